@@ -1,0 +1,1 @@
+//! Safe wrappers for the few system calls that Campion needs.

@@ -1,0 +1,36 @@
+//! Every `CAMPION_*` setting, declared and documented once.
+#![forbid(unsafe_code)]
+
+mod setting;
+
+pub use setting::{Kind, Setting};
+
+macro_rules! declare {
+    ($($id:ident: $kind:expr, $default:literal, $about:literal;)*) => {
+        $(
+            #[doc = $about]
+            pub static $id: Setting = Setting {
+                name: concat!("CAMPION_", stringify!($id)),
+                kind: $kind,
+                default: $default,
+                about: $about,
+            };
+        )*
+        /// All settings, in the order of the manual.
+        pub static ALL: &[&Setting] = &[$(&$id),*];
+    };
+}
+
+declare! {
+    TRANSPORT: Kind::Choice(&["auto", "tcp", "ofi"]), "auto",
+        "`auto` uses shared memory inside a host and the best network between hosts. `tcp` or `ofi` forces that transport between all ranks.";
+    SINGLE_COPY: Kind::Switch, "1",
+        "Lets ranks on one host copy large messages straight between their buffers, where the kernel allows it.";
+    PROGRESS_THREAD: Kind::Switch, "0",
+        "Starts a thread that advances transfers and non-blocking collectives while the program computes.";
+}
+
+/// Refuses the first setting whose value makes no sense.
+pub fn check_all() -> Result<(), String> {
+    ALL.iter().try_for_each(|setting| setting.check())
+}
