@@ -1,1 +1,15 @@
 //! Safe wrappers for the few system calls that Campion needs.
+
+pub mod futex;
+mod mapping;
+pub mod remote_memory;
+mod span;
+pub mod thread;
+
+pub use mapping::{Mapping, memfd};
+pub use span::{Span, Spans, window};
+
+/// Turns a system call's negative result into the error in `errno`.
+fn checked<T: Default + PartialOrd>(result: T) -> std::io::Result<T> {
+    if result < T::default() { Err(std::io::Error::last_os_error()) } else { Ok(result) }
+}

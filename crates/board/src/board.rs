@@ -1,0 +1,184 @@
+//! The board's layout, and the operations on it.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use os::Mapping;
+
+use crate::bell::{Bell, Sleep};
+
+/// How far a rank has come. A state only ever moves down this list, and `Exited` is final too.
+#[repr(u8)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum State {
+    Running,
+    /// It has called `MPI_Finalize`; communicators of other sessions still work.
+    Finalized,
+    /// Its process has ended with no session open.
+    Exited,
+    /// It has crashed, been killed or cut off, or exited with a session open.
+    Failed,
+}
+
+/// Tells a board of another layout, as from another release's launcher.
+const MAGIC: u64 = u64::from_le_bytes(*b"campion1");
+
+#[repr(C, align(128))]
+struct Header {
+    magic: AtomicU64,
+    id: AtomicU64,
+    ranks: AtomicU32,
+    locals: AtomicU32,
+    changes: AtomicU32,
+}
+
+/// One local rank's place on the board.
+#[repr(C, align(128))]
+pub struct Seat {
+    pub bell: Bell,
+    /// Zero until the rank has joined.
+    pub pid: AtomicU32,
+}
+
+/// A view of the board; clones share it.
+#[derive(Clone)]
+pub struct Board {
+    memory: Arc<Mapping>,
+    ranks: usize,
+    locals: usize,
+    ringer: Arc<OnceLock<Option<UnixDatagram>>>,
+}
+
+impl Board {
+    /// Makes a board for a job of `ranks`, `locals` of them here, and the descriptor that shares it.
+    /// `id` must be random and differ between hosts that could share a network namespace.
+    pub fn create(id: u64, ranks: u32, locals: u32) -> io::Result<(Self, OwnedFd)> {
+        let file = os::memfd(c"campion-board")?;
+        let memory = Mapping::sized(file.as_fd(), Self::size_for(ranks as usize, locals as usize))?;
+        Ok((Self::initialise(memory, id, ranks, locals), file))
+    }
+
+    /// A board that no other process sees, for a job of one or a simulation.
+    pub fn private(id: u64, ranks: u32, locals: u32) -> io::Result<Self> {
+        let memory = Mapping::private(Self::size_for(ranks as usize, locals as usize))?;
+        Ok(Self::initialise(memory, id, ranks, locals))
+    }
+
+    /// Maps a board that another process made.
+    pub fn open(file: OwnedFd) -> io::Result<Self> {
+        let file = File::from(file);
+        let size = file.metadata()?.len() as usize;
+        let mut board = Self::over(Mapping::shared(file.as_fd(), size)?);
+        let header = board.header();
+        let [ranks, locals] = [&header.ranks, &header.locals].map(|n| n.load(Ordering::Relaxed) as usize);
+        if header.magic.load(Ordering::Relaxed) != MAGIC || size < Self::size_for(ranks, locals) {
+            return Err(io::Error::other("the launcher is from another release; use this library's mpiexec"));
+        }
+        (board.ranks, board.locals) = (ranks, locals);
+        Ok(board)
+    }
+
+    fn size_for(ranks: usize, locals: usize) -> usize {
+        size_of::<Header>() + locals * size_of::<Seat>() + ranks
+    }
+
+    fn over(memory: Mapping) -> Self {
+        Self { memory: Arc::new(memory), ranks: 0, locals: 0, ringer: Arc::default() }
+    }
+
+    fn initialise(memory: Mapping, id: u64, ranks: u32, locals: u32) -> Self {
+        let board = Self { ranks: ranks as usize, locals: locals as usize, ..Self::over(memory) };
+        let header = board.header();
+        header.id.store(id, Ordering::Relaxed);
+        header.ranks.store(ranks, Ordering::Relaxed);
+        header.locals.store(locals, Ordering::Relaxed);
+        header.magic.store(MAGIC, Ordering::Relaxed);
+        board
+    }
+
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: a mapping is at least a page, and the header is all atomics.
+        unsafe { &*self.memory.base().cast() }
+    }
+
+    /// The seats of this host's ranks, in world order.
+    #[inline]
+    pub fn seats(&self) -> &[Seat] {
+        // SAFETY: `size_for` leaves room for them, and they are all atomics.
+        unsafe { std::slice::from_raw_parts(self.memory.base().add(size_of::<Header>()).cast(), self.locals) }
+    }
+
+    fn states(&self) -> &[AtomicU8] {
+        // SAFETY: `size_for` leaves room for them after the seats.
+        unsafe { std::slice::from_raw_parts(self.seats().as_ptr_range().end.cast(), self.ranks) }
+    }
+
+    /// A count that moves whenever a state does.
+    #[inline]
+    pub fn changes(&self) -> u32 {
+        self.header().changes.load(Ordering::Acquire)
+    }
+
+    pub fn state(&self, rank: u32) -> State {
+        let all = [State::Running, State::Finalized, State::Exited, State::Failed];
+        all[usize::from(self.states()[rank as usize].load(Ordering::Acquire)) % all.len()]
+    }
+
+    /// Moves a world rank on to `state`, and wakes this host's sleepers to see it.
+    pub fn mark(&self, rank: u32, state: State) {
+        let advance = |old| (old < state as u8 && old < State::Exited as u8).then_some(state as u8);
+        if self.states()[rank as usize].fetch_update(Ordering::AcqRel, Ordering::Acquire, advance).is_ok() {
+            self.header().changes.fetch_add(1, Ordering::SeqCst);
+            self.ring_all();
+        }
+    }
+
+    pub fn ring_all(&self) {
+        (0..self.locals).for_each(|local| self.ring(local));
+    }
+
+    /// Wakes a local rank if it sleeps.
+    pub fn ring(&self, local: usize) {
+        let bell = &self.seats()[local].bell;
+        if !bell.needs_ringing() {
+            return;
+        }
+        match bell.take() {
+            Some(Sleep::Futex) => os::futex::wake(&bell.0),
+            Some(Sleep::Socket) => {
+                let open =
+                    || UnixDatagram::unbound().ok().filter(|ringer| ringer.set_nonblocking(true).is_ok());
+                if let (Some(ringer), Ok(address)) = (self.ringer.get_or_init(open), self.socket_name(local))
+                {
+                    // A full socket has rung already, and every sleep is bounded.
+                    let _ = ringer.send_to_addr(&[0], &address);
+                }
+            }
+            None => {}
+        }
+    }
+
+    /// Sleeps on a bell that was armed with [`Sleep::Futex`].
+    pub fn sleep(&self, local: usize, limit: Duration) {
+        os::futex::wait(&self.seats()[local].bell.0, Sleep::Futex as u32, limit);
+    }
+
+    /// The socket on which a bell armed with [`Sleep::Socket`] rings.
+    pub fn doorbell_socket(&self, local: usize) -> io::Result<UnixDatagram> {
+        let socket = UnixDatagram::bind_addr(&self.socket_name(local)?)?;
+        socket.set_nonblocking(true)?;
+        Ok(socket)
+    }
+
+    fn socket_name(&self, local: usize) -> io::Result<SocketAddr> {
+        let id = self.header().id.load(Ordering::Relaxed);
+        SocketAddr::from_abstract_name(format!("campion-bell-{id:016x}-{local}"))
+    }
+}

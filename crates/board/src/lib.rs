@@ -1,0 +1,10 @@
+//! The memory that a host's ranks share with their launcher: every rank's state, and a doorbell
+//! for each rank on this host.
+
+mod bell;
+mod board;
+
+use std::sync::atomic;
+
+pub use bell::{Bell, Sleep};
+pub use board::{Board, Seat, State};

@@ -1,0 +1,44 @@
+//! What a lock or a wait needs to know about threads.
+
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+/// A number, never 0 or 1, that no other living thread of this process has.
+#[inline(always)]
+pub fn id() -> usize {
+    let id: usize;
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the ELF TLS ABI keeps the thread pointer at fs:0.
+    unsafe {
+        std::arch::asm!("mov {}, fs:0", out(reg) id, options(nostack, pure, nomem, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    {
+        // SAFETY: the call has no preconditions.
+        id = unsafe { libc::pthread_self() } as usize;
+    }
+    id
+}
+
+/// Prepares for [`fence_all`], and says whether the kernel offers it.
+pub fn enable_fence_all() -> bool {
+    membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
+}
+
+/// Makes every running thread of this process execute a memory fence.
+pub fn fence_all() -> bool {
+    membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED)
+}
+
+fn membarrier(command: libc::c_int) -> bool {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}
+
+/// Sleeps until one of the descriptors can be read, for at most `limit`. It may return early.
+pub fn await_input<const N: usize>(sources: [RawFd; N], limit: Duration) {
+    let mut set = sources.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+    let limit = libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
+    // SAFETY: the pointers are valid for the call.
+    unsafe { libc::ppoll(set.as_mut_ptr(), N as _, &raw const limit, std::ptr::null()) };
+}

@@ -1,0 +1,106 @@
+//! Transports that reach past a job's shared memory.
+
+use std::os::fd::RawFd;
+use std::sync::Arc;
+
+use os::Span;
+
+use crate::ProcessId;
+
+/// How to reach a process, and the secret of its job, which a caller must prove that it knows.
+#[derive(Clone)]
+pub struct Contact {
+    pub address: Vec<u8>,
+    pub secret: [u8; 32],
+}
+
+/// Finds a process without waiting for it: `None` means that it has not said yet.
+pub type Directory = Arc<dyn Fn(ProcessId) -> Result<Option<Contact>, String> + Send + Sync>;
+
+/// What a network needs to start.
+pub struct Config {
+    pub me: ProcessId,
+    pub secret: [u8; 32],
+    /// All peers are on this host and no transport is forced, so no network port may open.
+    pub host_only: bool,
+    pub directory: Directory,
+}
+
+/// Names exposed memory to the peer that may fetch it. At most [`TICKET_LIMIT`] bytes.
+pub type Ticket = smallvec::SmallVec<[u8; 48]>;
+pub const TICKET_LIMIT: usize = 512;
+/// The most spans that a buffer to expose, or to fetch into, has.
+pub const SPAN_LIMIT: usize = 8;
+
+pub enum Event<'a> {
+    /// The next frame from a peer, with no alignment.
+    Frame(ProcessId, &'a [u8]),
+    /// The fetch with this token has filled its spans.
+    Fetched(ProcessId, u32),
+    /// The peer's stream has ended after all its frames, or it cannot be reached, for the reason
+    /// given. The network no longer touches memory exposed to it or being fetched from it.
+    Lost(ProcessId, String),
+}
+
+/// Reliable, ordered frames to and from any peer, with connections made on first use.
+///
+/// No method blocks, and the engine's lock is held around each.
+pub trait Network: Send {
+    /// Such as `tcp`, or `ofi (verbs;ofi_rxm)`.
+    fn name(&self) -> &str;
+
+    /// What peers need to reach this process.
+    fn address(&self) -> Vec<u8>;
+
+    /// The longest frame, at least 2 KiB, the same on all ranks. Longer messages are fetched.
+    fn frame_limit(&self) -> usize;
+
+    /// Room for the next frame to a peer; `None` while its bounded queue is full. Frames to a
+    /// peer that is still being connected are queued, and those to a lost peer are dropped.
+    fn reserve(&mut self, to: ProcessId, len: usize) -> Option<&mut [u8]>;
+
+    /// Sends the frame just reserved. With `may_batch`, which a non-blocking send gives, the
+    /// frame may wait for others until the next [`Self::poll`] or [`Self::flush`].
+    fn commit(&mut self, to: ProcessId, may_batch: bool);
+
+    /// Passes on the frames held back for batching; cheap when there are none.
+    fn flush(&mut self);
+
+    /// Whether all frames committed to this peer are on their way, and need no further call.
+    /// A send is not complete before that.
+    fn is_flushed(&self, to: ProcessId) -> bool;
+
+    /// Flushes, and hands over a bounded share of what has happened. Says whether anything moved.
+    fn poll(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> bool;
+
+    /// Lets a peer fetch from `spans`, until [`Self::withdraw`] is called with the same token.
+    /// `None` makes the engine send the bytes in frames instead.
+    ///
+    /// # Safety
+    /// The spans stay readable until then.
+    unsafe fn expose(&mut self, to: ProcessId, token: u32, spans: &[Span]) -> Option<Ticket>;
+
+    fn withdraw(&mut self, token: u32);
+
+    /// Starts to fill `spans` from the start of exposed memory that is at least as long.
+    /// `false` makes the engine ask for the bytes in frames instead.
+    ///
+    /// # Safety
+    /// The spans stay writable until [`Event::Fetched`] or [`Event::Lost`].
+    unsafe fn fetch(&mut self, from: ProcessId, ticket: &[u8], token: u32, spans: &[Span]) -> bool;
+
+    /// Gives up on a peer that the launcher reports dead or gone, as after [`Event::Lost`].
+    fn abandon(&mut self, peer: ProcessId);
+
+    /// A descriptor that becomes readable when there is something to poll for, room to send
+    /// included; `None` if there is something now. Sleeps are bounded, and start at a millisecond.
+    fn prepare_sleep(&mut self) -> Option<RawFd>;
+
+    /// Whether every frame committed so far would still arrive if this process exited now.
+    fn is_drained(&mut self) -> bool;
+}
+
+/// Starts the best network that the settings allow.
+pub fn open(_config: Config) -> Result<Box<dyn Network>, String> {
+    Err("no network transport is built yet".to_owned())
+}
