@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -44,6 +44,8 @@ pub struct Seat {
     pub bell: Bell,
     /// Zero until the rank has joined.
     pub pid: AtomicU32,
+    /// Set while the rank has a session open, which makes its exit a death.
+    pub in_session: AtomicBool,
 }
 
 /// A view of the board; clones share it.

@@ -1,0 +1,50 @@
+//! The job of a process that no launcher started.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
+
+use board::Board;
+
+use crate::{Context, Job, Launcher, Result, host_name, process, random};
+
+/// Stands in for the launcher in a job of one.
+#[derive(Default)]
+pub struct Alone {
+    address: OnceLock<Vec<u8>>,
+}
+
+impl Launcher for Alone {
+    fn publish_address(&self, address: &[u8]) -> Result<()> {
+        self.address.get_or_init(|| address.to_vec());
+        Ok(())
+    }
+
+    fn address_of(&self, _rank: u32) -> Result<Option<Vec<u8>>> {
+        Ok(self.address.get().cloned())
+    }
+}
+
+impl Job {
+    /// A job of this process alone.
+    pub fn alone() -> Result<Self> {
+        let id = u64::from_ne_bytes(random()?);
+        let board = Board::private(id, 1, 1).context("cannot map memory")?;
+        board.seats()[0].pid.store(std::process::id(), Ordering::Release);
+        Ok(Self {
+            id,
+            rank: 0,
+            size: 1,
+            appnum: 0,
+            universe_size: process::usable_cpus().count(),
+            host_of: vec![0],
+            host_names: vec![host_name()],
+            secret: random()?,
+            survive: false,
+            crowded: false,
+            parent_port: None,
+            board,
+            segment: os::memfd(c"campion-segment").context("cannot create a memory file")?,
+            launcher: Arc::new(Alone::default()),
+        })
+    }
+}

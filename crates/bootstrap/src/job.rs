@@ -1,0 +1,74 @@
+//! What a rank knows of its job, and what it can ask of its launcher.
+
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use board::{Board, State};
+
+use crate::{Report, Result};
+
+/// One rank's view of its job. A simulation builds its own from [`Job::alone`].
+pub struct Job {
+    /// Random, and the same on all ranks.
+    pub id: u64,
+    pub rank: u32,
+    pub size: u32,
+    /// Which of the job's programs this rank runs.
+    pub appnum: u32,
+    pub universe_size: u32,
+    /// For each rank, its host's place in `host_names`. A host's ranks are seated in world order.
+    pub host_of: Vec<u32>,
+    pub host_names: Vec<String>,
+    /// Known to this job's processes alone.
+    pub secret: [u8; 32],
+    /// Whether the job goes on when a rank dies. If not, the launcher ends it and names the cause.
+    pub survive: bool,
+    /// Whether this host has more ranks than usable cores.
+    pub crowded: bool,
+    /// Where the job that spawned this one waits for it.
+    pub parent_port: Option<String>,
+    /// This rank's seat already holds its process id.
+    pub board: Board,
+    /// A memory file that this host's ranks share, empty at first.
+    pub segment: OwnedFd,
+    pub launcher: Arc<dyn Launcher>,
+}
+
+impl Job {
+    /// This rank's seat on the board.
+    pub fn local_rank(&self) -> usize {
+        seat_of(&self.host_of, self.rank)
+    }
+}
+
+pub fn seat_of(host_of: &[u32], rank: u32) -> usize {
+    let (before, rest) = host_of.split_at(rank as usize);
+    before.iter().filter(|&&host| host == rest[0]).count()
+}
+
+/// Whatever started the job.
+pub trait Launcher: Send + Sync {
+    /// Tells the job how this rank is reached. Every rank calls it once if the job needs a network.
+    fn publish_address(&self, address: &[u8]) -> Result<()>;
+
+    /// What `rank` has published. It never waits for that rank: `None` means ask again later.
+    fn address_of(&self, rank: u32) -> Result<Option<Vec<u8>>>;
+
+    /// Carries a state that this rank has marked on its own board to the other hosts.
+    fn announce(&self, _state: State) {}
+
+    /// Says whether any session is open, so that an exit meanwhile counts as a death.
+    fn sessions_open(&self, _open: bool) {}
+
+    /// Ends the whole job with `code`. Only the first rank's message is shown.
+    fn abort(&self, code: i32, message: &str) -> ! {
+        crate::process::die(code, message)
+    }
+
+    /// Sends a report to the root launcher, without waiting for it to be read.
+    fn report(&self, report: Report) {
+        match report {
+            Report::Warning(text) => crate::process::say(&format!("warning: {text}")),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Who am I, and where are the others? [`join`] asks whatever started this process.
+//!
+//! This crate is in every MPI program, so it starts no thread and installs no signal handler.
+
+mod alone;
+pub mod control;
+mod job;
+mod native;
+mod process;
+
+pub use alone::Alone;
+pub use control::Report;
+pub use job::{Job, Launcher};
+pub use process::{exit_status, host_name, random};
+
+/// Why a process could not join its job or reach its launcher. The text names cause and remedy.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub String);
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Puts what was being attempted in front of a failure's own words.
+trait Context<T> {
+    fn context(self, attempt: &str) -> Result<T>;
+}
+
+impl<T, E: std::fmt::Display> Context<T> for std::result::Result<T, E> {
+    fn context(self, attempt: &str) -> Result<T> {
+        self.map_err(|cause| Error(format!("{attempt}: {cause}")))
+    }
+}
+
+/// Joins the job that this process was started in. Call it once for each process.
+///
+/// A process that no launcher started, or that is the child of a rank, is a job of one.
+pub fn join() -> Result<Job> {
+    let joined = match std::env::var(control::TICKET) {
+        Ok(ticket) => native::join(&ticket)?,
+        Err(_) => None,
+    };
+    joined.map_or_else(Job::alone, Ok)
+}

@@ -1,0 +1,125 @@
+//! A rank's side of Campion's own launcher.
+
+use std::os::fd::OwnedFd;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use board::{Board, State};
+
+use crate::control::{Channel, News, RELEASE, Reply, Request, TICKET, Ticket, Welcome};
+use crate::{Context, Error, Job, Launcher, Report, Result, process};
+
+const LOST: &str = "lost the connection to mpiexec";
+
+/// Claims the ticket's seat, unless the process that started this one holds it.
+pub fn join(ticket: &str) -> Result<Option<Job>> {
+    let Ticket { agent, member } = ticket.parse().context(&format!("{TICKET} is damaged; unset it"))?;
+    let mut channel = Channel::connect(agent).map_err(|cause| {
+        Error(format!(
+            "cannot reach the mpiexec that started this process: {cause}. Ranks must share its user and \
+             network namespace; to run as a job of one, unset {TICKET}"
+        ))
+    })?;
+    channel.send(&Request::Join { release: RELEASE.to_owned(), member }, &[]).context(LOST)?;
+    let Welcome { world, secret, appnum, crowded, first_cpu } = match channel.receive().context(LOST)? {
+        Reply::Welcome(welcome) => welcome,
+        Reply::SeatTaken => return Ok(None),
+        other => return Err(refusal(other)),
+    };
+    let [board, segment] = <[OwnedFd; 2]>::try_from(std::mem::take(&mut channel.files))
+        .map_err(|_| Error("out of file descriptors; raise the limit with `ulimit -n`".to_owned()))?;
+    let board = Board::open(board).context("cannot map the memory shared with mpiexec")?;
+
+    process::trust_descendants_of(channel.peer());
+    process::flush_by_line();
+    if let Some(cpu) = first_cpu {
+        process::start_on(cpu as usize);
+    }
+    let seat = crate::job::seat_of(&world.host_of, member.rank);
+    board.seats()[seat].pid.store(std::process::id(), Ordering::Release);
+    let many_hosts = world.host_names.len() > 1;
+    let launcher = Native { channel: Mutex::new(channel), board: board.clone(), seat, many_hosts };
+    Ok(Some(Job {
+        id: world.id,
+        rank: member.rank,
+        size: world.host_of.len() as u32,
+        appnum,
+        universe_size: world.universe_size,
+        host_of: world.host_of,
+        host_names: world.host_names,
+        secret,
+        survive: world.survive,
+        crowded,
+        parent_port: world.parent_port,
+        board,
+        segment,
+        launcher: Arc::new(launcher),
+    }))
+}
+
+fn refusal(reply: Reply) -> Error {
+    match reply {
+        Reply::Refused(reason) => Error(reason),
+        _ => Error("mpiexec gave an answer that does not fit the question".to_owned()),
+    }
+}
+
+struct Native {
+    channel: Mutex<Channel>,
+    board: Board,
+    seat: usize,
+    many_hosts: bool,
+}
+
+impl Native {
+    fn channel(&self) -> MutexGuard<'_, Channel> {
+        self.channel.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn tell(&self, news: News) -> Result<()> {
+        self.channel().send(&Request::Tell(news), &[]).context(LOST)
+    }
+
+    fn ask(&self, request: &Request) -> Result<Reply> {
+        let mut channel = self.channel();
+        channel.send(request, &[]).and_then(|()| channel.receive()).context(LOST)
+    }
+}
+
+// News that cannot be sent is dropped: an agent's end kills its ranks.
+impl Launcher for Native {
+    fn publish_address(&self, address: &[u8]) -> Result<()> {
+        self.tell(News::Address(address.to_vec()))
+    }
+
+    fn address_of(&self, rank: u32) -> Result<Option<Vec<u8>>> {
+        match self.ask(&Request::AddressOf(rank))? {
+            Reply::Address(address) => Ok(address),
+            other => Err(refusal(other)),
+        }
+    }
+
+    fn announce(&self, state: State) {
+        if self.many_hosts && state == State::Finalized {
+            let _ = self.tell(News::Finalized);
+        }
+    }
+
+    fn sessions_open(&self, open: bool) {
+        self.board.seats()[self.seat].in_session.store(open, Ordering::Release);
+    }
+
+    fn abort(&self, code: i32, message: &str) -> ! {
+        process::flush_output();
+        if self.tell(News::Abort { code, message: message.to_owned() }).is_err() {
+            process::die(code, message);
+        }
+        // Staying until the launcher ends this process keeps peers from reporting its death instead.
+        let _ = self.channel().receive::<Reply>();
+        process::exit(code)
+    }
+
+    fn report(&self, report: Report) {
+        let _ = self.tell(News::Report(report));
+    }
+}

@@ -1,0 +1,81 @@
+//! What joining and leaving a job does to the process itself.
+
+use std::io::Write;
+use std::ptr::null_mut;
+
+use rustix::process::{PTracer, Pid};
+use rustix::rand::{GetRandomFlags, getrandom};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+
+use crate::{Context, Result};
+
+/// Up to 256 bytes from the kernel's generator.
+pub fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom(&mut bytes[..], GetRandomFlags::empty()).context("cannot get random bytes")?;
+    Ok(bytes)
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The exit status for an abort code: its low byte, except that no failure becomes 0.
+pub fn exit_status(code: i32) -> u8 {
+    if code as u8 == 0 { u8::from(code != 0) } else { code as u8 }
+}
+
+pub fn usable_cpus() -> CpuSet {
+    sched_getaffinity(None).unwrap_or_default()
+}
+
+/// Moves this thread to `cpu` and leaves it free to move on. Two ranks that start on one core and
+/// wake each other are otherwise slow to part.
+pub fn start_on(cpu: usize) {
+    let usable = usable_cpus();
+    if sched_getcpu() != cpu && usable.is_set(cpu) {
+        let mut only = CpuSet::new();
+        only.set(cpu);
+        let _ = sched_setaffinity(None, &only).and_then(|()| sched_setaffinity(None, &usable));
+    }
+}
+
+/// Where the kernel has Yama, lets the descendants of `launcher` copy from and to this process.
+pub fn trust_descendants_of(launcher: Pid) {
+    // Without Yama the call fails, and nothing needs allowing.
+    let _ = rustix::process::set_ptracer(PTracer::ProcessID(launcher));
+}
+
+/// Makes C's `stdout` behave as on a terminal, so that a rank that is killed has shown its lines.
+pub fn flush_by_line() {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: `stdout` is the C library's own stream, and it keeps its own buffer.
+    unsafe {
+        libc::fflush(stdout);
+        libc::setvbuf(stdout, null_mut(), libc::_IOLBF, 0);
+    }
+}
+
+pub fn flush_output() {
+    // SAFETY: a null stream means all streams.
+    unsafe { libc::fflush(null_mut()) };
+}
+
+/// Writes a message to standard error in one piece.
+pub fn say(message: &str) {
+    let _ = std::io::stderr().write_all(format!("campion: {message}\n").as_bytes());
+}
+
+/// Ends this process without running exit handlers, which could call MPI again.
+pub fn exit(code: i32) -> ! {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::_exit(exit_status(code).into()) }
+}
+
+pub fn die(code: i32, message: &str) -> ! {
+    flush_output();
+    say(message);
+    exit(code)
+}
