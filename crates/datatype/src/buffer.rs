@@ -1,0 +1,228 @@
+//! A program's memory, seen as a stream of packed bytes.
+
+use std::fmt;
+use std::mem::MaybeUninit;
+
+use os::{Span, Spans};
+
+use crate::bounds::Bounds;
+use crate::layout::{Layout, ListBuilder, Pack, Unpack};
+use crate::{Datatype, Primitive, Runs};
+
+/// How much is staged at a time between two scattered buffers. It stays in the first-level cache.
+pub(crate) const CHUNK: usize = 8192;
+
+/// Memory to send from or receive into. It borrows nothing: whoever makes one promises that the
+/// memory outlives its use.
+#[derive(Clone)]
+pub struct Buffer {
+    base: *mut u8,
+    len: usize,
+    /// `None` when the bytes are one run from `base` on.
+    scattered: Option<Datatype>,
+}
+
+// SAFETY: the constructors' contract covers use from any thread.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    /// `count` items of `datatype`. `base` may be null, when the type holds absolute addresses.
+    ///
+    /// # Safety
+    /// Whenever this buffer or a clone is read or written, the memory must be valid for that, and
+    /// nothing else may race with the access. `count * datatype.size()` must not overflow.
+    #[inline]
+    pub unsafe fn new(base: *mut u8, count: usize, datatype: &Datatype) -> Self {
+        let layout = &datatype.0.layout;
+        let len = count * layout.size;
+        if datatype.is_contiguous() || count == 0 || (count == 1 && layout.node.is_none()) {
+            Self { base: base.wrapping_offset(layout.displacement), len, scattered: None }
+        } else {
+            Self { base, len, scattered: Some(datatype.clone()) }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Buffer::new`].
+    #[inline]
+    pub const unsafe fn bytes(base: *mut u8, len: usize) -> Self {
+        Self { base, len, scattered: None }
+    }
+
+    /// Separate runs of bytes as one message.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`].
+    pub unsafe fn from_spans(spans: impl IntoIterator<Item = Span>) -> Self {
+        let mut list = ListBuilder::default();
+        spans.into_iter().for_each(|span| list.append(Layout::run(span.address as isize, span.len)));
+        let layout = list.finish();
+        let len = layout.size;
+        if layout.node.is_none() {
+            return Self { base: layout.displacement as *mut u8, len, scattered: None };
+        }
+        // There is one item, and the type is never handed out, so its bounds do not matter.
+        let signature = Datatype::predefined(Primitive::Byte).0.signature.times(len);
+        let datatype = Datatype::derived(layout, signature, Bounds::EMPTY).expect("a flat list is not deep");
+        Self { base: std::ptr::null_mut(), len, scattered: Some(datatype) }
+    }
+
+    #[inline]
+    pub const fn empty() -> Self {
+        Self { base: std::ptr::dangling_mut(), len: 0, scattered: None }
+    }
+
+    /// The number of packed bytes.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The first byte, if all are in one run. It may be null when there are none.
+    #[inline]
+    pub fn contiguous(&self) -> Option<*mut u8> {
+        self.scattered.is_none().then_some(self.base)
+    }
+
+    /// At most the first `len` bytes.
+    #[inline]
+    pub fn truncated(mut self, len: usize) -> Self {
+        self.len = self.len.min(len);
+        self
+    }
+
+    /// Fills `out` with the packed bytes from `offset` on. Panics if there are too few.
+    #[inline]
+    pub fn pack(&self, offset: usize, out: &mut [u8]) {
+        // SAFETY: a slice is valid for its length.
+        unsafe { self.pack_raw(offset, out.as_mut_ptr(), out.len()) }
+    }
+
+    /// As `pack`, into memory that may be uninitialised.
+    ///
+    /// # Safety
+    /// `out` is valid for writing `len` bytes, and apart from this buffer.
+    #[inline]
+    pub unsafe fn pack_raw(&self, offset: usize, out: *mut u8, len: usize) {
+        self.check(offset, len);
+        // SAFETY: the range is within the buffer, and the caller vouches for `out`.
+        unsafe {
+            match &self.scattered {
+                None => out.copy_from_nonoverlapping(self.base.wrapping_add(offset), len),
+                Some(datatype) => self.gather(datatype, offset, len, Pack::new(out)),
+            }
+        }
+    }
+
+    /// Stores `bytes` as the packed bytes from `offset` on. Panics if there is no room.
+    #[inline]
+    pub fn unpack(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: a slice is valid for its length.
+        unsafe { self.unpack_raw(offset, bytes.as_ptr(), bytes.len()) }
+    }
+
+    /// As `unpack`, from a pointer.
+    ///
+    /// # Safety
+    /// `bytes` is valid for reading `len` bytes, and apart from this buffer.
+    #[inline]
+    pub unsafe fn unpack_raw(&self, offset: usize, bytes: *const u8, len: usize) {
+        self.check(offset, len);
+        // SAFETY: the range is within the buffer, and the caller vouches for `bytes`.
+        unsafe {
+            match &self.scattered {
+                None => self.base.wrapping_add(offset).copy_from_nonoverlapping(bytes, len),
+                Some(datatype) => self.scatter(datatype, offset, len, Unpack::new(bytes.cast_mut())),
+            }
+        }
+    }
+
+    /// All the packed bytes.
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.len);
+        // SAFETY: the capacity is filled before it counts as length.
+        unsafe {
+            self.pack_raw(0, bytes.as_mut_ptr(), self.len);
+            bytes.set_len(self.len);
+        }
+        bytes
+    }
+
+    /// Copies as many bytes as the shorter of the two has, and returns that number.
+    #[inline]
+    pub fn copy_from(&self, from: &Buffer) -> usize {
+        let len = self.len.min(from.len);
+        // SAFETY: both buffers are valid for `len` bytes.
+        unsafe {
+            match (self.contiguous(), from.contiguous()) {
+                (Some(to), Some(source)) => to.copy_from(source, len),
+                (Some(to), None) => from.pack_raw(0, to, len),
+                (None, Some(source)) => self.unpack_raw(0, source, len),
+                (None, None) => self.copy_in_chunks(from, len),
+            }
+        }
+        len
+    }
+
+    /// The runs of memory in packed order, or `None` if there are more than `most`.
+    #[inline]
+    pub fn spans(&self, most: usize) -> Option<Spans> {
+        let spans: Spans = match self.scattered {
+            _ if self.len == 0 => Spans::new(),
+            None => Spans::from_slice(&[Span { address: self.base as usize, len: self.len }]),
+            Some(_) => self.runs(0, self.len).take(most.saturating_add(1)).collect(),
+        };
+        (spans.len() <= most).then_some(spans)
+    }
+
+    /// The runs of memory that hold `len` packed bytes from `offset` on.
+    pub fn runs(&self, offset: usize, len: usize) -> Runs {
+        self.check(offset, len);
+        self.scattered.as_ref().unwrap_or(&Primitive::Byte.into()).runs(self.base as usize, offset, len)
+    }
+
+    #[inline]
+    fn check(&self, offset: usize, len: usize) {
+        assert!(offset <= self.len && len <= self.len - offset, "the range is outside the buffer");
+    }
+
+    fn gather(&self, datatype: &Datatype, offset: usize, len: usize, mut to: Pack) {
+        let _ = datatype.0.layout.walk_tiled(self.base as usize, datatype.extent(), offset, len, &mut to);
+    }
+
+    fn scatter(&self, datatype: &Datatype, offset: usize, len: usize, mut from: Unpack) {
+        let _ = datatype.0.layout.walk_tiled(self.base as usize, datatype.extent(), offset, len, &mut from);
+    }
+
+    #[inline(never)]
+    fn copy_in_chunks(&self, from: &Buffer, len: usize) {
+        let mut chunk = MaybeUninit::<[u8; CHUNK]>::uninit();
+        for offset in (0..len).step_by(CHUNK) {
+            let step = CHUNK.min(len - offset);
+            // SAFETY: the chunk has room for `step` bytes, and is written before it is read.
+            unsafe {
+                from.pack_raw(offset, chunk.as_mut_ptr().cast(), step);
+                self.unpack_raw(offset, chunk.as_ptr().cast(), step);
+            }
+        }
+    }
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::empty()
+    }
+}
+
+impl fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes at {:p}", self.len, self.base)
+    }
+}

@@ -1,0 +1,134 @@
+//! Typed memory, for code that divides or reduces it.
+
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+
+use crate::{Buffer, Datatype, Primitive};
+
+/// A number of items of one datatype in memory.
+#[derive(Debug, Clone)]
+pub struct Elements {
+    base: *mut u8,
+    count: usize,
+    datatype: Datatype,
+}
+
+// SAFETY: the constructor's contract covers use from any thread.
+unsafe impl Send for Elements {}
+// SAFETY: as above.
+unsafe impl Sync for Elements {}
+
+impl Elements {
+    /// # Safety
+    /// As for [`Buffer::new`], for every buffer and slice that is made from this.
+    #[inline]
+    pub unsafe fn new(base: *mut u8, count: usize, datatype: &Datatype) -> Self {
+        Self { base, count, datatype: datatype.clone() }
+    }
+
+    pub const fn empty() -> Self {
+        Self { base: std::ptr::dangling_mut(), count: 0, datatype: Datatype::predefined(Primitive::Byte) }
+    }
+
+    /// The address that the datatype's displacements count from.
+    #[inline]
+    pub fn base(&self) -> *mut u8 {
+        self.base
+    }
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline]
+    pub fn datatype(&self) -> &Datatype {
+        &self.datatype
+    }
+
+    /// The number of packed bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.count * self.datatype.size()
+    }
+
+    #[inline]
+    pub fn buffer(&self) -> Buffer {
+        // SAFETY: promised when `self` was made.
+        unsafe { Buffer::new(self.base, self.count, &self.datatype) }
+    }
+
+    /// `count` items from `first` on. Panics if there are too few.
+    #[inline]
+    pub fn slice(&self, first: usize, count: usize) -> Self {
+        assert!(first <= self.count && count <= self.count - first, "the slice is outside the elements");
+        let base = self.base.wrapping_offset((first as isize).wrapping_mul(self.datatype.extent()));
+        Self { base, count, datatype: self.datatype.clone() }
+    }
+}
+
+/// The strictest alignment of any predefined type.
+#[repr(align(16))]
+struct Aligned(#[expect(dead_code, reason = "only its size matters")] [u8; 16]);
+
+/// Temporary memory that starts uninitialised.
+///
+/// Its elements and buffers point into it without borrowing, so that they can be given to requests.
+/// It must be kept until those have finished. Moving it does not move the memory.
+#[derive(Debug)]
+pub struct Scratch {
+    memory: NonNull<[MaybeUninit<Aligned>]>,
+    elements: Elements,
+}
+
+// SAFETY: it owns its memory, as a `Box` does.
+unsafe impl Send for Scratch {}
+// SAFETY: as above.
+unsafe impl Sync for Scratch {}
+
+impl Scratch {
+    /// Room for `count` items, wherever the datatype's bounds put them.
+    pub fn new(count: usize, datatype: &Datatype) -> Self {
+        const UNIT: usize = size_of::<Aligned>();
+        let touched = datatype.footprint(count).expect("the items fit in the address space");
+        // Rounding down keeps each element as aligned as it is in the program's memory.
+        let low = touched.start & !(UNIT as isize - 1);
+        let memory =
+            NonNull::from(Box::leak(Box::new_uninit_slice(touched.end.abs_diff(low).div_ceil(UNIT))));
+        let base = memory.as_ptr().cast::<u8>().wrapping_offset(low.wrapping_neg());
+        Self { memory, elements: Elements { base, count, datatype: datatype.clone() } }
+    }
+
+    /// Room laid out as `model` is.
+    pub fn like(model: &Elements) -> Self {
+        Self::new(model.count, &model.datatype)
+    }
+
+    /// A copy of `model`.
+    pub fn copy_of(model: &Elements) -> Self {
+        let copy = Self::like(model);
+        copy.buffer().copy_from(&model.buffer());
+        copy
+    }
+
+    pub fn bytes(len: usize) -> Self {
+        Self::new(len, &Primitive::Byte.into())
+    }
+
+    #[inline]
+    pub fn elements(&self) -> &Elements {
+        &self.elements
+    }
+
+    #[inline]
+    pub fn buffer(&self) -> Buffer {
+        self.elements.buffer()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // SAFETY: it was leaked from a box in `new`.
+        drop(unsafe { Box::from_raw(self.memory.as_ptr()) });
+    }
+}

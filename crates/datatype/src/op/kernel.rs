@@ -1,0 +1,181 @@
+//! The loops of the predefined operations.
+
+use std::ops::{Add, Mul, Sub};
+
+use half::{bf16, f16};
+
+use super::Operator::{self, *};
+use super::wide::{F80, F128};
+use crate::{Category, Primitive, Representation as R};
+
+/// `(left, right, out, bytes)`: combines packed values, at any alignment. `out` is one of the other
+/// two, or apart from both.
+pub(super) type Kernel = unsafe fn(*const u8, *const u8, *mut u8, usize);
+
+/// One value at a time.
+///
+/// # Safety
+/// All three are valid for `bytes` bytes, and any bits are a valid `T`.
+#[inline(always)]
+unsafe fn each<T: Copy>(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+    op: impl Fn(T, T) -> T,
+) {
+    let (left, right, out) = (left.cast::<T>(), right.cast::<T>(), out.cast::<T>());
+    for at in 0..bytes / size_of::<T>() {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            out.add(at).write_unaligned(op(left.add(at).read_unaligned(), right.add(at).read_unaligned()))
+        }
+    }
+}
+
+/// The bytes that a vector kernel loads before it stores any. Loading first lets the compiler use
+/// vectors even though the output may be an input.
+const BLOCK: usize = 64;
+
+macro_rules! scalar {
+    ($type:ty, $op:expr) => {{
+        unsafe fn kernel(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
+            // SAFETY: the contract of `Kernel`.
+            unsafe { each::<$type>(left, right, out, bytes, $op) }
+        }
+        kernel as Kernel
+    }};
+}
+
+macro_rules! vector {
+    ($type:ty, $op:expr) => {{
+        #[inline(always)]
+        unsafe fn portable(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
+            const LANES: usize = BLOCK / size_of::<$type>();
+            let op: fn($type, $type) -> $type = $op;
+            let lanes = |mut a: [$type; LANES], b: [$type; LANES]| {
+                let mut lane = 0;
+                while lane < LANES {
+                    a[lane] = op(a[lane], b[lane]);
+                    lane += 1;
+                }
+                a
+            };
+            let (done, tail) = (bytes - bytes % BLOCK, bytes % BLOCK);
+            // SAFETY: the contract of `Kernel`.
+            unsafe {
+                each(left, right, out, done, lanes);
+                each(left.add(done), right.add(done), out.add(done), tail, op);
+            }
+        }
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx2")]
+        unsafe fn avx2(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
+            // SAFETY: the contract of `Kernel`.
+            unsafe { portable(left, right, out, bytes) }
+        }
+        match () {
+            #[cfg(target_arch = "x86_64")]
+            () if std::arch::is_x86_feature_detected!("avx2") => avx2 as Kernel,
+            () => portable as Kernel,
+        }
+    }};
+}
+
+/// Only the maximum and minimum care about the sign.
+macro_rules! integer {
+    ($loop:ident, $operator:expr, $is_signed:expr, $signed:ty, $unsigned:ty) => {
+        match $operator {
+            Max if $is_signed => $loop!($signed, Ord::max),
+            Min if $is_signed => $loop!($signed, Ord::min),
+            Max => $loop!($unsigned, Ord::max),
+            Min => $loop!($unsigned, Ord::min),
+            Sum => $loop!($unsigned, <$unsigned>::wrapping_add),
+            Prod => $loop!($unsigned, <$unsigned>::wrapping_mul),
+            Band => $loop!($unsigned, |a, b| a & b),
+            Bor => $loop!($unsigned, |a, b| a | b),
+            Bxor => $loop!($unsigned, |a, b| a ^ b),
+            Land => scalar!($unsigned, |a, b| ((a != 0) & (b != 0)).into()),
+            Lor => scalar!($unsigned, |a, b| (a | b != 0).into()),
+            Lxor => scalar!($unsigned, |a, b| ((a != 0) ^ (b != 0)).into()),
+            _ => return None,
+        }
+    };
+}
+
+macro_rules! float {
+    ($loop:ident, $operator:expr, $is_complex:expr, $type:ty) => {
+        match $operator {
+            Max => $loop!($type, |a, b| if a > b { a } else { b }),
+            Min => $loop!($type, |a, b| if a < b { a } else { b }),
+            Sum => $loop!($type, |a, b| a + b),
+            Prod if $is_complex => scalar!([$type; 2], complex_product),
+            Prod => $loop!($type, |a, b| a * b),
+            _ => return None,
+        }
+    };
+}
+
+macro_rules! located {
+    ($operator:expr, $value:ty, $index:ty) => {
+        match $operator {
+            Maxloc => scalar!(Located<$value, $index>, |a, b| a.best(b, PartialOrd::gt)),
+            _ => scalar!(Located<$value, $index>, |a, b| a.best(b, PartialOrd::lt)),
+        }
+    };
+}
+
+fn complex_product<T>([a, b]: [T; 2], [c, d]: [T; 2]) -> [T; 2]
+where
+    T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>,
+{
+    [a * c - b * d, a * d + b * c]
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Located<V, I>(V, I);
+
+impl<V: Copy + PartialOrd, I: Copy + PartialOrd> Located<V, I> {
+    /// The better value, or of equal ones the lower index.
+    fn best(self, other: Self, better: impl Fn(&V, &V) -> bool) -> Self {
+        let (Self(value, index), Self(rival, rival_index)) = (self, other);
+        if better(&value, &rival) || (value == rival && index < rival_index) { self } else { other }
+    }
+}
+
+pub(super) fn select(operator: Operator, primitive: Primitive) -> Option<Kernel> {
+    if !operator.allows(primitive) {
+        return None;
+    }
+    let stored = primitive.representation();
+    if let Some((_, index)) = primitive.members() {
+        return Some(match (stored, index.representation()) {
+            (R::I16, R::I32) => located!(operator, i16, i32),
+            (R::I32, R::I32) => located!(operator, i32, i32),
+            (R::I64, R::I32) => located!(operator, i64, i32),
+            (R::F32, R::I32) => located!(operator, f32, i32),
+            (R::F64, R::I32) => located!(operator, f64, i32),
+            (R::F80, R::I32) => located!(operator, F80, i32),
+            (R::F128, R::I32) => located!(operator, F128, i32),
+            (R::F32, R::F32) => located!(operator, f32, f32),
+            (R::F64, R::F64) => located!(operator, f64, f64),
+            _ => return None,
+        });
+    }
+    let (signed, complex) = (stored.is_signed_integer(), primitive.category() == Category::Complex);
+    Some(match stored {
+        R::I8 | R::U8 => integer!(vector, operator, signed, i8, u8),
+        R::I16 | R::U16 => integer!(vector, operator, signed, i16, u16),
+        R::I32 | R::U32 => integer!(vector, operator, signed, i32, u32),
+        R::I64 | R::U64 => integer!(vector, operator, signed, i64, u64),
+        R::I128 | R::U128 => integer!(scalar, operator, signed, i128, u128),
+        R::F32 => float!(vector, operator, complex, f32),
+        R::F64 => float!(vector, operator, complex, f64),
+        R::F16 => float!(scalar, operator, complex, f16),
+        R::Bf16 => float!(scalar, operator, complex, bf16),
+        R::F80 => float!(scalar, operator, complex, F80),
+        R::F128 => float!(scalar, operator, complex, F128),
+        R::Nothing => return None,
+    })
+}

@@ -1,0 +1,207 @@
+//! Reduction operations.
+
+mod kernel;
+mod wide;
+
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use crate::buffer::CHUNK;
+use crate::error::{Error, Result};
+use crate::{Buffer, Category, Datatype, Elements, Primitive, Scratch};
+
+/// A predefined operation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(u8)]
+#[rustfmt::skip]
+pub enum Operator { Max, Min, Sum, Prod, Land, Band, Lor, Bor, Lxor, Bxor, Minloc, Maxloc, Replace, NoOp }
+
+use Operator::*;
+
+impl Operator {
+    /// Every one, in the order of their discriminants.
+    pub const ALL: &[Operator] =
+        &[Max, Min, Sum, Prod, Land, Band, Lor, Bor, Lxor, Bxor, Minloc, Maxloc, Replace, NoOp];
+
+    /// Its name in C.
+    pub const fn name(self) -> &'static str {
+        #[rustfmt::skip]
+        const NAMES: [&str; Operator::ALL.len()] = [
+            "MPI_MAX", "MPI_MIN", "MPI_SUM", "MPI_PROD", "MPI_LAND", "MPI_BAND", "MPI_LOR", "MPI_BOR",
+            "MPI_LXOR", "MPI_BXOR", "MPI_MINLOC", "MPI_MAXLOC", "MPI_REPLACE", "MPI_NO_OP",
+        ];
+        NAMES[self as usize]
+    }
+
+    /// The standard's table, except that logical operations take every integer, as in MPICH.
+    #[inline]
+    pub fn allows(self, primitive: Primitive) -> bool {
+        use Category::*;
+        let category = primitive.category();
+        match self {
+            Max | Min => matches!(category, CInteger | Integer | Real),
+            Sum | Prod => matches!(category, CInteger | Integer | Real | Complex),
+            Land | Lor | Lxor => matches!(category, CInteger | Integer | Logical),
+            Band | Bor | Bxor => matches!(category, CInteger | Integer | Byte),
+            Minloc | Maxloc => category == Pair,
+            Replace | NoOp => true,
+        }
+    }
+
+    /// `inout = input op inout`, on packed values of a type that this operation allows.
+    pub fn apply_packed(self, primitive: Primitive, input: &[u8], inout: &mut [u8]) {
+        // SAFETY: the slices outlive the call, and `input` is only read.
+        let (input, inout) = unsafe {
+            (
+                Buffer::bytes(input.as_ptr().cast_mut(), input.len()),
+                Buffer::bytes(inout.as_mut_ptr(), inout.len()),
+            )
+        };
+        self.combine(primitive, &input, &inout, &inout);
+    }
+
+    /// `out = left op right`, on buffers of one length that hold `primitive` in any layout. `out`
+    /// may be either of the others. `Replace` gives `left`, and `NoOp` gives `right`.
+    pub fn combine(self, primitive: Primitive, left: &Buffer, right: &Buffer, out: &Buffer) {
+        assert!(left.len() == out.len() && right.len() == out.len(), "the operands differ in length");
+        if out.is_empty() {
+            return;
+        }
+        if let Replace | NoOp = self {
+            out.copy_from(if self == Replace { left } else { right });
+            return;
+        }
+        let kernel = kernel::select(self, primitive).expect("the operation was checked against the type");
+        match (left.contiguous(), right.contiguous(), out.contiguous()) {
+            // SAFETY: each is valid for `out.len()` bytes.
+            (Some(left), Some(right), Some(to)) => unsafe { kernel(left, right, to, out.len()) },
+            _ => combine_in_chunks(kernel, CHUNK - CHUNK % primitive.size(), left, right, out),
+        }
+    }
+}
+
+#[inline(never)]
+fn combine_in_chunks(kernel: kernel::Kernel, chunk: usize, left: &Buffer, right: &Buffer, out: &Buffer) {
+    let mut stages = [MaybeUninit::<[u8; CHUNK]>::uninit(); 2];
+    let [a, b] = stages.each_mut().map(|stage| stage.as_mut_ptr().cast::<u8>());
+    for offset in (0..out.len()).step_by(chunk) {
+        let len = chunk.min(out.len() - offset);
+        // SAFETY: each stage has room for `len` bytes, and is written before it is read.
+        unsafe {
+            left.pack_raw(offset, a, len);
+            right.pack_raw(offset, b, len);
+            kernel(a, b, b, len);
+            out.unpack_raw(offset, b, len);
+        }
+    }
+}
+
+type Function = dyn Fn(&Elements, &Elements) + Send + Sync;
+
+/// A predefined or a user's operation.
+#[derive(Clone)]
+pub struct Op(Kind);
+
+#[derive(Clone)]
+enum Kind {
+    Predefined(Operator),
+    User { function: Arc<Function>, commutative: bool },
+}
+
+impl Op {
+    #[inline]
+    pub const fn predefined(operator: Operator) -> Self {
+        Self(Kind::Predefined(operator))
+    }
+
+    /// `function(input, inout)` must set `inout` to `input op inout`.
+    pub fn user(commutative: bool, function: impl Fn(&Elements, &Elements) + Send + Sync + 'static) -> Self {
+        Self(Kind::User { function: Arc::new(function), commutative })
+    }
+
+    #[inline]
+    pub fn operator(&self) -> Option<Operator> {
+        match self.0 {
+            Kind::Predefined(operator) => Some(operator),
+            Kind::User { .. } => None,
+        }
+    }
+
+    /// Whether this is defined for `datatype`. Using it when it is not panics.
+    #[inline]
+    pub fn check(&self, datatype: &Datatype) -> Result<()> {
+        match (self.operator(), datatype.primitive()) {
+            (None | Some(Replace | NoOp), _) => Ok(()),
+            (Some(operator), Some(primitive)) if operator.allows(primitive) => Ok(()),
+            _ if datatype.size() == 0 => Ok(()),
+            (Some(operator), Some(primitive)) => Err(Error::Undefined(operator, primitive)),
+            (Some(operator), None) => Err(Error::Mixed(operator)),
+        }
+    }
+
+    #[inline]
+    pub fn is_commutative(&self) -> bool {
+        match self.0 {
+            Kind::Predefined(operator) => !matches!(operator, Replace | NoOp),
+            Kind::User { commutative, .. } => commutative,
+        }
+    }
+
+    /// Whether no order or grouping of the operands can change a bit of the result. A floating-point
+    /// maximum is not exact, because of NaNs and signed zeros.
+    #[inline]
+    pub fn is_exact(&self, datatype: &Datatype) -> bool {
+        self.operator().is_some()
+            && self.is_commutative()
+            && datatype.primitive().is_some_and(|primitive| !primitive.representation().is_float())
+    }
+
+    /// `inout = input op inout`.
+    #[inline]
+    pub fn apply(&self, input: &Elements, inout: &Elements) {
+        self.combine(input, inout, inout);
+    }
+
+    /// `out = left op right`, where `out` may be either of the others.
+    pub fn combine(&self, left: &Elements, right: &Elements, out: &Elements) {
+        match &self.0 {
+            Kind::Predefined(operator) => {
+                let primitive = out.datatype().primitive().unwrap_or(Primitive::Packed);
+                operator.combine(primitive, &left.buffer(), &right.buffer(), &out.buffer());
+            }
+            Kind::User { function, .. } => {
+                assert!(
+                    left.count() == out.count() && right.count() == out.count(),
+                    "the operands differ in count"
+                );
+                if out.count() == 0 {
+                } else if out.base() == right.base() {
+                    function(left, out);
+                } else if out.base() == left.base() {
+                    // Swapping the operands of an operation that is said to commute could still
+                    // give ranks different bits.
+                    let result = Scratch::copy_of(right);
+                    function(left, result.elements());
+                    out.buffer().copy_from(&result.buffer());
+                } else {
+                    out.buffer().copy_from(&right.buffer());
+                    function(left, out);
+                }
+            }
+        }
+    }
+}
+
+impl From<Operator> for Op {
+    #[inline]
+    fn from(operator: Operator) -> Self {
+        Self::predefined(operator)
+    }
+}
+
+impl fmt::Debug for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.operator().map_or("a user-defined operation", Operator::name))
+    }
+}
