@@ -165,7 +165,12 @@ impl Reader<'_, '_> {
                 list.finish()
             }
             seen => {
-                return Ok(self.layouts.get(seen - SEEN).ok_or(Error::Malformed)?.clone().moved(displacement));
+                return Ok(self
+                    .layouts
+                    .get(seen - SEEN)
+                    .ok_or(Error::Malformed)?
+                    .clone()
+                    .moved(displacement));
             }
         };
         if layout.depth() > MAX_DEPTH {
