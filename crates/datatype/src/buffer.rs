@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use os::{Span, Spans};
 
@@ -18,6 +19,8 @@ pub(crate) const CHUNK: usize = 8192;
 pub struct Buffer {
     base: *mut u8,
     len: usize,
+    /// How many packed bytes of a scattered buffer lie before this part of it.
+    skipped: usize,
     /// `None` when the bytes are one run from `base` on.
     scattered: Option<Datatype>,
 }
@@ -38,9 +41,9 @@ impl Buffer {
         let layout = &datatype.0.layout;
         let len = count * layout.size;
         if datatype.is_contiguous() || count == 0 || (count == 1 && layout.node.is_none()) {
-            Self { base: base.wrapping_offset(layout.displacement), len, scattered: None }
+            Self { base: base.wrapping_offset(layout.displacement), len, skipped: 0, scattered: None }
         } else {
-            Self { base, len, scattered: Some(datatype.clone()) }
+            Self { base, len, skipped: 0, scattered: Some(datatype.clone()) }
         }
     }
 
@@ -48,7 +51,7 @@ impl Buffer {
     /// As for [`Buffer::new`].
     #[inline]
     pub const unsafe fn bytes(base: *mut u8, len: usize) -> Self {
-        Self { base, len, scattered: None }
+        Self { base, len, skipped: 0, scattered: None }
     }
 
     /// Separate runs of bytes as one message.
@@ -61,17 +64,17 @@ impl Buffer {
         let layout = list.finish();
         let len = layout.size;
         if layout.node.is_none() {
-            return Self { base: layout.displacement as *mut u8, len, scattered: None };
+            return Self { base: layout.displacement as *mut u8, len, skipped: 0, scattered: None };
         }
         // There is one item, and the type is never handed out, so its bounds do not matter.
         let signature = Datatype::predefined(Primitive::Byte).0.signature.times(len);
         let datatype = Datatype::derived(layout, signature, Bounds::EMPTY).expect("a flat list is not deep");
-        Self { base: std::ptr::null_mut(), len, scattered: Some(datatype) }
+        Self { base: std::ptr::null_mut(), len, skipped: 0, scattered: Some(datatype) }
     }
 
     #[inline]
     pub const fn empty() -> Self {
-        Self { base: std::ptr::dangling_mut(), len: 0, scattered: None }
+        Self { base: std::ptr::dangling_mut(), len: 0, skipped: 0, scattered: None }
     }
 
     /// The number of packed bytes.
@@ -96,6 +99,16 @@ impl Buffer {
     pub fn truncated(mut self, len: usize) -> Self {
         self.len = self.len.min(len);
         self
+    }
+
+    /// The packed bytes in `range`. Panics if there are too few.
+    #[inline]
+    pub fn part(&self, range: Range<usize>) -> Self {
+        self.check(range.start, range.len());
+        match &self.scattered {
+            None => Self { base: self.base.wrapping_add(range.start), len: range.len(), ..Self::empty() },
+            Some(_) => Self { len: range.len(), skipped: self.skipped + range.start, ..self.clone() },
+        }
     }
 
     /// Fills `out` with the packed bytes from `offset` on. Panics if there are too few.
@@ -185,7 +198,11 @@ impl Buffer {
     /// The runs of memory that hold `len` packed bytes from `offset` on.
     pub fn runs(&self, offset: usize, len: usize) -> Runs {
         self.check(offset, len);
-        self.scattered.as_ref().unwrap_or(&Primitive::Byte.into()).runs(self.base as usize, offset, len)
+        self.scattered.as_ref().unwrap_or(&Primitive::Byte.into()).runs(
+            self.base as usize,
+            self.skipped + offset,
+            len,
+        )
     }
 
     #[inline]
@@ -194,11 +211,23 @@ impl Buffer {
     }
 
     fn gather(&self, datatype: &Datatype, offset: usize, len: usize, mut to: Pack) {
-        let _ = datatype.0.layout.walk_tiled(self.base as usize, datatype.extent(), offset, len, &mut to);
+        let _ = datatype.0.layout.walk_tiled(
+            self.base as usize,
+            datatype.extent(),
+            self.skipped + offset,
+            len,
+            &mut to,
+        );
     }
 
     fn scatter(&self, datatype: &Datatype, offset: usize, len: usize, mut from: Unpack) {
-        let _ = datatype.0.layout.walk_tiled(self.base as usize, datatype.extent(), offset, len, &mut from);
+        let _ = datatype.0.layout.walk_tiled(
+            self.base as usize,
+            datatype.extent(),
+            self.skipped + offset,
+            len,
+            &mut from,
+        );
     }
 
     #[inline(never)]

@@ -1,6 +1,8 @@
 //! Typed memory, for code that divides or reduces it.
 
+use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use crate::{Buffer, Datatype, Primitive};
@@ -64,6 +66,12 @@ impl Elements {
         assert!(first <= self.count && count <= self.count - first, "the slice is outside the elements");
         let base = self.base.wrapping_offset((first as isize).wrapping_mul(self.datatype.extent()));
         Self { base, count, datatype: self.datatype.clone() }
+    }
+
+    /// The items in `range`. Panics if there are too few.
+    #[inline]
+    pub fn part(&self, range: Range<usize>) -> Self {
+        self.slice(range.start, range.len())
     }
 }
 
@@ -130,5 +138,43 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         // SAFETY: it was leaked from a box in `new`.
         drop(unsafe { Box::from_raw(self.memory.as_ptr()) });
+    }
+}
+
+/// Temporary memory that allocates nothing while what it holds is small.
+///
+/// As with [`Scratch`], its elements do not borrow it. It must also stay in place while they are in use, as
+/// a local variable of a function or a future does.
+#[derive(Debug)]
+pub struct Room {
+    inline: UnsafeCell<MaybeUninit<[Aligned; 16]>>,
+    spilled: Option<Scratch>,
+}
+
+// SAFETY: no method reads the inline bytes.
+unsafe impl Sync for Room {}
+
+impl Room {
+    #[inline]
+    #[expect(clippy::new_without_default, reason = "it is only ever a local variable")]
+    pub fn new() -> Self {
+        Self { inline: UnsafeCell::new(MaybeUninit::uninit()), spilled: None }
+    }
+
+    /// Uninitialised memory for `count` items, in place of what it held before.
+    #[inline]
+    pub fn hold(&mut self, count: usize, datatype: &Datatype) -> Elements {
+        let fits = count * datatype.size() <= size_of_val(&self.inline);
+        if fits && datatype.is_contiguous() && datatype.true_lb() == 0 {
+            Elements { base: self.inline.get().cast(), count, datatype: datatype.clone() }
+        } else {
+            self.spilled.insert(Scratch::new(count, datatype)).elements.clone()
+        }
+    }
+
+    /// Memory laid out as `model` is.
+    #[inline]
+    pub fn like(&mut self, model: &Elements) -> Elements {
+        self.hold(model.count, &model.datatype)
     }
 }

@@ -22,7 +22,7 @@ mod wire;
 pub use array::{Distribution, Order};
 pub use buffer::Buffer;
 pub use datatype::Datatype;
-pub use elements::{Elements, Scratch};
+pub use elements::{Elements, Room, Scratch};
 pub use error::{Error, MAX_DEPTH};
 pub use layout::Runs;
 pub use op::{Op, Operator};

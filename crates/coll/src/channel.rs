@@ -1,0 +1,98 @@
+//! What an algorithm needs from the layer below, and the few ways in which all algorithms use it.
+
+use datatype::Buffer;
+use smallvec::SmallVec;
+
+use crate::Plan;
+
+/// The messages of one collective operation. Between two ranks they arrive in order.
+///
+/// Peers `0..size` are the local group; an intercommunicator's remote group follows them. Nothing here
+/// fails: a channel remembers its first error, and its owner reports that when the algorithm has ended.
+pub trait Channel {
+    /// A message under way. It moves whether or not it is being awaited.
+    type Transfer: Future<Output = ()>;
+
+    fn plan(&self) -> &Plan;
+
+    /// The size of the remote group, or zero.
+    fn remote_size(&self) -> usize;
+
+    fn send(&self, to: usize, data: &Buffer) -> Self::Transfer;
+
+    fn recv(&self, from: usize, into: &Buffer) -> Self::Transfer;
+
+    /// Moves a block that this rank gives to itself. One that does not fit is a truncated message.
+    fn copy(&self, data: &Buffer, into: &Buffer);
+}
+
+/// Sends and receives at once.
+pub(crate) async fn exchange<C: Channel>(channel: &C, to: usize, data: &Buffer, from: usize, into: &Buffer) {
+    let sending = channel.send(to, data);
+    channel.recv(from, into).await;
+    sending.await;
+}
+
+/// How many transfers a rank starts before it waits for them.
+const WINDOW: usize = 32;
+
+/// Transfers under way. Empty messages are left out, on both sides alike.
+pub(crate) struct Window<'a, C: Channel> {
+    channel: &'a C,
+    transfers: SmallVec<[C::Transfer; WINDOW]>,
+}
+
+impl<'a, C: Channel> Window<'a, C> {
+    pub fn new(channel: &'a C) -> Self {
+        Self { channel, transfers: SmallVec::new() }
+    }
+
+    pub fn send(&mut self, to: usize, data: &Buffer) {
+        if !data.is_empty() {
+            self.transfers.push(self.channel.send(to, data));
+        }
+    }
+
+    pub fn recv(&mut self, from: usize, into: &Buffer) {
+        if !into.is_empty() {
+            self.transfers.push(self.channel.recv(from, into));
+        }
+    }
+
+    /// Makes room for one more send and receive. No rank can wait here for good, so long as all ranks go
+    /// through their steps in one order and call this only between steps.
+    pub async fn make_room(&mut self) {
+        if self.transfers.len() + 2 > WINDOW {
+            self.finish().await;
+        }
+    }
+
+    pub async fn finish(&mut self) {
+        while let Some(transfer) = self.transfers.pop() {
+            transfer.await;
+        }
+    }
+}
+
+/// Sends each other rank what `data` gives for it, and receives from each what `into` has room for.
+pub(crate) async fn exchange_with_all<C: Channel>(
+    channel: &C,
+    data: impl Fn(usize) -> Buffer,
+    into: impl Fn(usize) -> Buffer,
+) {
+    let &Plan { rank, size, .. } = channel.plan();
+    let mut window = Window::new(channel);
+    for distance in 1..size {
+        let (to, from) = ring(rank, distance, size);
+        window.make_room().await;
+        window.recv(from, &into(from));
+        window.send(to, &data(to));
+    }
+    window.finish().await;
+}
+
+/// The members that stand `distance` after and before `member` in a ring of `size`.
+pub(crate) fn ring(member: usize, distance: usize, size: usize) -> (usize, usize) {
+    let wrap = |index| if index < size { index } else { index - size };
+    (wrap(member + distance), wrap(member + size - distance))
+}

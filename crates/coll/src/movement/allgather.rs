@@ -1,0 +1,102 @@
+use std::ops::Range;
+
+use datatype::{Buffer, Scratch};
+
+use super::bcast_in_island;
+use crate::channel::{Window, exchange_with_all, ring};
+use crate::{Blocks, Channel};
+
+/// Up to this many ranks of one host send straight to each other.
+const FEW: usize = 4;
+/// Blocks up to this average length are worth copying into bundles.
+const SHORT: usize = 2 << 10;
+
+/// Also the `v` form. `mine` is absent in place.
+pub async fn allgather<C: Channel>(channel: &C, mine: Option<&Buffer>, all: &Blocks) {
+    let plan = channel.plan();
+    let own = all.get(plan.rank);
+    if let Some(mine) = mine {
+        channel.copy(mine, &own);
+    }
+    let average = || all.common_len().unwrap_or_else(|| total_len(all, plan.size) / plan.size);
+    if (plan.size > FEW || !plan.one_host) && average() <= SHORT {
+        in_bundles(channel, all).await;
+    } else if plan.one_host {
+        exchange_with_all(channel, |_| own.clone(), |peer| all.get(peer)).await;
+    } else {
+        around_a_ring(channel, all).await;
+    }
+}
+
+fn total_len(all: &Blocks, size: usize) -> usize {
+    (0..size).map(|peer| all.get(peer).len()).sum()
+}
+
+/// The ring visits the ranks of a host one after another, so each block enters each host at most once.
+async fn around_a_ring<C: Channel>(channel: &C, all: &Blocks) {
+    let (tree, size) = (channel.plan().nearest(), channel.plan().size);
+    let behind = |distance| tree.rank_at(ring(tree.place, distance, size).1);
+    let mut window = Window::new(channel);
+    for step in 1..size {
+        window.recv(behind(1), &all.get(behind(step)));
+        window.send(behind(size - 1), &all.get(behind(step - 1)));
+        window.finish().await;
+    }
+}
+
+/// Leaders collect their islands' blocks, exchange them by Bruck's doubling, and broadcast them all.
+async fn in_bundles<C: Channel>(channel: &C, all: &Blocks) {
+    let (tree, size) = (channel.plan().nearest(), channel.plan().size);
+    let block = |place| all.get(tree.rank_at(place));
+    let common = all.common_len();
+    let mut ends = Vec::new();
+    if common.is_none() {
+        ends.push(0);
+        (0..size).for_each(|place| ends.push(ends[place] + block(place).len()));
+    }
+    let offset = |place: usize| common.map_or_else(|| ends[place], |len| place * len);
+
+    let direct = match all {
+        Blocks::Regular { all, each } if tree.is_in_rank_order() => Some(all.part(0..size * each).buffer()),
+        _ => None,
+    };
+    let staged = direct.is_none();
+    let scratch = Scratch::bytes(if staged { offset(size) } else { 0 });
+    let packed = direct.unwrap_or_else(|| scratch.buffer());
+    let places = |range: Range<usize>| packed.part(offset(range.start)..offset(range.end));
+
+    let mut window = Window::new(channel);
+    if tree.leads() {
+        if staged {
+            channel.copy(&block(tree.place), &places(tree.place..tree.place + 1));
+        }
+        for place in tree.followers() {
+            window.make_room().await;
+            window.recv(tree.rank_at(place), &places(place..place + 1));
+        }
+    } else {
+        window.send(tree.leader(), &block(tree.place));
+    }
+    window.finish().await;
+
+    let (me, islands) = (tree.island_index, tree.islands());
+    // The blocks of `count` islands from `first` on, in two runs where they wrap around.
+    let runs = |first: usize, count: usize| {
+        let end = first + count;
+        [first..end.min(islands), 0..end.saturating_sub(islands)]
+            .map(|run| places(tree.shore(run.start)..tree.shore(run.end)))
+    };
+    let mut held = 1;
+    while tree.leads() && held < islands {
+        let ((from, to), count) = (ring(me, held, islands), held.min(islands - held));
+        runs(me, count).iter().for_each(|run| window.send(tree.leader_of(to), run));
+        runs(from, count).iter().for_each(|run| window.recv(tree.leader_of(from), run));
+        window.finish().await;
+        held += count;
+    }
+
+    bcast_in_island(channel, tree, &packed).await;
+    if staged {
+        (0..size).for_each(|place| channel.copy(&places(place..place + 1), &block(place)));
+    }
+}

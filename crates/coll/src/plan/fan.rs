@@ -1,0 +1,82 @@
+//! The tree that a broadcast takes: from the root to one rank of each island, then within the islands.
+
+use std::ops::Range;
+
+use super::Tree;
+
+/// One member's place in a heap over `members`, which is turned so that `top` comes first.
+#[derive(Clone)]
+struct Heap {
+    members: Range<usize>,
+    top: usize,
+    index: usize,
+    radix: usize,
+}
+
+impl Heap {
+    fn new(members: Range<usize>, top: usize, member: usize, radix: usize) -> Self {
+        let index = if member >= top { member - top } else { member + members.len() - top };
+        Self { radix: radix.min(members.len()), members, top, index }
+    }
+
+    fn member(&self, index: usize) -> usize {
+        let member = self.top + index;
+        if member < self.members.end { member } else { member - self.members.len() }
+    }
+
+    fn parent(&self) -> Option<usize> {
+        self.index.checked_sub(1).map(|index| self.member(index / self.radix))
+    }
+
+    fn children(&self) -> impl Iterator<Item = usize> {
+        let first = self.index * self.radix + 1;
+        (first..self.members.len().min(first + self.radix)).map(|index| self.member(index))
+    }
+}
+
+pub(crate) struct Fan<'a> {
+    tree: &'a Tree,
+    root_place: usize,
+    /// Present on the one rank of each island that talks to other islands.
+    across: Option<Heap>,
+    within: Heap,
+}
+
+impl<'a> Fan<'a> {
+    /// From `root` to every rank.
+    pub fn from_root(tree: &'a Tree, root: usize, radix: usize, island_radix: usize) -> Self {
+        let root_place = tree.place_of(root);
+        let top = if tree.island.contains(&root_place) { root_place } else { tree.island.start };
+        let across = (top == tree.place)
+            .then(|| Heap::new(0..tree.islands(), tree.island_at(root_place), tree.island_index, radix));
+        Self {
+            tree,
+            root_place,
+            across,
+            within: Heap::new(tree.island.clone(), top, tree.place, island_radix),
+        }
+    }
+
+    /// From each leader to its island.
+    pub fn from_leader(tree: &'a Tree, radix: usize) -> Self {
+        let within = Heap::new(tree.island.clone(), tree.island.start, tree.place, radix);
+        Self { tree, root_place: 0, across: None, within }
+    }
+
+    fn speaker(&self, island: usize) -> usize {
+        self.tree.speaker(&self.tree.island_places(island), self.root_place)
+    }
+
+    pub fn parent(&self) -> Option<usize> {
+        match &self.across {
+            Some(across) => across.parent().map(|island| self.speaker(island)),
+            None => self.within.parent().map(|place| self.tree.rank_at(place)),
+        }
+    }
+
+    /// The far children come first, since they have the longer way to go.
+    pub fn children(&self) -> impl Iterator<Item = usize> {
+        let far = self.across.iter().flat_map(Heap::children).map(|island| self.speaker(island));
+        far.chain(self.within.children().map(|place| self.tree.rank_at(place)))
+    }
+}

@@ -1,0 +1,115 @@
+//! Reductions.
+//!
+//! Every algorithm for reduce, allreduce and reduce-scatter evaluates the same tree, so that neither the
+//! choice among them nor the placement of ranks can change a bit of the result.
+
+mod long;
+mod scan;
+mod short;
+
+use std::ops::Range;
+
+use datatype::{Elements, Op, Room};
+
+pub use scan::{exscan, scan};
+
+use crate::movement::{bcast_in_island, scatter};
+use crate::{Blocks, Channel, Plan};
+
+/// The arguments of a reduction. In place, `input` and `output` are the same memory.
+#[derive(Clone)]
+pub struct Operands {
+    pub input: Elements,
+    pub output: Elements,
+    pub op: Op,
+}
+
+/// How many elements of a reduce-scatter's result each rank gets.
+#[derive(Debug, Clone)]
+pub enum Shares {
+    Equal(usize),
+    /// Where each rank's share starts, and then the total.
+    Bounded(Vec<usize>),
+}
+
+impl Shares {
+    pub fn of(&self, rank: usize) -> Range<usize> {
+        match self {
+            Self::Equal(each) => rank * each..(rank + 1) * each,
+            Self::Bounded(bounds) => bounds[rank]..bounds[rank + 1],
+        }
+    }
+
+    pub(crate) fn blocks(&self, all: &Elements, size: usize) -> Blocks {
+        match self {
+            &Self::Equal(each) => Blocks::Regular { all: all.clone(), each },
+            Self::Bounded(_) => {
+                Blocks::Listed((0..size).map(|rank| all.part(self.of(rank)).buffer()).collect())
+            }
+        }
+    }
+}
+
+/// Whether the extra rounds that split the work among the ranks would cost more than they save.
+fn is_short(plan: &Plan, input: &Elements) -> bool {
+    let limit = if plan.crowded { 64 << 10 } else { 8 << 10 };
+    input.size() <= limit || input.count() == 1
+}
+
+/// `out = near ∘ far`, or the other way round.
+fn merge(op: &Op, near: &Elements, far: &Elements, far_is_left: bool, out: &Elements) {
+    if far_is_left { op.combine(far, near, out) } else { op.combine(near, far, out) }
+}
+
+/// Makes `into` hold `value`, unless it is the same memory.
+fn settle<C: Channel>(channel: &C, value: &Elements, into: &Elements) {
+    if value.base() != into.base() {
+        channel.copy(&value.buffer(), &into.buffer());
+    }
+}
+
+pub async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
+    let (plan, Operands { input, output, op }) = (channel.plan(), operands);
+    if plan.size == 1 || input.size() == 0 {
+        return settle(channel, input, output);
+    }
+    if !is_short(plan, input) {
+        return long::allreduce(channel, operands).await;
+    }
+    let tree = plan.tree_for(op, input);
+    if tree.island.len() == 1 {
+        return short::double(channel, tree, op, input, output).await;
+    }
+    short::reduce_island(channel, tree, operands).await;
+    short::double(channel, tree, op, output, output).await;
+    bcast_in_island(channel, tree, &output.buffer()).await;
+}
+
+/// The output counts only at the root.
+pub async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: usize) {
+    let (plan, input) = (channel.plan(), &operands.input);
+    if plan.size == 1 {
+        settle(channel, input, &operands.output);
+    } else if input.size() > 0 && is_short(plan, input) {
+        short::reduce(channel, operands, root).await;
+    } else if input.size() > 0 {
+        long::reduce(channel, operands, root).await;
+    }
+}
+
+/// The input is the whole vector and the output this rank's share. In place, they start at one address.
+pub async fn reduce_scatter<C: Channel>(channel: &C, operands: &Operands, shares: &Shares) {
+    let (plan, Operands { input, output, op }) = (channel.plan(), operands);
+    if plan.size == 1 || input.size() == 0 {
+        return settle(channel, &input.part(shares.of(plan.rank)), output);
+    }
+    if !is_short(plan, input) || plan.size == 2 {
+        return long::reduce_scatter(channel, operands, shares).await;
+    }
+    let mut room = Room::new();
+    let result = room.hold(if plan.rank == 0 { input.count() } else { 0 }, input.datatype());
+    let whole = Operands { input: input.clone(), output: result, op: op.clone() };
+    short::reduce(channel, &whole, 0).await;
+    let blocks = shares.blocks(&whole.output, if plan.rank == 0 { plan.size } else { 0 });
+    scatter(channel, &blocks, Some(&output.buffer()), 0).await;
+}

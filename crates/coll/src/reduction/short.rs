@@ -1,0 +1,122 @@
+//! Reductions that move whole vectors, in as few rounds as can be.
+
+use std::ops::Range;
+
+use datatype::{Elements, Op, Room};
+
+use super::{Operands, merge, settle};
+use crate::Channel;
+use crate::channel::Window;
+use crate::plan::{Fork, Tree};
+
+/// One rank receives from this many as fast as a tree would.
+const FEW: usize = 4;
+
+/// The most values that [`fold`] holds while it evaluates a node of `leaves` ranks.
+pub(super) fn fold_depth(leaves: usize) -> usize {
+    leaves.ilog2() as usize + 1
+}
+
+/// Evaluates the node `places` of one host here, from `mine` and a message from each other rank under it.
+pub(super) async fn fold<C: Channel>(
+    channel: &C,
+    tree: &Tree,
+    places: Range<usize>,
+    Operands { input: mine, output, op }: &Operands,
+    stack: &Elements,
+) {
+    let slot = |depth: usize| stack.part(depth * mine.count()..(depth + 1) * mine.count());
+    // This rank's own value is used where it lies, so this is the depth that has no copy in its slot.
+    let mut mine_at = None;
+    let mut depth = 0;
+    for (leaf, place) in places.clone().enumerate() {
+        if place == tree.place {
+            mine_at = Some(depth);
+        } else {
+            channel.recv(tree.rank_at(place), &slot(depth).buffer()).await;
+        }
+        let last = place + 1 == places.end;
+        for _ in 0..if last { depth } else { leaf.trailing_ones() as usize } {
+            let value = |depth| if mine_at == Some(depth) { mine.clone() } else { slot(depth) };
+            let out = if last && depth == 1 { output.clone() } else { slot(depth - 1) };
+            op.combine(&value(depth - 1), &value(depth), &out);
+            depth -= 1;
+            mine_at = mine_at.filter(|&at| at < depth);
+        }
+        depth += 1;
+    }
+}
+
+/// Merges the other side of each of `forks`, of which there is at least one, into the output.
+async fn climb<C: Channel>(channel: &C, tree: &Tree, forks: &[Fork], operands: &Operands) {
+    let mut room = Room::new();
+    let (far, mut near) = (room.like(&operands.input), &operands.input);
+    for fork in forks {
+        channel.recv(tree.rank_at(fork.far.start), &far.buffer()).await;
+        merge(&operands.op, near, &far, fork.far_is_left(), &operands.output);
+        near = &operands.output;
+    }
+}
+
+/// Leaves the value of `node`, whose ranks all call this, in the output of `root`.
+async fn reduce_node<C: Channel>(
+    channel: &C,
+    tree: &Tree,
+    node: Range<usize>,
+    operands: &Operands,
+    root: usize,
+) {
+    let (plan, input) = (channel.plan(), &operands.input);
+    let mut room = Room::new();
+    let on_one_host = plan.one_host || node == tree.island;
+    if on_one_host && (plan.crowded || node.len() <= FEW) {
+        if plan.rank != root {
+            return channel.send(root, &input.buffer()).await;
+        }
+        let stack = room.hold(input.count() * fold_depth(node.len()), input.datatype());
+        return fold(channel, tree, node, operands, &stack).await;
+    }
+    let (forks, parent) = tree.path_to(root);
+    let forks = &forks[..forks.partition_point(|fork| node.contains(&fork.far.start))];
+    match parent.filter(|_| plan.rank != root) {
+        None => climb(channel, tree, forks, operands).await,
+        Some(parent) if forks.is_empty() => channel.send(parent, &input.buffer()).await,
+        Some(parent) => {
+            let partial = Operands { output: room.like(input), ..operands.clone() };
+            climb(channel, tree, forks, &partial).await;
+            channel.send(parent, &partial.output.buffer()).await;
+        }
+    }
+}
+
+pub(super) async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: usize) {
+    let tree = channel.plan().tree_for(&operands.op, &operands.input);
+    reduce_node(channel, tree, 0..tree.size(), operands, root).await;
+}
+
+/// Leaves each island's value in its leader's output.
+pub(super) async fn reduce_island<C: Channel>(channel: &C, tree: &Tree, operands: &Operands) {
+    reduce_node(channel, tree, tree.island.clone(), operands, tree.leader()).await;
+}
+
+/// Takes the leaders from their islands' values to the whole tree's. Other ranks pass straight through.
+pub(super) async fn double<C: Channel>(
+    channel: &C,
+    tree: &Tree,
+    op: &Op,
+    input: &Elements,
+    output: &Elements,
+) {
+    let mut room = Room::new();
+    let (far, mut near) = (room.like(input), input);
+    let mut window = Window::new(channel);
+    for round in &tree.doubling {
+        round.to.iter().for_each(|&peer| window.send(peer, &near.buffer()));
+        channel.recv(round.from, &far.buffer()).await;
+        round.relay.iter().for_each(|&peer| window.send(peer, &far.buffer()));
+        window.finish().await;
+        merge(op, near, &far, round.far_is_left, output);
+        near = output;
+    }
+    settle(channel, near, output);
+}

@@ -1,0 +1,194 @@
+//! Runs all ranks in one thread. Nothing is buffered, so an algorithm that relies on buffering hangs here.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, VecDeque};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+
+use campion_coll::{Channel, Plan};
+use datatype::Buffer;
+use proptest::prelude::*;
+
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub hosts: Vec<usize>,
+    pub crowded: bool,
+}
+
+impl Job {
+    pub fn blocked(size: usize, per_host: usize) -> Self {
+        Self { hosts: (0..size).map(|rank| rank / per_host).collect(), crowded: false }
+    }
+
+    pub fn size(&self) -> usize {
+        self.hosts.len()
+    }
+}
+
+/// Jobs of up to `most` ranks: on one host, in blocks, dealt round, or anywhere.
+pub fn jobs(most: usize) -> impl Strategy<Value = Job> {
+    let size = prop_oneof![1..=most.min(9), 1..=most];
+    (size, 0..5, 1..9usize, any::<bool>(), any::<u64>()).prop_map(|(size, style, k, crowded, seed)| {
+        let host = |rank: usize| match style {
+            0 | 1 => 0,
+            2 => rank / k,
+            3 => rank % k,
+            _ => crate::data::mix(seed, rank as u64) as usize % k,
+        };
+        Job { hosts: (0..size).map(host).collect(), crowded }
+    })
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Cost {
+    /// The longest chain of messages, each sent after the one before it arrived.
+    pub rounds: usize,
+    pub messages: usize,
+    pub most_bytes_from_a_rank: usize,
+    pub network_messages: usize,
+    pub network_bytes: usize,
+    pub most_in_flight: usize,
+}
+
+#[derive(Default)]
+struct Rank {
+    round: Cell<usize>,
+    bytes: Cell<usize>,
+    in_flight: Cell<usize>,
+}
+
+struct Posted {
+    buffer: Buffer,
+    is_send: bool,
+    owner: usize,
+    round: usize,
+    done: Rc<Cell<Option<usize>>>,
+}
+
+struct Network {
+    hosts: Vec<usize>,
+    ranks: Vec<Rc<Rank>>,
+    waiting: RefCell<HashMap<(usize, usize), VecDeque<Posted>>>,
+    runnable: RefCell<VecDeque<usize>>,
+    cost: RefCell<Cost>,
+}
+
+pub struct Transfer {
+    rank: Rc<Rank>,
+    done: Rc<Cell<Option<usize>>>,
+}
+
+impl Future for Transfer {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
+        let Some(round) = self.done.get() else { return Poll::Pending };
+        self.rank.round.set(self.rank.round.get().max(round));
+        self.rank.in_flight.set(self.rank.in_flight.get() - 1);
+        Poll::Ready(())
+    }
+}
+
+pub struct Port<'a> {
+    network: &'a Network,
+    plan: Plan,
+    /// This rank's number in the whole job, and then in its group.
+    pub id: usize,
+    pub rank: usize,
+    pub size: usize,
+    remote_size: usize,
+}
+
+impl Port<'_> {
+    fn post(&self, peer: usize, buffer: &Buffer, is_send: bool) -> Transfer {
+        let network = self.network;
+        assert!(peer < self.size + self.remote_size);
+        let peer = (self.id - self.rank + peer) % network.hosts.len();
+        let (from, to) = if is_send { (self.id, peer) } else { (peer, self.id) };
+        let (rank, done) = (network.ranks[self.id].clone(), Rc::new(Cell::new(None)));
+        rank.in_flight.set(rank.in_flight.get() + 1);
+        let mut cost = network.cost.borrow_mut();
+        cost.most_in_flight = cost.most_in_flight.max(rank.in_flight.get());
+
+        let round = rank.round.get();
+        let mine = Posted { buffer: buffer.clone(), is_send, owner: self.id, round, done: done.clone() };
+        let mut waiting = network.waiting.borrow_mut();
+        let queue = waiting.entry((from, to)).or_default();
+        if queue.front().is_none_or(|other| other.is_send == is_send) {
+            queue.push_back(mine);
+            return Transfer { rank, done };
+        }
+        let other = queue.pop_front().unwrap();
+        network.runnable.borrow_mut().push_back(other.owner);
+        let (send, recv) = if is_send { (mine, other) } else { (other, mine) };
+        self.copy(&send.buffer, &recv.buffer);
+        send.done.set(Some(0));
+        recv.done.set(Some(send.round + 1));
+
+        let (bytes, crosses) = (&network.ranks[from].bytes, network.hosts[from] != network.hosts[to]);
+        bytes.set(bytes.get() + buffer.len());
+        cost.rounds = cost.rounds.max(send.round + 1);
+        cost.messages += 1;
+        cost.most_bytes_from_a_rank = cost.most_bytes_from_a_rank.max(bytes.get());
+        cost.network_messages += usize::from(crosses);
+        cost.network_bytes += usize::from(crosses) * buffer.len();
+        Transfer { rank, done }
+    }
+}
+
+impl Channel for Port<'_> {
+    type Transfer = Transfer;
+
+    fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    fn remote_size(&self) -> usize {
+        self.remote_size
+    }
+
+    fn send(&self, to: usize, data: &Buffer) -> Transfer {
+        self.post(to, data, true)
+    }
+
+    fn recv(&self, from: usize, into: &Buffer) -> Transfer {
+        self.post(from, into, false)
+    }
+
+    fn copy(&self, data: &Buffer, into: &Buffer) {
+        assert_eq!(data.len(), into.len());
+        into.copy_from(data);
+    }
+}
+
+pub fn run(job: &Job, body: impl AsyncFn(&Port)) -> Cost {
+    run_in_two_groups(job, job.size(), body)
+}
+
+/// The first `split` ranks are one group of an intercommunicator, and the rest the other.
+pub fn run_in_two_groups(job: &Job, split: usize, body: impl AsyncFn(&Port)) -> Cost {
+    let total = job.size();
+    let network = Network {
+        hosts: job.hosts.clone(),
+        ranks: (0..total).map(|_| Rc::default()).collect(),
+        waiting: RefCell::default(),
+        runnable: RefCell::new((0..total).collect()),
+        cost: RefCell::default(),
+    };
+    let port = |id| {
+        let group = if id < split { 0..split } else { split..total };
+        let (rank, size) = (id - group.start, group.len());
+        let plan = Plan::new(rank, size, |rank| job.hosts[group.start + rank], job.crowded);
+        Port { network: &network, plan, id, rank, size, remote_size: total - size }
+    };
+    let ports: Vec<_> = (0..total).map(port).collect();
+    let mut bodies: Vec<_> = ports.iter().map(|port| Some(Box::pin(body(port)))).collect();
+    let next = || network.runnable.borrow_mut().pop_front();
+    while let Some(id) = next() {
+        bodies[id].take_if(|body| body.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready());
+    }
+    assert!(bodies.iter().all(Option::is_none), "deadlock");
+    assert!(network.ranks.iter().all(|rank| rank.in_flight.get() == 0), "a transfer was never awaited");
+    network.cost.take()
+}
