@@ -24,6 +24,18 @@ macro_rules! declare {
 declare! {
     TRANSPORT: Kind::Choice(&["auto", "tcp", "ofi"]), "auto",
         "`auto` uses shared memory inside a host and the best network between hosts. `tcp` or `ofi` forces that transport between all ranks.";
+    TCP_INTERFACES: Kind::Text, "",
+        "The interfaces that TCP may use, best first: names, addresses or subnets, such as `ib0,10.1.0.0/16`. By default all are tried.";
+    CONNECT_TIMEOUT: Kind::Number, "8",
+        "Seconds that another host may take to pick up at one of its addresses.";
+    HOST_TIMEOUT: Kind::Number, "10",
+        "Seconds of silence after which a host counts as dead or cut off.";
+    OFI_PROVIDER: Kind::Text, "",
+        "The libfabric provider, such as `verbs;ofi_rxm`. By default it is the best one found.";
+    OFI_LIBRARY: Kind::Text, "libfabric.so.1",
+        "The name or path of the libfabric library to load.";
+    OFI_STRICT: Kind::Switch, "0",
+        "For testing: makes a software provider demand what InfiniBand demands, with very short queues.";
     SINGLE_COPY: Kind::Switch, "1",
         "Lets ranks on one host copy large messages straight between their buffers, where the kernel allows it.";
     PROGRESS_THREAD: Kind::Switch, "0",

@@ -1,10 +1,18 @@
 //! Transports that reach past a job's shared memory.
 
+mod cursor;
+mod options;
+mod queue;
+mod stream;
+
+use std::io::Write;
 use std::os::fd::RawFd;
 use std::sync::Arc;
 
 use os::Span;
 
+pub use self::options::{Choice, Options};
+use self::stream::Streams;
 use crate::ProcessId;
 
 /// How to reach a process, and the secret of its job, which a caller must prove that it knows.
@@ -42,7 +50,16 @@ pub enum Event<'a> {
     Lost(ProcessId, String),
 }
 
-/// Reliable, ordered frames to and from any peer, with connections made on first use.
+/// What has crossed a network.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// Sent in frames, and so copied through the transport's own buffers.
+    pub staged_bytes: u64,
+    /// Fetched straight from a peer's buffers into the user's.
+    pub fetched_bytes: u64,
+}
+
+/// Reliable, ordered frames to and from any other process, with connections made on first use.
 ///
 /// No method blocks, and the engine's lock is held around each.
 pub trait Network: Send {
@@ -98,9 +115,26 @@ pub trait Network: Send {
 
     /// Whether every frame committed so far would still arrive if this process exited now.
     fn is_drained(&mut self) -> bool;
+
+    fn traffic(&self) -> Traffic;
 }
 
 /// Starts the best network that the settings allow.
-pub fn open(_config: Config) -> Result<Box<dyn Network>, String> {
-    Err("no network transport is built yet".to_owned())
+pub fn open(config: Config) -> Result<Box<dyn Network>, String> {
+    open_with(config, &Options::from_settings())
+}
+
+pub fn open_with(config: Config, options: &Options) -> Result<Box<dyn Network>, String> {
+    Ok(Box::new(Streams::open(config, options)?))
+}
+
+fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the kernel gives random bytes");
+    bytes
+}
+
+fn warn(text: &str) {
+    // One write, so that the lines of several ranks do not mix. A closed stderr is no error.
+    let _ = std::io::stderr().write_all(format!("campion: warning: {text}\n").as_bytes());
 }

@@ -1,0 +1,52 @@
+//! The settings that concern networks.
+
+use std::time::Duration;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Auto,
+    Tcp,
+    Ofi,
+}
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub choice: Choice,
+    /// Names, addresses and subnets; empty for all interfaces.
+    pub interfaces: String,
+    /// How long another host's kernel may take to pick up.
+    pub connect_timeout: Duration,
+    /// How long a connected host may be silent.
+    pub patience: Duration,
+    /// The name or path of libfabric.
+    pub library: String,
+    /// Empty for the best that libfabric offers.
+    pub provider: String,
+    pub strict: bool,
+}
+
+impl Options {
+    pub fn from_settings() -> Self {
+        Self {
+            choice: match settings::TRANSPORT.text().as_str() {
+                "tcp" => Choice::Tcp,
+                "ofi" => Choice::Ofi,
+                _ => Choice::Auto,
+            },
+            interfaces: settings::TCP_INTERFACES.text(),
+            connect_timeout: seconds(&settings::CONNECT_TIMEOUT),
+            patience: seconds(&settings::HOST_TIMEOUT),
+            library: settings::OFI_LIBRARY.text(),
+            provider: settings::OFI_PROVIDER.text(),
+            strict: settings::OFI_STRICT.is_on(),
+        }
+    }
+
+    pub(super) fn is_forced(&self) -> bool {
+        self.choice != Choice::Auto
+    }
+}
+
+fn seconds(setting: &settings::Setting) -> Duration {
+    Duration::from_secs(setting.number().clamp(1, u32::MAX.into()))
+}

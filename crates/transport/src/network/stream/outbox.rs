@@ -1,0 +1,129 @@
+//! What is still to be written to one peer: records, and the memory that it has asked for.
+
+use std::collections::VecDeque;
+
+use os::{Span, Spans, window};
+use rustix::io::Result;
+use smallvec::SmallVec;
+
+use super::socket::Socket;
+use super::wire::{HEADER, Kind, PIECE_LIMIT, header};
+use crate::network::SPAN_LIMIT;
+use crate::network::queue::{Queue, Spares};
+
+/// Frames are refused while this many bytes wait.
+const QUEUE_LIMIT: usize = 256 * 1024;
+
+/// The answer to one request.
+struct Transfer {
+    token: u32,
+    /// What no piece has taken yet.
+    spans: Spans,
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    records: Queue,
+    /// How many of the queued bytes lead up to the end of the last frame.
+    owed: usize,
+    transfers: VecDeque<Transfer>,
+    /// The rest of the piece that is being written, and its transfer's token.
+    piece: Spans,
+    piece_token: u32,
+    /// How many of the queued bytes come before that piece.
+    before_piece: usize,
+}
+
+fn span(bytes: &[u8]) -> Span {
+    Span { address: bytes.as_ptr() as usize, len: bytes.len() }
+}
+
+impl Outbox {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.piece.is_empty() && self.transfers.is_empty()
+    }
+
+    /// The bytes that must be written before all frames are on their way.
+    #[inline]
+    pub fn owed(&self) -> usize {
+        self.owed
+    }
+
+    #[inline]
+    pub fn reserve(&mut self, len: usize, spares: &mut Spares) -> Option<&mut [u8]> {
+        if self.records.len() >= QUEUE_LIMIT {
+            return None;
+        }
+        let (start, body) = self.records.room(HEADER + len, spares).split_at_mut(HEADER);
+        start.copy_from_slice(&header(Kind::Frame, len));
+        Some(body)
+    }
+
+    #[inline]
+    pub fn commit(&mut self, len: usize) {
+        self.records.extend(HEADER + len);
+        self.owed = self.records.len();
+    }
+
+    pub fn push(&mut self, kind: Kind, body: &[u8], spares: &mut Spares) {
+        self.records.push(&header(kind, body.len()), spares);
+        self.records.push(body, spares);
+    }
+
+    /// # Safety
+    /// The spans stay readable while [`Self::uses`] their token.
+    pub unsafe fn answer(&mut self, token: u32, spans: Spans) {
+        self.transfers.push_back(Transfer { token, spans });
+    }
+
+    pub fn uses(&self, token: u32) -> bool {
+        !self.piece.is_empty() && self.piece_token == token
+            || self.transfers.iter().any(|it| it.token == token)
+    }
+
+    /// One system call. Says how many bytes it wrote, and whether that was all that it was offered.
+    #[inline]
+    pub fn write(&mut self, socket: &Socket, spares: &mut Spares) -> Result<(usize, bool)> {
+        if self.piece.is_empty() && !self.start_piece(spares) {
+            let written = socket.send(self.records.bytes())?;
+            self.consume(written, spares);
+            return Ok((written, self.records.is_empty()));
+        }
+        let (before, after) = self.records.bytes().split_at(self.before_piece);
+        let mut spans = SmallVec::<[Span; SPAN_LIMIT + 2]>::new();
+        spans.push(span(before));
+        spans.extend_from_slice(&self.piece);
+        spans.push(span(after));
+        // SAFETY: the records are ours, and the caller of `answer` keeps the piece readable.
+        let written = unsafe { socket.send_spans(&spans) }?;
+
+        let piece_len: usize = self.piece.iter().map(|span| span.len).sum();
+        let of_before = written.min(self.before_piece);
+        let of_piece = (written - of_before).min(piece_len);
+        self.before_piece -= of_before;
+        self.piece = window(&self.piece, of_piece, usize::MAX);
+        self.consume(written - of_piece, spares);
+        Ok((written, self.piece.is_empty() && self.records.is_empty()))
+    }
+
+    #[inline]
+    fn start_piece(&mut self, spares: &mut Spares) -> bool {
+        let Some(transfer) = self.transfers.front_mut() else { return false };
+        self.piece = window(&transfer.spans, 0, PIECE_LIMIT);
+        self.piece_token = transfer.token;
+        transfer.spans = window(&transfer.spans, PIECE_LIMIT, usize::MAX);
+        if transfer.spans.is_empty() {
+            self.transfers.pop_front();
+        }
+        self.records.push(&header(Kind::Piece, self.piece.iter().map(|span| span.len).sum()), spares);
+        self.before_piece = self.records.len();
+        true
+    }
+
+    #[inline]
+    fn consume(&mut self, len: usize, spares: &mut Spares) {
+        self.records.consume(len, spares);
+        self.owed = self.owed.saturating_sub(len);
+    }
+}

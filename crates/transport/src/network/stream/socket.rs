@@ -1,0 +1,156 @@
+//! The system calls on sockets. None blocks or raises SIGPIPE, and no descriptor survives exec.
+
+use std::io::{IoSlice, IoSliceMut};
+use std::net::{IpAddr, Ipv6Addr};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::time::Duration;
+
+use os::Span;
+use rustix::io::{Errno, Result, retry_on_intr};
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags};
+use rustix::net::{SocketType, sockopt};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::address::{Place, unix_name};
+
+const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
+
+pub struct Socket {
+    pub fd: OwnedFd,
+    pub is_tcp: bool,
+}
+
+/// Makes a descriptor, raising the soft limit on their number if that is in the way.
+pub fn with_descriptor<T>(mut make: impl FnMut() -> Result<T>) -> Result<T> {
+    match retry_on_intr(&mut make) {
+        Err(Errno::MFILE) => {
+            let maximum = getrlimit(Resource::Nofile).maximum;
+            setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).map_err(|_| Errno::MFILE)?;
+            retry_on_intr(make)
+        }
+        made => made,
+    }
+}
+
+/// An error in words, with the remedy where there is one.
+pub fn explain(error: Errno) -> String {
+    if error == Errno::MFILE {
+        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        return format!("this process has used all its {limit} file descriptors; raise `ulimit -Hn`");
+    }
+    let text = error.to_string();
+    text.split(" (os error").next().unwrap_or_default().to_lowercase()
+}
+
+impl Socket {
+    fn new(place: Place) -> Result<(Self, SocketAddrAny)> {
+        let address: SocketAddrAny = match place {
+            Place::Unix(name) => SocketAddrUnix::new_abstract_name(unix_name(name).as_bytes())?.into(),
+            Place::Tcp(address) => address.into(),
+        };
+        let family = address.address_family();
+        let fd = with_descriptor(|| net::socket_with(family, SocketType::STREAM, FLAGS, None))?;
+        Ok((Self { fd, is_tcp: family != AddressFamily::UNIX }, address))
+    }
+
+    pub fn listen(place: Place) -> Result<Self> {
+        let (socket, address) = Self::new(place)?;
+        if matches!(place, Place::Tcp(address) if address.ip() == IpAddr::V6(Ipv6Addr::UNSPECIFIED)) {
+            sockopt::set_ipv6_v6only(&socket.fd, false)?;
+        }
+        net::bind(&socket.fd, &address)?;
+        // The kernel cuts this down to its own limit.
+        net::listen(&socket.fd, i32::MAX)?;
+        Ok(socket)
+    }
+
+    pub fn port(&self) -> Result<u16> {
+        Ok(std::net::SocketAddr::try_from(net::getsockname(&self.fd)?)?.port())
+    }
+
+    /// Starts to connect. The socket is writable when that has ended, well or badly.
+    pub fn connect(place: Place) -> Result<Self> {
+        let (socket, address) = Self::new(place)?;
+        match net::connect(&socket.fd, &address) {
+            Ok(()) | Err(Errno::INPROGRESS | Errno::INTR) => Ok(socket),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn accept(&self) -> Result<Self> {
+        Ok(Self { fd: with_descriptor(|| net::accept_with(&self.fd, FLAGS))?, is_tcp: self.is_tcp })
+    }
+
+    /// Turns off Nagle's delay, and has the kernel end an idle connection to a host that has been
+    /// silent for `patience`. The peer's kernel answers the probes however long its rank computes.
+    pub fn tune(&self, patience: Duration) -> Result<()> {
+        if self.is_tcp {
+            let seconds = patience.as_secs().clamp(2, 30_000);
+            let interval = seconds.div_ceil(10);
+            sockopt::set_tcp_nodelay(&self.fd, true)?;
+            sockopt::set_tcp_keepidle(&self.fd, Duration::from_secs(seconds / 2))?;
+            sockopt::set_tcp_keepintvl(&self.fd, Duration::from_secs(interval))?;
+            sockopt::set_tcp_keepcnt(&self.fd, (seconds.div_ceil(2) / interval) as u32)?;
+            sockopt::set_socket_keepalive(&self.fd, true)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn send(&self, bytes: &[u8]) -> Result<usize> {
+        retry_on_intr(|| net::send(&self.fd, bytes, SendFlags::NOSIGNAL))
+    }
+
+    #[inline]
+    pub fn receive(&self, room: &mut [u8]) -> Result<usize> {
+        retry_on_intr(|| net::recv(&self.fd, &mut *room, RecvFlags::empty())).map(|(len, _)| len)
+    }
+
+    /// # Safety
+    /// The spans are readable.
+    pub unsafe fn send_spans(&self, spans: &[Span]) -> Result<usize> {
+        // SAFETY: `Span` and `IoSlice` are both laid out as `iovec`, and only the kernel reads through them.
+        let slices = unsafe { std::slice::from_raw_parts(spans.as_ptr().cast::<IoSlice>(), spans.len()) };
+        retry_on_intr(|| net::sendmsg(&self.fd, slices, &mut Default::default(), SendFlags::NOSIGNAL))
+    }
+
+    /// # Safety
+    /// The spans are writable.
+    pub unsafe fn receive_spans(&self, spans: &mut [Span]) -> Result<usize> {
+        let (first, count) = (spans.as_mut_ptr().cast::<IoSliceMut>(), spans.len());
+        // SAFETY: `Span` and `IoSliceMut` are both laid out as `iovec`, and only the kernel writes through them.
+        let slices = unsafe { std::slice::from_raw_parts_mut(first, count) };
+        retry_on_intr(|| net::recvmsg(&self.fd, slices, &mut Default::default(), RecvFlags::empty()))
+            .map(|message| message.bytes)
+    }
+
+    /// Whether the peer's kernel holds all that was sent, so that our exit cannot discard it.
+    pub fn is_acknowledged(&self) -> bool {
+        let mut unacknowledged: libc::c_int = 0;
+        // SAFETY: SIOCOUTQ, which is TIOCOUTQ, writes one int.
+        !self.is_tcp
+            || unsafe { libc::ioctl(self.fd.as_raw_fd(), libc::TIOCOUTQ, &mut unacknowledged) } != 0
+            || unacknowledged == 0
+    }
+
+    /// Sends the acknowledgement that the kernel is holding back.
+    pub fn acknowledge(&self) {
+        // If this fails, the kernel's own timer sends it.
+        let _ = sockopt::set_tcp_quickack(&self.fd, true);
+    }
+
+    /// Whether the peer's host has ignored our repeated packets for `patience`. Keep-alive probes
+    /// stop while data is in flight, and TCP_USER_TIMEOUT would also end a connection whose
+    /// receiver merely computes with a full window.
+    pub fn is_cut_off(&self, patience: Duration) -> bool {
+        // SAFETY: `tcp_info` is plain integers.
+        let mut info: libc::tcp_info = unsafe { std::mem::zeroed() };
+        let mut len = size_of_val(&info) as libc::socklen_t;
+        let (fd, room) = (self.fd.as_raw_fd(), (&raw mut info).cast());
+        // SAFETY: the kernel writes at most `len` bytes.
+        let known = unsafe { libc::getsockopt(fd, libc::IPPROTO_TCP, libc::TCP_INFO, room, &mut len) } == 0;
+        known
+            && info.tcpi_retransmits.max(info.tcpi_probes) >= 3
+            && Duration::from_millis(info.tcpi_last_ack_recv.into()) >= patience
+    }
+}
