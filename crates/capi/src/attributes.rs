@@ -1,0 +1,178 @@
+//! Attribute keys, and the attributes cached on a communicator, datatype or window.
+
+use crate::handles::Held;
+use crate::lock;
+use crate::prelude::*;
+use std::sync::Mutex;
+
+pub struct Keyval {
+    kind: Kind,
+    copy: Option<Callback>,
+    delete: Option<Callback>,
+    extra_state: usize,
+}
+
+impl Object for Keyval {
+    const KIND: Kind = Kind::Keyval;
+
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Keyval> = Table::new();
+        &TABLE
+    }
+}
+
+fn find_key(kind: Kind, keyval: c_int) -> Result<Ref<Keyval>> {
+    let handle = Handle(keyval as u32);
+    match Ref::<Keyval>::existing(handle) {
+        Some(key) if key.kind == kind => Ok(key),
+        Some(key) => {
+            fail!(Keyval, "keyval is {handle}, which is for an MPI_{:?}, not an MPI_{kind:?}", key.kind)
+        }
+        None if keyval == ABI.MPI_KEYVAL_INVALID => fail!(Keyval, "keyval is MPI_KEYVAL_INVALID"),
+        None if handle.is_predefined() => {
+            fail!(Keyval, "keyval is {keyval}, which the program did not create")
+        }
+        None => Err(Kind::Keyval.refuse(handle, "keyval")),
+    }
+}
+
+#[derive(Clone)]
+struct Attribute {
+    key: Held<Keyval>,
+    value: usize,
+}
+
+impl Attribute {
+    fn copy(&self, owner: Handle) -> Result<Option<Self>> {
+        type Copy = extern "C" fn(usize, u32, usize, usize, &mut usize, &mut c_int) -> c_int;
+        let Some(function) = self.key.copy else { return Ok(None) };
+        if function.address == ABI.MPI_DUP_FN {
+            return Ok(Some(self.clone()));
+        }
+        let (mut value, mut flag) = (0, 0);
+        // SAFETY: every kind of copy function has this type.
+        let function = unsafe { function.cast::<Copy>() };
+        let (keyval, state) = (self.key.handle().0, self.key.extra_state);
+        Error::check(function(owner.0 as usize, keyval, state, self.value, &mut value, &mut flag))?;
+        Ok((flag != 0).then(|| Self { key: self.key.clone(), value }))
+    }
+
+    fn delete(&self, owner: Handle) -> Result {
+        let Some(function) = self.key.delete else { return Ok(()) };
+        // SAFETY: every kind of delete function has this type.
+        let function = unsafe { function.cast::<extern "C" fn(usize, u32, usize, usize) -> c_int>() };
+        Error::check(function(owner.0 as usize, self.key.handle().0, self.value, self.key.extra_state))
+    }
+}
+
+/// An object's attributes, oldest first. Callbacks run outside the lock, since they may call MPI.
+#[derive(Default)]
+pub struct Attributes(Mutex<Vec<Attribute>>);
+
+impl Attributes {
+    fn find(&self, key: Handle) -> Option<Attribute> {
+        lock(&self.0).iter().find(|attribute| attribute.key.handle() == key).cloned()
+    }
+
+    /// Calls the delete function, and forgets the attribute unless that fails.
+    fn remove(&self, owner: Handle, key: Handle) -> Result {
+        let Some(attribute) = self.find(key) else { return Ok(()) };
+        attribute.delete(owner)?;
+        lock(&self.0).retain(|attribute| attribute.key.handle() != key);
+        Ok(())
+    }
+
+    /// The body of `MPI_*_set_attr`.
+    pub fn set<T: Object>(&self, owner: Ref<T>, keyval: c_int, value: usize) -> Result {
+        let key = find_key(T::KIND, keyval)?.hold();
+        self.remove(owner.handle(), key.handle())?;
+        lock(&self.0).push(Attribute { key, value });
+        Ok(())
+    }
+
+    /// The body of `MPI_*_get_attr`, once the predefined keys have been dealt with.
+    pub fn get<T: Object>(&self, _owner: Ref<T>, keyval: c_int, value: Out, flag: Out) -> Result {
+        let found = self.find(find_key(T::KIND, keyval)?.handle());
+        flag.give(found.map(|attribute| value.set(attribute.value)).is_some())
+    }
+
+    /// The body of `MPI_*_delete_attr`.
+    pub fn delete<T: Object>(&self, owner: Ref<T>, keyval: c_int) -> Result {
+        self.remove(owner.handle(), find_key(T::KIND, keyval)?.handle())
+    }
+
+    /// Copies the attributes of `owner` to its duplicate. After a failure the duplicate holds those
+    /// copied so far, to be cleared when it is freed.
+    pub fn copy_to(&self, owner: Handle, duplicate: &Self) -> Result {
+        let originals = lock(&self.0).clone();
+        for attribute in originals {
+            let copy = attribute.copy(owner)?;
+            lock(&duplicate.0).extend(copy);
+        }
+        Ok(())
+    }
+
+    /// Deletes all, newest first, before `owner` is freed.
+    pub fn clear(&self, owner: Handle) -> Result {
+        loop {
+            let Some(key) = lock(&self.0).last().map(|attribute| attribute.key.handle()) else {
+                return Ok(());
+            };
+            self.remove(owner, key)?;
+        }
+    }
+}
+
+fn create(
+    kind: Kind,
+    copy: Option<Callback>,
+    delete: Option<Callback>,
+    extra_state: usize,
+    keyval: Out,
+) -> Result {
+    keyval.give(Ref::new(Keyval { kind, copy, delete, extra_state })?.handle())
+}
+
+fn free(kind: Kind, keyval: Out) -> Result {
+    find_key(kind, keyval.get())?.free(keyval);
+    Ok(())
+}
+
+pub fn MPI_Comm_create_keyval(
+    copy: Option<Callback>,
+    delete: Option<Callback>,
+    keyval: Out,
+    state: usize,
+) -> Result {
+    create(Kind::Comm, copy, delete, state, keyval)
+}
+
+pub fn MPI_Type_create_keyval(
+    copy: Option<Callback>,
+    delete: Option<Callback>,
+    keyval: Out,
+    state: usize,
+) -> Result {
+    create(Kind::Datatype, copy, delete, state, keyval)
+}
+
+pub fn MPI_Win_create_keyval(
+    copy: Option<Callback>,
+    delete: Option<Callback>,
+    keyval: Out,
+    state: usize,
+) -> Result {
+    create(Kind::Win, copy, delete, state, keyval)
+}
+
+pub fn MPI_Comm_free_keyval(keyval: Out) -> Result {
+    free(Kind::Comm, keyval)
+}
+
+pub fn MPI_Type_free_keyval(keyval: Out) -> Result {
+    free(Kind::Datatype, keyval)
+}
+
+pub fn MPI_Win_free_keyval(keyval: Out) -> Result {
+    free(Kind::Win, keyval)
+}

@@ -1,0 +1,112 @@
+//! Error handlers, and the slot that holds one on a communicator, window, file or session.
+
+use super::Blame;
+use crate::handles::Held;
+use crate::lock;
+use crate::prelude::*;
+use std::sync::Mutex;
+
+pub enum Errhandler {
+    /// `MPI_ERRORS_ARE_FATAL` and `MPI_ERRORS_ABORT`: both end the job.
+    Fatal,
+    Return,
+    User(Kind, Callback),
+}
+
+impl Object for Errhandler {
+    const KIND: Kind = Kind::Errhandler;
+
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Errhandler> = Table::new();
+        &TABLE
+    }
+
+    fn predefined(name: &str) -> Option<Self> {
+        Some(if name == "MPI_ERRORS_RETURN" { Self::Return } else { Self::Fatal })
+    }
+}
+
+impl Errhandler {
+    /// Refuses a user's handler that was made for another kind of object.
+    pub fn check(handler: Ref<Self>, kind: Kind) -> Result {
+        match *handler {
+            Self::User(made_for, _) if made_for != kind => {
+                fail!(
+                    Errhandler,
+                    "errhandler is {}, which is for an MPI_{made_for:?}, not an MPI_{kind:?}",
+                    handler.handle()
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// An object's error handler. A clone starts with the same one.
+pub struct HandlerSlot(Mutex<Held<Errhandler>>);
+
+impl HandlerSlot {
+    pub fn new(handler: Ref<Errhandler>) -> Self {
+        Self(Mutex::new(handler.hold()))
+    }
+
+    /// A slot with `ABI.MPI_ERRORS_ARE_FATAL` or one of its kin.
+    pub fn predefined(handle: Handle) -> Self {
+        Self::new(Ref::find(handle, "errhandler").expect("predefined handlers exist"))
+    }
+
+    pub fn current(&self) -> Held<Errhandler> {
+        lock(&self.0).clone()
+    }
+
+    /// The body of `MPI_*_get_errhandler`.
+    pub fn get(&self, errhandler: Out) -> Result {
+        errhandler.give(lock(&self.0).get().retain())
+    }
+
+    /// The body of `MPI_*_set_errhandler`, for an object of `kind`.
+    pub fn set(&self, kind: Kind, handler: Ref<Errhandler>) -> Result {
+        Errhandler::check(handler, kind)?;
+        *lock(&self.0) = handler.hold();
+        Ok(())
+    }
+}
+
+impl Clone for HandlerSlot {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.current()))
+    }
+}
+
+fn create(kind: Kind, function: Callback, errhandler: Out) -> Result {
+    errhandler.give(Ref::new(Errhandler::User(kind, function))?.handle())
+}
+
+pub fn MPI_Comm_create_errhandler(function: Callback, errhandler: Out) -> Result {
+    create(Kind::Comm, function, errhandler)
+}
+
+pub fn MPI_File_create_errhandler(function: Callback, errhandler: Out) -> Result {
+    create(Kind::File, function, errhandler)
+}
+
+pub fn MPI_Session_create_errhandler(function: Callback, errhandler: Out) -> Result {
+    create(Kind::Session, function, errhandler)
+}
+
+pub fn MPI_Win_create_errhandler(function: Callback, errhandler: Out) -> Result {
+    create(Kind::Win, function, errhandler)
+}
+
+pub fn MPI_Errhandler_free(errhandler: Out) -> Result {
+    Ref::<Errhandler>::find(errhandler.get(), "errhandler")?.free(errhandler);
+    Ok(())
+}
+
+/// The body of `MPI_*_call_errhandler`, which succeeds if the handler returns.
+pub fn call(kind: Kind, object: Handle, errorcode: c_int) -> Result {
+    let call = format!("MPI_{kind:?}_call_errhandler");
+    let error = Error::from_code(errorcode);
+    super::raise(error, &call, Blame::Object(kind, object));
+    Ok(())
+}

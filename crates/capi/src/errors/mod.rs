@@ -1,0 +1,122 @@
+//! Errors: what a body returns, the code that it becomes, and the handler that hears of it.
+
+pub mod codes;
+pub mod handlers;
+mod route;
+
+pub use route::{Blame, raise};
+
+use crate::ABI;
+use std::ffi::c_int;
+use std::fmt::Display;
+
+include!(concat!(env!("OUT_DIR"), "/classes.rs"));
+
+impl Class {
+    pub fn from_value(value: c_int) -> Option<Self> {
+        Self::ALL.iter().copied().find(|class| class.value() == value)
+    }
+}
+
+/// `Result<()>` is one word, so a body that succeeds returns zero in a register.
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+/// Why a call failed. The text names the argument and its value; the export adds the call's name.
+pub struct Error(Box<Detail>);
+
+struct Detail {
+    cause: Cause,
+    blame: Option<Blame>,
+}
+
+enum Cause {
+    Ours(Class, String),
+    /// A code that is passed on as it is, such as one that a user's callback returned.
+    Code(c_int),
+}
+
+/// Returns an error: `fail!(Rank, "dest is {dest}, but the communicator has {size} ranks")`.
+macro_rules! fail {
+    ($class:ident, $($text:tt)+) => {
+        return Err($crate::Error::formatted($crate::Class::$class, format_args!($($text)+)))
+    };
+}
+pub(crate) use fail;
+
+impl Error {
+    #[cold]
+    pub fn new(class: Class, text: impl Display) -> Self {
+        Self::formatted(class, format_args!("{text}"))
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn formatted(class: Class, text: std::fmt::Arguments<'_>) -> Self {
+        Self(Box::new(Detail { cause: Cause::Ours(class, text.to_string()), blame: None }))
+    }
+
+    /// "`name` is `value`; `why`". Unlike [`fail!`], it keeps nothing on the stack of a hot path.
+    #[cold]
+    #[inline(never)]
+    pub fn argument(class: Class, name: &str, value: i64, why: &str) -> Self {
+        Self::formatted(class, format_args!("{name} is {value}; {why}"))
+    }
+
+    /// What a user's callback returned, as a result.
+    pub fn check(code: c_int) -> Result {
+        if code == 0 { Ok(()) } else { Err(Self::from_code(code)) }
+    }
+
+    #[cold]
+    pub fn from_code(code: c_int) -> Self {
+        Self(Box::new(Detail { cause: Cause::Code(code), blame: None }))
+    }
+
+    /// Sends the error to another handler than that of the call's first object.
+    pub fn on(mut self, blame: Blame) -> Self {
+        self.0.blame.get_or_insert(blame);
+        self
+    }
+
+    /// The number of its class.
+    pub fn class(&self) -> c_int {
+        match self.0.cause {
+            Cause::Ours(class, _) => class.value(),
+            Cause::Code(code) => codes::class_of(code).unwrap_or(ABI.MPI_ERR_UNKNOWN),
+        }
+    }
+
+    /// A code that carries the text to `MPI_Error_string`, for a status or a return value.
+    pub fn code(&self, call: &str) -> c_int {
+        match &self.0.cause {
+            // Programs compare with this class directly, and the statuses hold the detail.
+            Cause::Ours(Class::InStatus, _) => ABI.MPI_ERR_IN_STATUS,
+            Cause::Ours(class, _) => codes::remember(*class, format!("{call}: {self}")),
+            Cause::Code(code) => *code,
+        }
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.0.cause {
+            Cause::Ours(class, text) => write!(out, "{text} ({})", class.name()),
+            Cause::Code(code) => match codes::text_of(*code).filter(|text| !text.is_empty()) {
+                Some(text) => out.write_str(&text),
+                None => write!(out, "error code {code}"),
+            },
+        }
+    }
+}
+
+impl std::fmt::Debug for Error {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        Display::fmt(self, out)
+    }
+}
+
+/// The error of a function that has no body.
+#[cold]
+pub fn unsupported() -> Error {
+    Error::new(Class::UnsupportedOperation, "Campion does not have this function")
+}

@@ -1,0 +1,36 @@
+//! The body of each function of MPI's C interface, written once for both ABIs and both count widths.
+//!
+//! A body is a `pub fn` with the C function's name, in a public module. The ABI crates find it and
+//! generate its exports. `docs/c-interface.md` says how to write one.
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+// What all chapters share.
+pub mod abi;
+pub mod args;
+pub mod attributes;
+pub mod errors;
+pub mod handles;
+pub mod names;
+
+// The chapters of the standard.
+pub mod environment;
+pub mod info;
+pub mod languages;
+
+pub use abi::ABI;
+pub use errors::{Class, Error, Result};
+pub use handles::Handle;
+
+/// What nearly every body uses.
+pub(crate) mod prelude {
+    pub use crate::args::*;
+    pub(crate) use crate::errors::fail;
+    pub use crate::handles::{Kind, Object, Ref, Table};
+    pub use crate::{ABI, Class, Error, Handle, Result};
+    pub use std::ffi::c_int;
+}
+
+/// Locks a mutex. A panic ends the process, so none is ever poisoned.
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,61 @@
+//! The one table of MPI's functions and constants, and the code made from it.
+//!
+//! The table is the text files beside this crate's `src`; `docs/c-interface.md` gives their format.
+//! They are part of the source, so a malformed line is a panic that quotes it.
+#![forbid(unsafe_code)]
+
+pub mod bodies;
+mod constant;
+mod function;
+pub mod rust;
+
+pub use constant::{Constant, Value, constants};
+pub use function::{Direction, Function, Kind, Parameter, callbacks, chapters, functions};
+
+/// A binary interface that Campion builds a library for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Abi {
+    Mpich,
+    Standard,
+}
+
+impl Abi {
+    pub const ALL: [Self; 2] = [Self::Mpich, Self::Standard];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mpich => "mpich",
+            Self::Standard => "standard",
+        }
+    }
+
+    /// Whether a handle of this type is a pointer rather than an `int`.
+    pub fn has_wide(self, handle: &str) -> bool {
+        self == Self::Standard || handle == "File" || handle.starts_with("T_")
+    }
+}
+
+/// The types of handle, without their `MPI_`.
+pub const HANDLES: [&str; 17] = [
+    "Comm",
+    "Datatype",
+    "Errhandler",
+    "File",
+    "Group",
+    "Info",
+    "Message",
+    "Op",
+    "Request",
+    "Session",
+    "Win",
+    "T_cvar_handle",
+    "T_enum",
+    "T_event_instance",
+    "T_event_registration",
+    "T_pvar_handle",
+    "T_pvar_session",
+];
+
+fn lines(text: &'static str) -> impl Iterator<Item = &'static str> {
+    text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+}

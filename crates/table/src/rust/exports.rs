@@ -1,0 +1,124 @@
+//! The exported functions: each converts its arguments, calls its body and raises its error.
+//!
+//! Only the `PMPI_` name is defined here; the link step adds the `MPI_` name as an alias. The
+//! exports are `extern "C"`, so a panic ends the process and never unwinds into the caller.
+
+use crate::bodies::Bodies;
+use crate::{Abi, Direction, Function, Kind, Parameter, functions};
+
+const PRELUDE: &str = "
+use capi::Handle;
+use capi::args::{self, Argument};
+use capi::errors::{self, Blame};
+use capi::handles::Kind;
+use std::ffi::c_int;
+";
+
+pub fn all(abi: Abi, bodies: &Bodies) -> String {
+    let exports =
+        functions().into_iter().filter(|it| it.is_in(abi)).map(|it| export(abi, &it, bodies.of(&it)));
+    format!(
+        "{PRELUDE}
+        #[allow(unused_variables, clippy::all, clippy::undocumented_unsafe_blocks)]
+        mod exports {{ use super::*;\n{}}}\n",
+        exports.collect::<String>()
+    )
+}
+
+fn is_wide(abi: Abi, kind: Kind) -> bool {
+    match kind {
+        Kind::Int | Kind::Logical | Kind::Index | Kind::Enum(_) | Kind::Triple => false,
+        Kind::Handle(handle) => abi.has_wide(handle),
+        _ => true,
+    }
+}
+
+/// The type in the C signature, and the expression that makes it the same in every form and ABI.
+fn raw(abi: Abi, parameter: &Parameter) -> (&'static str, String) {
+    let &Parameter { name, direction, kind, is_array, large } = parameter;
+    let wide = is_wide(abi, kind);
+    let pointer = |wrapper: &str| ("usize", format!("args::{wrapper}({name})"));
+    match kind {
+        Kind::Buffer => pointer("Address"),
+        Kind::Pointer if direction == Direction::In => pointer("Address"),
+        Kind::Callback(callback) => {
+            ("usize", format!("args::Callback::new({name}, {})", callback.ends_with("_c")))
+        }
+        Kind::String if is_array => pointer("RawStrings"),
+        Kind::Arguments => pointer("RawStrings"),
+        Kind::String => pointer("RawText"),
+        Kind::Status if is_array => pointer("RawStatuses"),
+        Kind::Status => pointer("RawStatus"),
+        Kind::F08Status => ("usize", format!("args::RawArray({name}, false)")),
+        _ if is_array => ("usize", format!("args::RawArray({name}, {wide})")),
+        _ if direction != Direction::In => ("usize", format!("args::RawOut({name}, {wide})")),
+        Kind::Handle(_) if wide => ("usize", format!("Handle::from_wide({name})")),
+        Kind::Handle(_) => ("u32", format!("Handle({name})")),
+        _ if wide => ("i64", name.to_owned()),
+        _ if large.is_some() => ("c_int", format!("{name} as i64")),
+        _ => ("c_int", name.to_owned()),
+    }
+}
+
+/// The object whose error handler hears of a failure: the first that has one.
+fn blame(abi: Abi, function: &Function) -> String {
+    let of = |parameter: &Parameter| match (parameter.kind, parameter.direction) {
+        (Kind::Handle(kind @ ("Comm" | "Win" | "File" | "Session")), Direction::In) => {
+            Some(format!("Blame::Object(Kind::{kind}, {})", raw(abi, parameter).1))
+        }
+        (Kind::Handle(kind @ ("Comm" | "Win" | "File" | "Session")), Direction::InOut) => {
+            Some(format!("Blame::Object(Kind::{kind}, {}.handle())", raw(abi, parameter).1))
+        }
+        _ => None,
+    };
+    match function.parameters.iter().find_map(of) {
+        _ if function.chapter == "tools" => "Blame::Nobody".into(),
+        Some(blame) => blame,
+        None if function.chapter == "io" => "Blame::Object(Kind::File, capi::ABI.MPI_FILE_NULL)".into(),
+        None => "Blame::Process".into(),
+    }
+}
+
+fn export(abi: Abi, function: &Function, body: Option<String>) -> String {
+    let name = &function.name;
+    let each = |text: &dyn Fn(&str, &str, String) -> String| -> String {
+        let one = |parameter: &Parameter| {
+            let (c_type, value) = raw(abi, parameter);
+            text(parameter.name, c_type, value)
+        };
+        function.parameters.iter().map(one).collect()
+    };
+    let signature = each(&|name, c_type, _| format!("{name}: {c_type}, "));
+    let blame = blame(abi, function);
+    let (result, code) = match (function.returns, body) {
+        (Some(kind), body) => {
+            let arguments = each(&|_, _, value| value + ", ");
+            let call = format!("{}({arguments})", body.unwrap_or_else(|| panic!("{name} needs a body")));
+            match kind {
+                Kind::Handle(_) if is_wide(abi, kind) => ("usize", call + ".0 as usize"),
+                Kind::Handle(_) => ("u32", call + ".0"),
+                Kind::Double => ("f64", call),
+                Kind::Aint => ("i64", call),
+                _ => ("c_int", call),
+            }
+        }
+        (None, None) => ("c_int", format!("errors::raise(errors::unsupported(), {name:?}, {blame})")),
+        (None, Some(body)) => {
+            let arguments = each(&|name, _, value| {
+                format!(
+                    "\n    match Argument::take({value}, {name:?}) {{ Ok(it) => it, Err(it) => break 'call it }},"
+                )
+            });
+            let label = if function.parameters.is_empty() { "" } else { "'call: " };
+            let call = format!("match {body}({arguments}) {{ Ok(()) => return 0, Err(it) => it }}");
+            (
+                "c_int",
+                format!("let failure = {label}{{ {call} }};\n  errors::raise(failure, {name:?}, {blame})"),
+            )
+        }
+    };
+    format!(
+        "#[unsafe(no_mangle)] #[allow(unused_unsafe)]
+pub unsafe extern \"C\" fn P{name}({signature}) -> {result} {{ unsafe {{\n  {code}\n}} }}\n"
+    )
+}

@@ -1,0 +1,135 @@
+//! Builds the libraries and commands, and lays out the installed tree.
+
+use crate::{VERSION, c, is_stale, link, run, workspace, write};
+use anyhow::{Context, Result, ensure};
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use table::Abi;
+
+pub struct Install {
+    prefix: PathBuf,
+    profile: String,
+    abis: Vec<Abi>,
+    /// Where cargo puts what it builds.
+    built: PathBuf,
+}
+
+/// The flags that a language and ABI need, and the commands and packages that supply them.
+struct Toolchain {
+    wrappers: &'static [(&'static str, &'static str, &'static str)],
+    packages: &'static [&'static str],
+    flags: &'static str,
+    libraries: &'static str,
+}
+
+const MPICH: Toolchain = Toolchain {
+    wrappers: &[("mpicc", "MPICH_CC", "cc"), ("mpicxx", "MPICH_CXX", "c++"), ("mpic++", "MPICH_CXX", "c++")],
+    packages: &["campion", "mpi", "mpi-c", "mpi-cxx", "mpich"],
+    flags: "",
+    libraries: "-lmpi",
+};
+
+const STANDARD: Toolchain = Toolchain {
+    wrappers: &[("mpicc_abi", "MPICH_CC", "cc"), ("mpicxx_abi", "MPICH_CXX", "c++")],
+    packages: &["mpi_abi"],
+    flags: "-DMPI_ABI",
+    libraries: "-lmpi_abi",
+};
+
+impl Install {
+    pub fn new(prefix: &str, profile: &str, abis: &str) -> Result<Self> {
+        let named = |name: &str| {
+            let found = Abi::ALL.into_iter().find(|abi| abi.name() == name);
+            found.with_context(|| format!("ABIS has {name:?}; set it to mpich, standard or mpich,standard"))
+        };
+        ensure!(!prefix.is_empty(), "PREFIX is empty; set it to the folder to install in");
+        let target =
+            std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace().join("target"), PathBuf::from);
+        Ok(Self {
+            prefix: prefix.into(),
+            profile: profile.to_owned(),
+            abis: abis.split([',', ' ']).map(named).collect::<Result<_>>()?,
+            built: target.join(if profile == "dev" { "debug" } else { profile }),
+        })
+    }
+
+    pub fn run(&self) -> Result<()> {
+        let has_launcher = workspace().join("crates/mpiexec").exists();
+        let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        cargo
+            .args(["build", "--profile", &self.profile, "--manifest-path"])
+            .arg(workspace().join("Cargo.toml"));
+        cargo.args(has_launcher.then_some("-pcampion-mpiexec"));
+        run(cargo.args(self.abis.iter().map(|abi| format!("-pcampion-abi-{}", abi.name()))))?;
+
+        for folder in ["bin", "include", "lib"].map(|folder| self.prefix.join(folder)) {
+            let remedy =
+                || format!("cannot make {}; set PREFIX to a folder that you can write", folder.display());
+            fs::create_dir_all(&folder).with_context(remedy)?;
+        }
+        if has_launcher {
+            self.copy(&self.built.join("mpiexec"), "bin")?;
+            self.copy(&self.built.join("campion"), "bin")?;
+            self.alias("bin", "mpiexec", &["mpirun"])?;
+        }
+        write(&self.prefix.join("include/mpi.h"), &c::header(Abi::Mpich))?;
+        write(&self.prefix.join("include/mpi_abi.h"), &c::header(Abi::Standard))?;
+        for &abi in &self.abis {
+            self.copy(&link::shared_library(abi, &self.built)?, "lib")?;
+            let (aliases, toolchain): (&[_], _) = match abi {
+                Abi::Mpich => (&["libmpi.so", "libmpich.so", "libmpich.so.12"], MPICH),
+                Abi::Standard => (&["libmpi_abi.so"], STANDARD),
+            };
+            self.alias("lib", link::soname(abi), aliases)?;
+            self.toolchain(&toolchain)?;
+        }
+        Ok(())
+    }
+
+    /// Replaces the file rather than writing into it, since running programs may have it mapped.
+    fn copy(&self, source: &Path, folder: &str) -> Result<()> {
+        let target = self.prefix.join(folder).join(source.file_name().context("a file has a name")?);
+        let size = |path: &Path| path.metadata().map(|file| file.len()).ok();
+        if is_stale(&target, &[source]) || size(source) != size(&target) {
+            let fresh = target.with_extension("new");
+            let copied = fs::copy(source, &fresh).and_then(|_| fs::rename(&fresh, &target));
+            copied.with_context(|| format!("cannot copy {} to {}", source.display(), target.display()))?;
+        }
+        Ok(())
+    }
+
+    fn alias(&self, folder: &str, original: &str, aliases: &[&str]) -> Result<()> {
+        for path in aliases.iter().map(|alias| self.prefix.join(folder).join(alias)) {
+            if !fs::read_link(&path).is_ok_and(|old| old == Path::new(original)) {
+                let fresh = path.with_extension("new");
+                let linked = symlink(original, &fresh).and_then(|()| fs::rename(&fresh, &path));
+                linked.with_context(|| format!("cannot make the link {}", path.display()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn toolchain(&self, toolchain: &Toolchain) -> Result<()> {
+        let fill = |template: &str| {
+            template
+                .replace("@VERSION@", VERSION)
+                .replace("@FLAGS@", toolchain.flags)
+                .replace("@LIBRARIES@", toolchain.libraries)
+        };
+        for (name, variable, compiler) in toolchain.wrappers {
+            let script = fill(include_str!("../templates/wrapper.sh"));
+            let path = self.prefix.join("bin").join(name);
+            write(&path, &script.replace("@VARIABLE@", variable).replace("@COMPILER@", compiler))?;
+            fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
+        }
+        for name in toolchain.packages {
+            write(
+                &self.prefix.join(format!("lib/pkgconfig/{name}.pc")),
+                &fill(include_str!("../templates/package.pc")),
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,55 @@
+//! The `test:` comment lines of a program, each of which describes one way to run it.
+
+use std::path::Path;
+
+#[derive(Clone, Default)]
+pub struct Run {
+    /// Each is a number, or `alone` for a run with no launcher.
+    pub ranks: Vec<String>,
+    pub abi: String,
+    pub cflags: Vec<String>,
+    pub flags: Vec<String>,
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub status: String,
+    pub expect: Vec<String>,
+    pub reject: Vec<String>,
+    pub timeout: String,
+}
+
+fn words(text: &str) -> Result<Vec<String>, String> {
+    shlex::split(text).ok_or_else(|| format!("a quote is not closed in: {text}"))
+}
+
+fn parse(line: &str) -> Result<Run, String> {
+    let (abi, status, timeout) = ("mpich".into(), "0".into(), "60".into());
+    let mut run = Run { ranks: vec!["2".into()], abi, status, timeout, ..Run::default() };
+    for word in words(line)? {
+        let bad = || format!("cannot understand {word:?} in a test: line; see docs/testing.md");
+        match word.split_once('=').ok_or_else(bad)? {
+            ("ranks", list) => run.ranks = list.split(',').map(String::from).collect(),
+            ("abi", abi @ ("mpich" | "standard" | "both")) => run.abi = abi.into(),
+            ("cflags", flags) => run.cflags = words(flags)?,
+            ("flags", flags) => run.flags = words(flags)?,
+            ("args", args) => run.args = words(args)?,
+            ("env", pair) => {
+                run.env.push(pair.split_once('=').map(|(k, v)| (k.into(), v.into())).ok_or_else(bad)?)
+            }
+            ("status", status) => run.status = status.into(),
+            ("expect", text) => run.expect.push(text.into()),
+            ("reject", text) => run.reject.push(text.into()),
+            ("timeout", seconds) => run.timeout = seconds.into(),
+            _ => return Err(bad()),
+        }
+    }
+    Ok(run)
+}
+
+pub fn read(source: &Path) -> Result<Vec<Run>, String> {
+    let text = std::fs::read_to_string(source).map_err(|error| error.to_string())?;
+    let lines = text.lines().filter_map(|line| {
+        ["// test:", "! test:", "# test:"].iter().find_map(|mark| line.strip_prefix(mark))
+    });
+    let runs: Vec<Run> = lines.map(parse).collect::<Result<_, _>>()?;
+    if runs.is_empty() { Err("it has no `// test:` line; see docs/testing.md".into()) } else { Ok(runs) }
+}

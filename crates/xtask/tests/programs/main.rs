@@ -1,0 +1,79 @@
+//! Compiles each self-checking program in `tests/` and `examples/` against an installed tree, and
+//! runs it as its `test:` lines say. `docs/testing.md` describes those lines.
+
+mod directive;
+mod program;
+
+use libtest_mimic::{Arguments, Trial};
+use program::{Program, Tree};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+const FOLDERS: [&str; 5] = ["tests/c", "tests/fortran", "tests/scripts", "examples/c", "examples/fortran"];
+
+fn sources(folder: &Path, found: &mut Vec<PathBuf>) {
+    for path in folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()) {
+        match path.extension().and_then(|extension| extension.to_str()) {
+            _ if path.is_dir() => sources(&path, found),
+            Some("c" | "cpp" | "f" | "f90" | "sh") => found.push(path),
+            _ => {}
+        }
+    }
+}
+
+/// The tree that `TEST_PREFIX` names, or else a fresh one in the profile of the tests themselves.
+fn tree(arguments: &Arguments) -> Tree {
+    let root =
+        Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("../..").canonicalize().unwrap();
+    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let prefix = std::env::var_os("TEST_PREFIX").map(PathBuf::from).unwrap_or_else(|| {
+        let prefix = scratch.with_file_name("stage");
+        if !arguments.list {
+            let mut install = Command::new(env!("CARGO_BIN_EXE_xtask"));
+            assert!(
+                install
+                    .arg("install")
+                    .arg(&prefix)
+                    .args(["dev", "mpich,standard"])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+        prefix
+    });
+    Tree { prefix: root.join(prefix), scratch: scratch.join("programs"), root }
+}
+
+fn main() {
+    let arguments = Arguments::from_args();
+    let tree = Arc::new(tree(&arguments));
+    let mut paths = Vec::new();
+    FOLDERS.iter().for_each(|folder| sources(&tree.root.join(folder), &mut paths));
+    paths.sort();
+
+    let mut trials = Vec::new();
+    for path in paths {
+        let name = path.strip_prefix(&tree.root).unwrap().to_string_lossy().replacen("tests/", "", 1);
+        let runs = match directive::read(&path) {
+            Ok(runs) => runs,
+            Err(problem) => {
+                trials.push(Trial::test(name, move || Err(problem.into())));
+                continue;
+            }
+        };
+        for abi in ["mpich", "standard"] {
+            let runs: Vec<_> =
+                runs.iter().filter(|run| run.abi == abi || run.abi == "both").cloned().collect();
+            let program = Program { tree: tree.clone(), source: path.clone(), abi };
+            if !runs.is_empty() {
+                let is_left_out = !program.compiler().exists();
+                let name = if abi == "mpich" { name.clone() } else { format!("{name} ({abi} ABI)") };
+                trials
+                    .push(Trial::test(name, move || Ok(program.test(&runs)?)).with_ignored_flag(is_left_out));
+            }
+        }
+    }
+    libtest_mimic::run(&arguments, trials).exit();
+}

@@ -1,0 +1,117 @@
+//! Compiles and runs one program.
+
+use crate::directive::Run;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+pub struct Tree {
+    pub root: PathBuf,
+    pub prefix: PathBuf,
+    pub scratch: PathBuf,
+}
+
+pub struct Program {
+    pub tree: Arc<Tree>,
+    pub source: PathBuf,
+    pub abi: &'static str,
+}
+
+/// The status of a run that `timeout` has ended.
+const KILLED: i32 = 128 + 9;
+
+/// Runs a command to its end, and gives its status and all of its output.
+fn finish(command: &mut Command, log: &Path) -> (i32, String) {
+    use std::os::unix::process::ExitStatusExt;
+    // A file, since a pipe would be held open by any process that is left behind.
+    let file = File::create(log).unwrap();
+    let status =
+        command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).status().unwrap();
+    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
+    (code, String::from_utf8_lossy(&fs::read(log).unwrap()).into_owned())
+}
+
+impl Program {
+    fn language(&self) -> &str {
+        self.source.extension().unwrap().to_str().unwrap()
+    }
+
+    pub fn compiler(&self) -> PathBuf {
+        let name = match self.language() {
+            "cpp" => "mpicxx",
+            "f" | "f90" => "mpifort",
+            _ => "mpicc",
+        };
+        self.tree.prefix.join("bin").join(format!("{name}{}", if self.abi == "mpich" { "" } else { "_abi" }))
+    }
+
+    pub fn test(&self, runs: &[Run]) -> Result<(), String> {
+        let folder =
+            self.tree.scratch.join(self.abi).join(self.source.strip_prefix(&self.tree.root).unwrap());
+        if folder.exists() {
+            fs::remove_dir_all(&folder).unwrap();
+        }
+        fs::create_dir_all(&folder).unwrap();
+        let program =
+            if self.language() == "sh" { self.source.clone() } else { self.compile(runs, &folder)? };
+        for run in runs {
+            run.ranks.iter().try_for_each(|ranks| self.run(&program, run, ranks, &folder))?;
+        }
+        Ok(())
+    }
+
+    fn compile(&self, runs: &[Run], folder: &Path) -> Result<PathBuf, String> {
+        let program = folder.join(self.source.file_stem().unwrap());
+        let mut command = Command::new(self.compiler());
+        command
+            .current_dir(folder)
+            .args(["-Wall", "-g", "-pthread", "-I"])
+            .arg(self.tree.root.join("tests/c"));
+        command
+            .arg(&self.source)
+            .arg("-o")
+            .arg(&program)
+            .arg("-lm")
+            .args(runs.iter().flat_map(|run| &run.cflags));
+        match finish(&mut command, &folder.join("output.log")) {
+            (0, _) => Ok(program),
+            (_, output) => Err(format!("it does not compile:\n{output}")),
+        }
+    }
+
+    fn run(&self, program: &Path, run: &Run, ranks: &str, folder: &Path) -> Result<(), String> {
+        let bin = self.tree.prefix.join("bin");
+        let mut command = Command::new("timeout");
+        command.args(["--signal=KILL", &run.timeout]);
+        if self.language() == "sh" {
+            command.args(["bash", "-euo", "pipefail"]);
+        } else if ranks != "alone" {
+            command.arg(bin.join("mpiexec")).args(&run.flags).args(["-n", ranks]);
+        }
+        command.arg(program).args(&run.args).current_dir(folder).envs(run.env.iter().cloned());
+        command.env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
+        command.env("PREFIX", &self.tree.prefix).env("ROOT", &self.tree.root).env_remove("LD_LIBRARY_PATH");
+
+        let start = std::time::Instant::now();
+        let (status, output) = finish(&mut command, &folder.join("output.log"));
+        let problem = if status == KILLED && start.elapsed().as_secs() >= run.timeout.parse().unwrap() {
+            format!("it did not end within {} seconds", run.timeout)
+        } else if run.status != status.to_string() && (run.status != "nonzero" || status == 0) {
+            format!("its status is {status}, not {}", run.status)
+        } else if let Some(text) = run.expect.iter().find(|text| !output.contains(*text)) {
+            format!("its output lacks {text:?}")
+        } else if let Some(text) = run.reject.iter().find(|text| output.contains(*text)) {
+            format!("its output has {text:?}")
+        } else {
+            return Ok(());
+        };
+        Err(format!(
+            "with ranks={ranks} {:?} {:?} {:?}: {problem}\n{}\n{output}",
+            run.flags,
+            run.env,
+            run.args,
+            program.display()
+        ))
+    }
+}
