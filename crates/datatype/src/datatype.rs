@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::Primitive;
 use crate::bounds::{Bounds, Origin, Range};
-use crate::error::{Error, MAX_DEPTH, Result};
+use crate::error::{Error, MAX_DEPTH, Result, fit_size};
 use crate::layout::{Layout, Node, Part, Runs};
 use crate::shared::Shared;
 use crate::signature::{Item, Signature, Summary};
@@ -158,8 +158,10 @@ impl Datatype {
         self.prefix(bytes, |part| part.size).map(|part| part.elements)
     }
 
-    /// How many packed bytes the first `elements` basic elements take; `None` if the type has none.
+    /// How many packed bytes the first `elements` basic elements take; `None` if there cannot be so many.
     pub fn bytes_of_elements(&self, elements: usize) -> Option<usize> {
+        let one = self.0.signature.item.summary();
+        fit_size((elements / one.elements).checked_mul(one.size)).ok()?;
         self.prefix(elements, |part| part.elements).map(|part| part.size)
     }
 

@@ -3,7 +3,8 @@
 use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
 
-use crate::{Datatype, Primitive, Representation};
+use crate::buffer::CHUNK;
+use crate::{Buffer, Datatype, Elements, Primitive, Representation};
 
 const _: () = assert!(cfg!(target_endian = "little"), "Campion supports little-endian machines only");
 
@@ -12,33 +13,47 @@ impl Datatype {
     pub fn external_size(&self) -> usize {
         self.0.signature.summary().external_size
     }
+}
 
-    /// Converts `count` items from packed bytes to `external32`. Panics if a slice is too short.
-    pub fn to_external(&self, count: usize, packed: &[u8], external: &mut [u8]) {
-        self.convert::<true>(count, packed, external);
+impl Elements {
+    /// Writes these items to `external` in `external32`, or as many elements as fit.
+    pub fn to_external(&self, external: &Buffer) {
+        self.convert::<true>(&self.buffer(), external);
     }
 
-    /// Converts `count` items from `external32` to packed bytes. Panics if a slice is too short.
-    pub fn to_native(&self, count: usize, external: &[u8], packed: &mut [u8]) {
-        self.convert::<false>(count, external, packed);
+    /// Sets the elements that `external` holds whole, and gives their packed size.
+    pub fn load_external(&self, external: &Buffer) -> usize {
+        self.convert::<false>(external, &self.buffer())
     }
 
-    fn convert<const OUT: bool>(&self, count: usize, mut from: &[u8], mut to: &mut [u8]) {
+    /// Gives the number of bytes written.
+    fn convert<const OUT: bool>(&self, from: &Buffer, to: &Buffer) -> usize {
+        let (mut input, mut output) = ([0; CHUNK], [0; CHUNK]);
+        let (mut read, mut written, mut is_cut) = (0, 0, false);
         let mut basic = |primitive: Primitive, count: usize| {
-            let sizes = (primitive.size() * count, primitive.external_size() * count);
-            let (read, written) = if OUT { sizes } else { (sizes.1, sizes.0) };
-            let input = from.split_off(..read).expect("the input holds every item");
-            let output = to.split_off_mut(..written).expect("the output has room for every item");
-            if read != 0 {
-                numbers::<OUT>(primitive, input, output);
+            if is_cut || count == 0 {
+                return;
             }
+            let sizes = (primitive.size(), primitive.external_size());
+            let (from_size, to_size) = if OUT { sizes } else { (sizes.1, sizes.0) };
+            let fit = count.min((from.len() - read) / from_size).min((to.len() - written) / to_size);
+            let most = CHUNK / from_size.max(to_size);
+            for step in (0..fit).step_by(most).map(|done| most.min(fit - done)) {
+                let (input, output) = (&mut input[..step * from_size], &mut output[..step * to_size]);
+                from.pack(read, input);
+                numbers::<OUT>(primitive, input, output);
+                to.unpack(written, output);
+                (read, written) = (read + input.len(), written + output.len());
+            }
+            is_cut = fit < count;
         };
-        self.for_each_primitive(count, |primitive, count| match primitive.members() {
+        self.datatype().for_each_primitive(self.count(), |primitive, count| match primitive.members() {
             Some((value, index)) => {
                 (0..count).flat_map(|_| [value, index]).for_each(|member| basic(member, 1))
             }
             None => basic(primitive, count),
         });
+        written
     }
 }
 

@@ -151,11 +151,12 @@ fn external32_is_big_endian_with_fixed_sizes() {
     let datatype = Datatype::structure([(1, 0, &long), (1, 8, &pair), (1, 16, &wide)]).unwrap();
     let quad = 0x3fff_8000u128 << 96;
     let native = if cfg!(target_arch = "x86_64") { 0x3fff_c000u128 << 48 } else { quad };
-    let packed = [&(-2i64).to_le_bytes()[..], &[2, 1], &[6, 5, 4, 3], &native.to_le_bytes()].concat();
+    let mut memory = [&(-2i64).to_le_bytes()[..], &[2, 1, 9, 9, 6, 5, 4, 3], &native.to_le_bytes()].concat();
     let mut external = vec![0; datatype.external_size()];
-    datatype.to_external(1, &packed, &mut external);
+    elements(&mut memory, 0, 1, &datatype).to_external(&bytes(&mut external));
     assert_eq!(external, [&[255, 255, 255, 254, 1, 2, 3, 4, 5, 6][..], &quad.to_be_bytes()].concat());
-    let mut back = vec![9; packed.len()];
-    datatype.to_native(1, &external, &mut back);
-    assert_eq!(back, packed);
+    let mut back = vec![9; memory.len()];
+    assert_eq!(elements(&mut back, 0, 1, &datatype).load_external(&bytes(&mut external[..9])), 10);
+    assert_eq!(elements(&mut back, 0, 1, &datatype).load_external(&bytes(&mut external)), 30);
+    assert_eq!(back, memory);
 }
