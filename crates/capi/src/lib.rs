@@ -13,9 +13,11 @@ pub mod handles;
 pub mod names;
 
 // The chapters of the standard.
+pub mod datatypes;
 pub mod environment;
 pub mod info;
 pub mod languages;
+pub mod operations;
 
 pub use abi::ABI;
 pub use errors::{Class, Error, Result};

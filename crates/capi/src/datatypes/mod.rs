@@ -1,0 +1,175 @@
+//! Datatype handles, and the checks that turn `(buf, count, datatype)` into memory.
+
+pub mod construct;
+pub mod definition;
+pub mod matching;
+pub mod pack;
+pub mod query;
+
+use crate::attributes::Attributes;
+use crate::names::Name;
+use crate::prelude::*;
+use datatype::{Buffer, Datatype, Elements, Primitive};
+use definition::Definition;
+use std::ffi::CString;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// No program has data in the first page, so an address in it comes from a null pointer.
+const FIRST_ADDRESS: usize = 4096;
+
+/// What an `MPI_Datatype` stands for.
+pub struct Type {
+    map: Datatype,
+    is_committed: AtomicBool,
+    /// `None` for a named type.
+    definition: Option<Arc<Definition>>,
+    name: Name,
+    attributes: Attributes,
+}
+
+impl Object for Type {
+    const KIND: Kind = Kind::Datatype;
+
+    #[inline]
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Type> = Table::new();
+        &TABLE
+    }
+
+    fn predefined(name: &'static str) -> Option<Self> {
+        let name = if name == "MPI_LONG_LONG" { "MPI_LONG_LONG_INT" } else { name };
+        let primitive = Primitive::ALL.iter().find(|primitive| primitive.name() == name)?;
+        Some(Self { name: Name::new(name), ..Self::new((*primitive).into(), None, true) })
+    }
+}
+
+impl Type {
+    fn new(map: Datatype, definition: Option<Arc<Definition>>, is_committed: bool) -> Self {
+        let (name, attributes) = Default::default();
+        Self { map, is_committed: is_committed.into(), definition, name, attributes }
+    }
+
+    /// The type map, whether or not it is committed.
+    #[inline]
+    pub fn map(&self) -> &Datatype {
+        &self.map
+    }
+}
+
+impl Ref<Type> {
+    /// The type map, for a call that moves data.
+    #[inline]
+    pub fn committed(&self) -> Result<&Datatype> {
+        if self.is_committed.load(Relaxed) { Ok(&self.map) } else { Err(self.refuse_uncommitted()) }
+    }
+
+    /// The packed size of `count` items of a committed type.
+    #[inline]
+    pub fn bytes(&self, count: usize) -> Result<usize> {
+        match (count as isize).checked_mul(self.committed()?.size() as isize) {
+            Some(bytes) => Ok(bytes as usize),
+            None => Err(Error::argument(
+                Class::Count,
+                "count",
+                count as i64,
+                "so many bytes do not fit in 63 bits",
+            )),
+        }
+    }
+
+    /// The user's `count` items at `buf`, as bytes.
+    #[inline]
+    pub fn buffer(&self, buf: Address, count: usize) -> Result<Buffer> {
+        self.check(buf, count)?;
+        // SAFETY: the C caller lends this memory until the operation completes, and its size is checked.
+        Ok(unsafe { Buffer::new(buf.0 as *mut u8, count, &self.map) })
+    }
+
+    /// The user's `count` items at `buf`, to be divided or reduced.
+    #[inline]
+    pub fn elements(&self, buf: Address, count: usize) -> Result<Elements> {
+        self.check(buf, count)?;
+        // SAFETY: as in `buffer`.
+        Ok(unsafe { Elements::new(buf.0 as *mut u8, count, &self.map) })
+    }
+
+    #[inline]
+    fn check(&self, buf: Address, count: usize) -> Result {
+        self.bytes(count)?;
+        // One test for null and for `MPI_IN_PLACE`, which is 1 or -1.
+        if buf.0.wrapping_add(1) <= 2 { self.check_special(buf, count) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_special(self, buf: Address, count: usize) -> Result {
+        if count == 0 || self.map.size() == 0 {
+        } else if buf.0 == ABI.MPI_IN_PLACE {
+            fail!(Buffer, "the buffer is MPI_IN_PLACE, which is not allowed for this argument");
+        } else if (self.map.true_lb() as usize) < FIRST_ADDRESS {
+            fail!(Buffer, "the buffer is a null pointer, but count is {count}");
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn refuse_uncommitted(self) -> Error {
+        let handle = self.handle();
+        Error::new(
+            Class::Type,
+            format_args!("datatype is {handle}, which is not committed; call MPI_Type_commit"),
+        )
+    }
+}
+
+impl From<datatype::Error> for Error {
+    #[cold]
+    fn from(error: datatype::Error) -> Self {
+        use datatype::Error::*;
+        let class = match error {
+            Undefined(..) | Mixed(_) => Class::Op,
+            Argument(_) => Class::Arg,
+            Overflow => Class::ValueTooLarge,
+            TooDeep | Malformed => Class::Type,
+        };
+        Self::new(class, error)
+    }
+}
+
+pub fn MPI_Type_commit(datatype: Out) -> Result {
+    Ref::<Type>::find(datatype.get(), "datatype")?.is_committed.store(true, Relaxed);
+    Ok(())
+}
+
+pub fn MPI_Type_free(datatype: Out) -> Result {
+    let found = Ref::<Type>::to_free(datatype, "datatype")?;
+    if found.definition.as_ref().is_some_and(|definition| definition.is_predefined()) {
+        fail!(Type, "datatype is {}, a Fortran 90 type, which cannot be freed", found.handle());
+    }
+    found.attributes.clear(found.handle())?;
+    found.free(datatype);
+    Ok(())
+}
+
+pub fn MPI_Type_get_name(datatype: Option<Ref<Type>>, type_name: OutText, resultlen: Out) -> Result {
+    match datatype {
+        Some(datatype) => datatype.name.get(type_name, resultlen),
+        None => Name::new("MPI_DATATYPE_NULL").get(type_name, resultlen),
+    }
+}
+
+pub fn MPI_Type_set_name(datatype: Ref<Type>, type_name: CString) -> Result {
+    datatype.name.set(type_name)
+}
+
+pub fn MPI_Type_get_attr(datatype: Ref<Type>, keyval: c_int, value: Out, flag: Out) -> Result {
+    datatype.attributes.get(datatype, keyval, value, flag)
+}
+
+pub fn MPI_Type_set_attr(datatype: Ref<Type>, keyval: c_int, value: usize) -> Result {
+    datatype.attributes.set(datatype, keyval, value)
+}
+
+pub fn MPI_Type_delete_attr(datatype: Ref<Type>, keyval: c_int) -> Result {
+    datatype.attributes.delete(datatype, keyval)
+}

@@ -1,0 +1,101 @@
+//! Reduction operations.
+
+use crate::datatypes::Type;
+use crate::handles::Held;
+use crate::prelude::*;
+use datatype::{Elements, Op, Operator};
+
+/// What an `MPI_Op` stands for.
+pub enum Operation {
+    Predefined(Operator),
+    User { function: Callback, is_commutative: bool },
+}
+
+impl Object for Operation {
+    const KIND: Kind = Kind::Op;
+
+    #[inline]
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Operation> = Table::new();
+        &TABLE
+    }
+
+    fn predefined(name: &'static str) -> Option<Self> {
+        Operator::ALL.iter().copied().find(|operator| operator.name() == name).map(Self::Predefined)
+    }
+}
+
+impl Operation {
+    /// The operation for a reduction over `datatype`. It outlives both handles.
+    #[inline]
+    pub fn reducing(&self, datatype: Ref<Type>) -> Result<Op> {
+        match *self {
+            Self::Predefined(operator @ (Operator::Replace | Operator::NoOp)) => {
+                fail!(Op, "op is {}, which is only for one-sided calls", operator.name())
+            }
+            Self::Predefined(operator) => {
+                let op = Op::predefined(operator);
+                op.check(datatype.map())?;
+                Ok(op)
+            }
+            Self::User { function, is_commutative } => Ok(bind(function, is_commutative, datatype.hold())),
+        }
+    }
+
+    /// The operation for an accumulate over `datatype`, which cannot be a user's.
+    #[inline]
+    pub fn accumulating(&self, datatype: Ref<Type>) -> Result<Operator> {
+        let Self::Predefined(operator) = *self else {
+            fail!(Op, "op is user-defined, but one-sided calls take only predefined operations");
+        };
+        Op::predefined(operator).check(datatype.map())?;
+        Ok(operator)
+    }
+}
+
+/// A user's function is given the datatype's handle, so that is kept valid.
+#[inline(never)]
+fn bind(function: Callback, is_commutative: bool, datatype: Held<Type>) -> Op {
+    let most = if function.is_large { usize::MAX } else { c_int::MAX as usize };
+    Op::user(is_commutative, move |input: &Elements, inout: &Elements| {
+        // SAFETY: a user's function has this type, given that a narrower integer is the low half.
+        let call = unsafe { function.cast::<extern "C" fn(*mut u8, *mut u8, &mut usize, &mut usize)>() };
+        for first in (0..inout.count()).step_by(most) {
+            let mut len = most.min(inout.count() - first);
+            let [input, inout] = [input, inout].map(|all| all.slice(first, len).base());
+            call(input, inout, &mut len, &mut (datatype.handle().0 as usize));
+        }
+    })
+}
+
+pub fn MPI_Op_create(function: Callback, is_commutative: bool, op: Out) -> Result {
+    op.give(Ref::new(Operation::User { function, is_commutative })?.handle())
+}
+
+pub fn MPI_Op_free(op: Out) -> Result {
+    Ref::<Operation>::to_free(op, "op")?.free(op);
+    Ok(())
+}
+
+pub fn MPI_Op_commutative(op: Ref<Operation>, commute: Out) -> Result {
+    commute.give(match *op {
+        Operation::Predefined(operator) => Op::predefined(operator).is_commutative(),
+        Operation::User { is_commutative, .. } => is_commutative,
+    })
+}
+
+pub fn MPI_Reduce_local(
+    inbuf: Address,
+    inoutbuf: Address,
+    count: usize,
+    datatype: Ref<Type>,
+    op: Ref<Operation>,
+) -> Result {
+    let (input, inout) = (datatype.elements(inbuf, count)?, datatype.elements(inoutbuf, count)?);
+    let op = op.reducing(datatype)?;
+    if inbuf == inoutbuf && inout.size() > 0 {
+        fail!(Buffer, "inbuf and inoutbuf are both {:#x}; they must not overlap", inbuf.0);
+    }
+    op.apply(&input, &inout);
+    Ok(())
+}
