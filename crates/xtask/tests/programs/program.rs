@@ -91,7 +91,11 @@ impl Program {
         }
         command.arg(program).args(&run.args).current_dir(folder).envs(run.env.iter().cloned());
         command.env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
-        command.env("PREFIX", &self.tree.prefix).env("ROOT", &self.tree.root).env_remove("LD_LIBRARY_PATH");
+        command
+            .env("PREFIX", &self.tree.prefix)
+            .env("ROOT", &self.tree.root)
+            .env("ABI", self.abi)
+            .env_remove("LD_LIBRARY_PATH");
 
         let start = std::time::Instant::now();
         let (status, output) = finish(&mut command, &folder.join("output.log"));
