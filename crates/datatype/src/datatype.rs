@@ -6,7 +6,7 @@ use std::fmt;
 use crate::Primitive;
 use crate::bounds::{Bounds, Origin, Range};
 use crate::error::{Error, MAX_DEPTH, Result, fit_size};
-use crate::layout::{Layout, Node, Part, Runs};
+use crate::layout::{Layout, Node, Part, Progression, Runs};
 use crate::shared::Shared;
 use crate::signature::{Item, Signature, Summary};
 
@@ -146,6 +146,11 @@ impl Datatype {
     /// The runs that hold `len` packed bytes from `offset` on, of items that start at `base`.
     pub fn runs(&self, base: usize, offset: usize, len: usize) -> Runs {
         Runs::new(self.0.layout.clone(), base, self.extent(), offset, len)
+    }
+
+    /// Whether the runs of `count` items ascend.
+    pub fn progression(&self, count: usize) -> Progression {
+        self.0.layout.progression(count, self.extent())
     }
 
     fn prefix(&self, limit: usize, measure: fn(&Summary) -> usize) -> Option<Summary> {

@@ -3,12 +3,14 @@
 //! Displacements wrap, as addresses do; `bounds` is where overflow is refused.
 
 mod copy;
+mod order;
 mod runs;
 mod walk;
 
 use std::borrow::Cow;
 
 pub(crate) use copy::{Pack, Unpack};
+pub use order::Progression;
 pub use runs::Runs;
 
 use crate::shared::Shared;

@@ -1,4 +1,4 @@
-use campion_datatype::{Buffer, Datatype, Primitive, Scratch};
+use campion_datatype::{Buffer, Datatype, Primitive, Progression, Scratch};
 use os::Span;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -33,6 +33,8 @@ proptest! {
         let low = all.iter().min().map_or(0, |low| *low);
         let high = all.iter().max().map_or(0, |high| high + 1);
         prop_assert_eq!(datatype.size(), all.len());
+        let ascends = Model::blocks([(2, 0, &model)]).bytes().is_sorted_by(|a, b| a < b);
+        prop_assert_eq!(datatype.progression(2) == Progression::Ascending, ascends);
         prop_assert_eq!((datatype.lb(), datatype.ub()), model.bounds());
         prop_assert_eq!((datatype.true_lb(), datatype.true_extent()), (low, high - low));
     }
