@@ -2,6 +2,7 @@
 //! large buffers without staging them.
 
 pub mod network;
+pub mod shm;
 
 /// A process, in this job or another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

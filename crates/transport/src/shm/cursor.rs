@@ -1,0 +1,39 @@
+//! Shares out the pieces of one large copy between its two ranks, so that both cores work when
+//! both are there and either does it all when the other is not.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// The most pieces that a copy is cut into.
+pub const PIECE_LIMIT: usize = (1 << 16) - 1;
+
+/// Each rank takes from its own end, which keeps a repeated transfer's lines in the same caches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Front,
+    Back,
+}
+
+/// One use of a shared word: a serial number, and the pieces taken from each end.
+pub struct Cursor<'a> {
+    pub(super) word: &'a AtomicU64,
+    pub(super) serial: u32,
+}
+
+impl Cursor<'_> {
+    /// Starts this use, and so ends the one before.
+    pub fn reset(&self) {
+        self.word.store(u64::from(self.serial) << 32, Ordering::Relaxed);
+    }
+
+    /// The index of a piece that is now the caller's to copy.
+    pub fn claim(&self, end: End, pieces: usize) -> Option<usize> {
+        let taken = |word: u64| (usize::from(word as u16), usize::from((word >> 16) as u16));
+        let step = |word: u64| {
+            let (front, back) = taken(word);
+            let open = (word >> 32) as u32 == self.serial && front + back < pieces;
+            open.then(|| word + if end == End::Front { 1 } else { 1 << 16 })
+        };
+        let (front, back) = taken(self.word.fetch_update(Ordering::AcqRel, Ordering::Acquire, step).ok()?);
+        Some(if end == End::Front { front } else { pieces - 1 - back })
+    }
+}

@@ -1,0 +1,202 @@
+//! The two ends of the path from one rank to another: a ring, chunks and doorbells.
+
+use std::ptr::NonNull;
+use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::{Ordering, compiler_fence, fence};
+
+use board::Bell;
+
+use super::Shm;
+use super::ring::{self, CELL, Consumer, INDIRECT, MARK, Producer, footprint};
+use super::segment::{FRAME_LIMIT, RingMemory};
+
+/// So that one slow reader cannot hold the whole pool.
+const CHUNKS_PER_READER: usize = 8;
+
+pub struct Sender {
+    ring: Producer<RingMemory>,
+    bell: NonNull<Bell>,
+    fenced: bool,
+    to: usize,
+    shm: Arc<Shm>,
+}
+
+// SAFETY: `bell` points into the board, which `shm` keeps alive, and a bell is atomic.
+unsafe impl Send for Sender {}
+
+impl Sender {
+    pub(super) fn new(shm: Arc<Shm>, to: usize) -> Self {
+        let front = shm.segment.front(to);
+        front.senders[shm.me / 64].fetch_or(1 << (shm.me % 64), Ordering::Release);
+        front.sender_count.fetch_add(1, Ordering::Release);
+        let ring = Producer::new(shm.segment.ring(shm.me, to), shm.segment.ring_capacity);
+        Self { ring, bell: NonNull::from(&shm.board.seats()[to].bell), fenced: shm.crowded, to, shm }
+    }
+
+    /// Sends a frame of `len` bytes, at most [`super::SMALL_FRAME`], if room is known to be there.
+    #[inline(always)]
+    pub fn try_small(&mut self, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+        let Some(offset) = self.ring.known_room(footprint(len)) else { return false };
+        self.write_inline(offset, len, fill);
+        true
+    }
+
+    #[inline(always)]
+    fn write_inline(&mut self, offset: usize, len: usize, fill: impl FnOnce(&mut [u8])) {
+        // SAFETY: the ring has given this room, and the consumer stays out until it is published.
+        fill(unsafe { slice::from_raw_parts_mut(self.ring.memory.at(offset + MARK), len) });
+        self.publish(footprint(len), len as u32);
+    }
+
+    /// Sends a frame of between `least` and `most` bytes, and returns its length. `least` is at
+    /// most [`super::SMALL_FRAME`]. With no room, the receiver will ring when there is some.
+    pub fn send(&mut self, least: usize, most: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
+        let most = most.min(FRAME_LIMIT);
+        let place = self.place(least, most).or_else(|| {
+            self.ring.memory.credit().starved.store(1, Ordering::Relaxed);
+            fence(Ordering::SeqCst);
+            self.place(least, most)
+        });
+        let (offset, len, chunk) = place?;
+        let Some(chunk) = chunk else {
+            self.write_inline(offset, len, fill);
+            return Some(len);
+        };
+        let (bytes, reader) = self.shm.segment.chunk(self.shm.me, chunk);
+        reader.store(self.to as u32 + 1, Ordering::Relaxed);
+        // SAFETY: the chunk was free and the cell is this end's until it is published.
+        unsafe {
+            fill(slice::from_raw_parts_mut(bytes, len));
+            self.ring.memory.at(offset + MARK).write(chunk as u8);
+        }
+        self.publish(CELL, INDIRECT | len as u32);
+        Some(len)
+    }
+
+    /// An offset in the ring, a length, and the chunk to use if any.
+    fn place(&mut self, least: usize, most: usize) -> Option<(usize, usize, Option<usize>)> {
+        let inline_limit = self.shm.segment.ring_capacity / 4;
+        let mut len = most;
+        if most > inline_limit {
+            match self.chunks() {
+                (CHUNKS_PER_READER.., _) | (1.., None) => return None,
+                (_, Some(chunk)) => return Some((self.ring.room(CELL)?, most, Some(chunk))),
+                // Other readers hold the pool and may be busy for hours; the ring always drains.
+                (0, None) => len = inline_limit.max(least),
+            }
+        }
+        Some((self.ring.room(footprint(len))?, len, None))
+    }
+
+    /// How many chunks this reader holds, and a free one.
+    fn chunks(&self) -> (usize, Option<usize>) {
+        let (mut held, mut free) = (0, None);
+        for chunk in (0..self.shm.chunks_used()).rev() {
+            match self.shm.segment.chunk(self.shm.me, chunk).1.load(Ordering::Acquire) {
+                0 => free = Some(chunk),
+                reader => held += usize::from(reader as usize == self.to + 1),
+            }
+        }
+        (held, free.or_else(|| (held < CHUNKS_PER_READER).then(|| self.shm.use_another_chunk()).flatten()))
+    }
+
+    /// Whether `len` bytes could be sent without waiting for the receiver.
+    pub fn has_room_for(&self, len: usize) -> bool {
+        let capacity = self.shm.segment.ring_capacity;
+        capacity > 4 * FRAME_LIMIT && self.ring.backlog() + len + 2 * FRAME_LIMIT <= capacity
+    }
+
+    #[inline(always)]
+    fn publish(&mut self, size: usize, content: u32) {
+        self.ring.publish(size, content);
+        // A fence would stall each send until its line has crossed. Without it a sleeper can miss
+        // a frame that is still in this core's store buffer, so its first sleep is short. Crowded
+        // ranks sleep all the time, and there the fence is cheap beside a context switch.
+        compiler_fence(Ordering::SeqCst);
+        // SAFETY: the bell lives as long as `self.shm`.
+        if self.fenced || unsafe { self.bell.as_ref() }.is_armed() {
+            self.wake();
+        }
+    }
+
+    #[inline(never)]
+    fn wake(&self) {
+        self.shm.board.ring(self.to);
+    }
+
+    /// Visits the frames sent from a receiver's `position` on, until `visit` says stop. It stops
+    /// early at a frame that is no longer there to see.
+    pub fn replay(&self, position: u64, mut visit: impl FnMut(&[u8]) -> bool) {
+        ring::replay(&self.ring, position, |offset, content| {
+            // SAFETY: only this end writes the ring, and the frame has not been overwritten.
+            content < INDIRECT && visit(unsafe { slice::from_raw_parts(self.ring.memory.at(offset + MARK), content as _) })
+        });
+    }
+
+    /// Takes back the chunks of a reader whose process has ended.
+    pub fn reclaim(&mut self) {
+        for chunk in 0..self.shm.chunks_used() {
+            let reader = self.shm.segment.chunk(self.shm.me, chunk).1;
+            let _ = reader.compare_exchange(self.to as u32 + 1, 0, Ordering::Relaxed, Ordering::Relaxed);
+        }
+    }
+}
+
+pub struct Receiver {
+    ring: Consumer<RingMemory>,
+    from: usize,
+    shm: Arc<Shm>,
+}
+
+impl Receiver {
+    pub(super) fn new(shm: Arc<Shm>, from: usize) -> Self {
+        Self { ring: Consumer::new(shm.segment.ring(from, shm.me), shm.segment.ring_capacity), from, shm }
+    }
+
+    #[inline(always)]
+    pub fn has_frame(&mut self) -> bool {
+        self.ring.peek().is_some()
+    }
+
+    /// Shows the next frame to `take`, and passes it if that says so. `None` if there is none.
+    #[inline(always)]
+    pub fn receive(&mut self, take: impl FnOnce(&[u8]) -> bool) -> Option<bool> {
+        let (offset, content) = self.ring.peek()?;
+        let (cell, len) = (self.ring.memory.at(offset + MARK), (content & !INDIRECT) as usize);
+        let indirect = content >= INDIRECT;
+        let bytes = if indirect { self.chunk(cell).0 } else { cell };
+        // SAFETY: the frame is published, and the producer stays out until its room is given back.
+        let taken = take(unsafe { slice::from_raw_parts(bytes, len) });
+        if taken && indirect {
+            self.chunk(cell).1.store(0, Ordering::Release);
+            self.ring.advance(CELL);
+            self.give_back();
+        } else if taken && self.ring.advance(footprint(len)) {
+            self.give_back();
+        }
+        Some(taken)
+    }
+
+    #[inline(never)]
+    fn chunk(&self, cell: *const u8) -> (*mut u8, &std::sync::atomic::AtomicU32) {
+        // SAFETY: the cell is published and not yet given back.
+        self.shm.segment.chunk(self.from, unsafe { cell.read() }.into())
+    }
+
+    #[inline(never)]
+    fn give_back(&mut self) {
+        self.ring.report();
+        fence(Ordering::SeqCst);
+        let starved = &self.ring.memory.credit().starved;
+        if starved.load(Ordering::Relaxed) != 0 {
+            starved.store(0, Ordering::Relaxed);
+            self.shm.board.ring(self.from);
+        }
+    }
+
+    /// How far this end has read, for [`Sender::replay`].
+    pub fn position(&self) -> u64 {
+        self.ring.position()
+    }
+}

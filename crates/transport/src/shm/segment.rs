@@ -1,0 +1,137 @@
+//! Where things lie in a host's shared segment.
+//!
+//! Each rank has a region of under 2 MiB, whatever the number of ranks up to 512: a front, a pool
+//! of chunks for what it sends, and a ring from every other rank. Rings shrink as ranks grow, and
+//! frames too long for them travel in chunks. Untouched pages cost nothing.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use os::Mapping;
+
+use super::advert::Advert;
+use super::ring::Memory;
+
+/// The most ranks on one host.
+pub const RANK_LIMIT: usize = 4096;
+/// The longest frame.
+pub const FRAME_LIMIT: usize = 32 * 1024 + 60;
+pub const CHUNKS: usize = 24;
+pub const CURSORS: usize = 256;
+pub const ADVERTS: usize = 16;
+
+const RING_BUDGET: usize = 1 << 20;
+const LINE: usize = 128;
+/// A chunk's bytes start here, so that a payload after a 60-byte header is aligned.
+const CHUNK_START: usize = LINE + 4;
+const CHUNK_STRIDE: usize = (CHUNK_START + FRAME_LIMIT).next_multiple_of(LINE);
+
+#[repr(C, align(128))]
+pub struct Front {
+    /// Counts the bits set in `senders`.
+    pub sender_count: AtomicU32,
+    /// A word of the rank's private memory, and its value, for testing single copy.
+    pub probe_address: AtomicU64,
+    pub probe_value: AtomicU64,
+    /// A bit for each rank that has ever sent here; only their rings are polled.
+    pub senders: [AtomicU64; RANK_LIMIT / 64],
+    pub adverts: [Advert; ADVERTS],
+    pub cursors: [AtomicU64; CURSORS],
+}
+
+#[repr(C, align(128))]
+pub struct Credit {
+    consumed: AtomicU64,
+    /// The producer wants its bell rung when there is room.
+    pub starved: AtomicU32,
+}
+
+/// One ring's memory. It is valid while the segment is.
+#[derive(Clone, Copy)]
+pub struct RingMemory(*mut u8);
+
+// SAFETY: the memory is shared by design; each end of a ring has one owner.
+unsafe impl Send for RingMemory {}
+
+impl RingMemory {
+    #[inline]
+    pub fn at(&self, offset: usize) -> *mut u8 {
+        self.0.wrapping_add(offset)
+    }
+
+    pub fn credit(&self) -> &Credit {
+        // SAFETY: `Segment::ring` puts the credit just before the cells.
+        unsafe { &*self.0.cast::<Credit>().sub(1) }
+    }
+
+    #[inline]
+    fn word(&self, offset: usize) -> &AtomicU32 {
+        // SAFETY: the ring passes only offsets of its own cells.
+        unsafe { AtomicU32::from_ptr(self.at(offset).cast()) }
+    }
+}
+
+impl Memory for RingMemory {
+    #[inline]
+    fn mark(&self, offset: usize) -> u32 {
+        self.word(offset).load(Ordering::Acquire)
+    }
+
+    #[inline]
+    fn set_mark(&self, offset: usize, mark: u32) {
+        self.word(offset).store(mark, Ordering::Release);
+    }
+
+    fn consumed(&self) -> u64 {
+        self.credit().consumed.load(Ordering::Acquire)
+    }
+
+    fn set_consumed(&self, position: u64) {
+        self.credit().consumed.store(position, Ordering::Release);
+    }
+}
+
+pub struct Segment {
+    memory: Mapping,
+    ranks: usize,
+    region: usize,
+    pub ring_capacity: usize,
+}
+
+impl Segment {
+    const RINGS_AT: usize = size_of::<Front>() + CHUNKS * CHUNK_STRIDE;
+
+    pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
+        if ranks > RANK_LIMIT {
+            return Err(io::Error::other(format!("{ranks} ranks are on one host, and the limit is {RANK_LIMIT}")));
+        }
+        let ring_capacity = 1 << (RING_BUDGET / (ranks - 1).max(1)).clamp(2 << 10, 256 << 10).ilog2();
+        let region = (Self::RINGS_AT + (ranks - 1) * (LINE + ring_capacity)).next_multiple_of(4096);
+        Ok(Self { memory: Mapping::sized(file, ranks * region)?, ranks, region, ring_capacity })
+    }
+
+    fn region(&self, rank: usize) -> *mut u8 {
+        assert!(rank < self.ranks);
+        self.memory.base().wrapping_add(rank * self.region)
+    }
+
+    pub fn front(&self, rank: usize) -> &Front {
+        // SAFETY: a region starts with a front, which is all atomics.
+        unsafe { &*self.region(rank).cast() }
+    }
+
+    pub fn ring(&self, from: usize, to: usize) -> RingMemory {
+        assert!(from != to && from < self.ranks);
+        let index = from - usize::from(from > to);
+        RingMemory(self.region(to).wrapping_add(Self::RINGS_AT + index * (LINE + self.ring_capacity) + LINE))
+    }
+
+    /// A chunk's bytes, and the word that names its reader (counting from 1) until it has read them.
+    pub fn chunk(&self, owner: usize, index: usize) -> (*mut u8, &AtomicU32) {
+        assert!(index < CHUNKS);
+        let start = self.region(owner).wrapping_add(size_of::<Front>() + index * CHUNK_STRIDE);
+        // SAFETY: the chunk lies inside the region, and its first word is only used atomically.
+        (start.wrapping_add(CHUNK_START), unsafe { AtomicU32::from_ptr(start.cast()) })
+    }
+}
