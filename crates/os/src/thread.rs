@@ -42,3 +42,8 @@ pub fn await_input<const N: usize>(sources: [RawFd; N], limit: Duration) {
     // SAFETY: the pointers are valid for the call.
     unsafe { libc::ppoll(set.as_mut_ptr(), N as _, &raw const limit, std::ptr::null()) };
 }
+
+/// The threads that this process has now, or `usize::MAX` if that cannot be told.
+pub fn count() -> usize {
+    std::fs::read_dir("/proc/self/task").map_or(usize::MAX, Iterator::count)
+}

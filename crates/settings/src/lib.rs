@@ -38,6 +38,8 @@ declare! {
         "For testing: makes a software provider demand what InfiniBand demands, with very short queues.";
     SINGLE_COPY: Kind::Switch, "1",
         "Lets ranks on one host copy large messages straight between their buffers, where the kernel allows it.";
+    SPIN_MICROSECONDS: Kind::Number, "1000",
+        "How long a waiting rank that has a core to itself polls before it sleeps.";
     PROGRESS_THREAD: Kind::Switch, "0",
         "Starts a thread that advances transfers and non-blocking collectives while the program computes.";
 }

@@ -39,7 +39,8 @@ impl Advert {
         let words = self.words.each_ref().map(|word| word.load(Ordering::Relaxed));
         fence(Ordering::Acquire);
         let claimed = state - OPEN + CLAIMED;
-        (wanted(&words) && self.state.compare_exchange(state, claimed, Ordering::AcqRel, Ordering::Relaxed).is_ok())
-            .then_some(words)
+        (wanted(&words)
+            && self.state.compare_exchange(state, claimed, Ordering::AcqRel, Ordering::Relaxed).is_ok())
+        .then_some(words)
     }
 }

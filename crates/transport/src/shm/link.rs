@@ -34,7 +34,7 @@ impl Sender {
         Self { ring, bell: NonNull::from(&shm.board.seats()[to].bell), fenced: shm.crowded, to, shm }
     }
 
-    /// Sends a frame of `len` bytes, at most [`super::SMALL_FRAME`], if room is known to be there.
+    /// Sends a frame of `len` bytes, within the inline limit, if room is known to be there.
     #[inline(always)]
     pub fn try_small(&mut self, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
         let Some(offset) = self.ring.known_room(footprint(len)) else { return false };
@@ -49,14 +49,14 @@ impl Sender {
         self.publish(footprint(len), len as u32);
     }
 
-    /// Sends a frame of between `least` and `most` bytes, and returns its length. `least` is at
-    /// most [`super::SMALL_FRAME`]. With no room, the receiver will ring when there is some.
-    pub fn send(&mut self, least: usize, most: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
+    /// Sends a frame of up to `most` bytes, and returns its length; only frames past the inline limit
+    /// are ever cut. With no room, the receiver will ring when there is some.
+    pub fn send(&mut self, most: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
         let most = most.min(FRAME_LIMIT);
-        let place = self.place(least, most).or_else(|| {
+        let place = self.place(most).or_else(|| {
             self.ring.memory.credit().starved.store(1, Ordering::Relaxed);
             fence(Ordering::SeqCst);
-            self.place(least, most)
+            self.place(most)
         });
         let (offset, len, chunk) = place?;
         let Some(chunk) = chunk else {
@@ -75,15 +75,15 @@ impl Sender {
     }
 
     /// An offset in the ring, a length, and the chunk to use if any.
-    fn place(&mut self, least: usize, most: usize) -> Option<(usize, usize, Option<usize>)> {
-        let inline_limit = self.shm.segment.ring_capacity / 4;
+    fn place(&mut self, most: usize) -> Option<(usize, usize, Option<usize>)> {
+        let inline_limit = self.shm.inline_limit();
         let mut len = most;
         if most > inline_limit {
             match self.chunks() {
                 (CHUNKS_PER_READER.., _) | (1.., None) => return None,
                 (_, Some(chunk)) => return Some((self.ring.room(CELL)?, most, Some(chunk))),
                 // Other readers hold the pool and may be busy for hours; the ring always drains.
-                (0, None) => len = inline_limit.max(least),
+                (0, None) => len = inline_limit,
             }
         }
         Some((self.ring.room(footprint(len))?, len, None))
@@ -130,7 +130,8 @@ impl Sender {
     pub fn replay(&self, position: u64, mut visit: impl FnMut(&[u8]) -> bool) {
         ring::replay(&self.ring, position, |offset, content| {
             // SAFETY: only this end writes the ring, and the frame has not been overwritten.
-            content < INDIRECT && visit(unsafe { slice::from_raw_parts(self.ring.memory.at(offset + MARK), content as _) })
+            content < INDIRECT
+                && visit(unsafe { slice::from_raw_parts(self.ring.memory.at(offset + MARK), content as _) })
         });
     }
 

@@ -20,9 +20,6 @@ pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT};
 
 use segment::{CHUNKS, Front, Segment};
 
-/// A frame of this length fits in the smallest ring.
-pub const SMALL_FRAME: usize = 508;
-
 /// This rank's view of its host's segment.
 pub struct Shm {
     segment: Segment,
@@ -37,7 +34,13 @@ pub struct Shm {
 
 impl Shm {
     /// `nonce` is a value that only this job's ranks hold.
-    pub fn join(file: BorrowedFd<'_>, board: Board, me: usize, crowded: bool, nonce: u64) -> io::Result<Arc<Self>> {
+    pub fn join(
+        file: BorrowedFd<'_>,
+        board: Board,
+        me: usize,
+        crowded: bool,
+        nonce: u64,
+    ) -> io::Result<Arc<Self>> {
         let segment = Segment::map(file, board.seats().len())?;
         let probe = settings::SINGLE_COPY.is_on().then(|| Box::new(nonce ^ me as u64));
         if let Some(word) = &probe {
@@ -58,6 +61,11 @@ impl Shm {
         Receiver::new(self.clone(), from)
     }
 
+    /// This rank's local number.
+    pub fn me(&self) -> usize {
+        self.me
+    }
+
     #[inline]
     fn own_front(&self) -> &Front {
         self.segment.front(self.me)
@@ -72,7 +80,13 @@ impl Shm {
     /// The ranks that have ever sent here.
     pub fn senders(&self) -> impl Iterator<Item = usize> {
         let bits = &self.own_front().senders;
-        (0..self.board.seats().len()).filter(|rank| bits[rank / 64].load(Ordering::Acquire) >> (rank % 64) & 1 != 0)
+        (0..self.board.seats().len())
+            .filter(|rank| bits[rank / 64].load(Ordering::Acquire) >> (rank % 64) & 1 != 0)
+    }
+
+    /// The longest frame that fits in a ring: at least 512 bytes.
+    pub fn inline_limit(&self) -> usize {
+        self.segment.ring_capacity / 4
     }
 
     pub fn allows_single_copy(&self) -> bool {

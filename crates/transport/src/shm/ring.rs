@@ -151,7 +151,11 @@ impl<M: Memory> Consumer<M> {
 
 /// Visits the offset and content of each frame that a producer wrote from `position` on, until
 /// `visit` says stop. Nothing is visited if the ring no longer holds them all.
-pub fn replay<M: Memory>(producer: &Producer<M>, mut position: u64, mut visit: impl FnMut(usize, u32) -> bool) {
+pub fn replay<M: Memory>(
+    producer: &Producer<M>,
+    mut position: u64,
+    mut visit: impl FnMut(usize, u32) -> bool,
+) {
     let capacity = producer.capacity as u64;
     if position + capacity <= producer.position() + CELL as u64 {
         return;

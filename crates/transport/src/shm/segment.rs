@@ -104,7 +104,9 @@ impl Segment {
 
     pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
         if ranks > RANK_LIMIT {
-            return Err(io::Error::other(format!("{ranks} ranks are on one host, and the limit is {RANK_LIMIT}")));
+            return Err(io::Error::other(format!(
+                "{ranks} ranks are on one host, and the limit is {RANK_LIMIT}"
+            )));
         }
         let ring_capacity = 1 << (RING_BUDGET / (ranks - 1).max(1)).clamp(2 << 10, 256 << 10).ilog2();
         let region = (Self::RINGS_AT + (ranks - 1) * (LINE + ring_capacity)).next_multiple_of(4096);

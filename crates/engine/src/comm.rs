@@ -1,0 +1,312 @@
+//! Communicators: who the members are, and the context by which each knows this one.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::matching::Key;
+use crate::protocol::contexts::{COLLECTIVE, ROOT};
+use crate::protocol::wire::Envelope;
+use crate::protocol::{Posting, Sending};
+use crate::{ANY, Class, Engine, Error, Group, Result, Session, TAG_LIMIT};
+
+/// Names a communicator within this process while it lives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CommId(pub u32);
+
+impl CommId {
+    pub(crate) fn of(context: u32) -> Self {
+        Self(context & !COLLECTIVE)
+    }
+}
+
+/// What the protocols and reports need to know of a communicator.
+pub(crate) struct Members {
+    /// The group that ranks in sends and receives refer to.
+    pub addressed: Group,
+    pub session: u32,
+    pub derived: u64,
+    id: u32,
+    name: Mutex<String>,
+}
+
+impl Members {
+    pub fn name(&self) -> String {
+        let name = self.name.lock().unwrap();
+        if name.is_empty() { format!("a communicator of {}", self.addressed.size()) } else { name.clone() }
+    }
+}
+
+/// The context ids of the addressed group.
+#[derive(Clone)]
+enum Remote {
+    Same(u32),
+    Each(Arc<[u32]>),
+}
+
+struct Shared {
+    engine: Arc<Engine>,
+    rank: u32,
+    context: u32,
+    derived: u64,
+    session_id: u32,
+    addressed: Group,
+    remote: Remote,
+    collectives: AtomicU32,
+    members: Arc<Members>,
+    session: Session,
+    /// An intercommunicator's own side.
+    local: Option<Comm>,
+    /// Keeps the context that a derived one's messages name.
+    parent: Option<Comm>,
+}
+
+/// A communicator. Clones are the same communicator, and it is freed with the last of them.
+#[derive(Clone)]
+pub struct Comm(Arc<Shared>);
+
+/// A context that can take messages, for a communicator that is being made.
+pub struct Reserved {
+    engine: Arc<Engine>,
+    id: Option<u32>,
+}
+
+impl Reserved {
+    pub fn new(engine: &Arc<Engine>) -> Result<Self> {
+        Ok(Self { engine: engine.clone(), id: Some(engine.lock().contexts.open()?) })
+    }
+
+    /// What the other members must be told.
+    pub fn id(&self) -> u32 {
+        self.id.unwrap_or_default()
+    }
+}
+
+impl Drop for Reserved {
+    fn drop(&mut self) {
+        self.id.into_iter().for_each(|id| release(&self.engine, id));
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        release(&self.engine, self.context);
+    }
+}
+
+fn release(engine: &Engine, context: u32) {
+    let mut core = engine.lock();
+    if core.contexts.leave(context) {
+        core.close_context(context);
+    }
+    core.contexts.reclaim(context);
+}
+
+/// Spreads two numbers over one that is not zero.
+fn mix(seed: u64, value: u64) -> u64 {
+    let spread = |word: u64| (word ^ word >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    spread(spread(seed.wrapping_add(1)) ^ value).max(1)
+}
+
+impl Comm {
+    /// Makes a communicator once every member of `addressed` has told its [`Reserved::id`], given
+    /// in rank order. With `local`, an intracommunicator for this side alone that nothing else
+    /// uses, it is an intercommunicator and `addressed` is the remote group.
+    pub fn assemble(
+        session: &Session,
+        mut own: Reserved,
+        addressed: Group,
+        ids: &[u32],
+        local: Option<Comm>,
+    ) -> Self {
+        assert_eq!(ids.len(), addressed.size() as usize);
+        let first = ids.first().copied().unwrap_or_default();
+        let remote =
+            if ids.iter().all(|&id| id == first) { Remote::Same(first) } else { Remote::Each(ids.into()) };
+        Self::build(session, own.id.take().unwrap_or_default(), 0, addressed, remote, local, None)
+    }
+
+    pub(crate) fn predefined(session: &Session, context: u32, group: Group, name: &str) -> Self {
+        let comm = Self::build(session, context, 0, group, Remote::Same(context), None, None);
+        comm.set_name(name);
+        comm
+    }
+
+    /// A communicator that a group makes with no message and no parent. All members give the same
+    /// `key`, and groups that are made at the same time give different ones. Its messages are a
+    /// little slower, so it serves best to make a lasting one.
+    pub fn rendezvous(session: &Session, group: Group, key: u64) -> Result<Self> {
+        let derived = mix(0, key);
+        let context = session.engine().lock().contexts.open_derived(ROOT, derived)?;
+        Ok(Self::build(session, context, derived, group, Remote::Same(ROOT), None, None))
+    }
+
+    /// The same members with a matching context of their own. All call this in the same order as
+    /// their collectives, but it sends nothing and waits for nobody.
+    pub fn private(&self) -> Result<Self> {
+        let this = &self.0;
+        let derived = mix(this.derived, self.next_collective().into());
+        let parent = this.parent.as_ref().unwrap_or(self);
+        let base = if parent.0.derived == 0 { parent.0.context } else { ROOT };
+        let local = this.local.as_ref().map(Self::private).transpose()?;
+        let context = this.engine.lock().contexts.open_derived(base, derived)?;
+        let (addressed, remote) = (this.addressed.clone(), this.remote.clone());
+        Ok(Self::build(&this.session, context, derived, addressed, remote, local, Some(parent.clone())))
+    }
+
+    fn build(
+        session: &Session,
+        context: u32,
+        derived: u64,
+        addressed: Group,
+        remote: Remote,
+        local: Option<Comm>,
+        parent: Option<Comm>,
+    ) -> Self {
+        let (engine, session_id) = (session.engine().clone(), session.id());
+        let rank = local.as_ref().map(Self::rank).or_else(|| addressed.rank_of(engine.me()));
+        let name = Mutex::default();
+        let members = Arc::new(Members {
+            addressed: addressed.clone(),
+            session: session_id,
+            derived,
+            id: context,
+            name,
+        });
+        let earlier = engine.lock().contexts.get(context).map(|it| it.members.replace(members.clone()));
+        drop(earlier);
+        Self(Arc::new(Shared {
+            engine,
+            rank: rank.expect("a process is a member of its communicators"),
+            context,
+            derived,
+            session_id,
+            addressed,
+            remote,
+            collectives: AtomicU32::new(0),
+            members,
+            session: session.clone(),
+            local,
+            parent,
+        }))
+    }
+
+    #[inline]
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.0.engine
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.0.session
+    }
+
+    pub fn id(&self) -> CommId {
+        CommId(self.0.members.id)
+    }
+
+    #[inline]
+    pub fn rank(&self) -> u32 {
+        self.0.rank
+    }
+
+    /// The size of the local group.
+    #[inline]
+    pub fn size(&self) -> u32 {
+        self.group().size()
+    }
+
+    #[inline]
+    pub fn group(&self) -> &Group {
+        &self.0.local.as_ref().unwrap_or(self).0.addressed
+    }
+
+    /// The group that ranks in sends and receives refer to: the remote one if there is one.
+    #[inline]
+    pub fn addressed(&self) -> &Group {
+        &self.0.addressed
+    }
+
+    pub fn remote_group(&self) -> Option<&Group> {
+        self.0.local.as_ref().map(|_| &self.0.addressed)
+    }
+
+    /// For an intercommunicator, an intracommunicator of its own side.
+    #[inline]
+    pub fn local_side(&self) -> Option<&Comm> {
+        self.0.local.as_ref()
+    }
+
+    /// Names the communicator in errors and reports.
+    pub fn set_name(&self, name: &str) {
+        name.clone_into(&mut self.0.members.name.lock().unwrap());
+    }
+
+    pub fn name(&self) -> String {
+        self.0.members.name.lock().unwrap().clone()
+    }
+
+    /// The tag of the next collective. Members start their collectives one at a time.
+    #[inline]
+    pub(crate) fn next_collective(&self) -> u32 {
+        let tag = self.0.collectives.load(Ordering::Relaxed);
+        self.0.collectives.store((tag + 1) & TAG_LIMIT, Ordering::Relaxed);
+        tag
+    }
+
+    /// `lane` is 0, or `COLLECTIVE`. The rank and tag must be valid.
+    #[inline(always)]
+    pub(crate) fn sending(&self, lane: u32, rank: u32, tag: u32) -> Sending {
+        let this = &self.0;
+        let context = match &this.remote {
+            Remote::Same(id) => *id,
+            Remote::Each(ids) => ids[rank as usize],
+        };
+        let envelope = Envelope { context: context | lane, source: this.rank, tag, derived: this.derived };
+        Sending {
+            peer: this.addressed.peer(rank),
+            rank,
+            envelope,
+            context: this.context | lane,
+            session: this.session_id,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn posting(&self, lane: u32, source: u32, tag: u32) -> Posting {
+        let this = &self.0;
+        let peer = if source == ANY { ANY } else { this.addressed.peer(source) };
+        Posting { peer, key: Key::new(source, tag), context: this.context | lane, session: this.session_id }
+    }
+
+    /// Checks a destination and a tag, as a send would.
+    #[inline(always)]
+    pub fn check_destination(&self, rank: u32, tag: u32) -> Result<()> {
+        if rank < self.0.addressed.size() && tag <= TAG_LIMIT {
+            Ok(())
+        } else {
+            Err(self.refusal("dest", rank, tag))
+        }
+    }
+
+    /// Checks a source and a tag, either of which may be [`ANY`], as a receive would.
+    #[inline(always)]
+    pub fn check_source(&self, rank: u32, tag: u32) -> Result<()> {
+        let valid = rank.wrapping_add(1) <= self.0.addressed.size() && tag.wrapping_add(1) <= TAG_LIMIT + 1;
+        if valid { Ok(()) } else { Err(self.refusal("source", rank, tag)) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn refusal(&self, argument: &str, rank: u32, tag: u32) -> Error {
+        let size = self.0.addressed.size();
+        let error = if rank >= size && (rank != ANY || argument == "dest") {
+            let (name, last) = (self.0.members.name(), i64::from(size) - 1);
+            Error::new(
+                Class::Rank,
+                format!("{argument} is {}, but the ranks of {name} are 0 to {last}", rank as i32),
+            )
+        } else {
+            Error::new(Class::Tag, format!("tag is {}, but tags run from 0 to {TAG_LIMIT}", tag as i32))
+        };
+        error.on(self.id())
+    }
+}

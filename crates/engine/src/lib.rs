@@ -1,0 +1,37 @@
+//! The one engine under every language and ABI.
+//!
+//! An [`Engine`] belongs to a process. A [`Session`] gives [`Comm`]s, whose operations block or
+//! give a [`RequestId`]. Everything that is more than one message is a future, run by
+//! [`Engine::block_on`] or [`Engine::spawn`]. The engine starts no thread unless it is asked to.
+
+mod buffered;
+mod comm;
+
+mod engine;
+mod error;
+mod group;
+mod lock;
+mod matching;
+mod p2p;
+mod probe;
+mod protocol;
+mod request;
+mod session;
+mod status;
+mod task;
+mod wait;
+
+pub use board::State;
+pub use buffered::SendBuffer;
+pub use comm::{Comm, CommId, Reserved};
+pub use engine::Engine;
+pub use error::{Class, Error, Result};
+pub use group::{Group, Likeness};
+pub use p2p::Mode;
+pub use probe::Matched;
+pub use protocol::{Counters, HEAD_LIMIT, PeerId, RequestId};
+pub use request::{Completion, RequestSet};
+pub use session::Session;
+pub use status::{ANY, Outcome, Status, TAG_LIMIT};
+pub use transport::ProcessId;
+pub use transport::network::Contact;

@@ -1,0 +1,150 @@
+//! Sends and receives on a communicator.
+
+use datatype::Buffer;
+
+use crate::protocol::slots::flag;
+use crate::protocol::{Posting, Sending};
+use crate::{Comm, Engine, Error, Outcome, RequestId, Result, Status};
+
+/// How long a blocking receive watches its one ring before it polls everything.
+const RING_WATCH: u32 = 1000;
+
+/// When a send is done. A ready send is a standard one; a buffered one is [`crate::SendBuffer`]'s.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Once the buffer may be used again.
+    Standard,
+    /// Once the message is also matched.
+    Synchronous,
+}
+
+impl Mode {
+    #[inline]
+    fn flags(self) -> u8 {
+        if self == Self::Synchronous { flag::SYNCHRONOUS } else { 0 }
+    }
+}
+
+impl Comm {
+    #[inline(always)]
+    pub fn send(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> Result<()> {
+        self.check_destination(dest, tag)?;
+        if mode == Mode::Standard && self.engine().try_shortcut(&self.sending(0, dest, tag), buffer) {
+            return Ok(());
+        }
+        self.send_and_wait(buffer, dest, tag, mode)
+    }
+
+    #[inline(never)]
+    fn send_and_wait(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> Result<()> {
+        let call = if mode == Mode::Standard { "MPI_Send" } else { "MPI_Ssend" };
+        let id = self.engine().start_send(&self.sending(0, dest, tag), buffer, mode.flags() | flag::BLOCKING);
+        self.engine().wait_owned(call, id).into_result().map(drop)
+    }
+
+    /// Starts a send. The buffer's memory must stay valid until the request is done.
+    #[inline(always)]
+    pub fn isend(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> Result<RequestId> {
+        self.check_destination(dest, tag)?;
+        if mode == Mode::Standard && self.engine().try_shortcut(&self.sending(0, dest, tag), buffer) {
+            return Ok(RequestId::SENT);
+        }
+        Ok(self.start_send(buffer, dest, tag, mode))
+    }
+
+    #[inline(never)]
+    fn start_send(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> RequestId {
+        self.engine().start_send(&self.sending(0, dest, tag), buffer, mode.flags())
+    }
+
+    #[inline(always)]
+    pub fn recv(&self, buffer: &Buffer, source: u32, tag: u32) -> Outcome {
+        if let Err(error) = self.check_source(source, tag) {
+            return Err(error).into();
+        }
+        match self.engine().watch_ring(&self.posting(0, source, tag), buffer) {
+            Some(status) => Ok(status).into(),
+            None => self.post_and_wait(buffer, source, tag),
+        }
+    }
+
+    #[inline(never)]
+    fn post_and_wait(&self, buffer: &Buffer, source: u32, tag: u32) -> Outcome {
+        let id = self.engine().start_receive(&self.posting(0, source, tag), buffer, flag::BLOCKING);
+        self.engine().wait_owned("MPI_Recv", id)
+    }
+
+    /// Starts a receive. The buffer's memory must stay valid until the request is done.
+    #[inline(always)]
+    pub fn irecv(&self, buffer: &Buffer, source: u32, tag: u32) -> Result<RequestId> {
+        self.check_source(source, tag)?;
+        Ok(self.engine().start_receive(&self.posting(0, source, tag), buffer, 0))
+    }
+
+    /// Sends and receives at once. Each of `to` and `from` is a rank and a tag.
+    pub fn sendrecv(&self, data: &Buffer, to: (u32, u32), into: &Buffer, from: (u32, u32)) -> Outcome {
+        let send = match self
+            .check_source(from.0, from.1)
+            .and_then(|()| self.isend(data, to.0, to.1, Mode::Standard))
+        {
+            Ok(send) => send,
+            Err(error) => return Err(error).into(),
+        };
+        let (engine, posting) = (self.engine(), self.posting(0, from.0, from.1));
+        if send == RequestId::SENT
+            && let Some(status) = engine.watch_ring(&posting, into)
+        {
+            return Ok(status).into();
+        }
+        let received =
+            engine.wait_owned("MPI_Sendrecv", engine.start_receive(&posting, into, flag::BLOCKING));
+        let sent = engine.wait_owned("MPI_Sendrecv", send);
+        Outcome { status: received.status, error: received.error.or(sent.error) }
+    }
+}
+
+/// The steps that point-to-point and collective operations share.
+impl Engine {
+    /// Sends a small plain message at once, if the way is clear.
+    #[inline(always)]
+    pub(crate) fn try_shortcut(&self, sending: &Sending, buffer: &Buffer) -> bool {
+        let envelope = &sending.envelope;
+        envelope.derived == 0
+            && self.lock_quietly().try_shortcut(
+                sending.peer,
+                [envelope.context, envelope.source, envelope.tag],
+                buffer,
+            )
+    }
+
+    pub(crate) fn start_send(&self, sending: &Sending, buffer: &Buffer, flags: u8) -> RequestId {
+        self.lock().start_send(sending, buffer, flags, None)
+    }
+
+    /// Sends an error in place of a collective's message. The request ends with that error too.
+    #[allow(dead_code)]
+    pub(crate) fn start_poison(&self, sending: &Sending, error: Error) -> RequestId {
+        self.lock().start_send(sending, &Buffer::empty(), 0, Some(error))
+    }
+
+    #[inline]
+    pub(crate) fn start_receive(&self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
+        self.lock().start_receive(posting, buffer, flags)
+    }
+
+    /// For a blocking receive: takes a small message straight from its ring, if it comes soon.
+    #[inline(always)]
+    pub(crate) fn watch_ring(&self, posting: &Posting, buffer: &Buffer) -> Option<Status> {
+        let mut core = self.core.try_biased()?;
+        let ring = core.ring_for(posting)?;
+        let mut patience = if self.job().crowded { 1 } else { RING_WATCH };
+        loop {
+            patience -= 1;
+            match core.try_next_frame(ring, posting, buffer) {
+                Ok(status) => return Some(status),
+                Err(true) if patience > 0 => std::hint::spin_loop(),
+                Err(_) => return None,
+            }
+        }
+    }
+}

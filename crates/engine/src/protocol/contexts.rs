@@ -1,0 +1,146 @@
+//! Matching contexts. Each receiver picks its own ids, so making one needs no agreement.
+//!
+//! An id has a generation, an index and, lowest, the bit that tells collective traffic from
+//! point-to-point. A derived context has no id on the wire: its messages name the parent and a
+//! number that all members compute alike, so making one costs no message.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::RequestId;
+use super::receive::Message;
+use super::wire::Envelope;
+use crate::comm::Members;
+use crate::matching::Matcher;
+use crate::{Class, Error, Result};
+
+pub const COLLECTIVE: u32 = 1;
+const INDEX_BITS: u32 = 22;
+const GENERATION: u32 = 2 << INDEX_BITS;
+/// The parent of contexts that groups derive with no communicator.
+pub const ROOT: u32 = 0;
+pub const WORLD: u32 = 2;
+pub const SELF: u32 = 4;
+
+#[derive(Default)]
+pub struct Context {
+    id: u32,
+    pub matchers: [Matcher<RequestId, Message>; 2],
+    /// `None` until a communicator takes the context.
+    pub members: Option<Arc<Members>>,
+    /// No receive will be posted again, so messages that match none are refused.
+    pub closed: bool,
+    /// The parent and number of a derived context, and how many communicators use it.
+    origin: Option<(u32, u64)>,
+    users: u32,
+}
+
+pub struct Contexts {
+    all: Vec<Context>,
+    free: Vec<u32>,
+    derived: FxHashMap<(u32, u64), u32>,
+    /// Given up while receives were still posted.
+    lingering: Vec<u32>,
+}
+
+#[inline]
+fn index(id: u32) -> usize {
+    (id % GENERATION / 2) as usize
+}
+
+impl Contexts {
+    pub fn new() -> Self {
+        let all = [ROOT, WORLD, SELF].map(|id| Context { id, users: 1, ..Context::default() }).into();
+        Self { all, free: Vec::new(), derived: FxHashMap::default(), lingering: Vec::new() }
+    }
+
+    #[inline]
+    pub fn get(&mut self, id: u32) -> Option<&mut Context> {
+        self.all.get_mut(index(id)).filter(|context| context.id == id & !COLLECTIVE)
+    }
+
+    pub fn members(&self, id: u32) -> Option<&Arc<Members>> {
+        self.all.get(index(id)).filter(|context| context.id == id & !COLLECTIVE)?.members.as_ref()
+    }
+
+    /// The matcher of a context that a communicator or a posted receive keeps alive.
+    #[inline]
+    pub fn matcher(&mut self, id: u32) -> &mut Matcher<RequestId, Message> {
+        &mut self.all[index(id)].matchers[(id & COLLECTIVE) as usize]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &Context)> {
+        self.all.iter().map(|context| (context.id, context))
+    }
+
+    pub fn open(&mut self) -> Result<u32> {
+        if let Some(id) = self.lingering.pop() {
+            self.reclaim(id);
+            let newest = self.lingering.len().saturating_sub(1);
+            self.lingering.get_mut(..=newest).into_iter().for_each(|ids| ids.swap(0, newest));
+        }
+        let id = match self.free.pop() {
+            Some(id) => id,
+            None if self.all.len() < 1 << INDEX_BITS => {
+                self.all.push(Context::default());
+                (self.all.len() as u32 - 1) * 2
+            }
+            None => {
+                let text =
+                    format!("{} communicators are alive, which is the limit; free some", self.all.len());
+                return Err(Error::new(Class::Other, text));
+            }
+        };
+        self.all[index(id)] = Context { id, users: 1, ..Context::default() };
+        Ok(id)
+    }
+
+    /// The local id for an incoming envelope, if its context is still there.
+    #[inline]
+    pub fn resolve(&mut self, envelope: &Envelope) -> Option<u32> {
+        if envelope.derived == 0 {
+            return self.get(envelope.context).map(|_| envelope.context);
+        }
+        let id = self.find_derived(envelope.context & !COLLECTIVE, envelope.derived).ok()?;
+        Some(id | envelope.context & COLLECTIVE)
+    }
+
+    fn find_derived(&mut self, parent: u32, number: u64) -> Result<u32> {
+        if let Some(&id) = self.derived.get(&(parent, number)) {
+            return Ok(id);
+        }
+        let closed = self.get(parent).is_none_or(|parent| parent.closed);
+        let id =
+            if closed { Err(Error::new(Class::Comm, "the communicator is freed")) } else { self.open() }?;
+        let context = &mut self.all[index(id)];
+        (context.origin, context.users) = (Some((parent, number)), 0);
+        self.derived.insert((parent, number), id);
+        Ok(id)
+    }
+
+    pub fn open_derived(&mut self, parent: u32, number: u64) -> Result<u32> {
+        let id = self.find_derived(parent, number)?;
+        self.all[index(id)].users += 1;
+        Ok(id)
+    }
+
+    /// Ends one communicator's use of a context. Says whether messages to it are now pointless:
+    /// a group may derive the same context from the root again, and its messages may come early.
+    pub fn leave(&mut self, id: u32) -> bool {
+        let context = &mut self.all[index(id)];
+        context.users -= 1;
+        context.users == 0 && context.origin.is_none_or(|(parent, _)| parent != ROOT)
+    }
+
+    /// Frees a context that nothing uses, now or when its receives are over.
+    pub fn reclaim(&mut self, id: u32) {
+        let Some(context) = self.get(id).filter(|context| context.users == 0) else { return };
+        if !context.matchers.iter().all(Matcher::is_empty) {
+            return self.lingering.push(id);
+        }
+        let origin = std::mem::replace(context, Context { id: u32::MAX, ..Context::default() }).origin;
+        origin.and_then(|origin| self.derived.remove(&origin));
+        self.free.push((id + GENERATION) % (1 << 31));
+    }
+}

@@ -1,0 +1,284 @@
+//! The other processes, and the transport that reaches each.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use board::State;
+use bootstrap::Job;
+use datatype::Buffer;
+use rustc_hash::FxHashMap;
+use transport::ProcessId;
+use transport::network::{self, Contact, Network};
+use transport::shm::{self, Shm};
+
+use super::RequestId;
+use super::outbox::{Control, Stream};
+use super::receive::Partial;
+use super::slots::Token;
+use super::wire::{Header, Kind, SHORT};
+
+/// A process, as this one numbers it. This job's ranks come first, in world order.
+pub type PeerId = u32;
+
+/// Past this, a message is cut into frames so that both cores copy at once.
+const SHORT_LIMIT: usize = 4096;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Own,
+    /// By its number on this host.
+    Shm(usize),
+    Network(ProcessId),
+}
+
+/// All that is kept for a process once there is traffic with it.
+pub struct Peer {
+    pub route: Route,
+    pub sender: Option<shm::Sender>,
+    /// Messages shorter than this may go straight into the ring: 0 while anything must precede
+    /// them, and once the peer has departed.
+    pub shortcut: usize,
+    /// Its place in `Core::inbound`.
+    pub inbound: Option<usize>,
+    pub control: VecDeque<Control>,
+    pub envelopes: VecDeque<Token>,
+    pub streams: VecDeque<Stream>,
+    pub backlogged: bool,
+    /// Held until the network has passed their frames on.
+    pub unflushed: Vec<RequestId>,
+    pub partial: Option<Partial>,
+    single_copy: Option<Option<u32>>,
+    /// `Hello` has been sent, `Welcome` has come, and the peer's own `Hello` has had no `Goodbye`.
+    pub greeted: bool,
+    pub welcomed: bool,
+    pub talking: bool,
+    pub said_goodbye: bool,
+    pub lost: Option<(Instant, String)>,
+}
+
+type Contacts = Arc<Mutex<FxHashMap<ProcessId, Contact>>>;
+
+pub struct Links {
+    pub peers: Vec<Option<Box<Peer>>>,
+    /// What has taken effect here, which can be less than the board shows.
+    pub states: Vec<State>,
+    pub shm: Option<Arc<Shm>>,
+    /// `None` also while it is being polled.
+    pub network: Option<Box<dyn Network>>,
+    pub frame_limit: usize,
+    /// The world ranks on this host.
+    pub locals: Vec<PeerId>,
+    strangers: Vec<ProcessId>,
+    stranger_ids: FxHashMap<ProcessId, PeerId>,
+    contacts: Contacts,
+    job: Arc<Job>,
+}
+
+impl Links {
+    pub fn new(job: Arc<Job>, locals: Vec<PeerId>, shm: Option<Arc<Shm>>) -> Self {
+        Self {
+            peers: (0..job.size).map(|_| None).collect(),
+            states: vec![State::Running; job.size as usize],
+            shm,
+            network: None,
+            frame_limit: 0,
+            locals,
+            strangers: Vec::new(),
+            stranger_ids: FxHashMap::default(),
+            contacts: Contacts::default(),
+            job,
+        }
+    }
+
+    /// Starts the network if it is not running, and returns this process's address on it.
+    pub fn open_network(&mut self, host_only: bool) -> Result<Vec<u8>, String> {
+        if let Some(network) = &self.network {
+            return Ok(network.address());
+        }
+        let (job, contacts) = (self.job.clone(), self.contacts.clone());
+        let directory = Arc::new(move |process| find_contact(&job, &contacts, process));
+        let config = network::Config {
+            me: self.process(self.job.rank),
+            secret: self.job.secret,
+            host_only,
+            directory,
+        };
+        let network = network::open(config)?;
+        let address = network.address();
+        self.job.launcher.publish_address(&address).map_err(|error| error.to_string())?;
+        self.adopt(network);
+        Ok(address)
+    }
+
+    pub fn adopt(&mut self, network: Box<dyn Network>) {
+        self.frame_limit = network.frame_limit();
+        self.network = Some(network);
+    }
+
+    pub fn process(&self, peer: PeerId) -> ProcessId {
+        match peer.checked_sub(self.job.size) {
+            None => ProcessId { job: self.job.id, rank: peer },
+            Some(stranger) => self.strangers[stranger as usize],
+        }
+    }
+
+    pub fn identify(&mut self, process: ProcessId) -> PeerId {
+        if process.job == self.job.id && process.rank < self.job.size {
+            return process.rank;
+        }
+        *self.stranger_ids.entry(process).or_insert_with(|| {
+            self.strangers.push(process);
+            self.states.push(State::Running);
+            self.peers.push(None);
+            self.peers.len() as PeerId - 1
+        })
+    }
+
+    pub fn contact(&self, peer: PeerId) -> Result<Option<Contact>, String> {
+        find_contact(&self.job, &self.contacts, self.process(peer))
+    }
+
+    pub fn remember(&mut self, process: ProcessId, contact: Contact) {
+        self.contacts.lock().unwrap().insert(process, contact);
+    }
+
+    #[inline]
+    pub fn known(&mut self, peer: PeerId) -> Option<&mut Peer> {
+        self.peers.get_mut(peer as usize)?.as_deref_mut()
+    }
+
+    #[inline]
+    pub fn peer(&mut self, peer: PeerId) -> &mut Peer {
+        if self.peers[peer as usize].is_none() {
+            self.meet(peer);
+        }
+        self.peers[peer as usize].as_mut().unwrap()
+    }
+
+    #[cold]
+    fn meet(&mut self, peer: PeerId) {
+        let route = match self.locals.binary_search(&peer) {
+            _ if peer == self.job.rank => Route::Own,
+            Ok(local) if self.shm.is_some() => Route::Shm(local),
+            _ => Route::Network(self.process(peer)),
+        };
+        self.peers[peer as usize] = Some(Box::new(Peer {
+            route,
+            sender: None,
+            shortcut: 0,
+            inbound: None,
+            control: VecDeque::new(),
+            envelopes: VecDeque::new(),
+            streams: VecDeque::new(),
+            backlogged: false,
+            unflushed: Vec::new(),
+            partial: None,
+            single_copy: None,
+            greeted: false,
+            welcomed: false,
+            talking: false,
+            said_goodbye: false,
+            lost: None,
+        }));
+    }
+
+    /// The longest message that goes to a peer in one short frame.
+    pub fn short_limit(&mut self, peer: PeerId) -> usize {
+        match (self.peer(peer).route, &self.shm) {
+            (Route::Shm(_), Some(shm)) => (shm.inline_limit() - SHORT).min(SHORT_LIMIT),
+            _ => self.frame_limit.saturating_sub(SHORT),
+        }
+    }
+
+    /// A message's bytes for each frame: in shared memory, few enough that the receiver starts early.
+    pub fn frame_payload(&mut self, peer: PeerId, message_len: usize) -> usize {
+        match self.peer(peer).route {
+            Route::Shm(_) => (message_len / 8).next_multiple_of(4096).clamp(4096, 32 << 10),
+            _ => self.frame_limit,
+        }
+    }
+
+    /// Opens or closes the straight way into a peer's ring, as its queue and state now allow.
+    pub fn review_shortcut(&mut self, id: PeerId) {
+        let (limit, running) = (self.short_limit(id), self.states[id as usize] == State::Running);
+        let peer = self.peer(id);
+        peer.shortcut =
+            if running && peer.sender.is_some() && peer.envelopes.is_empty() { limit + 1 } else { 0 };
+    }
+
+    /// The pid through which a peer's memory can be reached.
+    pub fn single_copy_pid(&mut self, id: PeerId) -> Option<u32> {
+        let (Route::Shm(local), None) = (self.peer(id).route, self.peer(id).single_copy) else {
+            return self.peer(id).single_copy?;
+        };
+        let pid = self.shm.as_ref()?.single_copy_pid(local);
+        *self.peer(id).single_copy.insert(pid)
+    }
+
+    pub fn forbid_single_copy(&mut self, id: PeerId) {
+        self.peer(id).single_copy = Some(None);
+    }
+
+    /// Sends `head` and as much of the buffer's `bytes` as fits, and says how much that was.
+    /// A frame within the short limit goes whole or not at all.
+    pub fn emit(
+        &mut self,
+        id: PeerId,
+        head: &[u8],
+        buffer: &Buffer,
+        bytes: Range<usize>,
+        may_batch: bool,
+    ) -> Option<usize> {
+        let fill = |frame: &mut [u8]| {
+            let (front, payload) = frame.split_at_mut(head.len());
+            front.copy_from_slice(head);
+            buffer.pack(bytes.start, payload);
+        };
+        let most = head.len() + bytes.len();
+        self.peer(id);
+        let peer = self.peers[id as usize].as_mut()?;
+        let sent = match peer.route {
+            Route::Own => unreachable!("a process sends itself no frames"),
+            Route::Shm(local) => {
+                let shm = self.shm.as_ref()?;
+                peer.sender.get_or_insert_with(|| shm.sender(local)).send(most, fill)?
+            }
+            Route::Network(process) => {
+                let network = self.network.as_mut()?;
+                let courtesy = [Kind::Welcome, Kind::Goodbye].iter().any(|&kind| Header::is(head, kind));
+                if !peer.greeted && !courtesy {
+                    let hello = Header::new(Kind::Hello);
+                    network.reserve(process, hello.bytes().len())?.copy_from_slice(hello.bytes());
+                    network.commit(process, true);
+                    (peer.greeted, peer.welcomed) = (true, false);
+                }
+                let len = most.min(self.frame_limit);
+                fill(network.reserve(process, len)?);
+                network.commit(process, may_batch);
+                len
+            }
+        };
+        Some(sent - head.len())
+    }
+
+    /// Whether the frames emitted to a peer need nothing more from this process.
+    pub fn is_flushed(&mut self, id: PeerId) -> bool {
+        match (self.peer(id).route, &self.network) {
+            (Route::Network(process), Some(network)) => network.is_flushed(process),
+            (route, _) => !matches!(route, Route::Network(_)),
+        }
+    }
+}
+
+fn find_contact(job: &Job, contacts: &Contacts, process: ProcessId) -> Result<Option<Contact>, String> {
+    if let Some(contact) = contacts.lock().unwrap().get(&process) {
+        return Ok(Some(contact.clone()));
+    }
+    if process.job != job.id {
+        return Ok(None);
+    }
+    let address = job.launcher.address_of(process.rank).map_err(|error| error.to_string())?;
+    Ok(address.map(|address| Contact { address, secret: job.secret }))
+}

@@ -1,0 +1,136 @@
+//! Everything under the engine's lock. Nothing here blocks or calls out: the state changes when an
+//! operation starts, and when [`Core::poll`] finds a frame or news of a departure.
+
+mod advert;
+mod bulk;
+pub(crate) mod contexts;
+mod inbox;
+mod links;
+mod membership;
+mod outbox;
+mod receive;
+mod send;
+pub(crate) mod slots;
+pub(crate) mod wire;
+
+use std::sync::Arc;
+
+use bootstrap::Job;
+use transport::shm::{self, Shm};
+
+pub use bulk::HEAD_LIMIT;
+pub use links::PeerId;
+pub(crate) use links::Route;
+pub(crate) use receive::{Message, Posting};
+pub(crate) use send::Sending;
+pub use slots::RequestId;
+
+use crate::Error;
+use crate::wait::Sleepers;
+use bulk::Bulk;
+use contexts::Contexts;
+use links::Links;
+use slots::{Slots, flag};
+
+/// Traffic since the start, and the queues as they stand.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Counters {
+    pub messages_sent: u64,
+    pub bytes_sent: u64,
+    pub messages_received: u64,
+    pub bytes_received: u64,
+    pub posted_receives: u64,
+    pub unexpected_messages: u64,
+    /// The memory that unexpected messages take.
+    pub unexpected_bytes: u64,
+}
+
+pub(crate) struct Core {
+    pub slots: Slots,
+    pub contexts: Contexts,
+    pub links: Links,
+    pub counters: Counters,
+    pub sleepers: Sleepers,
+    /// Counts polls, and the blocking receives that did without one.
+    pub polls: u32,
+    /// Counts changes of other processes' states.
+    pub departures: u32,
+    inbound: Vec<(PeerId, shm::Receiver)>,
+    /// The ring that the next poll reads first, so that all get their turn.
+    next_inbound: usize,
+    senders_seen: u32,
+    /// `Board::changes` when the board was last read; `None` asks for another reading.
+    board_seen: Option<u32>,
+    /// Peers with frames still to send, and peers whose connection has ended with no verdict yet.
+    backlog: Vec<PeerId>,
+    lost: Vec<PeerId>,
+    bulk: Bulk,
+    job: Arc<Job>,
+}
+
+impl Core {
+    pub fn new(job: Arc<Job>, locals: Vec<PeerId>, shm: Option<Arc<Shm>>) -> Self {
+        Self {
+            slots: Slots::new(),
+            contexts: Contexts::new(),
+            links: Links::new(job.clone(), locals, shm),
+            counters: Counters::default(),
+            sleepers: Sleepers::default(),
+            polls: 0,
+            departures: 0,
+            inbound: Vec::new(),
+            next_inbound: 0,
+            senders_seen: 0,
+            board_seen: Some(0),
+            backlog: Vec::new(),
+            lost: Vec::new(),
+            bulk: Bulk::default(),
+            job,
+        }
+    }
+
+    /// Does a bounded share of the work that is ready, and says whether there was any.
+    pub fn poll(&mut self) -> bool {
+        self.polls = self.polls.wrapping_add(1);
+        let mut moved = self.poll_rings();
+        if self.links.network.is_some() {
+            moved |= self.poll_network();
+        }
+        if self.board_seen != Some(self.job.board.changes()) || !self.lost.is_empty() {
+            moved |= self.read_news();
+        }
+        if !self.backlog.is_empty() {
+            moved |= self.pump_backlog();
+        }
+        if !moved && self.polls.is_multiple_of(64) {
+            moved = self.look_for_adverts();
+        }
+        moved
+    }
+
+    /// Ends a request's work, with the error that stopped it if any.
+    pub fn end(&mut self, id: RequestId, error: Option<Error>) {
+        let slot = &mut self.slots[id];
+        if let Some(error) = error {
+            slot.error = Some(error.on(crate::CommId::of(slot.context)));
+        }
+        if slot.transfer.is_some() || slot.has(flag::ADVERTISED) {
+            self.release_bulk(id);
+        }
+        self.slots.finish(id);
+    }
+
+    pub fn end_cancelled(&mut self, id: RequestId) {
+        self.slots[id].status.cancelled = true;
+        self.end(id, None);
+    }
+
+    /// Tries to cancel a send or a receive. Its outcome tells whether that worked.
+    pub fn cancel(&mut self, id: RequestId) {
+        match self.slots.get(id).map(|slot| slot.work) {
+            Some(slots::Work::Send) => self.cancel_send(id),
+            Some(slots::Work::Receive) if self.unpost(id) => self.end_cancelled(id),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,383 @@
+//! Posting a receive, and bringing it together with its message.
+
+use datatype::Buffer;
+use smallvec::SmallVec;
+
+use super::bulk::Offer;
+use super::contexts::COLLECTIVE;
+use super::send::ROOMY_EAGER_LIMIT;
+use super::slots::{NO_TOKEN, Phase, Token, Work, flag};
+use super::wire::{Envelope, Frame, Header, Kind};
+use super::{Core, PeerId, RequestId, Route};
+use crate::matching::{Key, Matcher};
+use crate::{ANY, Class, CommId, Error, Status};
+
+/// What a receive takes, and on which communicator.
+#[derive(Clone, Copy)]
+pub struct Posting {
+    /// `ANY` with a wildcard source.
+    pub peer: PeerId,
+    pub key: Key,
+    pub context: u32,
+    pub session: u32,
+}
+
+/// A message that has no receive yet.
+pub struct Message {
+    pub peer: PeerId,
+    pub source: u32,
+    pub tag: u32,
+    pub len: usize,
+    /// The send that waits to hear of the match, if any.
+    pub send: Token,
+    pub body: Body,
+}
+
+pub enum Body {
+    Bytes(SmallVec<[u8; 16]>),
+    Offer(Box<Offer>),
+    /// In the buffer of a send of this process.
+    Own,
+    Poison(Error),
+}
+
+/// An eager message whose later frames are still to come.
+pub enum Partial {
+    Matched {
+        receive: Token,
+        send: Token,
+        offset: usize,
+        len: usize,
+    },
+    /// It joins the queue only once it is whole; no other envelope of its sender comes between.
+    Unmatched(Envelope, Message),
+}
+
+impl Message {
+    pub fn status(&self) -> Status {
+        Status { source: self.source, tag: self.tag, len: self.len, cancelled: false }
+    }
+
+    fn memory(&self) -> u64 {
+        let outside = match &self.body {
+            Body::Bytes(bytes) if bytes.spilled() => bytes.capacity(),
+            Body::Offer(offer) => size_of::<Offer>() + offer.body.len(),
+            _ => 0,
+        };
+        (size_of::<Self>() + 16 + outside) as u64
+    }
+}
+
+impl Core {
+    /// The shortest way: takes the next frame of the peer's ring, if it is the wanted message.
+    /// `Err(true)` means that there is no frame yet; `Err(false)` that this way is closed.
+    #[inline(always)]
+    pub fn try_next_frame(
+        &mut self,
+        ring: usize,
+        posting: &Posting,
+        buffer: &Buffer,
+    ) -> Result<Status, bool> {
+        let mut status = Status::EMPTY;
+        let taken = self.inbound[ring].1.receive(|frame| {
+            let Some(Frame::Short([context, source, tag], payload)) = Frame::parse(frame) else {
+                return false;
+            };
+            let wanted = posting.key.tag() == tag || posting.key.tag() == ANY;
+            if context != posting.context || !wanted || payload.len() > buffer.len() {
+                return false;
+            }
+            buffer.unpack(0, payload);
+            status = Status { source, tag, len: payload.len(), cancelled: false };
+            true
+        });
+        if taken != Some(true) {
+            return Err(taken.is_none());
+        }
+        self.count_received(status.len);
+        Ok(status)
+    }
+
+    /// The ring for [`Self::try_next_frame`], if nothing queued could come before its frames.
+    /// Now and then there is none, so that other work gets its turn.
+    #[inline(always)]
+    pub fn ring_for(&mut self, posting: &Posting) -> Option<usize> {
+        self.polls = self.polls.wrapping_add(1);
+        let ring = self.links.known(posting.peer)?.inbound?;
+        (!self.polls.is_multiple_of(256) && self.contexts.matcher(posting.context).is_empty()).then_some(ring)
+    }
+
+    #[inline(always)]
+    fn count_received(&mut self, len: usize) {
+        self.counters.messages_received += 1;
+        self.counters.bytes_received += len as u64;
+    }
+
+    #[inline(always)]
+    fn new_receive(&mut self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
+        let (id, slot) = self.slots.start(Work::Receive, flags);
+        (slot.peer, slot.rank, slot.envelope.tag) = (posting.peer, posting.key.source(), posting.key.tag());
+        (slot.context, slot.session, slot.buffer) = (posting.context, posting.session, buffer.clone());
+        id
+    }
+
+    #[inline]
+    pub fn start_receive(&mut self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
+        let id = self.new_receive(posting, buffer, flags);
+        let matcher = self.contexts.matcher(posting.context);
+        if matcher.unexpected.len() == 0 {
+            self.slots[id].order = matcher.posted.push(posting.key.0, id);
+        } else if let Some(message) = self.take_message(posting) {
+            self.deliver(id, message);
+            return id;
+        } else {
+            self.slots[id].order = self.contexts.matcher(posting.context).posted.push(posting.key.0, id);
+        }
+        if self.departures != 0 {
+            self.settle_receive(id);
+        }
+        if buffer.len() > ROOMY_EAGER_LIMIT && flags & flag::BLOCKING == 0 {
+            self.advertise(id);
+        }
+        id
+    }
+
+    pub fn start_matched_receive(
+        &mut self,
+        posting: &Posting,
+        message: Message,
+        buffer: &Buffer,
+        flags: u8,
+    ) -> RequestId {
+        let id = self.new_receive(posting, buffer, flags);
+        self.deliver(id, message);
+        id
+    }
+
+    pub fn peek_message(&mut self, posting: &Posting) -> Option<&Message> {
+        let matcher = self.contexts.matcher(posting.context);
+        let place = matcher.find_message(posting.key)?;
+        matcher.unexpected.get(place)
+    }
+
+    pub fn take_message(&mut self, posting: &Posting) -> Option<Message> {
+        let place = self.contexts.matcher(posting.context).find_message(posting.key)?;
+        self.remove_message(posting.context, place)
+    }
+
+    fn remove_message(&mut self, context: u32, place: usize) -> Option<Message> {
+        let message = self.contexts.matcher(context).unexpected.take(place)?;
+        self.counters.unexpected_messages -= 1;
+        self.counters.unexpected_bytes -= message.memory();
+        Some(message)
+    }
+
+    /// Takes a receive out of its queue, unless it is matched or its sender has begun to fill it.
+    pub fn unpost(&mut self, id: RequestId) -> bool {
+        if self.slots[id].phase != Phase::Waiting || !self.withdraw_advert(id) {
+            return false;
+        }
+        let posted = &mut self.contexts.matcher(self.slots[id].context).posted;
+        posted.find_ticket(self.slots[id].order).and_then(|place| posted.take(place)).is_some()
+    }
+
+    #[inline]
+    fn matcher_for(&mut self, envelope: &Envelope) -> Option<&mut Matcher<RequestId, Message>> {
+        let context = self.contexts.resolve(envelope)?;
+        Some(self.contexts.matcher(context))
+    }
+
+    pub(super) fn is_expected(&mut self, envelope: &Envelope) -> bool {
+        let key = Key::new(envelope.source, envelope.tag);
+        self.matcher_for(envelope).is_some_and(|matcher| matcher.find_receive(key).is_some())
+    }
+
+    #[inline]
+    fn take_receive(&mut self, envelope: &Envelope) -> Option<RequestId> {
+        self.matcher_for(envelope)?.take_receive(Key::new(envelope.source, envelope.tag))
+    }
+
+    /// An eager message of `len` bytes, of which `bytes` are the first.
+    #[inline(always)]
+    pub(super) fn on_eager(
+        &mut self,
+        peer: PeerId,
+        envelope: &Envelope,
+        len: usize,
+        send: Token,
+        bytes: &[u8],
+    ) {
+        let Some(id) = self.take_receive(envelope) else {
+            return self.on_unexpected(peer, envelope, len, send, bytes);
+        };
+        let accepted = self.accept(
+            id,
+            peer,
+            Status { source: envelope.source, tag: envelope.tag, len, cancelled: false },
+        );
+        self.slots[id].buffer.unpack(0, &bytes[..accepted.min(bytes.len())]);
+        if bytes.len() < len {
+            let receive = self.slots.token(id);
+            self.links.peer(peer).partial =
+                Some(Partial::Matched { receive, send, offset: bytes.len(), len });
+        } else {
+            self.end_eager(id, send);
+        }
+    }
+
+    #[inline(never)]
+    fn on_unexpected(&mut self, peer: PeerId, envelope: &Envelope, len: usize, send: Token, bytes: &[u8]) {
+        let mut stored = SmallVec::with_capacity(len.min(1 << 20));
+        stored.extend_from_slice(bytes);
+        let message = Message {
+            peer,
+            source: envelope.source,
+            tag: envelope.tag,
+            len,
+            send,
+            body: Body::Bytes(stored),
+        };
+        if bytes.len() < len {
+            self.links.peer(peer).partial = Some(Partial::Unmatched(*envelope, message));
+        } else {
+            self.store(envelope, message);
+        }
+    }
+
+    pub(super) fn on_more(&mut self, peer: PeerId, bytes: &[u8]) {
+        match self.links.peer(peer).partial.take() {
+            Some(Partial::Matched { receive, send, offset, len }) => {
+                let Some(id) = self.slots.active(receive, Work::Receive, peer) else { return };
+                let buffer = &self.slots[id].buffer;
+                if let Some(room) = buffer.len().checked_sub(offset) {
+                    buffer.unpack(offset, &bytes[..room.min(bytes.len())]);
+                }
+                let offset = offset + bytes.len();
+                if offset < len {
+                    self.links.peer(peer).partial = Some(Partial::Matched { receive, send, offset, len });
+                } else {
+                    self.end_eager(id, send);
+                }
+            }
+            Some(Partial::Unmatched(envelope, mut message)) => {
+                let Body::Bytes(stored) = &mut message.body else { return };
+                stored.extend_from_slice(bytes);
+                if stored.len() < message.len {
+                    self.links.peer(peer).partial = Some(Partial::Unmatched(envelope, message));
+                } else {
+                    self.arrive(&envelope, message);
+                }
+            }
+            None => {}
+        }
+    }
+
+    #[inline(always)]
+    fn end_eager(&mut self, id: RequestId, send: Token) {
+        if send == NO_TOKEN && self.slots[id].flags & flag::ADVERTISED == 0 {
+            return self.slots.finish(id);
+        }
+        self.tell_taken(id, send, 0);
+        self.end(id, None);
+    }
+
+    /// Tells a waiting sender that its message is matched, and `len` more bytes are accounted for.
+    pub(super) fn tell_taken(&mut self, id: RequestId, send: Token, len: usize) {
+        if send != NO_TOKEN {
+            self.tell(
+                self.slots[id].peer,
+                Header::about(Kind::Taken, send, NO_TOKEN, 0..len).bytes(),
+                Some(id),
+            );
+        }
+    }
+
+    pub(super) fn arrive(&mut self, envelope: &Envelope, message: Message) {
+        match self.take_receive(envelope) {
+            Some(id) => self.deliver(id, message),
+            None => self.store(envelope, message),
+        }
+    }
+
+    fn store(&mut self, envelope: &Envelope, message: Message) {
+        let open =
+            self.contexts.resolve(envelope).filter(|&id| self.contexts.get(id).is_some_and(|it| !it.closed));
+        let Some(context) = open else { return self.refuse(&message) };
+        self.counters.unexpected_messages += 1;
+        self.counters.unexpected_bytes += message.memory();
+        self.contexts.matcher(context).unexpected.push(Key::new(message.source, message.tag).0, message);
+        self.slots.wake_watchers();
+    }
+
+    /// Drops a message, and frees its sender from waiting for a match.
+    pub fn refuse(&mut self, message: &Message) {
+        if message.send == NO_TOKEN {
+        } else if self.links.peer(message.peer).route != Route::Own {
+            self.tell(message.peer, Header::about(Kind::Refused, message.send, NO_TOKEN, 0..0).bytes(), None);
+        } else if let Some(send) = self.slots.active(message.send, Work::Send, message.peer) {
+            self.on_refused(send);
+        }
+    }
+
+    /// Refuses the messages that wait on a context, and all later ones that find no receive.
+    pub fn close_context(&mut self, id: u32) {
+        self.contexts.get(id).into_iter().for_each(|context| context.closed = true);
+        for context in [id, id | COLLECTIVE] {
+            while let Some(message) = self.remove_message(context, 0) {
+                self.refuse(&message);
+            }
+        }
+    }
+
+    /// Removes the message that a `Retract` names, if it is still unmatched.
+    pub(super) fn retract(&mut self, peer: PeerId, header: &Header) -> bool {
+        let Some(context) = self.contexts.resolve(&header.envelope()) else { return false };
+        let named =
+            |(_, _, message): &(_, _, &Message)| message.peer == peer && message.send == { header.send };
+        let place = self.contexts.matcher(context).unexpected.iter().find(named).map(|(place, ..)| place);
+        place.and_then(|place| self.remove_message(context, place)).is_some()
+    }
+
+    fn deliver(&mut self, id: RequestId, message: Message) {
+        let accepted = self.accept(id, message.peer, message.status());
+        match message.body {
+            Body::Bytes(bytes) => {
+                self.slots[id].buffer.unpack(0, &bytes[..accepted]);
+                self.end_eager(id, message.send);
+            }
+            Body::Offer(offer) => self.start_bulk(id, message.send, message.len, &offer),
+            Body::Poison(error) => self.end(id, Some(error)),
+            Body::Own => {
+                if let Some(send) = self.slots.active(message.send, Work::Send, message.peer) {
+                    self.slots[id].buffer.copy_from(&self.slots[send].buffer);
+                    self.slots.finish(send);
+                }
+                self.slots.finish(id);
+            }
+        }
+    }
+
+    /// Records a match, and returns how many of the message's bytes the buffer takes.
+    #[inline(always)]
+    fn accept(&mut self, id: RequestId, peer: PeerId, message: Status) -> usize {
+        let slot = &mut self.slots[id];
+        let len = message.len.min(slot.buffer.len());
+        (slot.phase, slot.peer, slot.rank, slot.remaining) = (Phase::Moving, peer, message.source, len);
+        slot.status = Status { len, ..message };
+        if len < message.len {
+            slot.error = Some(truncated(message, len, slot.context));
+        }
+        self.count_received(len);
+        len
+    }
+}
+
+#[cold]
+fn truncated(message: Status, room: usize, context: u32) -> Error {
+    let Status { source, tag, len, .. } = message;
+    let tag = if context & COLLECTIVE == 0 { format!(" with tag {tag}") } else { String::new() };
+    let text = format!(
+        "message truncated: rank {source} sent {len} bytes{tag}, but the receive's count and datatype hold only {room}"
+    );
+    Error::new(Class::Truncate, text).about(source).on(CommId::of(context))
+}

@@ -1,0 +1,205 @@
+//! Starting a send, choosing its protocol, and cancelling it.
+
+use datatype::Buffer;
+
+use super::receive::Body;
+use super::slots::{NO_TOKEN, Phase, Work, flag};
+use super::wire::{Envelope, Header, Kind, SHORT, Short};
+use super::{Core, Message, PeerId, RequestId, Route};
+use crate::Error;
+
+/// Up to here a message always goes without waiting for its receive.
+const EAGER_LIMIT: usize = 16 << 10;
+/// And up to here while the ring has room for it all.
+pub(super) const ROOMY_EAGER_LIMIT: usize = 64 << 10;
+
+/// Where a send goes, and from which communicator.
+#[derive(Clone, Copy)]
+pub struct Sending {
+    pub peer: PeerId,
+    pub rank: u32,
+    pub envelope: Envelope,
+    pub context: u32,
+    pub session: u32,
+}
+
+impl Core {
+    /// The shortest way: a plain message straight into the peer's ring.
+    #[inline(always)]
+    pub fn try_shortcut(&mut self, peer: PeerId, short: Short, buffer: &Buffer) -> bool {
+        let len = buffer.len();
+        let Some(peer) = self.links.known(peer).filter(|peer| len < peer.shortcut) else { return false };
+        let fill = |frame: &mut [u8]| {
+            let (head, payload) = frame.split_at_mut(SHORT);
+            head.copy_from_slice(bytemuck::bytes_of(&short));
+            buffer.pack(0, payload);
+        };
+        let sent = peer.sender.as_mut().is_some_and(|sender| sender.try_small(SHORT + len, fill));
+        if sent {
+            self.count_sent(len);
+        }
+        sent
+    }
+
+    #[inline(always)]
+    fn count_sent(&mut self, len: usize) {
+        self.counters.messages_sent += 1;
+        self.counters.bytes_sent += len as u64;
+    }
+
+    /// Starts any send. With `poison`, the receiver gets that error in place of data.
+    pub fn start_send(
+        &mut self,
+        sending: &Sending,
+        buffer: &Buffer,
+        flags: u8,
+        poison: Option<Error>,
+    ) -> RequestId {
+        let Sending { peer, rank, envelope, context, session } = *sending;
+        self.count_sent(buffer.len());
+        let (id, slot) =
+            self.slots.start(Work::Send, flags | if poison.is_some() { flag::POISON } else { 0 });
+        (slot.peer, slot.rank, slot.envelope, slot.context, slot.session) =
+            (peer, rank, envelope, context, session);
+        (slot.buffer, slot.remaining, slot.error) = (buffer.clone(), buffer.len(), poison);
+        if self.departure(peer, session).is_some() {
+            self.settle_send(id);
+        } else if self.links.peer(peer).route == Route::Own {
+            self.send_to_self(id);
+        } else {
+            if !self.goes_eagerly(peer, buffer.len()) {
+                self.prepare_offer(id);
+            }
+            if !self.links.peer(peer).envelopes.is_empty() || !self.emit_envelope(id) {
+                self.links.peer(peer).envelopes.push_back(self.slots.token(id));
+                self.mark_backlogged(peer);
+            }
+            self.links.review_shortcut(peer);
+        }
+        id
+    }
+
+    fn goes_eagerly(&mut self, peer: PeerId, len: usize) -> bool {
+        if len <= EAGER_LIMIT || len <= self.links.short_limit(peer) {
+            return true;
+        }
+        let peer = self.links.peer(peer);
+        len <= ROOMY_EAGER_LIMIT
+            && peer.envelopes.is_empty()
+            && peer.sender.as_ref().is_some_and(|sender| sender.has_room_for(len))
+    }
+
+    /// Emits a send's envelope and what goes with it. Says whether all of that is out.
+    pub(super) fn emit_envelope(&mut self, id: RequestId) -> bool {
+        let slot = &self.slots[id];
+        let (peer, awaits_match) = (slot.peer, slot.transfer.is_some() || slot.has(flag::SYNCHRONOUS));
+        let out = if slot.has(flag::POISON) {
+            self.emit_poison(id)
+        } else if slot.transfer.is_some() {
+            self.emit_offer(id)
+        } else {
+            self.emit_eager(id)
+        };
+        if out {
+            self.hold_until_flushed(peer, id);
+            if awaits_match { self.slots[id].phase = Phase::Offered } else { self.slots.finish(id) }
+        }
+        out
+    }
+
+    fn emit_poison(&mut self, id: RequestId) -> bool {
+        let slot = &self.slots[id];
+        let error = slot.error.as_ref().map(Error::encode).unwrap_or_default();
+        let frame = [Header::with_envelope(Kind::Poison, &slot.envelope).bytes(), &error].concat();
+        self.emit_note(slot.peer, &frame)
+    }
+
+    fn emit_eager(&mut self, id: RequestId) -> bool {
+        let token = self.slots.token(id);
+        let slot = &mut self.slots[id];
+        let (peer, envelope, len) = (slot.peer, slot.envelope, slot.buffer.len());
+        let (synchronous, may_batch) = (slot.has(flag::SYNCHRONOUS), !slot.has(flag::BLOCKING));
+        if !synchronous && envelope.derived == 0 && len <= self.links.short_limit(peer) {
+            let short: Short = [envelope.context, envelope.source, envelope.tag];
+            return self
+                .links
+                .emit(peer, bytemuck::bytes_of(&short), &slot.buffer, 0..len, may_batch)
+                .is_some();
+        }
+        let step = self.links.frame_payload(peer, len);
+        while slot.remaining > 0 || slot.phase == Phase::Waiting {
+            let kind = if slot.phase == Phase::Waiting { Kind::Eager } else { Kind::More };
+            let mut header = Header::with_envelope(kind, &envelope);
+            (header.len, header.send) = (len as u64, if synchronous { token } else { NO_TOKEN });
+            let start = len - slot.remaining;
+            let bytes = start..len.min(start + step);
+            let Some(sent) = self.links.emit(peer, header.bytes(), &slot.buffer, bytes, may_batch) else {
+                return false;
+            };
+            slot.remaining -= sent;
+            slot.phase = Phase::Moving;
+        }
+        true
+    }
+
+    fn send_to_self(&mut self, id: RequestId) {
+        let token = self.slots.token(id);
+        let slot = &mut self.slots[id];
+        slot.phase = Phase::Offered;
+        let (envelope, len, peer, error) = (slot.envelope, slot.buffer.len(), slot.peer, slot.error.take());
+        // A blocking send to oneself can only return if it is buffered, whatever its size.
+        let buffered = !slot.has(flag::SYNCHRONOUS) && (len <= ROOMY_EAGER_LIMIT || slot.has(flag::BLOCKING));
+        let message =
+            |send, body| Message { peer, source: envelope.source, tag: envelope.tag, len, send, body };
+        let body = match error {
+            Some(error) => Body::Poison(error),
+            None if buffered && !self.is_expected(&envelope) => {
+                Body::Bytes(self.slots[id].buffer.to_vec().into())
+            }
+            None => return self.arrive(&envelope, message(token, Body::Own)),
+        };
+        self.arrive(&envelope, message(NO_TOKEN, body));
+        self.slots.finish(id);
+    }
+
+    /// Counts bytes of a matched transfer as moved, and ends it with the last.
+    pub(super) fn account(&mut self, id: RequestId, bytes: usize) {
+        let slot = &mut self.slots[id];
+        slot.phase = Phase::Moving;
+        slot.remaining = slot.remaining.saturating_sub(bytes);
+        if slot.remaining == 0 {
+            self.end(id, None);
+        }
+    }
+
+    /// The receiver will never match this send. Only a synchronous one needs to know.
+    pub(super) fn on_refused(&mut self, id: RequestId) {
+        let slot = &mut self.slots[id];
+        if slot.has(flag::RETRACTING) {
+            self.end_cancelled(id);
+        } else if slot.has(flag::SYNCHRONOUS) {
+            slot.flags |= flag::REFUSED;
+            self.slots.wake(id);
+            self.departures += 1;
+        } else {
+            self.end(id, None);
+        }
+    }
+
+    pub(super) fn cancel_send(&mut self, id: RequestId) {
+        let token = self.slots.token(id);
+        let slot = &mut self.slots[id];
+        if slot.phase == Phase::Waiting || (slot.is_active() && slot.has(flag::REFUSED)) {
+            self.end_cancelled(id);
+        } else if slot.phase == Phase::Offered && !slot.has(flag::RETRACTING) {
+            slot.flags |= flag::RETRACTING;
+            let (peer, mut header) = (slot.peer, Header::with_envelope(Kind::Retract, &slot.envelope));
+            header.send = token;
+            if self.links.peer(peer).route != Route::Own {
+                self.tell(peer, header.bytes(), None);
+            } else if self.retract(peer, &header) {
+                self.end_cancelled(id);
+            }
+        }
+    }
+}

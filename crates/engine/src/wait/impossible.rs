@@ -1,0 +1,115 @@
+//! Ends the waits that can never be met, because the ranks that they depend on have left.
+
+use std::time::Duration;
+
+use board::State;
+
+use super::Goal;
+use crate::protocol::slots::{Phase, Work, flag};
+use crate::protocol::{Core, Posting};
+use crate::{ANY, Class, Engine, Error, RequestId, Result};
+
+/// How long a wait for all goes on without progress once one of its requests has failed.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// Whether a peer could still meet a request.
+#[derive(PartialEq, Eq)]
+enum Hope {
+    Remains,
+    /// No other process can, but this one could send to itself.
+    OnlyItself,
+    None,
+}
+
+impl Core {
+    fn hope_of_message(&self, peer: u32, context: u32, session: u32, me: u32) -> Hope {
+        if peer != ANY {
+            return if self.departure(peer, session).is_some() { Hope::None } else { Hope::Remains };
+        }
+        let Some(members) = self.contexts.members(context) else { return Hope::Remains };
+        let mut others = members.addressed.peers().filter(|&peer| peer != me).peekable();
+        if others.peek().is_none() || others.any(|peer| self.departure(peer, session).is_none()) {
+            Hope::Remains
+        } else if members.addressed.contains(me) {
+            Hope::OnlyItself
+        } else {
+            Hope::None
+        }
+    }
+
+    fn hope(&self, id: RequestId, me: u32) -> Hope {
+        if self.slots.is_over(id) {
+            return Hope::Remains;
+        }
+        let slot = &self.slots[id];
+        match slot.work {
+            Work::Send if slot.is_active() && slot.has(flag::REFUSED) => Hope::None,
+            Work::Receive if slot.phase == Phase::Waiting => {
+                self.hope_of_message(slot.peer, slot.context, slot.session, me)
+            }
+            _ => Hope::Remains,
+        }
+    }
+
+    fn fail(&mut self, id: RequestId) -> bool {
+        let stopped = self.slots[id].work == Work::Send || self.unpost(id);
+        if stopped {
+            self.end(id, Some(self.impossible(id)));
+        }
+        stopped
+    }
+
+    fn probe_error(&self, posting: &Posting) -> Error {
+        self.departure_error("probe", posting.context, posting.peer, posting.key.source(), posting.key.tag())
+    }
+
+    /// The error of a probe, blocking or not, for a rank that has died.
+    pub(crate) fn dead_source(&self, posting: &Posting) -> Option<Error> {
+        (self.departure(posting.peer, posting.session) == Some(State::Failed))
+            .then(|| self.probe_error(posting))
+    }
+}
+
+impl Engine {
+    /// Fails what can never complete, and says whether there was any.
+    #[inline(never)]
+    pub(super) fn review(&self, core: &mut Core, goal: &Goal<'_>, quiet: Duration) -> Result<bool> {
+        if let Goal::All(set) = *goal
+            && quiet > PATIENCE
+            && set.ids().any(|id| {
+                core.slots.is_over(id) && core.slots.get(id).is_none_or(|slot| slot.error.is_some())
+            })
+        {
+            return Err(Error::new(Class::Other, "a request has failed"));
+        }
+        Ok(match *goal {
+            _ if core.departures == 0 => false,
+            Goal::One { id, owned } => self.fail_if_impossible(core, id, owned),
+            Goal::All(set) => set.ids().filter(|&id| self.fail_if_impossible(core, id, false)).count() > 0,
+            Goal::Any(set) => {
+                let hopeless = set.ids().all(|id| core.hope(id, self.me()) != Hope::Remains);
+                hopeless && self.is_alone() && set.ids().next().is_some_and(|id| core.fail(id))
+            }
+            Goal::Probe(posting) => self.check_probe(core, &posting).map(|()| false)?,
+            Goal::Woken(_) | Goal::Drained => false,
+        })
+    }
+
+    pub(crate) fn fail_if_impossible(&self, core: &mut Core, id: RequestId, owned: bool) -> bool {
+        let hope = core.hope(id, self.me());
+        hope != Hope::Remains && ((owned && hope == Hope::None) || self.is_alone()) && core.fail(id)
+    }
+
+    pub(crate) fn check_probe(&self, core: &Core, posting: &Posting) -> Result<()> {
+        match core.hope_of_message(posting.peer, posting.context, posting.session, self.me()) {
+            Hope::Remains => Ok(()),
+            Hope::OnlyItself if !self.is_alone() => Ok(()),
+            _ => Err(core.probe_error(posting)),
+        }
+    }
+
+    /// Whether nothing else in this process could cancel a request or send while this thread waits.
+    pub(crate) fn is_alone(&self) -> bool {
+        !self.tasks.any_polling() && (!self.allows_threads() || os::thread::count() <= 1 + self.own_threads())
+    }
+}

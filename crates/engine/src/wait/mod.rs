@@ -1,0 +1,146 @@
+//! The one loop in which every blocking call waits: poll, then spin, then sleep.
+
+mod any;
+mod impossible;
+mod pace;
+mod sleep;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+pub(crate) use pace::Pacing;
+pub(crate) use sleep::{Ringer, Sleepers};
+
+use crate::engine::Locked;
+use crate::protocol::{Core, Posting};
+use crate::{Engine, RequestId, RequestSet, Result};
+use pace::Pace;
+use sleep::{Rest, Sleeper};
+
+/// What a thread waits for: this says what wakes it, and whether it can ever come.
+#[derive(Clone, Copy)]
+pub(crate) enum Goal<'a> {
+    /// With `owned`, nothing else can cancel the request.
+    One {
+        id: RequestId,
+        owned: bool,
+    },
+    All(&'a dyn RequestSet),
+    Any(&'a dyn RequestSet),
+    Probe(Posting),
+    /// A future's waker.
+    Woken(&'a Arc<Sleeper>),
+    /// The network, to take the last frames of a session.
+    Drained,
+}
+
+pub(crate) struct Wait<'a> {
+    /// The function that the program called, for reports.
+    #[allow(dead_code)]
+    pub call: &'static str,
+    pub goal: Goal<'a>,
+}
+
+impl Engine {
+    /// Makes progress until `ready` gives a value. Requests that can never complete are failed, so
+    /// that `ready` sees them; the error here is for a goal that has no request to carry it.
+    #[inline]
+    pub(crate) fn wait_until<T>(
+        &self,
+        wait: &Wait<'_>,
+        mut ready: impl FnMut(&mut Core) -> Option<T>,
+    ) -> Result<T> {
+        let mut core = self.lock();
+        if let Some(value) = ready(&mut core) {
+            return Ok(value);
+        }
+        let (mut pace, mut rest) = (Pace::default(), Rest::default());
+        let mut departures_seen = 0;
+        let result = loop {
+            let mut moved = core.poll();
+            // Before a sleep, the goal is looked at under the same hold of the lock that arms it.
+            if !moved && (core.departures != departures_seen || pace.is_spent()) {
+                departures_seen = core.departures;
+                match self.review(&mut core, &wait.goal, rest.quiet_time()) {
+                    Ok(failed) => moved = failed,
+                    Err(error) => break ready(&mut core).ok_or(error),
+                }
+            }
+            if moved && let Some(value) = ready(&mut core) {
+                break Ok(value);
+            }
+            if moved || core.has_copies() || self.tasks.any_woken() {
+                self.work_unlocked(core, true);
+                pace.restart();
+                rest.restart();
+            } else if pace.is_spent() {
+                self.sleep(core, wait, &mut rest);
+                if self.tasks.any_polling() && self.run_tasks(true) {
+                    pace.restart();
+                }
+            } else if !self.work_unlocked(core, true) {
+                pace.pause(self);
+            }
+            core = self.lock();
+            if let Some(value) = ready(&mut core) {
+                break Ok(value);
+            }
+        };
+        rest.leave(&mut core);
+        result
+    }
+
+    /// Releases the lock, and does the work that must not hold it. Says whether there was any.
+    #[inline]
+    fn work_unlocked(&self, mut core: Locked<'_>, blocked: bool) -> bool {
+        let copy = if core.has_copies() { core.next_copy() } else { None };
+        drop(core);
+        let copied = copy.is_some();
+        if let Some(copy) = copy {
+            let succeeded = copy.run();
+            self.lock().finish_copy(copy, succeeded);
+        }
+        (self.tasks.any_queued() && self.run_tasks(blocked)) || copied
+    }
+
+    /// Does a bounded share of the work that is ready, and says whether there was any.
+    pub fn progress(&self) -> bool {
+        let mut core = self.lock();
+        let moved = core.poll();
+        self.work_unlocked(core, false) || moved
+    }
+
+    /// The non-blocking form of `wait_until`. A crowded rank that finds nothing lets another run.
+    pub(crate) fn test_for<T>(&self, mut ready: impl FnMut(&mut Core) -> Option<T>) -> Option<T> {
+        let moved = self.progress();
+        let found = ready(&mut self.lock());
+        if found.is_none() && !moved && self.job().crowded {
+            self.pacing.give_way();
+        }
+        found
+    }
+
+    /// Runs a future on this thread, which makes progress and sleeps as any wait does.
+    pub fn block_on<F: Future>(&self, call: &'static str, future: F) -> F::Output {
+        let sleeper = Sleeper::new(self);
+        let (waker, mut future) = (Waker::from(sleeper.clone()), pin!(future));
+        loop {
+            if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+                return output;
+            }
+            if sleeper.take_wake() {
+                // A future that wakes itself must not keep the engine from its work.
+                self.test_for(|_| None::<()>);
+            } else {
+                let wait = Wait { call, goal: Goal::Woken(&sleeper) };
+                let _ = self.wait_until(&wait, |_| sleeper.take_wake().then_some(()));
+            }
+        }
+    }
+
+    /// Makes progress on this thread until `stop`, a request from [`Self::external`], is completed.
+    pub fn drive(&self, stop: RequestId) {
+        let _ = self.wait("the progress thread", stop);
+    }
+}

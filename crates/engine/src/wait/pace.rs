@@ -1,0 +1,96 @@
+//! How long a waiting thread stays awake, and how it treats its core meanwhile.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::Engine;
+
+/// Polls before the clock is first read.
+const CLOCKLESS_POLLS: u32 = 128;
+/// After this a spinning thread offers its core between polls.
+const SELFISH_TIME: Duration = Duration::from_micros(40);
+/// A yield this long has fed some other program a time slice. A sleeper would have been woken.
+const COSTLY_YIELD: Duration = Duration::from_micros(1000);
+/// So many waits after a costly yield go to sleep without one.
+const WAITS_WITHOUT_YIELD: u32 = 200;
+const CROWDED_YIELDS: u32 = 24;
+
+pub(crate) struct Pacing {
+    spin_time: Duration,
+    yields_barred: AtomicU32,
+}
+
+impl Pacing {
+    pub fn new() -> Self {
+        Self {
+            spin_time: Duration::from_micros(settings::SPIN_MICROSECONDS.number()),
+            yields_barred: 0.into(),
+        }
+    }
+
+    /// Offers the core to others, unless that has lately been costly. Says whether it did.
+    fn try_yield(&self) -> bool {
+        let barred = self.yields_barred.load(Ordering::Relaxed);
+        if barred > 0 {
+            self.yields_barred.store(barred - 1, Ordering::Relaxed);
+            return false;
+        }
+        let start = Instant::now();
+        std::thread::yield_now();
+        if start.elapsed() > COSTLY_YIELD {
+            self.yields_barred.store(WAITS_WITHOUT_YIELD, Ordering::Relaxed);
+        }
+        true
+    }
+
+    /// For a test that has found nothing, and may not sleep.
+    pub fn give_way(&self) {
+        std::thread::yield_now();
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Pace {
+    polls: u32,
+    since: Option<Instant>,
+    spent: bool,
+}
+
+impl Pace {
+    #[inline]
+    pub fn restart(&mut self) {
+        *self = Self::default();
+    }
+
+    /// Whether it is time to sleep.
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        self.spent
+    }
+
+    #[inline]
+    pub fn pause(&mut self, engine: &Engine) {
+        self.polls += 1;
+        if engine.job().crowded
+            || engine.core.is_shared()
+            || (self.polls >= CLOCKLESS_POLLS && self.polls.is_multiple_of(16))
+        {
+            self.consider(engine);
+        } else {
+            std::hint::spin_loop();
+        }
+    }
+
+    #[inline(never)]
+    fn consider(&mut self, engine: &Engine) {
+        let pacing = &engine.pacing;
+        if engine.job().crowded {
+            self.spent = self.polls > CROWDED_YIELDS || pacing.spin_time.is_zero() || !pacing.try_yield();
+            return;
+        }
+        // Another thread of this rank may need the core to send what this one waits for.
+        let selfish = if engine.core.is_shared() { SELFISH_TIME / 16 } else { SELFISH_TIME };
+        let waited = self.since.get_or_insert_with(Instant::now).elapsed();
+        self.spent = waited >= pacing.spin_time || (waited > selfish && !pacing.try_yield());
+    }
+}
