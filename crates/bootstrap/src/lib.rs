@@ -7,6 +7,7 @@ pub mod control;
 mod job;
 mod native;
 mod process;
+pub mod seal;
 
 pub use alone::Alone;
 pub use control::Report;
@@ -36,8 +37,15 @@ impl<T, E: std::fmt::Display> Context<T> for std::result::Result<T, E> {
 /// A process that no launcher started, or that is the child of a rank, is a job of one.
 pub fn join() -> Result<Job> {
     let joined = match std::env::var(control::TICKET) {
+        _ if settings::ALONE.is_on() => None,
         Ok(ticket) => native::join(&ticket)?,
         Err(_) => None,
     };
-    joined.map_or_else(Job::alone, Ok)
+    let job = joined.map_or_else(Job::alone, Ok)?;
+    if job.rank == 0 {
+        for warning in settings::misspellings(std::env::vars_os().map(|(name, _)| name)) {
+            job.launcher.report(Report::Warning(warning));
+        }
+    }
+    Ok(job)
 }

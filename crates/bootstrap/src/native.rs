@@ -17,7 +17,7 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
     let mut channel = Channel::connect(agent).map_err(|cause| {
         Error(format!(
             "cannot reach the mpiexec that started this process: {cause}. Ranks must share its user and \
-             network namespace; to run as a job of one, unset {TICKET}"
+             network namespace; to run as a job of one, set CAMPION_ALONE=1"
         ))
     })?;
     channel.send(&Request::Join { release: RELEASE.to_owned(), member }, &[]).context(LOST)?;

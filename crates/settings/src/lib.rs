@@ -2,8 +2,10 @@
 #![forbid(unsafe_code)]
 
 mod setting;
+mod spelling;
 
 pub use setting::{Kind, Setting};
+pub use spelling::{misspellings, nearest};
 
 macro_rules! declare {
     ($($id:ident: $kind:expr, $default:literal, $about:literal;)*) => {
@@ -36,6 +38,16 @@ declare! {
         "The name or path of the libfabric library to load.";
     OFI_STRICT: Kind::Switch, "0",
         "For testing: makes a software provider demand what InfiniBand demands, with very short queues.";
+    CHECK: Kind::Switch, "0",
+        "Looks for mistakes in the program's use of MPI, as `mpiexec --check` does.";
+    SURVIVE: Kind::Switch, "0",
+        "Lets the other ranks go on when one dies, as `mpiexec --survive` does.";
+    ALONE: Kind::Switch, "0",
+        "Makes each process a job of one, whatever launcher started it.";
+    SSH: Kind::Text, "ssh",
+        "The command, with any options, by which `mpiexec` reaches other hosts. Setting it also replaces `srun` inside a Slurm allocation.";
+    START_TIMEOUT: Kind::Number, "60",
+        "Seconds that a host may take to start its agent.";
     SINGLE_COPY: Kind::Switch, "1",
         "Lets ranks on one host copy large messages straight between their buffers, where the kernel allows it.";
     SPIN_MICROSECONDS: Kind::Number, "1000",

@@ -1,0 +1,202 @@
+//! A host's agent: it starts the host's ranks, answers them, and tells the root what they do.
+
+mod image;
+mod rank;
+mod streams;
+pub mod topology;
+mod world;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::net::UnixListener;
+
+use bootstrap::control::{Channel, Member, RELEASE, Reply, Request, socket_address};
+use rustix::process::Signal;
+
+use crate::node::{self, Outbox};
+use crate::protocol::{HostId, Order, Start, Up};
+use crate::system::{Watch, allow_descriptors};
+use crate::{Error, Result};
+use streams::{Credit, Feeder};
+use world::LocalWorld;
+
+/// For each rank: two pipes, a process handle and a socket, and three more behind a wrapper.
+const DESCRIPTORS_PER_RANK: u64 = 7;
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Door,
+    Caller(u64),
+    Rank(Member, rank::Source),
+}
+
+impl From<Source> for node::Source {
+    fn from(source: Source) -> Self {
+        Self::Agent(source)
+    }
+}
+
+/// Why ranks could not be started, and the exit status that a shell would give for it.
+pub struct Trouble(u8, String);
+
+impl From<Error> for Trouble {
+    fn from(error: Error) -> Self {
+        Self(1, error.0)
+    }
+}
+
+impl From<io::Error> for Trouble {
+    fn from(error: io::Error) -> Self {
+        Self(1, format!("cannot start ranks: {error}"))
+    }
+}
+
+pub struct Agent {
+    host: HostId,
+    secret: [u8; 32],
+    /// The socket on which ranks call, and its name.
+    door: Option<(UnixListener, u64)>,
+    /// Connections that have not said who they are.
+    callers: BTreeMap<u64, Channel>,
+    calls: u64,
+    worlds: BTreeMap<u32, LocalWorld>,
+    credit: Credit,
+    feeder: Feeder,
+}
+
+impl Agent {
+    pub fn new(host: HostId, secret: [u8; 32]) -> Self {
+        let (callers, worlds, credit, feeder) = Default::default();
+        Self { host, secret, door: None, callers, calls: 0, worlds, credit, feeder }
+    }
+
+    pub fn obey(&mut self, order: Order, outbox: &mut Outbox) {
+        match order {
+            Order::Start(start) if start.hosts.contains(&self.host) => {
+                let world = start.number;
+                if let Err(Trouble(status, message)) = self.start(*start) {
+                    outbox.push_back(Up::Trouble { world, status, message });
+                    outbox.push_back(Up::Done { world, host: self.host });
+                }
+            }
+            Order::Start(_) => {}
+            Order::Mark(member, fate) => {
+                if let Some(world) = self.worlds.get(&member.world) {
+                    world.mark(member.rank, fate);
+                }
+            }
+            Order::Address(member, address) => {
+                if let Some(world) = self.worlds.get_mut(&member.world) {
+                    world.addresses.insert(member.rank, Some(address));
+                }
+            }
+            Order::Input(bytes) => self.feeder.accept(bytes),
+            Order::Credit(bytes) => self.credit.refund(bytes),
+            Order::Signal(signal) => self.signal(signal),
+            Order::Finish => self.worlds.clear(),
+        }
+    }
+
+    fn signal(&mut self, signal: i32) {
+        if let Some(signal) = Signal::from_named_raw(signal) {
+            self.worlds.values_mut().for_each(|world| world.signal(signal));
+        }
+    }
+
+    fn start(&mut self, start: Start) -> std::result::Result<(), Trouble> {
+        let door = self.open_door()?;
+        let ranks = world::ranks_on(self.host, &start);
+        let others: usize = self.worlds.values().map(LocalWorld::running).sum();
+        allow_descriptors(128 + DESCRIPTORS_PER_RANK * (others + ranks.len()) as u64)?;
+        let number = start.number;
+        let world = LocalWorld::start(start, &ranks, others, door, &mut self.feeder)?;
+        self.worlds.insert(number, world);
+        Ok(())
+    }
+
+    fn open_door(&mut self) -> Result<u64> {
+        if let Some((_, name)) = self.door {
+            return Ok(name);
+        }
+        let name = u64::from_ne_bytes(bootstrap::random()?);
+        let listener = socket_address(name)
+            .and_then(|address| UnixListener::bind_addr(&address))
+            .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
+            .map_err(|cause| Error(format!("cannot open a Unix socket for the ranks: {cause}")))?;
+        self.door = Some((listener, name));
+        Ok(name)
+    }
+
+    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>) {
+        if let Some((listener, _)) = &self.door {
+            watch.readable(listener, Source::Door);
+        }
+        for (&call, channel) in &self.callers {
+            watch.readable(channel, Source::Caller(call));
+        }
+        for world in self.worlds.values() {
+            world.watch(watch, self.credit.is_left());
+        }
+        self.feeder.watch(watch);
+    }
+
+    pub fn serve(&mut self, source: Source, outbox: &mut Outbox) {
+        match source {
+            Source::Door => self.admit_callers(outbox),
+            Source::Caller(call) => self.hear_caller(call),
+            Source::Rank(member, source) => {
+                if let Some(world) = self.worlds.get_mut(&member.world) {
+                    world.serve(member.rank, source, self.host, &mut self.credit, outbox);
+                }
+            }
+        }
+    }
+
+    fn admit_callers(&mut self, outbox: &mut Outbox) {
+        while let Some((listener, _)) = &self.door {
+            match listener.accept() {
+                Ok((stream, _)) => {
+                    // Another user's process is hung up on.
+                    if let Ok(channel) = Channel::new(stream) {
+                        self.calls += 1;
+                        self.callers.insert(self.calls, channel);
+                        self.hear_caller(self.calls);
+                    }
+                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
+                Err(error) => {
+                    self.door = None;
+                    let message = format!("cannot accept a rank's connection: {error}");
+                    outbox.push_back(Up::Trouble { world: 0, status: 1, message });
+                }
+            }
+        }
+    }
+
+    fn hear_caller(&mut self, call: u64) {
+        let Some(mut channel) = self.callers.remove(&call) else { return };
+        let refusal = match channel.try_receive() {
+            Ok(None) => return drop(self.callers.insert(call, channel)),
+            Ok(Some(Request::Join { release, .. })) if release != RELEASE => {
+                format!("the library is Campion {release} but mpiexec is {RELEASE}; use the library's own")
+            }
+            Ok(Some(Request::Join { member, .. })) => match self.worlds.get_mut(&member.world) {
+                Some(world) => return world.admit(member.rank, channel, self.secret),
+                None => "the job that this process belongs to has ended".to_owned(),
+            },
+            Ok(Some(_)) | Err(_) => return,
+        };
+        let _ = channel.send(&Reply::Refused(refusal), &[]);
+    }
+
+    pub fn tick(&mut self, outbox: &mut Outbox) {
+        self.feeder.write(outbox);
+        self.worlds.retain(|&number, world| {
+            let done = world.tick(&mut self.credit, outbox);
+            if done {
+                outbox.push_back(Up::Done { world: number, host: self.host });
+            }
+            !done
+        });
+    }
+}

@@ -1,0 +1,147 @@
+//! The processes of one rank: the child that the agent started and, if that is a wrapper, the
+//! program beneath it that joined the job.
+
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use bootstrap::control::{Channel, Member};
+use rustix::process::{Pid, PidfdFlags, Signal, getpgid, kill_process, pidfd_open};
+
+use super::streams::Tap;
+use crate::node;
+use crate::protocol::{Ending, Exit, Stage, Stream};
+use crate::system::{Child, Lifeline, Watch};
+
+/// How long a wrapper has to pass on how its program died.
+const WRAPPER_GRACE: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Output(Stream),
+    Requests,
+    Child,
+    Wrapped,
+}
+
+struct Wrapped {
+    handle: OwnedFd,
+    /// For a program that its wrapper has moved out of the job's process group.
+    _lifeline: Option<Lifeline>,
+}
+
+pub struct Rank {
+    pub member: Member,
+    pub appnum: u32,
+    pub taps: [Tap; 2],
+    pub channel: Option<Channel>,
+    /// Whether its fate has gone to the root.
+    reported: bool,
+    pid: Pid,
+    joined: bool,
+    child: Option<Child>,
+    exit: Option<Exit>,
+    wrapped: Option<Wrapped>,
+    wrapped_ended: bool,
+    /// When the wrapped program's death is reported without its wrapper's word on it.
+    death_due: Option<Instant>,
+}
+
+impl Rank {
+    pub fn new(member: Member, appnum: u32, child: Child, taps: [Tap; 2]) -> Self {
+        let (channel, reported, joined, exit, wrapped, wrapped_ended, death_due) = Default::default();
+        let pid = child.pid;
+        Self {
+            member,
+            appnum,
+            taps,
+            channel,
+            reported,
+            pid,
+            joined,
+            child: Some(child),
+            exit,
+            wrapped,
+            wrapped_ended,
+            death_due,
+        }
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.joined
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.child.is_some() || self.wrapped.is_some()
+    }
+
+    /// Whether the process that joined is still there.
+    pub fn holds_seat(&self) -> bool {
+        self.joined && !self.wrapped_ended && self.is_running()
+    }
+
+    pub fn join(&mut self, channel: Channel, group: Pid) {
+        let pid = channel.peer();
+        if pid != self.pid {
+            let strayed = getpgid(Some(pid)).is_ok_and(|own| own != group);
+            let lifeline = strayed.then(|| Lifeline::to_process(pid).ok()).flatten();
+            let handle = pidfd_open(pid, PidfdFlags::empty()).ok();
+            self.wrapped = handle.map(|handle| Wrapped { handle, _lifeline: lifeline });
+        }
+        (self.pid, self.joined, self.channel) = (pid, true, Some(channel));
+    }
+
+    /// Signals those of its processes that a signal to `group` misses.
+    pub fn signal_strays(&self, signal: Signal, group: Pid) {
+        let child = self.child.as_ref().map(|child| child.pid);
+        for pid in child.into_iter().chain(self.wrapped.as_ref().map(|_| self.pid)) {
+            if getpgid(Some(pid)).is_ok_and(|own| own != group) {
+                let _ = kill_process(pid, signal);
+            }
+        }
+    }
+
+    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>, take_output: bool) {
+        let source = |source| super::Source::Rank(self.member, source);
+        for tap in self.taps.iter().filter(|_| take_output) {
+            if let Some(pipe) = &tap.pipe {
+                watch.readable(pipe, source(Source::Output(tap.stream)));
+            }
+        }
+        if let Some(channel) = &self.channel {
+            watch.readable(channel, source(Source::Requests));
+        }
+        if let Some(wrapped) = &self.wrapped {
+            watch.readable(&wrapped.handle, source(Source::Wrapped));
+        }
+        if let Some(child) = &self.child {
+            watch.readable(child, source(Source::Child));
+        }
+        watch.until(self.death_due.filter(|_| !self.reported));
+    }
+
+    pub fn reap_child(&mut self) {
+        self.exit = self.child.take().map(Child::wait).or(self.exit);
+    }
+
+    pub fn lose_wrapped(&mut self, in_session: bool) {
+        (self.wrapped, self.wrapped_ended) = (None, true);
+        self.death_due = in_session.then(|| Instant::now() + WRAPPER_GRACE);
+    }
+
+    /// How the rank ended, once that is known and if the root has not heard yet.
+    pub fn take_ending(&mut self, in_session: bool) -> Option<Ending> {
+        let stage = match (self.joined, in_session) {
+            (false, _) => Stage::NeverJoined,
+            (true, true) => Stage::InSession,
+            (true, false) => Stage::Finalized,
+        };
+        let exit = match self.exit {
+            _ if self.reported => return None,
+            Some(exit) if self.wrapped.is_none() => exit,
+            _ if self.death_due.is_some_and(|due| due <= Instant::now()) => Exit::Unseen,
+            _ => return None,
+        };
+        self.reported = true;
+        Some(Ending { pid: self.pid.as_raw_pid(), exit, stage })
+    }
+}

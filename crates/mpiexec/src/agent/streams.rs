@@ -1,0 +1,103 @@
+//! The pipes between an agent and its ranks.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use bootstrap::control::Member;
+use rustix::buffer::spare_capacity;
+use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
+use rustix::pipe::{PipeFlags, pipe_with};
+
+use crate::node::{Outbox, Source};
+use crate::protocol::{OUTPUT_WINDOW, Stream, Up};
+use crate::system::Watch;
+
+/// How much output the root has yet to deal with.
+#[derive(Default)]
+pub struct Credit {
+    spent: usize,
+}
+
+impl Credit {
+    pub fn is_left(&self) -> bool {
+        self.spent < OUTPUT_WINDOW
+    }
+
+    pub fn refund(&mut self, bytes: usize) {
+        self.spent = self.spent.saturating_sub(bytes);
+    }
+}
+
+/// The reading end of a rank's standard output or error.
+pub struct Tap {
+    pub pipe: Option<OwnedFd>,
+    pub stream: Stream,
+}
+
+impl Tap {
+    /// A tap, and the end for the rank.
+    pub fn open(stream: Stream) -> io::Result<(Self, OwnedFd)> {
+        let (ours, theirs) = pipe_with(PipeFlags::CLOEXEC)?;
+        ioctl_fionbio(&ours, true)?;
+        Ok((Self { pipe: Some(ours), stream }, theirs))
+    }
+
+    /// Passes on all that the pipe holds now.
+    pub fn drain(&mut self, member: Member, credit: &mut Credit, outbox: &mut Outbox) {
+        let Some(pipe) = &self.pipe else { return };
+        let mut bytes = Vec::with_capacity(ioctl_fionread(pipe).unwrap_or_default().max(1) as usize);
+        match rustix::io::read(pipe, spare_capacity(&mut bytes)) {
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            Ok(0) | Err(_) => self.pipe = None,
+            Ok(len) => {
+                credit.spent += len;
+                outbox.push_back(Up::Output(member, self.stream, bytes));
+            }
+        }
+    }
+}
+
+/// Writes the root's standard input to a rank. The root sends a piece only once the last is taken.
+#[derive(Default)]
+pub struct Feeder {
+    pipe: Option<OwnedFd>,
+    pending: Vec<u8>,
+}
+
+impl Feeder {
+    /// The end for the rank.
+    pub fn open(&mut self) -> io::Result<OwnedFd> {
+        let (theirs, ours) = pipe_with(PipeFlags::CLOEXEC)?;
+        ioctl_fionbio(&ours, true)?;
+        self.pipe = Some(ours);
+        Ok(theirs)
+    }
+
+    pub fn accept(&mut self, bytes: Vec<u8>) {
+        if bytes.is_empty() {
+            self.pipe = None;
+        }
+        self.pending = bytes;
+    }
+
+    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, Source>) {
+        if let Some(pipe) = self.pipe.as_ref().filter(|_| !self.pending.is_empty()) {
+            watch.writable(pipe.as_fd());
+        }
+    }
+
+    pub fn write(&mut self, outbox: &mut Outbox) {
+        let Some(pipe) = self.pipe.as_ref().filter(|_| !self.pending.is_empty()) else { return };
+        match rustix::io::write(pipe, &self.pending) {
+            Ok(len) => {
+                self.pending.drain(..len);
+                if self.pending.is_empty() {
+                    outbox.push_back(Up::InputTaken);
+                }
+            }
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            // The rank has closed its input, and the root is left to read no more.
+            Err(_) => self.pipe = None,
+        }
+    }
+}

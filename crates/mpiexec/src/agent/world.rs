@@ -1,0 +1,269 @@
+//! One world's ranks on this host, with the memory that they share.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use board::{Board, State};
+use bootstrap::control::{Channel, Member, News, Reply, Request, Ticket, Welcome, World};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::rank::{Rank, Source};
+use super::streams::{Credit, Feeder, Tap};
+use super::{Trouble, image, topology};
+use crate::node::{self, Outbox};
+use crate::protocol::{Fate, HostId, Input, Start, Stream, Up};
+use crate::system::{Group, Lifeline, Surroundings, Watch};
+
+/// How long processes that the ranks left behind, such as a `tee`, may go on writing.
+const LINGER: Duration = Duration::from_secs(1);
+
+pub fn ranks_on(host: HostId, start: &Start) -> Vec<u32> {
+    let placed = (0..).zip(&start.world.host_of);
+    placed.filter(|&(_, &place)| start.hosts[place as usize] == host).map(|(rank, _)| rank).collect()
+}
+
+pub struct LocalWorld {
+    /// First, so that dropping the world kills all ranks before it waits for any.
+    _lifeline: Lifeline,
+    /// The process group of the ranks and all that they start.
+    group: Pid,
+    world: World,
+    board: Board,
+    /// The board's file and the transport's.
+    files: [OwnedFd; 2],
+    /// By seat.
+    ranks: Vec<Rank>,
+    crowded: bool,
+    first_cpus: Vec<u32>,
+    /// `None` for an address that the root has been asked for.
+    pub addresses: BTreeMap<u32, Option<Vec<u8>>>,
+    linger_until: Option<Instant>,
+}
+
+impl LocalWorld {
+    /// Starts `locals`, beside so many `others` of other worlds.
+    pub fn start(
+        start: Start,
+        locals: &[u32],
+        others: usize,
+        agent: u64,
+        feeder: &mut Feeder,
+    ) -> Result<Self, Trouble> {
+        let size = start.world.host_of.len();
+        let host = &start.world.host_names[start.world.host_of[locals[0] as usize] as usize];
+        let appnums: Vec<usize> = locals.iter().map(|&rank| appnum(&start, rank)).collect();
+        let mut images = BTreeMap::new();
+        for &appnum in &appnums {
+            if let Entry::Vacant(place) = images.entry(appnum) {
+                place.insert(image::prepare(&start, &start.programs[appnum], host)?);
+            }
+        }
+        let bound = start.binding.map(|binding| topology::bind(binding, locals.len())).transpose()?;
+        let id = u64::from_ne_bytes(bootstrap::random()?);
+        let (board, board_file) = Board::create(id, size as u32, locals.len() as u32)?;
+        let files = [board_file, os::memfd(c"campion-segment")?];
+        let nothing = File::open("/dev/null")?;
+
+        let mut ranks = Vec::with_capacity(locals.len());
+        let mut leader: Option<(Pid, Lifeline)> = None;
+        for (seat, (&rank, appnum)) in locals.iter().zip(appnums).enumerate() {
+            let member = Member { world: start.number, rank };
+            let fed = (start.input == Input::Forwarded(rank)).then(|| feeder.open()).transpose()?;
+            let input = match &fed {
+                Some(pipe) => pipe.as_fd(),
+                None if start.input == Input::Direct(rank) => rustix::stdio::stdin(),
+                None => nothing.as_fd(),
+            };
+            let ((out, out_end), (err, err_end)) = (Tap::open(Stream::Out)?, Tap::open(Stream::Err)?);
+            let child = images[&appnum]
+                .spawn(&Surroundings {
+                    variables: &image::rank_variables(Ticket { agent, member }, size, seat, locals.len()),
+                    streams: [input, out_end.as_fd(), err_end.as_fd()],
+                    // No rank is reaped meanwhile, so the group lasts even if its leader has ended.
+                    group: leader.as_ref().map_or(Group::New, |&(pid, _)| Group::Of(pid)),
+                    cpus: bound.as_ref().map(|sets| &sets[seat]),
+                })
+                .map_err(|error| image::refused(&start.programs[appnum], host, &error))?;
+            if leader.is_none() {
+                leader = Some((child.pid, Lifeline::to_group(child.pid)?));
+            }
+            ranks.push(Rank::new(member, appnum as u32, child, [out, err]));
+        }
+
+        let (group, lifeline) = leader.expect("a host is only given a world that has a rank there");
+        let crowded = others + ranks.len() > topology::usable_cores();
+        let spread = bound.is_none() && !crowded && ranks.len() > 1;
+        Ok(Self {
+            _lifeline: lifeline,
+            group,
+            world: start.world,
+            board,
+            files,
+            ranks,
+            crowded,
+            first_cpus: if spread { topology::cpus_from_here() } else { Vec::new() },
+            addresses: BTreeMap::new(),
+            linger_until: None,
+        })
+    }
+
+    pub fn running(&self) -> usize {
+        self.ranks.iter().filter(|rank| rank.is_running()).count()
+    }
+
+    fn seat_of(&self, rank: u32) -> Option<usize> {
+        self.ranks.binary_search_by_key(&rank, |local| local.member.rank).ok()
+    }
+
+    fn in_session(&self, seat: usize) -> bool {
+        self.board.seats()[seat].in_session.load(Ordering::Acquire)
+    }
+
+    pub fn mark(&self, rank: u32, fate: Fate) {
+        let state = match fate {
+            Fate::Finalized => State::Finalized,
+            Fate::Exited => State::Exited,
+            Fate::Failed => State::Failed,
+        };
+        self.board.mark(rank, state);
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        // With every rank reaped, the group's number could be somebody else's by now.
+        if self.running() > 0 {
+            let _ = kill_process_group(self.group, signal);
+        }
+        self.ranks.iter().for_each(|rank| rank.signal_strays(signal, self.group));
+    }
+
+    /// Answers a process that claims to be `rank`.
+    pub fn admit(&mut self, rank: u32, channel: Channel, secret: [u8; 32]) {
+        let reply = match self.seat_of(rank) {
+            None => Reply::Refused(format!("rank {rank} does not run on this host")),
+            Some(seat) if self.ranks[seat].holds_seat() => Reply::SeatTaken,
+            Some(seat) if self.ranks[seat].has_joined() || !self.ranks[seat].is_running() => Reply::Refused(
+                format!("rank {rank} has already ended; give each MPI program an mpiexec of its own"),
+            ),
+            Some(seat) => {
+                let welcome = Welcome {
+                    world: self.world.clone(),
+                    secret,
+                    appnum: self.ranks[seat].appnum,
+                    crowded: self.crowded,
+                    first_cpu: self.first_cpus.get(seat).copied(),
+                };
+                // If this fails the process has died, which its handle will tell.
+                let _ = channel.send(&Reply::Welcome(welcome), &self.files.each_ref().map(AsFd::as_fd));
+                return self.ranks[seat].join(channel, self.group);
+            }
+        };
+        let _ = channel.send(&reply, &[]);
+    }
+
+    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>, take_output: bool) {
+        self.ranks.iter().for_each(|rank| rank.watch(watch, take_output));
+        watch.until(self.linger_until);
+    }
+
+    pub fn serve(
+        &mut self,
+        rank: u32,
+        source: Source,
+        host: HostId,
+        credit: &mut Credit,
+        outbox: &mut Outbox,
+    ) {
+        let Some(seat) = self.seat_of(rank) else { return };
+        let member = self.ranks[seat].member;
+        if let Source::Output(stream) = source {
+            return self.ranks[seat].taps[stream as usize].drain(member, credit, outbox);
+        }
+        // What a process said comes before its end.
+        while let Some(request) = self.next_request(seat) {
+            self.answer(seat, request, host, credit, outbox);
+        }
+        let in_session = self.in_session(seat);
+        match source {
+            Source::Child => self.ranks[seat].reap_child(),
+            Source::Wrapped => {
+                self.ranks[seat].lose_wrapped(in_session);
+                if !in_session {
+                    outbox.push_back(Up::Left(member));
+                }
+            }
+            Source::Requests | Source::Output(_) => {}
+        }
+    }
+
+    fn next_request(&mut self, seat: usize) -> Option<Request> {
+        let channel = &mut self.ranks[seat].channel;
+        channel.as_mut()?.try_receive().unwrap_or_else(|_| {
+            *channel = None;
+            None
+        })
+    }
+
+    fn answer(
+        &mut self,
+        seat: usize,
+        request: Request,
+        host: HostId,
+        credit: &mut Credit,
+        outbox: &mut Outbox,
+    ) {
+        let local = &mut self.ranks[seat];
+        let member = local.member;
+        let reply = match request {
+            Request::Tell(news) => {
+                match &news {
+                    News::Address(address) => drop(self.addresses.insert(member.rank, Some(address.clone()))),
+                    // The root may print these, after what the rank printed before.
+                    _ => local.taps.iter_mut().for_each(|tap| tap.drain(member, credit, outbox)),
+                }
+                return outbox.push_back(Up::News(member, news));
+            }
+            Request::AddressOf(rank) => {
+                let known = self.addresses.entry(rank).or_insert_with(|| {
+                    outbox.push_back(Up::WantAddress(host, Member { rank, ..member }));
+                    None
+                });
+                Reply::Address(known.clone())
+            }
+            Request::Join { .. } => Reply::Refused("this process has joined already".to_owned()),
+        };
+        if let Some(channel) = &local.channel {
+            let _ = channel.send(&reply, &[]);
+        }
+    }
+
+    /// Reports ranks that have ended, and says whether the world is done with this host.
+    pub fn tick(&mut self, credit: &mut Credit, outbox: &mut Outbox) -> bool {
+        let lingered = self.linger_until.is_some_and(|until| until <= Instant::now());
+        for seat in 0..self.ranks.len() {
+            let in_session = self.in_session(seat);
+            let rank = &mut self.ranks[seat];
+            let ending = rank.take_ending(in_session);
+            if ending.is_some() || lingered {
+                rank.taps.iter_mut().for_each(|tap| tap.drain(rank.member, credit, outbox));
+            }
+            outbox.extend(ending.map(|ending| Up::Ended(rank.member, ending)));
+        }
+        if self.running() > 0 {
+            return false;
+        }
+        self.linger_until.get_or_insert_with(|| Instant::now() + LINGER);
+        lingered || self.ranks.iter().flat_map(|rank| &rank.taps).all(|tap| tap.pipe.is_none())
+    }
+}
+
+fn appnum(start: &Start, rank: u32) -> usize {
+    let ends = start.programs.iter().scan(0, |end, program| {
+        *end += program.ranks.unwrap_or_default();
+        Some(*end)
+    });
+    ends.take_while(|&end| end <= rank).count()
+}

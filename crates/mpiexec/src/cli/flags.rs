@@ -1,0 +1,163 @@
+//! Every flag of `mpiexec`, declared once for parsing, help, the manual page and completion.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::parser::{Command, Parser, timeout};
+use crate::plan::{Spread, hostfile, parse_count};
+use crate::tree::Reach;
+use crate::{Error, Result, refuse};
+
+pub struct Flag {
+    pub names: &'static [&'static str],
+    pub values: &'static str,
+    pub about: &'static str,
+    pub apply: fn(&mut Parser) -> Result<()>,
+}
+
+macro_rules! flags {
+    ($([$($name:literal),+] $values:literal $about:literal |$parser:pat_param| $action:expr;)*) => {
+        pub static FLAGS: &[Flag] = &[$(Flag {
+            names: &[$($name),+],
+            values: $values,
+            about: $about,
+            apply: |$parser| {
+                $action;
+                Ok(())
+            },
+        }),*];
+    };
+}
+
+flags! {
+    ["-n", "-np", "-c"] "COUNT" "Ranks of this program. The default is one for each slot of the hosts, or one."
+        |p| p.program.ranks = Some(parse_count(&p.text()?)?);
+    ["-env"] "NAME VALUE" "Set a variable for this program. NAME=VALUE works too."
+        |p| assignment(p).map(|pair| p.program.environment.push(pair))?;
+    ["-genv"] "NAME VALUE" "Set a variable for all programs. NAME=VALUE works too."
+        |p| assignment(p).map(|pair| p.environment.push(pair))?;
+    ["-x"] "NAME[=VALUE]" "Set a variable for all programs, by default to the value that it has here."
+        |p| pass_on(p)?;
+    ["-genvlist", "-envlist"] "NAME,..." "Pass only these variables to other hosts."
+        |p| pass_only(p)?;
+    ["-genvnone", "-envnone"] "" "Pass no variables to other hosts but those that are named."
+        |p| p.options.forward_environment = false;
+    ["-genvall", "-envall"] "" "Pass all variables to other hosts. This is the default."
+        |p| p.options.forward_environment = true;
+    ["-wdir", "-wd"] "FOLDER" "Start this program in FOLDER."
+        |p| p.program.folder = Some(p.value()?.into());
+    ["-gwdir"] "FOLDER" "Start all programs in FOLDER."
+        |p| p.folder = Some(p.value()?.into());
+    ["-path"] "FOLDER:..." "Look for this program in these folders first."
+        |p| p.program.search = Some(p.value()?);
+    ["-configfile", "--app"] "FILE" "Read the programs and their flags from FILE, one program on each line."
+        |p| p.value().and_then(|file| p.include(Path::new(&file)))?;
+
+    ["-host", "-H"] "HOST[:SLOTS],..." "Hosts for this program and, before the first program, for those that have none."
+        |p| hostfile::parse_list(&p.text()?).map(|hosts| p.program.hosts.extend(hosts))?;
+    ["-hosts"] "HOST[:SLOTS],..." "Hosts for all programs."
+        |p| p.options.hosts = hostfile::parse_list(&p.text()?)?;
+    ["-f", "--hostfile", "-machinefile"] "FILE" "Read the hosts from FILE, in MPICH's or Open MPI's syntax."
+        |p| p.options.hosts = hostfile::read(Path::new(&p.value()?))?;
+    ["-ppn", "-N", "--npernode", "-perhost"] "COUNT" "Ranks that each host takes at its turn."
+        |p| p.options.spread = Spread::PerHost(parse_count(&p.text()?)?);
+    ["--pernode"] "" "The same as -ppn 1."
+        |p| p.options.spread = Spread::PerHost(1);
+    ["--map-by"] "HOW" "slot, node, core, socket, numa, ppr:COUNT:node or ppr:COUNT:socket, with an optional :PE=CORES."
+        |p| p.options.spread = p.text().and_then(|how| p.mapping.map_by(&how))?.unwrap_or(p.options.spread);
+    ["--bind-to"] "UNIT[:COUNT]" "Confine each rank to a hwthread, core, l1cache, l2cache, l3cache, numa or socket. The default is none."
+        |p| p.text().and_then(|unit| p.mapping.bind_to(&unit))?;
+    ["-launcher", "-bootstrap"] "HOW" "Reach other hosts with ssh, rsh or slurm. With fork, every host is played by this one."
+        |p| p.options.reach = Some(reach(&p.text()?)?);
+    ["-launcher-exec", "-bootstrap-exec"] "COMMAND" "Reach other hosts with this command in place of ssh."
+        |p| p.options.reach = Some(Reach::shell(&p.text()?)?);
+    ["-usize"] "COUNT" "The value of MPI_UNIVERSE_SIZE."
+        |p| p.options.universe_size = Some(parse_count(&p.text()?)?);
+
+    ["-l", "--tag-output", "-prepend-rank"] "" "Put the rank in front of each line of output."
+        |p| p.options.label = Some("[%r] ".to_owned());
+    ["-prepend-pattern"] "TEXT" "Put TEXT in front of each line, with %r for the rank and %h for its host."
+        |p| p.options.label = Some(p.text()?);
+    ["--stdin"] "RANK" "The rank that reads standard input, or none. The default is 0."
+        |p| p.options.stdin = reader(&p.text()?)?;
+    ["--timeout"] "SECONDS" "End the job with status 124 after this time. MPIEXEC_TIMEOUT does the same."
+        |p| p.options.timeout = timeout(&p.text()?)?;
+    ["--survive", "-disable-auto-cleanup"] "" "Let the other ranks go on when one dies."
+        |p| p.options.survive = true;
+    ["--with-ft"] "ulfm" "The same as --survive."
+        |p| p.options.survive = fault_tolerance(&p.text()?)?;
+    ["--check"] "" "Look for mistakes in the program's use of MPI."
+        |p| p.set(&settings::CHECK, "1");
+
+    ["--oversubscribe", "--allow-run-as-root", "--use-hwthread-cpus", "-q", "--quiet"] "" "Accepted; Campion needs none of them."
+        |_| {};
+    ["--mca", "--gmca", "--prtemca", "--pmixmca"] "NAME VALUE" "Accepted and ignored, except that plm_rsh_agent is -launcher-exec."
+        |p| open_mpi_parameter(p)?;
+    ["-h", "--help"] "" "Show this help."
+        |p| p.instead = Some(Command::Help);
+    ["-V", "--version"] "" "Show the release."
+        |p| p.instead = Some(Command::Version);
+}
+
+pub const SYNOPSIS: &str = "[FLAG...] PROGRAM [ARGUMENT...] [: [FLAG...] PROGRAM [ARGUMENT...]]...";
+
+pub fn help() -> String {
+    let entry = |flag: &Flag| format!("  {} {}\n      {}\n", flag.names.join(", "), flag.values, flag.about);
+    let entries = String::from_iter(FLAGS.iter().map(entry)).replace(" \n", "\n");
+    format!(
+        "Usage: mpiexec {SYNOPSIS}\n\nStarts an MPI job. Every flag works with one dash or two.\n\n{entries}"
+    )
+}
+
+/// `NAME=VALUE`, or the two as separate words.
+fn assignment(parser: &mut Parser) -> Result<(OsString, OsString)> {
+    let (name, value) = parser.variable()?;
+    Ok((name, value.map_or_else(|| parser.value(), Ok)?))
+}
+
+/// Scripts name variables that may be unset; those stay unset.
+fn pass_on(parser: &mut Parser) -> Result<()> {
+    let (name, value) = parser.variable()?;
+    parser.environment.extend(value.or_else(|| std::env::var_os(&name)).map(|value| (name, value)));
+    Ok(())
+}
+
+fn pass_only(parser: &mut Parser) -> Result<()> {
+    let names = parser.text()?;
+    parser
+        .environment
+        .extend(std::env::vars_os().filter(|(name, _)| names.split(',').any(|named| name == named)));
+    parser.options.forward_environment = false;
+    Ok(())
+}
+
+fn reach(name: &str) -> Result<Reach> {
+    match name {
+        "ssh" => Reach::shell(&settings::SSH.text()),
+        "rsh" => Reach::shell(name),
+        "slurm" => Ok(Reach::Srun),
+        "fork" => Ok(Reach::Fork),
+        _ => refuse!("{name:?} is none of ssh, rsh, slurm and fork"),
+    }
+}
+
+fn reader(text: &str) -> Result<Option<u32>> {
+    let rank = Some(text).filter(|&text| text != "none").map(str::parse).transpose();
+    rank.map_err(|_| Error(format!("{text:?} is neither a rank nor none")))
+}
+
+fn fault_tolerance(kind: &str) -> Result<bool> {
+    match kind {
+        "ulfm" | "mpi" | "yes" => Ok(true),
+        "no" | "none" => Ok(false),
+        _ => refuse!("{kind:?} is neither ulfm nor no"),
+    }
+}
+
+fn open_mpi_parameter(parser: &mut Parser) -> Result<()> {
+    let (name, value) = (parser.text()?, parser.text()?);
+    if ["plm_rsh_agent", "plm_ssh_agent"].contains(&name.as_str()) {
+        parser.options.reach = Some(Reach::shell(&value)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! `campion info`.
+
+use bootstrap::control::RELEASE;
+
+use crate::Result;
+use crate::agent::topology::usable_cores;
+use crate::plan::Allocation;
+
+pub fn report() -> Result<String> {
+    let mut lines = vec![format!("Campion {RELEASE}, MPI 5.0"), String::new()];
+    let mut fact = |name: &str, value: String| lines.push(format!("{name:<18}{value}"));
+    fact("Host", format!("{}, {} usable cores", bootstrap::host_name(), usable_cores()));
+    fact(
+        "Libraries",
+        super::libraries().map_or("none beside this command".into(), |path| path.display().to_string()),
+    );
+    let describe = |Allocation { system, hosts }| {
+        let slots: u64 = hosts.iter().map(|host| u64::from(host.count)).sum();
+        format!("{system}, {slots} slots on {} hosts", hosts.len())
+    };
+    fact("Allocation", Allocation::find()?.map_or("none".into(), describe));
+
+    lines.push("\nSettings".to_owned());
+    for setting in settings::ALL {
+        let value = setting.text();
+        let note =
+            if value == setting.default { String::new() } else { format!(" (default: {})", setting.default) };
+        lines.push(format!("  {}={value}{note}\n      {}", setting.name, setting.about));
+    }
+    let wrong = settings::ALL.iter().filter_map(|setting| setting.check().err());
+    let misspelt = settings::misspellings(std::env::vars_os().map(|(name, _)| name));
+    lines.extend(wrong.chain(misspelt).map(|warning| format!("warning: {warning}")));
+    Ok(lines.join("\n") + "\n")
+}

@@ -1,0 +1,98 @@
+//! The `mpiexec` and `campion` commands.
+
+mod flags;
+mod info;
+mod mapping;
+mod parser;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use bootstrap::control::RELEASE;
+
+use crate::system::Signals;
+use crate::{Error, Result, refuse, root, tree};
+use parser::Command;
+
+/// For a command line that makes no sense.
+const USAGE_STATUS: u8 = 2;
+
+pub fn mpiexec() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    if arguments == [tree::AGENT_FLAG] {
+        let served = tree::serve_parent().map(|()| 0);
+        return conclude(
+            "mpiexec",
+            served.map_err(|cause| Error(format!("{}: {cause}", bootstrap::host_name()))),
+        );
+    }
+    conclude("mpiexec", launch(arguments))
+}
+
+fn launch(arguments: Vec<OsString>) -> Result<u8> {
+    match parser::parse(arguments)? {
+        Command::Help => print(&flags::help()),
+        Command::Version => print(&format!("mpiexec (Campion) {RELEASE}\n")),
+        Command::Run(mut launch) => {
+            launch.options.libraries = libraries();
+            let signals =
+                Signals::take_over().map_err(|cause| Error(format!("cannot watch signals: {cause}")))?;
+            Ok(root::run(*launch, Some(signals))?.status)
+        }
+    }
+}
+
+/// The folder of the libraries that were installed with this command.
+fn libraries() -> Option<PathBuf> {
+    let folder = std::env::current_exe().ok()?.parent()?.parent()?.join("lib");
+    folder.join("libmpi.so.12").exists().then_some(folder)
+}
+
+struct Subcommand {
+    name: &'static str,
+    about: &'static str,
+    run: fn(&[OsString]) -> Result<u8>,
+}
+
+static SUBCOMMANDS: &[Subcommand] = &[Subcommand {
+    name: "info",
+    about: "Show what Campion finds on this host, what it would choose, and every setting",
+    run: |_| print(&info::report()?),
+}];
+
+pub fn campion() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    conclude("campion", dispatch(&arguments))
+}
+
+fn dispatch(arguments: &[OsString]) -> Result<u8> {
+    let name = arguments.first().map_or("help".into(), |name| name.to_string_lossy());
+    match (SUBCOMMANDS.iter().find(|known| known.name == name), &*name) {
+        (Some(subcommand), _) => (subcommand.run)(&arguments[1..]),
+        (None, "--version" | "-V") => print(&format!("campion {RELEASE}\n")),
+        (None, "help" | "--help" | "-h") => {
+            let lines = SUBCOMMANDS.iter().map(|known| format!("  {:<12}{}\n", known.name, known.about));
+            print(&format!(
+                "Usage: campion COMMAND\n\n{}\nJobs are started with mpiexec.\n",
+                String::from_iter(lines)
+            ))
+        }
+        (None, _) => refuse!("there is no command {name:?}; `campion help` lists them"),
+    }
+}
+
+fn print(text: &str) -> Result<u8> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => refuse!("cannot write: {cause}"),
+        _ => Ok(0),
+    }
+}
+
+fn conclude(command: &str, result: Result<u8>) -> ExitCode {
+    ExitCode::from(result.unwrap_or_else(|error| {
+        let _ = std::io::stderr().write_all(format!("{command}: {error}\n").as_bytes());
+        USAGE_STATUS
+    }))
+}

@@ -1,0 +1,166 @@
+//! Turns `mpiexec`'s arguments into a job. No library for command lines knows the mixture of one
+//! and two dashes, flags with two values, and `:` between programs that MPI scripts use.
+
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::flags::{FLAGS, Flag};
+use super::mapping::Mapping;
+use crate::plan::{Launch, Options, Program, hostfile};
+use crate::{Error, Result, refuse};
+
+pub enum Command {
+    Run(Box<Launch>),
+    Help,
+    Version,
+}
+
+/// What the flags so far have said.
+#[derive(Default)]
+pub struct Parser {
+    words: VecDeque<OsString>,
+    /// The program whose flags are being read.
+    pub program: Program,
+    pub options: Options,
+    pub mapping: Mapping,
+    /// For all programs.
+    pub environment: Vec<(OsString, OsString)>,
+    pub folder: Option<PathBuf>,
+    /// What to do in place of running a job.
+    pub instead: Option<Command>,
+    read_a_file: bool,
+}
+
+pub fn parse(arguments: Vec<OsString>) -> Result<Command> {
+    let mut parser = Parser { words: arguments.into(), ..Parser::default() };
+    if let Some(seconds) = std::env::var("MPIEXEC_TIMEOUT").ok().filter(|seconds| !seconds.is_empty()) {
+        parser.options.timeout =
+            timeout(&seconds).map_err(|cause| Error(format!("MPIEXEC_TIMEOUT: {cause}")))?;
+    }
+    let mut programs = Vec::new();
+    loop {
+        parser.read_flags()?;
+        if let Some(command) = parser.instead {
+            return Ok(command);
+        }
+        let end = parser.words.iter().position(|word| word == ":").unwrap_or(parser.words.len());
+        if end == 0 {
+            refuse!("no program to run; write `mpiexec -n 4 ./program`, or see `mpiexec --help`");
+        }
+        parser.program.command = parser.words.drain(..end).collect();
+        programs.push(std::mem::take(&mut parser.program));
+        if parser.words.pop_front().is_none() {
+            return Ok(Command::Run(Box::new(parser.finish(programs))));
+        }
+    }
+}
+
+impl Parser {
+    fn finish(mut self, mut programs: Vec<Program>) -> Launch {
+        // Hosts named before the first program serve the others too, unless they have their own.
+        if self.options.hosts.is_empty() {
+            self.options.hosts = std::mem::take(&mut programs[0].hosts);
+        }
+        for program in &mut programs {
+            program.environment.splice(..0, self.environment.iter().cloned());
+            program.folder = program.folder.take().or(self.folder.clone());
+        }
+        self.options.binding = self.mapping.binding();
+        Launch { programs, options: self.options }
+    }
+
+    fn read_flags(&mut self) -> Result<()> {
+        while self.words.front().is_some_and(|word| word.as_bytes().starts_with(b"-")) {
+            let word = self.words.pop_front().unwrap_or_default();
+            if word == "--" {
+                break;
+            }
+            let (typed, attached) =
+                split_assignment(&word).map_or((&*word, None), |(flag, value)| (flag, Some(value)));
+            let typed = typed.to_string_lossy();
+            let (flag, attached) = match typed.strip_prefix("-n").filter(|count| count.parse::<u64>().is_ok())
+            {
+                Some(count) => (find("-n")?, Some(OsStr::new(count))),
+                None => (find(&typed)?, attached),
+            };
+            if let Some(value) = attached {
+                if flag.values.is_empty() {
+                    refuse!("{typed} takes no value");
+                }
+                self.words.push_front(value.to_owned());
+            }
+            (flag.apply)(self).map_err(|cause| Error(format!("{typed}: {cause}")))?;
+        }
+        Ok(())
+    }
+
+    /// The flag's next value.
+    pub fn value(&mut self) -> Result<OsString> {
+        self.words.pop_front().ok_or_else(|| Error("a value is missing; see `mpiexec --help`".to_owned()))
+    }
+
+    pub fn text(&mut self) -> Result<String> {
+        Ok(self.value()?.to_string_lossy().into_owned())
+    }
+
+    /// `NAME=VALUE`, or a bare `NAME`.
+    pub fn variable(&mut self) -> Result<(OsString, Option<OsString>)> {
+        let word = self.value()?;
+        match split_assignment(&word) {
+            _ if matches!(word.as_bytes(), [] | [b'=' | b'-', ..]) => {
+                refuse!("{word:?} is not a variable's name")
+            }
+            Some((name, value)) => Ok((name.into(), Some(value.into()))),
+            None => Ok((word, None)),
+        }
+    }
+
+    /// Sets one of Campion's settings for all ranks.
+    pub fn set(&mut self, setting: &settings::Setting, value: impl Into<OsString>) {
+        self.environment.push((setting.name.into(), value.into()));
+    }
+
+    /// Reads on in a file that has a program, with its flags, on each line.
+    pub fn include(&mut self, path: &Path) -> Result<()> {
+        if std::mem::replace(&mut self.read_a_file, true) || !self.words.is_empty() {
+            refuse!("it must come last, and only once");
+        }
+        for (number, line) in (1..).zip(hostfile::read_text(path)?.replace("\\\n", " ").lines()) {
+            let Some(words) = shlex::split(line) else {
+                refuse!("{}: line {number}: a quote is not closed", path.display());
+            };
+            if !words.is_empty() && self.words.back().is_some_and(|last| last != ":") {
+                self.words.push_back(":".into());
+            }
+            self.words.extend(words.into_iter().map(Into::into));
+        }
+        Ok(())
+    }
+}
+
+/// One or two dashes make no difference.
+fn find(typed: &str) -> Result<&'static Flag> {
+    let same = |name: &&str| name.trim_start_matches('-') == typed.trim_start_matches('-');
+    FLAGS.iter().find(|flag| flag.names.iter().any(same)).ok_or_else(|| {
+        let nearest = settings::nearest(typed, FLAGS.iter().flat_map(|flag| flag.names.iter().copied()));
+        Error(format!("there is no flag {typed}; the nearest is {nearest}, and `mpiexec --help` lists all"))
+    })
+}
+
+fn split_assignment(word: &OsStr) -> Option<(&OsStr, &OsStr)> {
+    let bytes = word.as_bytes();
+    let sign = bytes.iter().position(|&byte| byte == b'=')?;
+    Some((OsStr::from_bytes(&bytes[..sign]), OsStr::from_bytes(&bytes[sign + 1..])))
+}
+
+/// As in other launchers, 0 and -1 mean no limit.
+pub fn timeout(text: &str) -> Result<Option<Duration>> {
+    match text.trim().parse().map(|seconds| (seconds, Duration::try_from_secs_f64(seconds))) {
+        Ok((0.0 | -1.0, _)) => Ok(None),
+        Ok((_, Ok(limit))) => Ok(Some(limit)),
+        _ => refuse!("{text:?} is not a number of seconds"),
+    }
+}

@@ -1,0 +1,24 @@
+//! Campion's launcher. [`Launch`] starts a job and stays with it to the end.
+//!
+//! The *root* decides everything and owns the terminal. An *agent* on each host starts and watches
+//! that host's ranks; the local one shares the root's thread, and the others hang in a *tree*.
+
+mod agent;
+#[doc(hidden)]
+pub mod cli;
+mod node;
+mod plan;
+mod protocol;
+mod root;
+mod system;
+mod tree;
+
+pub use bootstrap::{Error, Result};
+pub use plan::{Launch, Program};
+pub use root::Outcome;
+
+/// Returns an [`Error`] with a formatted message.
+macro_rules! refuse {
+    ($($words:tt)*) => { return Err(crate::Error(format!($($words)*))) };
+}
+use refuse;

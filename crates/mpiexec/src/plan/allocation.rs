@@ -1,0 +1,113 @@
+//! The hosts that a batch system has given to this job.
+
+use std::env::var;
+use std::path::Path;
+
+use super::hostfile::{self, checked_name};
+use super::{MAX_RANKS, Slots, parse_count};
+use crate::{Error, Result, refuse};
+
+pub struct Allocation {
+    pub system: &'static str,
+    pub hosts: Vec<Slots>,
+}
+
+impl Allocation {
+    pub fn find() -> Result<Option<Self>> {
+        if let Ok(nodes) = var("SLURM_JOB_NODELIST") {
+            let counts = var("SLURM_TASKS_PER_NODE").or(var("SLURM_JOB_CPUS_PER_NODE")).ok();
+            return Self::of_slurm(&nodes, counts.as_deref()).map(Some);
+        }
+        let Ok(file) = var("PBS_NODEFILE") else { return Ok(None) };
+        let lines =
+            hostfile::read(Path::new(&file)).map_err(|cause| Error(format!("PBS_NODEFILE: {cause}")))?;
+        // The file has a line for each slot.
+        let host = |run: &[Slots]| {
+            Slots::new(&run[0].host, run.iter().map(|line| line.count).fold(0, u32::saturating_add))
+        };
+        Ok(Some(Self { system: "PBS", hosts: lines.chunk_by(|a, b| a.host == b.host).map(host).collect() }))
+    }
+
+    pub fn of_slurm(nodes: &str, counts: Option<&str>) -> Result<Self> {
+        let names = expand_names(nodes).map_err(|cause| Error(format!("SLURM_JOB_NODELIST: {cause}")))?;
+        let counts = counts.map_or_else(|| Ok(vec![1; names.len()]), expand_counts);
+        let counts = counts.map_err(|cause| Error(format!("SLURM_TASKS_PER_NODE: {cause}")))?;
+        let hosts = names.into_iter().zip(counts).map(|(name, count)| Slots::new(name, count)).collect();
+        Ok(Self { system: "Slurm", hosts })
+    }
+
+    pub fn is_slurm(&self) -> bool {
+        self.system == "Slurm"
+    }
+}
+
+/// Expands `rack[1-2]n[01-03,07],login`.
+fn expand_names(list: &str) -> Result<Vec<String>> {
+    let mut inside = false;
+    let patterns = list.split(|letter| {
+        inside = letter == '[' || (inside && letter != ']');
+        letter == ',' && !inside
+    });
+    let mut all = Vec::new();
+    for pattern in patterns {
+        let (mut names, mut rest) = (vec![String::new()], pattern);
+        while let Some((before, after)) = rest.split_once('[') {
+            let Some((ranges, after)) = after.split_once(']') else { refuse!("{pattern:?} lacks a `]`") };
+            let numbers =
+                expand_ranges(ranges, (MAX_RANKS as usize).saturating_sub(all.len()) / names.len())?;
+            checked_name(&format!("{}{before}{}x", names[0], numbers[0]))?;
+            let extend = |name| numbers.iter().map(move |number| format!("{name}{before}{number}"));
+            (names, rest) = (names.iter().flat_map(extend).collect(), after);
+        }
+        for name in names {
+            all.push(checked_name(&(name + rest))?.to_owned());
+        }
+    }
+    Ok(all)
+}
+
+/// Expands `01-03,07`, keeping the zeros, to at most `room` numbers.
+fn expand_ranges(ranges: &str, room: usize) -> Result<Vec<String>> {
+    let mut numbers = Vec::new();
+    for range in ranges.split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let (from, to) = match (first.parse::<u32>(), last.parse::<u32>()) {
+            (Ok(from), Ok(to)) if from <= to && first.len() <= 16 => (from, to),
+            _ => refuse!("{range:?} is not a range of numbers"),
+        };
+        if numbers.len() + (to - from) as usize >= room {
+            refuse!("it names more than {MAX_RANKS} hosts");
+        }
+        numbers.extend((from..=to).map(|number| format!("{number:0width$}", width = first.len())));
+    }
+    Ok(numbers)
+}
+
+/// Expands `2(x3),1`.
+fn expand_counts(list: &str) -> Result<Vec<u32>> {
+    let mut counts = Vec::new();
+    for item in list.split(',') {
+        let (count, times) = item.trim_end_matches(')').split_once("(x").unwrap_or((item, "1"));
+        counts.extend(std::iter::repeat_n(parse_count(count)?, parse_count(times)? as usize));
+        if counts.len() > MAX_RANKS as usize {
+            refuse!("it counts more than {MAX_RANKS} hosts");
+        }
+    }
+    Ok(counts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slurm_lists_expand() {
+        let found = Allocation::of_slurm("r[1-2]n[09-10],Login,c[3,7]-ib", Some("2(x4),1,8(x2)")).unwrap();
+        let hosts: Vec<_> =
+            found.hosts.iter().map(|slots| format!("{}:{}", slots.host, slots.count)).collect();
+        assert_eq!(hosts.join(" "), "r1n09:2 r1n10:2 r2n09:2 r2n10:2 Login:1 c3-ib:8 c7-ib:8");
+        for bad in ["n[1-", "n[3-1]", "n[0-4000000000]", "n[1-2000]m[1-2000]", ""] {
+            assert!(Allocation::of_slurm(bad, None).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! What to run and where, before anything is started.
+
+mod allocation;
+pub mod hostfile;
+mod placement;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use allocation::Allocation;
+pub use placement::{Spread, place};
+
+use crate::root::{self, Outcome};
+use crate::tree::Reach;
+use crate::{Result, refuse};
+
+/// The most ranks in one job.
+pub const MAX_RANKS: u32 = 1 << 20;
+/// The most ranks of one job on one host.
+pub const MAX_RANKS_PER_HOST: u32 = 4096;
+
+/// One program of a job, and how many ranks run it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Program {
+    pub(crate) command: Vec<OsString>,
+    pub(crate) ranks: Option<u32>,
+    pub(crate) environment: Vec<(OsString, OsString)>,
+    pub(crate) folder: Option<PathBuf>,
+    /// Folders to look in before `PATH`.
+    pub(crate) search: Option<OsString>,
+    /// Its own hosts, in place of the job's.
+    #[serde(skip)]
+    pub(crate) hosts: Vec<Slots>,
+}
+
+impl Program {
+    /// A program by path, or by a name to look for on `PATH`.
+    pub fn new(program: impl Into<OsString>) -> Self {
+        Self { command: vec![program.into()], ..Self::default() }
+    }
+
+    /// How many ranks run it. The default is one.
+    pub fn ranks(mut self, ranks: u32) -> Self {
+        self.ranks = Some(ranks);
+        self
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.command.extend(arguments.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets a variable, on top of this process's environment.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.environment.push((name.into(), value.into()));
+        self
+    }
+
+    /// The folder in which it starts.
+    pub fn current_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.folder = Some(folder.into());
+        self
+    }
+}
+
+/// A job to run on this host.
+///
+/// ```
+/// use campion_mpiexec::{Launch, Program};
+///
+/// let outcome = Launch::new(Program::new("hostname").ranks(4)).run()?;
+/// assert_eq!(outcome.status, 0);
+/// # Ok::<(), campion_mpiexec::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Launch {
+    pub(crate) programs: Vec<Program>,
+    pub(crate) options: Options,
+}
+
+impl Launch {
+    pub fn new(program: Program) -> Self {
+        Self { programs: vec![program], options: Options::default() }
+    }
+
+    /// Adds a program, whose ranks follow those so far.
+    pub fn and(mut self, program: Program) -> Self {
+        self.programs.push(program);
+        self
+    }
+
+    /// Lets the other ranks go on when one dies.
+    pub fn survive(mut self, survive: bool) -> Self {
+        self.options.survive = survive;
+        self
+    }
+
+    /// Ends the job with status 124 if it takes longer.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.options.timeout = Some(limit);
+        self
+    }
+
+    /// Gives this process's standard input to a rank, or to none. The default is rank 0.
+    pub fn stdin(mut self, rank: Option<u32>) -> Self {
+        self.options.stdin = rank;
+        self
+    }
+
+    /// Runs the job to its end, passing its output to this process's.
+    ///
+    /// It starts no thread and touches no signal. If this process dies, so do the ranks.
+    pub fn run(self) -> Result<Outcome> {
+        root::run(self, None)
+    }
+}
+
+/// What holds for a whole job.
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub hosts: Vec<Slots>,
+    pub spread: Spread,
+    pub binding: Option<Binding>,
+    pub reach: Option<Reach>,
+    /// Whether other hosts get this process's environment, or only what is named.
+    pub forward_environment: bool,
+    /// Put in front of the ranks' library path.
+    pub libraries: Option<PathBuf>,
+    /// Put in front of each line, with `%r` for the rank and `%h` for its host.
+    pub label: Option<String>,
+    pub stdin: Option<u32>,
+    pub survive: bool,
+    pub timeout: Option<Duration>,
+    pub universe_size: Option<u32>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            hosts: Vec::new(),
+            spread: Spread::Slots,
+            binding: None,
+            reach: None,
+            forward_environment: true,
+            libraries: None,
+            label: None,
+            stdin: Some(0),
+            survive: settings::SURVIVE.is_on(),
+            timeout: None,
+            universe_size: None,
+        }
+    }
+}
+
+/// One entry of a host list.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Slots {
+    pub host: String,
+    /// Ranks that it takes at each turn.
+    pub count: u32,
+    /// Ranks that the host may take in all.
+    pub limit: Option<u32>,
+}
+
+impl Slots {
+    pub fn new(host: impl Into<String>, count: u32) -> Self {
+        Self { host: host.into(), count, limit: None }
+    }
+}
+
+/// Which processors each rank is confined to.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Binding {
+    pub unit: Unit,
+    /// Units for each rank.
+    pub width: u32,
+    /// The larger units over which ranks are dealt, `run` at a time.
+    pub across: Option<Unit>,
+    pub run: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unit {
+    Thread,
+    Core,
+    Cache(u8),
+    Numa,
+    Socket,
+}
+
+impl Unit {
+    pub fn parse(word: &str) -> Result<Self> {
+        Ok(match word {
+            "hwthread" | "thread" => Self::Thread,
+            "core" => Self::Core,
+            "l1cache" => Self::Cache(1),
+            "l2cache" => Self::Cache(2),
+            "l3cache" => Self::Cache(3),
+            "numa" => Self::Numa,
+            "socket" | "package" => Self::Socket,
+            _ => refuse!("{word:?} is none of hwthread, core, l1cache, l2cache, l3cache, numa and socket"),
+        })
+    }
+}
+
+impl fmt::Display for Unit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Thread => out.write_str("hardware thread"),
+            Self::Core => out.write_str("core"),
+            Self::Cache(level) => write!(out, "level {level} cache"),
+            Self::Numa => out.write_str("NUMA node"),
+            Self::Socket => out.write_str("socket"),
+        }
+    }
+}
+
+/// A count of ranks or slots, as typed.
+pub fn parse_count(text: &str) -> Result<u32> {
+    match text.trim().parse() {
+        Ok(count @ 1..=MAX_RANKS) => Ok(count),
+        _ => refuse!("{text:?} is not a whole number from 1 to {MAX_RANKS}"),
+    }
+}

@@ -1,0 +1,128 @@
+//! What the root and the agents say to each other.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use bootstrap::control::{Member, News, World};
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Binding, Program};
+
+/// A host's place in the root's table of hosts.
+pub type HostId = u32;
+
+/// Output that a host may have on its way to the root. Past it, ranks wait as on any full pipe.
+pub const OUTPUT_WINDOW: usize = 256 << 10;
+
+/// An order and whom it is for: one host, or all.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Down {
+    pub host: Option<HostId>,
+    pub order: Order,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Order {
+    Start(Box<Start>),
+    /// A rank's new state, for the board.
+    Mark(Member, Fate),
+    Address(Member, Vec<u8>),
+    /// For the rank that reads standard input. Empty at its end.
+    Input(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// So many bytes of the host's output have been dealt with.
+    Credit(usize),
+    Signal(i32),
+    /// Ends the agents.
+    Finish,
+}
+
+/// One world, as every host is told of it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Start {
+    pub number: u32,
+    pub world: World,
+    /// The hosts that `world.host_names` names.
+    pub hosts: Vec<HostId>,
+    /// In rank order, each with its count and its folder filled in.
+    pub programs: Vec<Program>,
+    /// What the root passes on of its own environment.
+    pub environment: Vec<(OsString, OsString)>,
+    pub libraries: Option<PathBuf>,
+    pub binding: Option<Binding>,
+    pub input: Input,
+}
+
+/// Who reads the launcher's standard input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Input {
+    Nobody,
+    /// This rank, through the very descriptor.
+    Direct(u32),
+    /// This rank, through [`Order::Input`].
+    Forwarded(u32),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fate {
+    Finalized,
+    Exited,
+    Failed,
+}
+
+/// From an agent to the root.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Up {
+    Output(Member, Stream, #[serde(with = "serde_bytes")] Vec<u8>),
+    InputTaken,
+    News(Member, News),
+    WantAddress(HostId, Member),
+    /// A rank has ended with no session open, though its wrapper may go on.
+    Left(Member),
+    Ended(Member, Ending),
+    /// A world has no process and no output left on a host.
+    Done {
+        world: u32,
+        host: HostId,
+    },
+    /// A host could not do as ordered.
+    Trouble {
+        world: u32,
+        status: u8,
+        message: String,
+    },
+    /// The first of these hosts cannot be reached, and the rest were reached through it.
+    Lost {
+        hosts: Vec<HostId>,
+        how: String,
+        ever_reached: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+/// How a rank's process ended.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Ending {
+    pub pid: i32,
+    pub exit: Exit,
+    pub stage: Stage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Status(u8),
+    Signal(i32),
+    /// Only its parent knows, as when that is a wrapper that still runs.
+    Unseen,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    NeverJoined,
+    InSession,
+    Finalized,
+}

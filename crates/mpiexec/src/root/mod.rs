@@ -1,0 +1,226 @@
+//! The root launcher: it hears from every host, and decides what follows.
+
+mod console;
+mod hosts;
+mod input;
+mod news;
+mod output;
+mod verdict;
+mod worlds;
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use libc::{SIGCONT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+
+use crate::node::{Node, Source};
+use crate::plan::{Launch, Options};
+use crate::protocol::{Down, HostId, Order};
+use crate::system::{Signals, Watch, describe_signal, suspend};
+use crate::tree::Branches;
+use crate::{Error, Result};
+use hosts::{HERE, Hosts};
+use input::Keyboard;
+use output::Output;
+use worlds::Roster;
+
+/// After a failure, time for the others to print their own account, such as a usage message.
+const LAST_WORDS: Duration = Duration::from_millis(100);
+/// From SIGTERM to SIGKILL after a failure.
+const CLEAN_UP: Duration = Duration::from_millis(400);
+/// From a signal that the user sent to SIGKILL.
+const CLEAN_UP_ON_REQUEST: Duration = Duration::from_secs(2);
+
+/// How a job ended.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// 0, or the status of the first failure.
+    pub status: u8,
+    /// What ended the job early, as printed on standard error.
+    pub cause: Option<String>,
+}
+
+struct Root {
+    node: Node,
+    options: Options,
+    hosts: Hosts,
+    worlds: Vec<Roster>,
+    output: Output,
+    keyboard: Keyboard,
+    /// Output that each host has yet to be credited with.
+    owed: HashMap<HostId, usize>,
+    warned: HashSet<String>,
+    outcome: Outcome,
+    /// Under `--survive`, the status in case no rank ends well.
+    first_death: Option<u8>,
+    any_ended_well: bool,
+    /// Whether the job is being ended, so that what ranks do now is no news.
+    stopping: bool,
+    next_signal: Option<(Instant, i32)>,
+    time_limit: Option<Instant>,
+    /// When to stop waiting for output that nobody reads.
+    give_up: Option<Instant>,
+}
+
+pub fn run(Launch { programs, options }: Launch, signals: Option<Signals>) -> Result<Outcome> {
+    settings::check_all().map_err(Error)?;
+    let hosts = Hosts::new(&options)?;
+    let secret = bootstrap::random()?;
+    let mut root = Root {
+        node: Node::new(HERE, secret, Branches::new(hosts.route(&options)?, secret)),
+        output: Output::new(options.label.clone()),
+        time_limit: options.timeout.and_then(|limit| Instant::now().checked_add(limit)),
+        options,
+        hosts,
+        worlds: Vec::new(),
+        keyboard: Keyboard::default(),
+        owed: HashMap::new(),
+        warned: HashSet::new(),
+        outcome: Outcome::default(),
+        first_death: None,
+        any_ended_well: false,
+        stopping: false,
+        next_signal: None,
+        give_up: None,
+    };
+    let given = programs.iter().flat_map(|program| &program.environment).map(|(name, _)| name.clone());
+    for warning in settings::misspellings(std::env::vars_os().map(|(name, _)| name).chain(given)) {
+        root.warn(warning);
+    }
+    root.start_world(programs, None)?;
+    let signals = signals.as_ref();
+    root.run_until(signals, |root| root.worlds.iter().all(Roster::is_done));
+    root.time_limit = None;
+    root.order(None, Order::Finish);
+    root.output.finish();
+    root.run_until(signals, |root| {
+        let written = root.output.console.is_idle() || root.give_up.is_some_and(|at| at <= Instant::now());
+        written && root.node.branches.is_bare()
+    });
+    if root.outcome.status == 0 && !root.any_ended_well {
+        root.outcome.status = root.first_death.unwrap_or_default();
+    }
+    Ok(root.outcome)
+}
+
+impl Root {
+    fn run_until(&mut self, signals: Option<&Signals>, finished: impl Fn(&Self) -> bool) {
+        loop {
+            self.tick();
+            if finished(self) {
+                return;
+            }
+            let mut watch = Watch::new();
+            if let Some(signals) = signals {
+                watch.readable(signals, Source::Signals);
+            }
+            self.node.watch(&mut watch);
+            self.keyboard.watch(&mut watch);
+            self.output.watch(&mut watch);
+            watch.until(self.next_signal.map(|(at, _)| at));
+            watch.until(self.time_limit);
+            watch.until(
+                self.give_up.filter(|_| !self.output.console.is_idle() && self.node.branches.is_bare()),
+            );
+            for source in watch.wait() {
+                match source {
+                    Source::Signals => {
+                        signals.and_then(Signals::take).into_iter().for_each(|s| self.signalled(s))
+                    }
+                    Source::Above => {
+                        self.keyboard.read().into_iter().for_each(|down| self.node.deliver(down))
+                    }
+                    source => self.node.serve(source),
+                }
+            }
+        }
+    }
+
+    fn tick(&mut self) {
+        let now = Instant::now();
+        if self.time_limit.take_if(|limit| *limit <= now).is_some() {
+            let limit = self.options.timeout.unwrap_or_default().as_secs_f64();
+            self.fail(124, format!("the job has reached its timeout of {limit} seconds"));
+            self.give_up = Some(now + CLEAN_UP_ON_REQUEST);
+        }
+        if let Some((_, signal)) = self.next_signal.take_if(|(at, _)| *at <= now) {
+            self.order(None, Order::Signal(signal));
+            self.next_signal = (signal != SIGKILL).then_some((now + CLEAN_UP, SIGKILL));
+        }
+        loop {
+            self.node.tick();
+            let quiet = self.node.outbox.is_empty();
+            while let Some(up) = self.node.outbox.pop_front() {
+                self.hear(up);
+            }
+            match self.output.tick() {
+                Ok(()) => self.give_credit(),
+                // As in `mpiexec … | head`.
+                Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => {
+                    self.stop(128 + SIGPIPE as u8)
+                }
+                Err(error) => self.fail(1, format!("cannot write the job's output: {error}")),
+            }
+            if quiet {
+                return;
+            }
+        }
+    }
+
+    fn order(&mut self, host: Option<HostId>, order: Order) {
+        self.node.deliver(Down { host, order });
+    }
+
+    fn signalled(&mut self, signal: i32) {
+        match signal {
+            SIGUSR1 | SIGUSR2 => self.order(None, Order::Signal(signal)),
+            SIGTSTP => {
+                self.order(None, Order::Signal(SIGSTOP));
+                self.node.tick();
+                suspend();
+                self.order(None, Order::Signal(SIGCONT));
+            }
+            _ if self.stopping => {
+                self.next_signal = Some((Instant::now(), SIGKILL));
+                self.give_up = Some(Instant::now());
+            }
+            _ => {
+                self.fail(128 + signal as u8, format!("ending the job on {}", describe_signal(signal)));
+                self.order(None, Order::Signal(signal));
+                self.give_up = Some(Instant::now() + CLEAN_UP_ON_REQUEST);
+                self.next_signal = self.give_up.map(|at| (at, SIGKILL));
+            }
+        }
+    }
+
+    /// Ends the job, and says why unless it is ending already.
+    fn fail(&mut self, status: u8, cause: String) {
+        if !self.stopping {
+            self.output.say(&cause);
+            self.outcome.cause = Some(cause);
+            self.stop(status);
+        }
+    }
+
+    fn stop(&mut self, status: u8) {
+        if !std::mem::replace(&mut self.stopping, true) {
+            self.note_status(status);
+            self.first_death = None;
+            self.next_signal = Some((Instant::now() + LAST_WORDS, SIGTERM));
+        }
+    }
+
+    fn note_status(&mut self, status: u8) {
+        if self.outcome.status == 0 {
+            self.outcome.status = status;
+        }
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warned.contains(&warning) {
+            self.output.say(&format!("warning: {warning}"));
+            self.warned.insert(warning);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! What the root does with each message from an agent.
+
+use bootstrap::control::{Member, News, Report};
+
+use super::Root;
+use super::verdict::Verdict;
+use crate::protocol::{Ending, Fate, HostId, OUTPUT_WINDOW, Order, Up};
+
+impl Root {
+    pub(super) fn hear(&mut self, up: Up) {
+        match up {
+            Up::Output(member, stream, bytes) => {
+                *self.owed.entry(self.host_of(member)).or_default() += bytes.len();
+                self.output.add(member, stream, &bytes);
+            }
+            Up::InputTaken => self.keyboard.resume(),
+            Up::News(member, news) => self.hear_rank(member, news),
+            Up::WantAddress(host, member) => {
+                let world = &mut self.worlds[member.world as usize];
+                match world.addresses.get(&member.rank).cloned() {
+                    Some(address) => self.order(Some(host), Order::Address(member, address)),
+                    None => world.askers.entry(member.rank).or_default().push(host),
+                }
+            }
+            Up::Left(member) => self.mark(member, Fate::Exited),
+            Up::Ended(member, ending) => self.ended(member, ending),
+            Up::Done { world, host } => drop(self.worlds[world as usize].busy.remove(&host)),
+            Up::Trouble { status, message, .. } => self.fail(status, message),
+            Up::Lost { hosts, how, ever_reached } => self.lost(&hosts, &how, ever_reached),
+        }
+    }
+
+    fn hear_rank(&mut self, member: Member, news: News) {
+        match news {
+            News::Address(address) => {
+                let world = &mut self.worlds[member.world as usize];
+                world.addresses.insert(member.rank, address.clone());
+                for host in world.askers.remove(&member.rank).unwrap_or_default() {
+                    self.order(Some(host), Order::Address(member, address.clone()));
+                }
+            }
+            News::Finalized => self.mark(member, Fate::Finalized),
+            News::Abort { code, message } => {
+                self.output.release(member);
+                self.fail(bootstrap::exit_status(code), format!("{}: {message}", self.describe(member)));
+            }
+            News::Report(Report::Warning(text)) => self.warn(text),
+        }
+    }
+
+    pub(super) fn give_credit(&mut self) {
+        if !self.output.console.is_full() {
+            for (host, bytes) in
+                self.owed.extract_if(|_, bytes| *bytes >= OUTPUT_WINDOW / 4).collect::<Vec<_>>()
+            {
+                self.order(Some(host), Order::Credit(bytes));
+            }
+        }
+    }
+
+    fn host_of(&self, member: Member) -> HostId {
+        self.worlds[member.world as usize].hosts[member.rank as usize]
+    }
+
+    fn describe(&self, member: Member) -> String {
+        format!("{member} on {}", self.hosts.name(self.host_of(member)))
+    }
+
+    /// Once the job is ending, news of departures would only set off errors of their own.
+    fn mark(&mut self, member: Member, fate: Fate) {
+        if !self.stopping {
+            self.order(None, Order::Mark(member, fate));
+        }
+    }
+
+    fn ended(&mut self, member: Member, ending: Ending) {
+        self.worlds[member.world as usize].ended[member.rank as usize] = true;
+        self.output.release(member);
+        if self.stopping {
+            return;
+        }
+        let Verdict { status, fate, death } = Verdict::of(ending);
+        match death.map(|how| format!("{} (pid {}) {how}", self.describe(member), ending.pid)) {
+            Some(death) => self.died(status, death),
+            None => {
+                self.any_ended_well = true;
+                self.note_status(status);
+            }
+        }
+        self.mark(member, fate);
+    }
+
+    fn died(&mut self, status: u8, account: String) {
+        if self.options.survive && !self.stopping {
+            self.first_death.get_or_insert(status);
+            self.output.say(&format!("{account}; the others go on"));
+        } else {
+            self.fail(status, account);
+        }
+    }
+
+    fn lost(&mut self, hosts: &[HostId], how: &str, ever_reached: bool) {
+        self.hosts.lost.extend(hosts);
+        let mut victims = Vec::new();
+        for (world, roster) in (0..).zip(&mut self.worlds) {
+            roster.busy.retain(|host| !self.hosts.lost.contains(host));
+            for (rank, (host, ended)) in (0..).zip(roster.hosts.iter().zip(&mut roster.ended)) {
+                if self.hosts.lost.contains(host) && !std::mem::replace(ended, true) {
+                    victims.push(Member { world, rank });
+                }
+            }
+        }
+        let name = self.hosts.name(hosts[0]);
+        let ranks = match victims[..] {
+            [] => return,
+            _ if !ever_reached => return self.fail(1, format!("cannot start ranks on host {name}: {how}")),
+            [only] => only.to_string(),
+            [first, ..] => format!("{first} and {} more", victims.len() - 1),
+        };
+        self.died(1, format!("lost host {name}, with {ranks}: {how}"));
+        victims.into_iter().for_each(|member| self.mark(member, Fate::Failed));
+    }
+}

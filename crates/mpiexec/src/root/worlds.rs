@@ -1,0 +1,120 @@
+//! Starting a world, and keeping count of it.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::io::IsTerminal;
+
+use bootstrap::control::World;
+
+use super::Root;
+use super::hosts::HERE;
+use crate::agent::topology::usable_cores;
+use crate::plan::{Program, place};
+use crate::protocol::{HostId, Input, Order, Start};
+use crate::{Error, Result, refuse};
+
+/// What the root knows of one world.
+pub struct Roster {
+    /// By rank.
+    pub hosts: Vec<HostId>,
+    pub ended: Vec<bool>,
+    /// Hosts that still have its processes or output.
+    pub busy: BTreeSet<HostId>,
+    pub addresses: HashMap<u32, Vec<u8>>,
+    /// Hosts that wait for a rank's address.
+    pub askers: HashMap<u32, Vec<HostId>>,
+}
+
+impl Roster {
+    pub fn is_done(&self) -> bool {
+        self.busy.is_empty()
+    }
+}
+
+impl Root {
+    pub(super) fn start_world(
+        &mut self,
+        mut programs: Vec<Program>,
+        parent_port: Option<String>,
+    ) -> Result<()> {
+        let taken = self.worlds.iter().filter(|world| !world.is_done()).map(|world| world.hosts.len()).sum();
+        let placed = place(&mut programs, &self.hosts.list, self.options.spread, taken)?;
+        let folder = std::env::current_dir();
+        let folder = folder.map_err(|cause| Error(format!("cannot find the current folder: {cause}")))?;
+        for program in &mut programs {
+            program.folder = Some(program.folder.as_ref().map_or(folder.clone(), |own| folder.join(own)));
+        }
+        let reader = self.options.stdin.filter(|_| self.worlds.is_empty());
+        if let Some(rank) = reader.filter(|&rank| rank as usize >= placed.len()) {
+            refuse!("-stdin names rank {rank}, but the job has {} ranks", placed.len());
+        }
+
+        let mut new = Vec::new();
+        let by_rank: Vec<HostId> = placed.iter().map(|name| self.hosts.id(name, &mut new)).collect();
+        if let Some(&host) = by_rank.iter().find(|host| self.hosts.lost.contains(host)) {
+            refuse!("host {} has been lost; name another", self.hosts.name(host));
+        }
+        let (mut hosts, mut places) = (Vec::new(), HashMap::new());
+        let place_of = |&host| {
+            *places.entry(host).or_insert_with(|| {
+                hosts.push(host);
+                hosts.len() as u32 - 1
+            })
+        };
+        let host_of = by_rank.iter().map(place_of).collect();
+        let world = World {
+            id: u64::from_ne_bytes(bootstrap::random()?),
+            universe_size: self.universe_size().max(by_rank.len() as u32),
+            host_of,
+            host_names: hosts.iter().map(|&host| self.hosts.name(host).to_owned()).collect(),
+            survive: self.options.survive,
+            parent_port,
+        };
+        let forward = self.options.forward_environment && hosts != [HERE];
+        let start = Start {
+            number: self.worlds.len() as u32,
+            world,
+            programs,
+            environment: if forward { portable_environment() } else { Vec::new() },
+            libraries: self.options.libraries.clone(),
+            binding: self.options.binding,
+            input: reader.map_or(Input::Nobody, |rank| self.route_input(rank, by_rank[rank as usize])),
+            hosts,
+        };
+        self.output.add_world(&start.world);
+        self.worlds.push(Roster {
+            ended: vec![false; by_rank.len()],
+            hosts: by_rank,
+            busy: start.hosts.iter().copied().collect(),
+            addresses: HashMap::new(),
+            askers: HashMap::new(),
+        });
+        self.node.branches.grow(new, &mut self.node.outbox);
+        self.order(None, Order::Start(Box::new(start)));
+        Ok(())
+    }
+
+    fn universe_size(&self) -> u32 {
+        let slots = self.hosts.list.iter().map(|slots| slots.count).fold(0, u32::saturating_add);
+        self.options.universe_size.unwrap_or_else(|| if slots > 1 { slots } else { usable_cores() as u32 })
+    }
+
+    /// Ranks are outside the terminal's foreground group, so they cannot read it themselves.
+    fn route_input(&mut self, rank: u32, host: HostId) -> Input {
+        if host == HERE && !std::io::stdin().is_terminal() {
+            return Input::Direct(rank);
+        }
+        self.keyboard.forward_to(host);
+        Input::Forwarded(rank)
+    }
+}
+
+/// This process's environment, less what describes its own host or login.
+fn portable_environment() -> Vec<(OsString, OsString)> {
+    const NAMES: [&str; 7] =
+        ["HOST", "HOSTNAME", "DISPLAY", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "KRB5CCNAME", "_"];
+    const FAMILIES: [&str; 4] = ["SSH_", "SLURM_", "SLURMD_", "PMIX_"];
+    let is_local =
+        |name: &str| NAMES.contains(&name) || FAMILIES.iter().any(|family| name.starts_with(family));
+    std::env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(is_local)).collect()
+}

@@ -1,0 +1,32 @@
+//! The launcher's dealings with the kernel. All of its `unsafe` is here.
+
+mod lifeline;
+mod signals;
+mod spawn;
+mod watch;
+
+pub use lifeline::Lifeline;
+pub use signals::{Signals, describe_signal, suspend};
+pub use spawn::{Child, Group, Image, Surroundings, find_program};
+pub use watch::Watch;
+
+use std::io;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::{Result, refuse};
+
+/// Makes room for `needed` descriptors, leaving the limit that ranks inherit alone if it is enough.
+pub fn allow_descriptors(needed: u64) -> Result<()> {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < needed)
+        && setrlimit(Resource::Nofile, Rlimit { current: Some(needed), maximum }).is_err()
+    {
+        refuse!("so many ranks need {needed} file descriptors; raise the limit with `ulimit -n {needed}`");
+    }
+    Ok(())
+}
+
+fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}

@@ -1,0 +1,193 @@
+//! Starting a process without copying this one, and learning how it ends.
+//!
+//! `posix_spawn` can set neither affinity nor a parent-death signal, and `fork` costs a copy of the
+//! page tables for each rank, so this is `clone` as `posix_spawn` itself uses it.
+
+use std::ffi::{CString, OsStr, OsString, c_char, c_int, c_void};
+use std::io;
+use std::mem::{MaybeUninit, zeroed};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
+
+use rustix::fs::{Access, access};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_open, waitpid};
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+use super::checked;
+use crate::protocol::Exit;
+
+/// Finds a program as a shell would from `folder`, and failing that in `folder` itself.
+pub fn find_program(name: &OsStr, search: &OsStr, folder: &Path) -> Option<PathBuf> {
+    if name.as_bytes().contains(&b'/') {
+        return Some(folder.join(name)).filter(|path| path.exists());
+    }
+    let mut places = std::env::split_paths(search).map(|place| folder.join(place).join(name));
+    let runnable = places.find(|path| access(path, Access::EXEC_OK).is_ok() && path.is_file());
+    runnable.or_else(|| Some(folder.join(name)).filter(|path| path.is_file()))
+}
+
+/// A program with its arguments, environment and folder, ready to be started many times.
+pub struct Image {
+    path: CString,
+    arguments: Vec<CString>,
+    environment: Vec<CString>,
+    folder: CString,
+}
+
+/// What differs from one start of an image to the next.
+pub struct Surroundings<'a> {
+    /// `NAME=value` entries that the image does not have.
+    pub variables: &'a [String],
+    /// Standard input, output and error.
+    pub streams: [BorrowedFd<'a>; 3],
+    pub group: Group,
+    pub cpus: Option<&'a CpuSet>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Group {
+    New,
+    Of(Pid),
+}
+
+struct Handover<'a> {
+    image: &'a Image,
+    surroundings: &'a Surroundings<'a>,
+    arguments: Vec<*const c_char>,
+    environment: Vec<*const c_char>,
+    error: Option<io::Error>,
+}
+
+impl Image {
+    pub fn new<'a>(
+        path: &Path,
+        arguments: impl IntoIterator<Item = &'a OsString>,
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+        folder: &Path,
+    ) -> io::Result<Self> {
+        let entry = |(name, value): (OsString, OsString)| {
+            CString::new([name.into_vec(), value.into_vec()].join(&b'='))
+        };
+        Ok(Self {
+            path: CString::new(path.as_os_str().as_bytes())?,
+            arguments: arguments
+                .into_iter()
+                .map(|word| CString::new(word.as_bytes()))
+                .collect::<Result<_, _>>()?,
+            environment: environment.into_iter().map(entry).collect::<Result<_, _>>()?,
+            folder: CString::new(folder.as_os_str().as_bytes())?,
+        })
+    }
+
+    pub fn spawn(&self, surroundings: &Surroundings<'_>) -> io::Result<Child> {
+        let variables = surroundings.variables.iter().map(|entry| CString::new(entry.as_str()));
+        let variables = variables.collect::<Result<Vec<_>, _>>()?;
+        let mut handover = Handover {
+            image: self,
+            surroundings,
+            arguments: pointers(self.arguments.iter()),
+            environment: pointers(self.environment.iter().chain(&variables)),
+            error: None,
+        };
+        let mut stack = [const { MaybeUninit::<u128>::uninit() }; 4096];
+        // SAFETY: CLONE_VFORK holds this thread until the child has called exec or exited, so the
+        // stack and the handover outlive their use and have one user at a time. With all signals
+        // blocked, no handler runs on the child's stack while it is being set up.
+        let pid = unsafe {
+            let (mut all, mut before) = (zeroed(), zeroed());
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+            let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+            let top = stack.as_mut_ptr_range().end.cast();
+            let pid = checked(libc::clone(child_main, top, flags, (&raw mut handover).cast()));
+            libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
+            pid
+        }?;
+        let pid = Pid::from_raw(pid).expect("a child's id is positive");
+        let watched = handover.error.map_or_else(|| Ok(pidfd_open(pid, PidfdFlags::empty())?), Err);
+        watched.map(|handle| Child { pid, handle, reaped: false }).inspect_err(|_| {
+            let _ = kill_process(pid, Signal::KILL);
+            reap(pid);
+        })
+    }
+}
+
+fn pointers<'a>(strings: impl Iterator<Item = &'a CString>) -> Vec<*const c_char> {
+    strings.map(|string| string.as_ptr()).chain([null()]).collect()
+}
+
+extern "C" fn child_main(handover: *mut c_void) -> c_int {
+    // SAFETY: `spawn` passes its handover and sleeps meanwhile.
+    let handover = unsafe { &mut *handover.cast::<Handover<'_>>() };
+    handover.error = become_program(handover).err();
+    127
+}
+
+/// Runs in the parent's memory, so it must neither allocate nor take a lock.
+fn become_program(handover: &Handover<'_>) -> io::Result<()> {
+    let Handover { image, surroundings, .. } = handover;
+    if let Some(cpus) = surroundings.cpus {
+        sched_setaffinity(None, cpus)?;
+    }
+    let group = match surroundings.group {
+        Group::New => 0,
+        Group::Of(leader) => leader.as_raw_pid(),
+    };
+    // SAFETY: these are plain system calls, on strings and lists that the handover keeps alive.
+    unsafe {
+        checked(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong))?;
+        checked(libc::setpgid(0, group))?;
+        for (target, stream) in (0..).zip(surroundings.streams) {
+            checked(libc::dup2(stream.as_raw_fd(), target))?;
+        }
+        checked(libc::chdir(image.folder.as_ptr()))?;
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        libc::sigprocmask(libc::SIG_SETMASK, &zeroed(), null_mut());
+        checked(libc::execve(
+            image.path.as_ptr(),
+            handover.arguments.as_ptr(),
+            handover.environment.as_ptr(),
+        ))?;
+    }
+    Ok(())
+}
+
+/// A child process, readable once it has ended. Dropping it kills it.
+pub struct Child {
+    pub pid: Pid,
+    handle: OwnedFd,
+    reaped: bool,
+}
+
+impl Child {
+    pub fn wait(mut self) -> Exit {
+        self.reaped = true;
+        reap(self.pid)
+    }
+}
+
+fn reap(pid: Pid) -> Exit {
+    let Ok(Some((_, status))) = retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty())) else {
+        return Exit::Unseen;
+    };
+    let exited = status.exit_status().map(|code| Exit::Status(code as u8));
+    exited.or(status.terminating_signal().map(Exit::Signal)).unwrap_or(Exit::Unseen)
+}
+
+impl AsFd for Child {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.handle.as_fd()
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if !self.reaped {
+            let _ = rustix::process::pidfd_send_signal(&self.handle, Signal::KILL);
+            reap(self.pid);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The agents on other hosts. Each launcher process starts a few, and those start the rest.
+
+mod branch;
+pub mod link;
+mod reach;
+mod remote;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use reach::{AGENT_FLAG, Reach};
+pub use remote::serve_parent;
+
+use crate::node::{self, Outbox};
+use crate::protocol::{Down, HostId, Up};
+use crate::system::{Watch, allow_descriptors};
+use branch::Branch;
+
+/// How hosts are reached and watched, the same all over the tree.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Route {
+    pub reach: Reach,
+    pub fan_out: usize,
+    /// Within this time a silent host is given up.
+    pub patience: Duration,
+    pub start_limit: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Link(HostId),
+    Command(HostId),
+}
+
+impl From<Source> for node::Source {
+    fn from(source: Source) -> Self {
+        Self::Branch(source)
+    }
+}
+
+pub struct Branches {
+    route: Route,
+    secret: [u8; 32],
+    /// By the host at their head.
+    branches: BTreeMap<HostId, Branch>,
+    head_of: HashMap<HostId, HostId>,
+}
+
+impl Branches {
+    pub fn new(route: Route, secret: [u8; 32]) -> Self {
+        Self { route, secret, branches: BTreeMap::new(), head_of: HashMap::new() }
+    }
+
+    /// Starts agents on more hosts.
+    pub fn grow(&mut self, hosts: Vec<(HostId, String)>, outbox: &mut Outbox) {
+        for share in hosts.chunks(hosts.len().div_ceil(self.route.fan_out).max(1)) {
+            let head = share[0].0;
+            self.head_of.extend(share.iter().map(|&(host, _)| (host, head)));
+            // If there is no room, starting the branch fails and says so.
+            let _ = allow_descriptors(128 + 3 * self.branches.len() as u64);
+            match Branch::start(share, &self.route) {
+                Ok(branch) => drop(self.branches.insert(head, branch)),
+                Err(cause) => outbox.push_back(Up::Lost {
+                    hosts: share.iter().map(|&(host, _)| host).collect(),
+                    how: format!("cannot run {}: {cause}", self.route.reach.name()),
+                    ever_reached: false,
+                }),
+            }
+        }
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.branches.is_empty()
+    }
+
+    pub fn forward(&mut self, down: &Down) {
+        let Some(host) = down.host else {
+            return self.branches.values_mut().for_each(|branch| branch.send(down));
+        };
+        if let Some(branch) = self.head_of.get(&host).and_then(|head| self.branches.get_mut(head)) {
+            branch.send(down);
+        }
+    }
+
+    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>) {
+        self.branches.values().for_each(|branch| branch.watch(watch, &self.route));
+    }
+
+    pub fn serve(&mut self, source: Source, outbox: &mut Outbox) {
+        let (Source::Link(head) | Source::Command(head)) = source;
+        match (self.branches.get_mut(&head), source) {
+            (Some(branch), Source::Link(_)) => branch.listen(&self.route, &self.secret, outbox),
+            (Some(branch), Source::Command(_)) => branch.reap(),
+            (None, _) => {}
+        }
+    }
+
+    pub fn tick(&mut self, outbox: &mut Outbox) {
+        self.branches.retain(|_, branch| branch.tick(&self.route, &self.secret, outbox));
+    }
+}

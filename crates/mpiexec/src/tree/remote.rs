@@ -1,0 +1,76 @@
+//! The main loop of an agent on another host than the root's.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use bootstrap::control::RELEASE;
+use bootstrap::seal::Recipient;
+
+use super::Branches;
+use super::link::{FromAbove, FromBelow, Link, Setup};
+use crate::node::{Node, Source};
+use crate::protocol::Order;
+use crate::system::Watch;
+
+/// How long an agent waits to be told what it is for.
+const SETUP_LIMIT: Duration = Duration::from_secs(600);
+
+/// Serves the process at the other end of standard input and output. However this ends, the
+/// host's ranks end with it.
+pub fn serve_parent() -> io::Result<()> {
+    let mut link = Link::to_parent()?;
+    let recipient = Recipient::new().map_err(io::Error::other)?;
+    link.send(&FromBelow::Hello { release: RELEASE.to_owned(), key: recipient.key });
+    let Setup { host, below, route, secret } = await_setup(&mut link)?;
+    let secret = recipient.open(&secret).map_err(io::Error::other)?;
+    // Shorter than the parent's limit: by the time the job goes on without these ranks, they are gone.
+    let (patience, limit) = (route.patience, route.patience * 7 / 10);
+    let mut node = Node::new(host, secret, Branches::new(route, secret));
+    node.branches.grow(below, &mut node.outbox);
+
+    let mut finishing = false;
+    loop {
+        let open = link.fill();
+        while let Some(message) = link.take()? {
+            if let FromAbove::Down(down) = message {
+                link.observe(&down.order);
+                finishing |= matches!(down.order, Order::Finish);
+                node.deliver(down);
+            }
+        }
+        node.tick();
+        if !open || (finishing && node.branches.is_bare()) {
+            return Ok(());
+        }
+        node.outbox.drain(..).for_each(|up| link.send(&FromBelow::Up(up)));
+        link.keep_alive(&FromBelow::Beat, patience);
+        link.flush();
+
+        let mut watch = Watch::new();
+        link.watch(&mut watch, Source::Above);
+        node.watch(&mut watch);
+        watch.until(link.next_beat(patience));
+        watch.until(link.silent_at(limit));
+        let ready = watch.wait();
+        let heard = ready.iter().any(|source| matches!(source, Source::Above));
+        if !heard && link.silent_at(limit).is_some_and(|at| at <= Instant::now()) {
+            return Err(io::Error::other("cut off from mpiexec; ending this host's ranks"));
+        }
+        ready.into_iter().for_each(|source| node.serve(source));
+    }
+}
+
+fn await_setup(link: &mut Link) -> io::Result<Setup> {
+    let deadline = Instant::now() + SETUP_LIMIT;
+    while link.fill() && Instant::now() < deadline {
+        if let Some(FromAbove::Setup(setup)) = link.take()? {
+            return Ok(setup);
+        }
+        link.flush();
+        let mut watch = Watch::<Source>::new();
+        link.watch(&mut watch, Source::Above);
+        watch.until(Some(deadline));
+        watch.wait();
+    }
+    Err(io::Error::other("no orders came from mpiexec"))
+}
