@@ -1,0 +1,96 @@
+//! Several hosts, each played by an agent on this machine. The cluster tests use real ones.
+
+use rustix::process::Signal;
+
+use crate::support::{Live, run, send, stat};
+
+/// Writes an `ssh` that behaves as the real one does, login banner and all, but stays here.
+const SSH: &str = r#"cat > ssh <<'END'
+#!/bin/sh
+while [ "${1#-}" != "$1" ]; do shift; done
+echo "$1 from ${AT:-root}" >> "$(dirname "$0")/logins"
+[ "$1" = down ] && exit 255
+echo "Welcome to $1"; export AT=$1; shift; cd /
+exec env -i AT=$AT PATH="$(dirname "$0"):/usr/bin:/bin" sh -c "$*"
+END
+chmod +x ssh; PATH=$PWD:$PATH"#;
+
+fn hosts_of(script: &str) -> String {
+    let ran = run(&format!("{script} -launcher fork rank show"));
+    ran.lines().iter().map(|line| line.rsplit(' ').next().unwrap()).collect()
+}
+
+#[test]
+fn ranks_go_where_flags_files_and_allocations_say() {
+    assert_eq!(hosts_of("mpiexec -host a:2,b -n 4"), "aaba");
+    assert_eq!(hosts_of("mpiexec -hosts a,b -ppn 2"), "aabb");
+    assert_eq!(hosts_of("mpiexec -H a,b --map-by ppr:2:node"), "aabb");
+    assert_eq!(hosts_of(r"printf 'a slots=2\r\nb:2\r\n' >f; mpiexec --hostfile f --map-by node"), "abab");
+    assert_eq!(hosts_of("mpiexec -host a rank show : -host b -n 2"), "abb");
+    assert_eq!(hosts_of("SLURM_JOB_NODELIST=n[1-2] SLURM_TASKS_PER_NODE=2,1 mpiexec"), "n1n1n2");
+    assert_eq!(hosts_of(r"printf 'a\na\nb\n' >f; PBS_NODEFILE=f mpiexec"), "aab");
+}
+
+#[test]
+fn hosts_share_addresses_states_and_the_secret() {
+    let job = "mpiexec -launcher fork -hosts localhost,a,b -n 6 rank";
+    let ran = run(&format!("{job} addresses secret"));
+    assert_eq!(ran.lines(), [ran.lines()[0]; 6]);
+    assert_ne!(ran.lines()[0], run(&format!("{job} secret")).lines()[0]);
+    assert_eq!(run(&format!("{job} 1:finalize 1:await=2 2:await-finalized=1")).lines(), ["1 saw 2 Exited"]);
+}
+
+#[test]
+fn many_hosts_are_reached_as_a_tree() {
+    let ran = run(&format!(
+        "{SSH}; mpiexec -hosts $(seq -s, -f h%g 20) rank addresses && wc -l < logins && grep -c root logins"
+    ));
+    assert_eq!(ran.out, "20\n10\n", "{}", ran.err);
+}
+
+#[test]
+fn arguments_and_environment_arrive_as_typed() {
+    let ran = run(&format!(
+        r#"{SSH}; export V=$'a "b" $(c) `d`;\n\xff'; show='printf "[%s]" "$V" "$W" "$PWD" "$@"'
+        cmp <(mpiexec -host far -x W="$V" sh -c "$show" sh "$V" '' '*') <(W=$V sh -c "$show" sh "$V" '' '*') &&
+        mpiexec -host far -genvnone /bin/sh -c 'echo "[$V]"'"#
+    ));
+    assert_eq!(ran.lines(), ["[]"]);
+}
+
+#[test]
+fn a_host_that_cannot_be_reached_is_named() {
+    run(&format!("{SSH}; mpiexec -hosts up,down sleep 99")).failed(1, &["host down", "without a password"]);
+    run("CAMPION_SSH=no-such mpiexec -host a true").failed(1, &["host a", "cannot run no-such"]);
+    let mute = "CAMPION_START_TIMEOUT=1 mpiexec -launcher-exec 'sh -c \"exec sleep 99\"' -host a true";
+    run(mute).failed(1, &["host a", "CAMPION_START_TIMEOUT"]);
+}
+
+#[test]
+fn a_dead_or_silent_host_is_named() {
+    for (signal, how) in [(Signal::KILL, "SIGKILL"), (Signal::STOP, "no answer")] {
+        let job = "env CAMPION_HOST_TIMEOUT=3 mpiexec -launcher fork -hosts a,b rank 1:pid sleep=99";
+        let live = Live::start(job, 1);
+        send(stat(live.pids[0])[1].parse().unwrap(), signal);
+        live.end().failed(1, &["lost host b, with rank 1", how]);
+    }
+}
+
+#[test]
+fn survivors_outlast_a_host_and_a_quiet_rank_is_not_a_dead_one() {
+    let job = "mpiexec --survive -launcher fork -hosts a,b rank 1:pid 1:sleep=99 await=1 sleep=4";
+    let live = Live::start(&format!("env CAMPION_HOST_TIMEOUT=3 {job}"), 1);
+    send(stat(live.pids[0])[1].parse().unwrap(), Signal::KILL);
+    let ran = live.end();
+    ran.failed(0, &["lost host b", "the others go on"]);
+    assert_eq!(ran.lines(), ["0 saw 1 Failed"]);
+}
+
+#[test]
+fn other_hosts_end_with_the_launcher() {
+    for signal in [Signal::INT, Signal::KILL] {
+        let live = Live::start("mpiexec -launcher fork -hosts a,b rank pid sleep=99", 2);
+        live.signal(signal);
+        assert_ne!(live.end().status, 0);
+    }
+}

@@ -1,0 +1,7 @@
+//! The launcher, through real processes.
+
+mod command_line;
+mod endings;
+mod hosts;
+mod streams;
+mod support;
