@@ -141,23 +141,21 @@ impl Session {
             return;
         }
         let mut awaited = core.say_goodbye(self.id);
-        let mut departures_seen = 0;
+        let must_drain = last || !self.is_world_model();
+        let peers = 0..if must_drain { core.links.peers.len() as u32 } else { 0 };
+        let mut undrained: Vec<_> = peers.filter(|&peer| core.links.known(peer).is_some()).collect();
         drop(core);
         let _ = self.engine.wait_until(&Wait { call, goal: Goal::Drained }, |core| {
             awaited.retain(|&peer| {
                 core.departure(peer, self.id).is_none()
                     && (!core.links.peer(peer).welcomed || core.is_backlogged(peer))
             });
-            if last && std::mem::replace(&mut departures_seen, core.departures) != core.departures {
-                // A rank that has finalized reads no more, so what is queued for it never drains.
-                for peer in 0..core.links.peers.len() as u32 {
-                    if core.departure(peer, self.id).is_some() && core.links.known(peer).is_some() {
-                        core.abandon(peer);
-                    }
-                }
-            }
-            let must_drain = last || !self.is_world_model();
-            (awaited.is_empty() && (!must_drain || core.links.network.as_mut()?.is_drained())).then_some(())
+            // A rank that has finalized reads no more, so what is queued for it never drains.
+            undrained.retain(|&peer| {
+                core.departure(peer, self.id).is_none()
+                    && (core.is_backlogged(peer) || !core.links.is_drained(peer))
+            });
+            (awaited.is_empty() && undrained.is_empty()).then_some(())
         });
     }
 }

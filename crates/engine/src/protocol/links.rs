@@ -99,11 +99,13 @@ impl Links {
         }
         let (job, contacts) = (self.job.clone(), self.contacts.clone());
         let directory = Arc::new(move |process| find_contact(&job, &contacts, process));
+        let reporter = self.job.clone();
         let config = network::Config {
             me: self.process(self.job.rank),
             secret: self.job.secret,
             host_only,
             directory,
+            warn: Arc::new(move |text| reporter.launcher.report(bootstrap::Report::Warning(text))),
         };
         let network = network::open(config)?;
         let address = network.address();
@@ -261,6 +263,14 @@ impl Links {
             }
         };
         Some(sent - head.len())
+    }
+
+    /// Whether the frames emitted to a peer would outlive this process.
+    pub fn is_drained(&mut self, id: PeerId) -> bool {
+        match (self.peer(id).route, &mut self.network) {
+            (Route::Network(process), Some(network)) => network.is_drained(process),
+            _ => true,
+        }
     }
 
     /// Whether the frames emitted to a peer need nothing more from this process.

@@ -1,18 +1,21 @@
 //! Transports that reach past a job's shared memory.
 
 mod cursor;
+mod ofi;
 mod options;
 mod queue;
 mod stream;
+mod survey;
 
-use std::io::Write;
 use std::os::fd::RawFd;
 use std::sync::Arc;
 
 use os::Span;
 
+use self::ofi::Ofi;
 pub use self::options::{Choice, Options};
 use self::stream::Streams;
+pub use self::survey::survey;
 use crate::ProcessId;
 
 /// How to reach a process, and the secret of its job, which a caller must prove that it knows.
@@ -26,12 +29,15 @@ pub struct Contact {
 pub type Directory = Arc<dyn Fn(ProcessId) -> Result<Option<Contact>, String> + Send + Sync>;
 
 /// What a network needs to start.
+#[derive(Clone)]
 pub struct Config {
     pub me: ProcessId,
     pub secret: [u8; 32],
     /// All peers are on this host and no transport is forced, so no network port may open.
     pub host_only: bool,
     pub directory: Directory,
+    /// Tells the user something. The text is the same on all ranks that have the same trouble.
+    pub warn: Arc<dyn Fn(String) + Send + Sync>,
 }
 
 /// Names exposed memory to the peer that may fetch it. At most [`TICKET_LIMIT`] bytes.
@@ -106,15 +112,16 @@ pub trait Network: Send {
     /// The spans stay writable until [`Event::Fetched`] or [`Event::Lost`].
     unsafe fn fetch(&mut self, from: ProcessId, ticket: &[u8], token: u32, spans: &[Span]) -> bool;
 
-    /// Gives up on a peer that the launcher reports dead or gone, as after [`Event::Lost`].
+    /// Gives up on a peer that the launcher reports dead or gone, as after [`Event::Lost`]. It may
+    /// wait for fetches that a device cannot cancel.
     fn abandon(&mut self, peer: ProcessId);
 
     /// A descriptor that becomes readable when there is something to poll for, room to send
     /// included; `None` if there is something now. Sleeps are bounded, and start at a millisecond.
     fn prepare_sleep(&mut self) -> Option<RawFd>;
 
-    /// Whether every frame committed so far would still arrive if this process exited now.
-    fn is_drained(&mut self) -> bool;
+    /// Whether every frame committed to this peer would still arrive if this process exited now.
+    fn is_drained(&mut self, to: ProcessId) -> bool;
 
     fn traffic(&self) -> Traffic;
 }
@@ -125,6 +132,27 @@ pub fn open(config: Config) -> Result<Box<dyn Network>, String> {
 }
 
 pub fn open_with(config: Config, options: &Options) -> Result<Box<dyn Network>, String> {
+    match options.choice {
+        _ if config.host_only => {}
+        Choice::Tcp => {}
+        Choice::Ofi => {
+            let forced = |reason| format!("{} is ofi, but {reason}", settings::TRANSPORT.name);
+            return Ok(Box::new(Ofi::open(config, options).map_err(forced)?));
+        }
+        Choice::Auto => {
+            let mut faster = ofi::choice::adapters();
+            faster.extend((!options.provider.is_empty()).then(|| options.provider.clone()));
+            if let Some(faster) = faster.first() {
+                match Ofi::open(config.clone(), options) {
+                    Ok(ofi) => return Ok(Box::new(ofi)),
+                    Err(reason) => (config.warn)(format!(
+                        "using TCP, not {faster}: {reason}. To use TCP without this warning, set {}=tcp",
+                        settings::TRANSPORT.name
+                    )),
+                }
+            }
+        }
+    }
     Ok(Box::new(Streams::open(config, options)?))
 }
 
@@ -134,7 +162,21 @@ fn random<const N: usize>() -> [u8; N] {
     bytes
 }
 
-fn warn(text: &str) {
-    // One write, so that the lines of several ranks do not mix. A closed stderr is no error.
-    let _ = std::io::stderr().write_all(format!("campion: warning: {text}\n").as_bytes());
+/// Gives each warning once.
+struct Warner {
+    warn: Arc<dyn Fn(String) + Send + Sync>,
+    given: Vec<String>,
+}
+
+impl Warner {
+    fn new(config: &Config) -> Self {
+        Self { warn: config.warn.clone(), given: Vec::new() }
+    }
+
+    fn warn(&mut self, text: String) {
+        if !self.given.contains(&text) {
+            (self.warn)(text.clone());
+            self.given.push(text);
+        }
+    }
 }

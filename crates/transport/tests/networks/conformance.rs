@@ -12,6 +12,8 @@ macro_rules! on_every_network {
     ($($test:ident),* $(,)?) => {
         on_every_network!(@ unix Unix $($test)*);
         on_every_network!(@ tcp Tcp $($test)*);
+        on_every_network!(@ ofi Ofi $($test)*);
+        on_every_network!(@ strict_ofi StrictOfi $($test)*);
     };
     (@ $module:ident $kind:ident $($test:ident)*) => {
         mod $module {
@@ -68,8 +70,8 @@ fn a_full_queue_refuses_and_then_recovers(kind: Kind) {
         count += 1;
         assert!(count < 50_000, "the queue has no bound");
     }
-    assert!(!nodes[0].net.is_flushed(id(1)) && !nodes[0].net.is_drained());
-    run(&mut nodes, |nodes| nodes[1].frames.len() == count && nodes[0].net.is_drained());
+    assert!(!nodes[0].net.is_flushed(id(1)) && !nodes[0].net.is_drained(id(1)));
+    run(&mut nodes, |nodes| nodes[1].frames.len() == count && nodes[0].net.is_drained(id(1)));
     assert!(nodes[0].net.is_flushed(id(1)));
     assert!(nodes[1].frames.iter().enumerate().all(|(n, (_, got))| *got == pattern(n, 2000)));
 }
@@ -77,12 +79,12 @@ fn a_full_queue_refuses_and_then_recovers(kind: Kind) {
 fn a_flushed_burst_needs_no_more_calls(kind: Kind) {
     let mut nodes = connected(kind);
     assert!(nodes[0].try_send(id(1), b"alone", true));
-    run(&mut nodes[1..], |receiver| receiver[0].frames.len() == 1);
+    // The strict mode refuses some posts.
+    assert!(nodes[0].net.is_flushed(id(1)) || kind == Kind::StrictOfi, "a lone frame was held back");
     for n in 0..10 {
         assert!(nodes[0].try_send(id(1), &[n], true));
     }
-    nodes[0].net.flush();
-    assert!(nodes[0].net.is_flushed(id(1)));
+    run(&mut nodes[..1], |sender| sender[0].net.is_flushed(id(1)));
     run(&mut nodes[1..], |receiver| receiver[0].frames.len() == 11);
 }
 
@@ -153,7 +155,9 @@ fn a_fetch_reads_what_is_mapped_now(kind: Kind) {
 fn what_is_drained_outlives_the_sender(kind: Kind) {
     let mut nodes = Vec::from(connected(kind));
     (0..20).for_each(|n| nodes[0].send(id(1), &pattern(n, 1000)));
-    run(&mut nodes[..1], |sender| sender[0].net.is_flushed(id(1)) && sender[0].net.is_drained());
+    // On a stream it is the receiver's kernel that acknowledges.
+    let polled = if matches!(kind, Kind::Unix | Kind::Tcp) { 1 } else { 2 };
+    run(&mut nodes[..polled], |nodes| nodes[0].net.is_drained(id(1)));
     // Closing with input unread resets the connection, and the next writes to it fail.
     nodes[1].send(id(0), b"unread");
     nodes.remove(0);
@@ -161,7 +165,7 @@ fn what_is_drained_outlives_the_sender(kind: Kind) {
     run(&mut nodes, |nodes| !nodes[0].lost.is_empty());
     assert!(nodes[0].frames == (0..20).map(|n| (id(0), pattern(n, 1000))).collect::<Vec<_>>());
     nodes[0].send(id(0), b"dropped");
-    assert!(nodes[0].net.is_flushed(id(0)) && nodes[0].net.is_drained());
+    assert!(nodes[0].net.is_flushed(id(0)) && nodes[0].net.is_drained(id(0)));
     nodes[0].poll();
     assert_eq!(nodes[0].lost.len(), 1);
 }
@@ -172,10 +176,16 @@ fn an_abandoned_fetch_is_left_alone(kind: Kind) {
     start_fetch(&mut nodes, 1, 0, &spans(&mut source, &[]), &spans(&mut target, &[]));
     nodes[0].poll();
     nodes[1].poll();
-    nodes[1].net.abandon(id(0));
-    let zeros = vec![0; target.len()];
-    target.copy_from_slice(&zeros);
-    run(&mut nodes, |nodes| !nodes[0].lost.is_empty());
+    let (zeros, (sender, receiver)) = (vec![0; target.len()], nodes.split_at_mut(1));
+    std::thread::scope(|scope| {
+        let abandoning = scope.spawn(|| {
+            receiver[0].net.abandon(id(0));
+            target.copy_from_slice(&zeros);
+        });
+        run(sender, |sender| abandoning.is_finished() && !sender[0].lost.is_empty());
+    });
+    let mut polls = 0..100;
+    run(&mut nodes, |_| polls.next().is_none());
     nodes[0].net.withdraw(1000);
     assert!(target == zeros);
     assert!(nodes[1].fetched.is_empty() && nodes[1].lost.is_empty());
@@ -209,7 +219,7 @@ fn a_peer_that_has_gone_is_reported(kind: Kind) {
     let (peer, reason) = &node.lost[0];
     let place = if kind == Kind::Unix { "tried @campion-" } else { "tried 127.0.0.1:" };
     assert!(*peer == id(1) && reason.contains(place), "{reason}");
-    assert!(node.net.is_drained());
+    assert!(node.net.is_drained(id(1)));
 }
 
 fn other_jobs_are_reachable(kind: Kind) {
@@ -249,6 +259,7 @@ fn a_sleeper_is_woken(kind: Kind) {
             descriptor.is_some()
         });
         nodes[0].send(id(1), &[round]);
+        run(&mut nodes[..1], |sender| sender[0].net.is_flushed(id(1)));
         // SAFETY: the network keeps its descriptor open.
         let descriptor = unsafe { BorrowedFd::borrow_raw(descriptor.unwrap()) };
         let limit = Timespec { tv_sec: 60, tv_nsec: 0 };

@@ -1,6 +1,7 @@
 //! Several processes' networks in one thread, each polled only when a test says so.
 
 use std::collections::HashMap;
+use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,8 @@ pub type Book = Arc<Mutex<HashMap<ProcessId, Contact>>>;
 pub enum Kind {
     Unix,
     Tcp,
+    Ofi,
+    StrictOfi,
 }
 
 impl Kind {
@@ -21,8 +24,14 @@ impl Kind {
         let choice = match self {
             Self::Unix => Choice::Auto,
             Self::Tcp => Choice::Tcp,
+            Self::Ofi | Self::StrictOfi => Choice::Ofi,
         };
-        Options { choice, interfaces: "127.0.0.1".to_owned(), ..Options::from_settings() }
+        Options {
+            choice,
+            strict: self == Self::StrictOfi,
+            interfaces: "127.0.0.1".to_owned(),
+            ..Options::from_settings()
+        }
     }
 }
 
@@ -32,6 +41,7 @@ pub struct Node {
     pub frames: Vec<(ProcessId, Vec<u8>)>,
     pub fetched: Vec<(ProcessId, u32)>,
     pub lost: Vec<(ProcessId, String)>,
+    pub warnings: Receiver<String>,
 }
 
 pub fn id(rank: u32) -> ProcessId {
@@ -41,11 +51,17 @@ pub fn id(rank: u32) -> ProcessId {
 impl Node {
     /// Starts a process that looks others up in `book`, and is not yet in it.
     pub fn unlisted(kind: Kind, id: ProcessId, book: &Book) -> Self {
+        Self::open(&kind.options(), kind == Kind::Unix, id, book).unwrap()
+    }
+
+    pub fn open(options: &Options, host_only: bool, id: ProcessId, book: &Book) -> Result<Self, String> {
+        let (sender, warnings) = channel();
+        let warn = Arc::new(move |text| sender.send(text).unwrap());
         let book = book.clone();
         let directory = Arc::new(move |peer| Ok(book.lock().unwrap().get(&peer).cloned()));
-        let config = Config { me: id, secret: [id.job as u8; 32], host_only: kind == Kind::Unix, directory };
-        let net = open_with(config, &kind.options()).unwrap();
-        Self { id, net, frames: vec![], fetched: vec![], lost: vec![] }
+        let net =
+            open_with(Config { me: id, secret: [id.job as u8; 32], host_only, directory, warn }, options)?;
+        Ok(Self { id, net, frames: vec![], fetched: vec![], lost: vec![], warnings })
     }
 
     pub fn new(kind: Kind, id: ProcessId, book: &Book) -> Self {
@@ -91,7 +107,9 @@ pub fn connected(kind: Kind) -> [Node; 2] {
     let mut nodes = job(kind);
     nodes[0].send(id(1), b"");
     nodes[1].send(id(0), b"");
-    run(&mut nodes, |nodes| nodes.iter_mut().all(|node| node.frames.len() == 1 && node.net.is_drained()));
+    run(&mut nodes, |nodes| {
+        nodes.iter_mut().all(|node| node.frames.len() == 1 && node.net.is_drained(id(1 - node.id.rank)))
+    });
     nodes.iter_mut().for_each(|node| node.frames.clear());
     nodes
 }

@@ -19,7 +19,7 @@ use super::search::Search;
 use super::socket::{Socket, explain};
 use super::watcher::{Key, Watcher};
 use crate::ProcessId;
-use crate::network::{Config, Options, random, warn};
+use crate::network::{Config, Options, Warner, random};
 
 /// The head start that each place has over the next.
 const STAGGER: Duration = Duration::from_millis(250);
@@ -60,7 +60,7 @@ pub struct Connector {
     proven: FxHashMap<u64, IpAddr>,
     /// Given up to turn a caller away when no descriptor is left.
     spare: Option<OwnedFd>,
-    has_warned: bool,
+    warner: Warner,
     pub outcomes: Vec<Outcome>,
 }
 
@@ -72,6 +72,7 @@ impl Connector {
         }
         Ok(Self {
             spare: listeners.sockets[0].fd.try_clone().ok(),
+            warner: Warner::new(&config),
             config,
             options: options.clone(),
             listeners,
@@ -82,7 +83,6 @@ impl Connector {
             searches: Default::default(),
             settled: Default::default(),
             proven: Default::default(),
-            has_warned: false,
             outcomes: Vec::new(),
         })
     }
@@ -211,8 +211,8 @@ impl Connector {
     fn turn_away(&mut self, listener: u32, error: Errno) {
         let listener = &self.listeners.sockets[listener as usize];
         self.spare = None;
-        if listener.accept().is_ok() && !std::mem::replace(&mut self.has_warned, true) {
-            warn(&format!("rank {} turned a connection away: {}", self.config.me.rank, explain(error)));
+        if listener.accept().is_ok() {
+            self.warner.warn(format!("a connection was turned away: {}", explain(error)));
         }
         self.spare = listener.fd.try_clone().ok();
     }

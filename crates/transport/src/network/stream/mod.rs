@@ -15,7 +15,7 @@ mod watcher;
 pub(super) mod wire;
 
 use std::os::fd::{BorrowedFd, RawFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use os::{Span, Spans};
 use rustc_hash::FxHashMap;
@@ -29,6 +29,8 @@ use super::queue::Spares;
 use super::{Config, Event, Network, Options, Ticket, Traffic};
 use crate::ProcessId;
 
+/// The bytes of a ticket that the streams read. Another transport may add its own.
+pub const TICKET: usize = 4;
 const READ_BUFFER: usize = 256 * 1024;
 
 pub struct Streams {
@@ -83,12 +85,13 @@ impl Streams {
         self.send(link, Kind::Note, note);
     }
 
-    /// Has the descriptor of [`Network::prepare_sleep`] stand for `fd` too, or no longer.
-    pub(super) fn watch(&self, fd: BorrowedFd<'_>, wanted: bool) -> bool {
-        if !wanted {
-            self.watcher.remove(fd);
-        }
-        wanted && self.watcher.add(fd, Key::Guest, false).is_ok()
+    /// Has the descriptor of [`Network::prepare_sleep`] stand for `fd` too.
+    pub(super) fn watch(&self, fd: BorrowedFd<'_>) -> Result<(), String> {
+        self.watcher.add(fd, Key::Guest, false).map_err(socket::explain)
+    }
+
+    pub(super) fn has_sleeper(&self) -> bool {
+        self.pace.sleeper.is_some()
     }
 
     /// The link to a peer, which is called if there is none.
@@ -124,6 +127,9 @@ impl Streams {
         let link = &mut self.links[index as usize];
         let moved = !link.awaits_room && link.write(&mut self.spares);
         self.list(index);
+        if self.pace.sleeper.is_some() && self.links[index as usize].is_listed {
+            self.await_room(index, true);
+        }
         moved
     }
 
@@ -191,7 +197,8 @@ impl Network for Streams {
         link.outbox.commit(len);
         link.is_hurried = false;
         self.traffic.staged_bytes += len as u64;
-        if may_batch && link.batcher.holds(self.pace.round, link.outbox.owed()) {
+        if may_batch && self.pace.sleeper.is_none() && link.batcher.holds(self.pace.round, link.outbox.owed())
+        {
             self.list(index);
         } else {
             self.write(index);
@@ -225,7 +232,9 @@ impl Network for Streams {
     }
 
     unsafe fn fetch(&mut self, from: ProcessId, ticket: &[u8], token: u32, spans: &[Span]) -> bool {
-        let Ok(exposed) = ticket.try_into().map(u32::from_le_bytes) else { return false };
+        let Some(exposed) = ticket.first_chunk::<TICKET>().copied().map(u32::from_le_bytes) else {
+            return false;
+        };
         let (index, len) = (self.link(from), spans.iter().map(|span| span.len).sum());
         let link = &mut self.links[index as usize];
         if link.state == State::Lost {
@@ -252,26 +261,24 @@ impl Network for Streams {
         let moved = self.write_listed(true);
         self.cool();
         self.pace.look_now();
+        self.pace.sleeper = Some((std::thread::current().id(), Instant::now()));
         let is_idle =
             self.deferred.is_empty() && self.connector.outcomes.is_empty() && self.writers.is_empty();
         (is_idle && !moved).then(|| self.watcher.descriptor())
     }
 
-    fn is_drained(&mut self) -> bool {
-        self.flush();
-        let mut is_drained = true;
-        for index in 0..self.links.len() as u32 {
-            let link = &mut self.links[index as usize];
-            if link.outbox.owed() == 0 && link.confirm() {
-                continue;
-            }
-            is_drained = false;
-            // Without this, the peer's kernel holds its acknowledgement back for 40 ms or more.
-            if link.outbox.is_empty() && !std::mem::replace(&mut link.is_hurried, true) {
-                self.send(index, Kind::Hurry, &[]);
-            }
+    fn is_drained(&mut self, to: ProcessId) -> bool {
+        let Some(&index) = self.index.get(&to) else { return true };
+        self.write(index);
+        let link = &mut self.links[index as usize];
+        if link.outbox.owed() == 0 && link.confirm() {
+            return true;
         }
-        is_drained
+        // Without this, the peer's kernel holds its acknowledgement back for 40 ms or more.
+        if link.outbox.is_empty() && !std::mem::replace(&mut link.is_hurried, true) {
+            self.send(index, Kind::Hurry, &[]);
+        }
+        false
     }
 
     fn traffic(&self) -> Traffic {

@@ -3,6 +3,7 @@
 //! While one peer does all the talking its link is *hot*: it is read directly and taken out of the
 //! epoll set, which saves a system call for each message here and a wake-up call at the sender.
 
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use os::window;
@@ -22,6 +23,7 @@ const STREAK: u32 = 4;
 const GLANCE: Duration = Duration::from_micros(20);
 /// Silence for this long counts as quiet: the traffic is in shared memory, or there is none.
 const QUIET: Duration = Duration::from_millis(2);
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_micros(200);
 const HEALTH_CHECK: Duration = Duration::from_millis(500);
 /// Writes that find no room, after which the epoll set is asked to report some.
@@ -31,6 +33,9 @@ const REFUSALS: u32 = 64;
 pub struct Pace {
     /// Counts the polls.
     pub round: u64,
+    /// A thread that may be asleep on the epoll set, and since when. While there is one, nothing may
+    /// happen that the set would not report, since the threads that are awake may leave at any time.
+    pub sleeper: Option<(ThreadId, Instant)>,
     hot: Option<u32>,
     streak: (u32, u32),
     must_look: bool,
@@ -45,6 +50,7 @@ impl Pace {
         let now = Instant::now();
         Self {
             round: 0,
+            sleeper: None,
             hot: None,
             streak: (0, 0),
             must_look: true,
@@ -68,6 +74,9 @@ impl Streams {
     #[inline]
     pub(super) fn progress(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> bool {
         self.pace.round += 1;
+        self.pace.sleeper.take_if(|(thread, since)| {
+            *thread == std::thread::current().id() || since.elapsed() > LONGEST_SLEEP
+        });
         let mut moved = self.write_listed(false);
         let heard = self.pace.hot.is_some_and(|hot| self.read(hot, sink));
         let now = Instant::now();
@@ -111,7 +120,7 @@ impl Streams {
         moved
     }
 
-    fn await_room(&mut self, index: u32, wanted: bool) {
+    pub(super) fn await_room(&mut self, index: u32, wanted: bool) {
         if self.pace.hot == Some(index) {
             self.cool();
         }
@@ -141,6 +150,7 @@ impl Streams {
         self.pace.streak = (index, if last == index && while_awake { count + 1 } else { 1 });
         if let Link { socket: Some(socket), awaits_room: false, .. } = &self.links[index as usize]
             && self.pace.streak.1 >= STREAK
+            && self.pace.sleeper.is_none()
         {
             self.watcher.remove(&socket.fd);
             self.pace.hot = Some(index);
@@ -159,7 +169,7 @@ impl Streams {
                         && (self.links[index as usize].write(&mut self.spares) || !ready.readable)
                     {
                         self.await_room(index, false);
-                        self.list(index);
+                        self.write(index);
                         moved = true;
                     }
                     if ready.readable && self.read(index, sink) {

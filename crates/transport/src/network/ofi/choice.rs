@@ -1,0 +1,70 @@
+//! Which provider and device to use.
+
+use std::path::{Path, PathBuf};
+
+use super::fabric::{Endpoint, Library, Offer};
+use super::wire::PACKET_LIMIT;
+use crate::network::stream::interfaces;
+use crate::network::{Choice, Options};
+
+/// Best first.
+pub const HARDWARE: [&str; 6] = ["cxi", "efa", "opx", "psm2", "verbs;ofi_rxm", "psm3"];
+/// Slower than Campion's own TCP, so only used when libfabric is forced.
+pub const SOFTWARE: [&str; 2] = ["tcp;ofi_rxm", "tcp"];
+
+fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The adapters that are faster than TCP and have a link. Finding them needs no libfabric,
+/// which is slow to load.
+pub fn adapters() -> Vec<String> {
+    let is_active =
+        |port: PathBuf| std::fs::read_to_string(port.join("state")).is_ok_and(|it| it.starts_with("4:"));
+    let rdma = entries("/sys/class/infiniband").filter(|device| entries(device.join("ports")).any(is_active));
+    let all = rdma.chain(entries("/sys/class/cxi"));
+    all.filter_map(|device| Some(device.file_name()?.to_string_lossy().into_owned())).collect()
+}
+
+/// Opens the best endpoint that the options allow, or says what was tried.
+pub fn open(options: &Options) -> Result<Endpoint, String> {
+    let library = Library::load(&options.library)?;
+    let mut providers = Vec::new();
+    if options.provider.is_empty() {
+        providers.extend(HARDWARE.iter().filter(|_| !adapters().is_empty()));
+        providers.extend(SOFTWARE.iter().filter(|_| options.choice == Choice::Ofi));
+    } else {
+        providers.push(options.provider.as_str());
+    }
+    let mut failures = Vec::new();
+    for provider in &providers {
+        let mut offers = library.offers(provider, options.strict && !HARDWARE.contains(provider));
+        if !HARDWARE.contains(provider) && !options.interfaces.is_empty() {
+            keep_chosen_interfaces(&mut offers, &options.interfaces)?;
+        }
+        for offer in offers {
+            match Endpoint::open(offer, options.strict, PACKET_LIMIT) {
+                Ok(endpoint) => return Ok(endpoint),
+                Err(failure) if !failures.contains(&failure) => failures.push(failure),
+                Err(_) => {}
+            }
+        }
+    }
+    if failures.is_empty() {
+        failures.push(format!("none of {} offers reliable datagrams and RDMA here", providers.join(", ")));
+    }
+    let (version, setting) = (library.version(), settings::OFI_PROVIDER.name);
+    Err(format!(
+        "in libfabric {version}, {}; see `fi_info`, and name a provider in {setting}",
+        failures.join(", and ")
+    ))
+}
+
+fn keep_chosen_interfaces(offers: &mut Vec<Offer>, list: &str) -> Result<(), String> {
+    let chosen = interfaces::chosen(&interfaces::all()?, list)?;
+    let place =
+        |offer: &Offer| offer.ip().map_or(Some(0), |ip| chosen.iter().position(|found| found.ip == ip));
+    offers.retain(|offer| place(offer).is_some());
+    offers.sort_by_key(place);
+    Ok(())
+}

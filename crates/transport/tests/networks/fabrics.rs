@@ -1,0 +1,57 @@
+//! Choosing libfabric, and falling back from it.
+
+use campion_transport::network::{Choice, Options};
+
+use crate::rig::{Book, Kind, Node, id, run};
+
+fn open(
+    choice: Choice,
+    library: Option<&str>,
+    provider: &str,
+    rank: u32,
+    book: &Book,
+) -> Result<Node, String> {
+    let mut options = Options { choice, provider: provider.to_owned(), ..Kind::Ofi.options() };
+    options.library = library.map_or(options.library, str::to_owned);
+    let node = Node::open(&options, false, id(rank), book)?;
+    book.lock().unwrap().insert(node.id, node.contact());
+    Ok(node)
+}
+
+#[test]
+fn falling_back_to_tcp_gives_the_reason_and_a_forced_fabric_is_an_error() {
+    let book = Book::default();
+    for (library, provider, reason) in [
+        (Some("/nowhere/libfabric.so.1"), "verbs", "cannot be loaded (/nowhere/libfabric.so.1"),
+        (None, "nonesuch", "none of nonesuch offers"),
+    ] {
+        let node = open(Choice::Auto, library, provider, 0, &book).unwrap();
+        let warning = node.warnings.try_recv().unwrap();
+        assert!(
+            warning.starts_with(&format!("using TCP, not {provider}")) && warning.contains(reason),
+            "{warning}"
+        );
+        assert_eq!(node.net.name(), "tcp");
+        let error = open(Choice::Ofi, library, provider, 0, &book).err().unwrap();
+        assert!(error.starts_with("CAMPION_TRANSPORT is ofi") && error.contains(reason), "{error}");
+    }
+}
+
+#[test]
+fn a_provider_that_works_is_chosen_without_a_word() {
+    let node = open(Choice::Auto, None, "tcp;ofi_rxm", 0, &Book::default()).unwrap();
+    assert_eq!(node.net.name(), "ofi (tcp;ofi_rxm)");
+    assert!(node.warnings.try_recv().is_err());
+}
+
+#[test]
+fn ranks_on_different_providers_talk_over_tcp_and_say_so() {
+    let book = Book::default();
+    let mut nodes = [(0, "tcp;ofi_rxm"), (1, "udp;ofi_rxd")]
+        .map(|(rank, provider)| open(Choice::Ofi, None, provider, rank, &book).unwrap());
+    nodes[0].send(id(1), b"there");
+    nodes[1].send(id(0), b"back");
+    run(&mut nodes, |nodes| nodes.iter().all(|node| node.frames.len() == 1));
+    let warning = nodes[0].warnings.try_recv().unwrap();
+    assert!(warning.contains("talk over TCP") && warning.contains("udp;ofi_rxd"), "{warning}");
+}
