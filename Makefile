@@ -1,7 +1,8 @@
 PREFIX ?= /usr/local
 # `dev` builds faster and runs slower.
 PROFILE ?= release
-ABIS ?= mpich,standard
+# The Fortran library is built on the one with MPICH's ABI.
+ABIS ?= mpich,standard,fortran
 
 XTASK = cargo run --quiet --package campion-xtask --
 STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage

@@ -1,15 +1,18 @@
 //! Attribute keys, and the attributes cached on a communicator, datatype or window.
 
+use crate::fortran::Language;
 use crate::handles::Held;
 use crate::lock;
 use crate::prelude::*;
-use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
 
 pub struct Keyval {
     kind: Kind,
     copy: Option<Callback>,
     delete: Option<Callback>,
     extra_state: usize,
+    language: Language,
 }
 
 impl Object for Keyval {
@@ -40,30 +43,75 @@ fn find_key(kind: Kind, keyval: c_int) -> Result<Ref<Keyval>> {
 struct Attribute {
     key: Held<Keyval>,
     value: usize,
+    /// Where C finds a value that was set in Fortran, since it is given the integer's address.
+    cell: Option<Arc<AtomicUsize>>,
 }
 
 impl Attribute {
+    fn new(key: Held<Keyval>, value: usize, language: Language) -> Self {
+        Self { key, value, cell: (language != Language::C).then(|| Arc::new(value.into())) }
+    }
+
+    fn value_in(&self, language: Language) -> usize {
+        match &self.cell {
+            Some(cell) if language == Language::C => cell.as_ptr() as usize,
+            _ => self.value,
+        }
+    }
+
     fn copy(&self, owner: Handle) -> Result<Option<Self>> {
-        type Copy = extern "C" fn(usize, u32, usize, usize, &mut usize, &mut c_int) -> c_int;
+        type InC = extern "C" fn(usize, u32, usize, usize, &mut usize, &mut c_int) -> c_int;
+        type InFortran = extern "C" fn(Word, Word, Word, Word, Word, &mut c_int, &mut c_int);
         let Some(function) = self.key.copy else { return Ok(None) };
         if function.address == ABI.MPI_DUP_FN {
             return Ok(Some(self.clone()));
         }
-        let (mut value, mut flag) = (0, 0);
-        // SAFETY: every kind of copy function has this type.
-        let function = unsafe { function.cast::<Copy>() };
-        let (keyval, state) = (self.key.handle().0, self.key.extra_state);
-        Error::check(function(owner.0 as usize, keyval, state, self.value, &mut value, &mut flag))?;
-        Ok((flag != 0).then(|| Self { key: self.key.clone(), value }))
+        let (language, [mut owner, mut key, mut state, mut old]) = (self.key.language, self.arguments(owner));
+        let (mut new, mut flag, mut code) = (0, 0, 0);
+        // SAFETY: every kind of copy function has this type in the key's language.
+        unsafe {
+            match language {
+                Language::C => {
+                    code = function.cast::<InC>()(owner, key as u32, state, old, &mut new, &mut flag)
+                }
+                _ => function.cast::<InFortran>()(
+                    &mut owner, &mut key, &mut state, &mut old, &mut new, &mut flag, &mut code,
+                ),
+            }
+        }
+        Error::check(code)?;
+        let new = if language == Language::Fortran77 { new as i32 as usize } else { new };
+        Ok((flag != 0).then(|| Self::new(self.key.clone(), new, language)))
     }
 
     fn delete(&self, owner: Handle) -> Result {
+        type InC = extern "C" fn(usize, u32, usize, usize) -> c_int;
+        type InFortran = extern "C" fn(Word, Word, Word, Word, &mut c_int);
         let Some(function) = self.key.delete else { return Ok(()) };
-        // SAFETY: every kind of delete function has this type.
-        let function = unsafe { function.cast::<extern "C" fn(usize, u32, usize, usize) -> c_int>() };
-        Error::check(function(owner.0 as usize, self.key.handle().0, self.value, self.key.extra_state))
+        let ([mut owner, mut key, mut state, mut value], mut code) = (self.arguments(owner), 0);
+        // SAFETY: every kind of delete function has this type in the key's language.
+        unsafe {
+            match self.key.language {
+                Language::C => code = function.cast::<InC>()(owner, key as u32, value, state),
+                _ => function.cast::<InFortran>()(&mut owner, &mut key, &mut value, &mut state, &mut code),
+            }
+        }
+        Error::check(code)
+    }
+
+    /// What a callback is given: the object, the key, the extra state and the value.
+    fn arguments(&self, owner: Handle) -> [usize; 4] {
+        [
+            owner.0 as usize,
+            self.key.handle().0 as usize,
+            self.key.extra_state,
+            self.value_in(self.key.language),
+        ]
     }
 }
+
+/// An argument passed by reference. Fortran reads a default `INTEGER` from its low half.
+type Word<'a> = &'a mut usize;
 
 /// An object's attributes, oldest first. Callbacks run outside the lock, since they may call MPI.
 #[derive(Default)]
@@ -84,16 +132,17 @@ impl Attributes {
 
     /// The body of `MPI_*_set_attr`.
     pub fn set<T: Object>(&self, owner: Ref<T>, keyval: c_int, value: usize) -> Result {
+        let language = Language::of_caller();
         let key = find_key(T::KIND, keyval)?.hold();
         self.remove(owner.handle(), key.handle())?;
-        lock(&self.0).push(Attribute { key, value });
+        lock(&self.0).push(Attribute::new(key, value, language));
         Ok(())
     }
 
     /// The body of `MPI_*_get_attr`, once the predefined keys have been dealt with.
     pub fn get<T: Object>(&self, _owner: Ref<T>, keyval: c_int, value: Out, flag: Out) -> Result {
         let found = self.find(find_key(T::KIND, keyval)?.handle());
-        flag.give(found.map(|attribute| value.set(attribute.value)).is_some())
+        flag.give(found.map(|attribute| value.set(attribute.value_in(Language::of_caller()))).is_some())
     }
 
     /// The body of `MPI_*_delete_attr`.
@@ -130,7 +179,8 @@ fn create(
     extra_state: usize,
     keyval: Out,
 ) -> Result {
-    keyval.give(Ref::new(Keyval { kind, copy, delete, extra_state })?.handle())
+    keyval
+        .give(Ref::new(Keyval { kind, copy, delete, extra_state, language: Language::of_caller() })?.handle())
 }
 
 fn free(kind: Kind, keyval: Out) -> Result {

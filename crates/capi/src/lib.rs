@@ -9,6 +9,7 @@ pub mod abi;
 pub mod args;
 pub mod attributes;
 pub mod errors;
+pub mod fortran;
 pub mod handles;
 pub mod names;
 

@@ -1,6 +1,6 @@
 //! Builds the libraries and commands, and lays out the installed tree.
 
-use crate::{VERSION, c, is_stale, link, run, workspace, write};
+use crate::{VERSION, c, fortran, is_stale, link, run, workspace, write};
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -12,6 +12,7 @@ pub struct Install {
     prefix: PathBuf,
     profile: String,
     abis: Vec<Abi>,
+    has_fortran: bool,
     /// Where cargo puts what it builds.
     built: PathBuf,
 }
@@ -38,11 +39,25 @@ const STANDARD: Toolchain = Toolchain {
     libraries: "-lmpi_abi",
 };
 
+const FORTRAN: Toolchain = Toolchain {
+    wrappers: &[
+        ("mpifort", "MPICH_FC", "@FC@"),
+        ("mpif90", "MPICH_F90", "@FC@"),
+        ("mpif77", "MPICH_F77", "@FC@"),
+    ],
+    packages: &["mpi-fort"],
+    // With mpif.h, one procedure is called with buffers of many types.
+    flags: "-fallow-argument-mismatch",
+    libraries: "-lmpifort -lmpi",
+};
+
 impl Install {
     pub fn new(prefix: &str, profile: &str, abis: &str) -> Result<Self> {
         let named = |name: &str| {
             let found = Abi::ALL.into_iter().find(|abi| abi.name() == name);
-            found.with_context(|| format!("ABIS has {name:?}; set it to mpich, standard or mpich,standard"))
+            found.with_context(|| {
+                format!("ABIS has {name:?}; set it to mpich,standard,fortran or a part of that")
+            })
         };
         ensure!(!prefix.is_empty(), "PREFIX is empty; set it to the folder to install in");
         let target =
@@ -50,7 +65,12 @@ impl Install {
         Ok(Self {
             prefix: prefix.into(),
             profile: profile.to_owned(),
-            abis: abis.split([',', ' ']).map(named).collect::<Result<_>>()?,
+            has_fortran: abis.contains("fortran"),
+            abis: abis
+                .split([',', ' '])
+                .filter(|name| *name != "fortran")
+                .map(named)
+                .collect::<Result<_>>()?,
             built: target.join(if profile == "dev" { "debug" } else { profile }),
         })
     }
@@ -85,6 +105,24 @@ impl Install {
             self.alias("lib", link::soname(abi), aliases)?;
             self.toolchain(&toolchain)?;
         }
+        if self.has_fortran && self.abis.contains(&Abi::Mpich) {
+            self.fortran()?;
+        }
+        Ok(())
+    }
+
+    fn fortran(&self) -> Result<()> {
+        if !fortran::has_compiler() {
+            eprintln!(
+                "Left out mpifort, mpif.h, the Fortran modules and libmpifort: install gfortran, or name it in FC."
+            );
+            return Ok(());
+        }
+        let folder = self.built.join("fortran");
+        self.copy(&fortran::build(&folder, &self.prefix, self.profile != "dev")?, "lib")?;
+        self.alias("lib", fortran::SONAME, &["libmpifort.so", "libmpichfort.so", "libmpichfort.so.12"])?;
+        fortran::INCLUDES.iter().try_for_each(|name| self.copy(&folder.join(name), "include"))?;
+        self.toolchain(&FORTRAN)?;
         Ok(())
     }
 
@@ -121,7 +159,12 @@ impl Install {
         for (name, variable, compiler) in toolchain.wrappers {
             let script = fill(include_str!("../templates/wrapper.sh"));
             let path = self.prefix.join("bin").join(name);
-            write(&path, &script.replace("@VARIABLE@", variable).replace("@COMPILER@", compiler))?;
+            write(
+                &path,
+                &script
+                    .replace("@VARIABLE@", variable)
+                    .replace("@COMPILER@", &compiler.replace("@FC@", &fortran::compiler())),
+            )?;
             fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
         }
         for name in toolchain.packages {

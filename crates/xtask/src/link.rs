@@ -19,7 +19,8 @@ const EXPORTS: &str = "{ global: MPI_*; PMPI_*; MPIX_*; PMPIX_*; MPIR_*; campion
 /// A linker script that gives each `PMPI_` function its `MPI_` name too, for a profiler to replace.
 fn aliases(abi: Abi) -> String {
     let functions = table::functions().into_iter().filter(|function| function.is_in(abi));
-    functions.map(|function| format!("EXTERN(P{0})\n{0} = P{0};\n", function.name)).collect()
+    let aliases = functions.map(|function| format!("EXTERN(P{0})\n{0} = P{0};\n", function.name));
+    aliases.chain(["EXTERN(campion_attributes_in campion_raise)\n".into()]).collect()
 }
 
 pub fn c_compiler() -> Command {

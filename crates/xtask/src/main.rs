@@ -3,6 +3,7 @@
 
 mod c;
 mod coverage;
+mod fortran;
 mod install;
 mod link;
 

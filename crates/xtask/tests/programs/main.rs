@@ -35,7 +35,7 @@ fn tree(arguments: &Arguments) -> Tree {
                 install
                     .arg("install")
                     .arg(&prefix)
-                    .args(["dev", "mpich,standard"])
+                    .args(["dev", "mpich,standard,fortran"])
                     .status()
                     .unwrap()
                     .success()

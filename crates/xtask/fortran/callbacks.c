@@ -1,0 +1,105 @@
+/* Callbacks that differ between Fortran and C: the predefined ones, and those that need a go-between. */
+#include "runtime.h"
+
+void mpi_comm_null_copy_fn_(int *object, int *key, void *state, void *in, void *out, int *flag, int *ierror) {
+    *flag = 0, *ierror = MPI_SUCCESS;
+}
+
+void mpi_comm_dup_fn_(int *object, int *key, void *state, MPI_Aint *in, MPI_Aint *out, int *flag, int *ierror) {
+    *out = *in, *flag = 1, *ierror = MPI_SUCCESS;
+}
+
+void mpi_dup_fn_(int *object, int *key, void *state, int *in, int *out, int *flag, int *ierror) {
+    *out = *in, *flag = 1, *ierror = MPI_SUCCESS;
+}
+
+void mpi_comm_null_delete_fn_(int *object, int *key, void *value, void *state, int *ierror) {
+    *ierror = MPI_SUCCESS;
+}
+
+/* Only its address is used. */
+void mpi_conversion_fn_null_(void) {}
+
+/* A call that the compiler cannot see into, so that it keeps no part of the buffer in registers. */
+void mpi_f_sync_reg_(void *buffer) {}
+
+struct request {
+    void (*query)(void *, MPI_Status *, int *);
+    void (*release)(void *, int *);
+    void (*cancel)(void *, int *, int *);
+    /* The caller's own variable, since programs update it from their callbacks. */
+    void *state;
+};
+
+static int query(void *self, MPI_Status *status) {
+    struct request *request = self;
+    int code = MPI_SUCCESS;
+    request->query(request->state, status, &code);
+    return code;
+}
+
+static int release(void *self) {
+    struct request *request = self;
+    int code = MPI_SUCCESS;
+    request->release(request->state, &code);
+    free(request);
+    return code;
+}
+
+static int cancel(void *self, int is_complete) {
+    struct request *request = self;
+    int code = MPI_SUCCESS;
+    request->cancel(request->state, &is_complete, &code);
+    return code;
+}
+
+void mpi_grequest_start_(void *query_fn, void *free_fn, void *cancel_fn, void *state, int *handle, int *ierror) {
+    struct request *request = allocate(1, sizeof *request);
+    *request = (struct request){query_fn, free_fn, cancel_fn, state};
+    int code = MPI_Grequest_start(query, release, cancel, request, handle);
+    if (code != MPI_SUCCESS) free(request);
+    if (ierror) *ierror = code;
+}
+
+typedef void conversion(void *, MPI_Datatype *, MPI_Count *, void *, MPI_Offset *, MPI_Aint *, int *);
+
+struct representation {
+    conversion *read, *write;
+    void (*extent)(MPI_Datatype *, MPI_Aint *, MPI_Aint *, int *);
+    MPI_Aint state;
+};
+
+/* A callback with a default INTEGER count reads the low half of this one. */
+static int convert(conversion *with, void *user, MPI_Datatype type, MPI_Count count, void *file, MPI_Offset at, MPI_Aint *state) {
+    int code = MPI_SUCCESS;
+    with(user, &type, &count, file, &at, state, &code);
+    return code;
+}
+
+static int read_items(void *user, MPI_Datatype type, MPI_Count count, void *file, MPI_Offset at, void *self) {
+    struct representation *it = self;
+    return convert(it->read, user, type, count, file, at, &it->state);
+}
+
+static int write_items(void *user, MPI_Datatype type, MPI_Count count, void *file, MPI_Offset at, void *self) {
+    struct representation *it = self;
+    return convert(it->write, user, type, count, file, at, &it->state);
+}
+
+static int file_extent(MPI_Datatype type, MPI_Aint *extent, void *self) {
+    struct representation *it = self;
+    int code = MPI_SUCCESS;
+    it->extent(&type, extent, &it->state, &code);
+    return code;
+}
+
+void mpi_register_datarep_(char *name, void *read, void *write, void *extent, MPI_Aint *state, int *ierror, size_t length) {
+    struct representation *it = allocate(1, sizeof *it);
+    *it = (struct representation){read, write, extent, *state};
+    char *text = text_in(name, length, true);
+    int code = MPI_Register_datarep_c(text, read == mpi_conversion_fn_null_ ? NULL : read_items,
+                                      write == mpi_conversion_fn_null_ ? NULL : write_items, file_extent, it);
+    free(text);
+    if (code != MPI_SUCCESS) free(it);
+    if (ierror) *ierror = code;
+}

@@ -1,0 +1,72 @@
+//! The other names of each Fortran symbol: profiling names, and those that MPICH's releases use.
+
+use super::types::{HANDLES, SIZED};
+use super::{Procedure, Style, symbol};
+
+/// A new name, and the symbol that it stands for.
+pub type Alias = (String, String);
+
+fn of_procedure(procedure: &Procedure) -> Vec<String> {
+    let (name, own) = (&procedure.function.name, symbol(&procedure.specific()));
+    // Under mpi_f08, MPICH spells PMPI as PMPIR, and before its release 5 marked large counts with a suffix.
+    let profiling = |name: &str| format!("p{}", name.replacen('_', "r_", 1));
+    let mut names = vec![format!("p{own}")];
+    match procedure.style {
+        Style::Classic => names.extend([format!("{own}_"), format!("p{own}_")]),
+        Style::F08 => names.push(profiling(&own)),
+    }
+    if procedure.function.is_large() {
+        let older = own.replace("_c_f08", "_f08") + "large_";
+        names.extend([profiling(&older), older]);
+    }
+    if procedure.style == Style::Classic && procedure.parameters().any(|it| it.name == "baseptr") {
+        names.extend([symbol(&format!("{name}_cptr")), symbol(&format!("p{name}_cptr"))]);
+    }
+    if procedure.style == Style::F08 && name.starts_with("MPI_Status_f") {
+        names.push(format!("__mpi_f08_types_MOD_{}", name.to_lowercase()));
+    }
+    names
+}
+
+fn of_callbacks() -> Vec<Alias> {
+    let mut aliases = Vec::new();
+    for constant in table::constants().iter().filter(|constant| constant.is_callback()) {
+        let name = constant.name.to_lowercase();
+        let original = match &name[..] {
+            "mpi_dup_fn" => "mpi_dup_fn_",
+            _ if name.contains("conversion") => "mpi_conversion_fn_null_",
+            _ if name.contains("dup") => "mpi_comm_dup_fn_",
+            _ if name.contains("copy") => "mpi_comm_null_copy_fn_",
+            _ => "mpi_comm_null_delete_fn_",
+        };
+        let names = [format!("{name}_"), format!("{name}__"), format!("__mpi_f08_callbacks_MOD_{name}")];
+        aliases.extend(names.into_iter().filter(|name| name != original).map(|name| (name, original.into())));
+    }
+    aliases
+}
+
+/// MPICH's `mpi` module has its own copy of these procedures.
+fn of_module_procedures() -> Vec<Alias> {
+    let ours = |name: String| format!("__mpi_f08_types_MOD_mpi_{name}");
+    let mut aliases = Vec::new();
+    for (handle, test) in HANDLES.map(str::to_lowercase).iter().flat_map(|it| [(it, "eq"), (it, "neq")]) {
+        aliases.push((format!("__mpi_constants_MOD_{handle}{test}"), ours(format!("{handle}_{test}"))));
+    }
+    for (_, name, short) in SIZED.iter().filter(|(_, _, short)| !short.is_empty()) {
+        let theirs = ["", "v"].map(|array| format!("__mpi_sizeofs_MOD_mpi_sizeof_{short}{array}"));
+        aliases.extend(theirs.map(|theirs| (theirs, ours(format!("sizeof_{name}")))));
+    }
+    aliases
+}
+
+/// A linker script for `first`, on which the rest may build, and all other aliases.
+pub fn script(first: Vec<Alias>) -> String {
+    let mut aliases = first;
+    for procedure in Procedure::all(Style::Classic).chain(Procedure::all(Style::F08)) {
+        aliases
+            .extend(of_procedure(&procedure).into_iter().map(|name| (name, symbol(&procedure.specific()))));
+    }
+    aliases.push(("mpi_f_sync_reg_f08ts_".into(), "mpi_f_sync_reg_".into()));
+    let aliases = aliases.into_iter().chain(of_callbacks()).chain(of_module_procedures());
+    aliases.map(|(name, original)| format!("{name} = {original};\n")).collect()
+}

@@ -1,0 +1,93 @@
+//! The constants, for `mpif.h` and the modules.
+
+use table::{Abi, Constant, Value};
+
+const ATTRIBUTE_KEYS: [&str; 12] = [
+    "MPI_TAG_UB",
+    "MPI_HOST",
+    "MPI_IO",
+    "MPI_WTIME_IS_GLOBAL",
+    "MPI_UNIVERSE_SIZE",
+    "MPI_LASTUSEDCODE",
+    "MPI_APPNUM",
+    "MPI_WIN_BASE",
+    "MPI_WIN_SIZE",
+    "MPI_WIN_DISP_UNIT",
+    "MPI_WIN_CREATE_FLAVOR",
+    "MPI_WIN_MODEL",
+];
+
+/// A constant as its name, its type in the table, and its value in Fortran.
+type Entry = (&'static str, &'static str, i32);
+
+fn entry(constant: &Constant) -> Vec<Entry> {
+    let &Constant { name, kind, .. } = constant;
+    let Value::Number(number) = constant.value(Abi::Mpich) else { return Vec::new() };
+    let number = number as i32;
+    match name {
+        _ if constant.is_address() || name.starts_with("MPI_T_") => Vec::new(),
+        "MPI_F_STATUS_SIZE" => vec![(name, kind, number), ("MPI_STATUS_SIZE", kind, number)],
+        "MPI_F_SOURCE" => vec![(name, kind, number), ("MPI_SOURCE", kind, number + 1)],
+        "MPI_F_TAG" => vec![(name, kind, number), ("MPI_TAG", kind, number + 1)],
+        "MPI_F_ERROR" => vec![(name, kind, number), ("MPI_ERROR", kind, number + 1)],
+        // Fortran's strings have no terminator, which the limits of info objects do not count.
+        _ if name.starts_with("MPI_MAX_") && !name.contains("INFO") => vec![(name, kind, number - 1)],
+        _ if ATTRIBUTE_KEYS.contains(&name) => vec![(name, kind, number + 1)],
+        _ => vec![(name, kind, number)],
+    }
+}
+
+fn entries() -> impl Iterator<Item = Entry> {
+    let kinds =
+        [("MPI_INTEGER_KIND", 4), ("MPI_ADDRESS_KIND", 8), ("MPI_COUNT_KIND", 8), ("MPI_OFFSET_KIND", 8)];
+    kinds
+        .map(|(name, bytes)| (name, "int", bytes))
+        .into_iter()
+        .chain(table::constants().into_iter().flat_map(|it| entry(&it)))
+}
+
+/// Valid in both fixed and free form.
+fn parameter(kind: &str, name: &str, value: impl std::fmt::Display) -> String {
+    let kind = if kind == "offset" { "INTEGER(8)" } else { kind };
+    format!("      {kind} {name}\n      PARAMETER ({name}={value})\n")
+}
+
+fn features(value: &str) -> String {
+    ["MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING"]
+        .map(|name| parameter("LOGICAL", name, value))
+        .concat()
+}
+
+fn integer((name, kind, value): Entry) -> String {
+    parameter(if kind == "offset" { kind } else { "INTEGER" }, name, value)
+}
+
+/// What `mpif.h` and the `mpi` module share.
+pub fn classic() -> String {
+    let callbacks = table::constants().into_iter().filter(|it| it.is_callback() && !it.name.ends_with("_C"));
+    entries()
+        .map(integer)
+        .chain(callbacks.map(|it| format!("      EXTERNAL {}\n", it.name)))
+        .collect::<String>()
+        + &features(".FALSE.")
+        + include_str!("../../fortran/sentinels.h")
+}
+
+pub fn include_file() -> String {
+    let mut text =
+        "! Campion's MPI 5.0 constants for Fortran, in fixed and in free form.\n".to_owned() + &classic();
+    for function in table::functions().iter().filter(|it| it.in_fortran && it.returns.is_some()) {
+        let kind = if function.returns == Some(table::Kind::Double) { "REAL(8)" } else { "INTEGER(8)" };
+        let name = function.name.to_uppercase();
+        text += &format!("      {kind} {name}, P{name}\n      EXTERNAL {name}, P{name}\n");
+    }
+    text
+}
+
+pub fn for_f08() -> String {
+    let one = |entry @ (name, kind, value): Entry| match table::HANDLES.contains(&kind) {
+        true => format!("      type(MPI_{kind}), parameter :: {name} = MPI_{kind}({value})\n"),
+        false => integer(entry),
+    };
+    entries().map(one).collect::<String>() + &features(".TRUE.")
+}
