@@ -12,7 +12,7 @@ pub mod seal;
 pub use alone::Alone;
 pub use control::Report;
 pub use job::{Job, Launcher};
-pub use process::{exit_status, host_name, random};
+pub use process::{die, exit_status, host_name, random};
 
 /// Why a process could not join its job or reach its launcher. The text names cause and remedy.
 #[derive(Debug, Clone, thiserror::Error)]

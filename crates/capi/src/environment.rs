@@ -3,13 +3,6 @@
 use crate::info::Info;
 use crate::prelude::*;
 
-pub fn host_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the buffer is longer than the length that is passed.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
-}
-
 pub fn MPI_Get_version(version: Out, subversion: Out) -> Result {
     version.set(ABI.MPI_VERSION);
     subversion.give(ABI.MPI_SUBVERSION)
@@ -22,7 +15,7 @@ pub fn MPI_Get_library_version(version: OutText, resultlen: Out) -> Result {
 }
 
 pub fn MPI_Get_processor_name(name: OutText, resultlen: Out) -> Result {
-    resultlen.give(name.set(host_name(), ABI.MPI_MAX_PROCESSOR_NAME)?)
+    resultlen.give(name.set(bootstrap::host_name(), ABI.MPI_MAX_PROCESSOR_NAME)?)
 }
 
 fn seconds(query: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int) -> f64 {

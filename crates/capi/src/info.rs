@@ -4,6 +4,9 @@ use crate::lock;
 use crate::prelude::*;
 use std::sync::Mutex;
 
+/// The kinds of memory that every object supports, as a key and its value.
+pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+
 /// Keys with their values, in the order in which the keys were first set.
 #[derive(Default)]
 pub struct Info(Mutex<Vec<(String, String)>>);
@@ -65,7 +68,10 @@ impl Info {
             info.set("command", command);
             info.set("argv", arguments.join(" "));
         }
-        info.set("host", crate::environment::host_name());
+        info.set("host", bootstrap::host_name());
+        info.set("mpi_initial_errhandler", settings::INITIAL_ERRHANDLER.text());
+        info.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+        crate::process::describe(&info);
         info.set("arch", std::env::consts::ARCH);
         if let Ok(folder) = std::env::current_dir() {
             info.set("wdir", folder.display());

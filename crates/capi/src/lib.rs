@@ -14,11 +14,15 @@ pub mod handles;
 pub mod names;
 
 // The chapters of the standard.
+pub mod comm;
 pub mod datatypes;
 pub mod environment;
+pub mod group;
 pub mod info;
 pub mod languages;
 pub mod operations;
+pub mod process;
+pub mod session;
 
 pub use abi::ABI;
 pub use errors::{Class, Error, Result};

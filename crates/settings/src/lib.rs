@@ -52,6 +52,8 @@ declare! {
         "Lets ranks on one host copy large messages straight between their buffers, where the kernel allows it.";
     SPIN_MICROSECONDS: Kind::Number, "1000",
         "How long a waiting rank that has a core to itself polls before it sleeps.";
+    INITIAL_ERRHANDLER: Kind::Choice(&["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"]), "mpi_errors_are_fatal",
+        "The error handler of a C or Fortran program until it sets another, and outside `MPI_Init` and `MPI_Finalize`.";
     PROGRESS_THREAD: Kind::Switch, "0",
         "Starts a thread that advances transfers and non-blocking collectives while the program computes.";
 }

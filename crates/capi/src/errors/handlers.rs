@@ -42,6 +42,16 @@ impl Errhandler {
     }
 }
 
+/// The handler that applies until the program sets another.
+pub fn initial() -> Ref<Errhandler> {
+    let handle = match &*settings::INITIAL_ERRHANDLER.text() {
+        "mpi_errors_return" => ABI.MPI_ERRORS_RETURN,
+        "mpi_errors_abort" => ABI.MPI_ERRORS_ABORT,
+        _ => ABI.MPI_ERRORS_ARE_FATAL,
+    };
+    Ref::find(handle, "errhandler").expect("predefined handlers exist")
+}
+
 /// An object's error handler. A clone starts with the same one.
 pub struct HandlerSlot(Mutex<Held<Errhandler>>);
 

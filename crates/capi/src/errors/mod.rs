@@ -1,6 +1,7 @@
 //! Errors: what a body returns, the code that it becomes, and the handler that hears of it.
 
 pub mod codes;
+mod from_engine;
 pub mod handlers;
 mod route;
 

@@ -1,13 +1,17 @@
 //! Takes a failed call's error to the right handler.
 
-use super::handlers::Errhandler;
+use super::handlers::{self, Errhandler};
+use crate::comm::Communicator;
+use crate::group::Group;
 use crate::handles::Held;
 use crate::prelude::*;
+use crate::process;
+use crate::session::Session;
 
 /// Whose error handler hears of an error.
 #[derive(Clone)]
 pub enum Blame {
-    /// That of a communicator, window, file or session; if it is not valid, as for `Process`.
+    /// That of a communicator, window, file or session, or of a group's session; if it is not valid, as for `Process`.
     Object(Kind, Handle),
     /// One that was passed in for an object that could not be made, or whose handle is gone.
     Handler(Kind, Held<Errhandler>),
@@ -17,40 +21,40 @@ pub enum Blame {
     Nobody,
 }
 
-fn handler_of(_kind: Kind, _object: Handle) -> Option<Held<Errhandler>> {
-    None
+fn handler_of(kind: Kind, object: Handle) -> Option<(Handle, Held<Errhandler>)> {
+    let handler = match kind {
+        Kind::Comm => Ref::<Communicator>::existing(object)?.handler.current(),
+        Kind::Session => Ref::<Session>::existing(object)?.handler.current(),
+        Kind::Group => {
+            let session = *Ref::<Group>::existing(object)?.session.as_ref()?.handle.get()?;
+            return handler_of(Kind::Session, session);
+        }
+        _ => return None,
+    };
+    Some((object, handler))
 }
 
 /// Calls the handler for an error of `call`, and gives the code to return.
 #[cold]
 #[inline(never)]
 pub fn raise(mut error: Error, call: &str, blame: Blame) -> c_int {
-    let of = |kind, object| Some((object, handler_of(kind, object)?));
     let found = match error.0.blame.take().unwrap_or(blame) {
         Blame::Nobody => return error.class(),
-        Blame::Object(kind, object) => of(kind, object),
+        Blame::Object(kind, object) => handler_of(kind, object),
         Blame::Handler(kind, handler) => Some((kind.null(), handler)),
         Blame::Process => None,
     };
-    let Some((object, handler)) = found.or_else(|| of(Kind::Comm, ABI.MPI_COMM_SELF)) else {
-        fatal(&error, call);
-    };
+    let found = found.or_else(|| handler_of(Kind::Comm, ABI.MPI_COMM_SELF));
+    let (object, handler) = found.unwrap_or_else(|| (ABI.MPI_COMM_NULL, handlers::initial().hold()));
     let mut code = error.code(call);
     match *handler {
-        Errhandler::Fatal => fatal(&error, call),
+        Errhandler::Fatal => process::abort(error.class(), &format!("{call}: {error}")),
         Errhandler::Return => {}
         Errhandler::User(_, function) => {
-            let mut object = object.0 as usize;
+            type Handler = unsafe extern "C" fn(*mut usize, *mut c_int, ...);
             // SAFETY: every kind of error handler has this type.
-            unsafe {
-                function.cast::<unsafe extern "C" fn(*mut usize, *mut c_int, ...)>()(&mut object, &mut code)
-            };
+            unsafe { function.cast::<Handler>()(&mut (object.0 as usize), &mut code) };
         }
     }
     code
-}
-
-fn fatal(error: &Error, call: &str) -> ! {
-    eprintln!("campion: {call}: {error}");
-    std::process::exit(error.class())
 }

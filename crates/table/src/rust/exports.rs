@@ -63,7 +63,7 @@ fn raw(abi: Abi, parameter: &Parameter) -> (&'static str, String) {
 /// The object whose error handler hears of a failure: the first that has one.
 fn blame(abi: Abi, function: &Function) -> String {
     let of = |parameter: &Parameter| match (parameter.kind, parameter.direction) {
-        (Kind::Handle(kind @ ("Comm" | "Win" | "File" | "Session")), Direction::In) => {
+        (Kind::Handle(kind @ ("Comm" | "Win" | "File" | "Session" | "Group")), Direction::In) => {
             Some(format!("Blame::Object(Kind::{kind}, {})", raw(abi, parameter).1))
         }
         (Kind::Handle(kind @ ("Comm" | "Win" | "File" | "Session")), Direction::InOut) => {
@@ -71,7 +71,10 @@ fn blame(abi: Abi, function: &Function) -> String {
         }
         _ => None,
     };
-    match function.parameters.iter().find_map(of) {
+    // A group stands in for its session only when there is nothing else.
+    let mut parameters = function.parameters.clone();
+    parameters.sort_by_key(|parameter| parameter.kind == Kind::Handle("Group"));
+    match parameters.iter().find_map(of) {
         _ if function.chapter == "tools" => "Blame::Nobody".into(),
         Some(blame) => blame,
         None if function.chapter == "io" => "Blame::Object(Kind::File, capi::ABI.MPI_FILE_NULL)".into(),

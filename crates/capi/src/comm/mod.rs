@@ -1,0 +1,109 @@
+//! Communicators: the object behind `MPI_Comm`, and its life.
+
+pub mod access;
+pub mod cache;
+
+use crate::attributes::Attributes;
+use crate::errors::handlers::HandlerSlot;
+use crate::group::Group;
+use crate::info::Info;
+use crate::lock;
+use crate::names::Name;
+use crate::prelude::*;
+use crate::session::Session;
+use engine::CommId;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+pub struct Communicator {
+    pub comm: engine::Comm,
+    pub handler: HandlerSlot,
+    pub attributes: Attributes,
+    pub name: Name,
+    /// The hints that the user has changed from their defaults; see [`Self::take_hints`].
+    pub hints: Info,
+    pub session: Arc<Session>,
+}
+
+impl Object for Communicator {
+    const KIND: Kind = Kind::Comm;
+
+    #[inline]
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Communicator> = Table::new();
+        &TABLE
+    }
+}
+
+impl std::ops::Deref for Communicator {
+    type Target = engine::Comm;
+
+    #[inline]
+    fn deref(&self) -> &engine::Comm {
+        &self.comm
+    }
+}
+
+/// For errors that the engine finds later, which name their communicator by its id.
+static HANDLES: Mutex<BTreeMap<u32, Handle>> = Mutex::new(BTreeMap::new());
+
+pub fn handle_of(id: CommId) -> Option<Handle> {
+    lock(&HANDLES).get(&id.0).copied()
+}
+
+impl Communicator {
+    pub fn new(comm: engine::Comm, session: Arc<Session>, handler: HandlerSlot) -> Self {
+        let name = Name::new(&comm.name());
+        Self { comm, handler, attributes: Attributes::default(), name, hints: Info::default(), session }
+    }
+
+    /// A communicator that is made from this one, with its error handler and session.
+    pub fn child(&self, comm: engine::Comm) -> Self {
+        Self::new(comm, self.session.clone(), self.handler.clone())
+    }
+
+    /// Gives it a new handle.
+    pub fn register(self) -> Result<Ref<Self>> {
+        Ref::new(self).map(index)
+    }
+
+    pub(crate) fn predefine(self, handle: Handle) {
+        index(Ref::define(handle, self));
+    }
+
+    pub fn give(self, comm: Out) -> Result {
+        comm.give(self.register()?.handle())
+    }
+
+    pub fn give_group(&self, members: engine::Group, group: Out) -> Result {
+        Group::give(members, Some(self.session.clone()), group)
+    }
+}
+
+fn index(comm: Ref<Communicator>) -> Ref<Communicator> {
+    lock(&HANDLES).insert(comm.id().0, comm.handle());
+    comm
+}
+
+/// `None` gives `MPI_COMM_NULL`.
+pub fn give(made: Option<Communicator>, comm: Out) -> Result {
+    made.map_or_else(|| comm.give(ABI.MPI_COMM_NULL), |made| made.give(comm))
+}
+
+/// Ends a handle, whose attributes are gone. Operations in progress go on.
+pub(crate) fn retire(comm: Ref<Communicator>) -> Result {
+    lock(&HANDLES).remove(&comm.id().0);
+    Communicator::table().release(comm.handle());
+    Ok(())
+}
+
+pub fn free(comm: Out) -> Result {
+    let found = Ref::<Communicator>::to_free(comm, "comm")?;
+    found.attributes.clear(found.handle())?;
+    retire(found)?;
+    comm.give(ABI.MPI_COMM_NULL)
+}
+
+pub fn MPI_Comm_free(comm: Out) -> Result {
+    free(comm)
+}
