@@ -11,16 +11,24 @@ use crate::Plan;
 /// fails: a channel remembers its first error, and its owner reports that when the algorithm has ended.
 pub trait Channel {
     /// A message under way. It moves whether or not it is being awaited.
-    type Transfer: Future<Output = ()>;
+    type Transfer<'a>: Future<Output = ()>
+    where
+        Self: 'a;
 
     fn plan(&self) -> &Plan;
 
     /// The size of the remote group, or zero.
     fn remote_size(&self) -> usize;
 
-    fn send(&self, to: usize, data: &Buffer) -> Self::Transfer;
+    fn send(&self, to: usize, data: &Buffer) -> Self::Transfer<'_>;
 
-    fn recv(&self, from: usize, into: &Buffer) -> Self::Transfer;
+    /// Starts a receive.
+    fn post(&self, from: usize, into: &Buffer) -> Self::Transfer<'_>;
+
+    /// A receive that is awaited before anything else is started, so it may do its waiting at once.
+    fn recv(&self, from: usize, into: &Buffer) -> Self::Transfer<'_> {
+        self.post(from, into)
+    }
 
     /// Moves a block that this rank gives to itself. One that does not fit is a truncated message.
     fn copy(&self, data: &Buffer, into: &Buffer);
@@ -39,7 +47,7 @@ const WINDOW: usize = 32;
 /// Transfers under way. Empty messages are left out, on both sides alike.
 pub(crate) struct Window<'a, C: Channel> {
     channel: &'a C,
-    transfers: SmallVec<[C::Transfer; WINDOW]>,
+    transfers: SmallVec<[C::Transfer<'a>; WINDOW]>,
 }
 
 impl<'a, C: Channel> Window<'a, C> {
@@ -55,7 +63,7 @@ impl<'a, C: Channel> Window<'a, C> {
 
     pub fn recv(&mut self, from: usize, into: &Buffer) {
         if !into.is_empty() {
-            self.transfers.push(self.channel.recv(from, into));
+            self.transfers.push(self.channel.post(from, into));
         }
     }
 

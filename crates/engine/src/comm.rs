@@ -1,13 +1,13 @@
 //! Communicators: who the members are, and the context by which each knows this one.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::matching::Key;
 use crate::protocol::contexts::{COLLECTIVE, ROOT};
 use crate::protocol::wire::Envelope;
 use crate::protocol::{Posting, Sending};
-use crate::{ANY, Class, Engine, Error, Group, Result, Session, TAG_LIMIT};
+use crate::{ANY, Class, Engine, Error, Group, Result, Session, TAG_LIMIT, collective};
 
 /// Names a communicator within this process while it lives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,6 +41,8 @@ impl Members {
 enum Remote {
     Same(u32),
     Each(Arc<[u32]>),
+    /// Not known until a non-blocking duplication has ended.
+    Later(Arc<OnceLock<Box<[u32]>>>),
 }
 
 struct Shared {
@@ -52,6 +54,7 @@ struct Shared {
     addressed: Group,
     remote: Remote,
     collectives: AtomicU32,
+    collective_state: collective::State,
     members: Arc<Members>,
     session: Session,
     /// An intercommunicator's own side.
@@ -125,6 +128,30 @@ impl Comm {
         Self::build(session, own.id.take().unwrap_or_default(), 0, addressed, remote, local, None)
     }
 
+    /// As [`Self::assemble`], before the ids are known. What it sends until then is never received.
+    pub(crate) fn assemble_early(
+        session: &Session,
+        mut own: Reserved,
+        addressed: Group,
+        local: Option<Comm>,
+    ) -> Self {
+        Self::build(
+            session,
+            own.id.take().unwrap_or_default(),
+            0,
+            addressed,
+            Remote::Later(Arc::default()),
+            local,
+            None,
+        )
+    }
+
+    pub(crate) fn learn_contexts(&self, ids: Vec<u32>) {
+        if let Remote::Later(later) = &self.0.remote {
+            later.get_or_init(|| ids.into());
+        }
+    }
+
     pub(crate) fn predefined(session: &Session, context: u32, group: Group, name: &str) -> Self {
         let comm = Self::build(session, context, 0, group, Remote::Same(context), None, None);
         comm.set_name(name);
@@ -183,6 +210,7 @@ impl Comm {
             addressed,
             remote,
             collectives: AtomicU32::new(0),
+            collective_state: collective::State::default(),
             members,
             session: session.clone(),
             local,
@@ -244,6 +272,11 @@ impl Comm {
         self.0.members.name.lock().unwrap().clone()
     }
 
+    #[inline]
+    pub(crate) fn collective_state(&self) -> &collective::State {
+        &self.0.collective_state
+    }
+
     /// The tag of the next collective. Members start their collectives one at a time.
     #[inline]
     pub(crate) fn next_collective(&self) -> u32 {
@@ -259,6 +292,7 @@ impl Comm {
         let context = match &this.remote {
             Remote::Same(id) => *id,
             Remote::Each(ids) => ids[rank as usize],
+            Remote::Later(ids) => ids.get().map_or(ROOT, |ids| ids[rank as usize]),
         };
         let envelope = Envelope { context: context | lane, source: this.rank, tag, derived: this.derived };
         Sending {

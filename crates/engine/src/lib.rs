@@ -5,8 +5,9 @@
 //! [`Engine::block_on`] or [`Engine::spawn`]. The engine starts no thread unless it is asked to.
 
 mod buffered;
+pub mod collective;
 mod comm;
-
+mod construct;
 mod engine;
 mod error;
 mod group;
@@ -19,11 +20,13 @@ mod request;
 mod session;
 mod status;
 mod task;
+pub mod topology;
 mod wait;
 
 pub use board::State;
 pub use buffered::SendBuffer;
 pub use comm::{Comm, CommId, Reserved};
+pub use construct::Resource;
 pub use engine::Engine;
 pub use error::{Class, Error, Result};
 pub use group::{Group, Likeness};

@@ -122,7 +122,6 @@ impl Engine {
     }
 
     /// Sends an error in place of a collective's message. The request ends with that error too.
-    #[allow(dead_code)]
     pub(crate) fn start_poison(&self, sending: &Sending, error: Error) -> RequestId {
         self.lock().start_send(sending, &Buffer::empty(), 0, Some(error))
     }

@@ -32,20 +32,31 @@ pub(crate) async fn bcast_in_island<C: Channel>(channel: &C, tree: &Tree, data: 
 
 async fn flow<C: Channel>(channel: &C, fan: &Fan<'_>, data: &Buffer, segment: usize) {
     let parent = fan.parent();
+    let mut window = Window::new(channel);
+    if data.len() <= segment {
+        if let Some(parent) = parent.filter(|_| !data.is_empty()) {
+            channel.recv(parent, data).await;
+        }
+        pass_on(&mut window, fan, data).await;
+        return window.finish().await;
+    }
     let piece = |start: usize| data.part(start..data.len().min(start + segment));
     let fetch =
-        |start| parent.filter(|_| start < data.len()).map(|parent| channel.recv(parent, &piece(start)));
-    let mut window = Window::new(channel);
+        |start| parent.filter(|_| start < data.len()).map(|parent| channel.post(parent, &piece(start)));
     let (mut start, mut arriving) = (0, fetch(0));
     while start < data.len() {
         if let Some(transfer) = std::mem::replace(&mut arriving, fetch(start + segment)) {
             transfer.await;
         }
-        for child in fan.children() {
-            window.make_room().await;
-            window.send(child, &piece(start));
-        }
+        pass_on(&mut window, fan, &piece(start)).await;
         start += segment;
     }
     window.finish().await;
+}
+
+async fn pass_on<C: Channel>(window: &mut Window<'_, C>, fan: &Fan<'_>, data: &Buffer) {
+    for child in fan.children() {
+        window.make_room().await;
+        window.send(child, data);
+    }
 }

@@ -101,7 +101,7 @@ pub struct Port<'a> {
 }
 
 impl Port<'_> {
-    fn post(&self, peer: usize, buffer: &Buffer, is_send: bool) -> Transfer {
+    fn start(&self, peer: usize, buffer: &Buffer, is_send: bool) -> Transfer {
         let network = self.network;
         assert!(peer < self.size + self.remote_size);
         let peer = (self.id - self.rank + peer) % network.hosts.len();
@@ -138,7 +138,10 @@ impl Port<'_> {
 }
 
 impl Channel for Port<'_> {
-    type Transfer = Transfer;
+    type Transfer<'a>
+        = Transfer
+    where
+        Self: 'a;
 
     fn plan(&self) -> &Plan {
         &self.plan
@@ -149,11 +152,11 @@ impl Channel for Port<'_> {
     }
 
     fn send(&self, to: usize, data: &Buffer) -> Transfer {
-        self.post(to, data, true)
+        self.start(to, data, true)
     }
 
-    fn recv(&self, from: usize, into: &Buffer) -> Transfer {
-        self.post(from, into, false)
+    fn post(&self, from: usize, into: &Buffer) -> Transfer {
+        self.start(from, into, false)
     }
 
     fn copy(&self, data: &Buffer, into: &Buffer) {

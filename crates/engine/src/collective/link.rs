@@ -1,0 +1,153 @@
+//! The channel that the collective algorithms run on.
+
+use std::cell::OnceCell;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use coll::{Channel, Plan};
+use datatype::Buffer;
+
+use super::Tags;
+use crate::protocol::contexts::COLLECTIVE;
+use crate::protocol::slots::flag;
+use crate::{Class, Comm, Error, RequestId, Result};
+
+/// One collective's view of its communicator.
+///
+/// After an error the algorithm runs on, but every message that it sends carries the error in place of
+/// data. So each rank whose result would have been wrong hears why, and none is left waiting.
+pub struct Link<'a> {
+    comm: &'a Comm,
+    plan: &'a Plan,
+    tags: Tags,
+    /// The call that is blocked until the collective ends, if one is.
+    blocked: Option<&'static str>,
+    error: OnceCell<Error>,
+}
+
+pub struct Transfer<'a> {
+    link: &'a Link<'a>,
+    request: RequestId,
+}
+
+impl<'a> Link<'a> {
+    #[inline]
+    pub(super) fn new(comm: &'a Comm, tags: Tags, blocked: Option<&'static str>) -> Self {
+        Self { comm, plan: comm.plan(), tags, blocked, error: OnceCell::new() }
+    }
+
+    #[inline]
+    pub(super) fn finish(&mut self) -> Result<()> {
+        self.error.take().map_or(Ok(()), |error| Err(error.on(self.comm.id())))
+    }
+
+    /// Fails the collective, here and on every rank that hears from this one from now on.
+    #[cold]
+    pub fn fail(&self, error: Error) {
+        self.error.get_or_init(|| error);
+    }
+
+    #[inline]
+    pub fn is_inter(&self) -> bool {
+        self.comm.local_side().is_some()
+    }
+
+    /// The communicator, rank and tag by which one of the algorithm's peers is reached.
+    #[inline(always)]
+    fn route(&self, peer: usize) -> (&Comm, u32, u32) {
+        let peer = peer as u32;
+        match self.comm.local_side() {
+            None => (self.comm, peer, self.tags.addressed),
+            Some(local) if peer < local.size() => (local, peer, self.tags.local),
+            Some(local) => (self.comm, peer - local.size(), self.tags.addressed),
+        }
+    }
+
+    #[inline]
+    fn flags(&self) -> u8 {
+        if self.blocked.is_some() { flag::BLOCKING } else { 0 }
+    }
+
+    #[inline(never)]
+    fn start_send(&self, to: usize, data: &Buffer) -> RequestId {
+        let ((comm, rank, tag), engine) = (self.route(to), self.comm.engine());
+        let sending = comm.sending(COLLECTIVE, rank, tag);
+        match self.error.get() {
+            None if engine.try_shortcut(&sending, data) => RequestId::SENT,
+            None => engine.start_send(&sending, data, self.flags()),
+            Some(error) => engine.start_poison(&sending, error.clone()),
+        }
+    }
+
+    #[inline(never)]
+    fn start_receive(&self, from: usize, into: &Buffer, awaited_next: bool) -> RequestId {
+        let ((comm, rank, tag), engine) = (self.route(from), self.comm.engine());
+        let posting = comm.posting(COLLECTIVE, rank, tag);
+        if awaited_next && self.blocked.is_some() && engine.watch_ring(&posting, into).is_some() {
+            return RequestId::SENT;
+        }
+        engine.start_receive(&posting, into, self.flags())
+    }
+
+    #[inline(never)]
+    fn poll(&self, request: RequestId, context: &Context<'_>) -> Poll<()> {
+        let outcome = match self.blocked {
+            Some(call) => self.comm.engine().wait_owned(call, request),
+            None => std::task::ready!(self.comm.engine().poll_request(request, context)),
+        };
+        outcome.error.into_iter().for_each(|error| self.fail(error));
+        Poll::Ready(())
+    }
+}
+
+impl Future for Transfer<'_> {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        if self.request == RequestId::SENT { Poll::Ready(()) } else { self.link.poll(self.request, context) }
+    }
+}
+
+impl Channel for Link<'_> {
+    type Transfer<'a>
+        = Transfer<'a>
+    where
+        Self: 'a;
+
+    #[inline]
+    fn plan(&self) -> &Plan {
+        self.plan
+    }
+
+    #[inline]
+    fn remote_size(&self) -> usize {
+        self.comm.remote_group().map_or(0, |group| group.size() as usize)
+    }
+
+    #[inline]
+    fn send(&self, to: usize, data: &Buffer) -> Transfer<'_> {
+        Transfer { link: self, request: self.start_send(to, data) }
+    }
+
+    #[inline]
+    fn post(&self, from: usize, into: &Buffer) -> Transfer<'_> {
+        Transfer { link: self, request: self.start_receive(from, into, false) }
+    }
+
+    #[inline]
+    fn recv(&self, from: usize, into: &Buffer) -> Transfer<'_> {
+        Transfer { link: self, request: self.start_receive(from, into, true) }
+    }
+
+    #[inline]
+    fn copy(&self, data: &Buffer, into: &Buffer) {
+        if into.copy_from(data) < data.len() {
+            let (rank, len, room) = (self.comm.rank(), data.len(), into.len());
+            self.fail(Error::new(
+                Class::Truncate,
+                format!("rank {rank} has a block of {len} bytes, but room for {room}"),
+            ));
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Collective operations on a communicator: blocking, as a request, or persistently, all from one body.
+
+mod link;
+mod operations;
+mod values;
+
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Waker};
+
+use coll::Plan;
+pub use coll::{Blocks, Operands, Shares};
+pub use link::Link;
+pub use operations::*;
+
+use crate::{Comm, Outcome, RequestId, Result, Status, TAG_LIMIT};
+
+/// A collective operation with its arguments. The memory that it names must stay valid until it has ended.
+pub trait Collective: Send + Sync {
+    /// The body may keep nothing across an `await` that is tied to a thread.
+    fn run(&self, link: &Link<'_>) -> impl Future<Output = ()>;
+}
+
+/// What a communicator keeps for its collectives.
+#[derive(Default)]
+pub(crate) struct State {
+    plan: OnceLock<Arc<Plan>>,
+    persistent: AtomicU32,
+}
+
+/// An operation's tags: towards the addressed group, and within an intercommunicator's own side.
+#[derive(Clone, Copy)]
+struct Tags {
+    addressed: u32,
+    local: u32,
+}
+
+/// A collective that can be started any number of times, each after the last has ended.
+pub struct Persistent(Box<dyn Fn() -> RequestId + Send + Sync>);
+
+impl Persistent {
+    pub fn start(&self) -> RequestId {
+        self.0()
+    }
+}
+
+/// A future that holds a [`Link`] and all references to it.
+struct SelfContained<F>(F);
+
+// SAFETY: the link's cells are reached only from within the future, which one thread polls at a time. The
+// operation is `Send` and `Sync`, and its body keeps nothing else that is tied to a thread.
+unsafe impl<F> Send for SelfContained<F> {}
+
+impl<F: Future> Future for SelfContained<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        // SAFETY: the field is never moved.
+        unsafe { self.map_unchecked_mut(|this| &mut this.0) }.poll(context)
+    }
+}
+
+fn outcome(result: Result<()>) -> Outcome {
+    result.map(|()| Status::EMPTY).into()
+}
+
+impl Comm {
+    /// Runs a collective to its end. `call` names it in reports.
+    #[inline]
+    pub fn run(&self, call: &'static str, operation: &impl Collective) -> Result<()> {
+        let mut link = Link::new(self, self.next_tags(), Some(call));
+        let poll = pin!(operation.run(&link)).poll(&mut Context::from_waker(Waker::noop()));
+        assert!(poll.is_ready(), "a blocking link never makes its collective wait");
+        link.finish()
+    }
+
+    /// Starts a collective as a request.
+    pub fn start(&self, operation: impl Collective + 'static) -> RequestId {
+        self.engine().spawn(self.future(self.next_tags(), operation, |_, result| outcome(result)))
+    }
+
+    /// Gives a collective its place in the communicator's order now, and runs it when it is awaited. Its
+    /// memory must stay valid, and the future must not be dropped, from the first poll until the end.
+    pub fn later<C: Collective>(&self, operation: C) -> impl Future<Output = Result<C>> + Send + use<C> {
+        self.future(self.next_tags(), operation, |operation, result| result.map(|()| operation))
+    }
+
+    /// All members make their persistent collectives in one order, but may start them in any. So each keeps
+    /// one tag for life, from a range that the others never use.
+    pub fn persistent(&self, operation: impl Collective + 'static) -> Persistent {
+        let tag =
+            TAG_LIMIT + 1 + self.collective_state().persistent.fetch_add(1, Ordering::Relaxed) % TAG_LIMIT;
+        let (comm, operation, tags) =
+            (self.clone(), Arc::new(operation), Tags { addressed: tag, local: tag });
+        let start =
+            move || comm.engine().spawn(comm.future(tags, operation.clone(), |_, result| outcome(result)));
+        Persistent(Box::new(start))
+    }
+
+    fn future<C: Collective, T, F>(
+        &self,
+        tags: Tags,
+        operation: C,
+        end: F,
+    ) -> impl Future<Output = T> + Send + use<C, T, F>
+    where
+        F: FnOnce(C, Result<()>) -> T + Send,
+    {
+        let comm = self.clone();
+        SelfContained(async move {
+            let mut link = Link::new(&comm, tags, None);
+            operation.run(&link).await;
+            end(operation, link.finish())
+        })
+    }
+
+    #[inline]
+    fn next_tags(&self) -> Tags {
+        let addressed = self.next_collective();
+        Tags { addressed, local: self.local_side().map_or(addressed, Self::next_collective) }
+    }
+
+    #[inline]
+    fn plan(&self) -> &Arc<Plan> {
+        self.collective_state().plan.get_or_init(|| self.make_plan())
+    }
+
+    /// A rank knows the hosts of its own job only, and whether its own host is crowded. The plan uses no
+    /// more of that than all members know.
+    #[cold]
+    fn make_plan(&self) -> Arc<Plan> {
+        let (job, group) = (self.engine().job(), self.group());
+        let hosts: Option<Vec<u32>> =
+            group.peers().map(|peer| job.host_of.get(peer as usize).copied()).collect();
+        let hosts = hosts.unwrap_or_else(|| (0..group.size()).collect());
+        let crowded = job.crowded && hosts.iter().all(|&host| host == hosts[0]);
+        Arc::new(Plan::new(self.rank() as usize, hosts.len(), |rank| hosts[rank] as usize, crowded))
+    }
+
+    /// Takes over the plan of a communicator with the same local group.
+    pub(crate) fn share_plan(&self, original: &Self) {
+        self.collective_state().plan.get_or_init(|| original.plan().clone());
+    }
+}
+
+impl<C: Collective> Collective for Arc<C> {
+    fn run(&self, link: &Link<'_>) -> impl Future<Output = ()> {
+        C::run(self, link)
+    }
+}

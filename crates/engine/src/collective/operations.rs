@@ -1,0 +1,222 @@
+//! The standard's collectives. Each serves intracommunicators and, where it is defined, intercommunicators.
+//!
+//! An argument that a rank does not use, such as a gather's blocks away from the root, may be empty.
+
+use std::sync::Arc;
+
+use coll::{Blocks, Operands, Shares, inter};
+use datatype::Buffer;
+
+use super::{Collective, Link};
+use crate::topology::Topology;
+use crate::{Class, Comm, Error, Result};
+
+/// The root of a collective, checked against its communicator by [`Comm::root`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Root {
+    /// A rank of an intracommunicator.
+    Within(usize),
+    /// This rank's part on an intercommunicator.
+    Between(inter::Root),
+}
+
+impl Root {
+    /// The root itself, on an intercommunicator.
+    pub const HERE: Self = Self::Between(inter::Root::Here);
+    /// Any other rank of the root's group.
+    pub const BESIDE: Self = Self::Between(inter::Root::Beside);
+
+    #[inline]
+    pub fn is_here(self, comm: &Comm) -> bool {
+        self == Self::HERE || self == Self::Within(comm.rank() as usize)
+    }
+
+    /// Whether this rank is among those that the root gathers from or scatters to.
+    #[inline]
+    pub fn serves_this_rank(self) -> bool {
+        self != Self::HERE && self != Self::BESIDE
+    }
+}
+
+impl Comm {
+    /// The root that has `rank` in the addressed group.
+    #[inline]
+    pub fn root(&self, rank: i64) -> Result<Root> {
+        let size = i64::from(self.addressed().size());
+        match self.local_side() {
+            _ if !(0..size).contains(&rank) => {
+                Err(Error::new(Class::Root, format!("root is {rank}, but the ranks are 0 to {}", size - 1)))
+            }
+            None => Ok(Root::Within(rank as usize)),
+            Some(_) => Ok(Root::Between(inter::Root::Across(rank as usize))),
+        }
+    }
+}
+
+pub struct Barrier;
+
+impl Collective for Barrier {
+    async fn run(&self, link: &Link<'_>) {
+        if link.is_inter() { inter::barrier(link).await } else { coll::barrier(link).await }
+    }
+}
+
+pub struct Bcast {
+    pub data: Buffer,
+    pub root: Root,
+}
+
+impl Collective for Bcast {
+    async fn run(&self, link: &Link<'_>) {
+        match self.root {
+            Root::Within(root) => coll::bcast(link, &self.data, root).await,
+            Root::Between(root) => inter::bcast(link, &self.data, root).await,
+        }
+    }
+}
+
+/// `mine` is absent in place. `all` has the same form on all ranks, even where it is empty.
+pub struct Gather {
+    pub mine: Option<Buffer>,
+    pub all: Blocks,
+    pub root: Root,
+}
+
+impl Collective for Gather {
+    async fn run(&self, link: &Link<'_>) {
+        match self.root {
+            Root::Within(root) => coll::gather(link, self.mine.as_ref(), &self.all, root).await,
+            Root::Between(root) => {
+                inter::gather(link, &self.mine.clone().unwrap_or_default(), &self.all, root).await
+            }
+        }
+    }
+}
+
+/// The reverse of the gather that it holds.
+pub struct Scatter(pub Gather);
+
+impl Collective for Scatter {
+    async fn run(&self, link: &Link<'_>) {
+        let Gather { mine, all, root } = &self.0;
+        match *root {
+            Root::Within(root) => coll::scatter(link, all, mine.as_ref(), root).await,
+            Root::Between(root) => inter::scatter(link, all, &mine.clone().unwrap_or_default(), root).await,
+        }
+    }
+}
+
+/// `mine` is absent in place.
+pub struct Allgather {
+    pub mine: Option<Buffer>,
+    pub all: Blocks,
+}
+
+impl Collective for Allgather {
+    async fn run(&self, link: &Link<'_>) {
+        match &self.mine {
+            Some(mine) if link.is_inter() => inter::allgather(link, mine, &self.all).await,
+            mine => coll::allgather(link, mine.as_ref(), &self.all).await,
+        }
+    }
+}
+
+/// `data` is absent in place.
+pub struct Alltoall {
+    pub data: Option<Blocks>,
+    pub into: Blocks,
+}
+
+impl Collective for Alltoall {
+    async fn run(&self, link: &Link<'_>) {
+        match &self.data {
+            Some(data) if link.is_inter() => inter::alltoall(link, data, &self.into).await,
+            Some(data) => coll::alltoall(link, data, &self.into).await,
+            None => coll::alltoall_in_place(link, &self.into).await,
+        }
+    }
+}
+
+pub struct Reduce(pub Operands, pub Root);
+
+impl Collective for Reduce {
+    async fn run(&self, link: &Link<'_>) {
+        match self.1 {
+            Root::Within(root) => coll::reduce(link, &self.0, root).await,
+            Root::Between(root) => inter::reduce(link, &self.0, root).await,
+        }
+    }
+}
+
+pub struct Allreduce(pub Operands);
+
+impl Collective for Allreduce {
+    async fn run(&self, link: &Link<'_>) {
+        if link.is_inter() {
+            inter::allreduce(link, &self.0).await
+        } else {
+            coll::allreduce(link, &self.0).await
+        }
+    }
+}
+
+pub struct ReduceScatter(pub Operands, pub Shares);
+
+impl Collective for ReduceScatter {
+    async fn run(&self, link: &Link<'_>) {
+        match link.is_inter() {
+            true => inter::reduce_scatter(link, &self.0, &self.1).await,
+            false => coll::reduce_scatter(link, &self.0, &self.1).await,
+        }
+    }
+}
+
+/// For intracommunicators only.
+pub struct Scan(pub Operands);
+
+impl Collective for Scan {
+    async fn run(&self, link: &Link<'_>) {
+        coll::scan(link, &self.0).await;
+    }
+}
+
+/// For intracommunicators only.
+pub struct Exscan(pub Operands);
+
+impl Collective for Exscan {
+    async fn run(&self, link: &Link<'_>) {
+        coll::exscan(link, &self.0).await;
+    }
+}
+
+pub struct NeighbourAllgather {
+    pub topology: Arc<Topology>,
+    pub mine: Buffer,
+    pub into: Blocks,
+}
+
+impl Collective for NeighbourAllgather {
+    async fn run(&self, link: &Link<'_>) {
+        let neighbours = self.topology.neighbours();
+        coll::neighbour_exchange(link, neighbours, |_| self.mine.clone(), |index| self.into.get(index)).await;
+    }
+}
+
+pub struct NeighbourAlltoall {
+    pub topology: Arc<Topology>,
+    pub data: Blocks,
+    pub into: Blocks,
+}
+
+impl Collective for NeighbourAlltoall {
+    async fn run(&self, link: &Link<'_>) {
+        let neighbours = self.topology.neighbours();
+        coll::neighbour_exchange(
+            link,
+            neighbours,
+            |index| self.data.get(index),
+            |index| self.into.get(index),
+        )
+        .await;
+    }
+}

@@ -1,0 +1,54 @@
+//! Constructors that only the members of a group call.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use crate::{Class, Comm, Error, Group, Result, Session, TAG_LIMIT};
+
+/// The same number on every rank, since all run one build of the library.
+pub(super) fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+pub(super) fn check_tag(tag: u32) -> Result<()> {
+    if tag <= TAG_LIMIT {
+        return Ok(());
+    }
+    Err(Error::new(Class::Tag, format!("tag is {}, but tags run from 0 to {TAG_LIMIT}", tag as i32)))
+}
+
+impl Comm {
+    /// A passing communicator for `group`, whose members all give the same `purpose`.
+    pub(super) fn meet(session: &Session, group: &Group, purpose: impl Hash) -> Result<Self> {
+        let members: Vec<_> = group.peers().map(|peer| session.engine().process(peer)).collect();
+        Self::rendezvous(session, group.clone(), digest((purpose, members)))
+    }
+
+    /// What the member with an addressed `rank` calls this communicator.
+    pub(super) fn known_to(&self, rank: u32) -> (u32, u64) {
+        let envelope = self.sending(0, rank, 0).envelope;
+        (envelope.context, envelope.derived)
+    }
+
+    /// The communicator of `group`, a subset of this one, for its members. `tag` tells concurrent calls apart.
+    pub fn create_group(&self, call: &'static str, group: &Group, tag: u32) -> Result<Option<Self>> {
+        self.check_intra().and_then(|()| check_tag(tag)).and_then(|()| self.check_subgroup(group))?;
+        let first = group.peers().next().and_then(|peer| self.group().rank_of(peer));
+        let first = first.filter(|_| group.contains(self.engine().me()));
+        first
+            .map(|first| Self::meet(self.session(), group, (self.known_to(first), tag))?.dup(call))
+            .transpose()
+    }
+
+    /// The communicator of `group`, for its members. `tag` tells concurrent calls apart.
+    pub fn from_group(
+        call: &'static str,
+        session: &Session,
+        group: &Group,
+        tag: &str,
+    ) -> Result<Option<Self>> {
+        let is_member = group.contains(session.engine().me());
+        is_member.then(|| Self::meet(session, group, tag)?.dup(call)).transpose()
+    }
+}
