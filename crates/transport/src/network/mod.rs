@@ -1,6 +1,8 @@
 //! Transports that reach past a job's shared memory.
 
 mod cursor;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod ofi;
 mod options;
 mod queue;
