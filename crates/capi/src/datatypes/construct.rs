@@ -1,10 +1,8 @@
-//! The datatype constructors.
+//! The datatype constructors. Each checks and records its arguments, and `build` makes the type map.
 
 use super::Type;
 use super::definition::Definition;
 use crate::prelude::*;
-use datatype::{Datatype, Distribution, Order};
-use std::iter::zip;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The two forms of a constructor. They differ only in how the type is later decoded.
@@ -23,68 +21,64 @@ macro_rules! constructors {
 }
 
 constructors! {
-    fn MPI_Type_contiguous, fn MPI_Type_contiguous_c(count: usize, old: Ref<Type>) = MPI_COMBINER_CONTIGUOUS, |call| {
-        call.counts(&[count]).define(&[old], old.map.contiguous(count)?)
+    fn MPI_Type_contiguous, fn MPI_Type_contiguous_c(count: usize, old: Ref<Type>)
+    = MPI_COMBINER_CONTIGUOUS, |call| {
+        call.counts(&[count]).define(&[old])
     }
 
     fn MPI_Type_vector, fn MPI_Type_vector_c(count: usize, block: i64, stride: isize, old: Ref<Type>)
     = MPI_COMBINER_VECTOR, |call| {
-        let block = length("blocklength", block)?;
-        call.counts(&[count, block]).counts(&[stride]).define(&[old], old.map.vector(count, block, stride)?)
+        call.counts(&[count, length("blocklength", block)?]).counts(&[stride]).define(&[old])
     }
 
-    fn MPI_Type_create_hvector, fn MPI_Type_create_hvector_c(count: usize, block: i64, stride: isize, old: Ref<Type>)
+    fn MPI_Type_create_hvector,
+    fn MPI_Type_create_hvector_c(count: usize, block: i64, stride: isize, old: Ref<Type>)
     = MPI_COMBINER_HVECTOR, |call| {
-        let block = length("blocklength", block)?;
-        call.counts(&[count, block]).addresses(&[stride]).define(&[old], old.map.hvector(count, block, stride)?)
+        call.counts(&[count, length("blocklength", block)?]).addresses(&[stride]).define(&[old])
     }
 
     fn MPI_Type_indexed, fn MPI_Type_indexed_c(count: usize, blocks: Array, places: Array, old: Ref<Type>)
     = MPI_COMBINER_INDEXED, |call| {
-        let (blocks, places) = (lengths(blocks, count)?, places.read(count)?);
-        call.counts(&[count]).counts(&blocks).counts(&places).define(&[old], old.map.indexed(zip(blocks, places))?)
+        call.counts(&[count]).counts(&lengths(blocks, count)?).counts(&places.read::<i64>(count)?).define(&[old])
     }
 
-    fn MPI_Type_create_hindexed, fn MPI_Type_create_hindexed_c(count: usize, blocks: Array, places: Array, old: Ref<Type>)
+    fn MPI_Type_create_hindexed,
+    fn MPI_Type_create_hindexed_c(count: usize, blocks: Array, places: Array, old: Ref<Type>)
     = MPI_COMBINER_HINDEXED, |call| {
-        let (blocks, places) = (lengths(blocks, count)?, places.read(count)?);
-        let call = call.counts(&[count]).counts(&blocks).addresses(&places);
-        call.define(&[old], old.map.hindexed(zip(blocks, places))?)
+        call.counts(&[count]).counts(&lengths(blocks, count)?).addresses(&places.read(count)?).define(&[old])
     }
 
     fn MPI_Type_create_indexed_block,
     fn MPI_Type_create_indexed_block_c(count: usize, block: i64, places: Array, old: Ref<Type>)
     = MPI_COMBINER_INDEXED_BLOCK, |call| {
-        let (block, places) = (length("blocklength", block)?, places.read(count)?);
-        call.counts(&[count, block]).counts(&places).define(&[old], old.map.indexed_block(block, places)?)
+        call.counts(&[count, length("blocklength", block)?]).counts(&places.read::<i64>(count)?).define(&[old])
     }
 
     fn MPI_Type_create_hindexed_block,
     fn MPI_Type_create_hindexed_block_c(count: usize, block: i64, places: Array, old: Ref<Type>)
     = MPI_COMBINER_HINDEXED_BLOCK, |call| {
-        let (block, places) = (length("blocklength", block)?, places.read(count)?);
-        call.counts(&[count, block]).addresses(&places).define(&[old], old.map.hindexed_block(block, places)?)
+        call.counts(&[count, length("blocklength", block)?]).addresses(&places.read(count)?).define(&[old])
     }
 
-    fn MPI_Type_create_struct, fn MPI_Type_create_struct_c(count: usize, blocks: Array, places: Array, types: Array)
+    fn MPI_Type_create_struct,
+    fn MPI_Type_create_struct_c(count: usize, blocks: Array, places: Array, types: Array)
     = MPI_COMBINER_STRUCT, |call| {
-        let (blocks, places, types) = (lengths(blocks, count)?, places.read(count)?, types.objects::<Type>(count)?);
-        let map = Datatype::structure((0..count).map(|at| (blocks[at], places[at], &types[at].map)))?;
-        call.counts(&[count]).counts(&blocks).addresses(&places).define(&types, map)
+        let call = call.counts(&[count]).counts(&lengths(blocks, count)?);
+        call.addresses(&places.read(count)?).define(&types.objects(count)?)
     }
 
     fn MPI_Type_create_resized, fn MPI_Type_create_resized_c(old: Ref<Type>, lb: isize, extent: isize)
     = MPI_COMBINER_RESIZED, |call| {
-        call.addresses(&[lb, extent]).define(&[old], old.map.resized(lb, extent)?)
+        call.addresses(&[lb, extent]).define(&[old])
     }
 
     fn MPI_Type_create_subarray,
-    fn MPI_Type_create_subarray_c(ndims: c_int, sizes: Array, subsizes: Array, starts: Array, order: c_int, old: Ref<Type>)
-    = MPI_COMBINER_SUBARRAY, |call| {
+    fn MPI_Type_create_subarray_c(
+        ndims: c_int, sizes: Array, subsizes: Array, starts: Array, order: c_int, old: Ref<Type>
+    ) = MPI_COMBINER_SUBARRAY, |call| {
         let axes = dimensions(ndims)?;
-        let (sizes, subsizes, starts) = (lengths(sizes, axes)?, lengths(subsizes, axes)?, lengths(starts, axes)?);
-        let map = old.map.subarray(&sizes, &subsizes, &starts, order_of(order)?)?;
-        call.integers(&[ndims]).counts(&sizes).counts(&subsizes).counts(&starts).integers(&[order]).define(&[old], map)
+        let call = call.integers(&[ndims]).counts(&lengths(sizes, axes)?).counts(&lengths(subsizes, axes)?);
+        call.counts(&lengths(starts, axes)?).integers(&[order]).define(&[old])
     }
 
     fn MPI_Type_create_darray,
@@ -93,18 +87,15 @@ constructors! {
         order: c_int, old: Ref<Type>
     ) = MPI_COMBINER_DARRAY, |call| {
         let axes = dimensions(ndims)?;
-        let (gsizes, grid) = (lengths(gsizes, axes)?, lengths(psizes, axes)?);
-        let (distribs, dargs) = (distribs.read(axes)?, dargs.read(axes)?);
-        check_grid(size, rank, &grid)?;
-        let ways = (0..axes).map(|axis| distribution(axis, distribs[axis], dargs[axis])).collect::<Result<Vec<_>>>()?;
-        let map = old.map.darray(rank as usize, &gsizes, &ways, &grid, order_of(order)?)?;
-        let call = call.integers(&[size, rank, ndims]).counts(&gsizes).integers(&distribs).integers(&dargs);
-        call.integers(&psizes.read(axes)?).integers(&[order]).define(&[old], map)
+        check_grid(size, rank, &lengths(psizes, axes)?)?;
+        let call = call.integers(&[size, rank, ndims]).counts(&lengths(gsizes, axes)?);
+        let call = call.integers(&distribs.read(axes)?).integers(&dargs.read(axes)?);
+        call.integers(&psizes.read(axes)?).integers(&[order]).define(&[old])
     }
 }
 
 pub fn MPI_Type_dup(old: Ref<Type>, newtype: Out) -> Result {
-    let new = Definition::new(ABI.MPI_COMBINER_DUP, false).define(&[old], old.map.dup())?;
+    let new = Definition::new(ABI.MPI_COMBINER_DUP, false).define(&[old])?;
     new.is_committed.store(old.is_committed.load(Relaxed), Relaxed);
     newtype.set(new.handle());
     old.attributes.copy_to(old.handle(), &new.attributes).inspect_err(|_| {
@@ -132,14 +123,6 @@ fn dimensions(ndims: c_int) -> Result<usize> {
     Ok(ndims as usize)
 }
 
-fn order_of(order: c_int) -> Result<Order> {
-    match order {
-        _ if order == ABI.MPI_ORDER_C => Ok(Order::C),
-        _ if order == ABI.MPI_ORDER_FORTRAN => Ok(Order::Fortran),
-        _ => fail!(Arg, "order is {order}; it must be MPI_ORDER_C or MPI_ORDER_FORTRAN"),
-    }
-}
-
 fn check_grid(size: c_int, rank: c_int, grid: &[usize]) -> Result {
     if !(0..size).contains(&rank) {
         fail!(Arg, "rank is {rank}, but size is {size}");
@@ -148,20 +131,4 @@ fn check_grid(size: c_int, rank: c_int, grid: &[usize]) -> Result {
         fail!(Arg, "array_of_psizes is {grid:?}, whose product must be size, {size}");
     }
     Ok(())
-}
-
-fn distribution(axis: usize, distrib: c_int, darg: c_int) -> Result<Distribution> {
-    let block = (darg != ABI.MPI_DISTRIBUTE_DFLT_DARG).then_some(darg as usize);
-    match distrib {
-        _ if distrib == ABI.MPI_DISTRIBUTE_NONE => Ok(Distribution::None),
-        _ if block.is_some() && darg < 1 => {
-            fail!(Arg, "array_of_dargs[{axis}] is {darg}; it must be positive or MPI_DISTRIBUTE_DFLT_DARG")
-        }
-        _ if distrib == ABI.MPI_DISTRIBUTE_BLOCK => Ok(Distribution::Block(block)),
-        _ if distrib == ABI.MPI_DISTRIBUTE_CYCLIC => Ok(Distribution::Cyclic(block)),
-        _ => fail!(
-            Arg,
-            "array_of_distribs[{axis}] is {distrib}, which is none of the MPI_DISTRIBUTE constants"
-        ),
-    }
 }

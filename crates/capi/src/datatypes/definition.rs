@@ -35,12 +35,12 @@ impl Original {
 
 /// A constructor's arguments, in the arrays and the order that `MPI_Type_get_contents` gives them.
 pub struct Definition {
-    pub(crate) combiner: c_int,
+    pub(super) combiner: c_int,
     is_large: bool,
-    pub(crate) integers: Vec<c_int>,
-    pub(crate) addresses: Vec<i64>,
-    pub(crate) large_counts: Vec<i64>,
-    pub(crate) datatypes: Vec<Original>,
+    pub(super) integers: Vec<c_int>,
+    pub(super) addresses: Vec<i64>,
+    pub(super) large_counts: Vec<i64>,
+    pub(super) datatypes: Vec<Original>,
 }
 
 impl Definition {
@@ -72,7 +72,8 @@ impl Definition {
     }
 
     /// Makes the datatype, which was built on `datatypes`.
-    pub(super) fn define(mut self, datatypes: &[Ref<Type>], map: Datatype) -> Result<Ref<Type>> {
+    pub(super) fn define(mut self, datatypes: &[Ref<Type>]) -> Result<Ref<Type>> {
+        let map = self.build(&datatypes.iter().map(|old| &old.map).collect::<Vec<_>>())?;
         self.datatypes = datatypes.iter().copied().map(Original::of).collect();
         Ref::new(Type::new(map, Some(Arc::new(self)), false))
     }

@@ -7,7 +7,6 @@ use crate::prelude::*;
 use datatype::Primitive::{self, *};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
 
 pub fn MPI_Type_match_size(typeclass: c_int, size: c_int, datatype: Out) -> Result {
     let candidates: &[Handle] = match typeclass {
@@ -76,8 +75,8 @@ fn unnamed(combiner: c_int, arguments: &[c_int], primitive: Primitive) -> Result
     if let Some(handle) = made.get(&key) {
         return Ok(*handle);
     }
-    let datatype = Definition::new(combiner, false).integers(arguments).define(&[], primitive.into())?;
-    datatype.is_committed.store(true, Relaxed);
+    let definition = Definition::new(combiner, false).integers(arguments);
+    let datatype = Ref::new(Type::new(primitive.into(), Some(definition.into()), true))?;
     Ok(*made.entry(key).or_insert(datatype.handle()))
 }
 

@@ -1,5 +1,6 @@
 //! Datatype handles, and the checks that turn `(buf, count, datatype)` into memory.
 
+pub mod build;
 pub mod construct;
 pub mod definition;
 pub mod matching;
