@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use board::{Board, State};
 
+use crate::control::World;
 use crate::{Report, Result};
 
 /// One rank's view of its job. A simulation builds its own from [`Job::alone`].
@@ -35,6 +36,34 @@ pub struct Job {
 }
 
 impl Job {
+    pub(crate) fn of(
+        world: World,
+        rank: u32,
+        appnum: u32,
+        secret: [u8; 32],
+        crowded: bool,
+        (board, segment): (Board, OwnedFd),
+        launcher: Arc<dyn Launcher>,
+    ) -> Self {
+        let World { id, universe_size, host_of, host_names, survive, parent_port } = world;
+        Self {
+            id,
+            rank,
+            size: host_of.len() as u32,
+            appnum,
+            universe_size,
+            host_of,
+            host_names,
+            secret,
+            survive,
+            crowded,
+            parent_port,
+            board,
+            segment,
+            launcher,
+        }
+    }
+
     /// This rank's seat on the board.
     pub fn local_rank(&self) -> usize {
         seat_of(&self.host_of, self.rank)
@@ -59,6 +88,12 @@ pub trait Launcher: Send + Sync {
 
     /// Says whether any session is open, so that an exit meanwhile counts as a death.
     fn sessions_open(&self, _open: bool) {}
+
+    /// Called by a wait that has slept. Where no agent watches the ranks, it looks now and then
+    /// for deaths on this host, and says when the wait should check on its peers on other hosts.
+    fn patrol(&self) -> bool {
+        false
+    }
 
     /// Ends the whole job with `code`. Only the first rank's message is shown.
     fn abort(&self, code: i32, message: &str) -> ! {

@@ -4,6 +4,8 @@
 
 mod alone;
 pub mod control;
+#[doc(hidden)]
+pub mod foreign;
 mod job;
 mod native;
 mod process;
@@ -12,7 +14,7 @@ pub mod seal;
 pub use alone::Alone;
 pub use control::Report;
 pub use job::{Job, Launcher};
-pub use process::{die, exit_status, host_name, random};
+pub use process::{cpu_list, die, exit_status, host_name, random};
 
 /// Why a process could not join its job or reach its launcher. The text names cause and remedy.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -36,10 +38,12 @@ impl<T, E: std::fmt::Display> Context<T> for std::result::Result<T, E> {
 ///
 /// A process that no launcher started, or that is the child of a rank, is a job of one.
 pub fn join() -> Result<Job> {
+    // Campion's launcher hides other launchers' offers, so one that is here was made beneath it.
     let joined = match std::env::var(control::TICKET) {
         _ if settings::ALONE.is_on() => None,
+        _ if foreign::is_offered() => foreign::join()?,
         Ok(ticket) => native::join(&ticket)?,
-        Err(_) => None,
+        Err(_) => foreign::check_unattended().map(|()| None)?,
     };
     let job = joined.map_or_else(Job::alone, Ok)?;
     if job.rank == 0 {

@@ -1,6 +1,5 @@
 //! A rank's side of Campion's own launcher.
 
-use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -26,35 +25,17 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
         Reply::SeatTaken => return Ok(None),
         other => return Err(refusal(other)),
     };
-    let [board, segment] = <[OwnedFd; 2]>::try_from(std::mem::take(&mut channel.files))
-        .map_err(|_| Error("out of file descriptors; raise the limit with `ulimit -n`".to_owned()))?;
+    let [board, segment] = channel.take_files()?;
     let board = Board::open(board).context("cannot map the memory shared with mpiexec")?;
 
-    process::trust_descendants_of(channel.peer());
-    process::flush_by_line();
     if let Some(cpu) = first_cpu {
         process::start_on(cpu as usize);
     }
     let seat = crate::job::seat_of(&world.host_of, member.rank);
-    board.seats()[seat].pid.store(std::process::id(), Ordering::Release);
+    process::take_seat(&board, seat, channel.peer());
     let many_hosts = world.host_names.len() > 1;
     let launcher = Native { channel: Mutex::new(channel), board: board.clone(), seat, many_hosts };
-    Ok(Some(Job {
-        id: world.id,
-        rank: member.rank,
-        size: world.host_of.len() as u32,
-        appnum,
-        universe_size: world.universe_size,
-        host_of: world.host_of,
-        host_names: world.host_names,
-        secret,
-        survive: world.survive,
-        crowded,
-        parent_port: world.parent_port,
-        board,
-        segment,
-        launcher: Arc::new(launcher),
-    }))
+    Ok(Some(Job::of(world, member.rank, appnum, secret, crowded, (board, segment), Arc::new(launcher))))
 }
 
 fn refusal(reply: Reply) -> Error {

@@ -2,7 +2,9 @@
 
 use std::io::Write;
 use std::ptr::null_mut;
+use std::sync::atomic::Ordering;
 
+use board::Board;
 use rustix::process::{PTracer, Pid};
 use rustix::rand::{GetRandomFlags, getrandom};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
@@ -29,6 +31,12 @@ pub fn usable_cpus() -> CpuSet {
     sched_getaffinity(None).unwrap_or_default()
 }
 
+/// The processors that this thread may run on.
+pub fn cpu_list() -> Vec<usize> {
+    let usable = usable_cpus();
+    (0..CpuSet::MAX_CPU).filter(|&cpu| usable.is_set(cpu)).collect()
+}
+
 /// Moves this thread to `cpu` and leaves it free to move on. Two ranks that start on one core and
 /// wake each other are otherwise slow to part.
 pub fn start_on(cpu: usize) {
@@ -40,14 +48,24 @@ pub fn start_on(cpu: usize) {
     }
 }
 
-/// Where the kernel has Yama, lets the descendants of `launcher` copy from and to this process.
-pub fn trust_descendants_of(launcher: Pid) {
-    // Without Yama the call fails, and nothing needs allowing.
-    let _ = rustix::process::set_ptracer(PTracer::ProcessID(launcher));
+/// What a process does on becoming one rank among others.
+pub fn take_seat(board: &Board, seat: usize, launcher: Option<Pid>) {
+    if let Some(launcher) = launcher {
+        // Under Yama this lets the launcher's descendants copy from and to this process. Without
+        // Yama the call fails, and nothing needs allowing.
+        let _ = rustix::process::set_ptracer(PTracer::ProcessID(launcher));
+    }
+    flush_by_line();
+    board.seats()[seat].pid.store(std::process::id(), Ordering::Release);
+}
+
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the C library runs a shared library's handlers before unloading it.
+    unsafe { libc::atexit(handler) };
 }
 
 /// Makes C's `stdout` behave as on a terminal, so that a rank that is killed has shown its lines.
-pub fn flush_by_line() {
+fn flush_by_line() {
     unsafe extern "C" {
         static stdout: *mut libc::FILE;
     }

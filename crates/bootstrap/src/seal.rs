@@ -2,7 +2,9 @@
 //! another launcher's key-value store: X25519 with a new key for each secret, hashed into a pad.
 
 use ed25519_compact::x25519;
+use hmac::{Hmac, Mac};
 use serde::{Deserialize, Serialize};
+use sha2::Sha256;
 
 use crate::{Context, Result, random};
 
@@ -32,9 +34,14 @@ impl Recipient {
 
     fn mask(&self, bytes: &[u8; 32], other: &PublicKey) -> Result<[u8; 32]> {
         let shared = x25519::PublicKey::new(*other).dh(&self.private).context("a key is damaged")?;
-        let pad = hmac_sha256::HMAC::mac(b"campion job secret", *shared);
+        let pad = keyed_hash(&*shared, b"campion job secret");
         Ok(std::array::from_fn(|index| bytes[index] ^ pad[index]))
     }
+}
+
+pub fn keyed_hash(key: &[u8], message: &[u8]) -> [u8; 32] {
+    let hash = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes keys of any length");
+    hash.chain_update(message).finalize().into_bytes().into()
 }
 
 pub fn seal(secret: &[u8; 32], to: &PublicKey) -> Result<Sealed> {

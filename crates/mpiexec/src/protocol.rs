@@ -48,6 +48,8 @@ pub struct Start {
     /// What the root passes on of its own environment.
     pub environment: Vec<(OsString, OsString)>,
     pub libraries: Option<PathBuf>,
+    /// Whether programs are made to load those libraries, wherever they point.
+    pub redirect: bool,
     pub binding: Option<Binding>,
     pub input: Input,
 }

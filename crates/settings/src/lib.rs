@@ -44,6 +44,10 @@ declare! {
         "Lets the other ranks go on when one dies, as `mpiexec --survive` does.";
     ALONE: Kind::Switch, "0",
         "Makes each process a job of one, whatever launcher started it.";
+    PMIX_LIBRARY: Kind::Text, "",
+        "The name or path of libpmix, for launchers that use PMIx. By default it is the launcher's own copy, or else `libpmix.so.2`.";
+    REDIRECT: Kind::Switch, "1",
+        "Lets `mpiexec` look into programs, to load Campion in place of a library that their RPATH points at and to refuse those built for Open MPI.";
     SSH: Kind::Text, "ssh",
         "The command, with any options, by which `mpiexec` reaches other hosts. Setting it also replaces `srun` inside a Slurm allocation.";
     START_TIMEOUT: Kind::Number, "60",

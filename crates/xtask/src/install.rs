@@ -93,6 +93,7 @@ impl Install {
             self.copy(&self.built.join("mpiexec"), "bin")?;
             self.copy(&self.built.join("campion"), "bin")?;
             self.alias("bin", "mpiexec", &["mpirun"])?;
+            self.manuals()?;
         }
         write(&self.prefix.join("include/mpi.h"), &c::header(Abi::Mpich))?;
         write(&self.prefix.join("include/mpi_abi.h"), &c::header(Abi::Standard))?;
@@ -124,6 +125,23 @@ impl Install {
         fortran::INCLUDES.iter().try_for_each(|name| self.copy(&folder.join(name), "include"))?;
         self.toolchain(&FORTRAN)?;
         Ok(())
+    }
+
+    /// Manual pages and completion scripts, which `campion` writes from its own tables.
+    fn manuals(&self) -> Result<()> {
+        for (arguments, file) in [
+            (["manual", "mpiexec"], "man/man1/mpiexec.1"),
+            (["manual", "campion"], "man/man1/campion.1"),
+            (["completion", "bash"], "bash-completion/completions/campion"),
+            (["completion", "zsh"], "zsh/site-functions/_campion"),
+            (["completion", "fish"], "fish/vendor_conf.d/campion.fish"),
+        ] {
+            let output = Command::new(self.built.join("campion")).args(arguments).output()?;
+            ensure!(output.status.success(), "campion {} failed", arguments.join(" "));
+            write(&self.prefix.join("share").join(file), &String::from_utf8(output.stdout)?)?;
+        }
+        self.alias("share/man/man1", "mpiexec.1", &["mpirun.1"])?;
+        self.alias("share/bash-completion/completions", "campion", &["mpiexec", "mpirun"])
     }
 
     /// Replaces the file rather than writing into it, since running programs may have it mapped.

@@ -2,14 +2,14 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 
 use rustix::io::retry_on_intr;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, recvmsg, sendmsg, sockopt,
+    SendFlags, recvmsg, sendmsg,
 };
 use rustix::process::{Pid, geteuid};
 use serde::Serialize;
@@ -27,9 +27,9 @@ pub fn socket_address(agent: u64) -> io::Result<SocketAddr> {
 pub struct Channel {
     stream: UnixStream,
     decoder: Decoder,
-    peer: Pid,
+    peer: Option<Pid>,
     /// The descriptors that have arrived so far.
-    pub files: Vec<OwnedFd>,
+    files: Vec<OwnedFd>,
 }
 
 impl Channel {
@@ -39,16 +39,22 @@ impl Channel {
 
     /// Abstract sockets have no permissions, so each end checks the other's credentials.
     pub fn new(stream: UnixStream) -> io::Result<Self> {
-        let peer = sockopt::socket_peercred(&stream)?;
-        if peer.uid != geteuid() {
+        let peer = credentials(&stream)?;
+        if peer.uid != geteuid().as_raw() {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it belongs to another user"));
         }
-        Ok(Self { stream, decoder: Decoder::default(), peer: peer.pid, files: Vec::new() })
+        Ok(Self { stream, decoder: Decoder::default(), peer: Pid::from_raw(peer.pid), files: Vec::new() })
     }
 
-    /// The process at the other end.
-    pub fn peer(&self) -> Pid {
+    /// The process at the other end, unless this one's PID namespace hides it.
+    pub fn peer(&self) -> Option<Pid> {
         self.peer
+    }
+
+    pub fn take_files(&mut self) -> crate::Result<[OwnedFd; 2]> {
+        let lacking =
+            |_| crate::Error("out of file descriptors; raise the limit with `ulimit -n`".to_owned());
+        std::mem::take(&mut self.files).try_into().map_err(lacking)
     }
 
     /// Sends a message with up to two descriptors. A closed peer is an error, never SIGPIPE.
@@ -104,6 +110,23 @@ impl Channel {
             self.decoder.feed(&bytes[..len]);
         }
     }
+}
+
+/// rustix cannot express the process id 0, which the kernel gives for a process out of sight.
+fn credentials(stream: &UnixStream) -> io::Result<libc::ucred> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut len = size_of_val(&peer) as libc::socklen_t;
+    // SAFETY: the option fills in a `ucred`, whose size is given.
+    let status = unsafe {
+        libc::getsockopt(
+            stream.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &mut len,
+        )
+    };
+    if status == 0 { Ok(peer) } else { Err(io::Error::last_os_error()) }
 }
 
 impl AsFd for Channel {

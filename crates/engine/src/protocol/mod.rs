@@ -4,6 +4,7 @@
 mod advert;
 mod bulk;
 pub(crate) mod contexts;
+mod greeting;
 mod inbox;
 mod links;
 mod membership;

@@ -74,6 +74,9 @@ impl Engine {
     /// Fails what can never complete, and says whether there was any.
     #[inline(never)]
     pub(super) fn review(&self, core: &mut Core, goal: &Goal<'_>, quiet: Duration) -> Result<bool> {
+        if quiet > PATIENCE && self.job().launcher.patrol() {
+            core.greet_awaited(if let Goal::Probe(posting) = goal { Some(posting) } else { None });
+        }
         if let Goal::All(set) = *goal
             && quiet > PATIENCE
             && set.ids().any(|id| {

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use bootstrap::control::{TICKET, Ticket};
 
-use super::Trouble;
+use super::{Trouble, linkage};
 use crate::plan::Program;
 use crate::protocol::Start;
 use crate::system::{Image, find_program};
@@ -28,7 +28,7 @@ pub fn prepare(start: &Start, program: &Program, host: &str) -> Result<Image, Tr
         let folder = folder.display();
         return Err(Trouble(1, format!("there is no folder {folder} on {host}; choose another with -wdir")));
     }
-    let environment = environment(start, program, folder);
+    let mut environment = environment(start, program, folder);
     let name = &program.command[0];
     let search = chain(program.search.as_deref(), environment.get(OsStr::new("PATH")));
     let Some(path) = find_program(name, &search, folder) else {
@@ -38,13 +38,20 @@ pub fn prepare(start: &Start, program: &Program, host: &str) -> Result<Image, Tr
             format!("cannot run {name} on {host}: no such program; check its name and PATH"),
         ));
     };
+    if let Some(libraries) = start.libraries.as_ref().filter(|_| start.redirect) {
+        // Any argument may be the real program, behind a wrapper such as `env` or `numactl`.
+        let find = |word: &OsStr| find_program(word, &search, folder);
+        for library in linkage::to_preload(&program.command, find, libraries)? {
+            prepend(&mut environment, "LD_PRELOAD", &library);
+        }
+    }
     Ok(Image::new(&path, &program.command, environment, folder)?)
 }
 
 fn environment(start: &Start, program: &Program, folder: &Path) -> Environment {
     let mut environment: Environment = std::env::vars_os().collect();
     environment.extend(start.environment.iter().chain(&program.environment).cloned());
-    for name in RANK_VARIABLES {
+    for name in RANK_VARIABLES.iter().chain(&bootstrap::foreign::OFFERS) {
         environment.remove(OsStr::new(name));
     }
     environment.insert("PWD".into(), folder.into());

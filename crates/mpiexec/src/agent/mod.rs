@@ -1,6 +1,7 @@
 //! A host's agent: it starts the host's ranks, answers them, and tells the root what they do.
 
 mod image;
+mod linkage;
 mod rank;
 mod streams;
 pub mod topology;

@@ -80,7 +80,7 @@ impl Rank {
     }
 
     pub fn join(&mut self, channel: Channel, group: Pid) {
-        let pid = channel.peer();
+        let pid = channel.peer().unwrap_or(self.pid);
         if pid != self.pid {
             let strayed = getpgid(Some(pid)).is_ok_and(|own| own != group);
             let lifeline = strayed.then(|| Lifeline::to_process(pid).ok()).flatten();

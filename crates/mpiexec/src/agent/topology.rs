@@ -5,7 +5,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu};
+use bootstrap::cpu_list;
+use rustix::thread::{CpuSet, sched_getcpu};
 
 use crate::plan::{Binding, Unit};
 use crate::{Result, refuse};
@@ -15,14 +16,9 @@ pub fn usable_cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-fn usable_cpus() -> Vec<usize> {
-    let usable = sched_getaffinity(None).unwrap_or_default();
-    (0..CpuSet::MAX_CPU).filter(|&cpu| usable.is_set(cpu)).collect()
-}
-
 /// The usable processors from the current one round, so that jobs do not all favour the first.
 pub fn cpus_from_here() -> Vec<u32> {
-    let (mut cpus, here) = (usable_cpus(), sched_getcpu());
+    let (mut cpus, here) = (cpu_list(), sched_getcpu());
     let first = cpus.partition_point(|&cpu| cpu < here);
     cpus.rotate_left(first);
     cpus.into_iter().map(|cpu| cpu as u32).collect()
@@ -53,7 +49,7 @@ fn label(cpu: usize, unit: Unit) -> Option<String> {
 /// The usable processors, grouped by unit, in order.
 pub fn units(unit: Unit) -> Result<Vec<Vec<usize>>> {
     let mut groups = BTreeMap::<String, Vec<usize>>::new();
-    for cpu in usable_cpus() {
+    for cpu in cpu_list() {
         let Some(label) = label(cpu, unit) else {
             refuse!(
                 "the kernel does not say which {unit} processor {cpu} is in; use -bind-to hwthread or none"
@@ -68,7 +64,7 @@ pub fn units(unit: Unit) -> Result<Vec<Vec<usize>>> {
 
 /// The processors of each of a host's ranks.
 pub fn bind(binding: Binding, ranks: usize) -> Result<Vec<CpuSet>> {
-    let domains = binding.across.map_or_else(|| Ok(vec![usable_cpus()]), units)?;
+    let domains = binding.across.map_or_else(|| Ok(vec![cpu_list()]), units)?;
     let as_set = |cpus: Vec<usize>| {
         let mut set = CpuSet::new();
         cpus.into_iter().for_each(|cpu| set.set(cpu));

@@ -2,6 +2,7 @@
 
 mod flags;
 mod info;
+mod manual;
 mod mapping;
 mod parser;
 
@@ -56,11 +57,23 @@ struct Subcommand {
     run: fn(&[OsString]) -> Result<u8>,
 }
 
-static SUBCOMMANDS: &[Subcommand] = &[Subcommand {
-    name: "info",
-    about: "Show what Campion finds on this host, what it would choose, and every setting",
-    run: |_| print(&info::report()?),
-}];
+static SUBCOMMANDS: &[Subcommand] = &[
+    Subcommand {
+        name: "info",
+        about: "Show what Campion finds on this host, what it would choose, and every setting",
+        run: |_| print(&info::report()?),
+    },
+    Subcommand {
+        name: "manual",
+        about: "Write the manual page of mpiexec or campion, in roff",
+        run: |words| print(&manual::page(words.first().and_then(|word| word.to_str()))?),
+    },
+    Subcommand {
+        name: "completion",
+        about: "Write the completion script for bash, zsh or fish",
+        run: |words| print(&manual::completion(words.first().and_then(|word| word.to_str()))?),
+    },
+];
 
 pub fn campion() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();

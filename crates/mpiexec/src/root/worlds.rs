@@ -77,6 +77,7 @@ impl Root {
             programs,
             environment: if forward { portable_environment() } else { Vec::new() },
             libraries: self.options.libraries.clone(),
+            redirect: settings::REDIRECT.is_on(),
             binding: self.options.binding,
             input: reader.map_or(Input::Nobody, |rank| self.route_input(rank, by_rank[rank as usize])),
             hosts,

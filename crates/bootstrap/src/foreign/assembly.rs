@@ -1,0 +1,122 @@
+//! Ranks find out who shares their host, and share its memory and the job's secret.
+//!
+//! Each rank puts a card in the store. Rank 0 reads them all and puts the world, so that the store
+//! is asked a number of questions in proportion to the ranks. Each host's first rank then plays agent.
+
+use std::collections::HashMap;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixListener;
+use std::time::Duration;
+
+use board::Board;
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use serde::{Deserialize, Serialize};
+
+use super::{Identity, Store};
+use crate::control::{Channel, World, socket_address};
+use crate::seal::{PublicKey, Recipient, Sealed, seal};
+use crate::{Context, Error, Result, host_name, process, random};
+
+#[derive(Serialize, Deserialize)]
+struct Card {
+    /// Ranks can share memory if they reach each other's abstract sockets: one kernel, one network
+    /// namespace, and by this library's rule one user.
+    place: (String, String, u64, u32),
+    door: u64,
+    key: PublicKey,
+}
+
+/// What a host's ranks need of its first.
+#[derive(Serialize, Deserialize)]
+struct Host {
+    door: u64,
+    secret: Sealed,
+}
+
+pub struct Seating {
+    pub world: World,
+    pub secret: [u8; 32],
+    pub crowded: bool,
+    pub board: OwnedFd,
+    pub segment: OwnedFd,
+}
+
+pub fn assemble(store: &mut dyn Store, me: &Identity) -> Result<Seating> {
+    if me.rank >= me.size {
+        return Err(Error(format!("the launcher says that this is rank {} of {}", me.rank, me.size)));
+    }
+    let (door, recipient) = (u64::from_ne_bytes(random()?), Recipient::new()?);
+    let listener = socket_address(door).and_then(|address| UnixListener::bind_addr(&address));
+    let listener = listener.context("cannot open a Unix socket")?;
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let network = std::fs::metadata("/proc/self/ns/net").map_or(0, |namespace| namespace.ino());
+    let place = (host_name(), boot, network, rustix::process::geteuid().as_raw());
+    store.write(me.rank, "card", &Card { place, door, key: recipient.key })?;
+    store.fence()?;
+    if me.rank == 0 {
+        describe_world(store, me)?;
+    }
+    store.fence()?;
+
+    let world: World = store.read(0, "world")?;
+    let here = world.host_of[me.rank as usize];
+    let host: Host = store.read(0, &format!("host{here}"))?;
+    if host.door == door {
+        let locals = world.host_of.iter().filter(|&&host| host == here).count();
+        receive_neighbours(&listener, world, locals, recipient.open(&host.secret)?)
+    } else {
+        call_on_first(host.door, world)
+    }
+}
+
+fn describe_world(store: &mut dyn Store, me: &Identity) -> Result<()> {
+    let secret = random()?;
+    let (mut places, mut host_of, mut host_names) = (HashMap::new(), Vec::new(), Vec::new());
+    for rank in 0..me.size {
+        let Card { place, door, key } = store.read(rank, "card")?;
+        let (name, next) = (place.0.clone(), host_names.len() as u32);
+        host_of.push(*places.entry(place).or_insert(next));
+        if host_of.last() == Some(&next) {
+            host_names.push(name);
+            store.write(0, &format!("host{next}"), &Host { door, secret: seal(&secret, &key)? })?;
+        }
+    }
+    let (id, universe_size) = (u64::from_ne_bytes(random()?), me.universe_size.max(me.size));
+    let survive = settings::SURVIVE.is_on();
+    store.write(0, "world", &World { id, universe_size, host_of, host_names, survive, parent_port: None })
+}
+
+/// The launcher may have bound each rank to a core, so a host is crowded only if all its ranks'
+/// processors together are too few.
+fn receive_neighbours(door: &UnixListener, world: World, locals: usize, secret: [u8; 32]) -> Result<Seating> {
+    const FAILED: &str = "cannot share memory with this host's other ranks";
+    let id = u64::from_ne_bytes(random()?);
+    let (_, board) = Board::create(id, world.host_of.len() as u32, locals as u32).context(FAILED)?;
+    let segment = os::memfd(c"campion-segment").context(FAILED)?;
+    let limit = Duration::from_secs(settings::START_TIMEOUT.number().max(1));
+    set_socket_timeout(door, Timeout::Recv, Some(limit)).context(FAILED)?;
+    let (mut neighbours, mut cpus) = (Vec::new(), process::cpu_list());
+    while neighbours.len() + 1 < locals {
+        if let Ok(mut channel) = Channel::new(door.accept().context(FAILED)?.0) {
+            cpus.extend(channel.receive::<Vec<usize>>().context(FAILED)?);
+            neighbours.push(channel);
+        }
+    }
+    cpus.sort_unstable();
+    cpus.dedup();
+    let crowded = locals > cpus.len();
+    for channel in neighbours {
+        channel.send(&(secret, crowded), &[board.as_fd(), segment.as_fd()]).context(FAILED)?;
+    }
+    Ok(Seating { world, secret, crowded, board, segment })
+}
+
+fn call_on_first(door: u64, world: World) -> Result<Seating> {
+    const FAILED: &str = "cannot share memory with this host's first rank";
+    let mut channel = Channel::connect(door).context(FAILED)?;
+    channel.send(&process::cpu_list(), &[]).context(FAILED)?;
+    let (secret, crowded) = channel.receive().context(FAILED)?;
+    let [board, segment] = channel.take_files()?;
+    Ok(Seating { world, secret, crowded, board, segment })
+}

@@ -1,0 +1,115 @@
+//! Which MPI library a program would load by itself.
+//!
+//! The loader tries `DT_RPATH` before `LD_LIBRARY_PATH`, so a program that was built with one, as
+//! conda's are, ignores Campion unless it is preloaded. Preloading always would put one ABI's
+//! symbols over the other's, and slow every process that a rank starts.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use elf::ElfStream;
+use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
+use elf::endian::AnyEndian;
+
+use crate::{Result, refuse};
+
+/// The libraries that Campion stands in for. The first is what Python modules and plug-ins load.
+const OURS: [&str; 5] =
+    ["libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1", "libmpifort.so.12", "libmpichfort.so.12"];
+const OPEN_MPI: [&str; 4] = ["libmpi.so.40", "libmpi.so.20", "libmpi_mpifh.so.40", "libmpi_usempif08.so.40"];
+
+/// How far into a command the program may be.
+const WORDS: usize = 12;
+
+/// What an ELF file asks of the loader.
+#[derive(Default)]
+struct Needs {
+    libraries: Vec<String>,
+    rpath: Vec<PathBuf>,
+    runpath: Vec<PathBuf>,
+}
+
+impl Needs {
+    fn of(path: &Path) -> Option<Self> {
+        let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
+        let entries: Vec<_> = file.dynamic().ok()??.iter().collect();
+        let section = *file.section_header_by_name(".dynstr").ok()??;
+        let strings = file.section_data_as_strtab(&section).ok()?;
+        let texts = |tag| {
+            let tagged = entries.iter().filter(move |entry| entry.d_tag == tag);
+            tagged.filter_map(|entry| strings.get(entry.d_val() as usize).ok())
+        };
+        let folder = |entry: &str| {
+            let origin = path.canonicalize().ok()?.parent()?.to_str()?.to_owned();
+            Path::new(&entry.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin)).canonicalize().ok()
+        };
+        let folders =
+            |tag| texts(tag).flat_map(|list| list.split(':')).filter_map(folder).collect::<Vec<_>>();
+        let runpath = folders(DT_RUNPATH);
+        let rpath = if texts(DT_RUNPATH).next().is_none() { folders(DT_RPATH) } else { Vec::new() };
+        Some(Self { libraries: texts(DT_NEEDED).map(str::to_owned).collect(), rpath, runpath })
+    }
+}
+
+/// The words of a script's `#!` line.
+fn interpreter(path: &Path) -> Option<Vec<OsString>> {
+    let mut head = [0; 256];
+    let len = File::open(path).ok()?.read(&mut head).ok()?;
+    let line = head[..len].strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?;
+    let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    Some(words.map(|word| OsStr::from_bytes(word).to_owned()).collect())
+}
+
+/// Those of the libraries in `ours` that a command would otherwise get from elsewhere.
+pub fn to_preload(
+    command: &[OsString],
+    find: impl Fn(&OsStr) -> Option<PathBuf>,
+    ours: &Path,
+) -> Result<Vec<PathBuf>> {
+    let runnable = |word: &OsString| {
+        let path =
+            Some(word).filter(|word| !word.as_bytes().starts_with(b"-")).and_then(|word| find(word))?;
+        (path.is_file() && rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok()).then_some(path)
+    };
+    let mut pending: Vec<PathBuf> = command.iter().take(WORDS).filter_map(runnable).collect();
+    let interpreters: Vec<_> = pending.iter().filter_map(|path| interpreter(path)).flatten().collect();
+    pending.extend(interpreters.iter().filter_map(runnable));
+
+    let (mut seen, mut needed, mut rpath) = (HashSet::new(), BTreeSet::new(), BTreeSet::new());
+    while let Some(path) = pending.pop() {
+        let needs = Needs::of(&path).unwrap_or_default();
+        rpath.extend(needs.rpath);
+        for name in needs.libraries.into_iter().filter(|name| seen.insert(name.clone())) {
+            if OPEN_MPI.contains(&name.as_str()) {
+                refuse!(
+                    "{} was built for Open MPI ({name}), whose binary interface is its own; rebuild it with \
+                     Campion's mpicc, or install its build for MPICH, which runs as it is",
+                    path.components().collect::<PathBuf>().display()
+                );
+            } else if let Some(known) = OURS.iter().find(|known| **known == name) {
+                needed.insert(*known);
+            } else {
+                let mut places = rpath.iter().chain(&needs.runpath).map(|folder| folder.join(&name));
+                pending.extend(places.find(|place| place.is_file()));
+            }
+        }
+    }
+    if needed.is_empty() {
+        needed.insert(OURS[0]);
+    }
+    let is_shadowed = |name: &&str| rpath.iter().any(|folder| folder != ours && folder.join(name).exists());
+    let libraries: Vec<_> = needed
+        .into_iter()
+        .filter(is_shadowed)
+        .map(|name| ours.join(name))
+        .filter(|path| path.exists())
+        .collect();
+    if !libraries.is_empty() && ours.as_os_str().as_bytes().contains(&b' ') {
+        refuse!("the loader cannot preload from {}; move Campion to a path without spaces", ours.display());
+    }
+    Ok(libraries)
+}
