@@ -25,11 +25,24 @@ pub(crate) struct Members {
     pub addressed: Group,
     pub session: u32,
     pub derived: u64,
-    id: u32,
+    pub id: u32,
+    /// An intercommunicator's own side.
+    pub local: Option<Arc<Members>>,
+    /// How many of its deaths the program has acknowledged.
+    pub acknowledged: AtomicU32,
+    remote: Remote,
     name: Mutex<String>,
 }
 
 impl Members {
+    pub fn sides(&self) -> impl Iterator<Item = &Self> {
+        self.local.as_deref().into_iter().chain([self])
+    }
+
+    pub fn context_of(&self, rank: u32) -> u32 {
+        self.remote.of(rank)
+    }
+
     pub fn name(&self) -> String {
         let name = self.name.lock().unwrap();
         if name.is_empty() { format!("a communicator of {}", self.addressed.size()) } else { name.clone() }
@@ -43,6 +56,17 @@ enum Remote {
     Each(Arc<[u32]>),
     /// Not known until a non-blocking duplication has ended.
     Later(Arc<OnceLock<Box<[u32]>>>),
+}
+
+impl Remote {
+    #[inline(always)]
+    fn of(&self, rank: u32) -> u32 {
+        match self {
+            Self::Same(id) => *id,
+            Self::Each(ids) => ids[rank as usize],
+            Self::Later(ids) => ids.get().map_or(ROOT, |ids| ids[rank as usize]),
+        }
+    }
 }
 
 struct Shared {
@@ -197,6 +221,9 @@ impl Comm {
             session: session_id,
             derived,
             id: context,
+            local: local.as_ref().map(|local| local.0.members.clone()),
+            acknowledged: AtomicU32::new(0),
+            remote: remote.clone(),
             name,
         });
         let earlier = engine.lock().contexts.get(context).map(|it| it.members.replace(members.clone()));
@@ -225,6 +252,10 @@ impl Comm {
 
     pub fn session(&self) -> &Session {
         &self.0.session
+    }
+
+    pub(crate) fn members(&self) -> &Members {
+        &self.0.members
     }
 
     pub fn id(&self) -> CommId {
@@ -289,11 +320,7 @@ impl Comm {
     #[inline(always)]
     pub(crate) fn sending(&self, lane: u32, rank: u32, tag: u32) -> Sending {
         let this = &self.0;
-        let context = match &this.remote {
-            Remote::Same(id) => *id,
-            Remote::Each(ids) => ids[rank as usize],
-            Remote::Later(ids) => ids.get().map_or(ROOT, |ids| ids[rank as usize]),
-        };
+        let context = this.remote.of(rank);
         let envelope = Envelope { context: context | lane, source: this.rank, tag, derived: this.derived };
         Sending {
             peer: this.addressed.peer(rank),

@@ -34,6 +34,7 @@ impl dyn RequestSet + '_ {
 
 impl Engine {
     /// Waits for a request that another thread could cancel, and takes its outcome.
+    /// After [`crate::Class::ProcFailedPending`] the request is still pending, and keeps its buffer.
     #[inline]
     pub fn wait(&self, call: &'static str, id: RequestId) -> Outcome {
         self.wait_and_take(call, id, false)

@@ -90,8 +90,10 @@ impl Comm {
     /// All members make their persistent collectives in one order, but may start them in any. So each keeps
     /// one tag for life, from a range that the others never use.
     pub fn persistent(&self, operation: impl Collective + 'static) -> Persistent {
-        let tag =
-            TAG_LIMIT + 1 + self.collective_state().persistent.fetch_add(1, Ordering::Relaxed) % TAG_LIMIT;
+        let tag = TAG_LIMIT
+            + 1
+            + self.collective_state().persistent.fetch_add(1, Ordering::Relaxed)
+                % (crate::recovery::FIRST_AGREEMENT - TAG_LIMIT - 1);
         let (comm, operation, tags) =
             (self.clone(), Arc::new(operation), Tags { addressed: tag, local: tag });
         let start =

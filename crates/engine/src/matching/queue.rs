@@ -103,6 +103,15 @@ impl<T> Queue<T> {
         None
     }
 
+    /// The tickets of the items that are `wanted`.
+    pub fn tickets(&self, wanted: impl Fn(&T) -> bool) -> Vec<u64> {
+        self.entries
+            .iter()
+            .filter(|entry| entry.item.as_ref().is_some_and(&wanted))
+            .map(|entry| entry.ticket)
+            .collect()
+    }
+
     pub fn find_ticket(&self, ticket: u64) -> Option<usize> {
         self.entries.binary_search_by_key(&ticket, |entry| entry.ticket).ok()
     }

@@ -31,6 +31,7 @@ pub struct Context {
     pub members: Option<Arc<Members>>,
     /// No receive will be posted again, so messages that match none are refused.
     pub closed: bool,
+    pub agreements: crate::recovery::Ledger,
     /// The parent and number of a derived context, and how many communicators use it.
     origin: Option<(u32, u64)>,
     users: u32,
@@ -62,6 +63,10 @@ impl Contexts {
 
     pub fn members(&self, id: u32) -> Option<&Arc<Members>> {
         self.all.get(index(id)).filter(|context| context.id == id & !COLLECTIVE)?.members.as_ref()
+    }
+
+    pub fn name(&self, id: u32) -> String {
+        self.members(id).map_or("a freed communicator".to_owned(), |members| members.name())
     }
 
     /// The matcher of a context that a communicator or a posted receive keeps alive.

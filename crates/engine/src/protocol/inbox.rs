@@ -134,6 +134,7 @@ impl Core {
                 self.tell(peer, Header::about(Kind::Retracted, header.send, NO_TOKEN, 0..0).bytes(), None);
             }
             (Kind::Retracted, Some(id), _) => self.end_cancelled(id),
+            (Kind::Revoke, ..) => self.on_revoke(&envelope),
             (Kind::Hello, ..) => self.on_hello(peer),
             (Kind::Welcome, ..) => self.links.peer(peer).welcomed = true,
             (Kind::Goodbye, ..) => self.on_goodbye(peer, len == 1),

@@ -25,6 +25,8 @@ pub type PeerId = u32;
 /// Past this, a message is cut into frames so that both cores copy at once.
 const SHORT_LIMIT: usize = 4096;
 
+const RING_TURNS: u32 = 255;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Route {
     Own,
@@ -68,6 +70,10 @@ pub struct Links {
     /// `None` also while it is being polled.
     pub network: Option<Box<dyn Network>>,
     pub frame_limit: usize,
+    /// A blocking receive may watch its ring when the count of polls has one of these bits.
+    pub ring_turns: u32,
+    /// Reasons for which no message may take a shortcut.
+    detours: i32,
     /// The world ranks on this host.
     pub locals: Vec<PeerId>,
     strangers: Vec<ProcessId>,
@@ -84,6 +90,8 @@ impl Links {
             shm,
             network: None,
             frame_limit: 0,
+            ring_turns: RING_TURNS,
+            detours: 0,
             locals,
             strangers: Vec::new(),
             stranger_ids: FxHashMap::default(),
@@ -204,10 +212,18 @@ impl Links {
 
     /// Opens or closes the straight way into a peer's ring, as its queue and state now allow.
     pub fn review_shortcut(&mut self, id: PeerId) {
-        let (limit, running) = (self.short_limit(id), self.states[id as usize] == State::Running);
+        let (limit, running) =
+            (self.short_limit(id), self.states[id as usize] == State::Running && self.detours == 0);
         let peer = self.peer(id);
         peer.shortcut =
             if running && peer.sender.is_some() && peer.envelopes.is_empty() { limit + 1 } else { 0 };
+    }
+
+    /// While there is any detour, every message takes the long way, where it can be examined.
+    pub fn add_detours(&mut self, count: i32) {
+        self.detours += count;
+        self.ring_turns = if self.detours == 0 { RING_TURNS } else { 0 };
+        self.peers.iter_mut().flatten().for_each(|peer| peer.shortcut = 0);
     }
 
     /// The pid through which a peer's memory can be reached.

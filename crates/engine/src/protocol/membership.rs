@@ -49,6 +49,7 @@ impl Core {
         }
         if self.departures != before {
             self.settle_all();
+            self.repeat_revocations();
         }
         self.departures != before
     }
@@ -72,6 +73,15 @@ impl Core {
         }
     }
 
+    /// Takes another process's word for a departure.
+    pub fn adopt_state(&mut self, peer: PeerId, state: State) {
+        if self.links.states[peer as usize] < State::Exited {
+            self.read_news();
+            self.record(peer, state);
+            self.settle_all();
+        }
+    }
+
     fn record(&mut self, id: PeerId, state: State) {
         let known = &mut self.links.states[id as usize];
         if state <= *known || *known >= State::Exited {
@@ -79,6 +89,7 @@ impl Core {
         }
         *known = state;
         self.departures += 1;
+        self.damage.dead.extend((state == State::Failed).then_some(id));
         if self.links.known(id).is_none() {
             return;
         }
@@ -111,10 +122,12 @@ impl Core {
         }
     }
 
-    fn settle_all(&mut self) {
+    pub(super) fn settle_all(&mut self) {
         for id in self.slots.ids() {
-            match self.slots[id].work {
+            let work = self.slots[id].work;
+            match work {
                 _ if !self.slots[id].is_active() => {}
+                Work::Send if self.settle_revoked(id) => {}
                 Work::Send => self.settle_send(id),
                 Work::Receive => self.settle_receive(id),
                 Work::External => {}
@@ -136,6 +149,9 @@ impl Core {
 
     /// A receive from a process that has left in good order stays posted, since it may be cancelled.
     pub(super) fn settle_receive(&mut self, id: RequestId) {
+        if self.settle_revoked(id) {
+            return;
+        }
         let slot = &self.slots[id];
         let state = self.departure(slot.peer, slot.session);
         if state.is_some()
@@ -160,7 +176,7 @@ impl Core {
 
     pub fn departure_error(&self, what: &str, context: u32, peer: PeerId, rank: u32, tag: u32) -> Error {
         let members = self.contexts.members(context);
-        let comm = members.map_or("a freed communicator".to_owned(), |members| members.name());
+        let comm = self.contexts.name(context);
         let operation = match tag {
             _ if context & COLLECTIVE != 0 => "the collective operation".to_owned(),
             ANY => format!("the {what} with any tag"),

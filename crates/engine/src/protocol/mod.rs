@@ -10,6 +10,7 @@ mod links;
 mod membership;
 mod outbox;
 mod receive;
+mod revocation;
 mod send;
 pub(crate) mod slots;
 pub(crate) mod wire;
@@ -54,8 +55,9 @@ pub(crate) struct Core {
     pub sleepers: Sleepers,
     /// Counts polls, and the blocking receives that did without one.
     pub polls: u32,
-    /// Counts changes of other processes' states.
+    /// Counts changes of other processes' states, and revocations.
     pub departures: u32,
+    pub damage: revocation::Damage,
     inbound: Vec<(PeerId, shm::Receiver)>,
     /// The ring that the next poll reads first, so that all get their turn.
     next_inbound: usize,
@@ -79,6 +81,7 @@ impl Core {
             sleepers: Sleepers::default(),
             polls: 0,
             departures: 0,
+            damage: revocation::Damage::default(),
             inbound: Vec::new(),
             next_inbound: 0,
             senders_seen: 0,

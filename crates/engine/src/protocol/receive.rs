@@ -104,7 +104,8 @@ impl Core {
     pub fn ring_for(&mut self, posting: &Posting) -> Option<usize> {
         self.polls = self.polls.wrapping_add(1);
         let ring = self.links.known(posting.peer)?.inbound?;
-        (!self.polls.is_multiple_of(256) && self.contexts.matcher(posting.context).is_empty()).then_some(ring)
+        (self.polls & self.links.ring_turns != 0 && self.contexts.matcher(posting.context).is_empty())
+            .then_some(ring)
     }
 
     #[inline(always)]
@@ -165,7 +166,7 @@ impl Core {
         self.remove_message(posting.context, place)
     }
 
-    fn remove_message(&mut self, context: u32, place: usize) -> Option<Message> {
+    pub(super) fn remove_message(&mut self, context: u32, place: usize) -> Option<Message> {
         let message = self.contexts.matcher(context).unexpected.take(place)?;
         self.counters.unexpected_messages -= 1;
         self.counters.unexpected_bytes -= message.memory();
@@ -303,6 +304,9 @@ impl Core {
         let open =
             self.contexts.resolve(envelope).filter(|&id| self.contexts.get(id).is_some_and(|it| !it.closed));
         let Some(context) = open else { return self.refuse(&message) };
+        if self.is_overtaken(context, message.tag) {
+            return self.refuse_on(context, &message);
+        }
         self.counters.unexpected_messages += 1;
         self.counters.unexpected_bytes += message.memory();
         self.contexts.matcher(context).unexpected.push(Key::new(message.source, message.tag).0, message);
@@ -322,6 +326,7 @@ impl Core {
     /// Refuses the messages that wait on a context, and all later ones that find no receive.
     pub fn close_context(&mut self, id: u32) {
         self.contexts.get(id).into_iter().for_each(|context| context.closed = true);
+        self.forget_revocation(id);
         for context in [id, id | COLLECTIVE] {
             while let Some(message) = self.remove_message(context, 0) {
                 self.refuse(&message);

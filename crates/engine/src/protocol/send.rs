@@ -62,7 +62,8 @@ impl Core {
         (slot.peer, slot.rank, slot.envelope, slot.context, slot.session) =
             (peer, rank, envelope, context, session);
         (slot.buffer, slot.remaining, slot.error) = (buffer.clone(), buffer.len(), poison);
-        if self.departure(peer, session).is_some() {
+        if self.departures != 0 && self.settle_revoked(id) {
+        } else if self.departure(peer, session).is_some() {
             self.settle_send(id);
         } else if self.links.peer(peer).route == Route::Own {
             self.send_to_self(id);

@@ -53,13 +53,15 @@ pub enum Kind {
     Welcome,
     /// Comes after a session's last frame on a network. `len` is 1 for `MPI_Finalize`.
     Goodbye,
+    /// The envelope's communicator is revoked.
+    Revoke,
 }
 
-const KINDS: [Kind; 15] = {
+const KINDS: [Kind; 16] = {
     use Kind::*;
     [
         Eager, More, Offer, Poison, Ask, Data, Share, Placed, Taken, Refused, Retract, Retracted, Hello,
-        Welcome, Goodbye,
+        Welcome, Goodbye, Revoke,
     ]
 };
 

@@ -6,7 +6,7 @@
 use super::{Goal, Wait};
 use crate::protocol::Core;
 use crate::protocol::slots::Slots;
-use crate::{Engine, RequestId, RequestSet};
+use crate::{Class, Engine, RequestId, RequestSet};
 
 /// Arrays up to this long are simply scanned.
 const SHORT: usize = 16;
@@ -91,16 +91,30 @@ impl Slots {
     }
 }
 
+impl Core {
+    fn interrupted(&self, set: &impl RequestSet) -> Option<usize> {
+        let is_held_up = |id| self.interruption(id, Class::ProcFailedPending).is_some();
+        let count = if self.damage.dead.is_empty() { 0 } else { set.count() };
+        (0..count).find(|&index| set.request(index).is_some_and(is_held_up))
+    }
+}
+
 impl Engine {
     /// Waits until a request is done and gives its index, or `None` if none is active. It takes nothing.
+    /// The request may instead be pending, with an [`Self::interruption`].
     pub fn await_any(&self, call: &'static str, set: &impl RequestSet) -> Option<usize> {
         let mut search = Search::new(if self.job().crowded { 2 } else { (set.count() / 16).min(100) });
         let look = |core: &mut Core| search.look(&mut core.slots, set);
-        self.wait_until(&Wait { call, goal: Goal::Any(set) }, look).ok()?
+        let found = self.wait_until(&Wait { call, goal: Goal::Any(set) }, look);
+        found.unwrap_or_else(|_| {
+            self.lock().interrupted(set).or_else(|| (0..set.count()).find(|&at| set.request(at).is_some()))
+        })
     }
 
     /// As `await_any`, but `None` at once if all are still pending.
     pub fn test_any(&self, set: &impl RequestSet) -> Option<Option<usize>> {
-        self.test_for(|core| Search::new(0).look(&mut core.slots, set))
+        self.test_for(|core| {
+            Search::new(0).look(&mut core.slots, set).or_else(|| core.interrupted(set).map(Some))
+        })
     }
 }

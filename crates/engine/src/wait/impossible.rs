@@ -59,14 +59,30 @@ impl Core {
         stopped
     }
 
+    /// Ends a wait, but not its request, when a wildcard could have been matched by a rank that has died.
+    fn check_wildcards(&self, goal: &Goal<'_>) -> Result<()> {
+        let interruption = |id| self.interruption(id, Class::ProcFailedPending);
+        let error = match *goal {
+            Goal::One { id, owned: false } => interruption(id),
+            Goal::All(set) | Goal::Any(set) => set.ids().find_map(interruption),
+            _ => None,
+        };
+        error.map_or(Ok(()), Err)
+    }
+
     fn probe_error(&self, posting: &Posting) -> Error {
         self.departure_error("probe", posting.context, posting.peer, posting.key.source(), posting.key.tag())
     }
 
-    /// The error of a probe, blocking or not, for a rank that has died.
+    /// The error of a probe, blocking or not, for a rank that has died or on a revoked communicator.
     pub(crate) fn dead_source(&self, posting: &Posting) -> Option<Error> {
-        (self.departure(posting.peer, posting.session) == Some(State::Failed))
-            .then(|| self.probe_error(posting))
+        if self.departures == 0 {
+            return None;
+        }
+        let died = self.departure(posting.peer, posting.session) == Some(State::Failed);
+        self.revocation(posting.context, posting.key.tag())
+            .or_else(|| died.then(|| self.probe_error(posting)))
+            .or_else(|| self.unacknowledged(Class::ProcFailed, posting.peer, posting.context))
     }
 }
 
@@ -85,6 +101,9 @@ impl Engine {
         {
             return Err(Error::new(Class::Other, "a request has failed"));
         }
+        if !core.damage.dead.is_empty() {
+            core.check_wildcards(goal)?;
+        }
         Ok(match *goal {
             _ if core.departures == 0 => false,
             Goal::One { id, owned } => self.fail_if_impossible(core, id, owned),
@@ -99,11 +118,19 @@ impl Engine {
     }
 
     pub(crate) fn fail_if_impossible(&self, core: &mut Core, id: RequestId, owned: bool) -> bool {
+        if owned
+            && let Some(error) = core.interruption(id, Class::ProcFailed)
+            && core.unpost(id)
+        {
+            core.end(id, Some(error));
+            return true;
+        }
         let hope = core.hope(id, self.me());
         hope != Hope::Remains && ((owned && hope == Hope::None) || self.is_alone()) && core.fail(id)
     }
 
     pub(crate) fn check_probe(&self, core: &Core, posting: &Posting) -> Result<()> {
+        core.dead_source(posting).map_or(Ok(()), Err)?;
         match core.hope_of_message(posting.peer, posting.context, posting.session, self.me()) {
             Hope::Remains => Ok(()),
             Hope::OnlyItself if !self.is_alone() => Ok(()),
