@@ -10,7 +10,7 @@ use crate::protocol::{Posting, Sending};
 use crate::{ANY, Class, Engine, Error, Group, Result, Session, TAG_LIMIT, collective};
 
 /// Names a communicator within this process while it lives.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommId(pub u32);
 
 impl CommId {

@@ -17,6 +17,8 @@ const IDLE: u8 = 0;
 /// Set from when a task is queued until its poll has returned.
 const BUSY: u8 = 1;
 const WOKEN: u8 = 2;
+/// A task that tests this often in one turn is waiting, perhaps for another task.
+const TESTS_LIKE_A_WAIT: u32 = 1024;
 
 type Body = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 
@@ -40,7 +42,8 @@ pub(crate) struct Tasks {
 }
 
 thread_local! {
-    static IN_TASK: Cell<bool> = const { Cell::new(false) };
+    /// Zero outside a task; inside, one more than the tests that it has made in this turn.
+    static TESTS_IN_TASK: Cell<u32> = const { Cell::new(0) };
 }
 
 impl Queue {
@@ -120,7 +123,9 @@ impl Engine {
         for _ in 0..self.tasks.woken.len() {
             self.tasks.woken.pop().map(|task| self.run_task(task));
         }
-        if polling != 0 && (blocked || !IN_TASK.get()) {
+        let tests = TESTS_IN_TASK.get();
+        TESTS_IN_TASK.set(tests.saturating_add(tests.min(1)));
+        if polling != 0 && (blocked || tests == 0 || tests > TESTS_LIKE_A_WAIT) {
             for _ in 0..polling {
                 moved |= self.tasks.polling.pop().is_some_and(|task| self.run_task(task));
             }
@@ -133,9 +138,9 @@ impl Engine {
         task.state.swap(BUSY, Ordering::AcqRel);
         let waker = Waker::from(task.clone());
         let mut body = task.body.lock().unwrap();
-        let outer = IN_TASK.replace(true);
+        let outer = TESTS_IN_TASK.replace(1);
         let poll = body.as_mut().map(|body| body.as_mut().poll(&mut Context::from_waker(&waker)));
-        IN_TASK.set(outer);
+        TESTS_IN_TASK.set(outer);
         if let Some(Poll::Ready(outcome)) = poll {
             // What the future holds is let go before its owner hears that it is done.
             *body = None;

@@ -1,0 +1,139 @@
+//! Receives, alone and together with a send.
+
+use super::{destination, origin, send};
+use crate::comm::Communicator;
+use crate::datatypes::Type;
+use crate::prelude::*;
+use crate::requests::{self, FROM_NOBODY, report};
+use datatype::{Buffer, Scratch};
+use engine::{Comm, Mode, Outcome, RequestId};
+
+type End = Option<(u32, u32)>;
+
+#[inline(always)]
+fn start(comm: &Comm, buffer: &Buffer, from: End) -> Result<RequestId> {
+    match from {
+        Some((source, tag)) => Ok(comm.irecv(buffer, source, tag)?),
+        None => Ok(comm.engine().completed(Ok(FROM_NOBODY).into())),
+    }
+}
+
+#[inline(always)]
+fn receive(comm: &Comm, buffer: &Buffer, from: End) -> Outcome {
+    match from {
+        Some((source, tag)) => comm.recv(buffer, source, tag),
+        None => Ok(FROM_NOBODY).into(),
+    }
+}
+
+fn exchange(comm: &Comm, data: &Buffer, to: End, into: &Buffer, from: End, status: Option<Status>) -> Result {
+    let outcome = match (to, from) {
+        (Some(to), Some(from)) => comm.sendrecv(data, to, into, from),
+        (Some((dest, tag)), None) => comm.send(data, dest, tag, Mode::Standard).map(|()| FROM_NOBODY).into(),
+        (None, _) => receive(comm, into, from),
+    };
+    report(outcome, status)
+}
+
+/// `copy` owns `data`, if that is not the user's.
+fn start_exchange(comm: &Comm, data: &Buffer, to: End, into: &Buffer, from: End, copy: Option<Scratch>) -> Result<RequestId> {
+    from.map(|(source, tag)| comm.check_source(source, tag)).transpose()?;
+    let (send, receive) = (send::start(comm, data, to, Some(Mode::Standard))?, start(comm, into, from)?);
+    if send == RequestId::SENT {
+        return Ok(receive);
+    }
+    let engine = comm.engine().clone();
+    Ok(comm.engine().spawn(async move {
+        let (received, sent) = (engine.completion(receive).await, engine.completion(send).await);
+        drop(copy);
+        Outcome { status: received.status, error: received.error.or(sent.error) }
+    }))
+}
+
+fn packed_copy(buffer: &Buffer) -> (Buffer, Scratch) {
+    let scratch = Scratch::bytes(buffer.len());
+    let copy = scratch.elements().buffer();
+    copy.copy_from(buffer);
+    (copy, scratch)
+}
+
+#[inline]
+pub fn MPI_Recv(
+    buf: Address,
+    count: usize,
+    datatype: Ref<Type>,
+    source: c_int,
+    tag: c_int,
+    comm: Ref<Communicator>,
+    status: Option<Status>,
+) -> Result {
+    report(receive(&comm, &datatype.buffer(buf, count)?, origin(source, tag)?), status)
+}
+
+#[inline]
+pub fn MPI_Irecv(
+    buf: Address,
+    count: usize,
+    datatype: Ref<Type>,
+    source: c_int,
+    tag: c_int,
+    comm: Ref<Communicator>,
+    request: Out,
+) -> Result {
+    requests::give(start(&comm, &datatype.buffer(buf, count)?, origin(source, tag)?)?, request)
+}
+
+pub fn MPI_Recv_init(
+    buf: Address,
+    count: usize,
+    datatype: Ref<Type>,
+    source: c_int,
+    tag: c_int,
+    comm: Ref<Communicator>,
+    request: Out,
+) -> Result {
+    let (comm, buffer, from) = (comm.comm.clone(), datatype.buffer(buf, count)?, origin(source, tag)?);
+    from.map(|(source, tag)| comm.check_source(source, tag)).transpose()?;
+    requests::persistent(move || start(&comm, &buffer, from), request)
+}
+
+#[rustfmt::skip]
+pub fn MPI_Sendrecv(
+    sendbuf: Address, sendcount: usize, sendtype: Ref<Type>, dest: c_int, sendtag: c_int,
+    recvbuf: Address, recvcount: usize, recvtype: Ref<Type>, source: c_int, recvtag: c_int,
+    comm: Ref<Communicator>, status: Option<Status>,
+) -> Result {
+    let (data, into) = (sendtype.buffer(sendbuf, sendcount)?, recvtype.buffer(recvbuf, recvcount)?);
+    exchange(&comm, &data, destination(dest, sendtag)?, &into, origin(source, recvtag)?, status)
+}
+
+#[rustfmt::skip]
+pub fn MPI_Isendrecv(
+    sendbuf: Address, sendcount: usize, sendtype: Ref<Type>, dest: c_int, sendtag: c_int,
+    recvbuf: Address, recvcount: usize, recvtype: Ref<Type>, source: c_int, recvtag: c_int,
+    comm: Ref<Communicator>, request: Out,
+) -> Result {
+    let (data, into) = (sendtype.buffer(sendbuf, sendcount)?, recvtype.buffer(recvbuf, recvcount)?);
+    let (to, from) = (destination(dest, sendtag)?, origin(source, recvtag)?);
+    requests::give(start_exchange(&comm, &data, to, &into, from, None)?, request)
+}
+
+#[rustfmt::skip]
+pub fn MPI_Sendrecv_replace(
+    buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, sendtag: c_int, source: c_int, recvtag: c_int,
+    comm: Ref<Communicator>, status: Option<Status>,
+) -> Result {
+    let into = datatype.buffer(buf, count)?;
+    let (data, _copy) = packed_copy(&into);
+    exchange(&comm, &data, destination(dest, sendtag)?, &into, origin(source, recvtag)?, status)
+}
+
+#[rustfmt::skip]
+pub fn MPI_Isendrecv_replace(
+    buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, sendtag: c_int, source: c_int, recvtag: c_int,
+    comm: Ref<Communicator>, request: Out,
+) -> Result {
+    let (into, to, from) = (datatype.buffer(buf, count)?, destination(dest, sendtag)?, origin(source, recvtag)?);
+    let (data, copy) = packed_copy(&into);
+    requests::give(start_exchange(&comm, &data, to, &into, from, Some(copy))?, request)
+}

@@ -1,0 +1,167 @@
+//! Request handles. Most are the engine's id with a bit set, and cost nothing to make; only
+//! persistent and generalized requests have an object.
+
+pub mod complete;
+pub mod generalized;
+
+use crate::prelude::*;
+use crate::process::engine;
+use engine::{ANY, Outcome, RequestId};
+use generalized::Generalized;
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// Marks an engine's id. No object's handle has four leading zeros.
+const PLAIN: u32 = 1 << 27;
+const INACTIVE: u32 = u32::MAX;
+/// The source in the status of a receive from `MPI_PROC_NULL`.
+const NO_PROCESS: u32 = ANY - 1;
+pub(crate) const FROM_NOBODY: engine::Status = engine::Status { source: NO_PROCESS, ..engine::Status::EMPTY };
+
+/// An operation that `MPI_Start` can start again and again.
+pub trait Persistent: Any + Send + Sync {
+    fn start(&self) -> Result<RequestId>;
+}
+
+impl<F: Fn() -> Result<RequestId> + Send + Sync + 'static> Persistent for F {
+    fn start(&self) -> Result<RequestId> {
+        self()
+    }
+}
+
+enum Sort {
+    Persistent(Box<dyn Persistent>),
+    Generalized(Arc<Generalized>),
+}
+
+pub struct Request {
+    /// The engine's id while the request is active.
+    current: AtomicU32,
+    sort: Sort,
+}
+
+impl Object for Request {
+    const KIND: Kind = Kind::Request;
+
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Request> = Table::new();
+        &TABLE
+    }
+}
+
+impl Request {
+    fn current(&self) -> Option<RequestId> {
+        Some(self.current.load(Relaxed)).filter(|&id| id != INACTIVE).map(RequestId)
+    }
+
+    /// The persistent operation, if it is a `T`, and whether it is active.
+    pub fn persistent<T: Persistent>(&self) -> Option<(&T, bool)> {
+        let Sort::Persistent(operation) = &self.sort else { return None };
+        Some(((&**operation as &dyn Any).downcast_ref()?, self.current().is_some()))
+    }
+}
+
+/// Hands the user a request that has been started.
+#[inline]
+pub fn give(id: RequestId, request: Out) -> Result {
+    request.give(Handle(PLAIN + id.0))
+}
+
+/// Hands the user an inactive persistent request.
+pub fn persistent(operation: impl Persistent, request: Out) -> Result {
+    request.give(Ref::new(Request { current: INACTIVE.into(), sort: Sort::Persistent(Box::new(operation)) })?.handle())
+}
+
+#[inline]
+fn plain(handle: Handle) -> Option<RequestId> {
+    Some(handle.0.wrapping_sub(PLAIN)).filter(|&id| id < PLAIN).map(RequestId)
+}
+
+/// What a handle waits for: nothing if it is null or inactive. A wrong handle gives an id that the
+/// engine takes as done, so that the attempt to complete it names the fault.
+#[inline]
+fn awaited(handle: Handle) -> Option<RequestId> {
+    match plain(handle) {
+        None if handle == ABI.MPI_REQUEST_NULL => None,
+        None => Ref::<Request>::existing(handle).map_or(Some(RequestId(INACTIVE)), |request| request.current()),
+        id => id,
+    }
+}
+
+/// Fills a status of the user's, and gives the operation's result.
+#[inline]
+pub fn report(outcome: Outcome, status: Option<Status>) -> Result {
+    if let Some(status) = status {
+        let engine::Status { source, tag, len, cancelled } = outcome.status;
+        status.set_source(match source {
+            ANY => ABI.MPI_ANY_SOURCE,
+            NO_PROCESS => ABI.MPI_PROC_NULL,
+            rank => rank as c_int,
+        });
+        status.set_tag(if tag == ANY { ABI.MPI_ANY_TAG } else { tag as c_int });
+        status.set_size(len, cancelled);
+    }
+    outcome.error.map_or(Ok(()), |error| Err(error.into()))
+}
+
+/// The engine's id behind a plain handle that a call names on its own.
+fn checked(handle: Handle) -> Result<Option<RequestId>> {
+    match plain(handle) {
+        Some(id) if !engine()?.knows(id) => Err(Kind::Request.refuse(handle, "request")),
+        id => Ok(id),
+    }
+}
+
+fn start(handle: Handle, name: &str) -> Result {
+    let found = if plain(handle).is_some() { None } else { Some(Ref::<Request>::find(handle, name)?) };
+    let Some((request, Sort::Persistent(operation))) = found.as_ref().map(|request| (request, &request.sort)) else {
+        fail!(Request, "{name} is {handle}, which is not a persistent request");
+    };
+    if request.current().is_some() {
+        fail!(Request, "{name} is {handle}, which is still active; wait for it first");
+    }
+    request.current.store(operation.start()?.0, Relaxed);
+    Ok(())
+}
+
+pub fn MPI_Start(request: Out) -> Result {
+    start(request.get(), "request")
+}
+
+pub fn MPI_Startall(count: usize, array_of_requests: Array) -> Result {
+    array_of_requests.slice(count)?.iter().try_for_each(|request| start(request.get(), "one of array_of_requests"))
+}
+
+pub fn MPI_Cancel(request: Out) -> Result {
+    let id = match checked(request.get())? {
+        Some(id) => id,
+        None => {
+            let found = Ref::<Request>::find(request.get(), "request")?;
+            match (&found.sort, found.current()) {
+                (Sort::Generalized(generalized), _) => return generalized.cancel(),
+                (_, Some(id)) => id,
+                _ => fail!(Request, "request is {}, a persistent request that is not active", found.handle()),
+            }
+        }
+    };
+    engine()?.cancel(id);
+    Ok(())
+}
+
+pub fn MPI_Request_free(request: Out) -> Result {
+    let mut id = checked(request.get())?;
+    if id.is_none() {
+        let found = Ref::<Request>::find(request.get(), "request")?;
+        if let Sort::Generalized(generalized) = &found.sort {
+            request.set(ABI.MPI_REQUEST_NULL);
+            return generalized.clone().free();
+        }
+        id = found.current();
+        found.free(request);
+    }
+    if let Some(id) = id {
+        engine()?.detach(id);
+    }
+    request.give(ABI.MPI_REQUEST_NULL)
+}
