@@ -66,11 +66,10 @@ impl SendBuffer {
     /// A request that is done once every message buffered so far has left.
     pub fn flush(&self, engine: &std::sync::Arc<Engine>) -> RequestId {
         let (sends, owner) = (std::mem::take(&mut *self.state.lock().unwrap()).sends, engine.clone());
+        let (ids, copies): (Vec<_>, Vec<_>) = sends.into_iter().unzip();
         engine.spawn(async move {
-            let mut outcome = Outcome::EMPTY;
-            for (id, _bytes) in sends {
-                outcome.error = outcome.error.or(owner.completion(id).await.error);
-            }
+            let outcome = owner.join_all(ids).await;
+            drop(copies);
             outcome
         })
     }

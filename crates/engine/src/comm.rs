@@ -3,11 +3,13 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use rustc_hash::FxHashMap;
+
 use crate::matching::Key;
 use crate::protocol::contexts::{COLLECTIVE, ROOT};
 use crate::protocol::wire::Envelope;
 use crate::protocol::{Posting, Sending};
-use crate::{ANY, Class, Engine, Error, Group, Result, Session, TAG_LIMIT, collective};
+use crate::{ANY, Class, Engine, Error, Group, Result, Session, State, TAG_LIMIT, collective};
 
 /// Names a communicator within this process while it lives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -79,6 +81,8 @@ struct Shared {
     remote: Remote,
     collectives: AtomicU32,
     collective_state: collective::State,
+    /// How many partitioned requests were made, by direction, peer and tag.
+    channels: Mutex<FxHashMap<(bool, u32, u32), u64>>,
     members: Arc<Members>,
     session: Session,
     /// An intercommunicator's own side.
@@ -194,11 +198,23 @@ impl Comm {
     /// The same members with a matching context of their own. All call this in the same order as
     /// their collectives, but it sends nothing and waits for nobody.
     pub fn private(&self) -> Result<Self> {
+        let local = self.0.local.as_ref().map(Self::private).transpose()?;
+        self.derive(self.next_collective().into(), local)
+    }
+
+    /// A context for one pair of partitioned requests, which match in the order of their making.
+    pub(crate) fn channel(&self, sends: bool, other: u32, tag: u32) -> Result<Self> {
+        let earlier =
+            *self.0.channels.lock().unwrap().entry((sends, other, tag)).and_modify(|n| *n += 1).or_default();
+        let ends = if sends { Key::new(self.rank(), other) } else { Key::new(other, self.rank()) };
+        self.derive([ends.0, tag.into(), earlier].into_iter().fold(0, mix), self.0.local.clone())
+    }
+
+    fn derive(&self, number: u64, local: Option<Comm>) -> Result<Self> {
         let this = &self.0;
-        let derived = mix(this.derived, self.next_collective().into());
+        let derived = mix(this.derived, number);
         let parent = this.parent.as_ref().unwrap_or(self);
         let base = if parent.0.derived == 0 { parent.0.context } else { ROOT };
-        let local = this.local.as_ref().map(Self::private).transpose()?;
         let context = this.engine.lock().contexts.open_derived(base, derived)?;
         let (addressed, remote) = (this.addressed.clone(), this.remote.clone());
         Ok(Self::build(&this.session, context, derived, addressed, remote, local, Some(parent.clone())))
@@ -238,6 +254,7 @@ impl Comm {
             remote,
             collectives: AtomicU32::new(0),
             collective_state: collective::State::default(),
+            channels: Mutex::default(),
             members,
             session: session.clone(),
             local,
@@ -292,6 +309,15 @@ impl Comm {
     #[inline]
     pub fn local_side(&self) -> Option<&Comm> {
         self.0.local.as_ref()
+    }
+
+    /// The ranks that sends and receives can name and that have left: by finalizing, or also by
+    /// dying. All that they sent has arrived. It sends nothing and waits for nobody.
+    pub fn departed(&self) -> Vec<(u32, State)> {
+        self.engine().progress();
+        let core = self.engine().lock_quietly();
+        let state = |(peer, rank)| Some((rank, core.departure(peer, self.0.session_id)?));
+        self.addressed().peers().zip(0..).filter_map(state).collect()
     }
 
     /// Names the communicator in errors and reports.

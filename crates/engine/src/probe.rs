@@ -18,22 +18,18 @@ pub struct Matched {
 
 type Look<T> = fn(&mut Core, &Posting) -> Option<T>;
 
-fn peek(core: &mut Core, posting: &Posting) -> Option<Status> {
-    core.peek_message(posting).map(Message::status)
-}
-
 impl Comm {
     pub fn probe(&self, source: u32, tag: u32) -> Result<Status> {
-        self.look_blocking("MPI_Probe", source, tag, peek)
+        self.look_blocking("MPI_Probe", source, tag, Core::peek_message)
     }
 
     pub fn iprobe(&self, source: u32, tag: u32) -> Result<Option<Status>> {
-        self.look_once(source, tag, peek)
+        self.look_once(source, tag, Core::peek_message)
     }
 
     /// As `probe`, for a future.
     pub fn poll_probe(&self, source: u32, tag: u32, context: &Context<'_>) -> Poll<Result<Status>> {
-        self.look_or_watch(source, tag, context, peek)
+        self.look_or_watch(source, tag, context, Core::peek_message)
     }
 
     pub fn mprobe(&self, source: u32, tag: u32) -> Result<Matched> {

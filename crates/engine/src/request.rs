@@ -95,7 +95,7 @@ impl Engine {
         over.then(|| {
             slots
                 .get(id)
-                .map_or_else(unknown_request, |it| Outcome { status: it.status, error: it.error.clone() })
+                .map_or_else(|| unknown_request(id), |it| Outcome { status: it.status, error: it.error.clone() })
         })
     }
 
@@ -168,6 +168,16 @@ impl Engine {
         }
         core.slots.notify(id, context.waker());
         Poll::Pending
+    }
+
+    /// Awaits all of some requests. The outcome has the first error, and no status.
+    pub async fn join_all(&self, ids: impl IntoIterator<Item = RequestId>) -> Outcome {
+        let mut all = Outcome::EMPTY;
+        for id in ids {
+            let error = self.completion(id).await.error;
+            all.error = all.error.or(error);
+        }
+        all
     }
 
     /// A future for a request's outcome. Dropping it leaves the request as it is.

@@ -58,6 +58,8 @@ declare! {
         "How long a waiting rank that has a core to itself polls before it sleeps.";
     INITIAL_ERRHANDLER: Kind::Choice(&["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"]), "mpi_errors_are_fatal",
         "The error handler of a C or Fortran program until it sets another, and outside `MPI_Init` and `MPI_Finalize`.";
+    UNEXPECTED_BUDGET: Kind::Number, "48M",
+        "The memory that a rank gives to messages that came before their receive. Past it, their senders are slowed.";
     PROGRESS_THREAD: Kind::Switch, "0",
         "Starts a thread that advances transfers and non-blocking collectives while the program computes.";
 }

@@ -12,8 +12,8 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// Marks an engine's id. No object's handle has four leading zeros.
-const PLAIN: u32 = 1 << 27;
+/// No object's handle has four leading zeros.
+const PLAIN: u32 = RequestId::HANDLE_BIT;
 const INACTIVE: u32 = u32::MAX;
 /// The source in the status of a receive from `MPI_PROC_NULL`.
 const NO_PROCESS: u32 = ANY - 1;
@@ -65,7 +65,7 @@ impl Request {
 /// Hands the user a request that has been started.
 #[inline]
 pub fn give(id: RequestId, request: Out) -> Result {
-    request.give(Handle(PLAIN + id.0))
+    request.give(Handle(id.handle()))
 }
 
 /// Hands the user an inactive persistent request.

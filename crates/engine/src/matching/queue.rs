@@ -124,6 +124,14 @@ impl<T> Queue<T> {
             .filter_map(|(place, entry)| Some((place, entry.key, entry.item.as_ref()?)))
     }
 
+    pub fn key(&self, place: usize) -> u64 {
+        self.entries[place].key
+    }
+
+    pub fn get_mut(&mut self, place: usize) -> Option<&mut T> {
+        self.entries.get_mut(place)?.item.as_mut()
+    }
+
     pub fn get(&self, place: usize) -> Option<&T> {
         self.entries.get(place)?.item.as_ref()
     }

@@ -149,7 +149,7 @@ fn keeps_looking(frame: &[u8], advert: &Words, offer: &mut Option<Token>) -> boo
     };
     match Frame::parse(frame) {
         Some(Frame::Short([context, _, tag], _)) => !accepted(context, tag),
-        Some(Frame::Long(kind @ (Kind::Eager | Kind::Offer | Kind::Poison), header, _))
+        Some(Frame::Long(kind @ (Kind::Eager | Kind::Offer | Kind::Poison | Kind::Proposal), header, _))
             if header.derived == 0 && accepted(header.context, header.tag) =>
         {
             *offer = (kind == Kind::Offer).then_some(header.send);

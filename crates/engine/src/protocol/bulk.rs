@@ -14,7 +14,7 @@ use transport::shm::{ADVERTS, CURSORS, End, PIECE_LIMIT};
 
 use super::outbox::Stream;
 use super::receive::Body;
-use super::slots::{NO_TOKEN, Phase, Token, Work, flag};
+use super::slots::{NO_TOKEN, Phase, Slot, Token, Work, flag};
 use super::wire::{Header, Kind, decode_spans, encode_spans};
 use super::{Core, Message, PeerId, RequestId, Route};
 
@@ -127,16 +127,22 @@ impl Core {
         u64::from(bulk.cursor_serial) << 32 | u64::from(index)
     }
 
-    pub(super) fn emit_offer(&mut self, id: RequestId) -> bool {
+    /// The front of an offer: its header, and where the bytes are.
+    pub(super) fn offer_header(&self, id: RequestId, kind: Kind) -> (Header, &[u8]) {
         let slot = &self.slots[id];
-        let Some(transfer) = &slot.transfer else { return false };
-        let mut header = Header::with_envelope(Kind::Offer, &slot.envelope);
-        (header.send, header.offset, header.len) =
-            (self.slots.token(id), transfer.cursor, slot.buffer.len() as u64);
-        (header.access, header.blocking) = (transfer.access.len() as u16, slot.has(flag::BLOCKING).into());
+        let (cursor, access) = slot.transfer.as_ref().map_or((0, &[][..]), |it| (it.cursor, &it.access));
+        let mut header = Header::with_envelope(kind, &slot.envelope);
+        (header.send, header.offset, header.len) = (self.slots.token(id), cursor, slot.buffer.len() as u64);
+        (header.access, header.blocking) = (access.len() as u16, slot.has(flag::BLOCKING).into());
+        (header, access)
+    }
+
+    pub(super) fn emit_offer(&mut self, id: RequestId) -> bool {
+        let (header, access) = self.offer_header(id, Kind::Offer);
         let mut front = SmallVec::<[u8; 256]>::from_slice(header.bytes());
-        front.extend_from_slice(&transfer.access);
-        self.links.emit(slot.peer, &front, &slot.buffer, 0..HEAD_LIMIT, false).is_some()
+        front.extend_from_slice(access);
+        let Slot { peer, buffer, .. } = &self.slots[id];
+        self.links.emit(*peer, &front, buffer, 0..buffer.len().min(HEAD_LIMIT), false).is_some()
     }
 
     /// Copies a message's first bytes, up to [`HEAD_LIMIT`], and says how many there were.
@@ -215,7 +221,7 @@ impl Core {
     /// Tells the sender of the bytes that a truncated receive has no room for.
     fn decline_rest(&mut self, id: RequestId, send: Token, offered: usize) {
         let rest = offered - self.slots[id].status.len;
-        if rest > 0 {
+        if rest > 0 || offered == 0 {
             self.tell_taken(id, send, rest);
         }
     }

@@ -111,6 +111,12 @@ impl Contexts {
         Some(id | envelope.context & COLLECTIVE)
     }
 
+    /// How senders name a context that is alive.
+    pub fn wire_name(&self, id: u32) -> Envelope {
+        let (context, derived) = self.all[index(id)].origin.unwrap_or((id, 0));
+        Envelope { context: context | id & COLLECTIVE, derived, ..Envelope::default() }
+    }
+
     fn find_derived(&mut self, parent: u32, number: u64) -> Result<u32> {
         if let Some(&id) = self.derived.get(&(parent, number)) {
             return Ok(id);

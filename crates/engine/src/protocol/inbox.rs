@@ -130,11 +130,24 @@ impl Core {
             }
             (Kind::Placed, _, Some(id)) | (Kind::Taken, Some(id), _) => self.account(id, len),
             (Kind::Refused, Some(id), _) => self.on_refused(id),
-            (Kind::Retract, ..) if self.retract(peer, &header) => {
+            (Kind::Retract, ..)
+                if self.retract(peer, &header) || self.retract_proposal(peer, header.send) =>
+            {
                 self.tell(peer, Header::about(Kind::Retracted, header.send, NO_TOKEN, 0..0).bytes(), None);
             }
-            (Kind::Retracted, Some(id), _) => self.end_cancelled(id),
+            
             (Kind::Revoke, ..) => self.on_revoke(&envelope),
+            (Kind::Retracted, Some(id), _) => {
+                let like = self.slots[id].envelope;
+                self.end_cancelled(id);
+                self.serve_wants(peer, &like);
+            }
+            (Kind::Pause, ..) => self.on_pause(peer, header.receive),
+            (Kind::Resume, ..) => self.on_resume(peer),
+            (Kind::Want, ..) => self.on_want(peer, &envelope),
+            (Kind::Proposal, ..) => self.on_proposal(peer, &header, body),
+            (Kind::Oldest, ..) => self.on_oldest(peer, header.send),
+            (Kind::Accept, ..) => self.on_accept(peer, &envelope, send),
             (Kind::Hello, ..) => self.on_hello(peer),
             (Kind::Welcome, ..) => self.links.peer(peer).welcomed = true,
             (Kind::Goodbye, ..) => self.on_goodbye(peer, len == 1),

@@ -14,6 +14,7 @@ use transport::network::{self, Contact, Network};
 use transport::shm::{self, Shm};
 
 use super::RequestId;
+use super::flow::{Holding, Paused};
 use super::outbox::{Control, Stream};
 use super::receive::Partial;
 use super::slots::Token;
@@ -51,6 +52,10 @@ pub struct Peer {
     /// Held until the network has passed their frames on.
     pub unflushed: Vec<RequestId>,
     pub partial: Option<Partial>,
+    /// Flow control: the memory that its unexpected messages take, and the pause in each direction.
+    pub unexpected_bytes: u64,
+    pub paused: Option<Box<Paused>>,
+    pub holding: Option<Box<Holding>>,
     single_copy: Option<Option<u32>>,
     /// `Hello` has been sent, `Welcome` has come, and the peer's own `Hello` has had no `Goodbye`.
     pub greeted: bool,
@@ -185,6 +190,9 @@ impl Links {
             backlogged: false,
             unflushed: Vec::new(),
             partial: None,
+            unexpected_bytes: 0,
+            paused: None,
+            holding: None,
             single_copy: None,
             greeted: false,
             welcomed: false,
@@ -216,7 +224,11 @@ impl Links {
             (self.short_limit(id), self.states[id as usize] == State::Running && self.detours == 0);
         let peer = self.peer(id);
         peer.shortcut =
-            if running && peer.sender.is_some() && peer.envelopes.is_empty() { limit + 1 } else { 0 };
+            if running && peer.sender.is_some() && peer.envelopes.is_empty() && peer.holding.is_none() {
+                limit + 1
+            } else {
+                0
+            };
     }
 
     /// While there is any detour, every message takes the long way, where it can be examined.

@@ -5,6 +5,7 @@ mod advert;
 mod bulk;
 pub(crate) mod contexts;
 mod greeting;
+mod flow;
 mod inbox;
 mod links;
 mod membership;
@@ -31,6 +32,7 @@ use crate::Error;
 use crate::wait::Sleepers;
 use bulk::Bulk;
 use contexts::Contexts;
+use flow::Flow;
 use links::Links;
 use slots::{Slots, flag};
 
@@ -68,6 +70,9 @@ pub(crate) struct Core {
     backlog: Vec<PeerId>,
     lost: Vec<PeerId>,
     bulk: Bulk,
+    flow: Flow,
+    /// Bytes sent since a send last polled.
+    unpolled: usize,
     job: Arc<Job>,
 }
 
@@ -89,6 +94,8 @@ impl Core {
             backlog: Vec::new(),
             lost: Vec::new(),
             bulk: Bulk::default(),
+            flow: Flow::new(job.size),
+            unpolled: 0,
             job,
         }
     }
@@ -102,6 +109,9 @@ impl Core {
         }
         if self.board_seen != Some(self.job.board.changes()) || !self.lost.is_empty() {
             moved |= self.read_news();
+        }
+        if moved && !self.flow.paused.is_empty() {
+            self.match_proposals();
         }
         if !self.backlog.is_empty() {
             moved |= self.pump_backlog();
@@ -133,7 +143,10 @@ impl Core {
     pub fn cancel(&mut self, id: RequestId) {
         match self.slots.get(id).map(|slot| slot.work) {
             Some(slots::Work::Send) => self.cancel_send(id),
-            Some(slots::Work::Receive) if self.unpost(id) => self.end_cancelled(id),
+            Some(slots::Work::Receive) if self.unpost(id) => {
+                self.end_cancelled(id);
+                self.match_proposals();
+            }
             _ => {}
         }
     }

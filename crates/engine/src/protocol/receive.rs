@@ -58,6 +58,10 @@ impl Message {
         Status { source: self.source, tag: self.tag, len: self.len, cancelled: false }
     }
 
+    pub(super) fn key(&self) -> Key {
+        Key::new(self.source, self.tag)
+    }
+
     fn memory(&self) -> u64 {
         let outside = match &self.body {
             Body::Bytes(bytes) if bytes.spilled() => bytes.capacity(),
@@ -128,7 +132,7 @@ impl Core {
         let matcher = self.contexts.matcher(posting.context);
         if matcher.unexpected.len() == 0 {
             self.slots[id].order = matcher.posted.push(posting.key.0, id);
-        } else if let Some(message) = self.take_message(posting) {
+        } else if let Some(message) = self.take_unexpected(posting) {
             self.deliver(id, message);
             return id;
         } else {
@@ -137,7 +141,9 @@ impl Core {
         if self.departures != 0 {
             self.settle_receive(id);
         }
-        if buffer.len() > ROOMY_EAGER_LIMIT && flags & flag::BLOCKING == 0 {
+        if !self.flow.paused.is_empty() {
+            self.ask_paused(posting);
+        } else if buffer.len() > ROOMY_EAGER_LIMIT && flags & flag::BLOCKING == 0 {
             self.advertise(id);
         }
         id
@@ -155,21 +161,32 @@ impl Core {
         id
     }
 
-    pub fn peek_message(&mut self, posting: &Posting) -> Option<&Message> {
+    /// The message that a probe finds.
+    pub fn peek_message(&mut self, posting: &Posting) -> Option<Status> {
         let matcher = self.contexts.matcher(posting.context);
-        let place = matcher.find_message(posting.key)?;
-        matcher.unexpected.get(place)
+        match matcher.find_message(posting.key) {
+            Some(place) => matcher.unexpected.get(place).map(Message::status),
+            None if self.flow.paused.is_empty() => None,
+            None => self.peek_proposal(posting),
+        }
     }
 
+    /// The message that a matched probe takes.
     pub fn take_message(&mut self, posting: &Posting) -> Option<Message> {
+        match self.take_unexpected(posting) {
+            None if !self.flow.paused.is_empty() => self.take_proposal(posting),
+            found => found,
+        }
+    }
+
+    fn take_unexpected(&mut self, posting: &Posting) -> Option<Message> {
         let place = self.contexts.matcher(posting.context).find_message(posting.key)?;
         self.remove_message(posting.context, place)
     }
 
     pub(super) fn remove_message(&mut self, context: u32, place: usize) -> Option<Message> {
         let message = self.contexts.matcher(context).unexpected.take(place)?;
-        self.counters.unexpected_messages -= 1;
-        self.counters.unexpected_bytes -= message.memory();
+        self.refund(message.peer, message.memory());
         Some(message)
     }
 
@@ -307,9 +324,8 @@ impl Core {
         if self.is_overtaken(context, message.tag) {
             return self.refuse_on(context, &message);
         }
-        self.counters.unexpected_messages += 1;
-        self.counters.unexpected_bytes += message.memory();
-        self.contexts.matcher(context).unexpected.push(Key::new(message.source, message.tag).0, message);
+        self.charge(message.peer, message.memory());
+        self.contexts.matcher(context).unexpected.push(message.key().0, message);
         self.slots.wake_watchers();
     }
 
@@ -343,7 +359,7 @@ impl Core {
         place.and_then(|place| self.remove_message(context, place)).is_some()
     }
 
-    fn deliver(&mut self, id: RequestId, message: Message) {
+    pub(super) fn deliver(&mut self, id: RequestId, message: Message) {
         let accepted = self.accept(id, message.peer, message.status());
         match message.body {
             Body::Bytes(bytes) => {

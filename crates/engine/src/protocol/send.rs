@@ -13,6 +13,8 @@ const EAGER_LIMIT: usize = 16 << 10;
 /// And up to here while the ring has room for it all.
 pub(super) const ROOMY_EAGER_LIMIT: usize = 64 << 10;
 
+const UNPOLLED_LIMIT: usize = 256 << 10;
+
 /// Where a send goes, and from which communicator.
 #[derive(Clone, Copy)]
 pub struct Sending {
@@ -71,13 +73,26 @@ impl Core {
             if !self.goes_eagerly(peer, buffer.len()) {
                 self.prepare_offer(id);
             }
-            if !self.links.peer(peer).envelopes.is_empty() || !self.emit_envelope(id) {
+            if self.links.peer(peer).holding.is_some() {
+                self.hold(id);
+            } else if !self.links.peer(peer).envelopes.is_empty() || !self.emit_envelope(id) {
                 self.links.peer(peer).envelopes.push_back(self.slots.token(id));
                 self.mark_backlogged(peer);
             }
             self.links.review_shortcut(peer);
+            self.poll_now_and_then(peer, buffer.len());
         }
         id
+    }
+
+    /// A rank that only sends must still hear when it is paused. The shortcut has no time for that,
+    /// but it runs out of known room at every lap of the ring, and then the send comes here.
+    fn poll_now_and_then(&mut self, peer: PeerId, len: usize) {
+        self.unpolled += len + 64;
+        if self.unpolled > UNPOLLED_LIMIT || len < self.links.peer(peer).shortcut {
+            self.unpolled = 0;
+            self.poll();
+        }
     }
 
     fn goes_eagerly(&mut self, peer: PeerId, len: usize) -> bool {

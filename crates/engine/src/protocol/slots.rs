@@ -19,6 +19,14 @@ pub struct RequestId(pub u32);
 impl RequestId {
     /// Stands for every send that finished at once. It can be taken any number of times.
     pub const SENT: Self = Self(0);
+    /// The bit that tells a request's number from the handles of other things.
+    pub const HANDLE_BIT: u32 = 1 << 27;
+
+    /// The number by which users know the request.
+    #[inline]
+    pub fn handle(self) -> u32 {
+        self.0 | Self::HANDLE_BIT
+    }
 }
 
 /// A request's id with the slot's serial number, so that late news cannot reach its next use.
@@ -295,7 +303,7 @@ impl Slots {
     /// The outcome of a request that is over, whose id is then free.
     #[inline]
     pub fn take(&mut self, id: RequestId) -> Outcome {
-        let Some(slot) = self.get(id) else { return unknown_request() };
+        let Some(slot) = self.get(id) else { return unknown_request(id) };
         let outcome = Outcome { status: slot.status, error: slot.error.take() };
         if id != RequestId::SENT {
             slot.phase = Phase::Free;
@@ -312,7 +320,7 @@ impl Slots {
 }
 
 #[cold]
-pub fn unknown_request() -> Outcome {
-    Err(Error::new(Class::Request, "the request is not one that is in use; it may have completed already"))
-        .into()
+pub fn unknown_request(id: RequestId) -> Outcome {
+    let text = format!("request is {:#x}, which is not in use: it has completed, or was never set", id.handle());
+    Err(Error::new(Class::Request, text)).into()
 }

@@ -55,13 +55,24 @@ pub enum Kind {
     Goodbye,
     /// The envelope's communicator is revoked.
     Revoke,
+    /// Tells a sender to hold its envelopes. `receive` numbers the pause.
+    Pause,
+    Resume,
+    /// Names a context and a tag, which may be any, that the receiver waits for.
+    Want,
+    /// An `Offer` of a held envelope, during the pause that `receive` numbers.
+    Proposal,
+    /// The proposal of `send` is the oldest that is held for its context.
+    Oldest,
+    /// The proposal of `send` is matched.
+    Accept,
 }
 
-const KINDS: [Kind; 16] = {
+const KINDS: [Kind; 22] = {
     use Kind::*;
     [
         Eager, More, Offer, Poison, Ask, Data, Share, Placed, Taken, Refused, Retract, Retracted, Hello,
-        Welcome, Goodbye, Revoke,
+        Welcome, Goodbye, Revoke, Pause, Resume, Want, Proposal, Oldest, Accept,
     ]
 };
 

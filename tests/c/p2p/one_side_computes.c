@@ -1,0 +1,46 @@
+/* With single copy, a large transfer between named ranks needs only one of them in MPI. The other
+ * waits for a file here, so a transfer that needed it would never end. */
+// test: ranks=2 env=CAMPION_TRANSPORT=auto
+#include "pattern.h"
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { SIZE = 3 << 20 };
+
+static void signal_file(const char *name) { close(creat(name, 0600)); }
+static void await_file(const char *name) { while (unlink(name)) usleep(500); }
+
+int main(void) {
+    start(MPI_THREAD_SINGLE);
+    unsigned char *data = filled(SIZE, rank);
+    MPI_Request request;
+    if (rank == 0) {
+        MPI_Isend(data, SIZE, MPI_BYTE, 1, 0, WORLD, &request);
+        await_file("pulled");
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else {
+        MPI_Recv(data, SIZE, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        check_filled(data, SIZE, 0);
+        signal_file("pulled");
+    }
+    /* The receive is posted before the send, after it, and with another message between. */
+    for (int round = 0; round < 3; round++) {
+        int other = 0;
+        if (rank == 0) {
+            data = filled(SIZE, 10 + round);
+            if (round != 1) await_file("posted");
+            if (round == 2) MPI_Send(&other, 1, MPI_INT, 1, 9, WORLD);
+            MPI_Send(data, SIZE, MPI_BYTE, 1, round, WORLD);
+            signal_file("pushed");
+        } else {
+            if (round == 1) usleep(20000);
+            MPI_Irecv(data, SIZE, MPI_BYTE, 0, round, WORLD, &request);
+            if (round != 1) signal_file("posted");
+            await_file("pushed");
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            check_filled(data, SIZE, 10 + round);
+            if (round == 2) MPI_Recv(&other, 1, MPI_INT, 0, 9, WORLD, MPI_STATUS_IGNORE);
+        }
+    }
+    MPI_Finalize();
+}

@@ -1,0 +1,44 @@
+/* Partitions become ready in any order, and the receiver cuts the message differently. */
+// test: ranks=1,2 abi=both
+#include "pattern.h"
+
+enum { SIZE = 360000, SENT = 9, RECEIVED = 4 };
+
+static void transfer(MPI_Datatype received_type, int received_count) {
+    unsigned char *out = malloc(SIZE), *in = malloc(SIZE);
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    int flag;
+    MPI_Psend_init(out, SENT, SIZE / SENT, MPI_BYTE, ranks - 1 - rank, 5, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(in, RECEIVED, received_count, received_type, ranks - 1 - rank, 5, WORLD, MPI_INFO_NULL, &requests[1]);
+    for (int round = 0; round < 3; round++) {
+        for (int place = 0; place < SIZE; place++) out[place] = byte_at(place, round);
+        MPI_Startall(2, requests);
+        MPI_Pready_range(6, 8, requests[0]);
+        CHECK_ERROR(MPI_Pready(7, requests[0]), MPI_ERR_REQUEST, "ready already");
+        CHECK_ERROR(MPI_Pready(SENT, requests[0]), MPI_ERR_ARG, "partition is 9");
+        do MPI_Parrived(requests[1], RECEIVED - 1, &flag);
+        while (!flag);
+        CHECK_EQ(in[SIZE - 1], byte_at(SIZE - 1, round));
+        MPI_Parrived(requests[1], 2, &flag);
+        CHECK(!flag);
+        MPI_Barrier(WORLD);
+        MPI_Pready_list(5, (int[]){4, 0, 3, 1, 5}, requests[0]);
+        MPI_Pready(2, requests[0]);
+        CHECK_EQ(MPI_Waitall(2, requests, statuses), MPI_SUCCESS);
+        CHECK(statuses[1].MPI_TAG == 5 && count_of(&statuses[1], MPI_BYTE) == SIZE);
+        check_filled(in, SIZE, round);
+    }
+    MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
+}
+
+int main(void) {
+    MPI_Datatype quarter;
+    start(MPI_THREAD_SINGLE);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    MPI_Type_contiguous(SIZE / RECEIVED, MPI_BYTE, &quarter);
+    MPI_Type_commit(&quarter);
+    transfer(MPI_BYTE, SIZE / RECEIVED);
+    transfer(quarter, 1);
+    MPI_Finalize();
+}
