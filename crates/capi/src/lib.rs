@@ -21,7 +21,9 @@ pub mod group;
 pub mod info;
 pub mod languages;
 pub mod operations;
+pub mod p2p;
 pub mod process;
+pub mod requests;
 pub mod session;
 
 pub use abi::ABI;

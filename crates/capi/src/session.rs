@@ -4,6 +4,7 @@ use crate::errors::Blame;
 use crate::errors::handlers::{self, Errhandler, HandlerSlot};
 use crate::group::Group;
 use crate::info::{Info, MEMORY_KINDS};
+use crate::p2p::buffered::Owner;
 use crate::prelude::*;
 use crate::process::{self, ThreadLevel};
 use std::sync::OnceLock;
@@ -45,6 +46,7 @@ impl Session {
     }
 
     pub(crate) fn end(&self, call: &'static str) -> Result {
+        Owner::Session(self.id()).end()?;
         self.close(call);
         Ok(())
     }

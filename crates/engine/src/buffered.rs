@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use datatype::Buffer;
 
-use crate::{Class, Comm, Engine, Error, Mode, Outcome, RequestId, Result};
+use crate::{Class, Comm, Engine, Error, Mode, RequestId, Result};
 
 /// One attached buffer's sends.
 pub struct SendBuffer {

@@ -93,9 +93,10 @@ impl Engine {
         let slots = &mut self.lock_quietly().slots;
         let over = slots.is_over(id);
         over.then(|| {
-            slots
-                .get(id)
-                .map_or_else(|| unknown_request(id), |it| Outcome { status: it.status, error: it.error.clone() })
+            slots.get(id).map_or_else(
+                || unknown_request(id),
+                |it| Outcome { status: it.status, error: it.error.clone() },
+            )
         })
     }
 

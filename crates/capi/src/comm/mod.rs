@@ -9,6 +9,7 @@ use crate::group::Group;
 use crate::info::Info;
 use crate::lock;
 use crate::names::Name;
+use crate::p2p::buffered::Owner;
 use crate::prelude::*;
 use crate::session::Session;
 use engine::CommId;
@@ -92,6 +93,7 @@ pub fn give(made: Option<Communicator>, comm: Out) -> Result {
 
 /// Ends a handle, whose attributes are gone. Operations in progress go on.
 pub(crate) fn retire(comm: Ref<Communicator>) -> Result {
+    Owner::Comm(comm.id()).end()?;
     lock(&HANDLES).remove(&comm.id().0);
     Communicator::table().release(comm.handle());
     Ok(())
@@ -106,4 +108,15 @@ pub fn free(comm: Out) -> Result {
 
 pub fn MPI_Comm_free(comm: Out) -> Result {
     free(comm)
+}
+
+/// A communicator for one operation of the user's, made with no message.
+pub fn MPIX_Comm_private(comm: Ref<Communicator>, newcomm: Out) -> Result {
+    comm.child(comm.private()?).give(newcomm)
+}
+
+/// The ranks known here to have finalized, all of whose messages have arrived.
+pub fn MPIX_Comm_get_finalized(comm: Ref<Communicator>, finalized_group: Out) -> Result {
+    let finalized = comm.departed().into_iter().filter(|&(_, state)| state != engine::State::Failed);
+    comm.give_group(finalized.map(|(rank, _)| comm.addressed().peer(rank)).collect(), finalized_group)
 }

@@ -79,6 +79,12 @@ impl Error {
         self
     }
 
+    /// What a call on several requests returns when this is the first error in its statuses.
+    pub fn in_status(mut self) -> Self {
+        self.0.cause = Cause::Ours(Class::InStatus, self.to_string());
+        self
+    }
+
     /// The number of its class.
     pub fn class(&self) -> c_int {
         match self.0.cause {

@@ -29,7 +29,11 @@ pub(super) fn send(comm: &Comm, buffer: &Buffer, dest: u32, tag: u32) -> Result 
     comm.check_destination(dest, tag)?;
     let owners = [Owner::Comm(comm.id()), Owner::Session(comm.session().id()), Owner::Process];
     let Some(attached) = owners.iter().find_map(|owner| lock(&ATTACHED).get(owner).cloned()) else {
-        fail!(Buffer, "no buffer is attached for a message of {} bytes; call MPI_Buffer_attach", buffer.len());
+        fail!(
+            Buffer,
+            "no buffer is attached for a message of {} bytes; call MPI_Buffer_attach",
+            buffer.len()
+        );
     };
     Ok(attached.sends.send(comm, buffer, dest, tag)?)
 }
@@ -47,7 +51,14 @@ impl Owner {
         if all.contains_key(&self) {
             fail!(Buffer, "a buffer is attached already; detach it first");
         }
-        all.insert(self, Arc::new(Attached { address, size, sends: SendBuffer::new(if automatic { usize::MAX } else { size }) }));
+        all.insert(
+            self,
+            Arc::new(Attached {
+                address,
+                size,
+                sends: SendBuffer::new(if automatic { usize::MAX } else { size }),
+            }),
+        );
         Ok(())
     }
 

@@ -27,7 +27,8 @@ fn origin(source: c_int, tag: c_int) -> Result<Option<(u32, u32)>> {
         _ if tag == ABI.MPI_ANY_TAG => ANY,
         _ => return Err(negative_tag(tag)),
     };
-    Ok((source != ABI.MPI_PROC_NULL).then_some((if source == ABI.MPI_ANY_SOURCE { ANY } else { source as u32 }, tag)))
+    Ok((source != ABI.MPI_PROC_NULL)
+        .then_some((if source == ABI.MPI_ANY_SOURCE { ANY } else { source as u32 }, tag)))
 }
 
 #[cold]

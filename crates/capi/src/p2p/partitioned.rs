@@ -81,7 +81,9 @@ pub fn MPI_Parrived(request: Handle, partition: c_int, flag: Out) -> Result {
     let found = Ref::<Request>::existing(request);
     match found.as_ref().and_then(|found| found.persistent()) {
         Some((Receiving(Some(receive)), true)) => flag.give(receive.arrived(partition as usize)?),
-        None if request != ABI.MPI_REQUEST_NULL => fail!(Request, "request is {request}, which is not from MPI_Precv_init"),
+        None if request != ABI.MPI_REQUEST_NULL => {
+            fail!(Request, "request is {request}, which is not from MPI_Precv_init")
+        }
         _ => flag.give(true),
     }
 }

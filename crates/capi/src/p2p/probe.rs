@@ -43,16 +43,32 @@ fn take(message: Out) -> Result<Option<Matched>> {
 }
 
 pub fn MPI_Probe(source: c_int, tag: c_int, comm: Ref<Communicator>, status: Option<Status>) -> Result {
-    report(origin(source, tag)?.map_or(Ok(FROM_NOBODY), |(source, tag)| comm.probe(source, tag)).into(), status)
+    report(
+        origin(source, tag)?.map_or(Ok(FROM_NOBODY), |(source, tag)| comm.probe(source, tag)).into(),
+        status,
+    )
 }
 
-pub fn MPI_Iprobe(source: c_int, tag: c_int, comm: Ref<Communicator>, flag: Out, status: Option<Status>) -> Result {
-    let found = origin(source, tag)?.map_or(Ok(Some(FROM_NOBODY)), |(source, tag)| comm.iprobe(source, tag))?;
+pub fn MPI_Iprobe(
+    source: c_int,
+    tag: c_int,
+    comm: Ref<Communicator>,
+    flag: Out,
+    status: Option<Status>,
+) -> Result {
+    let found =
+        origin(source, tag)?.map_or(Ok(Some(FROM_NOBODY)), |(source, tag)| comm.iprobe(source, tag))?;
     flag.set(found.is_some());
     found.map_or(Ok(()), |found| report(Ok(found).into(), status))
 }
 
-pub fn MPI_Mprobe(source: c_int, tag: c_int, comm: Ref<Communicator>, message: Out, status: Option<Status>) -> Result {
+pub fn MPI_Mprobe(
+    source: c_int,
+    tag: c_int,
+    comm: Ref<Communicator>,
+    message: Out,
+    status: Option<Status>,
+) -> Result {
     give(origin(source, tag)?.map(|(source, tag)| comm.mprobe(source, tag)).transpose()?, message, status)
 }
 
@@ -72,24 +88,43 @@ pub fn MPI_Improbe(
     }
 }
 
-pub fn MPI_Mrecv(buf: Address, count: usize, datatype: Ref<Type>, message: Out, status: Option<Status>) -> Result {
+pub fn MPI_Mrecv(
+    buf: Address,
+    count: usize,
+    datatype: Ref<Type>,
+    message: Out,
+    status: Option<Status>,
+) -> Result {
     let buffer = datatype.buffer(buf, count)?;
     report(take(message)?.map_or(Ok(FROM_NOBODY).into(), |matched| matched.recv(&buffer)), status)
 }
 
 pub fn MPI_Imrecv(buf: Address, count: usize, datatype: Ref<Type>, message: Out, request: Out) -> Result {
     let (engine, buffer) = (engine()?, datatype.buffer(buf, count)?);
-    let id = take(message)?.map_or_else(|| engine.completed(Ok(FROM_NOBODY).into()), |matched| matched.irecv(&buffer));
+    let id = take(message)?
+        .map_or_else(|| engine.completed(Ok(FROM_NOBODY).into()), |matched| matched.irecv(&buffer));
     requests::give(id, request)
 }
 
 /// Reads the head of a matched message, which stays to be received. The status counts what was read.
-pub fn MPIX_Mpeek(buf: Address, count: usize, datatype: Ref<Type>, message: Ref<Message>, status: Option<Status>) -> Result {
+pub fn MPIX_Mpeek(
+    buf: Address,
+    count: usize,
+    datatype: Ref<Type>,
+    message: Ref<Message>,
+    status: Option<Status>,
+) -> Result {
     let (buffer, mut head) = (datatype.buffer(buf, count)?, [0; HEAD_LIMIT]);
     let Some(head) = head.get_mut(..buffer.len()) else {
-        fail!(Count, "count is {count}, which is {} bytes; at most {HEAD_LIMIT} can be read ahead", buffer.len());
+        fail!(
+            Count,
+            "count is {count}, which is {} bytes; at most {HEAD_LIMIT} can be read ahead",
+            buffer.len()
+        );
     };
-    let read = lock(&message.0).as_ref().map(|matched| engine::Status { len: matched.read_head(head), ..matched.status() });
+    let read = lock(&message.0)
+        .as_ref()
+        .map(|matched| engine::Status { len: matched.read_head(head), ..matched.status() });
     let read = read.unwrap_or(FROM_NOBODY);
     buffer.unpack(0, &head[..read.len]);
     report(Ok(read).into(), status)

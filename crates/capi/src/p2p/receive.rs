@@ -36,7 +36,14 @@ fn exchange(comm: &Comm, data: &Buffer, to: End, into: &Buffer, from: End, statu
 }
 
 /// `copy` owns `data`, if that is not the user's.
-fn start_exchange(comm: &Comm, data: &Buffer, to: End, into: &Buffer, from: End, copy: Option<Scratch>) -> Result<RequestId> {
+fn start_exchange(
+    comm: &Comm,
+    data: &Buffer,
+    to: End,
+    into: &Buffer,
+    from: End,
+    copy: Option<Scratch>,
+) -> Result<RequestId> {
     from.map(|(source, tag)| comm.check_source(source, tag)).transpose()?;
     let (send, receive) = (send::start(comm, data, to, Some(Mode::Standard))?, start(comm, into, from)?);
     if send == RequestId::SENT {

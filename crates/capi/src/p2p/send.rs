@@ -10,7 +10,12 @@ use engine::{Comm, Mode, RequestId};
 
 /// `None` is the buffered mode.
 #[inline(always)]
-pub(super) fn start(comm: &Comm, buffer: &Buffer, to: Option<(u32, u32)>, mode: Option<Mode>) -> Result<RequestId> {
+pub(super) fn start(
+    comm: &Comm,
+    buffer: &Buffer,
+    to: Option<(u32, u32)>,
+    mode: Option<Mode>,
+) -> Result<RequestId> {
     match (to, mode) {
         (None, _) => Ok(RequestId::SENT),
         (Some((dest, tag)), Some(mode)) => Ok(comm.isend(buffer, dest, tag, mode)?),

@@ -48,7 +48,12 @@ fn finish(engine: &Engine, request: Out, status: Option<Status>, manner: Manner)
 
 /// With `request`, takes it.
 #[inline(never)]
-fn finish_other(engine: &Engine, handle: Handle, request: Option<Out>, status: Option<Status>) -> Option<Result> {
+fn finish_other(
+    engine: &Engine,
+    handle: Handle,
+    request: Option<Out>,
+    status: Option<Status>,
+) -> Option<Result> {
     let Some(id) = awaited(handle) else { return Some(empty(status)) };
     if plain(handle).is_some() {
         return Some(report(engine.peek(id)?, status));
@@ -121,7 +126,13 @@ fn test_all(call: &str, requests: Slice, flag: Out, statuses: Statuses, manner: 
 
 /// Completes the request that a search found, or reports that none is active.
 #[inline]
-fn finish_any(requests: Slice, found: Option<usize>, index: Out, status: Option<Status>, manner: Manner) -> Result {
+fn finish_any(
+    requests: Slice,
+    found: Option<usize>,
+    index: Out,
+    status: Option<Status>,
+    manner: Manner,
+) -> Result {
     let Some(found) = found else {
         index.set(ABI.MPI_UNDEFINED);
         return empty(status);
@@ -157,7 +168,9 @@ impl Several {
             return self.outcount.give(found.map_or(0, |_| ABI.MPI_UNDEFINED));
         }
         let (mut faults, mut done) = (Faults::default(), 0);
-        for (index, request) in requests.iter().enumerate().filter(|(_, request)| awaited(request.get()).is_some()) {
+        for (index, request) in
+            requests.iter().enumerate().filter(|(_, request)| awaited(request.get()).is_some())
+        {
             if let Some(result) = finish(engine, request, self.statuses.at(done), self.manner) {
                 indices.at(done).set(index);
                 faults.note(done, Some(result));
@@ -213,7 +226,12 @@ pub fn MPI_Testall(count: usize, array_of_requests: Array, flag: Out, statuses: 
     test_all("MPI_Testall", array_of_requests.slice(count)?, flag, statuses, Manner::Take)
 }
 
-pub fn MPI_Request_get_status_all(count: usize, array_of_requests: Array, flag: Out, statuses: Statuses) -> Result {
+pub fn MPI_Request_get_status_all(
+    count: usize,
+    array_of_requests: Array,
+    flag: Out,
+    statuses: Statuses,
+) -> Result {
     test_all("MPI_Request_get_status_all", array_of_requests.slice(count)?, flag, statuses, Manner::Look)
 }
 
@@ -223,25 +241,56 @@ pub fn MPI_Waitany(count: usize, array_of_requests: Array, index: Out, status: O
     finish_any(requests, found, index, status, Manner::Take)
 }
 
-pub fn MPI_Testany(count: usize, array_of_requests: Array, index: Out, flag: Out, status: Option<Status>) -> Result {
+pub fn MPI_Testany(
+    count: usize,
+    array_of_requests: Array,
+    index: Out,
+    flag: Out,
+    status: Option<Status>,
+) -> Result {
     test_any(array_of_requests.slice(count)?, index, flag, status, Manner::Take)
 }
 
-pub fn MPI_Request_get_status_any(count: usize, requests: Array, index: Out, flag: Out, status: Option<Status>) -> Result {
+pub fn MPI_Request_get_status_any(
+    count: usize,
+    requests: Array,
+    index: Out,
+    flag: Out,
+    status: Option<Status>,
+) -> Result {
     test_any(requests.slice(count)?, index, flag, status, Manner::Look)
 }
 
-pub fn MPI_Waitsome(incount: usize, requests: Array, outcount: Out, indices: Array, statuses: Statuses) -> Result {
+pub fn MPI_Waitsome(
+    incount: usize,
+    requests: Array,
+    outcount: Out,
+    indices: Array,
+    statuses: Statuses,
+) -> Result {
     let (call, requests) = ("MPI_Waitsome", requests.slice(incount)?);
     let found = engine()?.await_any(call, &Handles(requests));
     Several { call, outcount, indices, statuses, manner: Manner::Take }.finish(requests, Some(found))
 }
 
-pub fn MPI_Testsome(incount: usize, requests: Array, outcount: Out, indices: Array, statuses: Statuses) -> Result {
-    Several { call: "MPI_Testsome", outcount, indices, statuses, manner: Manner::Take }.test(requests.slice(incount)?)
+pub fn MPI_Testsome(
+    incount: usize,
+    requests: Array,
+    outcount: Out,
+    indices: Array,
+    statuses: Statuses,
+) -> Result {
+    Several { call: "MPI_Testsome", outcount, indices, statuses, manner: Manner::Take }
+        .test(requests.slice(incount)?)
 }
 
-pub fn MPI_Request_get_status_some(count: usize, requests: Array, outcount: Out, indices: Array, statuses: Statuses) -> Result {
+pub fn MPI_Request_get_status_some(
+    count: usize,
+    requests: Array,
+    outcount: Out,
+    indices: Array,
+    statuses: Statuses,
+) -> Result {
     let call = "MPI_Request_get_status_some";
     Several { call, outcount, indices, statuses, manner: Manner::Look }.test(requests.slice(count)?)
 }

@@ -30,7 +30,9 @@ impl Generalized {
     fn call(&self, function: Option<Callback>, argument: usize) -> c_int {
         // SAFETY: each of these callbacks takes the state and at most one more word, which a
         // function that declares only the state never looks at.
-        function.map_or(0, |it| unsafe { it.cast::<unsafe extern "C" fn(usize, usize) -> c_int>()(self.state, argument) })
+        function.map_or(0, |it| unsafe {
+            it.cast::<unsafe extern "C" fn(usize, usize) -> c_int>()(self.state, argument)
+        })
     }
 
     pub fn cancel(&self) -> Result {
@@ -71,22 +73,30 @@ impl Generalized {
     /// One turn of the progress function. The request is done only once that has returned.
     fn advance(&self) -> Option<Outcome> {
         let is_complete = || self.completed.load(Ordering::Acquire);
-        let code = if is_complete() { 0 } else { Status::with_scratch(|it| self.call(self.progress, it.address())) };
+        let code =
+            if is_complete() { 0 } else { Status::with_scratch(|it| self.call(self.progress, it.address())) };
         if code == 0 && !is_complete() {
             return None;
         }
         self.completed.store(true, Ordering::Release);
         // Nobody is left to hear of an error from the `free_fn` of a request that was freed early.
         let _ = self.reach(ENDED);
-        let error = (code != 0).then(|| engine::Error::new(engine::Class::Foreign(code), "the progress function failed"));
+        let error = (code != 0)
+            .then(|| engine::Error::new(engine::Class::Foreign(code), "the progress function failed"));
         Some(Outcome { error, ..Outcome::EMPTY })
     }
 }
 
-fn start(progress: Option<Callback>, [query, free, cancel]: [Option<Callback>; 3], state: usize, request: Out) -> Result {
+fn start(
+    progress: Option<Callback>,
+    [query, free, cancel]: [Option<Callback>; 3],
+    state: usize,
+    request: Out,
+) -> Result {
     let engine = engine()?;
     let (id, handle, completed, stage) = (engine.external(), OnceLock::new(), false.into(), 0.into());
-    let generalized = Arc::new(Generalized { id, handle, query, free, cancel, progress, state, completed, stage });
+    let generalized =
+        Arc::new(Generalized { id, handle, query, free, cancel, progress, state, completed, stage });
     let made = Ref::new(Request { current: id.0.into(), sort: Sort::Generalized(generalized.clone()) })?;
     request.set(*generalized.handle.get_or_init(|| made.handle()));
     if progress.is_some() {

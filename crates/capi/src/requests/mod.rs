@@ -70,7 +70,9 @@ pub fn give(id: RequestId, request: Out) -> Result {
 
 /// Hands the user an inactive persistent request.
 pub fn persistent(operation: impl Persistent, request: Out) -> Result {
-    request.give(Ref::new(Request { current: INACTIVE.into(), sort: Sort::Persistent(Box::new(operation)) })?.handle())
+    request.give(
+        Ref::new(Request { current: INACTIVE.into(), sort: Sort::Persistent(Box::new(operation)) })?.handle(),
+    )
 }
 
 #[inline]
@@ -84,7 +86,9 @@ fn plain(handle: Handle) -> Option<RequestId> {
 fn awaited(handle: Handle) -> Option<RequestId> {
     match plain(handle) {
         None if handle == ABI.MPI_REQUEST_NULL => None,
-        None => Ref::<Request>::existing(handle).map_or(Some(RequestId(INACTIVE)), |request| request.current()),
+        None => {
+            Ref::<Request>::existing(handle).map_or(Some(RequestId(INACTIVE)), |request| request.current())
+        }
         id => id,
     }
 }
@@ -115,7 +119,8 @@ fn checked(handle: Handle) -> Result<Option<RequestId>> {
 
 fn start(handle: Handle, name: &str) -> Result {
     let found = if plain(handle).is_some() { None } else { Some(Ref::<Request>::find(handle, name)?) };
-    let Some((request, Sort::Persistent(operation))) = found.as_ref().map(|request| (request, &request.sort)) else {
+    let Some((request, Sort::Persistent(operation))) = found.as_ref().map(|request| (request, &request.sort))
+    else {
         fail!(Request, "{name} is {handle}, which is not a persistent request");
     };
     if request.current().is_some() {
@@ -130,7 +135,10 @@ pub fn MPI_Start(request: Out) -> Result {
 }
 
 pub fn MPI_Startall(count: usize, array_of_requests: Array) -> Result {
-    array_of_requests.slice(count)?.iter().try_for_each(|request| start(request.get(), "one of array_of_requests"))
+    array_of_requests
+        .slice(count)?
+        .iter()
+        .try_for_each(|request| start(request.get(), "one of array_of_requests"))
 }
 
 pub fn MPI_Cancel(request: Out) -> Result {

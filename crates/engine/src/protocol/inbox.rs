@@ -135,7 +135,7 @@ impl Core {
             {
                 self.tell(peer, Header::about(Kind::Retracted, header.send, NO_TOKEN, 0..0).bytes(), None);
             }
-            
+
             (Kind::Revoke, ..) => self.on_revoke(&envelope),
             (Kind::Retracted, Some(id), _) => {
                 let like = self.slots[id].envelope;

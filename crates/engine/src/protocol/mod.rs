@@ -4,8 +4,8 @@
 mod advert;
 mod bulk;
 pub(crate) mod contexts;
-mod greeting;
 mod flow;
+mod greeting;
 mod inbox;
 mod links;
 mod membership;

@@ -321,6 +321,7 @@ impl Slots {
 
 #[cold]
 pub fn unknown_request(id: RequestId) -> Outcome {
-    let text = format!("request is {:#x}, which is not in use: it has completed, or was never set", id.handle());
+    let text =
+        format!("request is {:#x}, which is not in use: it has completed, or was never set", id.handle());
     Err(Error::new(Class::Request, text)).into()
 }
