@@ -17,6 +17,7 @@ pub mod names;
 pub mod comm;
 pub mod datatypes;
 pub mod environment;
+pub mod files;
 pub mod group;
 pub mod info;
 pub mod languages;

@@ -1,6 +1,7 @@
 //! Packing into and out of a user's bytes, natively or as `external32`.
 
 use super::Type;
+use crate::comm::Communicator;
 use crate::prelude::*;
 use datatype::Buffer;
 
@@ -29,10 +30,6 @@ fn total(count: usize, size: usize) -> Result<usize> {
     }
 }
 
-fn check_comm(comm: Handle) -> Result {
-    if comm == ABI.MPI_COMM_NULL { Err(Kind::Comm.refuse(comm, "comm")) } else { Ok(()) }
-}
-
 pub fn MPI_Pack(
     inbuf: Address,
     incount: usize,
@@ -40,9 +37,8 @@ pub fn MPI_Pack(
     outbuf: Address,
     outsize: usize,
     position: Out,
-    comm: Handle,
+    _comm: Ref<Communicator>,
 ) -> Result {
-    check_comm(comm)?;
     let data = datatype.buffer(inbuf, incount)?;
     window(outbuf, ("outsize", outsize), position, data.len())?.copy_from(&data);
     Ok(())
@@ -55,16 +51,14 @@ pub fn MPI_Unpack(
     outbuf: Address,
     outcount: usize,
     datatype: Ref<Type>,
-    comm: Handle,
+    _comm: Ref<Communicator>,
 ) -> Result {
-    check_comm(comm)?;
     let data = datatype.buffer(outbuf, outcount)?;
     data.copy_from(&window(inbuf, ("insize", insize), position, data.len())?);
     Ok(())
 }
 
-pub fn MPI_Pack_size(incount: usize, datatype: Ref<Type>, comm: Handle, size: Out) -> Result {
-    check_comm(comm)?;
+pub fn MPI_Pack_size(incount: usize, datatype: Ref<Type>, _comm: Ref<Communicator>, size: Out) -> Result {
     size.give(total(incount, datatype.map.size())?)
 }
 

@@ -15,7 +15,10 @@ macro_rules! class_of {
 fn blamed(error: Error, cause: &engine::Error) -> Error {
     match cause.comm().and_then(crate::comm::handle_of) {
         Some(handle) => error.on(Blame::Object(Kind::Comm, handle)),
-        None => error,
+        None => match cause.comm().and_then(crate::files::handle_of) {
+            Some(handle) => error.on(Blame::Object(Kind::File, handle)),
+            None => error,
+        },
     }
 }
 

@@ -1,0 +1,65 @@
+//! File views.
+
+use super::datarep::Datarep;
+use super::{File, not_negative, updated};
+use crate::datatypes::Type;
+use crate::datatypes::definition::Original;
+use crate::info::Info;
+use crate::lock;
+use crate::prelude::*;
+use io::View;
+
+/// A view's types and representation, as the user gave them.
+pub(super) struct Types {
+    etype: Original,
+    filetype: Original,
+    pub datarep: Datarep,
+}
+
+impl Default for Types {
+    fn default() -> Self {
+        let byte = Original::Predefined(ABI.MPI_BYTE);
+        Self { etype: byte.clone(), filetype: byte, datarep: Datarep::Native }
+    }
+}
+
+pub fn MPI_File_set_view(
+    fh: Ref<File>,
+    disp: i64,
+    etype: Ref<Type>,
+    filetype: Ref<Type>,
+    datarep: String,
+    info: Option<Ref<Info>>,
+) -> Result {
+    let (file, datarep) = (&fh.file, Datarep::named(&datarep)?);
+    let displacement = match (disp == ABI.MPI_DISPLACEMENT_CURRENT, file.mode().sequential) {
+        (true, true) => file.shared_byte_offset()?,
+        (false, false) => not_negative("disp", disp)?,
+        (true, false) => fail!(Arg, "disp is MPI_DISPLACEMENT_CURRENT, which needs MPI_MODE_SEQUENTIAL"),
+        (false, true) => fail!(Arg, "disp is {disp}, but MPI_MODE_SEQUENTIAL needs MPI_DISPLACEMENT_CURRENT"),
+    };
+    etype.committed()?;
+    filetype.committed()?;
+    let view =
+        View::new(displacement, &datarep.in_file(etype)?, &datarep.in_file(filetype)?, file.mode().write);
+    file.set_view(view, updated(file.hints(), info))?;
+    *lock(&fh.types) = Types { etype: Original::of(etype), filetype: Original::of(filetype), datarep };
+    Ok(())
+}
+
+pub fn MPI_File_get_view(fh: Ref<File>, disp: Out, etype: Out, filetype: Out, datarep: OutText) -> Result {
+    let types = lock(&fh.types);
+    datarep.set(types.datarep.name(), ABI.MPI_MAX_DATAREP_STRING)?;
+    disp.set(fh.file.view().displacement());
+    etype.set(types.etype.handle()?);
+    filetype.give(types.filetype.handle()?)
+}
+
+pub fn MPI_File_get_byte_offset(fh: Ref<File>, offset: i64, disp: Out) -> Result {
+    disp.give(fh.file.view().byte_offset(not_negative("offset", offset)?)?)
+}
+
+pub fn MPI_File_get_type_extent(fh: Ref<File>, datatype: Ref<Type>, extent: Out) -> Result {
+    let datarep = lock(&fh.types).datarep;
+    extent.give(datarep.in_file(datatype)?.extent())
+}
