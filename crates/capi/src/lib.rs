@@ -14,6 +14,7 @@ pub mod handles;
 pub mod names;
 
 // The chapters of the standard.
+pub mod collectives;
 pub mod comm;
 pub mod datatypes;
 pub mod environment;
@@ -26,6 +27,7 @@ pub mod p2p;
 pub mod process;
 pub mod requests;
 pub mod session;
+pub mod topologies;
 
 pub use abi::ABI;
 pub use errors::{Class, Error, Result};

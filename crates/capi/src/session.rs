@@ -51,7 +51,7 @@ impl Session {
         Ok(())
     }
 
-    fn process_set(&self, name: &str) -> Result<engine::Group> {
+    pub(crate) fn process_set(&self, name: &str) -> Result<engine::Group> {
         match name {
             _ if name.eq_ignore_ascii_case(WORLD) => Ok(self.engine().world_group()),
             _ if name.eq_ignore_ascii_case(SELF) => Ok(engine::Group::range(self.engine().me(), 1)),

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod cache;
+pub mod construct;
 
 use crate::attributes::Attributes;
 use crate::errors::handlers::HandlerSlot;
@@ -24,6 +25,7 @@ pub struct Communicator {
     /// The hints that the user has changed from their defaults; see [`Self::take_hints`].
     pub hints: Info,
     pub session: Arc<Session>,
+    pub topology: Option<Arc<engine::topology::Topology>>,
 }
 
 impl Object for Communicator {
@@ -55,7 +57,15 @@ pub fn handle_of(id: CommId) -> Option<Handle> {
 impl Communicator {
     pub fn new(comm: engine::Comm, session: Arc<Session>, handler: HandlerSlot) -> Self {
         let name = Name::new(&comm.name());
-        Self { comm, handler, attributes: Attributes::default(), name, hints: Info::default(), session }
+        Self {
+            comm,
+            handler,
+            attributes: Attributes::default(),
+            name,
+            hints: Info::default(),
+            session,
+            topology: None,
+        }
     }
 
     /// A communicator that is made from this one, with its error handler and session.

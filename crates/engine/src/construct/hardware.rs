@@ -6,7 +6,7 @@ use std::path::Path;
 use rustix::thread::{CpuSet, sched_getaffinity};
 
 use super::groups::digest;
-use crate::{Comm, Result};
+use crate::{Comm, Group, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Resource {
@@ -87,16 +87,16 @@ impl Comm {
         resource.instance().map(|instance| digest((job.id, job.host_of[job.rank as usize], instance)))
     }
 
-    /// Splits by the largest kind of resource that gives proper subsets, and names it. A rank that does not
-    /// `take_part` gets nothing.
-    pub fn split_unguided(
-        &self,
-        call: &'static str,
-        take_part: bool,
-        key: i32,
-    ) -> Result<Option<(Self, &'static str)>> {
+    /// The colour by which a split gathers the ranks of a process set.
+    pub fn colour_of_set(&self, set: &Group) -> u64 {
+        digest((set.size(), set.peers().next().map(|first| self.engine().process(first))))
+    }
+
+    /// Splits by the largest kind of resource that gives proper subsets, and names it. It starts as a split
+    /// does, so a rank that wants no part in it calls [`Self::split`] with no colour.
+    pub fn split_unguided(&self, call: &'static str, key: i32) -> Result<Option<(Self, &'static str)>> {
         self.check_intra()?;
-        let Some(all) = self.split(call, take_part.then_some(0), key)? else { return Ok(None) };
+        let Some(all) = self.split(call, Some(0), key)? else { return Ok(None) };
         let colours = Resource::ALL.map(|(resource, _)| self.colour_of(resource));
         let everyone = all.allgather_values(call, colours.map(|colour| colour.unwrap_or(0)))?;
         let divides = |&level: &usize| everyone.iter().any(|other| other[level] != everyone[0][level]);

@@ -8,7 +8,7 @@ pub(super) fn check_node(node: u32, nodes: usize) -> Result<()> {
     if (node as usize) < nodes {
         return Ok(());
     }
-    Err(Error::new(Class::Rank, format!("rank {node} is not among the graph's {nodes} nodes")))
+    Err(Error::new(Class::Rank, format!("rank {} is not among the graph's {nodes} nodes", node as i32)))
 }
 
 fn listed(ranks: impl Iterator<Item = u32>) -> Vec<Option<usize>> {

@@ -52,7 +52,10 @@ impl Grid {
 
     pub fn coordinates(&self, mut rank: u32) -> Result<Vec<u32>> {
         if rank >= self.cells {
-            return Err(Error::new(Class::Rank, format!("rank {rank} is not in a grid of {}", self.cells)));
+            return Err(Error::new(
+                Class::Rank,
+                format!("rank {} is not in a grid of {}", rank as i32, self.cells),
+            ));
         }
         let mut coordinates = vec![0; self.axes.len()];
         for (coordinate, axis) in coordinates.iter_mut().zip(&self.axes).rev() {

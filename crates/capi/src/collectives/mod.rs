@@ -1,0 +1,133 @@
+//! Collective communication. Each operation reads its arguments once, for all three of its forms.
+
+pub mod movement;
+pub mod reductions;
+
+use crate::comm::Communicator;
+use crate::datatypes::Type;
+use crate::prelude::*;
+use datatype::{Buffer, Elements};
+use engine::collective::{Blocks, Root};
+
+/// Defines the blocking, non-blocking and persistent form of each operation. It is given the arguments that
+/// come before the communicator, and a body that makes an `engine::collective::Collective` of them.
+macro_rules! collectives {
+    ($(
+        fn $blocking:ident, fn $nonblocking:ident, fn $persistent:ident
+        ($($argument:ident: $type:ty),*; $comm:ident) $body:block
+    )*) => {$(
+        pub fn $blocking($($argument: $type,)* $comm: Ref<Communicator>) -> Result {
+            Ok($comm.run(stringify!($blocking), &$body)?)
+        }
+
+        pub fn $nonblocking($($argument: $type,)* $comm: Ref<Communicator>, request: Out) -> Result {
+            crate::requests::give($comm.start($body), request)
+        }
+
+        pub fn $persistent(
+            $($argument: $type,)*
+            $comm: Ref<Communicator>,
+            _hints: Option<Ref<crate::info::Info>>,
+            request: Out,
+        ) -> Result {
+            let operation = $comm.persistent($body);
+            crate::requests::persistent(move || Ok(operation.start()), request)
+        }
+    )*};
+}
+pub(crate) use collectives;
+
+#[inline]
+fn root_of(comm: &Communicator, root: c_int) -> Result<Root> {
+    match comm.local_side() {
+        Some(_) if root == ABI.MPI_ROOT => Ok(Root::HERE),
+        Some(_) if root == ABI.MPI_PROC_NULL => Ok(Root::BESIDE),
+        _ => Ok(comm.root(root.into())?),
+    }
+}
+
+#[inline]
+fn is_in_place(comm: &Communicator, buf: Address) -> Result<bool> {
+    if buf.0 == ABI.MPI_IN_PLACE && comm.local_side().is_some() {
+        fail!(Buffer, "the buffer is MPI_IN_PLACE, which is not allowed on an intercommunicator");
+    }
+    Ok(buf.0 == ABI.MPI_IN_PLACE)
+}
+
+#[cold]
+fn refuse_alias<T>() -> Result<T> {
+    fail!(Buffer, "sendbuf and recvbuf are the same memory; to work in place, pass MPI_IN_PLACE")
+}
+
+/// The commonest overlap of the two buffers, which is also the only one that is cheap to find.
+#[inline]
+fn check_apart(one: &Buffer, other: &Buffer) -> Result {
+    let same = one.contiguous().is_some() && one.contiguous() == other.contiguous();
+    if same && !one.is_empty() && !other.is_empty() { refuse_alias() } else { Ok(()) }
+}
+
+/// The arguments that describe a buffer with a block for each peer. They are checked only where they count.
+pub(crate) enum Layout {
+    Regular(Address, i64, Lazy<Type>),
+    /// Counts, and displacements in extents.
+    Varying(Address, Array, Array, Lazy<Type>),
+    /// Counts, displacements in bytes, and types.
+    Typed(Address, Array, Array, Array),
+}
+
+impl Layout {
+    #[inline]
+    fn address(&self) -> Address {
+        let (Self::Regular(buf, ..) | Self::Varying(buf, ..) | Self::Typed(buf, ..)) = self;
+        *buf
+    }
+
+    #[inline]
+    pub fn blocks(&self, peers: usize) -> Result<Blocks> {
+        match *self {
+            Self::Regular(buf, each, ref datatype) => {
+                let each = count(each, "the count of a block")?;
+                let all =
+                    datatype.get()?.elements(buf, each.saturating_mul(peers).min(isize::MAX as usize))?;
+                Ok(Blocks::Regular { all, each })
+            }
+            Self::Varying(buf, counts, displacements, ref datatype) => {
+                let datatype = datatype.get()?;
+                listed(buf, counts.counts(peers)?, displacements, datatype.committed()?.extent(), |_| {
+                    Ok(datatype)
+                })
+            }
+            Self::Typed(buf, counts, displacements, types) => {
+                listed(buf, counts.counts(peers)?, displacements, 1, |peer| types.object(peer))
+            }
+        }
+    }
+
+    /// What stands for the blocks on a rank that does not use them.
+    fn unused(&self) -> Blocks {
+        match self {
+            Self::Regular(..) => Blocks::Regular { all: Elements::empty(), each: 0 },
+            _ => Blocks::Listed(Vec::new()),
+        }
+    }
+}
+
+fn listed(
+    buf: Address,
+    counts: Vec<usize>,
+    displacements: Array,
+    unit: isize,
+    type_of: impl Fn(usize) -> Result<Ref<Type>>,
+) -> Result<Blocks> {
+    let mut blocks = Vec::with_capacity(counts.len());
+    for (peer, displacement) in displacements.slice(counts.len())?.iter().enumerate() {
+        // Adding to MPI_IN_PLACE would hide it from the check.
+        let offset =
+            if buf.0 == ABI.MPI_IN_PLACE { 0 } else { displacement.get::<isize>().wrapping_mul(unit) };
+        blocks.push(match counts[peer] {
+            0 => Buffer::empty(),
+            count => type_of(peer)?.buffer(Address(buf.0.wrapping_add_signed(offset)), count)?,
+        });
+    }
+    Ok(Blocks::Listed(blocks))
+}
