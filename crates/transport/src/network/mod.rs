@@ -102,7 +102,7 @@ pub trait Network: Send {
     /// `None` makes the engine send the bytes in frames instead.
     ///
     /// # Safety
-    /// The spans stay readable until then.
+    /// The spans stay readable and unchanged until then.
     unsafe fn expose(&mut self, to: ProcessId, token: u32, spans: &[Span]) -> Option<Ticket>;
 
     fn withdraw(&mut self, token: u32);

@@ -3,10 +3,10 @@
 use rustix::io::Errno;
 
 use super::inbox::Inbox;
-use super::outbox::Outbox;
+use super::outbox::{Outbox, Stock};
 use super::socket::Socket;
 use crate::ProcessId;
-use crate::network::queue::{Batcher, Spares};
+use crate::network::queue::Batcher;
 
 /// The most system calls that one link gets in a row, in each direction.
 pub const TURNS: usize = 4;
@@ -63,15 +63,15 @@ impl Link {
 
     /// Writes a bounded share of the outbox, and says whether anything moved.
     #[inline]
-    pub fn write(&mut self, spares: &mut Spares) -> bool {
+    pub fn write(&mut self, stock: &mut Stock) -> bool {
         let Some(socket) = &self.socket else { return false };
         let mut moved = false;
         for _ in 0..TURNS {
             if self.outbox.is_empty() {
                 break;
             }
-            match self.outbox.write(socket, spares) {
-                Ok((_, took_all)) => {
+            match self.outbox.write(socket, stock) {
+                Ok(took_all) => {
                     (moved, self.is_unconfirmed, self.refusals) = (true, true, 0);
                     if !took_all {
                         break;
@@ -84,7 +84,8 @@ impl Link {
                 // The end is reported when reading gets there, after the peer's last frames.
                 Err(_) => {
                     let _ = rustix::net::shutdown(&socket.fd, rustix::net::Shutdown::Both);
-                    (self.state, self.outbox) = (State::Deaf, Outbox::default());
+                    self.state = State::Deaf;
+                    self.outbox.clear(stock);
                     return true;
                 }
             }

@@ -1,6 +1,7 @@
 //! The stream transport: TCP between hosts, and abstract Unix sockets between jobs on one.
 
 pub(super) mod address;
+mod conduit;
 mod connector;
 pub(super) mod handshake;
 mod inbox;
@@ -22,10 +23,10 @@ use rustc_hash::FxHashMap;
 
 use self::connector::Connector;
 use self::link::{Link, State};
+use self::outbox::Stock;
 use self::progress::Pace;
 use self::watcher::{Key, Watcher};
 use self::wire::{FRAME_LIMIT, Kind};
-use super::queue::Spares;
 use super::{Config, Event, Network, Options, Ticket, Traffic};
 use crate::ProcessId;
 
@@ -51,7 +52,7 @@ pub struct Streams {
     pub(super) notes: Option<Vec<(ProcessId, Vec<u8>)>>,
     /// All links read into it, and frames for a lost peer are written to it.
     buffer: Vec<u8>,
-    spares: Spares,
+    stock: Stock,
     pace: Pace,
     patience: Duration,
     traffic: Traffic,
@@ -72,7 +73,7 @@ impl Streams {
             deferred: Vec::new(),
             notes: None,
             buffer: vec![0; READ_BUFFER],
-            spares: Spares::default(),
+            stock: Stock::default(),
             pace: Pace::new(),
             patience: options.patience,
             traffic: Traffic::default(),
@@ -116,7 +117,7 @@ impl Streams {
 
     fn send(&mut self, link: u32, kind: Kind, body: &[u8]) {
         if self.links[link as usize].takes_output() {
-            self.links[link as usize].outbox.push(kind, body, &mut self.spares);
+            self.links[link as usize].outbox.push(kind, body, &mut self.stock.spares);
             self.write(link);
         }
     }
@@ -125,7 +126,7 @@ impl Streams {
     #[inline]
     fn write(&mut self, index: u32) -> bool {
         let link = &mut self.links[index as usize];
-        let moved = !link.awaits_room && link.write(&mut self.spares);
+        let moved = !link.awaits_room && link.write(&mut self.stock);
         self.list(index);
         if self.pace.sleeper.is_some() && self.links[index as usize].is_listed {
             self.await_room(index, true);
@@ -145,6 +146,7 @@ impl Streams {
     /// Forgets all memory of the user's that the link knew, and closes it.
     fn close(&mut self, index: u32) {
         let link = &mut self.links[index as usize];
+        link.outbox.clear(&mut self.stock);
         let closed = std::mem::replace(link, Link::new(link.peer, State::Lost));
         if let Some(socket) = closed.socket {
             self.watcher.remove(&socket.fd);
@@ -181,7 +183,7 @@ impl Network for Streams {
         self.reserved = (index, len);
         let link = &mut self.links[index as usize];
         if link.takes_output() {
-            link.outbox.reserve(len, &mut self.spares)
+            link.outbox.reserve(len, &mut self.stock.spares)
         } else {
             Some(&mut self.buffer[..len])
         }

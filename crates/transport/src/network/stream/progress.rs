@@ -106,7 +106,7 @@ impl Streams {
         let (mut moved, mut at) = (false, 0);
         while let Some(&index) = self.writers.get(at) {
             let link = &mut self.links[index as usize];
-            moved |= link.write(&mut self.spares);
+            moved |= link.write(&mut self.stock);
             if !link.outbox.is_empty() && !before_sleep && link.refusals < REFUSALS {
                 at += 1;
                 continue;
@@ -166,7 +166,7 @@ impl Streams {
             match ready.key {
                 Key::Link(index) => {
                     if self.links[index as usize].awaits_room
-                        && (self.links[index as usize].write(&mut self.spares) || !ready.readable)
+                        && (self.links[index as usize].write(&mut self.stock) || !ready.readable)
                     {
                         self.await_room(index, false);
                         self.write(index);
@@ -258,7 +258,7 @@ impl Streams {
                     Some(notes) => notes.push((*peer, note.to_vec())),
                     None if note.is_empty() => {}
                     None => {
-                        outbox.push(Kind::Note, &[], &mut self.spares);
+                        outbox.push(Kind::Note, &[], &mut self.stock.spares);
                         must_answer = true;
                     }
                 },

@@ -101,6 +101,11 @@ impl Socket {
         retry_on_intr(|| net::send(&self.fd, bytes, SendFlags::NOSIGNAL))
     }
 
+    /// Sends bytes that more will follow at once, in the same packet.
+    pub fn send_start(&self, bytes: &[u8]) -> Result<usize> {
+        retry_on_intr(|| net::send(&self.fd, bytes, SendFlags::NOSIGNAL | SendFlags::MORE))
+    }
+
     #[inline]
     pub fn receive(&self, room: &mut [u8]) -> Result<usize> {
         retry_on_intr(|| net::recv(&self.fd, &mut *room, RecvFlags::empty())).map(|(len, _)| len)
