@@ -21,7 +21,21 @@ fn words(text: &str) -> Result<Vec<String>, String> {
     shlex::split(text).ok_or_else(|| format!("a quote is not closed in: {text}"))
 }
 
-fn parse(line: &str) -> Result<Run, String> {
+/// The run again, with all its messages forced over one network, on loopback.
+fn over(network: &str, run: &Run) -> Result<Run, String> {
+    let (transport, strict) = match network {
+        "tcp" | "ofi" => (network, "0"),
+        "strict" => ("ofi", "1"),
+        _ => return Err(format!("there is no network {network:?}; see docs/testing.md")),
+    };
+    let settings = [("TRANSPORT", transport), ("OFI_STRICT", strict), ("TCP_INTERFACES", "lo")];
+    let mut run = run.clone();
+    run.env.extend(settings.map(|(name, value)| (format!("CAMPION_{name}"), value.into())));
+    Ok(run)
+}
+
+fn parse(line: &str) -> Result<Vec<Run>, String> {
+    let mut networks = None;
     let (abi, status, timeout) = ("mpich".into(), "0".into(), "60".into());
     let mut run = Run { ranks: vec!["2".into()], abi, status, timeout, ..Run::default() };
     for word in words(line)? {
@@ -35,6 +49,7 @@ fn parse(line: &str) -> Result<Run, String> {
             ("env", pair) => {
                 run.env.push(pair.split_once('=').map(|(k, v)| (k.into(), v.into())).ok_or_else(bad)?)
             }
+            ("networks", list) => networks = Some(list.to_owned()),
             ("status", status) => run.status = status.into(),
             ("expect", text) => run.expect.push(text.into()),
             ("reject", text) => run.reject.push(text.into()),
@@ -42,7 +57,10 @@ fn parse(line: &str) -> Result<Run, String> {
             _ => return Err(bad()),
         }
     }
-    Ok(run)
+    match networks {
+        Some(list) => list.split(',').map(|network| over(network, &run)).collect(),
+        None => Ok(vec![run]),
+    }
 }
 
 pub fn read(source: &Path) -> Result<Vec<Run>, String> {
@@ -50,6 +68,6 @@ pub fn read(source: &Path) -> Result<Vec<Run>, String> {
     let lines = text.lines().filter_map(|line| {
         ["// test:", "! test:", "# test:"].iter().find_map(|mark| line.strip_prefix(mark))
     });
-    let runs: Vec<Run> = lines.map(parse).collect::<Result<_, _>>()?;
+    let runs = lines.map(parse).collect::<Result<Vec<_>, _>>()?.concat();
     if runs.is_empty() { Err("it has no `// test:` line; see docs/testing.md".into()) } else { Ok(runs) }
 }
