@@ -23,7 +23,7 @@ int main(int argc, char **argv) {
         if (rank == 1) raise(SIGKILL);
         /* The receive may have won the race with the death. The send cannot have. */
         MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
-        CHECK_ERROR(MPI_Wait(&requests[1], MPI_STATUS_IGNORE), MPI_ERR_PROC_ABORTED, "rank 1");
+        CHECK_ERROR(MPI_Wait(&requests[1], MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED, "rank 1");
     }
     CHECK_EQ(MPI_Sendrecv(&rank, 1, MPI_INT, 2 - rank, 1, &value, 1, MPI_INT, 2 - rank, 1, MPI_COMM_WORLD,
                           MPI_STATUS_IGNORE), MPI_SUCCESS);
