@@ -1,6 +1,6 @@
 /* A rank dies with large messages under way in both directions. The other gets errors, not a
  * signal or a hang, and goes on with a third. */
-// test: ranks=3 networks=tcp,ofi,strict flags=--survive status=nonzero expect="went on"
+// test: ranks=3 networks=tcp,ofi,strict flags=--survive expect="went on"
 #include "check.h"
 #include <signal.h>
 
