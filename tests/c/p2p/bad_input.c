@@ -32,7 +32,7 @@ int main(int argc, char **argv) {
     MPI_Send(data, 1, MPI_INT, rank, 0, WORLD);
     MPI_Wait(requests, statuses);
     CHECK_ERROR(MPI_Cancel(&stale), MPI_ERR_REQUEST, "request is 0x");
-    CHECK_ERROR(MPI_Waitall(1, &stale, statuses), MPI_ERR_REQUEST, "request is 0x");
+    CHECK_ERROR(MPI_Waitall(1, &(MPI_Request){stale}, statuses), MPI_ERR_REQUEST, "request is 0x");
     CHECK_ERROR(MPI_Wait(&stale, statuses), MPI_ERR_REQUEST, "request is 0x");
 
     MPI_Irecv(data, 1, MPI_INT, 1 - rank, 0, WORLD, &requests[0]);

@@ -1,0 +1,107 @@
+//! Checks the shared-memory ring, in every interleaving that loom can find.
+
+#[allow(dead_code)]
+#[path = "../src/shm/ring.rs"]
+mod ring;
+
+use loom::cell::UnsafeCell;
+use loom::sync::Arc;
+use loom::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use loom::thread;
+use ring::{CELL, Consumer, MARK, Memory, Producer, footprint};
+
+const CELLS: usize = 8;
+
+/// Loom reports any access to a cell's `bytes` that the ring's own words do not order.
+#[derive(Default)]
+struct Cells {
+    first_words: [AtomicU32; CELLS],
+    bytes: [UnsafeCell<usize>; CELLS],
+    consumed: AtomicU64,
+}
+
+impl Memory for Arc<Cells> {
+    fn mark(&self, offset: usize) -> u32 {
+        self.first_words[offset / CELL].load(Ordering::Acquire)
+    }
+
+    fn set_mark(&self, offset: usize, mark: u32) {
+        self.first_words[offset / CELL].store(mark, Ordering::Release);
+    }
+
+    fn consumed(&self) -> u64 {
+        self.consumed.load(Ordering::Acquire)
+    }
+
+    fn set_consumed(&self, position: u64) {
+        self.consumed.store(position, Ordering::Release);
+    }
+}
+
+fn length(cells: usize) -> usize {
+    cells * CELL - MARK
+}
+
+fn try_send(producer: &mut Producer<Arc<Cells>>, number: usize, cells: usize) -> bool {
+    let Some(offset) = producer.room(footprint(length(cells))) else { return false };
+    let (memory, first) = (&producer.memory, offset / CELL);
+    // SAFETY: loom checks the access.
+    (first..first + cells).for_each(|cell| memory.bytes[cell].with_mut(|bytes| unsafe { *bytes = number }));
+    // The worst payload: it looks like a frame of the next lap.
+    let next_lap = if (producer.position() as usize / (CELLS * CELL)).is_multiple_of(2) { 2 << 30 } else { 1 << 30 };
+    (first + 1..first + cells).for_each(|cell| memory.first_words[cell].store(next_lap | 1, Ordering::Relaxed));
+    producer.publish(cells * CELL, length(cells) as u32);
+    true
+}
+
+fn try_receive(consumer: &mut Consumer<Arc<Cells>>, number: usize, cells: usize) -> bool {
+    let Some((offset, content)) = consumer.peek() else { return false };
+    assert_eq!(content as usize, length(cells));
+    for cell in offset / CELL..offset / CELL + cells {
+        // SAFETY: loom checks the access.
+        assert_eq!(consumer.memory.bytes[cell].with(|bytes| unsafe { *bytes }), number);
+    }
+    if consumer.advance(cells * CELL) {
+        consumer.report();
+    }
+    true
+}
+
+/// The first `ahead` frames are sent before the two ends run side by side.
+fn check(frames: &'static [usize], ahead: usize) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(2);
+    model.check(move || {
+        let memory = Arc::new(Cells::default());
+        let mut producer = Producer::new(memory.clone(), CELLS * CELL);
+        let mut consumer = Consumer::new(memory, CELLS * CELL);
+        (0..ahead).for_each(|number| assert!(try_send(&mut producer, number, frames[number])));
+        let sender = thread::spawn(move || {
+            let sent = (ahead..frames.len()).take_while(|&number| try_send(&mut producer, number, frames[number]));
+            (ahead + sent.count(), producer)
+        });
+        let got = (0..frames.len()).take_while(|&number| try_receive(&mut consumer, number, frames[number])).count();
+        // Whatever the two ends left undone must be possible now.
+        let (sent, mut producer) = sender.join().unwrap();
+        for (number, &cells) in frames.iter().enumerate().skip(got) {
+            assert!(number < sent || try_send(&mut producer, number, cells));
+            assert!(try_receive(&mut consumer, number, cells));
+        }
+        assert_eq!(consumer.peek(), None);
+    });
+}
+
+#[test]
+fn frames_arrive_whole_and_in_order() {
+    check(&[1, 2, 1], 0);
+}
+
+#[test]
+fn a_full_ring_is_not_overwritten_and_old_payload_is_no_frame() {
+    check(&[2, 2, 2, 2, 1, 1, 1], 3);
+}
+
+#[test]
+fn a_lap_that_fills_the_ring_wraps() {
+    check(&[2, 2, 2, 1, 1, 1, 2], 4);
+}
