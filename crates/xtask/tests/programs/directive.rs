@@ -31,6 +31,8 @@ fn over(network: &str, run: &Run) -> Result<Run, String> {
     let settings = [("TRANSPORT", transport), ("OFI_STRICT", strict), ("TCP_INTERFACES", "lo")];
     let mut run = run.clone();
     run.env.extend(settings.map(|(name, value)| (format!("CAMPION_{name}"), value.into())));
+    // Unless told otherwise, ofi_rxm fills 64 MiB of receive buffers in each rank as it starts.
+    run.env.push(("FI_OFI_RXM_MSG_RX_SIZE".into(), "32".into()));
     Ok(run)
 }
 

@@ -88,6 +88,10 @@ impl Endpoint {
         // each on an open object of its class, with attributes for which zero means the default.
         unsafe {
             let (info, none) = (offer.info, null_mut());
+            if strict {
+                (*(*info).tx_attr).size = limits.transmits;
+                (*(*info).rx_attr).size = limits.receives;
+            }
             let fabric = Object::open(|out| (offer.library.fabric)((*info).fabric_attr, out, none));
             let fabric = fabric.map_err(step("fi_fabric"))?;
             let domain =
