@@ -201,7 +201,10 @@ impl Engine {
     pub fn counters(&self) -> Counters {
         let core = self.lock_quietly();
         let matchers = core.contexts.iter().flat_map(|(_, context)| &context.matchers);
+        let traffic = core.links.network.as_ref().map(|network| network.traffic()).unwrap_or_default();
         Counters {
+            network_staged_bytes: traffic.staged_bytes,
+            network_direct_bytes: traffic.fetched_bytes,
             posted_receives: matchers.map(|matcher| matcher.posted.len() as u64).sum(),
             ..core.counters
         }

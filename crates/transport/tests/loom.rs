@@ -48,8 +48,10 @@ fn try_send(producer: &mut Producer<Arc<Cells>>, number: usize, cells: usize) ->
     // SAFETY: loom checks the access.
     (first..first + cells).for_each(|cell| memory.bytes[cell].with_mut(|bytes| unsafe { *bytes = number }));
     // The worst payload: it looks like a frame of the next lap.
-    let next_lap = if (producer.position() as usize / (CELLS * CELL)).is_multiple_of(2) { 2 << 30 } else { 1 << 30 };
-    (first + 1..first + cells).for_each(|cell| memory.first_words[cell].store(next_lap | 1, Ordering::Relaxed));
+    let next_lap =
+        if (producer.position() as usize / (CELLS * CELL)).is_multiple_of(2) { 2 << 30 } else { 1 << 30 };
+    (first + 1..first + cells)
+        .for_each(|cell| memory.first_words[cell].store(next_lap | 1, Ordering::Relaxed));
     producer.publish(cells * CELL, length(cells) as u32);
     true
 }
@@ -77,10 +79,13 @@ fn check(frames: &'static [usize], ahead: usize) {
         let mut consumer = Consumer::new(memory, CELLS * CELL);
         (0..ahead).for_each(|number| assert!(try_send(&mut producer, number, frames[number])));
         let sender = thread::spawn(move || {
-            let sent = (ahead..frames.len()).take_while(|&number| try_send(&mut producer, number, frames[number]));
+            let sent =
+                (ahead..frames.len()).take_while(|&number| try_send(&mut producer, number, frames[number]));
             (ahead + sent.count(), producer)
         });
-        let got = (0..frames.len()).take_while(|&number| try_receive(&mut consumer, number, frames[number])).count();
+        let got = (0..frames.len())
+            .take_while(|&number| try_receive(&mut consumer, number, frames[number]))
+            .count();
         // Whatever the two ends left undone must be possible now.
         let (sent, mut producer) = sender.join().unwrap();
         for (number, &cells) in frames.iter().enumerate().skip(got) {

@@ -276,7 +276,8 @@ impl Links {
                 peer.sender.get_or_insert_with(|| shm.sender(local)).send(most, fill)?
             }
             Route::Network(process) => {
-                let network = self.network.as_mut()?;
+                // The network would drop the frame. What becomes of it depends on what became of the peer.
+                let network = self.network.as_mut().filter(|_| peer.lost.is_none())?;
                 let courtesy = [Kind::Welcome, Kind::Goodbye].iter().any(|&kind| Header::is(head, kind));
                 if !peer.greeted && !courtesy {
                     let hello = Header::new(Kind::Hello);
@@ -295,16 +296,18 @@ impl Links {
 
     /// Whether the frames emitted to a peer would outlive this process.
     pub fn is_drained(&mut self, id: PeerId) -> bool {
+        let is_lost = self.peer(id).lost.is_some();
         match (self.peer(id).route, &mut self.network) {
-            (Route::Network(process), Some(network)) => network.is_drained(process),
+            (Route::Network(process), Some(network)) => !is_lost && network.is_drained(process),
             _ => true,
         }
     }
 
     /// Whether the frames emitted to a peer need nothing more from this process.
     pub fn is_flushed(&mut self, id: PeerId) -> bool {
+        let is_lost = self.peer(id).lost.is_some();
         match (self.peer(id).route, &self.network) {
-            (Route::Network(process), Some(network)) => network.is_flushed(process),
+            (Route::Network(process), Some(network)) => !is_lost && network.is_flushed(process),
             (route, _) => !matches!(route, Route::Network(_)),
         }
     }

@@ -42,6 +42,13 @@ impl Core {
             let verdict = if link.said_goodbye { State::Exited } else { State::Failed };
             if self.links.states[peer as usize] >= State::Exited {
             } else if overdue || !of_this_job {
+                // The launcher knows nothing of this, and no call may be there to carry the reason.
+                if let (true, State::Failed, Some((_, reason))) =
+                    (of_this_job, verdict, &self.links.peer(peer).lost)
+                {
+                    let text = format!("rank {} has lost rank {peer}: {reason}", self.job.rank);
+                    self.job.launcher.report(bootstrap::Report::Warning(text));
+                }
                 self.record(peer, verdict);
             } else {
                 self.lost.push(peer);
@@ -103,6 +110,12 @@ impl Core {
         let stays = |core: &mut Self, held: RequestId| {
             let stays = core.departure(id, core.slots[held].session).is_none();
             if !stays {
+                if state == State::Failed
+                    && core.slots[held].work == Work::Send
+                    && core.slots[held].error.is_none()
+                {
+                    core.slots[held].error = Some(core.impossible(held));
+                }
                 core.slots.release(held);
             }
             stays

@@ -47,6 +47,10 @@ pub struct Counters {
     pub unexpected_messages: u64,
     /// The memory that unexpected messages take.
     pub unexpected_bytes: u64,
+    /// Sent over a network by way of its own buffers, headers included.
+    pub network_staged_bytes: u64,
+    /// Received over a network straight from the sender's buffer into the user's.
+    pub network_direct_bytes: u64,
 }
 
 pub(crate) struct Core {

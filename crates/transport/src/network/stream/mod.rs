@@ -212,7 +212,10 @@ impl Network for Streams {
     }
 
     fn is_flushed(&self, to: ProcessId) -> bool {
-        self.index.get(&to).is_none_or(|&link| self.links[link as usize].outbox.owed() == 0)
+        self.index
+            .get(&to)
+            .map(|&link| &self.links[link as usize])
+            .is_none_or(|link| link.outbox.owed() == 0 && link.state != State::Deaf)
     }
 
     fn poll(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> bool {
