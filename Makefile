@@ -22,10 +22,13 @@ demo: all
 test:
 	cargo test --workspace
 
-# Only the C and Fortran programs whose path contains $(ONLY).
+# Only the C and Fortran programs whose path contains a word of $(ONLY). Those with no wrapper are left out.
 programs:
+	@rm -f '$(STAGE)'/bin/mpicc_abi '$(STAGE)'/bin/mpifort
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
-	@TEST_PREFIX='$(STAGE)' cargo test --quiet --package campion-xtask --test programs -- $(ONLY)
+	@status=0; for text in $(or $(ONLY),/); do \
+		TEST_PREFIX='$(STAGE)' cargo test --quiet --package campion-xtask --test programs -- $$text || status=1; \
+	done; exit $$status
 
 lint:
 	cargo fmt --check

@@ -30,7 +30,7 @@ diff theirs.txt ours.txt
 # Our prototypes after theirs: the compiler refuses any that differ. The removed functions take const here.
 {
     echo '#include <mpi.h>'
-    grep -E '^[A-Za-z_]+ P?MPI_\w+\(' "$PREFIX/include/$header" | grep -vE '_(c2f|f2c)\(|MPI_Type_(hindexed|struct)\('
+    grep -E '^[A-Za-z_]+ P?MPI_\w+\(' "$PREFIX/include/$header" | grep -vE '_(c2f|f2c)\(|MPI_(Address|Type_hindexed|Type_struct)\('
 } >prototypes.c
 cc $define -fsyntax-only -I"$theirs" prototypes.c
 
@@ -40,7 +40,7 @@ nm -D --defined-only --format=just-symbols "$PREFIX/lib/lib$library.so" | sort >
 (($(wc -l <declared) > 1300))
 diff /dev/null <(comm -23 declared exported)
 
-for source in tests/c/environment/info.c; do
+for source in examples/c/heat.c tests/c/communicators/caching.c; do
     build "$theirs" "$ROOT/$source"
-    ./program
+    mpiexec -n 2 ./program
 done

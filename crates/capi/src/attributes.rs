@@ -32,10 +32,7 @@ fn find_key(kind: Kind, keyval: c_int) -> Result<Ref<Keyval>> {
             fail!(Keyval, "keyval is {handle}, which is for an MPI_{:?}, not an MPI_{kind:?}", key.kind)
         }
         None if keyval == ABI.MPI_KEYVAL_INVALID => fail!(Keyval, "keyval is MPI_KEYVAL_INVALID"),
-        None if handle.is_predefined() => {
-            fail!(Keyval, "keyval is {keyval}, which the program did not create")
-        }
-        None => Err(Kind::Keyval.refuse(handle, "keyval")),
+        None => fail!(Keyval, "keyval is {handle}, which the program did not create, or has freed"),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::info::Info;
 use crate::prelude::*;
+use engine::Resource;
 
 pub fn MPI_Get_version(version: Out, subversion: Out) -> Result {
     version.set(ABI.MPI_VERSION);
@@ -16,6 +17,13 @@ pub fn MPI_Get_library_version(version: OutText, resultlen: Out) -> Result {
 
 pub fn MPI_Get_processor_name(name: OutText, resultlen: Out) -> Result {
     resultlen.give(name.set(bootstrap::host_name(), ABI.MPI_MAX_PROCESSOR_NAME)?)
+}
+
+/// Says, for each kind of resource, whether this process is confined to one of them.
+pub fn MPI_Get_hw_resource_info(hw_info: Out) -> Result {
+    let describe =
+        |(resource, name): (Resource, _)| (format!("hwloc://{name}"), resource.instance().is_some());
+    Info::from_iter(Resource::ALL.map(describe)).give(hw_info)
 }
 
 fn seconds(query: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int) -> f64 {

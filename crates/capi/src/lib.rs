@@ -27,6 +27,7 @@ pub mod p2p;
 pub mod process;
 pub mod requests;
 pub mod session;
+pub mod tools;
 pub mod topologies;
 
 pub use abi::ABI;

@@ -84,7 +84,7 @@ pub(crate) fn start() -> Result<&'static Arc<Engine>> {
 /// Ends the whole job.
 pub fn abort(code: c_int, message: &str) -> ! {
     match ENGINE.get() {
-        Some(engine) => engine.job().launcher.abort(code, &format!("rank {}: {message}", engine.me())),
+        Some(engine) => engine.job().launcher.abort(code, message),
         None => bootstrap::die(code, message),
     }
 }

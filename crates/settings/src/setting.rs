@@ -1,5 +1,8 @@
 //! One setting: its declaration, and how its text becomes a value.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
 /// The values that a setting takes.
 #[derive(Debug, Clone, Copy)]
 pub enum Kind {
@@ -22,10 +25,19 @@ pub struct Setting {
     pub about: &'static str,
 }
 
+/// Values that the program has set, which come before the environment's.
+static OVERRIDES: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());
+
 impl Setting {
+    /// Changes the value for this process alone.
+    pub fn set(&self, text: String) {
+        OVERRIDES.lock().unwrap().insert(self.name, text);
+    }
+
     /// The value in force, as text. An empty variable counts as unset.
     pub fn text(&self) -> String {
-        let given = std::env::var_os(self.name).map(|text| text.to_string_lossy().trim().to_owned());
+        let inherited = || std::env::var_os(self.name).map(|text| text.to_string_lossy().trim().to_owned());
+        let given = OVERRIDES.lock().unwrap().get(self.name).cloned().or_else(inherited);
         let text = given.filter(|text| !text.is_empty()).unwrap_or_else(|| self.default.to_owned());
         if matches!(self.kind, Kind::Text) { text } else { text.to_ascii_lowercase() }
     }

@@ -40,6 +40,7 @@ fn handler_of(kind: Kind, object: Handle) -> Option<(Handle, Held<Errhandler>)> 
 #[inline(never)]
 pub fn raise(mut error: Error, call: &str, blame: Blame) -> c_int {
     let found = match error.0.blame.take().unwrap_or(blame) {
+        Blame::Nobody if error.class() == ABI.MPI_ERR_ARG => return ABI.MPI_T_ERR_INVALID,
         Blame::Nobody => return error.class(),
         Blame::Object(kind, object) => handler_of(kind, object),
         Blame::Handler(kind, handler) => Some((kind.null(), handler)),
