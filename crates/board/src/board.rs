@@ -36,6 +36,7 @@ struct Header {
     ranks: AtomicU32,
     locals: AtomicU32,
     changes: AtomicU32,
+    inquiry: AtomicU32,
 }
 
 /// One local rank's place on the board.
@@ -140,6 +141,16 @@ impl Board {
             self.header().changes.fetch_add(1, Ordering::SeqCst);
             self.ring_all();
         }
+    }
+
+    /// The number of the launcher's latest question to the ranks that wait.
+    pub fn inquiry(&self) -> u32 {
+        self.header().inquiry.load(Ordering::Acquire)
+    }
+
+    pub fn inquire(&self, number: u32) {
+        self.header().inquiry.store(number, Ordering::SeqCst);
+        self.ring_all();
     }
 
     pub fn ring_all(&self) {

@@ -23,6 +23,7 @@ mod session;
 mod status;
 mod task;
 pub mod topology;
+mod vigil;
 mod wait;
 
 pub use board::State;
@@ -42,3 +43,4 @@ pub use session::Session;
 pub use status::{ANY, Outcome, Status, TAG_LIMIT};
 pub use transport::ProcessId;
 pub use transport::network::Contact;
+pub use vigil::Outsider;

@@ -81,6 +81,7 @@ impl Comm {
             return Poll::Ready(Ok(found));
         }
         engine.check_probe(&core, &posting)?;
+        core.note_probe(&posting);
         core.slots.watch(context.waker());
         Poll::Pending
     }

@@ -130,9 +130,13 @@ impl Engine {
 
     /// A request that is done when its owner calls [`Self::complete`].
     pub fn external(&self) -> RequestId {
+        self.external_of(self.me())
+    }
+
+    pub(crate) fn external_of(&self, owner: crate::PeerId) -> RequestId {
         let mut core = self.lock_quietly();
         let (id, slot) = core.slots.start(Work::External, 0);
-        slot.peer = self.me();
+        slot.peer = owner;
         id
     }
 

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
 use crate::wait::Ringer;
-use crate::{Engine, Outcome, RequestId};
+use crate::{ANY, Engine, Outcome, RequestId};
 
 const IDLE: u8 = 0;
 /// Set from when a task is queued until its poll has returned.
@@ -99,13 +99,14 @@ impl Wake for Task {
 impl Engine {
     /// Runs a future as a request. Its first steps are taken at once.
     pub fn spawn(&self, future: impl Future<Output = Outcome> + Send + 'static) -> RequestId {
-        let request = self.external();
+        let request = self.external_of(ANY);
         self.run_task(self.new_task(request, Box::pin(future)));
         request
     }
 
     /// Runs a future, from the next turn on, whose outcome completes an [`Self::external`] request.
     pub fn spawn_for(&self, request: RequestId, future: impl Future<Output = Outcome> + Send + 'static) {
+        self.lock().slots.get(request).into_iter().for_each(|slot| slot.peer = ANY);
         self.tasks.polling.push(self.new_task(request, Box::pin(future)));
         self.tasks.ringer.ring();
     }

@@ -11,6 +11,7 @@ use crate::tree::{self, Branches};
 #[derive(Clone, Copy)]
 pub enum Source {
     Signals,
+    Status,
     /// The root's standard input, or another agent's link to its parent.
     Above,
     Agent(agent::Source),
@@ -49,7 +50,7 @@ impl Node {
         match source {
             Source::Agent(source) => self.agent.serve(source, &mut self.outbox),
             Source::Branch(source) => self.branches.serve(source, &mut self.outbox),
-            Source::Signals | Source::Above => {}
+            Source::Signals | Source::Status | Source::Above => {}
         }
     }
 

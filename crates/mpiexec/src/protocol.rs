@@ -32,6 +32,8 @@ pub enum Order {
     /// So many bytes of the host's output have been dealt with.
     Credit(usize),
     Signal(i32),
+    /// Asks the ranks that wait to say for what.
+    Inquire(u32),
     /// Ends the agents.
     Finish,
 }

@@ -40,6 +40,10 @@ declare! {
         "For testing: makes a software provider demand what InfiniBand demands, with very short queues.";
     CHECK: Kind::Switch, "0",
         "Looks for mistakes in the program's use of MPI, as `mpiexec --check` does.";
+    DEADLOCK: Kind::Choice(&["end", "warn", "off"]), "end",
+        "What a proven deadlock does: `end` the job with a report, only `warn`, or nothing. `off` also silences the warning of a possible one.";
+    DEADLOCK_QUIET_SECONDS: Kind::Number, "10",
+        "How long every rank must wait, with nothing happening, for the warning of a deadlock that cannot be proven.";
     SURVIVE: Kind::Switch, "0",
         "Lets the other ranks go on when one dies, as `mpiexec --survive` does.";
     ALONE: Kind::Switch, "0",

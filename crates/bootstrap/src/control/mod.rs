@@ -4,6 +4,7 @@
 
 mod channel;
 pub mod frame;
+mod waiting;
 
 use std::fmt;
 use std::str::FromStr;
@@ -11,6 +12,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 pub use channel::{Channel, socket_address};
+pub use waiting::{LOCATE, Operation, Partner, Patience, Prospect, Traffic, Waiting};
 
 /// The variable that holds a rank's [`Ticket`].
 pub const TICKET: &str = "_CAMPION_TICKET";
@@ -94,6 +96,7 @@ pub enum News {
 pub enum Report {
     /// Shown once, however many ranks send it.
     Warning(String),
+    Waiting(Box<Waiting>),
 }
 
 /// From an agent to a rank.

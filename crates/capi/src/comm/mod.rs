@@ -3,6 +3,7 @@
 pub mod access;
 pub mod cache;
 pub mod construct;
+pub mod recovery;
 
 use crate::attributes::Attributes;
 use crate::errors::handlers::HandlerSlot;

@@ -38,12 +38,24 @@ fn empty(status: Option<Status>) -> Result {
 fn finish(engine: &Engine, request: Out, status: Option<Status>, manner: Manner) -> Option<Result> {
     match plain(request.get()) {
         Some(id) if manner == Manner::Take => {
-            let outcome = engine.take(id)?;
+            let Some(outcome) = engine.take(id) else { return interruption(engine, id) };
             request.set(ABI.MPI_REQUEST_NULL);
             Some(report(outcome, status))
         }
         _ => finish_other(engine, request.get(), Some(request).filter(|_| manner == Manner::Take), status),
     }
+}
+
+/// The error of a wildcard receive that stays pending, because a possible sender has died.
+#[cold]
+fn interruption(engine: &Engine, id: RequestId) -> Option<Result> {
+    engine.interruption(id).map(|error| Err(error.into()))
+}
+
+fn is_done(result: &Option<Result>) -> bool {
+    result
+        .as_ref()
+        .is_some_and(|it| it.as_ref().err().is_none_or(|it| it.class() != ABI.MPIX_ERR_PROC_FAILED_PENDING))
 }
 
 /// With `request`, takes it.
@@ -56,13 +68,14 @@ fn finish_other(
 ) -> Option<Result> {
     let Some(id) = awaited(handle) else { return Some(empty(status)) };
     if plain(handle).is_some() {
-        return Some(report(engine.peek(id)?, status));
+        return engine.peek(id).map(|outcome| report(outcome, status)).or_else(|| interruption(engine, id));
     }
     let object = match Ref::<Request>::find(handle, "request") {
         Ok(object) => object.share(),
         Err(error) => return Some(Err(error)),
     };
-    let outcome = if request.is_some() { engine.take(id) } else { engine.peek(id) }?;
+    let outcome = if request.is_some() { engine.take(id) } else { engine.peek(id) };
+    let Some(outcome) = outcome else { return interruption(engine, id) };
     Some(match &object.sort {
         Sort::Persistent(_) => {
             request.inspect(|_| object.current.store(INACTIVE, Relaxed));
@@ -143,11 +156,9 @@ fn finish_any(
 
 fn test_any(requests: Slice, index: Out, flag: Out, status: Option<Status>, manner: Manner) -> Result {
     let found = engine()?.test_any(&Handles(requests));
-    flag.set(found.is_some());
-    match found {
-        Some(found) => finish_any(requests, found, index, status, manner),
-        None => index.give(ABI.MPI_UNDEFINED),
-    }
+    let result = found.map(|found| finish_any(requests, found, index, status, manner));
+    flag.set(is_done(&result));
+    result.unwrap_or_else(|| index.give(ABI.MPI_UNDEFINED))
 }
 
 /// Where the calls on some requests put their results.
@@ -202,16 +213,17 @@ pub fn MPI_Wait(request: Out, status: Option<Status>) -> Result {
 
 pub fn MPI_Test(request: Out, flag: Out, status: Option<Status>) -> Result {
     let engine = engine()?;
-    let done = engine.test_all(&Handles(request.into()));
-    flag.set(done);
-    if done { finish(engine, request, status, Manner::Take).unwrap_or(Ok(())) } else { Ok(()) }
+    let found = engine.test_any(&Handles(request.into()));
+    let result = found.and_then(|_| finish(engine, request, status, Manner::Take));
+    flag.set(is_done(&result));
+    result.unwrap_or(Ok(()))
 }
 
 pub fn MPI_Request_get_status(request: Handle, flag: Out, status: Option<Status>) -> Result {
     let engine = engine()?;
     engine.test_all(&&[awaited(request)][..]);
     let result = finish_other(engine, request, None, status);
-    flag.set(result.is_some());
+    flag.set(is_done(&result));
     result.unwrap_or(Ok(()))
 }
 

@@ -69,6 +69,8 @@ impl Core {
         let moved = network.poll(&mut |event| match event {
             Event::Frame(process, frame) => {
                 let peer = self.links.identify(process);
+                let count = &mut self.links.peer(peer).frames_received;
+                *count = count.wrapping_add(1);
                 self.on_frame(peer, frame);
             }
             Event::Fetched(process, request) => {

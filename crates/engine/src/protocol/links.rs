@@ -62,6 +62,9 @@ pub struct Peer {
     pub welcomed: bool,
     pub talking: bool,
     pub said_goodbye: bool,
+    /// Over a network. They show that none is in flight.
+    pub frames_sent: u32,
+    pub frames_received: u32,
     pub lost: Option<(Instant, String)>,
 }
 
@@ -198,6 +201,8 @@ impl Links {
             welcomed: false,
             talking: false,
             said_goodbye: false,
+            frames_sent: 0,
+            frames_received: 0,
             lost: None,
         }));
     }
@@ -283,11 +288,13 @@ impl Links {
                     let hello = Header::new(Kind::Hello);
                     network.reserve(process, hello.bytes().len())?.copy_from_slice(hello.bytes());
                     network.commit(process, true);
+                    peer.frames_sent = peer.frames_sent.wrapping_add(1);
                     (peer.greeted, peer.welcomed) = (true, false);
                 }
                 let len = most.min(self.frame_limit);
                 fill(network.reserve(process, len)?);
                 network.commit(process, may_batch);
+                peer.frames_sent = peer.frames_sent.wrapping_add(1);
                 len
             }
         };

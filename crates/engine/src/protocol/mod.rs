@@ -23,7 +23,7 @@ use transport::shm::{self, Shm};
 
 pub use bulk::HEAD_LIMIT;
 pub use links::PeerId;
-pub(crate) use links::Route;
+pub(crate) use links::{Peer, Route};
 pub(crate) use receive::{Message, Posting};
 pub(crate) use send::Sending;
 pub use slots::RequestId;
@@ -63,6 +63,7 @@ pub(crate) struct Core {
     pub polls: u32,
     /// Counts changes of other processes' states, and revocations.
     pub departures: u32,
+    pub vigil: crate::vigil::Vigil,
     pub damage: revocation::Damage,
     inbound: Vec<(PeerId, shm::Receiver)>,
     /// The ring that the next poll reads first, so that all get their turn.
@@ -90,6 +91,7 @@ impl Core {
             sleepers: Sleepers::default(),
             polls: 0,
             departures: 0,
+            vigil: crate::vigil::Vigil::default(),
             damage: revocation::Damage::default(),
             inbound: Vec::new(),
             next_inbound: 0,
@@ -123,6 +125,7 @@ impl Core {
         if !moved && self.polls.is_multiple_of(64) {
             moved = self.look_for_adverts();
         }
+        self.vigil.events = self.vigil.events.wrapping_add(moved.into());
         moved
     }
 

@@ -130,6 +130,11 @@ impl Slot {
         self.flags & flag != 0
     }
 
+    /// Whether a future of this engine completes it, and not the program.
+    pub fn is_task(&self) -> bool {
+        self.work == Work::External && self.peer == crate::ANY
+    }
+
     /// Whether its work is still going on.
     #[inline]
     pub fn is_active(&self) -> bool {

@@ -37,7 +37,6 @@ pub(crate) enum Goal<'a> {
 
 pub(crate) struct Wait<'a> {
     /// The function that the program called, for reports.
-    #[allow(dead_code)]
     pub call: &'static str,
     pub goal: Goal<'a>,
 }
@@ -114,9 +113,13 @@ impl Engine {
     /// The non-blocking form of `wait_until`. A crowded rank that finds nothing lets another run.
     pub(crate) fn test_for<T>(&self, mut ready: impl FnMut(&mut Core) -> Option<T>) -> Option<T> {
         let moved = self.progress();
-        let found = ready(&mut self.lock());
-        if found.is_none() && !moved && self.job().crowded {
-            self.pacing.give_way();
+        let mut core = self.lock();
+        let found = ready(&mut core);
+        if found.is_none() && !moved {
+            self.note_idle_test(core);
+            if self.job().crowded {
+                self.pacing.give_way();
+            }
         }
         found
     }
@@ -141,6 +144,6 @@ impl Engine {
 
     /// Makes progress on this thread until `stop`, a request from [`Self::external`], is completed.
     pub fn drive(&self, stop: RequestId) {
-        let _ = self.wait("the progress thread", stop);
+        let _ = self.wait(crate::vigil::PROGRESS_THREAD, stop);
     }
 }

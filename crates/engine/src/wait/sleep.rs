@@ -138,7 +138,9 @@ impl Engine {
         let sleeper = sleeper.clone();
         if first {
             core.sleepers.all.push(sleeper.clone());
+            core.vigil.events = core.vigil.events.wrapping_add(1);
         }
+        let Some(mut core) = self.keep_vigil(core, Some(wait)) else { return };
         register(&mut core, &wait.goal, &sleeper);
         let quiet = rest.quiet_since.get_or_insert_with(Instant::now).elapsed();
         let mut limit = quiet.clamp(FIRST_SLEEP, LONGEST_SLEEP);
@@ -155,7 +157,7 @@ impl Engine {
         rest.polls_seen = core.polls;
         drop(core);
         if !sleeper.woken.load(Ordering::SeqCst) {
-            thread::park_timeout(if watches { NAP } else { 4 * LONGEST_SLEEP });
+            thread::park_timeout(if watches { NAP } else { LONGEST_SLEEP });
         }
     }
 

@@ -94,6 +94,7 @@ impl Agent {
             Order::Input(bytes) => self.feeder.accept(bytes),
             Order::Credit(bytes) => self.credit.refund(bytes),
             Order::Signal(signal) => self.signal(signal),
+            Order::Inquire(number) => self.worlds.values().for_each(|world| world.inquire(number)),
             Order::Finish => self.worlds.clear(),
         }
     }

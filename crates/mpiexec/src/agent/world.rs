@@ -132,6 +132,10 @@ impl LocalWorld {
         self.board.mark(rank, state);
     }
 
+    pub fn inquire(&self, number: u32) {
+        self.board.inquire(number);
+    }
+
     pub fn signal(&mut self, signal: Signal) {
         // With every rank reaped, the group's number could be somebody else's by now.
         if self.running() > 0 {

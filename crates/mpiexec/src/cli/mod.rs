@@ -64,6 +64,11 @@ static SUBCOMMANDS: &[Subcommand] = &[
         run: |_| print(&info::report()?),
     },
     Subcommand {
+        name: "status",
+        about: "Show who waits for whom in a running job; give mpiexec's process id if there are several",
+        run: |arguments| print(&root::status::ask(arguments)?),
+    },
+    Subcommand {
         name: "manual",
         about: "Write the manual page of mpiexec or campion, in roff",
         run: |words| print(&manual::page(words.first().and_then(|word| word.to_str()))?),

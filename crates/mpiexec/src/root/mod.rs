@@ -5,6 +5,7 @@ mod hosts;
 mod input;
 mod news;
 mod output;
+mod stalls;
 mod verdict;
 mod worlds;
 
@@ -22,6 +23,7 @@ use crate::{Error, Result};
 use hosts::{HERE, Hosts};
 use input::Keyboard;
 use output::Output;
+pub use stalls::status;
 use worlds::Roster;
 
 /// After a failure, time for the others to print their own account, such as a usage message.
@@ -51,6 +53,8 @@ struct Root {
     /// Output that each host has yet to be credited with.
     owed: HashMap<HostId, usize>,
     warned: HashSet<String>,
+    stalls: stalls::Stalls,
+    desk: status::Desk,
     outcome: Outcome,
     /// Under `--survive`, the status in case no rank ends well.
     first_death: Option<u8>,
@@ -77,6 +81,8 @@ pub fn run(Launch { programs, options }: Launch, signals: Option<Signals>) -> Re
         keyboard: Keyboard::default(),
         owed: HashMap::new(),
         warned: HashSet::new(),
+        stalls: stalls::Stalls::default(),
+        desk: status::Desk::open(),
         outcome: Outcome::default(),
         first_death: None,
         any_ended_well: false,
@@ -120,6 +126,8 @@ impl Root {
             self.output.watch(&mut watch);
             watch.until(self.next_signal.map(|(at, _)| at));
             watch.until(self.time_limit);
+            watch.until(self.stalls.deadline());
+            self.desk.watch(&mut watch);
             watch.until(
                 self.give_up.filter(|_| !self.output.console.is_idle() && self.node.branches.is_bare()),
             );
@@ -131,6 +139,7 @@ impl Root {
                     Source::Above => {
                         self.keyboard.read().into_iter().for_each(|down| self.node.deliver(down))
                     }
+                    Source::Status => self.admit_asker(),
                     source => self.node.serve(source),
                 }
             }
@@ -148,6 +157,8 @@ impl Root {
             self.order(None, Order::Signal(signal));
             self.next_signal = (signal != SIGKILL).then_some((now + CLEAN_UP, SIGKILL));
         }
+        self.review_stalls(now);
+        self.answer_askers(now);
         loop {
             self.node.tick();
             let quiet = self.node.outbox.is_empty();

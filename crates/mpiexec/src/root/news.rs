@@ -45,6 +45,7 @@ impl Root {
                 self.fail(bootstrap::exit_status(code), format!("{}: {message}", self.describe(member)));
             }
             News::Report(Report::Warning(text)) => self.warn(text),
+            News::Report(Report::Waiting(waiting)) => self.stalls.hear(member, *waiting),
         }
     }
 
@@ -75,6 +76,7 @@ impl Root {
 
     fn ended(&mut self, member: Member, ending: Ending) {
         self.worlds[member.world as usize].ended[member.rank as usize] = true;
+        self.stalls.forget(member);
         self.output.release(member);
         if self.stopping {
             return;

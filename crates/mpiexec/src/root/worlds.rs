@@ -15,6 +15,7 @@ use crate::{Error, Result, refuse};
 
 /// What the root knows of one world.
 pub struct Roster {
+    pub id: u64,
     /// By rank.
     pub hosts: Vec<HostId>,
     pub ended: Vec<bool>,
@@ -84,6 +85,7 @@ impl Root {
         };
         self.output.add_world(&start.world);
         self.worlds.push(Roster {
+            id: start.world.id,
             ended: vec![false; by_rank.len()],
             hosts: by_rank,
             busy: start.hosts.iter().copied().collect(),

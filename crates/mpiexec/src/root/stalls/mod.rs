@@ -1,0 +1,137 @@
+//! Ranks that wait: the search for a deadlock, and the answer to `campion status`.
+//!
+//! A rank reports once it has waited a while, and says nothing when it goes on. So reports that seem to
+//! show a deadlock only start an inquiry, and the verdict rests on the ranks that answer it unchanged.
+
+mod graph;
+mod report;
+pub mod status;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use bootstrap::control::{LOCATE, Member, Patience, Prospect, Waiting};
+
+use super::Root;
+use crate::protocol::Order;
+use graph::Graph;
+
+/// Reports that come together are looked at together.
+const BATCH: Duration = Duration::from_millis(20);
+const BETWEEN_INQUIRIES: Duration = Duration::from_millis(300);
+/// How long ranks get to find their source lines.
+const LOCATING: Duration = Duration::from_millis(900);
+
+struct Heard {
+    waiting: Waiting,
+    /// The inquiry that was the latest when the root first heard of this spell of waiting.
+    first_heard: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Proven,
+    Suspected,
+}
+
+#[derive(Default)]
+pub struct Stalls {
+    heard: BTreeMap<Member, Heard>,
+    inquiry: u32,
+    asked: Option<Instant>,
+    review: Option<Instant>,
+    /// A verdict on some ranks that only lacks their source lines, and when to do without.
+    finding: Option<(Verdict, Vec<Member>, Instant)>,
+    warned: bool,
+}
+
+impl Stalls {
+    pub fn hear(&mut self, member: Member, waiting: Waiting) {
+        let earlier = self.heard.get(&member).filter(|it| it.waiting.spell == waiting.spell);
+        let first_heard = earlier.map_or(self.inquiry, |it| it.first_heard);
+        self.heard.insert(member, Heard { waiting, first_heard });
+        self.stir();
+    }
+
+    pub fn forget(&mut self, member: Member) {
+        self.heard.remove(&member);
+        if !self.heard.is_empty() {
+            self.stir();
+        }
+    }
+
+    fn stir(&mut self) {
+        let soon = Instant::now() + BATCH;
+        self.review = Some(self.review.map_or(soon, |at| at.min(soon)));
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.review
+    }
+}
+
+impl Root {
+    pub(super) fn review_stalls(&mut self, now: Instant) {
+        if self.stalls.review.take_if(|at| *at <= now).is_none() || self.stopping {
+            return;
+        }
+        if let Some((verdict, members, deadline)) = self.stalls.finding.take() {
+            let is_located =
+                |member| self.stalls.heard.get(member).is_none_or(|it| it.waiting.place.is_some());
+            if now >= deadline || members.iter().all(is_located) {
+                return self.pronounce(verdict, &members);
+            }
+            (self.stalls.review, self.stalls.finding) = (Some(deadline), Some((verdict, members, deadline)));
+            return;
+        }
+        let inquiry = self.stalls.inquiry;
+        if let Some((verdict, members)) =
+            self.judge(|it| it.waiting.inquiry == inquiry && it.first_heard != inquiry)
+        {
+            self.inquire(LOCATE);
+            self.stalls.finding = Some((verdict, members, now + LOCATING));
+            self.stalls.review = Some(now + LOCATING);
+        } else if self.judge(|it| it.waiting.inquiry == inquiry || it.first_heard == inquiry).is_some() {
+            self.stalls.review = self.stalls.asked.map(|at| at + BETWEEN_INQUIRIES).filter(|&at| at > now);
+            if self.stalls.review.is_none() {
+                self.inquire(0);
+            }
+        }
+    }
+
+    fn inquire(&mut self, flags: u32) {
+        self.stalls.inquiry = (self.stalls.inquiry | LOCATE).wrapping_add(1) | flags;
+        self.stalls.asked = Some(Instant::now());
+        self.order(None, Order::Inquire(self.stalls.inquiry));
+    }
+
+    fn graph<'a>(&'a self, keep: impl Fn(&Member, &Heard) -> bool) -> Graph<'a> {
+        let kept = self.stalls.heard.iter().filter(|(member, heard)| keep(member, heard));
+        Graph::new(&self.worlds, kept.map(|(&member, heard)| (member, &heard.waiting)).collect())
+    }
+
+    fn judge(&self, trust: impl Fn(&Heard) -> bool) -> Option<(Verdict, Vec<Member>)> {
+        let knot =
+            |keep: fn(&Waiting) -> bool| self.graph(|_, heard| trust(heard) && keep(&heard.waiting)).knot();
+        let proven = knot(|it| it.prospect == Prospect::Nothing && it.patience >= Patience::Awhile);
+        if !proven.waits.is_empty() {
+            return Some((Verdict::Proven, proven.waits.into_keys().collect()));
+        }
+        let suspected = knot(|it| it.prospect != Prospect::Open && it.patience == Patience::Long);
+        let tolerated = knot(|it| it.prospect == Prospect::Tolerated && it.patience >= Patience::Awhile);
+        let found = if suspected.is_everyone() { suspected } else { tolerated };
+        (!self.stalls.warned && !found.waits.is_empty())
+            .then(|| (Verdict::Suspected, found.waits.into_keys().collect()))
+    }
+
+    fn pronounce(&mut self, verdict: Verdict, members: &[Member]) {
+        let graph = self.graph(|member, _| members.binary_search(member).is_ok());
+        if verdict == Verdict::Proven {
+            self.fail(1, report::deadlock(&graph));
+        } else {
+            self.warn(report::suspicion(&graph));
+            self.stalls.warned = true;
+            self.stalls.stir();
+        }
+    }
+}
