@@ -53,3 +53,9 @@ pub fn join() -> Result<Job> {
     }
     Ok(job)
 }
+
+/// Whether it is settled already which job this process joins, so that it should launch none of its own.
+pub fn is_launched() -> bool {
+    let has_ticket = std::env::var_os(control::TICKET).is_some();
+    has_ticket || settings::ALONE.is_on() || foreign::is_offered() || foreign::check_unattended().is_err()
+}

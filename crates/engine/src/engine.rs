@@ -162,6 +162,11 @@ impl Engine {
         Ok((stop, thread.map_err(|cause| start_error(format!("cannot start the progress thread: {cause}")))?))
     }
 
+    /// Says that one of the process's threads will never call the engine.
+    pub fn discount_thread(&self) {
+        self.own_threads.fetch_add(1, Ordering::Relaxed);
+    }
+
     pub(crate) fn own_threads(&self) -> usize {
         self.own_threads.load(Ordering::Relaxed)
     }

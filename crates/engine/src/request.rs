@@ -14,6 +14,11 @@ use crate::{Engine, Outcome, RequestId};
 pub trait RequestSet {
     fn count(&self) -> usize;
     fn request(&self, index: usize) -> Option<RequestId>;
+
+    /// Whether they fail as soon as their peers have left, as in [`Engine::wait_owned`].
+    fn is_owned(&self) -> bool {
+        false
+    }
 }
 
 impl<T: Copy + Into<Option<RequestId>>> RequestSet for &[T] {
@@ -124,7 +129,11 @@ impl Engine {
             fn wake(self: Arc<Self>) {}
         }
         let keeper = Waker::from(Arc::new(Keep(Mutex::new(keepsake))));
-        self.lock().slots.notify(id, &keeper);
+        let mut core = self.lock();
+        if !core.slots.is_over(id) {
+            core.slots.keepsakes.insert(id, keeper.clone());
+        }
+        drop(core);
         self.detach(id);
     }
 

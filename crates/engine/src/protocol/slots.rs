@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 use std::task::Waker;
 
 use datatype::Buffer;
+use rustc_hash::FxHashMap;
 
 use super::PeerId;
 use super::bulk::Transfer;
@@ -157,6 +158,8 @@ pub struct Slots {
     pub watchers: Vec<Waker>,
     /// To be woken once the lock is released.
     pub woken: Vec<Waker>,
+    /// What detached requests keep alive. Each is a waker, so that it is dropped outside the lock.
+    pub keepsakes: FxHashMap<RequestId, Waker>,
 }
 
 impl Index<RequestId> for Slots {
@@ -187,6 +190,7 @@ impl Slots {
             since_scan: 0,
             watchers: Vec::new(),
             woken: Vec::new(),
+            keepsakes: FxHashMap::default(),
         }
     }
 
@@ -321,6 +325,9 @@ impl Slots {
 
     pub fn discard(&mut self, id: RequestId) {
         drop(self.take(id));
+        if !self.keepsakes.is_empty() {
+            self.woken.extend(self.keepsakes.remove(&id));
+        }
     }
 }
 

@@ -107,10 +107,13 @@ impl Engine {
         Ok(match *goal {
             _ if core.departures == 0 => false,
             Goal::One { id, owned } => self.fail_if_impossible(core, id, owned),
-            Goal::All(set) => set.ids().filter(|&id| self.fail_if_impossible(core, id, false)).count() > 0,
+            Goal::All(set) => {
+                set.ids().filter(|&id| self.fail_if_impossible(core, id, set.is_owned())).count() > 0
+            }
             Goal::Any(set) => {
                 let hopeless = set.ids().all(|id| core.hope(id, self.me()) != Hope::Remains);
-                hopeless && self.is_alone() && set.ids().next().is_some_and(|id| core.fail(id))
+                let owned = set.is_owned() && set.ids().all(|id| core.hope(id, self.me()) == Hope::None);
+                hopeless && (owned || self.is_alone()) && set.ids().next().is_some_and(|id| core.fail(id))
             }
             Goal::Probe(posting) => self.check_probe(core, &posting).map(|()| false)?,
             Goal::Woken(_) | Goal::Drained => false,

@@ -1,0 +1,134 @@
+//! Collective operations.
+//!
+//! Each is described once, by a [`Call`] method that takes raw memory. The blocking forms give it borrowed
+//! memory, and the non-blocking ones give it vectors that their requests keep.
+
+mod movement;
+mod nonblocking;
+mod ragged;
+mod reduction;
+
+use std::any::TypeId;
+
+use datatype::{Elements, Op};
+use engine::collective::{Blocks, Collective, Gather, Operands, Root};
+
+use crate::data::{self, buffer_of, elements_of};
+use crate::process::without_unwinding;
+use crate::{Comm, Data, Error, RecvBuf, Result};
+
+/// A collective that is being set up, on a communicator of a single group.
+#[derive(Clone, Copy)]
+struct Call<'a> {
+    name: &'static str,
+    comm: &'a engine::Comm,
+}
+
+impl Comm {
+    #[inline]
+    fn call(&self, name: &'static str) -> Result<Call<'_>> {
+        Ok(Call { name, comm: self.intra()? })
+    }
+}
+
+impl Call<'_> {
+    #[inline]
+    fn run(self, operation: &impl Collective) -> Result<()> {
+        Ok(without_unwinding(|| self.comm.run(self.name, operation))?)
+    }
+
+    #[inline]
+    fn root(self, root: usize) -> Result<Root> {
+        Ok(self.comm.root(root as i64)?)
+    }
+
+    #[inline]
+    fn size(self) -> usize {
+        self.comm.size() as usize
+    }
+
+    /// The length of each rank's block, in a buffer that has one for all.
+    fn share(self, len: usize) -> Result<usize> {
+        let (name, size) = (self.name, self.size());
+        let refuse = || Error::invalid(format!("{name} cannot divide {len} items evenly among {size} ranks"));
+        len.is_multiple_of(size).then(|| len / size).ok_or_else(refuse)
+    }
+
+    /// Checks that there are as many of something as the operation needs.
+    #[inline]
+    fn expect(self, what: &str, count: usize, needed: usize) -> Result<()> {
+        let refuse = || Error::invalid(format!("{} needs {needed} {what}, but got {count}", self.name));
+        (count == needed).then_some(()).ok_or_else(refuse)
+    }
+
+    /// # Safety
+    /// The memory stays valid until the collective has ended.
+    #[inline]
+    unsafe fn blocks<T: Data>(self, all: *const [T], each: usize) -> Result<Blocks> {
+        self.expect("items in the buffer that has a block for each rank", all.len(), each * self.size())?;
+        // SAFETY: passed on to the caller.
+        Ok(Blocks::Regular { all: unsafe { elements_of(all) }, each })
+    }
+
+    /// A gather or a scatter of equal blocks. `all` counts only at the root.
+    ///
+    /// # Safety
+    /// As for `blocks`.
+    #[inline]
+    unsafe fn rooted<T: Data>(self, mine: *const [T], all: *const [T], root: usize) -> Result<Gather> {
+        let (root, each) = (self.root(root)?, mine.len());
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let all = match root.is_here(self.comm) {
+                true => self.blocks(all, each)?,
+                false => Blocks::Regular { all: elements_of::<T>(&[]), each },
+            };
+            Ok(Gather { mine: Some(buffer_of(mine.cast::<T>(), each)), all, root })
+        }
+    }
+}
+
+/// Results start as zeros, so that a peer that sends too little leaves nothing uninitialised.
+fn zeros<T: Data>(len: usize) -> Vec<T> {
+    vec![data::zeroed(); len]
+}
+
+/// # Safety
+/// The memory stays valid until the collective has ended.
+#[inline]
+unsafe fn in_place<T: Data>(items: &mut [T], function: impl Reduction<T>) -> Operands {
+    // SAFETY: passed on to the caller.
+    let output = unsafe { elements_of(std::ptr::from_mut(items)) };
+    Operands { input: output.clone(), output, op: operation(function) }
+}
+
+trait Reduction<T>: Fn(T, T) -> T + Send + Sync + 'static {}
+
+impl<T, F: Fn(T, T) -> T + Send + Sync + 'static> Reduction<T> for F {}
+
+#[inline]
+fn operation<T: Data, F: Reduction<T>>(function: F) -> Op {
+    match T::operator(TypeId::of::<F>()) {
+        Some(operator) => operator.into(),
+        None => Op::user(false, move |left, right| without_unwinding(|| combine(&function, left, right))),
+    }
+}
+
+/// The engine's temporary memory need not be aligned for `T`, nor include its padding.
+fn combine<T: Data>(function: &impl Reduction<T>, left: &Elements, right: &Elements) {
+    for index in 0..right.count() {
+        // SAFETY: both hold `right.count()` items that are laid out as `T`, and any bits are valid for that.
+        unsafe {
+            if T::SHAPE.dense {
+                let [left, right] = [left, right].map(|items| items.base().cast::<T>().add(index));
+                right.write_unaligned(function(left.read_unaligned(), right.read_unaligned()));
+            } else {
+                let [left, right] = [left, right].map(|items| items.slice(index, 1).buffer());
+                let mut pair = [data::zeroed::<T>(); 2];
+                RecvBuf::writable(&mut pair[0]).copy_from(&left);
+                RecvBuf::writable(&mut pair[1]).copy_from(&right);
+                right.copy_from(&function(pair[0], pair[1]).readable());
+            }
+        }
+    }
+}

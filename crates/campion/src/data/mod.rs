@@ -1,0 +1,98 @@
+//! Which types can be sent, and where their bytes are.
+
+mod buffers;
+mod shape;
+
+use std::any::TypeId;
+
+pub use buffers::{RecvBuf, SendBuf};
+use datatype::{Operator, Primitive};
+pub use shape::{Shape, buffer_of, elements_of};
+
+use crate::op;
+
+/// A plain value that can be sent and received: an integer, a float, an array of `Data`, or a struct that
+/// derives it.
+///
+/// A struct travels as its fields in declared order, without padding, so it matches a struct datatype in C.
+///
+/// ```
+/// #[derive(Clone, Copy, Debug, PartialEq, campion::Data)]
+/// struct Particle { kind: u8, position: [f64; 3] }
+///
+/// # let world = campion::init()?;
+/// let particle = Particle { kind: 1, position: [0.5; 3] };
+/// world.send(particle, 0, 0)?;
+/// assert_eq!(world.recv::<Particle>(0, 0)?.0, particle);
+/// # Ok::<(), campion::Error>(())
+/// ```
+///
+/// A sender can put any bits in a message, so types with invalid bit patterns cannot be received into,
+///
+/// ```compile_fail,E0277
+/// # fn f(world: &campion::Comm) {
+/// world.recv_into(&mut false, 0, 0);
+/// # }
+/// ```
+///
+/// and neither can structs that hold them:
+///
+/// ```compile_fail,E0277
+/// #[derive(Clone, Copy, campion::Data)]
+/// struct Key { letter: char }
+/// ```
+///
+/// # Safety
+/// Only the derive macro implements it. Other ranks choose the values of private fields too, so do not
+/// derive it for a type whose unsafe code relies on them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not plain data that any bits are valid for",
+    note = "use integers, floats, arrays and structs with `#[derive(campion::Data)]`, or the `serde` feature"
+)]
+pub unsafe trait Data: SendBuf + RecvBuf + Copy + Send + Sync + 'static {
+    #[doc(hidden)]
+    const SHAPE: Shape;
+
+    /// The kernel that does what a function of [`op`] does.
+    #[doc(hidden)]
+    #[inline]
+    fn operator(_function: TypeId) -> Option<Operator> {
+        None
+    }
+}
+
+macro_rules! numbers {
+    ($operator:path: $($number:ident $primitive:ident),*) => {$(
+        // SAFETY: any bits are a number, and the primitive is as wide.
+        unsafe impl Data for $number {
+            const SHAPE: Shape = Shape::primitive::<Self>(Primitive::$primitive);
+
+            #[inline]
+            fn operator(function: TypeId) -> Option<Operator> {
+                $operator(function, Self::default())
+            }
+        }
+        crate::__buffers_of_one!([] $number,);
+    )*};
+}
+
+numbers!(op::for_integer: i8 Int8, i16 Int16, i32 Int32, i64 Int64, i128 Integer16, isize Long);
+numbers!(op::for_integer: u8 Uint8, u16 Uint16, u32 Uint32, u64 Uint64, u128 Uint128, usize UnsignedLong);
+numbers!(op::for_number: f32 Float, f64 Double);
+
+// SAFETY: an array is its items and nothing else.
+unsafe impl<T: Data, const N: usize> Data for [T; N] {
+    const SHAPE: Shape = Shape::array(&T::SHAPE, N);
+}
+crate::__buffers_of_one!([<T: Data, const N: usize>] [T; N],);
+
+pub fn zeroed<T: Data>() -> T {
+    // SAFETY: any bits are valid.
+    unsafe { std::mem::zeroed() }
+}
+
+/// How many whole items `bytes` of a message hold, if nothing is left over.
+pub fn count_in<T: Data>(bytes: usize) -> Option<usize> {
+    let count = bytes.checked_div(T::SHAPE.packed).unwrap_or(0);
+    (count * T::SHAPE.packed == bytes).then_some(count)
+}

@@ -1,0 +1,166 @@
+//! Sends and receives that borrow their buffers until they return.
+
+use engine::Mode;
+
+use crate::comm::narrow;
+use crate::process::without_unwinding;
+use crate::{Comm, Data, RecvBuf, Result, SendBuf, Status, data};
+
+/// # Sends and receives
+impl Comm {
+    /// Sends a message. A large one waits for its receive; one to a rank that has finalized is discarded.
+    ///
+    /// ```
+    /// # let world = campion::launch(2)?;
+    /// if world.rank() == 0 {
+    ///     world.send(&vec![1.0, 2.0], 1, 0)?;
+    /// } else {
+    ///     assert_eq!(world.recv_vec::<f64>(0, 0)?.0, [1.0, 2.0]);
+    /// }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    #[inline]
+    pub fn send(&self, data: impl SendBuf, dest: usize, tag: u32) -> Result<()> {
+        self.send_in(Mode::Standard, &data, dest, tag)
+    }
+
+    /// Sends a message, and waits until a receive has matched it.
+    ///
+    /// ```
+    /// # let world = campion::launch(2)?;
+    /// if world.rank() == 0 {
+    ///     world.ssend((), 1, 0)?;
+    /// } else {
+    ///     world.recv_into(&mut (), 0, 0)?;
+    /// }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn ssend(&self, data: impl SendBuf, dest: usize, tag: u32) -> Result<()> {
+        self.send_in(Mode::Synchronous, &data, dest, tag)
+    }
+
+    #[inline(always)]
+    fn send_in(&self, mode: Mode, data: &impl SendBuf, dest: usize, tag: u32) -> Result<()> {
+        let (comm, dest) = (self.live()?, narrow(dest)?);
+        // SAFETY: the send ends within this call.
+        let data = unsafe { data.readable() };
+        Ok(without_unwinding(|| comm.send(&data, dest, tag, mode))?)
+    }
+
+    /// Receives one value. A message of another length is an [`Error::Mismatch`](crate::Error::Mismatch).
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send(42u64, 0, 0)?;
+    /// let (answer, status) = world.recv::<u64>(campion::ANY_SOURCE, 0)?;
+    /// assert_eq!((answer, status.source), (42, 0));
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    #[inline]
+    pub fn recv<T: Data>(&self, source: usize, tag: u32) -> Result<(T, Status)> {
+        let mut value = data::zeroed::<T>();
+        let status = self.recv_into(&mut value, source, tag)?;
+        if status.bytes == T::SHAPE.packed { Ok((value, status)) } else { Err(status.is_not::<T>("one")) }
+    }
+
+    /// Receives into a buffer. The message may be shorter than that, but not longer.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send([1, 2], 0, 0)?;
+    /// let mut row = vec![0; 4];
+    /// world.recv_into(&mut row[1..], 0, 0)?;
+    /// assert_eq!(row, [0, 1, 2, 0]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    #[inline]
+    pub fn recv_into(&self, into: &mut (impl RecvBuf + ?Sized), source: usize, tag: u32) -> Result<Status> {
+        let (comm, source) = (self.live()?, narrow(source)?);
+        // SAFETY: the receive ends within this call.
+        let into = unsafe { into.writable() };
+        Ok(Status::of(without_unwinding(|| comm.recv(&into, source, tag)).into_result()?))
+    }
+
+    /// Receives a message of any length.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send("hello", 0, 0)?;
+    /// assert_eq!(world.recv_vec::<u8>(0, 0)?.0, b"hello");
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn recv_vec<T: Data>(&self, source: usize, tag: u32) -> Result<(Vec<T>, Status)> {
+        self.message(source, tag)?.recv_vec()
+    }
+
+    /// Receives a message that was sent as `(head, array)`. `place` sees the head and the array's length, and
+    /// chooses where the array lands; it is not copied afterwards. A head takes at most 256 bytes.
+    ///
+    /// ```
+    /// # let world = campion::launch(2)?;
+    /// if world.rank() == 1 {
+    ///     world.send((2usize, &vec![0.5f32; 1000]), 0, 0)?;
+    /// } else {
+    ///     let mut rows = vec![vec![0.0f32; 1000]; 3];
+    ///     let (id, _) = world.recv_with(campion::ANY_SOURCE, 0, |id: usize, len| &mut rows[id][..len])?;
+    ///     assert_eq!((id, rows[2][999]), (2, 0.5));
+    /// }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn recv_with<'a, H: Data, T: Data>(
+        &self,
+        source: usize,
+        tag: u32,
+        place: impl FnOnce(H, usize) -> &'a mut [T],
+    ) -> Result<(H, Status)> {
+        self.message(source, tag)?.recv_with(place)
+    }
+
+    /// Sends and receives at once, so that a ring of ranks cannot block. Both messages have the same tag.
+    ///
+    /// ```
+    /// # let world = campion::launch(3)?;
+    /// let (left, right) = ((world.rank() + 2) % 3, (world.rank() + 1) % 3);
+    /// let mut theirs = 0;
+    /// world.sendrecv(world.rank(), right, &mut theirs, left, 0)?;
+    /// assert_eq!(theirs, left);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    #[inline]
+    pub fn sendrecv(
+        &self,
+        data: impl SendBuf,
+        dest: usize,
+        into: &mut (impl RecvBuf + ?Sized),
+        source: usize,
+        tag: u32,
+    ) -> Result<Status> {
+        let (comm, to, from) = (self.live()?, (narrow(dest)?, tag), (narrow(source)?, tag));
+        // SAFETY: both end within this call.
+        let (data, into) = unsafe { (data.readable(), into.writable()) };
+        Ok(Status::of(without_unwinding(|| comm.sendrecv(&data, to, &into, from)).into_result()?))
+    }
+
+    /// Waits for a message, and leaves it to be received. Another thread may get it first; see
+    /// [`message`](Self::message).
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send([0.5; 3], 0, 0)?;
+    /// assert_eq!(world.probe(0, 0)?.count::<f64>(), Some(3));
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn probe(&self, source: usize, tag: u32) -> Result<Status> {
+        Ok(Status::of(self.live()?.probe(narrow(source)?, tag)?))
+    }
+
+    /// As [`probe`](Self::probe), but `None` at once if no message is there.
+    ///
+    /// ```
+    /// assert_eq!(campion::init()?.try_probe(0, 0)?, None);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn try_probe(&self, source: usize, tag: u32) -> Result<Option<Status>> {
+        Ok(self.live()?.iprobe(narrow(source)?, tag)?.map(Status::of))
+    }
+}

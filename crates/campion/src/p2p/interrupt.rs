@@ -1,0 +1,112 @@
+//! Ending other threads' receives.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use engine::RequestId;
+
+use crate::comm::narrow;
+use crate::process::{self, without_unwinding};
+use crate::request::Owned;
+use crate::{Comm, Error, RecvBuf, Result, Status};
+
+/// Ends receives that other threads are blocked in, so that they can shut down.
+///
+/// ```
+/// use campion::{ANY_SOURCE, Error, Interrupt};
+///
+/// # let world = campion::init()?;
+/// let stop = Interrupt::new();
+/// std::thread::scope(|threads| {
+///     let server = threads.spawn(|| world.recv_until(&stop, &mut [0u8; 64], ANY_SOURCE, 0));
+///     stop.raise();
+///     assert_eq!(server.join().unwrap(), Err(Error::Interrupted));
+/// });
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug, Default)]
+pub struct Interrupt {
+    raised: AtomicBool,
+    /// An id is here only until its outcome is taken, so it never names a later request.
+    receives: Mutex<Vec<RequestId>>,
+}
+
+impl Interrupt {
+    /// One that is not raised.
+    ///
+    /// ```
+    /// static STOP: campion::Interrupt = campion::Interrupt::new();
+    /// assert!(!STOP.is_raised());
+    /// ```
+    pub const fn new() -> Self {
+        Self { raised: AtomicBool::new(false), receives: Mutex::new(Vec::new()) }
+    }
+
+    /// Ends every [`Comm::recv_until`] with this, now and later. One that has matched a message finishes.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// let stop = campion::Interrupt::new();
+    /// stop.raise();
+    /// assert_eq!(world.recv_until(&stop, &mut 0, 0, 0), Err(campion::Error::Interrupted));
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn raise(&self) {
+        self.raised.store(true, Ordering::Release);
+        self.receives.lock().unwrap().iter().for_each(|&id| process::engine().cancel(id));
+    }
+
+    /// Whether it has been raised.
+    ///
+    /// ```
+    /// let stop = campion::Interrupt::new();
+    /// stop.raise();
+    /// assert!(stop.is_raised());
+    /// ```
+    pub fn is_raised(&self) -> bool {
+        self.raised.load(Ordering::Acquire)
+    }
+
+    fn wait(&self, id: RequestId) -> engine::Outcome {
+        let engine = process::engine();
+        if let Some(outcome) = engine.take(id) {
+            return outcome;
+        }
+        self.receives.lock().unwrap().push(id);
+        if self.is_raised() {
+            engine.cancel(id);
+        }
+        engine.await_all("recv_until", &Owned(&[id], |&id: &RequestId| Some(id)));
+        self.receives.lock().unwrap().retain(|&other| other != id);
+        engine.wait_owned("recv_until", id)
+    }
+}
+
+impl Comm {
+    /// As [`recv_into`](Self::recv_into), but it ends with [`Error::Interrupted`] once `stop` is raised, and
+    /// then has taken no message.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// let (stop, mut number) = (campion::Interrupt::new(), 0);
+    /// world.send(7, 0, 0)?;
+    /// world.recv_until(&stop, &mut number, 0, 0)?;
+    /// assert_eq!(number, 7);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn recv_until(
+        &self,
+        stop: &Interrupt,
+        into: &mut (impl RecvBuf + ?Sized),
+        source: usize,
+        tag: u32,
+    ) -> Result<Status> {
+        if stop.is_raised() {
+            return Err(Error::Interrupted);
+        }
+        // SAFETY: the receive ends within this call.
+        let id = self.live()?.irecv(&unsafe { into.writable() }, narrow(source)?, tag)?;
+        let status = without_unwinding(|| stop.wait(id)).into_result()?;
+        if status.cancelled { Err(Error::Interrupted) } else { Ok(Status::of(status)) }
+    }
+}

@@ -1,0 +1,205 @@
+//! Messages that are matched first and received afterwards.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::task::Poll;
+
+use engine::{HEAD_LIMIT, Matched};
+
+use crate::comm::narrow;
+use crate::data::{self, buffer_of};
+use crate::process::{self, without_unwinding};
+use crate::{Comm, Data, RecvBuf, Request, Result, Status};
+
+/// A message that is matched but not yet received. No other receive can take it; dropping it discards it.
+///
+/// ```
+/// # let world = campion::init()?;
+/// world.send("text", 0, 1)?;
+/// let message = world.message(campion::ANY_SOURCE, campion::ANY_TAG)?;
+/// match message.status().tag {
+///     0 => println!("{:?}", message.recv_vec::<f64>()?.0),
+///     _ => assert_eq!(message.recv_vec::<u8>()?.0, b"text"),
+/// }
+/// # Ok::<(), campion::Error>(())
+/// ```
+#[must_use = "dropping a message discards it"]
+pub struct Message(Matched);
+
+/// # Matched messages
+impl Comm {
+    /// Waits for a message, and reserves it.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send(1u8, 0, 0)?;
+    /// let message = world.message(0, 0)?;
+    /// assert_eq!((message.status().bytes, world.try_probe(0, 0)?), (1, None));
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn message(&self, source: usize, tag: u32) -> Result<Message> {
+        Ok(Message(self.live()?.mprobe(narrow(source)?, tag)?))
+    }
+
+    /// As [`message`](Self::message), but `None` at once if no message is there.
+    ///
+    /// ```
+    /// assert!(campion::init()?.try_message(0, 0)?.is_none());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn try_message(&self, source: usize, tag: u32) -> Result<Option<Message>> {
+        Ok(self.live()?.improbe(narrow(source)?, tag)?.map(Message))
+    }
+
+    /// As [`message`](Self::message), as a future. It matches nothing until it is ready, so no message is lost
+    /// when `select!` or a timeout drops it.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// # tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
+    /// let soon = std::time::Duration::from_millis(1);
+    /// assert!(tokio::time::timeout(soon, world.next_message(0, 0)).await.is_err());
+    ///
+    /// world.send(7, 0, 0)?;
+    /// let (numbers, _) = world.next_message(0, 0).await?.irecv_vec::<i32>()?.await?;
+    /// assert_eq!(numbers, [7]);
+    /// # Ok::<(), campion::Error>(()) })
+    /// ```
+    pub async fn next_message(&self, source: usize, tag: u32) -> Result<Message> {
+        poll_fn(|context| match self.live()?.poll_mprobe(narrow(source)?, tag, context)? {
+            Poll::Ready(matched) => Poll::Ready(Ok(Message(matched))),
+            Poll::Pending => {
+                process::keep_moving().map_or_else(|error| Err(error).into(), |()| Poll::Pending)
+            }
+        })
+        .await
+    }
+}
+
+impl Message {
+    /// Its sender, tag and length.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send((), 0, 9)?;
+    /// assert_eq!(world.message(0, campion::ANY_TAG)?.status().tag, 9);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn status(&self) -> Status {
+        Status::of(self.0.status())
+    }
+
+    /// The value that it starts with, which takes at most 256 bytes.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send((7u32, "and the rest"), 0, 0)?;
+    /// assert_eq!(world.message(0, 0)?.head::<u32>()?, 7);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn head<H: Data>(&self) -> Result<H> {
+        const { assert!(H::SHAPE.packed <= HEAD_LIMIT, "a head takes at most 256 bytes") };
+        let (mut head, bytes) = (data::zeroed::<H>(), &mut [0; HEAD_LIMIT][..H::SHAPE.packed]);
+        if self.0.read_head(bytes) < bytes.len() {
+            return Err(self.status().is_not::<H>("enough for a head of type"));
+        }
+        // SAFETY: the buffer is used only in this statement.
+        unsafe { head.writable() }.unpack(0, bytes);
+        Ok(head)
+    }
+
+    /// Receives all of it into a buffer, as [`Comm::recv_into`] does.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send(7, 0, 0)?;
+    /// let mut number = 0;
+    /// world.message(0, 0)?.recv_into(&mut number)?;
+    /// assert_eq!(number, 7);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn recv_into(self, into: &mut (impl RecvBuf + ?Sized)) -> Result<Status> {
+        // SAFETY: the receive ends within this call.
+        self.recv(&unsafe { into.writable() })
+    }
+
+    fn recv(self, into: &datatype::Buffer) -> Result<Status> {
+        process::check_open()?;
+        Ok(Status::of(without_unwinding(|| self.0.recv(into)).into_result()?))
+    }
+
+    /// Receives it into a new vector.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send([1, 2], 0, 0)?;
+    /// assert_eq!(world.message(0, 0)?.recv_vec::<i32>()?.0, [1, 2]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn recv_vec<T: Data>(self) -> Result<(Vec<T>, Status)> {
+        let count = self.count::<T>()?;
+        let mut items = Vec::<T>::with_capacity(count);
+        // SAFETY: the receive ends within this call, and only what it has filled counts as length.
+        unsafe {
+            let status = self.recv(&buffer_of(items.as_mut_ptr(), count))?;
+            items.set_len(status.count::<T>().unwrap_or(0));
+            Ok((items, status))
+        }
+    }
+
+    /// Receives a head and an array, as [`Comm::recv_with`] does.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send((1usize, [5, 6]), 0, 0)?;
+    /// let mut all = [0; 4];
+    /// world.message(0, 0)?.recv_with(|start: usize, len| &mut all[start..start + len])?;
+    /// assert_eq!(all, [0, 5, 6, 0]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn recv_with<'a, H: Data, T: Data>(
+        self,
+        place: impl FnOnce(H, usize) -> &'a mut [T],
+    ) -> Result<(H, Status)> {
+        let (head, status) = (self.head::<H>()?, self.status());
+        let len = data::count_in::<T>(status.bytes - H::SHAPE.packed);
+        let len = len.ok_or_else(|| status.is_not::<T>("its head and a whole number of"))?;
+        self.recv_into(&mut (head, place(head, len))).map(|status| (head, status))
+    }
+
+    /// Starts to receive it into a buffer, as [`Comm::irecv`] does.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send(7, 0, 0)?;
+    /// assert_eq!(world.message(0, 0)?.irecv(0)?.wait()?.0, 7);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn irecv<B: RecvBuf + Send + 'static>(self, into: B) -> Result<Request<(B, Status)>> {
+        process::check_open()?;
+        Request::receiving(into, |into| Ok(self.0.irecv(into)))
+    }
+
+    /// Starts to receive it into a new vector.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send([1, 2], 0, 0)?;
+    /// assert_eq!(world.message(0, 0)?.irecv_vec::<i32>()?.wait()?.0, [1, 2]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn irecv_vec<T: Data>(self) -> Result<Request<(Vec<T>, Status)>> {
+        let items = vec![data::zeroed(); self.count::<T>()?];
+        self.irecv(items)
+    }
+
+    fn count<T: Data>(&self) -> Result<usize> {
+        self.status().count::<T>().ok_or_else(|| self.status().is_not::<T>("a whole number of"))
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Message").field(&self.status()).finish()
+    }
+}

@@ -1,0 +1,152 @@
+//! Waiting for any, some or all of several requests.
+
+use engine::{RequestId, RequestSet};
+
+use crate::Result;
+use crate::process::{engine, without_unwinding};
+
+/// A [`Request`](crate::Request) or a [`Scoped`](crate::Scoped) one.
+///
+/// To wait for requests that give different types, make each give one enum with [`start`](crate::start).
+///
+/// ```
+/// fn finish<R: campion::Pending>(requests: Vec<R>) -> campion::Result<usize> {
+///     Ok(campion::wait_all(requests)?.len())
+/// }
+/// # let world = campion::init()?;
+/// assert_eq!(finish(vec![world.isend(1, 0, 0)?])?, 1);
+/// # Ok::<(), campion::Error>(())
+/// ```
+pub trait Pending: sealed::Finish<<Self as Pending>::Output> {
+    /// What it gives when it succeeds.
+    type Output;
+}
+
+pub mod sealed {
+    use engine::Outcome;
+
+    use super::*;
+
+    pub trait Finish<T>: Sized {
+        fn id(&self) -> RequestId;
+
+        /// The engine has given up the id.
+        fn finish(self, outcome: Outcome) -> Result<T>;
+
+        #[inline(always)]
+        fn wait_for_end(self) -> Result<T> {
+            let outcome = outcome_of(self.id());
+            self.finish(outcome)
+        }
+
+        fn withdraw(self) -> Result<Option<T>> {
+            engine().cancel(self.id());
+            let outcome = outcome_of(self.id());
+            let cancelled = outcome.status.cancelled;
+            self.finish(outcome).map(|value| (!cancelled).then_some(value))
+        }
+    }
+
+    #[inline(always)]
+    pub fn outcome_of(id: RequestId) -> Outcome {
+        match id {
+            RequestId::SENT => Outcome::EMPTY,
+            _ => without_unwinding(|| engine().wait_owned("a wait for a request", id)),
+        }
+    }
+}
+
+/// Items, and how to find each one's request. No other thread can cancel those.
+pub struct Owned<'a, T, F>(pub &'a [T], pub F);
+
+impl<T, F: Fn(&T) -> Option<RequestId>> RequestSet for Owned<'_, T, F> {
+    fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn request(&self, index: usize) -> Option<RequestId> {
+        self.1(&self.0[index])
+    }
+
+    fn is_owned(&self) -> bool {
+        true
+    }
+}
+
+fn set_of<R: Pending>(requests: &[Option<R>]) -> impl RequestSet {
+    Owned(requests, |request: &Option<R>| request.as_ref().map(R::id))
+}
+
+pub fn is_done(id: RequestId) -> bool {
+    engine().test_all(&&[id][..])
+}
+
+/// Waits for all, and gives their values in order, or else the first error.
+///
+/// ```
+/// # let world = campion::launch(3)?;
+/// let sends = (0..3).map(|rank| world.isend(world.rank(), rank, 0)).collect::<Result<Vec<_>, _>>()?;
+/// let receives = (0..3).map(|rank| world.irecv(0usize, rank, 0)).collect::<Result<Vec<_>, _>>()?;
+/// assert!(campion::wait_all(receives)?.iter().all(|(rank, status)| *rank == status.source));
+/// campion::wait_all(sends)?;
+/// # Ok::<(), campion::Error>(())
+/// ```
+pub fn wait_all<R: Pending>(requests: impl IntoIterator<Item = R>) -> Result<Vec<R::Output>> {
+    // A lazy iterator must start all its operations before the first is waited for.
+    let mut requests = Vec::from_iter(requests).into_iter();
+    let mut values = Vec::with_capacity(requests.len());
+    let ended = requests.try_for_each(|request| request.wait_for_end().map(|value| values.push(value)));
+    requests.for_each(|request| drop(request.wait_for_end()));
+    ended.map(|()| values)
+}
+
+/// Waits for one, takes it out, and gives its index and result; or `None` if there are no requests.
+///
+/// Of several that are done it picks the oldest, so none starves. It does not scan a long list each time.
+///
+/// ```
+/// # let world = campion::init()?;
+/// let mut receives = [Some(world.irecv(0, 0, 0)?), Some(world.irecv(0, 0, 1)?)];
+/// world.send(7, 0, 1)?;
+/// let (index, result) = campion::wait_any(&mut receives).unwrap();
+/// assert_eq!((index, result?.0), (1, 7));
+/// assert!(receives[1].is_none());
+/// # Ok::<(), campion::Error>(())
+/// ```
+pub fn wait_any<R: Pending>(requests: &mut [Option<R>]) -> Option<(usize, Result<R::Output>)> {
+    let index = engine().await_any("wait_any", &set_of(requests))?;
+    Some((index, requests[index].take()?.wait_for_end()))
+}
+
+/// As [`wait_any`], but `None` at once if none is done.
+///
+/// ```
+/// # let world = campion::init()?;
+/// let mut receives = [Some(world.irecv(0, 0, 0)?)];
+/// assert!(campion::test_any(&mut receives).is_none());
+/// # Ok::<(), campion::Error>(())
+/// ```
+pub fn test_any<R: Pending>(requests: &mut [Option<R>]) -> Option<(usize, Result<R::Output>)> {
+    let index = engine().test_any(&set_of(requests))??;
+    Some((index, requests[index].take()?.wait_for_end()))
+}
+
+/// Waits for one, and takes out all that are then done. The list is empty if there are no requests.
+///
+/// ```
+/// # let world = campion::init()?;
+/// let mut receives = [0, 1, 0].map(|tag| world.irecv(0, 0, tag).ok());
+/// world.send(7, 0, 0)?;
+/// world.send(8, 0, 0)?;
+/// let done = campion::wait_some(&mut receives);
+/// assert_eq!(done.iter().map(|(index, _)| *index).collect::<Vec<_>>(), [0, 2]);
+/// # Ok::<(), campion::Error>(())
+/// ```
+pub fn wait_some<R: Pending>(requests: &mut [Option<R>]) -> Vec<(usize, Result<R::Output>)> {
+    engine().await_any("wait_some", &set_of(requests));
+    let take = |(index, request): (usize, &mut Option<R>)| {
+        let outcome = engine().take(request.as_ref()?.id())?;
+        Some((index, request.take()?.finish(outcome)))
+    };
+    requests.iter_mut().enumerate().filter_map(take).collect()
+}
