@@ -104,6 +104,7 @@ pub trait Launcher: Send + Sync {
     fn report(&self, report: Report) {
         match report {
             Report::Warning(text) => crate::process::say(&format!("warning: {text}")),
+            Report::Finding(text) => crate::process::say(&format!("check: {text}")),
             Report::Waiting(_) => {}
         }
     }

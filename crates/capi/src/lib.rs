@@ -14,6 +14,7 @@ pub mod handles;
 pub mod names;
 
 // The chapters of the standard.
+mod check;
 pub mod collectives;
 pub mod comm;
 pub mod datatypes;

@@ -135,6 +135,7 @@ pub fn MPI_Finalize() -> Result {
         [Ref::<Communicator>::find(ABI.MPI_COMM_SELF, "comm")?, Ref::find(ABI.MPI_COMM_WORLD, "comm")?];
     comms.iter().try_for_each(|comm| comm.attributes.clear(comm.handle()))?;
     comms.into_iter().try_for_each(comm::retire)?;
+    crate::check::report_handles(world.session.engine());
     world.session.end("MPI_Finalize")?;
     world.is_finalized.store(true, Ordering::Release);
     Ok(())

@@ -39,6 +39,7 @@ const PROCESS_SETS: [&str; 2] = [WORLD, SELF];
 
 impl Session {
     pub(crate) fn new(session: engine::Session, handler: HandlerSlot, thread_level: ThreadLevel) -> Self {
+        crate::check::follow(session.engine());
         if thread_level == ThreadLevel::Multiple {
             session.engine().allow_threads();
         }

@@ -54,6 +54,25 @@ impl Buffer {
         Self { base, len, skipped: 0, scattered: None }
     }
 
+    /// As [`Buffer::new`], but it always remembers its datatype, and so is slower.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`].
+    pub(crate) unsafe fn typed(base: *mut u8, count: usize, datatype: &Datatype) -> Self {
+        let len = count * datatype.size();
+        Self {
+            base,
+            len,
+            skipped: 0,
+            scattered: Some(if len == 0 { Primitive::Byte.into() } else { datatype.clone() }),
+        }
+    }
+
+    /// Known only for a buffer that is scattered, or is from [`crate::Elements::typed_buffer`].
+    pub fn datatype(&self) -> Option<&Datatype> {
+        self.scattered.as_ref()
+    }
+
     /// Separate runs of bytes as one message.
     ///
     /// # Safety

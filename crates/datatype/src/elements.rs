@@ -60,6 +60,12 @@ impl Elements {
         unsafe { Buffer::new(self.base, self.count, &self.datatype) }
     }
 
+    /// A slower buffer that remembers its datatype, for check mode.
+    pub fn typed_buffer(&self) -> Buffer {
+        // SAFETY: the promise made for these elements covers it.
+        unsafe { Buffer::typed(self.base(), self.count(), self.datatype()) }
+    }
+
     /// `count` items from `first` on. Panics if there are too few.
     #[inline]
     pub fn slice(&self, first: usize, count: usize) -> Self {

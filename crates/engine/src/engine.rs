@@ -27,6 +27,7 @@ pub struct Engine {
     pub(crate) sessions: Mutex<Sessions>,
     threads_allowed: AtomicBool,
     own_threads: AtomicUsize,
+    checking: bool,
     job: Arc<Job>,
 }
 
@@ -97,7 +98,11 @@ impl Engine {
         Self::over(job, core)
     }
 
-    fn over(job: Arc<Job>, core: Core) -> Arc<Self> {
+    fn over(job: Arc<Job>, mut core: Core) -> Arc<Self> {
+        let checking = settings::CHECK.is_on();
+        if checking {
+            core.start_audit();
+        }
         let ringer = Ringer { board: job.board.clone(), seat: job.local_rank() };
         Arc::new(Self {
             core: BiasedLock::new(core),
@@ -107,6 +112,7 @@ impl Engine {
             sessions: Mutex::default(),
             threads_allowed: false.into(),
             own_threads: 0.into(),
+            checking,
             job,
         })
     }
@@ -125,6 +131,17 @@ impl Engine {
     #[inline]
     pub fn job(&self) -> &Job {
         &self.job
+    }
+
+    /// Whether check mode is on.
+    #[inline]
+    pub fn is_checking(&self) -> bool {
+        self.checking
+    }
+
+    /// Shows a warning, once however many ranks give it.
+    pub fn warn(&self, text: String) {
+        self.job.launcher.report(bootstrap::Report::Warning(text));
     }
 
     /// This process.

@@ -4,6 +4,7 @@
 //! give a [`RequestId`]. Everything that is more than one message is a future, run by
 //! [`Engine::block_on`] or [`Engine::spawn`]. The engine starts no thread unless it is asked to.
 
+pub mod audit;
 mod buffered;
 pub mod collective;
 mod comm;

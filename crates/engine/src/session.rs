@@ -79,6 +79,9 @@ impl Session {
     pub fn close(&self, call: &'static str) {
         let engine = &self.engine;
         let mut core = engine.lock();
+        if core.audit.is_some() {
+            core.audit_requests(call, self.id);
+        }
         let own = core
             .contexts
             .iter()

@@ -96,6 +96,8 @@ pub enum News {
 pub enum Report {
     /// Shown once, however many ranks send it.
     Warning(String),
+    /// A mistake that check mode has found. The job goes on, but its status will not be 0.
+    Finding(String),
     Waiting(Box<Waiting>),
 }
 

@@ -95,12 +95,12 @@ pub fn MPI_Mrecv(
     message: Out,
     status: Option<Status>,
 ) -> Result {
-    let buffer = datatype.buffer(buf, count)?;
+    let buffer = datatype.message("MPI_Mrecv", buf, count)?;
     report(take(message)?.map_or(Ok(FROM_NOBODY).into(), |matched| matched.recv(&buffer)), status)
 }
 
 pub fn MPI_Imrecv(buf: Address, count: usize, datatype: Ref<Type>, message: Out, request: Out) -> Result {
-    let (engine, buffer) = (engine()?, datatype.buffer(buf, count)?);
+    let (engine, buffer) = (engine()?, datatype.message("MPI_Imrecv", buf, count)?);
     let id = take(message)?
         .map_or_else(|| engine.completed(Ok(FROM_NOBODY).into()), |matched| matched.irecv(&buffer));
     requests::give(id, request)

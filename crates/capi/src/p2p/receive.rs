@@ -74,7 +74,7 @@ pub fn MPI_Recv(
     comm: Ref<Communicator>,
     status: Option<Status>,
 ) -> Result {
-    report(receive(&comm, &datatype.buffer(buf, count)?, origin(source, tag)?), status)
+    report(receive(&comm, &datatype.message("MPI_Recv", buf, count)?, origin(source, tag)?), status)
 }
 
 #[inline]
@@ -87,7 +87,7 @@ pub fn MPI_Irecv(
     comm: Ref<Communicator>,
     request: Out,
 ) -> Result {
-    requests::give(start(&comm, &datatype.buffer(buf, count)?, origin(source, tag)?)?, request)
+    requests::give(start(&comm, &datatype.message("MPI_Irecv", buf, count)?, origin(source, tag)?)?, request)
 }
 
 pub fn MPI_Recv_init(
@@ -99,7 +99,8 @@ pub fn MPI_Recv_init(
     comm: Ref<Communicator>,
     request: Out,
 ) -> Result {
-    let (comm, buffer, from) = (comm.comm.clone(), datatype.buffer(buf, count)?, origin(source, tag)?);
+    let (comm, buffer, from) =
+        (comm.comm.clone(), datatype.message("MPI_Recv_init", buf, count)?, origin(source, tag)?);
     from.map(|(source, tag)| comm.check_source(source, tag)).transpose()?;
     requests::persistent(move || start(&comm, &buffer, from), request)
 }
@@ -110,7 +111,7 @@ pub fn MPI_Sendrecv(
     recvbuf: Address, recvcount: usize, recvtype: Ref<Type>, source: c_int, recvtag: c_int,
     comm: Ref<Communicator>, status: Option<Status>,
 ) -> Result {
-    let (data, into) = (sendtype.buffer(sendbuf, sendcount)?, recvtype.buffer(recvbuf, recvcount)?);
+    let (data, into) = (sendtype.message("MPI_Sendrecv", sendbuf, sendcount)?, recvtype.message("MPI_Sendrecv", recvbuf, recvcount)?);
     exchange(&comm, &data, destination(dest, sendtag)?, &into, origin(source, recvtag)?, status)
 }
 
@@ -120,7 +121,7 @@ pub fn MPI_Isendrecv(
     recvbuf: Address, recvcount: usize, recvtype: Ref<Type>, source: c_int, recvtag: c_int,
     comm: Ref<Communicator>, request: Out,
 ) -> Result {
-    let (data, into) = (sendtype.buffer(sendbuf, sendcount)?, recvtype.buffer(recvbuf, recvcount)?);
+    let (data, into) = (sendtype.message("MPI_Isendrecv", sendbuf, sendcount)?, recvtype.message("MPI_Isendrecv", recvbuf, recvcount)?);
     let (to, from) = (destination(dest, sendtag)?, origin(source, recvtag)?);
     requests::give(start_exchange(&comm, &data, to, &into, from, None)?, request)
 }
@@ -130,7 +131,7 @@ pub fn MPI_Sendrecv_replace(
     buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, sendtag: c_int, source: c_int, recvtag: c_int,
     comm: Ref<Communicator>, status: Option<Status>,
 ) -> Result {
-    let into = datatype.buffer(buf, count)?;
+    let into = datatype.message("MPI_Sendrecv_replace", buf, count)?;
     let (data, _copy) = packed_copy(&into);
     exchange(&comm, &data, destination(dest, sendtag)?, &into, origin(source, recvtag)?, status)
 }
@@ -140,7 +141,7 @@ pub fn MPI_Isendrecv_replace(
     buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, sendtag: c_int, source: c_int, recvtag: c_int,
     comm: Ref<Communicator>, request: Out,
 ) -> Result {
-    let (into, to, from) = (datatype.buffer(buf, count)?, destination(dest, sendtag)?, origin(source, recvtag)?);
+    let (into, to, from) = (datatype.message("MPI_Isendrecv_replace", buf, count)?, destination(dest, sendtag)?, origin(source, recvtag)?);
     let (data, copy) = packed_copy(&into);
     requests::give(start_exchange(&comm, &data, to, &into, from, Some(copy))?, request)
 }

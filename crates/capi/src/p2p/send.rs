@@ -41,20 +41,20 @@ macro_rules! modes {
     ($($mode:expr => fn $send:ident, fn $start:ident, fn $init:ident;)*) => {$(
         #[inline]
         pub fn $send(buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, tag: c_int, comm: Ref<Communicator>) -> Result {
-            send(&comm, &datatype.buffer(buf, count)?, destination(dest, tag)?, $mode)
+            send(&comm, &datatype.message(stringify!($send), buf, count)?, destination(dest, tag)?, $mode)
         }
 
         #[inline]
         pub fn $start(
             buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, tag: c_int, comm: Ref<Communicator>, request: Out,
         ) -> Result {
-            requests::give(start(&comm, &datatype.buffer(buf, count)?, destination(dest, tag)?, $mode)?, request)
+            requests::give(start(&comm, &datatype.message(stringify!($start), buf, count)?, destination(dest, tag)?, $mode)?, request)
         }
 
         pub fn $init(
             buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, tag: c_int, comm: Ref<Communicator>, request: Out,
         ) -> Result {
-            init(&comm, datatype.buffer(buf, count)?, destination(dest, tag)?, $mode, request)
+            init(&comm, datatype.message(stringify!($init), buf, count)?, destination(dest, tag)?, $mode, request)
         }
     )*};
 }

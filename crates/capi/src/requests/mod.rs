@@ -126,6 +126,7 @@ fn start(handle: Handle, name: &str) -> Result {
     if request.current().is_some() {
         fail!(Request, "{name} is {handle}, which is still active; wait for it first");
     }
+    crate::check::enter("MPI_Start");
     request.current.store(operation.start()?.0, Relaxed);
     Ok(())
 }

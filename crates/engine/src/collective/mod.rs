@@ -14,12 +14,18 @@ pub use coll::{Blocks, Operands, Shares};
 pub use link::Link;
 pub use operations::*;
 
+use crate::audit::Terms;
 use crate::{Comm, Outcome, RequestId, Result, Status, TAG_LIMIT};
 
 /// A collective operation with its arguments. The memory that it names must stay valid until it has ended.
 pub trait Collective: Send + Sync {
     /// The body may keep nothing across an `await` that is tied to a thread.
     fn run(&self, link: &Link<'_>) -> impl Future<Output = ()>;
+
+    /// What all ranks must give alike, for check mode.
+    fn terms(&self) -> Terms {
+        Terms::default()
+    }
 }
 
 /// What a communicator keeps for its collectives.
@@ -70,6 +76,14 @@ impl Comm {
     /// Runs a collective to its end. `call` names it in reports.
     #[inline]
     pub fn run(&self, call: &'static str, operation: &impl Collective) -> Result<()> {
+        if self.engine().is_checking() {
+            self.audit_blocking(call, operation);
+        }
+        self.run_unchecked(call, operation)
+    }
+
+    #[inline]
+    pub(crate) fn run_unchecked(&self, call: &'static str, operation: &impl Collective) -> Result<()> {
         let mut link = Link::new(self, self.next_tags(), Some(call));
         let poll = pin!(operation.run(&link)).poll(&mut Context::from_waker(Waker::noop()));
         assert!(poll.is_ready(), "a blocking link never makes its collective wait");
@@ -78,7 +92,10 @@ impl Comm {
 
     /// Starts a collective as a request.
     pub fn start(&self, operation: impl Collective + 'static) -> RequestId {
-        self.engine().spawn(self.future(self.next_tags(), operation, |_, result| outcome(result)))
+        let start = |operation| {
+            self.engine().spawn(self.future(self.next_tags(), operation, |_, result| outcome(result)))
+        };
+        if self.engine().is_checking() { self.audit_started(operation, start) } else { start(operation) }
     }
 
     /// Gives a collective its place in the communicator's order now, and runs it when it is awaited. Its

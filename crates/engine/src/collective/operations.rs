@@ -8,6 +8,7 @@ use coll::{Blocks, Operands, Shares, inter};
 use datatype::Buffer;
 
 use super::{Collective, Link};
+use crate::audit::Terms;
 use crate::topology::Topology;
 use crate::{Class, Comm, Error, Result};
 
@@ -67,6 +68,10 @@ pub struct Bcast {
 }
 
 impl Collective for Bcast {
+    fn terms(&self) -> Terms {
+        Terms::of_bytes(self.data.len()).rooted(self.root)
+    }
+
     async fn run(&self, link: &Link<'_>) {
         match self.root {
             Root::Within(root) => coll::bcast(link, &self.data, root).await,
@@ -83,6 +88,10 @@ pub struct Gather {
 }
 
 impl Collective for Gather {
+    fn terms(&self) -> Terms {
+        Terms::of_blocks(self.mine.as_ref(), &self.all).rooted(self.root)
+    }
+
     async fn run(&self, link: &Link<'_>) {
         match self.root {
             Root::Within(root) => coll::gather(link, self.mine.as_ref(), &self.all, root).await,
@@ -97,6 +106,10 @@ impl Collective for Gather {
 pub struct Scatter(pub Gather);
 
 impl Collective for Scatter {
+    fn terms(&self) -> Terms {
+        self.0.terms()
+    }
+
     async fn run(&self, link: &Link<'_>) {
         let Gather { mine, all, root } = &self.0;
         match *root {
@@ -113,6 +126,10 @@ pub struct Allgather {
 }
 
 impl Collective for Allgather {
+    fn terms(&self) -> Terms {
+        Terms::of_blocks(self.mine.as_ref(), &self.all)
+    }
+
     async fn run(&self, link: &Link<'_>) {
         match &self.mine {
             Some(mine) if link.is_inter() => inter::allgather(link, mine, &self.all).await,
@@ -128,6 +145,10 @@ pub struct Alltoall {
 }
 
 impl Collective for Alltoall {
+    fn terms(&self) -> Terms {
+        Terms::of_blocks(None, &self.into)
+    }
+
     async fn run(&self, link: &Link<'_>) {
         match &self.data {
             Some(data) if link.is_inter() => inter::alltoall(link, data, &self.into).await,
@@ -140,6 +161,10 @@ impl Collective for Alltoall {
 pub struct Reduce(pub Operands, pub Root);
 
 impl Collective for Reduce {
+    fn terms(&self) -> Terms {
+        Terms::of_reduction(&self.0).rooted(self.1)
+    }
+
     async fn run(&self, link: &Link<'_>) {
         match self.1 {
             Root::Within(root) => coll::reduce(link, &self.0, root).await,
@@ -151,6 +176,10 @@ impl Collective for Reduce {
 pub struct Allreduce(pub Operands);
 
 impl Collective for Allreduce {
+    fn terms(&self) -> Terms {
+        Terms::of_reduction(&self.0)
+    }
+
     async fn run(&self, link: &Link<'_>) {
         if link.is_inter() {
             inter::allreduce(link, &self.0).await
@@ -163,6 +192,10 @@ impl Collective for Allreduce {
 pub struct ReduceScatter(pub Operands, pub Shares);
 
 impl Collective for ReduceScatter {
+    fn terms(&self) -> Terms {
+        Terms::of_reduction(&self.0)
+    }
+
     async fn run(&self, link: &Link<'_>) {
         match link.is_inter() {
             true => inter::reduce_scatter(link, &self.0, &self.1).await,
@@ -175,6 +208,10 @@ impl Collective for ReduceScatter {
 pub struct Scan(pub Operands);
 
 impl Collective for Scan {
+    fn terms(&self) -> Terms {
+        Terms::of_reduction(&self.0)
+    }
+
     async fn run(&self, link: &Link<'_>) {
         coll::scan(link, &self.0).await;
     }
@@ -184,6 +221,10 @@ impl Collective for Scan {
 pub struct Exscan(pub Operands);
 
 impl Collective for Exscan {
+    fn terms(&self) -> Terms {
+        Terms::of_reduction(&self.0)
+    }
+
     async fn run(&self, link: &Link<'_>) {
         coll::exscan(link, &self.0).await;
     }

@@ -162,6 +162,9 @@ impl Core {
 
     /// Starts to move an offered message of `offered` bytes into the receive that matched it.
     pub(super) fn start_bulk(&mut self, id: RequestId, send: Token, offered: usize, offer: &Offer) {
+        if self.audit.is_some() {
+            self.audit_match(id, send);
+        }
         let sender_has_begun = !self.withdraw_advert(id);
         let slot = &self.slots[id];
         let (peer, len, both_blocked) =

@@ -150,6 +150,7 @@ impl Core {
             (Kind::Proposal, ..) => self.on_proposal(peer, &header, body),
             (Kind::Oldest, ..) => self.on_oldest(peer, header.send),
             (Kind::Accept, ..) => self.on_accept(peer, &envelope, send),
+            (Kind::Label, ..) => self.on_label(peer, header.send, header.receive, body),
             (Kind::Hello, ..) => self.on_hello(peer),
             (Kind::Welcome, ..) => self.links.peer(peer).welcomed = true,
             (Kind::Goodbye, ..) => self.on_goodbye(peer, len == 1),

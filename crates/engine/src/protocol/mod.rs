@@ -25,7 +25,7 @@ pub use bulk::HEAD_LIMIT;
 pub use links::PeerId;
 pub(crate) use links::{Peer, Route};
 pub(crate) use receive::{Message, Posting};
-pub(crate) use send::Sending;
+pub(crate) use send::{ROOMY_EAGER_LIMIT, Sending};
 pub use slots::RequestId;
 
 use crate::Error;
@@ -63,6 +63,7 @@ pub(crate) struct Core {
     pub polls: u32,
     /// Counts changes of other processes' states, and revocations.
     pub departures: u32,
+    pub audit: Option<Box<crate::audit::Audit>>,
     pub vigil: crate::vigil::Vigil,
     pub damage: revocation::Damage,
     inbound: Vec<(PeerId, shm::Receiver)>,
@@ -78,7 +79,7 @@ pub(crate) struct Core {
     flow: Flow,
     /// Bytes sent since a send last polled.
     unpolled: usize,
-    job: Arc<Job>,
+    pub job: Arc<Job>,
 }
 
 impl Core {
@@ -91,6 +92,7 @@ impl Core {
             sleepers: Sleepers::default(),
             polls: 0,
             departures: 0,
+            audit: None,
             vigil: crate::vigil::Vigil::default(),
             damage: revocation::Damage::default(),
             inbound: Vec::new(),
@@ -131,6 +133,9 @@ impl Core {
 
     /// Ends a request's work, with the error that stopped it if any.
     pub fn end(&mut self, id: RequestId, error: Option<Error>) {
+        if self.audit.is_some() {
+            self.audit_end(id);
+        }
         let slot = &mut self.slots[id];
         if let Some(error) = error {
             slot.error = Some(error.on(crate::CommId::of(slot.context)));

@@ -27,7 +27,7 @@ pub struct Stream {
 
 impl Core {
     /// Sends a note. The peer may depend on it, so `holds` is not done before it is out.
-    pub(super) fn tell(&mut self, peer: PeerId, frame: &[u8], holds: Option<RequestId>) {
+    pub(crate) fn tell(&mut self, peer: PeerId, frame: &[u8], holds: Option<RequestId>) {
         if self.links.states[peer as usize] >= State::Exited {
             return;
         }

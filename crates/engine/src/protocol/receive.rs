@@ -139,6 +139,9 @@ impl Core {
             self.slots[id].order = self.contexts.matcher(posting.context).posted.push(posting.key.0, id);
         }
         if self.departures != 0 {
+            if self.audit.is_some() {
+                self.audit_receive(id);
+            }
             self.settle_receive(id);
         }
         if !self.flow.paused.is_empty() {
@@ -295,6 +298,9 @@ impl Core {
         if send == NO_TOKEN && self.slots[id].flags & flag::ADVERTISED == 0 {
             return self.slots.finish(id);
         }
+        if self.audit.is_some() {
+            self.audit_match(id, send);
+        }
         self.tell_taken(id, send, 0);
         self.end(id, None);
     }
@@ -341,6 +347,9 @@ impl Core {
 
     /// Refuses the messages that wait on a context, and all later ones that find no receive.
     pub fn close_context(&mut self, id: u32) {
+        if self.audit.is_some() {
+            self.audit_messages(id);
+        }
         self.contexts.get(id).into_iter().for_each(|context| context.closed = true);
         self.forget_revocation(id);
         for context in [id, id | COLLECTIVE] {
@@ -371,7 +380,10 @@ impl Core {
             Body::Own => {
                 if let Some(send) = self.slots.active(message.send, Work::Send, message.peer) {
                     self.slots[id].buffer.copy_from(&self.slots[send].buffer);
-                    self.slots.finish(send);
+                    if self.audit.is_some() {
+                        self.audit_match(id, message.send);
+                    }
+                    self.end(send, None);
                 }
                 self.slots.finish(id);
             }

@@ -11,7 +11,7 @@ use crate::Error;
 /// Up to here a message always goes without waiting for its receive.
 const EAGER_LIMIT: usize = 16 << 10;
 /// And up to here while the ring has room for it all.
-pub(super) const ROOMY_EAGER_LIMIT: usize = 64 << 10;
+pub(crate) const ROOMY_EAGER_LIMIT: usize = 64 << 10;
 
 const UNPOLLED_LIMIT: usize = 256 << 10;
 
@@ -64,6 +64,9 @@ impl Core {
         (slot.peer, slot.rank, slot.envelope, slot.context, slot.session) =
             (peer, rank, envelope, context, session);
         (slot.buffer, slot.remaining, slot.error) = (buffer.clone(), buffer.len(), poison);
+        if self.audit.is_some() {
+            self.audit_send(id);
+        }
         if self.departures != 0 && self.settle_revoked(id) {
         } else if self.departure(peer, session).is_some() {
             self.settle_send(id);
@@ -190,6 +193,9 @@ impl Core {
 
     /// The receiver will never match this send. Only a synchronous one needs to know.
     pub(super) fn on_refused(&mut self, id: RequestId) {
+        if self.audit.is_some() {
+            self.audit_refusal(id);
+        }
         let slot = &mut self.slots[id];
         if slot.has(flag::RETRACTING) {
             self.end_cancelled(id);

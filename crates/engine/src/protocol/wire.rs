@@ -66,13 +66,15 @@ pub enum Kind {
     Oldest,
     /// The proposal of `send` is matched.
     Accept,
+    /// In check mode, comes before `send`: its signature as `receive`, and words for it.
+    Label,
 }
 
-const KINDS: [Kind; 22] = {
+const KINDS: [Kind; 23] = {
     use Kind::*;
     [
         Eager, More, Offer, Poison, Ask, Data, Share, Placed, Taken, Refused, Retract, Retracted, Hello,
-        Welcome, Goodbye, Revoke, Pause, Resume, Want, Proposal, Oldest, Accept,
+        Welcome, Goodbye, Revoke, Pause, Resume, Want, Proposal, Oldest, Accept, Label,
     ]
 };
 

@@ -20,15 +20,15 @@ const MESSAGES_SEARCHED: usize = 1000;
 #[derive(Clone, Copy)]
 struct Need<'a> {
     posting: Posting,
-    send: Option<&'a Slot>,
+    send: Option<(RequestId, &'a Slot)>,
 }
 
 impl<'a> Need<'a> {
-    fn of(slot: &'a Slot) -> Option<Self> {
+    fn of((id, slot): (RequestId, &'a Slot)) -> Option<Self> {
         let (peer, key) = (slot.peer, Key::new(slot.rank, slot.envelope.tag));
         let posting = Posting { peer, key, context: slot.context, session: slot.session };
         (slot.work != Work::External)
-            .then_some(Self { posting, send: (slot.work == Work::Send).then_some(slot) })
+            .then_some(Self { posting, send: (slot.work == Work::Send).then_some((id, slot)) })
     }
 
     fn message(posting: &Posting) -> Self {
@@ -47,19 +47,20 @@ impl Engine {
             Some(_) => Vec::new(),
             None => pending().collect(),
         };
-        let awaited = || awaited.iter().filter(|&&id| !core.slots.is_over(id)).map(|&id| &core.slots[id]);
+        let awaited =
+            || awaited.iter().filter(|&&id| !core.slots.is_over(id)).map(|&id| (id, &core.slots[id]));
         let mut own: Vec<_> = awaited().filter_map(Need::of).collect();
         if let Some(Goal::Probe(posting)) = &goal {
             own.push(Need::message(posting));
         }
         // Whatever wakes a future can make this rank send, and so counts for those that wait for it.
-        let watched = || pending().map(|id| &core.slots[id]).filter(|slot| slot.waker.is_some());
+        let watched = || pending().map(|id| (id, &core.slots[id])).filter(|(_, slot)| slot.waker.is_some());
         let probes = core.vigil.probes.iter().filter(|_| !core.slots.watchers.is_empty());
         let futures: Vec<_> = watched().filter_map(Need::of).chain(probes.map(Need::message)).collect();
         let shown = if own.is_empty() { &futures } else { &own };
 
         let is_moving = pending().any(|id| matches!(core.slots[id].phase, Phase::Moving | Phase::Settling));
-        let is_generalized = |slot: &Slot| slot.work == Work::External && !slot.is_task();
+        let is_generalized = |(_, slot): (_, &Slot)| slot.work == Work::External && !slot.is_task();
         let is_open = is_moving
             || core.vigil.outsiders > 0
             || self.tasks.any_queued()
@@ -123,7 +124,7 @@ impl Engine {
         let comm = core.contexts.name(context);
         let (before, after) = match need.send {
             _ if context & COLLECTIVE != 0 => ("", format!(" to take part, on {comm}")),
-            Some(slot) => {
+            Some((_, slot)) => {
                 ("", format!(" to receive {} bytes with {} on {comm}", slot.buffer.len(), tag(key.tag())))
             }
             None => ("a message from ", format!(" with {} on {comm}", tag(key.tag()))),
@@ -152,7 +153,9 @@ impl Core {
         match need.send {
             _ if need.posting.context & COLLECTIVE != 0 => None,
             None => self.near_miss(&need.posting),
-            Some(slot)
+Some((id, slot)) if self.could_be_buffered(id) && slot.buffer.len() <= crate::protocol::ROOMY_EAGER_LIMIT => Some(
+"check mode buffers no send: the program may work without it, but only because small sends are buffered".to_owned()),
+            Some((_, slot))
                 if self.links.peers[slot.peer as usize].as_ref().is_some_and(|it| it.holding.is_some()) =>
             {
                 Some(
@@ -160,7 +163,7 @@ impl Core {
                         .to_owned(),
                 )
             }
-            Some(slot) if slot.has(flag::SYNCHRONOUS) || slot.phase != Phase::Offered => None,
+            Some((_, slot)) if slot.has(flag::SYNCHRONOUS) || slot.phase != Phase::Offered => None,
             Some(_) => Some("a message this long is sent only once its receive is posted".to_owned()),
         }
     }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use bootstrap::Report;
 use bootstrap::control::{LOCATE, Patience, Prospect, Waiting};
-use place::place;
+pub(crate) use place::place;
 
 use crate::Engine;
 use crate::engine::Locked;

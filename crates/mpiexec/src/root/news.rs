@@ -45,6 +45,10 @@ impl Root {
                 self.fail(bootstrap::exit_status(code), format!("{}: {message}", self.describe(member)));
             }
             News::Report(Report::Warning(text)) => self.warn(text),
+            News::Report(Report::Finding(text)) => {
+                self.output.say(&format!("check: {member}: {text}"));
+                self.note_status(1);
+            }
             News::Report(Report::Waiting(waiting)) => self.stalls.hear(member, *waiting),
         }
     }

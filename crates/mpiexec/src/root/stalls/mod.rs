@@ -21,6 +21,8 @@ const BATCH: Duration = Duration::from_millis(20);
 const BETWEEN_INQUIRIES: Duration = Duration::from_millis(300);
 /// How long ranks get to find their source lines.
 const LOCATING: Duration = Duration::from_millis(900);
+/// A few ranks need far less, unless their hosts are overloaded; then the lines are worth the wait.
+const LOCATING_FEW: (usize, Duration) = (16, Duration::from_secs(5));
 
 struct Heard {
     waiting: Waiting,
@@ -89,8 +91,8 @@ impl Root {
             self.judge(|it| it.waiting.inquiry == inquiry && it.first_heard != inquiry)
         {
             self.inquire(LOCATE);
-            self.stalls.finding = Some((verdict, members, now + LOCATING));
-            self.stalls.review = Some(now + LOCATING);
+            let deadline = now + if members.len() <= LOCATING_FEW.0 { LOCATING_FEW.1 } else { LOCATING };
+            (self.stalls.review, self.stalls.finding) = (Some(deadline), Some((verdict, members, deadline)));
         } else if self.judge(|it| it.waiting.inquiry == inquiry || it.first_heard == inquiry).is_some() {
             self.stalls.review = self.stalls.asked.map(|at| at + BETWEEN_INQUIRIES).filter(|&at| at > now);
             if self.stalls.review.is_none() {

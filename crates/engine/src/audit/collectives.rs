@@ -1,0 +1,138 @@
+//! Checks that ranks agree on a collective: each compares its terms with those of the rank before.
+
+use coll::{Blocks, Operands};
+use datatype::{Buffer, Scratch};
+
+use super::messages::{name_of, signature};
+use crate::collective::{Barrier, Collective, Root};
+use crate::protocol::contexts::COLLECTIVE;
+use crate::vigil::place;
+use crate::{Comm, Outcome, RequestId};
+
+const LONGEST_STATEMENT: usize = 1024;
+/// What differs, for each line of a statement after the call.
+const DIFFERENCES: [&str; 5] = ["collectives", "roots", "operations", "sizes", "datatypes"];
+
+/// What all ranks must give alike. A rank leaves out what it does not know.
+#[derive(Default)]
+pub struct Terms {
+    root: Option<usize>,
+    operation: Option<&'static str>,
+    bytes: Option<usize>,
+    datatype: Option<(u64, String)>,
+}
+
+impl Terms {
+    pub fn of_bytes(bytes: usize) -> Self {
+        Self { bytes: Some(bytes), ..Self::default() }
+    }
+
+    /// `mine` is this rank's own block, unless that is in place.
+    pub fn of_blocks(mine: Option<&Buffer>, all: &Blocks) -> Self {
+        match all {
+            Blocks::Regular { .. } => Self::of_bytes(mine.map_or_else(|| all.get(0).len(), Buffer::len)),
+            Blocks::Listed(_) => Self::default(),
+        }
+    }
+
+    pub fn of_reduction(Operands { input, op, .. }: &Operands) -> Self {
+        Self {
+            operation: Some(op.operator().map_or("a user's operation", |operator| operator.name())),
+            datatype: signature(input.datatype(), input.size()).map(|hash| (hash, name_of(input.datatype()))),
+            ..Self::of_bytes(input.size())
+        }
+    }
+
+    pub fn rooted(self, root: Root) -> Self {
+        Self { root: if let Root::Within(rank) = root { Some(rank) } else { None }, ..self }
+    }
+
+    /// A line for the call, and one for each of [`DIFFERENCES`]: what is compared, a tab, and words for it.
+    fn statement(self, call: &str, kind: &str) -> String {
+        let both =
+            |words: Option<String>| words.map(|words| format!("{words}\t with {words}")).unwrap_or_default();
+        let datatype = self.datatype.map(|(hash, name)| format!("{hash}\t with {name}")).unwrap_or_default();
+        let (root, operation) =
+            (both(self.root.map(|root| format!("root {root}"))), both(self.operation.map(Into::into)));
+        let bytes = both(self.bytes.map(|bytes| format!("{bytes} bytes")));
+        format!("{call}\n{kind}\t\n{root}\n{operation}\n{bytes}\n{datatype}")
+    }
+}
+
+fn kind_of<C>() -> &'static str {
+    let path = std::any::type_name::<C>().split('<').next().unwrap_or_default();
+    path.rsplit("::").next().unwrap_or_default()
+}
+
+impl Comm {
+    /// Returns once all ranks have agreed, or one has left.
+    #[cold]
+    pub(crate) fn audit_blocking<C: Collective>(&self, call: &'static str, operation: &C) {
+        self.audit_terms(call, kind_of::<C>(), self.terms_of(operation));
+    }
+
+    /// On an intercommunicator only the kind is compared, within each side.
+    fn terms_of(&self, operation: &impl Collective) -> Terms {
+        if self.local_side().is_some() { Terms::default() } else { operation.terms() }
+    }
+
+    fn audit_terms(&self, call: &'static str, kind: &str, terms: Terms) {
+        self.engine().block_on(call, self.compare_terms(call, kind, terms));
+        let _ = self.run_unchecked(call, &Barrier);
+    }
+
+    /// The comparison runs beside the collective that `start` starts.
+    #[cold]
+    pub(crate) fn audit_started<C: Collective>(
+        &self,
+        operation: C,
+        start: impl FnOnce(C) -> RequestId,
+    ) -> RequestId {
+        let (engine, call) = (self.engine(), format!("a non-blocking {}", kind_of::<C>()));
+        let comparison = self.compare_terms(&call, &call, self.terms_of(&operation));
+        engine.detach(engine.spawn(async {
+            comparison.await;
+            Outcome::EMPTY
+        }));
+        let id = start(operation);
+        engine.lock().audit_task(id, kind_of::<C>(), self.session().id());
+        id
+    }
+
+    fn compare_terms(&self, call: &str, kind: &str, terms: Terms) -> impl Future<Output = ()> + Send + use<> {
+        let comm = self.local_side().unwrap_or(self).clone();
+        let own = terms.statement(call, kind);
+        let (tag, size, name) = (comm.next_collective(), comm.size(), self.members().name());
+        let (rank, before) = (comm.rank(), (comm.rank() + size - 1) % size);
+        let (out, into) = (Scratch::bytes(own.len()), Scratch::bytes(LONGEST_STATEMENT));
+        out.buffer().unpack(0, own.as_bytes());
+        let engine = comm.engine().clone();
+        engine.detach_with(
+            engine.start_send(&comm.sending(COLLECTIVE, (rank + 1) % size, tag), &out.buffer(), 0),
+            out,
+        );
+        let receive = engine.start_receive(&comm.posting(COLLECTIVE, before, tag), &into.buffer(), 0);
+        async move {
+            let Ok(status) = comm.engine().completion(receive).await.into_result() else { return };
+            let other = into.buffer().truncated(status.len).to_vec();
+            if let Some((what, theirs, ours)) = difference(&String::from_utf8_lossy(&other), &own) {
+                let text = format!(
+                    "check: ranks give different {what} on {name}: rank {before} calls {theirs}, but rank {rank} calls {ours}{}",
+                    place()
+                );
+                engine.job().launcher.abort(1, &text);
+            }
+        }
+    }
+}
+
+/// What differs first, and each side's words for it.
+fn difference(left: &str, right: &str) -> Option<(&'static str, String, String)> {
+    let mut pairs = left.split('\n').zip(right.split('\n'));
+    let calls = pairs.next()?;
+    pairs.zip(DIFFERENCES).find_map(|((left, right), what)| {
+        let (left, right) = (left.split_once('\t')?, right.split_once('\t')?);
+        (left.0 != right.0)
+            .then(|| (what, format!("{}{}", calls.0, left.1), format!("{}{}", calls.1, right.1)))
+    })
+}

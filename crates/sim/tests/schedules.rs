@@ -1,0 +1,20 @@
+use campion_sim::{Summary, costs, run};
+
+#[test]
+fn engines_come_through_seeded_schedules() {
+    let mut total = Summary::default();
+    (0..300).for_each(|seed| total += run(seed));
+    assert!(total.deaths_in_agreement_or_shrink > 30 && total.early_finalizations > 30, "{total:?}");
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    (1000..1020).for_each(|seed| assert_eq!(run(seed), run(seed)));
+}
+
+#[test]
+fn short_collectives_stay_within_twice_the_bound_on_rounds() {
+    for cost in costs::measure(32).iter().filter(|cost| cost.len <= 8) {
+        assert!(cost.rounds <= 2 * cost.least_rounds && cost.bytes >= cost.least_bytes, "{}", cost.name);
+    }
+}

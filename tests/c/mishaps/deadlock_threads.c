@@ -1,0 +1,18 @@
+/* Two ranks both receive first, and each has a second thread */
+// test: status=nonzero flags="--timeout 3" env=CAMPION_DEADLOCK_QUIET_SECONDS=1 expect="warning: possible deadlock" expect="another thread"
+#define THREADS
+#include <pthread.h>
+#include <unistd.h>
+
+static void *idle(void *unused) {
+    pause();
+    return unused;
+}
+
+#include "mishap.h"
+
+static void mishap(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, idle, NULL);
+    MPI_Recv(&value, 1, MPI_INT, 1 - rank, 0, WORLD, IGNORE);
+}
