@@ -8,12 +8,16 @@ use board::{Board, State};
 use crate::control::{Channel, News, RELEASE, Reply, Request, TICKET, Ticket, Welcome};
 use crate::{Context, Error, Job, Launcher, Report, Result, process};
 
+const NO_DESCRIPTORS: &str = "out of file descriptors; raise the limit with `ulimit -n`";
 const LOST: &str = "lost the connection to mpiexec";
 
 /// Claims the ticket's seat, unless the process that started this one holds it.
 pub fn join(ticket: &str) -> Result<Option<Job>> {
     let Ticket { agent, member } = ticket.parse().context(&format!("{TICKET} is damaged; unset it"))?;
     let mut channel = Channel::connect(agent).map_err(|cause| {
+        if cause.raw_os_error() == Some(libc::EMFILE) {
+            return Error(NO_DESCRIPTORS.to_owned());
+        }
         Error(format!(
             "cannot reach the mpiexec that started this process: {cause}. Ranks must share its user and \
              network namespace; to run as a job of one, set CAMPION_ALONE=1"

@@ -6,6 +6,7 @@
 
 // What all chapters share.
 pub mod abi;
+mod allocator;
 pub mod args;
 pub mod attributes;
 pub mod errors;

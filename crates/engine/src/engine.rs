@@ -81,7 +81,7 @@ impl Engine {
             || Shm::join(job.segment.as_fd(), job.board.clone(), job.local_rank(), job.crowded, job.id);
         let shm = (locals.len() > 1 && !forced).then(share).transpose();
         let shm =
-            shm.map_err(|cause| start_error(format!("cannot map this host's shared memory: {cause}")))?;
+            shm.map_err(|cause| start_error(format!("cannot map this host's shared memory: {cause}; raise `ulimit -v`, or run fewer ranks on each host")))?;
         let needs_network = forced || locals.len() < job.size as usize;
         let mut core = Core::new(job.clone(), locals, shm);
         if needs_network {

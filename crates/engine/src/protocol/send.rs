@@ -196,8 +196,11 @@ impl Core {
         if self.audit.is_some() {
             self.audit_refusal(id);
         }
+        let revocation = self.revocation(self.slots[id].context, self.slots[id].envelope.tag);
         let slot = &mut self.slots[id];
-        if slot.has(flag::RETRACTING) {
+        if revocation.is_some() {
+            self.end(id, revocation);
+        } else if slot.has(flag::RETRACTING) {
             self.end_cancelled(id);
         } else if slot.has(flag::SYNCHRONOUS) {
             slot.flags |= flag::REFUSED;
