@@ -41,6 +41,9 @@ pub(crate) async fn exchange<C: Channel>(channel: &C, to: usize, data: &Buffer, 
     sending.await;
 }
 
+/// A message so short that it is better sent before its answer has a receive.
+const TINY: usize = 1 << 10;
+
 /// How many transfers a rank starts before it waits for them.
 const WINDOW: usize = 32;
 
@@ -82,13 +85,22 @@ impl<'a, C: Channel> Window<'a, C> {
     }
 }
 
-/// Sends each other rank what `data` gives for it, and receives from each what `into` has room for.
+/// Sends each other rank what `data` gives for it, and receives from each what `into` has room for. Local
+/// work that is done `meanwhile` overlaps the transfers.
 pub(crate) async fn exchange_with_all<C: Channel>(
     channel: &C,
     data: impl Fn(usize) -> Buffer,
     into: impl Fn(usize) -> Buffer,
+    meanwhile: impl FnOnce(),
 ) {
     let &Plan { rank, size, .. } = channel.plan();
+    let is_tiny = |block: Buffer| (1..=TINY).contains(&block.len());
+    if size == 2 && is_tiny(data(1 - rank)) && is_tiny(into(1 - rank)) {
+        let sending = channel.send(1 - rank, &data(1 - rank));
+        meanwhile();
+        channel.recv(1 - rank, &into(1 - rank)).await;
+        return sending.await;
+    }
     let mut window = Window::new(channel);
     for distance in 1..size {
         let (to, from) = ring(rank, distance, size);
@@ -96,6 +108,7 @@ pub(crate) async fn exchange_with_all<C: Channel>(
         window.recv(from, &into(from));
         window.send(to, &data(to));
     }
+    meanwhile();
     window.finish().await;
 }
 

@@ -134,9 +134,14 @@ impl Engine {
     /// For a blocking receive: takes a small message straight from its ring, if it comes soon.
     #[inline(always)]
     pub(crate) fn watch_ring(&self, posting: &Posting, buffer: &Buffer) -> Option<Status> {
+        self.look_in_ring(posting, buffer, true)
+    }
+
+    #[inline(always)]
+    pub(crate) fn look_in_ring(&self, posting: &Posting, buffer: &Buffer, may_wait: bool) -> Option<Status> {
         let mut core = self.core.try_biased()?;
         let ring = core.ring_for(posting)?;
-        let mut patience = if self.job().crowded { 1 } else { RING_WATCH };
+        let mut patience = if self.job().crowded || !may_wait { 1 } else { RING_WATCH };
         loop {
             patience -= 1;
             match core.try_next_frame(ring, posting, buffer) {

@@ -42,7 +42,7 @@ impl Engine {
     /// After [`crate::Class::ProcFailedPending`] the request is still pending, and keeps its buffer.
     #[inline]
     pub fn wait(&self, call: &'static str, id: RequestId) -> Outcome {
-        self.wait_and_take(call, id, false)
+        self.finish_latest(call, id).unwrap_or_else(|| self.wait_and_take(call, id, false))
     }
 
     /// As `wait`, for a request that nothing else can cancel, and so fails as soon as its peer has left.

@@ -20,7 +20,7 @@ const WOKEN: u8 = 2;
 /// A task that tests this often in one turn is waiting, perhaps for another task.
 const TESTS_LIKE_A_WAIT: u32 = 1024;
 
-type Body = Pin<Box<dyn Future<Output = Outcome> + Send>>;
+pub(crate) type Body = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 
 struct Task {
     state: AtomicU8,
@@ -100,8 +100,12 @@ impl Engine {
     /// Runs a future as a request. Its first steps are taken at once.
     pub fn spawn(&self, future: impl Future<Output = Outcome> + Send + 'static) -> RequestId {
         let request = self.external_of(ANY);
-        self.run_task(self.new_task(request, Box::pin(future)));
+        self.run_as(request, Box::pin(future));
         request
+    }
+
+    pub(crate) fn run_as(&self, request: RequestId, body: Body) {
+        self.run_task(self.new_task(request, body));
     }
 
     /// Runs a future, from the next turn on, whose outcome completes an [`Self::external`] request.

@@ -22,7 +22,7 @@ pub async fn allgather<C: Channel>(channel: &C, mine: Option<&Buffer>, all: &Blo
     if (plan.size > FEW || !plan.one_host) && average() <= SHORT {
         in_bundles(channel, all).await;
     } else if plan.one_host {
-        exchange_with_all(channel, |_| own.clone(), |peer| all.get(peer)).await;
+        exchange_with_all(channel, |_| own.clone(), |peer| all.get(peer), || ()).await;
     } else {
         around_a_ring(channel, all).await;
     }

@@ -19,11 +19,13 @@ pub async fn alltoall<C: Channel>(channel: &C, data: &Blocks, into: &Blocks) {
 async fn send_blocks<C: Channel>(channel: &C, data: &impl Fn(usize) -> Buffer, into: &Blocks) {
     let plan = channel.plan();
     match into.common_len().filter(|len| (1..=SHORT).contains(len)) {
-        Some(len) if leaders_can_carry(plan, len) => through_leaders(channel, data, into, len).await,
+        Some(len) if leaders_can_carry(plan, len) => {
+            Box::pin(through_leaders(channel, data, into, len)).await
+        }
         Some(len) if plan.size > FEW && !plan.prefers_flat() => by_bruck(channel, data, into, len).await,
         _ => {
-            exchange_with_all(channel, data, |peer| into.get(peer)).await;
-            channel.copy(&data(plan.rank), &into.get(plan.rank));
+            let keep_own = || channel.copy(&data(plan.rank), &into.get(plan.rank));
+            exchange_with_all(channel, data, |peer| into.get(peer), keep_own).await;
         }
     }
 }

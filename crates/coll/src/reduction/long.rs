@@ -121,8 +121,7 @@ async fn halve_and_deliver<C: Channel>(
         let (overlap, start) = (overlap(peer, rank), share(rank).start);
         operands.output.part(overlap.start - start..overlap.end - start).buffer()
     };
-    exchange_with_all(channel, data, into).await;
-    channel.copy(&data(rank), &into(rank));
+    exchange_with_all(channel, data, into, || channel.copy(&data(rank), &into(rank))).await;
 }
 
 pub(super) async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
@@ -132,7 +131,8 @@ pub(super) async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
         for round in 0..direct.rounds {
             let result = |rank| output.part(direct.piece(rank, round));
             direct.round(channel, round, result(plan.rank)).await;
-            exchange_with_all(channel, |_| result(plan.rank).buffer(), |peer| result(peer).buffer()).await;
+            exchange_with_all(channel, |_| result(plan.rank).buffer(), |peer| result(peer).buffer(), || ())
+                .await;
         }
         return;
     }

@@ -74,7 +74,8 @@ pub async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
         return settle(channel, input, output);
     }
     if !is_short(plan, input) {
-        return long::allreduce(channel, operands).await;
+        // Boxed, so that a short reduction is a small future.
+        return Box::pin(long::allreduce(channel, operands)).await;
     }
     let tree = plan.tree_for(op, input);
     if tree.island.len() == 1 {
@@ -93,7 +94,7 @@ pub async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: usize) {
     } else if input.size() > 0 && is_short(plan, input) {
         short::reduce(channel, operands, root).await;
     } else if input.size() > 0 {
-        long::reduce(channel, operands, root).await;
+        Box::pin(long::reduce(channel, operands, root)).await;
     }
 }
 

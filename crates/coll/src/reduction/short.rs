@@ -6,7 +6,7 @@ use datatype::{Elements, Op, Room};
 
 use super::{Operands, merge, settle};
 use crate::Channel;
-use crate::channel::Window;
+use crate::channel::{Window, exchange};
 use crate::plan::{Fork, Tree};
 
 /// One rank receives from this many as fast as a tree would.
@@ -109,12 +109,16 @@ pub(super) async fn double<C: Channel>(
 ) {
     let mut room = Room::new();
     let (far, mut near) = (room.like(input), input);
-    let mut window = Window::new(channel);
     for round in &tree.doubling {
-        round.to.iter().for_each(|&peer| window.send(peer, &near.buffer()));
-        channel.recv(round.from, &far.buffer()).await;
-        round.relay.iter().for_each(|&peer| window.send(peer, &far.buffer()));
-        window.finish().await;
+        if let (&[peer], []) = (&round.to[..], &round.relay[..]) {
+            exchange(channel, peer, &near.buffer(), round.from, &far.buffer()).await;
+        } else {
+            let mut window = Window::new(channel);
+            round.to.iter().for_each(|&peer| window.send(peer, &near.buffer()));
+            channel.recv(round.from, &far.buffer()).await;
+            round.relay.iter().for_each(|&peer| window.send(peer, &far.buffer()));
+            window.finish().await;
+        }
         merge(op, near, &far, round.far_is_left, output);
         near = output;
     }

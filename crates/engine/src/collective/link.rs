@@ -1,13 +1,14 @@
 //! The channel that the collective algorithms run on.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use coll::{Channel, Plan};
 use datatype::Buffer;
 
 use super::Tags;
+use super::latest::Driver;
 use crate::protocol::contexts::COLLECTIVE;
 use crate::protocol::slots::flag;
 use crate::{Class, Comm, Error, RequestId, Result};
@@ -21,7 +22,7 @@ pub struct Link<'a> {
     plan: &'a Plan,
     tags: Tags,
     /// The call that is blocked until the collective ends, if one is.
-    blocked: Option<&'static str>,
+    blocked: Cell<Option<&'static str>>,
     error: OnceCell<Error>,
 }
 
@@ -33,7 +34,7 @@ pub struct Transfer<'a> {
 impl<'a> Link<'a> {
     #[inline]
     pub(super) fn new(comm: &'a Comm, tags: Tags, blocked: Option<&'static str>) -> Self {
-        Self { comm, plan: comm.plan(), tags, blocked, error: OnceCell::new() }
+        Self { comm, plan: comm.plan(), tags, blocked: blocked.into(), error: OnceCell::new() }
     }
 
     #[inline]
@@ -65,7 +66,7 @@ impl<'a> Link<'a> {
 
     #[inline]
     fn flags(&self) -> u8 {
-        if self.blocked.is_some() { flag::BLOCKING } else { 0 }
+        if self.blocked.get().is_some() { flag::BLOCKING } else { 0 }
     }
 
     #[inline(never)]
@@ -83,7 +84,8 @@ impl<'a> Link<'a> {
     fn start_receive(&self, from: usize, into: &Buffer, awaited_next: bool) -> RequestId {
         let ((comm, rank, tag), engine) = (self.route(from), self.comm.engine());
         let posting = comm.posting(COLLECTIVE, rank, tag);
-        if awaited_next && self.blocked.is_some() && engine.watch_ring(&posting, into).is_some() {
+        let may_wait = self.blocked.get().is_some();
+        if awaited_next && engine.look_in_ring(&posting, into, may_wait).is_some() {
             return RequestId::SENT;
         }
         engine.start_receive(&posting, into, self.flags())
@@ -91,9 +93,14 @@ impl<'a> Link<'a> {
 
     #[inline(never)]
     fn poll(&self, request: RequestId, context: &Context<'_>) -> Poll<()> {
-        let outcome = match self.blocked {
-            Some(call) => self.comm.engine().wait_owned(call, request),
-            None => std::task::ready!(self.comm.engine().poll_request(request, context)),
+        let engine = self.comm.engine();
+        let outcome = match self.blocked.get().map_or_else(|| Driver::of(context), Driver::Wait) {
+            Driver::Wait(call) => {
+                self.blocked.set(Some(call));
+                engine.wait_owned(call, request)
+            }
+            Driver::Start => ready!(engine.take(request).map_or(Poll::Pending, Poll::Ready)),
+            Driver::Task => ready!(engine.poll_request(request, context)),
         };
         outcome.error.into_iter().for_each(|error| self.fail(error));
         Poll::Ready(())

@@ -1,9 +1,11 @@
 //! Collective operations on a communicator: blocking, as a request, or persistently, all from one body.
 
+mod latest;
 mod link;
 mod operations;
 mod values;
 
+use std::ops::Range;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -11,11 +13,14 @@ use std::task::{Context, Poll, Waker};
 
 use coll::Plan;
 pub use coll::{Blocks, Operands, Shares};
+pub(crate) use latest::Latest;
 pub use link::Link;
 pub use operations::*;
 
 use crate::audit::Terms;
 use crate::{Comm, Outcome, RequestId, Result, Status, TAG_LIMIT};
+
+const PERSISTENT_TAGS: Range<u32> = TAG_LIMIT + 1..crate::recovery::FIRST_AGREEMENT;
 
 /// A collective operation with its arguments. The memory that it names must stay valid until it has ended.
 pub trait Collective: Send + Sync {
@@ -92,10 +97,12 @@ impl Comm {
 
     /// Starts a collective as a request.
     pub fn start(&self, operation: impl Collective + 'static) -> RequestId {
-        let start = |operation| {
-            self.engine().spawn(self.future(self.next_tags(), operation, |_, result| outcome(result)))
-        };
+        let start = |operation| self.start_with(self.next_tags(), operation);
         if self.engine().is_checking() { self.audit_started(operation, start) } else { start(operation) }
+    }
+
+    fn start_with(&self, tags: Tags, operation: impl Collective + 'static) -> RequestId {
+        self.engine().start_collective(Box::pin(self.future(tags, operation, |_, result| outcome(result))))
     }
 
     /// Gives a collective its place in the communicator's order now, and runs it when it is awaited. Its
@@ -107,15 +114,11 @@ impl Comm {
     /// All members make their persistent collectives in one order, but may start them in any. So each keeps
     /// one tag for life, from a range that the others never use.
     pub fn persistent(&self, operation: impl Collective + 'static) -> Persistent {
-        let tag = TAG_LIMIT
-            + 1
-            + self.collective_state().persistent.fetch_add(1, Ordering::Relaxed)
-                % (crate::recovery::FIRST_AGREEMENT - TAG_LIMIT - 1);
+        let made = self.collective_state().persistent.fetch_add(1, Ordering::Relaxed);
+        let tag = PERSISTENT_TAGS.start + made % PERSISTENT_TAGS.len() as u32;
         let (comm, operation, tags) =
             (self.clone(), Arc::new(operation), Tags { addressed: tag, local: tag });
-        let start =
-            move || comm.engine().spawn(comm.future(tags, operation.clone(), |_, result| outcome(result)));
-        Persistent(Box::new(start))
+        Persistent(Box::new(move || comm.start_with(tags, operation.clone())))
     }
 
     fn future<C: Collective, T, F>(

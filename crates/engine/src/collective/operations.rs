@@ -180,9 +180,10 @@ impl Collective for Allreduce {
         Terms::of_reduction(&self.0)
     }
 
+    // The rare case is boxed, so that the common one is a small future.
     async fn run(&self, link: &Link<'_>) {
         if link.is_inter() {
-            inter::allreduce(link, &self.0).await
+            Box::pin(inter::allreduce(link, &self.0)).await
         } else {
             coll::allreduce(link, &self.0).await
         }

@@ -59,6 +59,7 @@ pub(crate) struct Core {
     pub links: Links,
     pub counters: Counters,
     pub sleepers: Sleepers,
+    pub latest: Option<crate::collective::Latest>,
     /// Counts polls, and the blocking receives that did without one.
     pub polls: u32,
     /// Counts changes of other processes' states, and revocations.
@@ -90,6 +91,7 @@ impl Core {
             links: Links::new(job.clone(), locals, shm),
             counters: Counters::default(),
             sleepers: Sleepers::default(),
+            latest: None,
             polls: 0,
             departures: 0,
             audit: None,

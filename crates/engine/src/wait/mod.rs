@@ -69,7 +69,7 @@ impl Engine {
             if moved && let Some(value) = ready(&mut core) {
                 break Ok(value);
             }
-            if moved || core.has_copies() || self.tasks.any_woken() {
+            if moved || core.has_copies() || core.latest.is_some() || self.tasks.any_woken() {
                 self.work_unlocked(core, true);
                 pace.restart();
                 rest.restart();
@@ -94,13 +94,15 @@ impl Engine {
     #[inline]
     fn work_unlocked(&self, mut core: Locked<'_>, blocked: bool) -> bool {
         let copy = if core.has_copies() { core.next_copy() } else { None };
+        let latest = core.latest.take();
         drop(core);
-        let copied = copy.is_some();
+        let worked = copy.is_some() || latest.is_some();
+        latest.into_iter().for_each(|latest| self.promote(latest));
         if let Some(copy) = copy {
             let succeeded = copy.run();
             self.lock().finish_copy(copy, succeeded);
         }
-        (self.tasks.any_queued() && self.run_tasks(blocked)) || copied
+        (self.tasks.any_queued() && self.run_tasks(blocked)) || worked
     }
 
     /// Does a bounded share of the work that is ready, and says whether there was any.
