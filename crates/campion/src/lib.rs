@@ -19,6 +19,7 @@
 //! |---|---|
 //! | start ranks, or test with them | [`launch`], [`init`], [`macro@test`] |
 //! | send, receive and run collectives | [`Comm`], [`op`] |
+//! | exchange halos on a grid or a graph | [`Grid`], [`Topology`] |
 //! | send your own types | [`trait@Data`], [`SendBuf`], [`RecvBuf`] |
 //! | overlap communication with work | [`Request`], [`Comm::scope`], [`wait_any`] |
 //! | use `async` | [`block_on`], [`start`], [`Comm::next_message`] |
@@ -35,6 +36,7 @@ mod p2p;
 mod process;
 mod request;
 mod testing;
+mod topology;
 mod world;
 
 /// Implements [`trait@Data`] for a struct whose fields are all `Data`.
@@ -71,6 +73,7 @@ pub use p2p::{ANY_SOURCE, ANY_TAG, Interrupt, MAX_TAG, Message, Status};
 pub use request::{
     Pending, Request, Scope, Scoped, block_on, start, test_any, wait_all, wait_any, wait_some, yield_now,
 };
+pub use topology::{Grid, Topology};
 pub use world::{World, init, launch};
 
 /// For the macros. Nothing here is stable.

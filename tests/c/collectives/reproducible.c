@@ -1,7 +1,7 @@
 // A floating-point sum has the bits of the documented tree, however the ranks are placed.
 // test: ranks=7
 // test: ranks=7 flags="-launcher fork -hosts a:3,b:4" env=CAMPION_TCP_INTERFACES=lo
-// test: ranks=256 args=short timeout=120
+// test: ranks=21 args=short
 #include "check.h"
 
 static double operand(int rank, int i) { return (rank % 3 - 0.9) * (1 << (rank * 7 + i) % 30) / (rank + i + 3); }

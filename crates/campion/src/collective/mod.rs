@@ -4,6 +4,7 @@
 //! memory, and the non-blocking ones give it vectors that their requests keep.
 
 mod movement;
+mod neighbours;
 mod nonblocking;
 mod ragged;
 mod reduction;

@@ -10,7 +10,7 @@ use super::{Call, in_place, zeros};
 use crate::{Comm, Data, RecvBuf, Request, Result, SendBuf};
 
 /// A collective, and the memory that it reads.
-struct Keeping<C, K>(C, K);
+pub(super) struct Keeping<C, K>(pub C, pub K);
 
 impl<C: Collective, K: Send + Sync> Collective for Keeping<C, K> {
     fn run(&self, link: &Link<'_>) -> impl Future<Output = ()> {
@@ -20,7 +20,7 @@ impl<C: Collective, K: Send + Sync> Collective for Keeping<C, K> {
 
 impl Call<'_> {
     /// Starts the operation that `describe` makes of `result`, which stays valid until that has ended.
-    fn start<T: Data, C: Collective + 'static>(
+    pub(super) fn start<T: Data, C: Collective + 'static>(
         self,
         result: Vec<T>,
         describe: impl FnOnce(&mut [T]) -> Result<C>,

@@ -137,28 +137,28 @@ impl Comm {
 }
 
 /// Asks `as_ref` once, since it need not give the same answer twice.
-fn slices<T>(lists: &[impl AsRef<[T]>]) -> Vec<&[T]> {
+pub(super) fn slices<T>(lists: &[impl AsRef<[T]>]) -> Vec<&[T]> {
     lists.iter().map(AsRef::as_ref).collect()
 }
 
-fn lengths<T>(slices: &[&[T]]) -> Vec<usize> {
+pub(super) fn lengths<T>(slices: &[&[T]]) -> Vec<usize> {
     slices.iter().map(|slice| slice.len()).collect()
 }
 
-fn room_for<T: Data>(lengths: Vec<usize>) -> Vec<Vec<T>> {
+pub(super) fn room_for<T: Data>(lengths: Vec<usize>) -> Vec<Vec<T>> {
     lengths.into_iter().map(zeros).collect()
 }
 
 /// # Safety
 /// The memory stays valid until the collective has ended.
-unsafe fn readable<T: Data>(slices: &[&[T]]) -> Blocks {
+pub(super) unsafe fn readable<T: Data>(slices: &[&[T]]) -> Blocks {
     // SAFETY: passed on to the caller.
     Blocks::Listed(slices.iter().map(|slice| unsafe { slice.readable() }).collect())
 }
 
 /// # Safety
 /// As for [`readable`].
-unsafe fn writable<T: Data>(lists: &mut [Vec<T>]) -> Blocks {
+pub(super) unsafe fn writable<T: Data>(lists: &mut [Vec<T>]) -> Blocks {
     // SAFETY: passed on to the caller.
     Blocks::Listed(lists.iter_mut().map(|list| unsafe { list.writable() }).collect())
 }
