@@ -5,12 +5,14 @@ use std::sync::{Arc, OnceLock};
 
 use board::Board;
 
+use crate::control::{Answer, Question};
+use crate::hired::Hired;
 use crate::{Context, Job, Launcher, Result, host_name, process, random};
 
 /// Stands in for the launcher in a job of one.
-#[derive(Default)]
-pub struct Alone {
+struct Alone {
     address: OnceLock<Vec<u8>>,
+    hired: Hired,
 }
 
 impl Launcher for Alone {
@@ -22,12 +24,20 @@ impl Launcher for Alone {
     fn address_of(&self, _rank: u32) -> Result<Option<Vec<u8>>> {
         Ok(self.address.get().cloned())
     }
+
+    fn ask(&self, question: Question) -> Result<Answer> {
+        self.hired.ask(question)
+    }
+
+    fn sessions_open(&self, open: bool) {
+        self.hired.sessions_open(open);
+    }
 }
 
 impl Job {
     /// A job of this process alone.
     pub fn alone() -> Result<Self> {
-        let id = u64::from_ne_bytes(random()?);
+        let (id, secret) = (u64::from_ne_bytes(random()?), random()?);
         let board = Board::private(id, 1, 1).context("cannot map memory")?;
         board.seats()[0].pid.store(std::process::id(), Ordering::Release);
         Ok(Self {
@@ -38,13 +48,13 @@ impl Job {
             universe_size: process::usable_cpus().count(),
             host_of: vec![0],
             host_names: vec![host_name()],
-            secret: random()?,
+            secret,
             survive: false,
             crowded: false,
             parent_port: None,
             board,
             segment: os::memfd(c"campion-segment").context("cannot create a memory file")?,
-            launcher: Arc::new(Alone::default()),
+            launcher: Arc::new(Alone { address: OnceLock::new(), hired: Hired::new(secret) }),
         })
     }
 }

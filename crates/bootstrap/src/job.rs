@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use board::{Board, State};
 
-use crate::control::World;
+use crate::control::{Answer, Question, World};
 use crate::{Report, Result};
 
 /// One rank's view of its job. A simulation builds its own from [`Job::alone`].
@@ -88,6 +88,11 @@ pub trait Launcher: Send + Sync {
 
     /// Says whether any session is open, so that an exit meanwhile counts as a death.
     fn sessions_open(&self, _open: bool) {}
+
+    /// Waits for the root launcher's answer. [`Job::ask`] is the way to call it.
+    fn ask(&self, _question: Question) -> Result<Answer> {
+        Ok(Answer::Refused("this job's launcher neither spawns nor keeps names".to_owned()))
+    }
 
     /// Called by a wait that has slept. Where no agent watches the ranks, it looks now and then
     /// for deaths on this host, and says when the wait should check on its peers on other hosts.

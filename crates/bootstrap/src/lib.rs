@@ -6,15 +6,16 @@ mod alone;
 pub mod control;
 #[doc(hidden)]
 pub mod foreign;
+mod hired;
 mod job;
+mod names;
 mod native;
 mod process;
 pub mod seal;
 
-pub use alone::Alone;
 pub use control::Report;
 pub use job::{Job, Launcher};
-pub use process::{cpu_list, die, exit_status, host_name, random};
+pub use process::{cpu_list, die, exit_status, host_name, is_this_host, random};
 
 /// Why a process could not join its job or reach its launcher. The text names cause and remedy.
 #[derive(Debug, Clone, thiserror::Error)]

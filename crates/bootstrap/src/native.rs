@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use board::{Board, State};
 
-use crate::control::{Channel, News, RELEASE, Reply, Request, TICKET, Ticket, Welcome};
+use crate::control::{Answer, Channel, News, Question, RELEASE, Reply, Request, TICKET, Ticket, Welcome};
 use crate::{Context, Error, Job, Launcher, Report, Result, process};
 
 const NO_DESCRIPTORS: &str = "out of file descriptors; raise the limit with `ulimit -n`";
@@ -65,7 +65,7 @@ impl Native {
         self.channel().send(&Request::Tell(news), &[]).context(LOST)
     }
 
-    fn ask(&self, request: &Request) -> Result<Reply> {
+    fn request(&self, request: &Request) -> Result<Reply> {
         let mut channel = self.channel();
         channel.send(request, &[]).and_then(|()| channel.receive()).context(LOST)
     }
@@ -78,8 +78,15 @@ impl Launcher for Native {
     }
 
     fn address_of(&self, rank: u32) -> Result<Option<Vec<u8>>> {
-        match self.ask(&Request::AddressOf(rank))? {
+        match self.request(&Request::AddressOf(rank))? {
             Reply::Address(address) => Ok(address),
+            other => Err(refusal(other)),
+        }
+    }
+
+    fn ask(&self, question: Question) -> Result<Answer> {
+        match self.request(&Request::Ask(question))? {
+            Reply::Answer(answer) => Ok(answer),
             other => Err(refusal(other)),
         }
     }

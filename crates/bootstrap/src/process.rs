@@ -22,6 +22,17 @@ pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
+/// Judges by name alone: a look-up can hang, and reaching this host as if it were another does no harm.
+pub fn is_this_host(name: &str) -> bool {
+    let own = host_name();
+    let is_short_for = |short: &str, long: &str| {
+        long.split_once('.').is_some_and(|(first, _)| first.eq_ignore_ascii_case(short))
+    };
+    ["localhost", "127.0.0.1", "::1", &own].iter().any(|known| known.eq_ignore_ascii_case(name))
+        || is_short_for(name, &own)
+        || is_short_for(&own, name)
+}
+
 /// The exit status for an abort code: its low byte, except that no failure becomes 0.
 pub fn exit_status(code: i32) -> u8 {
     if code as u8 == 0 { u8::from(code != 0) } else { code as u8 }

@@ -19,6 +19,7 @@ mod check;
 pub mod collectives;
 pub mod comm;
 pub mod datatypes;
+pub mod dynamic;
 pub mod environment;
 pub mod files;
 pub mod group;

@@ -95,11 +95,6 @@ pub(crate) fn describe(info: &Info) {
     WORLD.get().inspect(|world| info.set("thread_level", world.session.thread_level.name()));
 }
 
-/// Records the intercommunicator to the job that spawned this one.
-pub fn set_parent(parent: Handle) {
-    PARENT.get_or_init(|| parent);
-}
-
 fn initialize(level: ThreadLevel) -> Result {
     let (session, world, own) = engine::Session::open_world(start()?)?;
     let handler = HandlerSlot::new(handlers::initial());
@@ -108,6 +103,11 @@ fn initialize(level: ThreadLevel) -> Result {
     Communicator::new(own, session.clone(), handler).predefine(ABI.MPI_COMM_SELF);
     WORLD.get_or_init(|| World { session, main_thread: thread::current().id(), is_finalized: false.into() });
     Ref::<Info>::existing(ABI.MPI_INFO_ENV).inspect(|info| describe(info));
+    let world = Ref::<Communicator>::find(ABI.MPI_COMM_WORLD, "comm")?;
+    if let Some(parent) = world.meet_parent("MPI_Init")? {
+        let handle = world.child(parent).register()?.handle();
+        PARENT.get_or_init(|| handle);
+    }
     Ok(())
 }
 

@@ -208,7 +208,17 @@ impl Engine {
 
     /// How a process of another job can reach this one; that starts the network if need be.
     pub fn own_contact(&self) -> Result<Contact> {
-        let host_only = self.job.host_names.len() <= 1 && settings::TRANSPORT.text() == "auto";
+        self.open_to_other_jobs(self.is_host_only())
+    }
+
+    /// Whether other jobs are met without opening a network port.
+    pub(crate) fn is_host_only(&self) -> bool {
+        self.job.host_names.len() <= 1
+            && settings::TRANSPORT.text() == "auto"
+            && !settings::REMOTE_PEERS.is_on()
+    }
+
+    pub(crate) fn open_to_other_jobs(&self, host_only: bool) -> Result<Contact> {
         let mut core = self.lock();
         let address = core.links.open_network(host_only).map_err(start_error)?;
         core.rouse_watcher();

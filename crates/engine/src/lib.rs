@@ -9,6 +9,7 @@ mod buffered;
 pub mod collective;
 mod comm;
 mod construct;
+pub mod dynamic;
 mod engine;
 mod error;
 mod group;

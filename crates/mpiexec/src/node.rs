@@ -12,6 +12,7 @@ use crate::tree::{self, Branches};
 pub enum Source {
     Signals,
     Status,
+    Patron,
     /// The root's standard input, or another agent's link to its parent.
     Above,
     Agent(agent::Source),
@@ -50,7 +51,7 @@ impl Node {
         match source {
             Source::Agent(source) => self.agent.serve(source, &mut self.outbox),
             Source::Branch(source) => self.branches.serve(source, &mut self.outbox),
-            Source::Signals | Source::Status | Source::Above => {}
+            Source::Signals | Source::Status | Source::Patron | Source::Above => {}
         }
     }
 

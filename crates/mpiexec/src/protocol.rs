@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use bootstrap::control::{Member, News, World};
+use bootstrap::control::{Answer, Member, News, Question, World};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Binding, Program};
@@ -31,6 +31,9 @@ pub enum Order {
     Input(#[serde(with = "serde_bytes")] Vec<u8>),
     /// So many bytes of the host's output have been dealt with.
     Credit(usize),
+    Answer(Member, Answer),
+    /// Kills one world.
+    Cancel(u32),
     Signal(i32),
     /// Asks the ranks that wait to say for what.
     Inquire(u32),
@@ -79,6 +82,7 @@ pub enum Up {
     Output(Member, Stream, #[serde(with = "serde_bytes")] Vec<u8>),
     InputTaken,
     News(Member, News),
+    Ask(Member, Question),
     WantAddress(HostId, Member),
     /// A rank has ended with no session open, though its wrapper may go on.
     Left(Member),

@@ -50,6 +50,10 @@ declare! {
         "Makes each process a job of one, whatever launcher started it.";
     PMIX_LIBRARY: Kind::Text, "",
         "The name or path of libpmix, for launchers that use PMIx. By default it is the launcher's own copy, or else `libpmix.so.2`.";
+    REMOTE_PEERS: Kind::Switch, "0",
+        "Lets a job on one host connect to, accept or spawn processes on other hosts, for which it opens TCP ports. `mpiexec` sets it when it is given several hosts.";
+    NAME_FOLDER: Kind::Text, "",
+        "A folder for the names of `MPI_Publish_name`, so that separate jobs share them. By default a name is known to one `mpiexec` and the jobs that it spawns.";
     REDIRECT: Kind::Switch, "1",
         "Lets `mpiexec` look into programs, to load Campion in place of a library that their RPATH points at and to refuse those built for Open MPI.";
     SSH: Kind::Text, "ssh",

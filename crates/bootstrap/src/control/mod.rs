@@ -5,6 +5,7 @@
 mod channel;
 pub mod frame;
 mod waiting;
+mod question;
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,6 +14,9 @@ use serde::{Deserialize, Serialize};
 
 pub use channel::{Channel, socket_address};
 pub use waiting::{LOCATE, Operation, Partner, Patience, Prospect, Traffic, Waiting};
+pub use question::{Answer, Offspring, Question, Spawn};
+
+pub use crate::hired::{Commission, SERVE_FLAG};
 
 /// The variable that holds a rank's [`Ticket`].
 pub const TICKET: &str = "_CAMPION_TICKET";
@@ -80,6 +84,8 @@ pub enum Request {
     AddressOf(u32),
     /// For the root launcher, with no answer.
     Tell(News),
+    /// For the root launcher, answered by [`Reply::Answer`].
+    Ask(Question),
 }
 
 /// From a rank to the root launcher.
@@ -111,6 +117,7 @@ pub enum Reply {
     /// The rank has joined and still runs, so the asker is a process that it started.
     SeatTaken,
     Address(Option<Vec<u8>>),
+    Answer(Answer),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -9,6 +9,8 @@ use board::{Board, State};
 use super::assembly::Seating;
 use super::presence::Presence;
 use super::{Identity, Store};
+use crate::control::{Answer, Question};
+use crate::hired::Hired;
 use crate::{Context, Error, Job, Launcher, Result, exit_status, host_name, process};
 
 const PATROL_INTERVAL: Duration = Duration::from_millis(250);
@@ -29,6 +31,8 @@ struct Guest {
     survive: bool,
     board: Board,
     presence: Presence,
+    hired: Hired,
+    lone: bool,
     patrolled: Mutex<Instant>,
     exiting: AtomicBool,
 }
@@ -50,6 +54,8 @@ pub fn settle(store: Box<dyn Store>, me: &Identity, seating: Seating) -> Result<
         survive: world.survive,
         board: board.clone(),
         presence: Presence::claim(file, seat).context(FAILED)?,
+        hired: Hired::new(secret),
+        lone: me.size == 1,
         patrolled: Mutex::new(Instant::now()),
         exiting: AtomicBool::new(false),
     });
@@ -94,7 +100,18 @@ impl Launcher for Guest {
         self.networked.then(|| self.with_store(|store| store.read(rank, "address"))).transpose()
     }
 
+    fn ask(&self, question: Question) -> Result<Answer> {
+        if self.lone || matches!(question, Question::Spawn(_) | Question::IsStarting { .. }) {
+            return self.hired.ask(question);
+        }
+        let setting = settings::NAME_FOLDER.name;
+        Ok(Answer::Refused(format!(
+            "under this launcher names need a folder that all ranks see; set {setting}"
+        )))
+    }
+
     fn sessions_open(&self, open: bool) {
+        self.hired.sessions_open(open);
         self.board.seats()[self.seat].in_session.store(open, Ordering::Release);
         // A program's own exit handler may be what finalizes.
         if !open && self.exiting.load(Ordering::Relaxed) {

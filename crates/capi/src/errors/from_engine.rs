@@ -28,6 +28,7 @@ impl From<engine::Error> for Error {
     fn from(error: engine::Error) -> Self {
         let class = class_of!(error,
             Arg Buffer Comm Count Dims Group Intern NoMem Op Other Rank Request Root Tag Topology Truncate Type
+            Name Port Service Spawn
             Access Amode BadFile Conversion FileExists FileInUse Io NoSpace NoSuchFile
             NotSame Quota ReadOnly UnsupportedOperation
             ProcFinalized ProcFailed ProcFailedPending Revoked

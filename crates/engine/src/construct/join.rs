@@ -81,7 +81,7 @@ impl Comm {
     }
 
     /// Joins this communicator's group with another that does the same. On the leader alone, `swap` is
-    /// called once or twice, to give bytes to the other leader and to return that one's.
+    /// called a few times, to give bytes to the other leader and to return that one's.
     pub fn join(
         &self,
         call: &'static str,
@@ -92,25 +92,29 @@ impl Comm {
         let engine = self.engine();
         let side = self.dup(call)?;
         let own = side.all_succeed(call, Reserved::new(engine))?;
-        let mut trade = |ours: Vec<u8>| {
+        let trade = |swap: &mut dyn FnMut(Vec<u8>) -> Result<Vec<u8>>, ours: Vec<u8>| {
             side.bcast_list(call, if self.rank() == leader { swap(ours) } else { Ok(ours) }, leader)
         };
 
         let ProcessId { job, rank } = engine.process(engine.me());
         let ours = side.allgather_values(call, [job, rank.into(), own.id().into()])?;
-        let theirs = trade(bytemuck::cast_slice(&ours).to_vec())?;
+        let theirs = trade(&mut swap, bytemuck::cast_slice(&ours).to_vec())?;
         let theirs: Vec<[u64; 3]> = theirs.chunks_exact(24).map(bytemuck::pod_read_unaligned).collect();
 
         // Processes of different jobs may never have heard of each other.
         let mut contacts = Vec::new();
         if ours.iter().chain(&theirs).any(|member| member[0] != job) {
             let contact = side.all_succeed(call, engine.own_contact())?;
-            contacts = decode(&trade(side.allgather_lists(call, encode(&contact))?.concat())?);
+            let addresses = trade(&mut swap, side.allgather_lists(call, encode(&contact.address))?.concat())?;
+            let secrets = side.trade_secrets(call, leader, swap)?;
+            let contact =
+                |(address, [job, ..]): (_, &[u64; 3])| Some(Contact { address, secret: *secrets.get(job)? });
+            contacts = decode(&addresses).into_iter().zip(&theirs).map(contact).collect();
         }
         let mut contacts = contacts.into_iter();
         let process = |&[job, rank, _]: &[u64; 3]| ProcessId { job, rank: rank as u32 };
         let others: Group = (theirs.iter().map(process))
-            .map(|other| engine.introduce(other, contacts.next().filter(|_| other.job != job)))
+            .map(|other| engine.introduce(other, contacts.next().flatten().filter(|_| other.job != job)))
             .collect();
         if others.peers().any(|peer| self.group().contains(peer)) {
             return Err(overlap());
@@ -120,17 +124,16 @@ impl Comm {
     }
 }
 
-fn encode(contact: &Contact) -> Vec<u8> {
-    [&contact.secret[..], &(contact.address.len() as u32).to_ne_bytes(), &contact.address].concat()
+fn encode(address: &[u8]) -> Vec<u8> {
+    [&(address.len() as u32).to_ne_bytes(), address].concat()
 }
 
-fn decode(mut bytes: &[u8]) -> Vec<Contact> {
+fn decode(mut bytes: &[u8]) -> Vec<Vec<u8>> {
     let next = || {
-        let (&secret, rest) = bytes.split_first_chunk()?;
-        let (&len, rest) = rest.split_first_chunk()?;
+        let (&len, rest) = bytes.split_first_chunk()?;
         let (address, rest) = rest.split_at_checked(u32::from_ne_bytes(len) as usize)?;
         bytes = rest;
-        Some(Contact { address: address.into(), secret })
+        Some(address.to_vec())
     };
     std::iter::from_fn(next).collect()
 }

@@ -7,6 +7,7 @@ mod census;
 mod groups;
 mod hardware;
 mod join;
+mod secrets;
 
 pub use hardware::Resource;
 

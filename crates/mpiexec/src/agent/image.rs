@@ -68,8 +68,10 @@ fn chain(first: Option<&OsStr>, second: Option<&OsString>) -> OsString {
 }
 
 fn prepend(environment: &mut Environment, name: &str, entry: &Path) {
-    let path = chain(Some(entry.as_os_str()), environment.get(OsStr::new(name)));
-    environment.insert(name.into(), path);
+    let old = environment.get(OsStr::new(name));
+    if old.is_none_or(|old| std::env::split_paths(old).next().as_deref() != Some(entry)) {
+        environment.insert(name.into(), chain(Some(entry.as_os_str()), old));
+    }
 }
 
 /// Explains why the kernel would not start a program.

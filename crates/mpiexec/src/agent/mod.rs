@@ -91,6 +91,14 @@ impl Agent {
                     world.addresses.insert(member.rank, Some(address));
                 }
             }
+            Order::Answer(member, answer) => {
+                if let Some(world) = self.worlds.get(&member.world) {
+                    world.reply(member.rank, &Reply::Answer(answer));
+                }
+            }
+            Order::Cancel(world) => {
+                self.worlds.get_mut(&world).into_iter().for_each(|world| world.signal(Signal::KILL))
+            }
             Order::Input(bytes) => self.feeder.accept(bytes),
             Order::Credit(bytes) => self.credit.refund(bytes),
             Order::Signal(signal) => self.signal(signal),

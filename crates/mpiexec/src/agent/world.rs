@@ -237,10 +237,15 @@ impl LocalWorld {
                 });
                 Reply::Address(known.clone())
             }
+            Request::Ask(question) => return outbox.push_back(Up::Ask(member, question)),
             Request::Join { .. } => Reply::Refused("this process has joined already".to_owned()),
         };
-        if let Some(channel) = &local.channel {
-            let _ = channel.send(&reply, &[]);
+        self.reply(member.rank, &reply);
+    }
+
+    pub fn reply(&self, rank: u32, reply: &Reply) {
+        if let Some(channel) = self.seat_of(rank).and_then(|seat| self.ranks[seat].channel.as_ref()) {
+            let _ = channel.send(reply, &[]);
         }
     }
 

@@ -86,6 +86,10 @@ flags! {
         |p| p.options.survive = true;
     ["--with-ft"] "ulfm" "The same as --survive."
         |p| p.options.survive = fault_tolerance(&p.text()?)?;
+    ["-initial-errhandler"] "NAME" "The error handler before MPI_Init and of the predefined communicators, such as mpi_errors_return."
+        |p| p.value().map(|name| p.set(&settings::INITIAL_ERRHANDLER, name))?;
+    ["-iface"] "NAME,..." "The network interfaces, addresses or subnets that TCP may use."
+        |p| p.value().map(|names| p.set(&settings::TCP_INTERFACES, names))?;
     ["--check"] "" "Look for mistakes in the program's use of MPI."
         |p| p.set(&settings::CHECK, "1");
 

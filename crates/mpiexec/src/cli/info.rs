@@ -9,16 +9,19 @@ use crate::plan::Allocation;
 pub fn report() -> Result<String> {
     let mut lines = vec![format!("Campion {RELEASE}, MPI 5.0"), String::new()];
     let mut fact = |name: &str, value: String| lines.push(format!("{name:<18}{value}"));
-    fact("Host", format!("{}, {} usable cores", bootstrap::host_name(), usable_cores()));
+    fact("host", format!("{}, {} usable cores", bootstrap::host_name(), usable_cores()));
     fact(
-        "Libraries",
+        "libraries",
         super::libraries().map_or("none beside this command".into(), |path| path.display().to_string()),
     );
     let describe = |Allocation { system, hosts }| {
         let slots: u64 = hosts.iter().map(|host| u64::from(host.count)).sum();
         format!("{system}, {slots} slots on {} hosts", hosts.len())
     };
-    fact("Allocation", Allocation::find()?.map_or("none".into(), describe));
+    fact("allocation", Allocation::find()?.map_or("none".into(), describe));
+    for (subject, finding) in transport::network::survey() {
+        fact(subject, finding);
+    }
 
     lines.push("\nSettings".to_owned());
     for setting in settings::ALL {

@@ -11,8 +11,10 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use bootstrap::control::RELEASE;
+use bootstrap::control::{RELEASE, SERVE_FLAG};
 
+use crate::plan::{Launch, Options};
+use crate::root::Patron;
 use crate::system::Signals;
 use crate::{Error, Result, refuse, root, tree};
 use parser::Command;
@@ -36,13 +38,14 @@ fn launch(arguments: Vec<OsString>) -> Result<u8> {
     match parser::parse(arguments)? {
         Command::Help => print(&flags::help()),
         Command::Version => print(&format!("mpiexec (Campion) {RELEASE}\n")),
-        Command::Run(mut launch) => {
-            launch.options.libraries = libraries();
-            let signals =
-                Signals::take_over().map_err(|cause| Error(format!("cannot watch signals: {cause}")))?;
-            Ok(root::run(*launch, Some(signals))?.status)
-        }
+        Command::Run(launch) => run(*launch, None),
     }
+}
+
+fn run(mut launch: Launch, patron: Option<Patron>) -> Result<u8> {
+    launch.options.libraries = libraries();
+    let signals = Signals::take_over().map_err(|cause| Error(format!("cannot watch signals: {cause}")))?;
+    Ok(root::run(launch, Some(signals), patron)?.status)
 }
 
 /// The folder of the libraries that were installed with this command.
@@ -89,6 +92,10 @@ fn dispatch(arguments: &[OsString]) -> Result<u8> {
     let name = arguments.first().map_or("help".into(), |name| name.to_string_lossy());
     match (SUBCOMMANDS.iter().find(|known| known.name == name), &*name) {
         (Some(subcommand), _) => (subcommand.run)(&arguments[1..]),
+        (None, SERVE_FLAG) => run(
+            Launch { programs: Vec::new(), options: Options::default() },
+            Some(Patron::on_standard_input()?),
+        ),
         (None, "--version" | "-V") => print(&format!("campion {RELEASE}\n")),
         (None, "help" | "--help" | "-h") => {
             let lines = SUBCOMMANDS.iter().map(|known| format!("  {:<12}{}\n", known.name, known.about));

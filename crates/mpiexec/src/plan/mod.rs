@@ -116,7 +116,7 @@ impl Launch {
     ///
     /// It starts no thread and touches no signal. If this process dies, so do the ranks.
     pub fn run(self) -> Result<Outcome> {
-        root::run(self, None)
+        root::run(self, None, None)
     }
 }
 

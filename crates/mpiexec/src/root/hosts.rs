@@ -52,7 +52,7 @@ impl Hosts {
         if let Some(&id) = self.ids.get(name) {
             return id;
         }
-        let id = if self.is_here(name) { HERE } else { self.names.len() as HostId };
+        let id = if bootstrap::is_this_host(name) { HERE } else { self.names.len() as HostId };
         if id != HERE {
             self.names.push(name.to_owned());
             new.push((id, name.to_owned()));
@@ -61,15 +61,8 @@ impl Hosts {
         id
     }
 
-    /// Judges by name alone: a look-up can hang, and reaching this host as another does no harm.
-    fn is_here(&self, name: &str) -> bool {
-        let own = self.names[HERE as usize].as_str();
-        let is_short_for = |short: &str, long: &str| {
-            long.split_once('.').is_some_and(|(first, _)| first.eq_ignore_ascii_case(short))
-        };
-        ["localhost", "127.0.0.1", "::1", own].iter().any(|known| known.eq_ignore_ascii_case(name))
-            || is_short_for(name, own)
-            || is_short_for(own, name)
+    pub fn full_name(&self, host: HostId) -> &str {
+        &self.names[host as usize]
     }
 
     /// Without the user that it is reached as.

@@ -1,6 +1,7 @@
 //! The root launcher: it hears from every host, and decides what follows.
 
 mod console;
+mod dynamic;
 mod hosts;
 mod input;
 mod news;
@@ -20,6 +21,7 @@ use crate::protocol::{Down, HostId, Order};
 use crate::system::{Signals, Watch, describe_signal, suspend};
 use crate::tree::Branches;
 use crate::{Error, Result};
+pub use dynamic::Patron;
 use hosts::{HERE, Hosts};
 use input::Keyboard;
 use output::Output;
@@ -50,6 +52,9 @@ struct Root {
     worlds: Vec<Roster>,
     output: Output,
     keyboard: Keyboard,
+    patron: Option<Patron>,
+    /// Published ports, by service.
+    names: HashMap<String, String>,
     /// Output that each host has yet to be credited with.
     owed: HashMap<HostId, usize>,
     warned: HashSet<String>,
@@ -67,10 +72,14 @@ struct Root {
     give_up: Option<Instant>,
 }
 
-pub fn run(Launch { programs, options }: Launch, signals: Option<Signals>) -> Result<Outcome> {
+pub fn run(
+    Launch { programs, options }: Launch,
+    signals: Option<Signals>,
+    patron: Option<Patron>,
+) -> Result<Outcome> {
     settings::check_all().map_err(Error)?;
     let hosts = Hosts::new(&options)?;
-    let secret = bootstrap::random()?;
+    let secret = patron.as_ref().map_or_else(bootstrap::random, |patron| Ok(patron.secret))?;
     let mut root = Root {
         node: Node::new(HERE, secret, Branches::new(hosts.route(&options)?, secret)),
         output: Output::new(options.label.clone()),
@@ -79,6 +88,8 @@ pub fn run(Launch { programs, options }: Launch, signals: Option<Signals>) -> Re
         hosts,
         worlds: Vec::new(),
         keyboard: Keyboard::default(),
+        patron,
+        names: HashMap::new(),
         owed: HashMap::new(),
         warned: HashSet::new(),
         stalls: stalls::Stalls::default(),
@@ -90,13 +101,14 @@ pub fn run(Launch { programs, options }: Launch, signals: Option<Signals>) -> Re
         next_signal: None,
         give_up: None,
     };
-    let given = programs.iter().flat_map(|program| &program.environment).map(|(name, _)| name.clone());
-    for warning in settings::misspellings(std::env::vars_os().map(|(name, _)| name).chain(given)) {
-        root.warn(warning);
+    if root.patron.is_none() {
+        root.start_first_world(programs)?;
     }
-    root.start_world(programs, None)?;
     let signals = signals.as_ref();
-    root.run_until(signals, |root| root.worlds.iter().all(Roster::is_done));
+    root.run_until(signals, |root| {
+        root.worlds.iter().all(Roster::is_done) && (root.patron.is_none() || root.stopping)
+    });
+    root.patron = None;
     root.time_limit = None;
     root.order(None, Order::Finish);
     root.output.finish();
@@ -122,6 +134,9 @@ impl Root {
                 watch.readable(signals, Source::Signals);
             }
             self.node.watch(&mut watch);
+            if let Some(patron) = &self.patron {
+                watch.readable(&patron.channel, Source::Patron);
+            }
             self.keyboard.watch(&mut watch);
             self.output.watch(&mut watch);
             watch.until(self.next_signal.map(|(at, _)| at));
@@ -136,6 +151,7 @@ impl Root {
                     Source::Signals => {
                         signals.and_then(Signals::take).into_iter().for_each(|s| self.signalled(s))
                     }
+                    Source::Patron => self.hear_patron(),
                     Source::Above => {
                         self.keyboard.read().into_iter().for_each(|down| self.node.deliver(down))
                     }

@@ -4,7 +4,8 @@ use bootstrap::control::{Member, News, Report};
 
 use super::Root;
 use super::verdict::Verdict;
-use crate::protocol::{Ending, Fate, HostId, OUTPUT_WINDOW, Order, Up};
+use super::worlds::Roster;
+use crate::protocol::{Ending, Fate, HostId, OUTPUT_WINDOW, Order, Stage, Up};
 
 impl Root {
     pub(super) fn hear(&mut self, up: Up) {
@@ -15,6 +16,11 @@ impl Root {
             }
             Up::InputTaken => self.keyboard.resume(),
             Up::News(member, news) => self.hear_rank(member, news),
+            Up::Ask(member, question) => {
+                let host = self.host_of(member);
+                let answer = self.answer(question, host);
+                self.order(Some(host), Order::Answer(member, answer));
+            }
             Up::WantAddress(host, member) => {
                 let world = &mut self.worlds[member.world as usize];
                 match world.addresses.get(&member.rank).cloned() {
@@ -25,7 +31,7 @@ impl Root {
             Up::Left(member) => self.mark(member, Fate::Exited),
             Up::Ended(member, ending) => self.ended(member, ending),
             Up::Done { world, host } => drop(self.worlds[world as usize].busy.remove(&host)),
-            Up::Trouble { status, message, .. } => self.fail(status, message),
+            Up::Trouble { world, status, message } => self.miscarry(world, status, message),
             Up::Lost { hosts, how, ever_reached } => self.lost(&hosts, &how, ever_reached),
         }
     }
@@ -82,10 +88,16 @@ impl Root {
         self.worlds[member.world as usize].ended[member.rank as usize] = true;
         self.stalls.forget(member);
         self.output.release(member);
-        if self.stopping {
+        let Roster { spawned, miscarried, .. } = &self.worlds[member.world as usize];
+        if self.stopping || miscarried.is_some() {
             return;
         }
         let Verdict { status, fate, death } = Verdict::of(ending);
+        if *spawned && ending.stage == Stage::NeverJoined {
+            let reason =
+                format!("{} {} before MPI_Init", self.describe(member), death.as_deref().unwrap_or("exited"));
+            return self.miscarry(member.world, status, reason);
+        }
         match death.map(|how| format!("{} (pid {}) {how}", self.describe(member), ending.pid)) {
             Some(death) => self.died(status, death),
             None => {
@@ -119,7 +131,11 @@ impl Root {
         let name = self.hosts.name(hosts[0]);
         let ranks = match victims[..] {
             [] => return,
-            _ if !ever_reached => return self.fail(1, format!("cannot start ranks on host {name}: {how}")),
+            _ if !ever_reached => {
+                let reason = format!("cannot start ranks on host {name}: {how}");
+                victims.dedup_by_key(|member| member.world);
+                return victims.iter().for_each(|member| self.miscarry(member.world, 1, reason.clone()));
+            }
             [only] => only.to_string(),
             [first, ..] => format!("{first} and {} more", victims.len() - 1),
         };

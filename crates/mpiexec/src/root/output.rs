@@ -58,7 +58,7 @@ impl Output {
     }
 
     pub fn add_world(&mut self, world: &World) {
-        let lone = self.places.is_empty() && world.host_of.len() == 1;
+        let lone = self.places.is_empty() && world.host_of.len() == 1 && world.parent_port.is_none();
         self.eager = [Stream::Out, Stream::Err].map(|stream| lone || Console::is_terminal(stream));
         let place = self.label.as_ref().map(|_| (world.host_of.clone(), world.host_names.clone()));
         self.places.push(place.unwrap_or_default());

@@ -1,7 +1,7 @@
 //! Starting a world, and keeping count of it.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::io::IsTerminal;
 
 use bootstrap::control::World;
@@ -19,6 +19,9 @@ pub struct Roster {
     /// By rank.
     pub hosts: Vec<HostId>,
     pub ended: Vec<bool>,
+    pub spawned: bool,
+    /// Why a spawned world was given up before it met its parent.
+    pub miscarried: Option<String>,
     /// Hosts that still have its processes or output.
     pub busy: BTreeSet<HostId>,
     pub addresses: HashMap<u32, Vec<u8>>,
@@ -33,11 +36,25 @@ impl Roster {
 }
 
 impl Root {
+    pub(super) fn start_first_world(&mut self, mut programs: Vec<Program>) -> Result<()> {
+        let given = programs.iter().flat_map(|program| &program.environment).map(|(name, _)| name.clone());
+        for warning in settings::misspellings(std::env::vars_os().map(|(name, _)| name).chain(given)) {
+            self.warn(warning);
+        }
+        // A job that fills only the first of its hosts may spawn on the others.
+        if self.hosts.list.iter().any(|slots| slots.host != self.hosts.list[0].host) {
+            let reachable = (settings::REMOTE_PEERS.name.into(), "1".into());
+            programs.iter_mut().for_each(|program| program.environment.insert(0, reachable.clone()));
+        }
+        self.start_world(programs, None)
+    }
+
     pub(super) fn start_world(
         &mut self,
         mut programs: Vec<Program>,
         parent_port: Option<String>,
     ) -> Result<()> {
+        let spawned = parent_port.is_some();
         let taken = self.worlds.iter().filter(|world| !world.is_done()).map(|world| world.hosts.len()).sum();
         let placed = place(&mut programs, &self.hosts.list, self.options.spread, taken)?;
         let folder = std::env::current_dir();
@@ -45,7 +62,7 @@ impl Root {
         for program in &mut programs {
             program.folder = Some(program.folder.as_ref().map_or(folder.clone(), |own| folder.join(own)));
         }
-        let reader = self.options.stdin.filter(|_| self.worlds.is_empty());
+        let reader = self.options.stdin.filter(|_| !spawned);
         if let Some(rank) = reader.filter(|&rank| rank as usize >= placed.len()) {
             refuse!("-stdin names rank {rank}, but the job has {} ranks", placed.len());
         }
@@ -71,15 +88,15 @@ impl Root {
             survive: self.options.survive,
             parent_port,
         };
-        let forward = self.options.forward_environment && hosts != [HERE];
+        let forward = self.options.forward_environment && !spawned && hosts != [HERE];
         let start = Start {
             number: self.worlds.len() as u32,
             world,
             programs,
-            environment: if forward { portable_environment() } else { Vec::new() },
+            environment: std::env::vars_os().filter(|(name, _)| forward && is_portable(name)).collect(),
             libraries: self.options.libraries.clone(),
             redirect: settings::REDIRECT.is_on(),
-            binding: self.options.binding,
+            binding: self.options.binding.filter(|_| !spawned),
             input: reader.map_or(Input::Nobody, |rank| self.route_input(rank, by_rank[rank as usize])),
             hosts,
         };
@@ -87,6 +104,8 @@ impl Root {
         self.worlds.push(Roster {
             id: start.world.id,
             ended: vec![false; by_rank.len()],
+            spawned,
+            miscarried: None,
             hosts: by_rank,
             busy: start.hosts.iter().copied().collect(),
             addresses: HashMap::new(),
@@ -112,12 +131,12 @@ impl Root {
     }
 }
 
-/// This process's environment, less what describes its own host or login.
-fn portable_environment() -> Vec<(OsString, OsString)> {
+/// Whether a variable describes something else than one host or one login.
+pub fn is_portable(name: &OsStr) -> bool {
     const NAMES: [&str; 7] =
         ["HOST", "HOSTNAME", "DISPLAY", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "KRB5CCNAME", "_"];
     const FAMILIES: [&str; 4] = ["SSH_", "SLURM_", "SLURMD_", "PMIX_"];
     let is_local =
         |name: &str| NAMES.contains(&name) || FAMILIES.iter().any(|family| name.starts_with(family));
-    std::env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(is_local)).collect()
+    !name.to_str().is_some_and(is_local)
 }

@@ -17,6 +17,7 @@ use os::Span;
 use self::ofi::Ofi;
 pub use self::options::{Choice, Options};
 use self::stream::Streams;
+pub use self::stream::abridge;
 pub use self::survey::survey;
 use crate::ProcessId;
 
@@ -131,6 +132,11 @@ pub trait Network: Send {
 /// Starts the best network that the settings allow.
 pub fn open(config: Config) -> Result<Box<dyn Network>, String> {
     open_with(config, &Options::from_settings())
+}
+
+/// Starts sockets alone, for a few messages that are not worth a fabric.
+pub fn open_streams(config: Config) -> Result<Box<dyn Network>, String> {
+    Ok(Box::new(Streams::open(config, &Options::from_settings())?))
 }
 
 pub fn open_with(config: Config, options: &Options) -> Result<Box<dyn Network>, String> {

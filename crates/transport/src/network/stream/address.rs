@@ -41,6 +41,13 @@ pub fn unix_name(name: u64) -> String {
     format!("campion-{name:016x}")
 }
 
+/// Fits an address of the streams into `limit` bytes, at least 128, by leaving out its slowest places.
+pub fn abridge(address: &[u8], limit: usize) -> Vec<u8> {
+    let Some(mut address) = Address::decode(address) else { return Vec::new() };
+    while address.encode().len() > limit && address.ports.pop().is_some() {}
+    address.encode()
+}
+
 impl Address {
     pub fn encode(&self) -> Vec<u8> {
         let mut out = [self.stack.to_le_bytes(), self.local.to_le_bytes()].concat();

@@ -21,6 +21,7 @@ use std::time::{Duration, Instant};
 use os::{Span, Spans};
 use rustc_hash::FxHashMap;
 
+pub use self::address::abridge;
 use self::connector::Connector;
 use self::link::{Link, State};
 use self::outbox::Stock;

@@ -58,8 +58,8 @@ impl Search {
         } else if theirs.ports.is_empty() {
             format!(
                 "{from} cannot reach it on {to}: its job runs on that one host and opened no network port; \
-                 start that job with {}=tcp",
-                settings::TRANSPORT.name
+                 start that job with {}=1",
+                settings::REMOTE_PEERS.name
             )
         } else if tried.is_empty() {
             let offered: Vec<_> = theirs.ports.iter().map(|port| port.ip().to_string()).collect();

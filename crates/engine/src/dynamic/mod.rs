@@ -1,0 +1,95 @@
+//! Dynamic processes: ports, spawning, and joining over a socket.
+//!
+//! Each is a way for two leaders to swap bytes before their jobs know each other; [`Comm::join`]
+//! does the rest.
+
+mod port;
+mod socket;
+mod spawn;
+
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+pub use bootstrap::control::Offspring;
+use bootstrap::control::{Answer, Question};
+pub use port::{PORT_NAME_LIMIT, Port};
+
+use crate::{Class, Comm, Engine, Error, Result};
+use port::Talk;
+
+/// The longest that the engine goes without progress while a leader waits for another job.
+const NAP: Duration = Duration::from_millis(2);
+
+impl Engine {
+    fn idle_beside(&self, source: Option<RawFd>) {
+        if let (false, Some(source)) = (self.progress(), source) {
+            os::thread::await_input([source], NAP);
+        }
+    }
+
+    /// An error of `class` unless the launcher agrees.
+    fn ask(&self, class: Class, question: Question) -> Result<Answer> {
+        match self.job().ask(question) {
+            Ok(Answer::Refused(reason)) | Err(bootstrap::Error(reason)) => Err(Error::new(class, reason)),
+            Ok(answer) => Ok(answer),
+        }
+    }
+
+    pub fn publish_name(&self, service: &str, port: &str) -> Result<()> {
+        self.ask(Class::Service, Question::Publish { service: service.into(), port: port.into() }).map(drop)
+    }
+
+    pub fn unpublish_name(&self, service: &str, port: &str) -> Result<()> {
+        self.ask(Class::Service, Question::Unpublish { service: service.into(), port: port.into() }).map(drop)
+    }
+
+    pub fn lookup_name(&self, service: &str) -> Result<String> {
+        match self.ask(Class::Name, Question::Lookup { service: service.into() })? {
+            Answer::Port(port) => Ok(port),
+            other => Err(Error::new(Class::Intern, format!("the launcher answered {other:?}"))),
+        }
+    }
+}
+
+impl Comm {
+    /// Waits for a group to connect. `port` is called on `root` alone.
+    pub fn accept(&self, call: &'static str, root: u32, port: impl FnOnce() -> Result<Port>) -> Result<Self> {
+        self.meet_through(call, root, || port()?.await_caller(self.engine(), || Ok(())))
+    }
+
+    /// Connects to a group that accepts, or will. `target` is called on `root` alone, and gives the
+    /// port's name and how long to wait for it.
+    pub fn connect(
+        &self,
+        call: &'static str,
+        root: u32,
+        target: impl FnOnce() -> Result<(String, Option<Duration>)>,
+    ) -> Result<Self> {
+        self.meet_through(call, root, || {
+            target().and_then(|(name, limit)| Talk::call(self.engine(), &name, limit))
+        })
+    }
+
+    fn meet_through(
+        &self,
+        call: &'static str,
+        root: u32,
+        open: impl FnOnce() -> Result<Talk>,
+    ) -> Result<Self> {
+        self.check_intra()?;
+        self.root(root.cast_signed().into())?;
+        let mut talk = (self.rank() == root).then(open);
+        self.join(call, root, |ours| match talk.as_mut().expect("only the leader swaps") {
+            Ok(talk) => talk.swap(self.engine(), &ours),
+            Err(error) => Err(error.clone()),
+        })
+    }
+
+    /// Waits until every member is done with the communicator, or has left.
+    pub fn disconnect(&self, call: &'static str) -> Result<()> {
+        match self.barrier(call) {
+            Err(error) if error.class() == Class::ProcFinalized => Ok(()),
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Entry points for the fuzz targets.
+
+use bootstrap::control::frame::{Decoder, encode};
+use bootstrap::control::{Commission, Reply, Request};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::plan::{Allocation, Program, Spread, hostfile, place};
+use crate::tree::link::{FromAbove, FromBelow};
+
+pub fn hosts(text: &str) {
+    let (nodes, counts) = text.split_once(' ').map_or((text, None), |(nodes, counts)| (nodes, Some(counts)));
+    let allocated = Allocation::of_slurm(nodes, counts).map(|found| found.hosts);
+    for hosts in [hostfile::parse(text), allocated].into_iter().flatten() {
+        // No name may mean anything to ssh or to a shell.
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-:@".contains(&byte);
+        assert!(hosts.iter().all(|slots| !slots.host.starts_with('-') && slots.host.bytes().all(is_plain)));
+        for spread in [Spread::Slots, Spread::Cyclic, Spread::PerHost(2)] {
+            let placed = place(&mut [Program::new("x").ranks(9)], &hosts[..hosts.len().min(99)], spread, 0);
+            assert!(placed.ok().is_none_or(|placed| placed.len() == 9));
+        }
+    }
+}
+
+pub fn control(bytes: &[u8]) {
+    survives::<Request>(bytes);
+    survives::<Reply>(bytes);
+    survives::<Commission>(bytes);
+    survives::<FromAbove>(bytes);
+    survives::<FromBelow>(bytes);
+}
+
+/// How the bytes are cut up makes no difference to the messages.
+fn survives<T: Serialize + DeserializeOwned>(bytes: &[u8]) {
+    let decode = |piece| {
+        let (mut decoder, mut messages) = (Decoder::default(), Vec::new());
+        for piece in bytes.chunks(piece) {
+            decoder.feed(piece);
+            loop {
+                match decoder.take::<T>() {
+                    Ok(Some(message)) => messages.push(encode(&message)),
+                    Ok(None) => break,
+                    Err(_) => return messages,
+                }
+            }
+        }
+        messages
+    };
+    assert_eq!(decode(7), decode(usize::MAX));
+}

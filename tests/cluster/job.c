@@ -1,0 +1,84 @@
+/* A small job for the tests of launchers. Its first argument says what it does. */
+#include "../c/check.h"
+#include <mpi.h>
+#include <signal.h>
+#include <unistd.h>
+
+static int rank, size;
+
+/* Checks a message between every two ranks of `comm`, and prints their hosts in order. */
+static void show(MPI_Comm comm) {
+    int me, count, length;
+    MPI_Comm_rank(comm, &me);
+    MPI_Comm_size(comm, &count);
+    int sent[count], received[count];
+    char name[MPI_MAX_PROCESSOR_NAME], names[count][MPI_MAX_PROCESSOR_NAME];
+    for (int other = 0; other < count; other++) sent[other] = me * count + other;
+    MPI_Alltoall(sent, 1, MPI_INT, received, 1, MPI_INT, comm);
+    for (int other = 0; other < count; other++) CHECK_EQ(received[other], other * count + me);
+    MPI_Get_processor_name(name, &length);
+    MPI_Gather(name, sizeof name, MPI_CHAR, names, sizeof name, MPI_CHAR, 0, comm);
+    for (int other = 0; me == 0 && other < count; other++) printf("%s%c", names[other], other + 1 < count ? ' ' : '\n');
+}
+
+static void show_both(MPI_Comm other, int high) {
+    MPI_Comm all;
+    MPI_Intercomm_merge(other, high, &all);
+    show(all);
+    MPI_Comm_free(&all);
+    MPI_Comm_disconnect(&other);
+}
+
+static int await_last(void) {
+    return MPI_Recv(NULL, 0, MPI_INT, size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+int main(int argc, char **argv) {
+    char port[MPI_MAX_PORT_NAME], version[MPI_MAX_LIBRARY_VERSION_STRING];
+    const char *act = argc > 1 ? argv[1] : "show";
+    int length;
+    MPI_Comm other;
+    MPI_Get_library_version(version, &length);
+    CHECK(strstr(version, "Campion"));
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Comm_get_parent(&other);
+    int last = rank == size - 1;
+
+    if (other != MPI_COMM_NULL) {
+        show_both(other, 1);
+    } else if (!strcmp(act, "show")) {
+        show(MPI_COMM_WORLD);
+    } else if (!strcmp(act, "child")) {
+        if (last) CHECK_EQ(system(argv[0]), 0);
+    } else if (!strcmp(act, "leave")) {
+        if (rank == 0) await_last();
+    } else if (!strcmp(act, "crash") || !strcmp(act, "abort")) {
+        if (last) act[0] == 'c' ? raise(SIGKILL) : MPI_Abort(MPI_COMM_WORLD, 7);
+        await_last();
+    } else if (!strcmp(act, "compute")) {
+        /* The last rank makes no call until its host is lost; then the others go on if they may. */
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (last) fclose(fopen("computing", "w")), pause();
+        CHECK_ERROR(await_last(), MPIX_ERR_PROC_FAILED, "");
+        MPIX_Comm_shrink(MPI_COMM_WORLD, &other);
+        show(other);
+    } else if (!strcmp(act, "spawn")) {
+        MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+        show_both(other, 0);
+    } else if (!strcmp(act, "accept")) {
+        if (rank == 0) MPI_Open_port(MPI_INFO_NULL, port), MPI_Publish_name("job", MPI_INFO_NULL, port);
+        MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
+        if (rank == 0) MPI_Unpublish_name("job", MPI_INFO_NULL, port), MPI_Close_port(port);
+        show_both(other, 0);
+    } else {
+        CHECK(!strcmp(act, "connect"));
+        MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+        while (rank == 0 && MPI_Lookup_name("job", MPI_INFO_NULL, port) != MPI_SUCCESS) usleep(10000);
+        MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
+        show_both(other, 1);
+    }
+    return MPI_Finalize();
+}

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Jobs on four hosts through a real sshd. Run it with `make cluster-ssh`.
+set -euo pipefail
+source "$(dirname "$0")/expect.sh"
+export CAMPION_HOST_TIMEOUT=4
+
+expect_of_any_launcher "host1 host2 host3" mpiexec -hosts host1,host2,host3
+printf 'host1 slots=2\r\nhost2:1 # half\r\nhead\r\nhost4\r\n' >hosts
+expect 0 "host1 host1 host2 head host4" mpiexec -f hosts ./job
+expect 137 "rank 1 on host4 (pid" mpiexec -hosts host1,host4 ./job crash
+expect failure "cannot start ranks on host host9" mpiexec -hosts host1,host9 ./job
+
+odd=$'a "b" \'c\' $(d) `e` *;\n'
+expect 0 "[$odd][$odd][]" mpiexec -host host2 -x "V=$odd" sh -c 'printf "[%s]" "$V" "$@"' sh "$odd" ''
+head -c 1000000 /dev/urandom >data
+expect 0 "" sh -c 'mpiexec -host host3 cat <data | cmp - data'
+
+expect 0 "host1 host2 host3" mpiexec -hosts host1,host2,host3 -n 1 ./job spawn
+export CAMPION_NAME_FOLDER=$PWD/names CAMPION_REMOTE_PEERS=1
+expect 0 "host1 host1 host2" sh -c 'mpiexec -host host1:2 ./job accept & mpiexec -host host2 ./job connect && wait $!'
+
+# The side that is cut off must have ended itself by the time the launcher's side gives it up.
+when_computing cut-off host2
+expect 1 "lost host host2" mpiexec -hosts host1,host2 ./job compute
+expect 1 "" pgrep -f '^./job compute'
+reconnect
+when_computing cut-off host2
+expect 0 "host1 host3" mpiexec --survive -hosts host1,host3,host2 ./job compute
+reconnect
+
+when_computing kill-host host4
+expect 1 "lost host host4" mpiexec -hosts host1,host4 ./job compute
+when_computing kill-host host3
+expect 0 "host1 host2" mpiexec --survive -hosts host1,host2,host3 ./job compute

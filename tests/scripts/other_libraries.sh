@@ -1,0 +1,27 @@
+# Programs that were built for another library: an RPATH is overridden, and Open MPI is refused.
+# test: ranks=alone
+set -euo pipefail
+mkdir -p other/lib other/bin
+echo 'int MPI_Get_library_version(char *text, int *length) { return *text = *length = 0; }' >library.c
+echo '#include <stdio.h>
+int MPI_Get_library_version(char *, int *);
+int show(void) { static char text[8192]; int length; MPI_Get_library_version(text, &length); return printf("[%.7s]", text) < 0; }' >show.c
+echo 'int show(void); int main(void) { return show(); }' >main.c
+rpath=(-Lother/lib -Wl,--disable-new-dtags,-rpath,'$ORIGIN/../lib')
+
+for name in libmpi.so.12 libmpich.so.12 libmpi_abi.so.1 libmpi.so.40; do
+    cc -shared -fPIC library.c -Wl,-soname,$name -o other/lib/$name
+done
+for name in libmpi.so.12 libmpich.so.12 libmpi_abi.so.1; do
+    [[ -e $PREFIX/lib/$name ]] || continue
+    # The program needs MPI only through another library, as large ones do.
+    cc -shared -fPIC show.c "${rpath[@]}" -l:$name -o other/lib/libshow.so
+    cc main.c "${rpath[@]}" -lshow -o other/bin/program
+    [[ $(CAMPION_REDIRECT=0 mpiexec other/bin/program) == '[]' ]]
+    [[ $(mpiexec other/bin/program) == '[Campion]' ]]
+    [[ $(mpiexec env A=b other/bin/program) == '[Campion]' ]]
+done
+
+cc main.c show.c "${rpath[@]}" -l:libmpi.so.40 -o other/bin/program
+if mpiexec -n 2 other/bin/program 2>errors; then exit 1; fi
+grep 'built for Open MPI.*rebuild it' errors
