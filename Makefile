@@ -30,6 +30,11 @@ programs:
 		TEST_PREFIX='$(STAGE)' cargo test --quiet --package campion-xtask --test programs -- $$text || status=1; \
 	done; exit $$status
 
+# ssh, slurm or launchers: jobs on four test hosts. These need root.
+cluster-%:
+	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
+	@tests/cluster/run '$(STAGE)' $*
+
 lint:
 	cargo fmt --check
 	cargo clippy --workspace --all-targets -- -D warnings

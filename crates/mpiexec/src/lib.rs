@@ -6,6 +6,8 @@
 mod agent;
 #[doc(hidden)]
 pub mod cli;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod node;
 mod plan;
 mod protocol;

@@ -72,6 +72,7 @@ static void join(void) {
     int fd = socket(AF_UNIX, SOCK_STREAM, 0);
     char letter;
     MPI_Comm other;
+    if (rank == 0) unlink(address.sun_path);
     if (rank == 0) CHECK(!bind(fd, (void *)&address, sizeof address) && !listen(fd, 1));
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank > 1) return;

@@ -4,8 +4,8 @@
 
 mod channel;
 pub mod frame;
-mod waiting;
 mod question;
+mod waiting;
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,8 +13,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 pub use channel::{Channel, socket_address};
-pub use waiting::{LOCATE, Operation, Partner, Patience, Prospect, Traffic, Waiting};
 pub use question::{Answer, Offspring, Question, Spawn};
+pub use waiting::{LOCATE, Operation, Partner, Patience, Prospect, Traffic, Waiting};
 
 pub use crate::hired::{Commission, SERVE_FLAG};
 

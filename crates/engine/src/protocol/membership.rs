@@ -38,10 +38,12 @@ impl Core {
         }
         for peer in std::mem::take(&mut self.lost) {
             let (of_this_job, link) = (peer < self.job.size, self.links.peer(peer));
-            let overdue = link.lost.as_ref().is_some_and(|(when, _)| when.elapsed() > VERDICT_DELAY);
+            // The board says nothing of other jobs, but their launcher may be about to name a death.
+            let delay = if of_this_job { VERDICT_DELAY } else { VERDICT_DELAY / 4 };
+            let overdue = link.lost.as_ref().is_some_and(|(when, _)| when.elapsed() > delay);
             let verdict = if link.said_goodbye { State::Exited } else { State::Failed };
             if self.links.states[peer as usize] >= State::Exited {
-            } else if overdue || !of_this_job {
+            } else if overdue || (!of_this_job && verdict == State::Exited) {
                 // The launcher knows nothing of this, and no call may be there to carry the reason.
                 if let (true, State::Failed, Some((_, reason))) =
                     (of_this_job, verdict, &self.links.peer(peer).lost)

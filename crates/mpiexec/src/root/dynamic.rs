@@ -6,7 +6,7 @@ use bootstrap::control::{Answer, Channel, Commission, Question, RELEASE, Spawn};
 
 use super::Root;
 use super::hosts::HERE;
-use super::worlds::is_portable;
+use super::worlds::{Roster, is_portable};
 use crate::plan::{Program, Slots, hostfile};
 use crate::protocol::{HostId, Order};
 use crate::{Error, Result, refuse};
@@ -36,6 +36,13 @@ impl Patron {
 }
 
 impl Root {
+    pub(super) fn start_serving(&mut self) {
+        // The patron stands for world 0.
+        self.worlds.push(Roster::default());
+        // Its first question may have been read along with its terms.
+        self.hear_patron();
+    }
+
     pub(super) fn hear_patron(&mut self) {
         while let Some(mut patron) = self.patron.take() {
             match patron.channel.try_receive() {

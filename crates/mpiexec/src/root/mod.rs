@@ -101,8 +101,9 @@ pub fn run(
         next_signal: None,
         give_up: None,
     };
-    if root.patron.is_none() {
-        root.start_first_world(programs)?;
+    match root.patron {
+        None => root.start_first_world(programs)?,
+        Some(_) => root.start_serving(),
     }
     let signals = signals.as_ref();
     root.run_until(signals, |root| {

@@ -121,12 +121,15 @@ impl Root {
         self.hosts.lost.extend(hosts);
         let mut victims = Vec::new();
         for (world, roster) in (0..).zip(&mut self.worlds) {
-            roster.busy.retain(|host| !self.hosts.lost.contains(host));
             for (rank, (host, ended)) in (0..).zip(roster.hosts.iter().zip(&mut roster.ended)) {
-                if self.hosts.lost.contains(host) && !std::mem::replace(ended, true) {
+                if self.hosts.lost.contains(host)
+                    && roster.busy.contains(host)
+                    && !std::mem::replace(ended, true)
+                {
                     victims.push(Member { world, rank });
                 }
             }
+            roster.busy.retain(|host| !self.hosts.lost.contains(host));
         }
         let name = self.hosts.name(hosts[0]);
         let ranks = match victims[..] {

@@ -44,7 +44,7 @@ pub struct Output {
     pub console: Console,
     label: Option<String>,
     /// Each world's `host_of` and host names, if labels need them.
-    places: Vec<(Vec<u32>, Vec<String>)>,
+    places: BTreeMap<u32, (Vec<u32>, Vec<String>)>,
     held: BTreeMap<Writer, Held>,
     floors: [Option<Floor>; 2],
     /// For each stream, whether unfinished lines are shown.
@@ -57,11 +57,11 @@ impl Output {
         Self { console: Console::new(), label, places, held, floors, eager }
     }
 
-    pub fn add_world(&mut self, world: &World) {
-        let lone = self.places.is_empty() && world.host_of.len() == 1 && world.parent_port.is_none();
+    pub fn add_world(&mut self, number: u32, world: &World) {
+        let lone = number == 0 && world.host_of.len() == 1;
         self.eager = [Stream::Out, Stream::Err].map(|stream| lone || Console::is_terminal(stream));
         let place = self.label.as_ref().map(|_| (world.host_of.clone(), world.host_names.clone()));
-        self.places.push(place.unwrap_or_default());
+        self.places.extend(place.map(|place| (number, place)));
     }
 
     pub fn add(&mut self, member: Member, stream: Stream, bytes: &[u8]) {
@@ -157,7 +157,7 @@ impl Output {
 
     fn show(&mut self, (member, stream): Writer, bytes: &[u8], mut in_mid_line: bool) {
         let Some(pattern) = &self.label else { return self.console.push(stream, bytes) };
-        let (host_of, names) = &self.places[member.world as usize];
+        let (host_of, names) = &self.places[&member.world];
         let rank = match member {
             Member { world: 0, rank } => rank.to_string(),
             Member { world, rank } => format!("{world}.{rank}"),

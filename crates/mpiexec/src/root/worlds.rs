@@ -14,6 +14,7 @@ use crate::protocol::{HostId, Input, Order, Start};
 use crate::{Error, Result, refuse};
 
 /// What the root knows of one world.
+#[derive(Default)]
 pub struct Roster {
     pub id: u64,
     /// By rank.
@@ -100,7 +101,7 @@ impl Root {
             input: reader.map_or(Input::Nobody, |rank| self.route_input(rank, by_rank[rank as usize])),
             hosts,
         };
-        self.output.add_world(&start.world);
+        self.output.add_world(start.number, &start.world);
         self.worlds.push(Roster {
             id: start.world.id,
             ended: vec![false; by_rank.len()],
