@@ -32,6 +32,7 @@ pub mod requests;
 pub mod session;
 pub mod tools;
 pub mod topologies;
+pub mod windows;
 
 pub use abi::ABI;
 pub use errors::{Class, Error, Result};

@@ -48,6 +48,7 @@ impl Session {
 
     pub(crate) fn end(&self, call: &'static str) -> Result {
         Owner::Session(self.id()).end()?;
+        crate::windows::withdraw_all(call, self);
         self.close(call);
         Ok(())
     }

@@ -43,6 +43,12 @@ pub enum Class {
     Quota,
     ReadOnly,
     UnsupportedOperation,
+    Disp,
+    RmaAttach,
+    RmaFlavor,
+    RmaRange,
+    RmaShared,
+    RmaSync,
     /// A wait can never end, because a rank has finalized.
     ProcFinalized,
     ProcFailed,

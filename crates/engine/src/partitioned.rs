@@ -193,7 +193,7 @@ impl PartitionedReceive {
     /// Makes progress, and says whether a partition of the round that is active has arrived.
     pub fn arrived(&self, partition: usize) -> Result<bool> {
         let engine = self.0.lock().unwrap().channel.engine().clone();
-        engine.test_for(|_| None::<()>);
+        engine.progress_while_polling();
         let mut this = self.0.lock().unwrap();
         check_partition(partition, this.partitions)?;
         let Poll::Ready(len) = this.post(None) else { return Ok(false) };

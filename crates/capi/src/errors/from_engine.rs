@@ -31,6 +31,7 @@ impl From<engine::Error> for Error {
             Name Port Service Spawn
             Access Amode BadFile Conversion FileExists FileInUse Io NoSpace NoSuchFile
             NotSame Quota ReadOnly UnsupportedOperation
+            Disp RmaAttach RmaFlavor RmaRange RmaShared RmaSync
             ProcFinalized ProcFailed ProcFailedPending Revoked
         );
         blamed(Error::new(class, &error), &error)

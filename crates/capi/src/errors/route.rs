@@ -25,6 +25,7 @@ fn handler_of(kind: Kind, object: Handle) -> Option<(Handle, Held<Errhandler>)> 
     let handler = match kind {
         Kind::Comm => Ref::<Communicator>::existing(object)?.handler.current(),
         Kind::Session => Ref::<Session>::existing(object)?.handler.current(),
+        Kind::Win => Ref::<crate::windows::Window>::existing(object)?.handler.current(),
         Kind::File => crate::files::handler_of(object),
         Kind::Group => {
             let session = *Ref::<Group>::existing(object)?.session.as_ref()?.handle.get()?;

@@ -112,6 +112,11 @@ impl Engine {
         self.work_unlocked(core, false) || moved
     }
 
+    /// Makes progress for a caller that is likely to be in a loop, waiting for another rank.
+    pub fn progress_while_polling(&self) {
+        self.test_for(|_| None::<()>);
+    }
+
     /// The non-blocking form of `wait_until`. A crowded rank that finds nothing lets another run.
     pub(crate) fn test_for<T>(&self, mut ready: impl FnMut(&mut Core) -> Option<T>) -> Option<T> {
         let moved = self.progress();
@@ -136,7 +141,7 @@ impl Engine {
             }
             if sleeper.take_wake() {
                 // A future that wakes itself must not keep the engine from its work.
-                self.test_for(|_| None::<()>);
+                self.progress_while_polling();
             } else {
                 let wait = Wait { call, goal: Goal::Woken(&sleeper) };
                 let _ = self.wait_until(&wait, |_| sleeper.take_wake().then_some(()));

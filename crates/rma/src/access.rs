@@ -1,0 +1,180 @@
+//! The operations that move data, and the checks that all of them share.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use datatype::{Buffer, Datatype, Operator, Primitive};
+use engine::{Class, Error, RequestId, Result};
+
+use crate::direct;
+use crate::window::{Flavour, Part, Reach, Window};
+
+/// Items in one rank's part of a window.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub rank: u32,
+    /// In the rank's displacement unit; an address in a dynamic window.
+    pub displacement: isize,
+    pub count: usize,
+    pub datatype: &'a Datatype,
+}
+
+/// What is done to a target.
+#[derive(Clone, Copy)]
+pub enum Access<'a> {
+    Put(&'a Buffer),
+    Get(&'a Buffer),
+    /// One atomic step: the old values go to `result`, and `data` is combined in.
+    Accumulate {
+        operator: Operator,
+        data: &'a Buffer,
+        result: Option<&'a Buffer>,
+    },
+    CompareAndSwap {
+        data: &'a Buffer,
+        compare: &'a Buffer,
+        result: &'a Buffer,
+    },
+}
+
+impl<'a> Access<'a> {
+    /// The bytes that come from the origin.
+    #[inline]
+    pub(crate) fn data(self) -> Option<&'a Buffer> {
+        match self {
+            Self::Get(_) | Self::Accumulate { operator: Operator::NoOp, .. } => None,
+            Self::Put(data) | Self::Accumulate { data, .. } | Self::CompareAndSwap { data, .. } => Some(data),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn result(self) -> Option<&'a Buffer> {
+        match self {
+            Self::Put(_) => None,
+            Self::Accumulate { result, .. } => result,
+            Self::Get(result) | Self::CompareAndSwap { result, .. } => Some(result),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_atomic(self) -> bool {
+        !matches!(self, Self::Put(_) | Self::Get(_))
+    }
+
+    /// Does it to memory of this process, which holds `primitive` and is no shorter than the data.
+    #[inline]
+    pub(crate) fn apply(self, primitive: Primitive, target: &Buffer) {
+        self.result().map(|result| result.copy_from(target));
+        match self {
+            Self::Get(_) | Self::Accumulate { operator: Operator::NoOp, .. } => {}
+            Self::CompareAndSwap { compare, .. } if compare.to_vec() != target.to_vec() => {}
+            Self::Put(data) | Self::CompareAndSwap { data, .. } => drop(target.copy_from(data)),
+            Self::Accumulate { operator, data, .. } => {
+                let target = target.clone().truncated(data.len());
+                operator.combine(primitive, data, &target, &target);
+            }
+        }
+    }
+}
+
+impl Window {
+    /// Starts an operation, which the next flush or the end of the epoch completes. With
+    /// `requested`, the request that is returned is done when the origin's buffers are free.
+    ///
+    /// # Safety
+    /// In a dynamic window, the target is memory that its rank has attached.
+    #[inline]
+    pub unsafe fn access(
+        &self,
+        call: &'static str,
+        access: Access<'_>,
+        target: Target<'_>,
+        requested: bool,
+    ) -> Result<RequestId> {
+        let part = self.part(target.rank)?;
+        self.check_epoch(part, target.rank)?;
+        let len = target.count * target.datatype.size();
+        let (sent, room) = (access.data().map_or(0, Buffer::len), access.result().map_or(len, Buffer::len));
+        if sent > len || room < len {
+            return Err(mismatch(if sent > len { sent } else { room }, len));
+        }
+        if len == 0 {
+            return Ok(RequestId::SENT);
+        }
+        let address = self.locate(part, &target)?;
+        if part.reach == Reach::Requests {
+            return self.send_access(call, access, &target, address, requested);
+        }
+        // SAFETY: the target lies in the window. For another process it only serves to list runs.
+        let memory = unsafe { Buffer::new(address as *mut u8, target.count, target.datatype) };
+        let (control, primitive) =
+            (self.home.control(target.rank), target.datatype.primitive().unwrap_or(Primitive::Byte));
+        let work = || match part.reach {
+            Reach::Process(pid) => control.visit(|| direct::apply(access, primitive, pid, &memory)),
+            _ if control.is_withdrawn() => None,
+            _ => {
+                access.apply(primitive, &memory);
+                Some(Ok(()))
+            }
+        };
+        let work = || match work() {
+            Some(Ok(())) => Ok(RequestId::SENT),
+            failure => Err(self.explain(target.rank, failure.and_then(Result::err))),
+        };
+        if self.comm().engine().job().survive && self.has_died(target.rank) {
+            return Err(self.home.gone(target.rank));
+        }
+        if access.is_atomic() {
+            return control.atomically(|| self.home.check_alive(), work);
+        }
+        self.unfenced.store(true, Relaxed);
+        work()
+    }
+
+    fn has_died(&self, rank: u32) -> bool {
+        self.home.check_alive().is_err() && self.home.gone(rank).class() == Class::ProcFailed
+    }
+
+    #[cold]
+    fn explain(&self, rank: u32, cause: Option<std::io::Error>) -> Error {
+        match cause.filter(|_| !self.has_died(rank)) {
+            Some(cause) => {
+                Error::new(Class::RmaRange, format!("rank {rank} has no such memory in the window: {cause}"))
+            }
+            None => self.home.gone(rank),
+        }
+    }
+
+    /// The address of the target's first item.
+    #[inline]
+    fn locate(&self, part: &Part, target: &Target<'_>) -> Result<usize> {
+        if self.flavour() == Flavour::Dynamic {
+            return Ok(target.displacement as usize);
+        }
+        let inside = || {
+            let (start, bytes) = (
+                target.displacement.checked_mul(part.unit as isize)?,
+                target.datatype.footprint(target.count)?,
+            );
+            let fits = start >= 0
+                && start.checked_add(bytes.start)? >= 0
+                && start.checked_add(bytes.end)? as usize <= part.memory.len;
+            fits.then(|| part.memory.address.wrapping_add_signed(start))
+        };
+        inside().ok_or_else(|| outside(part, target))
+    }
+}
+
+#[cold]
+fn mismatch(origin: usize, target: usize) -> Error {
+    let text = format!("the origin's count and datatype give {origin} bytes, and the target's {target}");
+    Error::new(Class::Truncate, text)
+}
+
+#[cold]
+fn outside(part: &Part, &Target { rank, displacement, count, .. }: &Target<'_>) -> Error {
+    let (len, unit) = (part.memory.len, part.unit);
+    let text = format!(
+        "target_disp is {displacement} and target_count {count}, which reaches outside the {len} bytes that rank {rank} has in the window, in units of {unit}"
+    );
+    Error::new(if displacement < 0 { Class::Disp } else { Class::RmaRange }, text)
+}

@@ -1,0 +1,169 @@
+//! The origin's side of a window that is reached by requests.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+
+use datatype::{Operator, Scratch};
+use engine::{Class, Error, Mode, Outcome, RequestId, Result, State, TAG_LIMIT};
+
+use crate::request::{self, FIRST_FREE_TAG, Kind, REQUEST, Request};
+use crate::window::Window;
+use crate::{Access, Target};
+
+/// Past this many requests with no flush, an origin waits for its target, so that memory stays flat.
+const UNFLUSHED_LIMIT: usize = 4096;
+
+/// What has been started towards one rank.
+#[derive(Default)]
+pub(crate) struct Outstanding {
+    /// Transfers from or into the origin's buffers.
+    transfers: VecDeque<RequestId>,
+    /// Requests since the target last confirmed all.
+    unconfirmed: usize,
+    /// Some of those change the target and have no reply.
+    needs_confirming: bool,
+}
+
+/// A question whose answer is on its way.
+pub(crate) struct Answer {
+    rank: u32,
+    receive: RequestId,
+    byte: Scratch,
+}
+
+impl Window {
+    fn new_request(&self, kind: Kind) -> Request {
+        Request::new(kind, FIRST_FREE_TAG + self.next_tag.fetch_add(2, Relaxed) % (TAG_LIMIT / 2 + 1))
+    }
+
+    #[inline(never)]
+    pub(crate) fn send_access(
+        &self,
+        call: &'static str,
+        access: Access<'_>,
+        target: &Target<'_>,
+        address: usize,
+        requested: bool,
+    ) -> Result<RequestId> {
+        let (comm, rank) = (self.comm(), target.rank);
+        let (engine, part) = (comm.engine(), self.part(rank)?);
+        let state = engine.state_of(comm.group().peer(rank));
+        if state > State::Finalized || (state == State::Finalized && comm.session().is_world_model()) {
+            return Err(self.home.gone(rank));
+        }
+        self.take_promised_lock(call, rank)?;
+        if part.outstanding.lock().unwrap().unconfirmed >= UNFLUSHED_LIMIT {
+            self.complete(call, rank..rank + 1, true)?;
+        }
+        let (kind, operator) = match access {
+            Access::Put(_) => (Kind::Put, Operator::Replace),
+            Access::Get(_) => (Kind::Get, Operator::NoOp),
+            Access::Accumulate { operator, result: None, .. } => (Kind::Accumulate, operator),
+            Access::Accumulate { operator, .. } => (Kind::GetAccumulate, operator),
+            Access::CompareAndSwap { .. } => (Kind::CompareAndSwap, Operator::Replace),
+        };
+        let (mut description, data) = (Vec::new(), access.data().cloned().unwrap_or_default());
+        target.datatype.encode(&mut description);
+        if let Access::CompareAndSwap { compare, .. } = access {
+            description.extend(compare.to_vec());
+        }
+        let (count, lens) = (target.count, (description.len(), data.len()));
+        let head =
+            Request { operator, address, count, description: lens.0, data: lens.1, ..self.new_request(kind) };
+
+        let mut outstanding = part.outstanding.lock().unwrap();
+        let mut transfers =
+            Vec::from_iter(access.result().map(|into| comm.irecv(into, rank, head.tag + 1)).transpose()?);
+        if head.is_inline() {
+            request::post_bytes(comm, &[head.encode(), description, data.to_vec()].concat(), rank, REQUEST)?;
+        } else {
+            request::post_bytes(comm, &head.encode(), rank, REQUEST)?;
+            request::post_bytes(comm, &description, rank, head.tag)?;
+            transfers.push(comm.isend(&data, rank, head.tag, Mode::Standard)?);
+        }
+        outstanding.unconfirmed += 1;
+        outstanding.needs_confirming |=
+            access.result().is_none() || self.flavour() == crate::Flavour::Dynamic;
+        if !requested || transfers.is_empty() {
+            outstanding.transfers.extend(transfers);
+            return Ok(RequestId::SENT);
+        }
+        // Both the user and a flush may wait for it.
+        let (users, owner) = (engine.external(), engine.clone());
+        outstanding.transfers.push_back(engine.spawn(async move {
+            let outcome = owner.join_all(transfers).await;
+            owner.complete(users, outcome.clone());
+            outcome
+        }));
+        Ok(users)
+    }
+
+    /// Sends a request that the target answers once it has served all those before.
+    pub(crate) fn ask(&self, rank: u32, kind: Kind) -> Result<Answer> {
+        let (request, byte) = (self.new_request(kind), Scratch::bytes(1));
+        let receive = self.comm().irecv(&byte.buffer(), rank, request.tag + 1)?;
+        request::post_bytes(self.comm(), &request.encode(), rank, REQUEST)?;
+        Ok(Answer { rank, receive, byte })
+    }
+
+    pub(crate) fn hear(&self, call: &'static str, Answer { rank, receive, byte }: Answer) -> Result<()> {
+        self.conclude(rank, self.comm().engine().wait_owned(call, receive))?;
+        let text =
+            || format!("an operation reached outside the memory that rank {rank} has attached to the window");
+        if byte.buffer().to_vec() == [1] { Ok(()) } else { Err(Error::new(Class::RmaRange, text())) }
+    }
+
+    fn conclude(&self, rank: u32, outcome: Outcome) -> Result<()> {
+        match outcome.error {
+            Some(error) if matches!(error.class(), Class::ProcFinalized | Class::ProcFailed) => {
+                Err(self.home.gone(rank))
+            }
+            error => error.map_or(Ok(()), Err),
+        }
+    }
+
+    /// Waits until the origin's buffers are free and, with `remotely`, the targets have done all.
+    pub(crate) fn complete(
+        &self,
+        call: &'static str,
+        ranks: std::ops::Range<u32>,
+        remotely: bool,
+    ) -> Result<()> {
+        let engine = self.comm().engine();
+        // The locks are kept, so that another thread's flush cannot return before this one.
+        let mut busy = Vec::new();
+        for rank in ranks {
+            let mut outstanding = self.parts[rank as usize].outstanding.lock().unwrap();
+            if outstanding.unconfirmed > 0 {
+                let confirms = remotely && std::mem::take(&mut outstanding.needs_confirming);
+                busy.push((rank, confirms.then(|| self.ask(rank, Kind::Flush)).transpose()?, outstanding));
+            }
+        }
+        let mut result = Ok(());
+        for (rank, answer, mut outstanding) in busy {
+            for transfer in outstanding.transfers.drain(..) {
+                result = result.and(self.conclude(rank, engine.wait_owned(call, transfer)));
+            }
+            result = result.and(answer.map_or(Ok(()), |answer| self.hear(call, answer)));
+            outstanding.unconfirmed *= usize::from(outstanding.needs_confirming);
+        }
+        result
+    }
+
+    pub(crate) fn tell_own_server(&self, kind: Kind) {
+        if self.server.lock().unwrap().is_some() {
+            let _ = request::post_bytes(
+                self.comm(),
+                &self.new_request(kind).encode(),
+                self.comm().rank(),
+                REQUEST,
+            );
+        }
+    }
+
+    pub(crate) fn stop_server(&self, call: &'static str) {
+        self.tell_own_server(Kind::Stop);
+        let server = self.server.lock().unwrap().take();
+        server.map(|server| self.comm().engine().wait_owned(call, server));
+    }
+}

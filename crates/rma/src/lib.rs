@@ -1,0 +1,20 @@
+//! One-sided communication, on the engine's public interface.
+//!
+//! A window reaches its targets in one of two ways, the same on all its ranks. On one host, an
+//! origin does everything itself, through shared memory or single copy. Otherwise it sends
+//! requests, which a task at the target serves whenever that rank is in the engine.
+
+mod access;
+mod client;
+mod control;
+mod direct;
+mod epochs;
+mod request;
+mod server;
+mod setup;
+mod window;
+
+pub use access::{Access, Target};
+pub use control::LockKind;
+pub use setup::Memory;
+pub use window::{Flavour, Window};

@@ -1,0 +1,173 @@
+//! Making a window: finding the way to each rank's memory.
+
+use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::{Arc, Mutex};
+
+use datatype::Operator;
+use engine::{Class, Comm, Error, Result};
+use os::{Mapping, Span};
+
+use crate::control::Control;
+use crate::window::{Flavour, Home, Part, Reach, Window};
+
+const PAGE: usize = 4096;
+
+/// Where a rank's part of a window comes from.
+#[derive(Debug, Clone, Copy)]
+pub enum Memory {
+    Given(Span),
+    Allocate(usize),
+    /// Mapped by all ranks, which must be on one host. With `packed`, each part follows the last.
+    Shared {
+        len: usize,
+        packed: bool,
+    },
+    Dynamic,
+}
+
+/// What each rank tells the others, as words.
+#[derive(Clone, Copy)]
+struct Card {
+    host: u64,
+    pid: u32,
+    len: usize,
+    unit: usize,
+    packed: bool,
+    /// A word of the rank's memory that holds its `host`, for testing single copy.
+    probe: usize,
+}
+
+fn no_memory(len: usize, cause: std::io::Error) -> Error {
+    Error::new(Class::NoMem, format!("cannot map {len} bytes for the window: {cause}"))
+}
+
+fn all_agree(call: &'static str, comm: &Comm, mine: bool) -> Result<bool> {
+    let mut all = [i64::from(mine)];
+    comm.allreduce_values(call, &mut all, Operator::Min)?;
+    Ok(all[0] == 1)
+}
+
+/// One segment of `len` bytes in all ranks, unless one of them cannot have it. It has no name, so
+/// the others open it through rank 0's descriptor.
+fn share(call: &'static str, comm: &Comm, first_pid: u32, len: usize) -> Result<Option<Mapping>> {
+    let own = (comm.rank() == 0).then(|| os::memfd(c"campion-window").ok()).flatten();
+    let mut mapping = own.as_ref().and_then(|file| Mapping::sized(file.as_fd(), len).ok());
+    let mut descriptor = [own.as_ref().filter(|_| mapping.is_some()).map_or(-1, AsRawFd::as_raw_fd)];
+    comm.bcast_values(call, &mut descriptor, 0)?;
+    let path = format!("/proc/{first_pid}/fd/{}", descriptor[0]);
+    // In another pid namespace, that path would be some other process's.
+    let is_ours = || {
+        std::fs::read_link(&path).is_ok_and(|to| to.to_string_lossy().starts_with("/memfd:campion-window"))
+    };
+    if comm.rank() != 0 && is_ours() {
+        let file = File::options().read(true).write(true).open(&path).ok();
+        mapping = file.and_then(|file| Mapping::shared(file.as_fd(), len).ok());
+    }
+    Ok(if all_agree(call, comm, mapping.is_some())? { mapping } else { None })
+}
+
+/// Where each allocated part starts, after the controls, and where the last ends.
+fn offsets(cards: &[Card], allocated: bool) -> Option<Vec<usize>> {
+    let packed = cards.iter().all(|card| card.packed);
+    let mut offsets = vec![(cards.len() * size_of::<Control>()).next_multiple_of(PAGE)];
+    for card in cards {
+        let len = if allocated { card.len } else { 0 };
+        let end = offsets[offsets.len() - 1].checked_add(len)?;
+        offsets.push(end.checked_next_multiple_of(if packed { 1 } else { 128 })?);
+    }
+    Some(offsets)
+}
+
+impl Window {
+    /// Makes a window together with all ranks of `comm`.
+    ///
+    /// # Safety
+    /// Given memory stays valid, for other ranks to read and write, until the window is freed or
+    /// this rank has withdrawn.
+    pub unsafe fn new(call: &'static str, comm: &Comm, memory: Memory, unit: usize) -> Result<Self> {
+        if comm.remote_group().is_some() {
+            return Err(Error::new(
+                Class::Comm,
+                "comm is an intercommunicator, and a window needs one group",
+            ));
+        }
+        let (flavour, given, packed) = match memory {
+            Memory::Given(span) => (Flavour::Create, span, false),
+            Memory::Allocate(len) => (Flavour::Allocate, Span { address: 0, len }, false),
+            Memory::Shared { len, packed } => (Flavour::Shared, Span { address: 0, len }, packed),
+            Memory::Dynamic => (Flavour::Dynamic, Span::default(), false),
+        };
+        let (comm, allocated) = (comm.dup(call)?, matches!(flavour, Flavour::Allocate | Flavour::Shared));
+        comm.set_name("a window");
+        let job = comm.engine().job();
+        let mut hasher = DefaultHasher::new();
+        job.host_names[job.host_of[job.rank as usize] as usize].hash(&mut hasher);
+        let host = Box::new(hasher.finish());
+        let probe = (&raw const *host).expose_provenance();
+        let words =
+            [*host, std::process::id().into(), given.len as u64, unit as u64, packed.into(), probe as u64];
+        let card = |[host, pid, len, unit, packed, probe]: [u64; 6]| Card {
+            host,
+            pid: pid as u32,
+            len: len as usize,
+            unit: unit as usize,
+            packed: packed != 0,
+            probe: probe as usize,
+        };
+        let cards: Vec<Card> = comm.allgather_values(call, words)?.into_iter().map(card).collect();
+        let rank = comm.rank() as usize;
+
+        let mut together = cards.len() > 1 && cards.iter().all(|card| card.host == *host);
+        together &= flavour == Flavour::Shared || settings::TRANSPORT.text() == "auto";
+        if together && !allocated {
+            let reaches = |card: &Card| {
+                os::remote_memory::peek(card.pid, card.probe).is_ok_and(|word| word == card.host)
+            };
+            together = all_agree(call, &comm, settings::SINGLE_COPY.is_on() && cards.iter().all(reaches))?;
+        }
+        let too_large =
+            || Error::new(Class::NoMem, "the window's parts add up to more than the address space");
+        let mut starts = offsets(&cards, allocated).ok_or_else(too_large)?;
+        let shared = if together { share(call, &comm, cards[0].pid, starts[cards.len()])? } else { None };
+        let by_requests = shared.is_none() && cards.len() > 1;
+        if by_requests && flavour == Flavour::Shared {
+            let text = "the ranks cannot map one memory: it is too large, or they are not on one host; \
+                        MPI_Comm_split_type with MPI_COMM_TYPE_SHARED groups those that are";
+            return Err(Error::new(Class::RmaShared, text));
+        }
+        let own_len = PAGE.saturating_add(if allocated { given.len } else { 0 });
+        if shared.is_none() {
+            starts[rank] = PAGE;
+        }
+        let segment =
+            shared.map_or_else(|| Mapping::private(own_len).map_err(|cause| no_memory(own_len, cause)), Ok);
+        let segment = comm.all_succeed(call, segment)?;
+        let mapped_at = |rank: usize| segment.base().expose_provenance() + starts[rank];
+        let own_address = if allocated { mapped_at(rank) } else { given.address };
+        let addresses = comm.allgather_values(call, own_address as u64)?;
+
+        let part = |(other, card): (usize, &Card)| {
+            let (reach, address) = match () {
+                () if other == rank => (Reach::Mapped, own_address),
+                () if by_requests => (Reach::Requests, addresses[other] as usize),
+                () if allocated => (Reach::Mapped, mapped_at(other)),
+                () => (Reach::Process(card.pid), addresses[other] as usize),
+            };
+            Part {
+                memory: Span { address, len: card.len },
+                unit: card.unit,
+                reach,
+                epoch: 0.into(),
+                outstanding: Mutex::default(),
+            }
+        };
+        let parts = cards.iter().enumerate().map(part).collect();
+        let home = Arc::new(Home { comm, segment, by_requests, flavour, attached: Mutex::default() });
+        let server =
+            Mutex::new(by_requests.then(|| home.comm.engine().spawn(crate::server::serve(home.clone()))));
+        let (epoch, locks, active, unfenced, next_tag) = Default::default();
+        Ok(Self { home, parts, epoch, locks, active, unfenced, next_tag, server })
+    }
+}

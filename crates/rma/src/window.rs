@@ -1,0 +1,206 @@
+//! A window's state, and its end.
+
+use std::future::poll_fn;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+use std::sync::{Arc, Mutex};
+use std::task::Poll;
+
+use engine::{Class, Comm, Error, Outcome, RequestId, Result, State};
+use os::{Mapping, Span};
+
+use crate::client::Outstanding;
+use crate::control::Control;
+use crate::epochs::Active;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flavour {
+    Create,
+    Allocate,
+    Shared,
+    Dynamic,
+}
+
+/// How this process reaches one rank's memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// By loads and stores.
+    Mapped,
+    /// By single copy, through this pid.
+    Process(u32),
+    Requests,
+}
+
+/// One rank's part of the window.
+pub(crate) struct Part {
+    /// In this process if the part is mapped, else in its owner.
+    pub memory: Span,
+    pub unit: usize,
+    pub reach: Reach,
+    /// The bits of `epochs` that allow access to it.
+    pub epoch: AtomicU8,
+    pub outstanding: Mutex<Outstanding>,
+}
+
+/// What the window's server shares with it.
+pub(crate) struct Home {
+    pub comm: Comm,
+    /// The controls, then any memory that the window allocated. Private if `by_requests`.
+    pub segment: Mapping,
+    pub by_requests: bool,
+    pub flavour: Flavour,
+    pub attached: Mutex<Vec<Range<usize>>>,
+}
+
+pub struct Window {
+    pub(crate) home: Arc<Home>,
+    pub(crate) parts: Vec<Part>,
+    /// The bits of `epochs` that allow access to all ranks, and the number of single locks held.
+    pub(crate) epoch: AtomicU8,
+    pub(crate) locks: AtomicU32,
+    pub(crate) active: Mutex<Active>,
+    /// There have been plain stores or loads since the last fence.
+    pub(crate) unfenced: AtomicBool,
+    pub(crate) next_tag: AtomicU32,
+    pub(crate) server: Mutex<Option<RequestId>>,
+}
+
+impl Home {
+    /// A rank's control: any on one host, else only this rank's.
+    #[inline]
+    pub fn control(&self, rank: u32) -> &Control {
+        assert!(rank < self.comm.size());
+        let index = if self.by_requests { 0 } else { rank as usize };
+        // SAFETY: the segment starts with these controls, which are atomics that start as zeros.
+        unsafe { &*self.segment.base().cast::<Control>().add(index) }
+    }
+
+    /// Fails if a rank has died, since it may hold what this one waits for.
+    pub fn check_alive(&self) -> Result<()> {
+        let job = self.comm.engine().job();
+        let is_dead = |peer| peer < job.size && job.board.state(peer) == State::Failed;
+        self.comm.group().peers().position(is_dead).map_or(Ok(()), |rank| Err(self.gone(rank as u32)))
+    }
+
+    #[cold]
+    pub fn gone(&self, rank: u32) -> Error {
+        let (engine, peer) = (self.comm.engine(), self.comm.group().peer(rank));
+        let seen = (peer < engine.job().size).then(|| engine.job().board.state(peer));
+        let (class, fate) = match seen == Some(State::Failed) || engine.state_of(peer) == State::Failed {
+            true => (Class::ProcFailed, "died"),
+            false => (Class::ProcFinalized, "finalized"),
+        };
+        Error::new(class, format!("rank {rank} has {fate}, and its part of the window is gone")).about(rank)
+    }
+
+    /// Waits, serving others, for a condition that no message announces.
+    pub fn await_condition(
+        self: &Arc<Self>,
+        call: &'static str,
+        condition: impl Fn(&Self) -> bool + Send + 'static,
+    ) -> Result<()> {
+        if condition(self) {
+            return Ok(());
+        }
+        let (home, engine) = (self.clone(), self.comm.engine());
+        let turn = poll_fn(move |context| {
+            let error = match home.check_alive() {
+                _ if condition(&home) => None,
+                Err(error) => Some(error),
+                Ok(()) => {
+                    context.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
+            };
+            Poll::Ready(Outcome { error, ..Outcome::EMPTY })
+        });
+        engine.wait_owned(call, engine.spawn(turn)).into_result().map(drop)
+    }
+}
+
+impl Window {
+    /// The window's own communicator, which is not for messages of the user's.
+    #[inline]
+    pub fn comm(&self) -> &Comm {
+        &self.home.comm
+    }
+
+    pub fn flavour(&self) -> Flavour {
+        self.home.flavour
+    }
+
+    #[inline]
+    pub(crate) fn part(&self, rank: u32) -> Result<&Part> {
+        #[cold]
+        fn refuse(rank: u32, size: usize) -> Error {
+            Error::new(
+                Class::Rank,
+                format!("rank is {}, but the window's ranks are 0 to {}", rank as i32, size - 1),
+            )
+        }
+        self.parts.get(rank as usize).ok_or_else(|| refuse(rank, self.parts.len()))
+    }
+
+    /// A rank's memory, if this process can load and store there, and its displacement unit.
+    pub fn memory_of(&self, rank: u32) -> Result<(Option<Span>, usize)> {
+        let part = self.part(rank)?;
+        Ok(((part.reach == Reach::Mapped).then_some(part.memory), part.unit))
+    }
+
+    fn check_dynamic(&self) -> Result<()> {
+        let text = "memory is attached only to a window from MPI_Win_create_dynamic";
+        if self.flavour() == Flavour::Dynamic { Ok(()) } else { Err(Error::new(Class::RmaFlavor, text)) }
+    }
+
+    /// # Safety
+    /// The memory stays valid, for other ranks to read and write, until it is detached.
+    pub unsafe fn attach(&self, memory: Span) -> Result<()> {
+        self.check_dynamic()?;
+        let (mut attached, new) =
+            (self.home.attached.lock().unwrap(), memory.address..memory.address + memory.len);
+        let place = attached.partition_point(|old| old.start < new.start);
+        if attached[place.saturating_sub(1)..]
+            .iter()
+            .take(2)
+            .any(|old| old.start < new.end && new.start < old.end)
+        {
+            return Err(Error::new(
+                Class::RmaAttach,
+                format!("{new:#x?} overlaps memory that is attached already"),
+            ));
+        }
+        attached.insert(place, new);
+        Ok(())
+    }
+
+    pub fn detach(&self, address: usize) -> Result<()> {
+        self.check_dynamic()?;
+        let mut attached = self.home.attached.lock().unwrap();
+        let place = attached.binary_search_by_key(&address, |range| range.start);
+        let unknown =
+            |_| Error::new(Class::RmaAttach, format!("base is {address:#x}, where nothing is attached"));
+        attached.remove(place.map_err(unknown)?);
+        Ok(())
+    }
+
+    /// Frees the window together with those of its ranks that have not left.
+    pub fn free(&self, call: &'static str) -> Result<()> {
+        self.check_no_epoch()?;
+        let flushed = self.flush_every(call, true);
+        if self.comm().barrier(call).is_err() {
+            // Shrinking is a barrier among those that remain.
+            let _ = self.comm().shrink(call);
+        }
+        self.withdraw(call);
+        flushed.or_else(|error| if error.rank().is_some() { Ok(()) } else { Err(error) })
+    }
+
+    /// Leaves the window without waiting for the others. Once this returns no other rank touches
+    /// this one's memory, and their operations on it fail.
+    pub fn withdraw(&self, call: &'static str) {
+        self.release_everything(call);
+        let rank = self.comm().rank();
+        let _ = self.home.await_condition(call, move |home| home.control(rank).withdraw());
+        self.stop_server(call);
+    }
+}
