@@ -220,6 +220,17 @@ impl Comm {
         Ok(Self::build(&this.session, context, derived, addressed, remote, local, Some(parent.clone())))
     }
 
+    /// A number that all members of an intracommunicator get alike, and that no other call gives.
+    /// It is ordered as a collective, but sends nothing.
+    pub fn unique_key(&self) -> u64 {
+        let this = &self.0;
+        let seed = mix(this.derived, self.next_collective().into());
+        this.addressed.peers().zip(0..).fold(seed, |key, (peer, rank)| {
+            let process = this.engine.process(peer);
+            mix(mix(key, process.job), u64::from(process.rank) << 32 | u64::from(this.remote.of(rank)))
+        })
+    }
+
     fn build(
         session: &Session,
         context: u32,

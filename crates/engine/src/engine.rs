@@ -26,7 +26,7 @@ pub struct Engine {
     pub(crate) pacing: Pacing,
     pub(crate) sessions: Mutex<Sessions>,
     threads_allowed: AtomicBool,
-    own_threads: AtomicUsize,
+    pub(crate) own_threads: AtomicUsize,
     checking: bool,
     job: Arc<Job>,
 }

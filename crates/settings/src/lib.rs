@@ -68,6 +68,10 @@ declare! {
         "The error handler of a C or Fortran program until it sets another, and outside `MPI_Init` and `MPI_Finalize`.";
     UNEXPECTED_BUDGET: Kind::Number, "48M",
         "The memory that a rank gives to messages that came before their receive. Past it, their senders are slowed.";
+    POOL_MEMORY: Kind::Number, "256",
+        "MiB of payloads that an agent of a task pool keeps in memory, unless the program says otherwise.";
+    POOL_FOLDER: Kind::Text, "",
+        "The local folder to which an agent spills payloads, unless the program names one. By default it is `TMPDIR` or `/tmp`.";
     PROGRESS_THREAD: Kind::Switch, "0",
         "Starts a thread that advances transfers and non-blocking collectives while the program computes.";
 }

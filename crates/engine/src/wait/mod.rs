@@ -10,13 +10,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 pub(crate) use pace::Pacing;
-pub(crate) use sleep::{Ringer, Sleepers};
+pub(crate) use sleep::{Ringer, Sleeper, Sleepers};
 
 use crate::engine::Locked;
 use crate::protocol::{Core, Posting};
 use crate::{Engine, RequestId, RequestSet, Result};
 use pace::Pace;
-use sleep::{Rest, Sleeper};
+use sleep::Rest;
 
 /// What a thread waits for: this says what wakes it, and whether it can ever come.
 #[derive(Clone, Copy)]

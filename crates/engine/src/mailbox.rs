@@ -1,0 +1,156 @@
+//! Letters between any processes that share a key, for a service whose members come and go.
+//!
+//! Unlike a communicator a mailbox has no group, so a death or a revocation disturbs nothing.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::task::Waker;
+use std::time::Instant;
+
+use datatype::Buffer;
+use rustc_hash::FxHashSet;
+
+use crate::protocol::Sending;
+use crate::wait::{Goal, Sleeper, Wait};
+use crate::{ANY, Comm, Engine, Group, Mode, PeerId, ProcessId, RequestId, Result, Session};
+
+pub enum Delivery {
+    /// Letters from one sender with one tag come in order, and none is skipped.
+    Letter { from: ProcessId, tag: u32, bytes: Vec<u8> },
+    /// A process has died or finalized, whether or not it ever wrote. Nothing more comes from it.
+    Departure(ProcessId),
+}
+
+struct Parcel<T> {
+    peer: PeerId,
+    tag: u32,
+    request: RequestId,
+    bytes: T,
+}
+
+/// It belongs to the thread that opened it, which no report of a deadlock counts.
+pub struct Mailbox {
+    comm: Comm,
+    sleeper: Arc<Sleeper>,
+    outgoing: Vec<Parcel<Arc<Vec<u8>>>>,
+    /// Each with the length that its bytes will have.
+    incoming: Vec<Parcel<(Vec<u8>, usize)>>,
+    departures_seen: Option<u64>,
+    departed: FxHashSet<PeerId>,
+}
+
+impl Mailbox {
+    /// Letters that came before this call are kept for it.
+    pub fn open(session: &Session, key: u64) -> Result<Self> {
+        let engine = session.engine();
+        let comm = Comm::rendezvous(session, Group::range(engine.me(), 1), key)?;
+        engine.own_threads.fetch_add(1, Ordering::Relaxed);
+        Ok(Self {
+            sleeper: Sleeper::new(engine),
+            comm,
+            outgoing: Vec::new(),
+            incoming: Vec::new(),
+            departures_seen: None,
+            departed: FxHashSet::default(),
+        })
+    }
+
+    fn engine(&self) -> &Engine {
+        self.comm.engine()
+    }
+
+    /// A letter to a process that has departed is dropped.
+    pub fn send(&mut self, to: ProcessId, tag: u32, bytes: Arc<Vec<u8>>) {
+        let peer = self.engine().introduce(to, None);
+        // SAFETY: a send only reads, and the bytes are kept until its request is over.
+        let buffer = unsafe { Buffer::bytes(bytes.as_ptr().cast_mut(), bytes.len()) };
+        let request = self.engine().start_send(&Sending { peer, ..self.comm.sending(0, 0, tag) }, &buffer, 0);
+        self.outgoing.push(Parcel { peer, tag, request, bytes });
+    }
+
+    /// The tags of the letters that were still going out at the last [`Self::collect`], or came after.
+    pub fn unsent(&self) -> impl Iterator<Item = u32> {
+        self.outgoing.iter().map(|parcel| parcel.tag)
+    }
+
+    /// Gives what has come. Whatever happens from now on ends the next [`Self::wait`].
+    pub fn collect(&mut self) -> Vec<Delivery> {
+        let (engine, waker) = (self.comm.engine().clone(), self.waker());
+        engine.progress();
+        let mut core = engine.lock();
+        let posting = self.comm.posting(0, ANY, ANY);
+        while let Some(message) = core.take_message(&posting) {
+            let (peer, tag, len) = (message.peer, message.tag, message.len);
+            let mut bytes = Vec::with_capacity(len);
+            // SAFETY: the allocation has this size, and is kept untouched until the request is over.
+            let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), len) };
+            let request = core.start_matched_receive(&posting, message, &buffer, 0);
+            self.incoming.push(Parcel { peer, tag, request, bytes: (bytes, len) });
+        }
+        let slots = &mut core.slots;
+        self.outgoing.retain(|it| !slots.is_over(it.request) || (slots.take(it.request), false).1);
+        let (mut deliveries, mut behind) = (Vec::new(), Vec::new());
+        for parcel in std::mem::take(&mut self.incoming) {
+            if behind.contains(&(parcel.peer, parcel.tag)) || !core.slots.is_over(parcel.request) {
+                behind.push((parcel.peer, parcel.tag));
+                self.incoming.push(parcel);
+                continue;
+            }
+            let Parcel { peer, tag, request, bytes: (mut bytes, len) } = parcel;
+            let (arrived, from) = (core.slots.take(request).error.is_none(), core.links.process(peer));
+            if !arrived && self.departed.insert(peer) {
+                deliveries.push(Delivery::Departure(from));
+            } else if !self.departed.contains(&peer) {
+                // SAFETY: the receive has filled all of it.
+                unsafe { bytes.set_len(len) };
+                deliveries.push(Delivery::Letter { from, tag, bytes });
+            }
+        }
+        if self.departures_seen.replace(core.departures as u64) != self.departures_seen {
+            let session = self.comm.session().id();
+            let gone =
+                (0..core.links.states.len() as PeerId).filter(|&it| core.departure(it, session).is_some());
+            let news = gone.filter(|&peer| self.departed.insert(peer));
+            deliveries.extend(news.map(|peer| Delivery::Departure(core.links.process(peer))));
+        }
+        core.slots.watch(&waker);
+        deliveries
+    }
+
+    /// Ends a [`Self::wait`], from any thread.
+    pub fn waker(&self) -> Waker {
+        self.sleeper.clone().into()
+    }
+
+    /// Makes progress until there may be something to collect. A deadline can be a second late.
+    pub fn wait(&self, deadline: Option<Instant>) {
+        let wait = Wait { call: "the progress thread", goal: Goal::Woken(&self.sleeper) };
+        let is_over = || self.sleeper.take_wake() || deadline.is_some_and(|it| Instant::now() >= it);
+        let _ = self.engine().wait_until(&wait, |_| is_over().then_some(()));
+    }
+}
+
+/// Whole messages of bytes, as for the few words by which a service's members first meet.
+impl Comm {
+    pub fn send_bytes(&self, bytes: &[u8], dest: u32, tag: u32, mode: Mode) -> Result<()> {
+        // SAFETY: a send only reads, and ends within this call.
+        self.send(&unsafe { Buffer::bytes(bytes.as_ptr().cast_mut(), bytes.len()) }, dest, tag, mode)
+    }
+
+    pub fn recv_bytes(&self, source: u32, tag: u32) -> Result<Vec<u8>> {
+        let message = self.mprobe(source, tag)?;
+        let mut bytes = vec![0; message.status().len];
+        // SAFETY: the receive ends within this call.
+        message.recv(&unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) }).into_result()?;
+        Ok(bytes)
+    }
+}
+
+impl Drop for Mailbox {
+    fn drop(&mut self) {
+        let engine = self.comm.engine();
+        self.outgoing.drain(..).for_each(|parcel| engine.detach_with(parcel.request, parcel.bytes));
+        self.incoming.drain(..).for_each(|parcel| engine.detach_with(parcel.request, parcel.bytes));
+        engine.own_threads.fetch_sub(1, Ordering::Relaxed);
+    }
+}

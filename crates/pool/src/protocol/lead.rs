@@ -1,0 +1,113 @@
+//! The coordinator's part: it orders the entries, and holds back what follows from them until its
+//! deputies have them too.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::ledger::{KEEPERS, Ledger};
+use super::message::{Entry, Message, Request, Who};
+use super::node::Effect;
+
+pub struct Lead {
+    pub ledger: Ledger,
+    me: Who,
+    /// The number of batches so far, and how many of them each deputy has confirmed.
+    index: u64,
+    deputies: BTreeMap<Who, u64>,
+    entries: Vec<Entry>,
+    held: VecDeque<(u64, Vec<(Who, Message)>)>,
+    /// The agents that know who leads.
+    told: BTreeSet<Who>,
+    /// Agents may have come or gone. That cannot wait for a deputy, which may be one of them.
+    roster_changed: bool,
+    resending: bool,
+}
+
+impl Lead {
+    /// The first coordinator. The founders know it, and its deputies start with the same ledger.
+    pub fn found(me: Who, ledger: Ledger) -> Self {
+        let deputies = ledger.agents().take(KEEPERS).skip(1).map(|who| (who, 0)).collect();
+        Self { deputies, told: ledger.agents().collect(), resending: false, ..Self::take_over(me, ledger) }
+    }
+
+    pub fn take_over(me: Who, ledger: Ledger) -> Self {
+        Self {
+            ledger,
+            me,
+            index: 0,
+            deputies: BTreeMap::new(),
+            entries: Vec::new(),
+            held: VecDeque::new(),
+            told: BTreeSet::new(),
+            roster_changed: true,
+            resending: true,
+        }
+    }
+
+    pub fn enter(&mut self, from: Who, first: u64, requests: Vec<Request>) {
+        self.roster_changed |= requests.iter().any(|request| matches!(request, Request::Admit(_)));
+        self.entries.push(Entry::Requests { from, first, requests });
+    }
+
+    pub fn notice_departure(&mut self) {
+        self.roster_changed = true;
+    }
+
+    pub fn confirm(&mut self, deputy: Who, index: u64) {
+        self.deputies.entry(deputy).and_modify(|confirmed| *confirmed = index);
+    }
+
+    /// Entries that come while a batch is with the deputies make up the next one.
+    pub fn advance(&mut self, down: &BTreeSet<Who>, effects: &mut Vec<Effect>) {
+        self.release(effects);
+        while self.roster_changed || (self.held.is_empty() && !self.entries.is_empty()) {
+            let roster_changed = std::mem::take(&mut self.roster_changed);
+            if roster_changed {
+                self.entries.extend(self.ledger.agents().filter(|who| down.contains(who)).map(Entry::Gone));
+            }
+            if self.entries.is_empty() {
+                break;
+            }
+            self.log_batch(roster_changed, effects);
+            // An agent may have died before it was admitted.
+            self.roster_changed = roster_changed && self.ledger.agents().any(|who| down.contains(&who));
+            self.release(effects);
+        }
+    }
+
+    fn log_batch(&mut self, roster_changed: bool, effects: &mut Vec<Effect>) {
+        let entries: std::sync::Arc<[Entry]> = self.entries.drain(..).collect();
+        let mut messages = self.ledger.apply(&entries);
+        if std::mem::take(&mut self.resending) {
+            messages = self.ledger.unconfirmed();
+        }
+        self.index += 1;
+        self.held.push_back((self.index, messages));
+        if roster_changed {
+            self.announce(effects);
+        }
+        let (index, before) = (self.index, std::mem::take(&mut self.deputies));
+        for deputy in self.ledger.agents().take(KEEPERS).filter(|&who| who != self.me) {
+            let message = match before.get(&deputy) {
+                Some(_) => Message::Log { index, entries: entries.clone() },
+                None => Message::Snapshot { index, ledger: Box::new(self.ledger.clone()) },
+            };
+            self.deputies.insert(deputy, before.get(&deputy).copied().unwrap_or_default());
+            effects.push(Effect::Send(deputy, message));
+        }
+    }
+
+    fn announce(&mut self, effects: &mut Vec<Effect>) {
+        let seat = self.ledger.seat_of(self.me).expect("the coordinator is an agent");
+        for who in self.ledger.agents().filter(|&who| self.told.insert(who)) {
+            effects.extend(self.ledger.card_of(who).map(|card| Effect::Meet(who, card)));
+            effects.push(Effect::Send(who, Message::Leading { seat }));
+        }
+    }
+
+    fn release(&mut self, effects: &mut Vec<Effect>) {
+        let confirmed = self.deputies.values().copied().min().unwrap_or(self.index);
+        let ready = self.held.iter().take_while(|(index, _)| *index <= confirmed).count();
+        let messages = self.held.drain(..ready).flat_map(|(_, messages)| messages);
+        effects.extend(messages.map(|(who, message)| Effect::Send(who, message)));
+    }
+}

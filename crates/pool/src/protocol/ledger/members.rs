@@ -1,0 +1,201 @@
+//! Agents: how they join, leave and die, and how the pool ends.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::tasks::{Batch, State};
+use super::{KEEPERS, Ledger, Seat};
+use crate::Summary;
+use crate::protocol::message::{Card, Greeting, Key, Message, Order, Who};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Standing {
+    #[default]
+    Staying,
+    /// It is handing over what it holds.
+    Leaving,
+    Released,
+    Gone,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Doing {
+    /// The program runs outside any task, and could still push one.
+    #[default]
+    OwnWork,
+    Waiting,
+    /// It will run this task once the copies are in place.
+    Claiming(Key),
+    Running(Key),
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Member {
+    pub who: Who,
+    pub standing: Standing,
+    pub doing: Doing,
+    pub greeted: bool,
+    pub host: u64,
+    card: Option<Card>,
+    wants_results: bool,
+    pub watches: bool,
+    pub reserved: Option<Key>,
+    pub held: BTreeSet<Key>,
+    pub incoming: BTreeSet<Key>,
+    pub batches: Vec<Batch>,
+    /// It has refused a copy, or waits to push, and has had nothing to drop since.
+    pub full: bool,
+    pub blocked: bool,
+    /// How many orders it must have seen to know of the last `Drop`.
+    pub last_drop: u64,
+    pub requests_taken: u64,
+    pub orders_confirmed: u64,
+    pub unconfirmed: VecDeque<Order>,
+}
+
+impl Member {
+    pub fn orders_given(&self) -> u64 {
+        self.orders_confirmed + self.unconfirmed.len() as u64
+    }
+
+    pub fn orders_from(&self, first: u64) -> (Who, Message) {
+        let orders = self.unconfirmed.range((first - self.orders_confirmed) as usize..).cloned().collect();
+        (self.who, Message::Orders { first, orders, taken: self.requests_taken })
+    }
+
+    pub fn forget_orders(&mut self, seen: u64) {
+        self.unconfirmed.drain(..(seen - self.orders_confirmed) as usize);
+        self.orders_confirmed = seen;
+    }
+
+    pub fn stays(&self) -> bool {
+        self.standing == Standing::Staying
+    }
+}
+
+impl Ledger {
+    pub(super) fn seat(&mut self, who: Who, card: Option<Card>) {
+        self.seats.insert(who, self.members.len() as Seat);
+        self.members.push(Member { who, card, ..Member::default() });
+    }
+
+    pub(super) fn admit(&mut self, sponsor: Seat, joiners: &[(Who, Card)]) {
+        let welcome = !self.ended && joiners.iter().all(|(who, _)| !self.seats.contains_key(who));
+        if welcome {
+            joiners.iter().for_each(|(who, card)| self.seat(*who, Some(card.clone())));
+        }
+        self.order(sponsor, Order::Admitted(welcome));
+    }
+
+    /// An agent holds nothing before its greeting, so all can reach it by the time that they must.
+    pub(super) fn greet(&mut self, seat: Seat, greeting: &Greeting) {
+        let member = self.member_mut(seat);
+        (member.greeted, member.host, member.wants_results) = (true, greeting.host, greeting.wants_results);
+        self.retry_starved(usize::MAX);
+        let Some(card) = &greeting.card else { return };
+        let who = self.member(seat).who;
+        self.member_mut(seat).card = Some(card.clone());
+        let strangers = self.present().filter(|(_, other)| other.greeted && other.who.job != who.job);
+        let strangers: Vec<_> =
+            strangers.map(|(seat, other)| (seat, other.who, other.card.clone())).collect();
+        for (other_seat, other, other_card) in strangers {
+            self.order(other_seat, Order::Meet(who, card.clone()));
+            other_card.into_iter().for_each(|card| self.order(seat, Order::Meet(other, card)));
+        }
+    }
+
+    pub fn card_of(&self, who: Who) -> Option<Card> {
+        self.member(*self.seats.get(&who)?).card.clone()
+    }
+
+    pub(super) fn start_leaving(&mut self, seat: Seat) {
+        if self.member(seat).stays() {
+            self.stop_working(seat, false);
+            self.set_standing(seat, Standing::Leaving);
+            self.last_to_leave = seat;
+        }
+    }
+
+    fn set_standing(&mut self, seat: Seat, standing: Standing) {
+        let member = &mut self.members[seat as usize];
+        member.standing = standing;
+        self.changed.extend(member.held.iter().chain(&member.incoming));
+        // Tasks may have waited for this agent to have room.
+        self.retry_starved(usize::MAX);
+    }
+
+    fn stop_working(&mut self, seat: Seat, blame: bool) {
+        self.give_back(seat, blame);
+        self.waiting.retain(|&other| other != seat);
+        if let Some(key) = self.member_mut(seat).reserved.take() {
+            self.edit(key, |task| task.state = State::Queued);
+        }
+    }
+
+    pub(super) fn remove_member(&mut self, seat: Seat) {
+        self.stop_working(seat, true);
+        self.set_standing(seat, Standing::Gone);
+        self.fresh.remove(&seat);
+        while let Some(batch) = self.member_mut(seat).batches.pop() {
+            self.abort(seat, batch);
+        }
+        self.forget_holder(seat);
+        let who = self.member(seat).who;
+        let card = self.member_mut(seat).card.take();
+        *self.member_mut(seat) = Member { who, card, standing: Standing::Gone, ..Member::default() };
+    }
+
+    /// Tasks need a holder, so the last agent to leave is told to stay.
+    pub(super) fn keep_one_agent(&mut self) {
+        if self.tasks.is_empty() || self.members.iter().any(Member::stays) {
+            return;
+        }
+        let leavers = self.present().filter(|(_, member)| member.standing == Standing::Leaving);
+        if let Some(seat) = leavers.map(|(seat, _)| seat).max_by_key(|&seat| seat == self.last_to_leave) {
+            self.set_standing(seat, Standing::Staying);
+            self.order(seat, Order::Stay);
+        }
+    }
+
+    pub(super) fn end_if_idle(&mut self) {
+        let at_work = |member: &Member| member.stays() && member.doing != Doing::Waiting;
+        if self.ended || !self.tasks.is_empty() || self.members.iter().any(at_work) {
+            return;
+        }
+        self.ended = true;
+        self.summary.failed.sort_unstable();
+        self.summary.lost.sort_unstable();
+        let mut results = std::mem::take(&mut self.summary.results);
+        results.sort();
+        let brief = Arc::new(self.summary.clone());
+        let whole = Arc::new(Summary { results, ..self.summary.clone() });
+        for seat in std::mem::take(&mut self.waiting) {
+            let member = self.member_mut(seat);
+            member.standing = Standing::Leaving;
+            let summary = if member.wants_results { &whole } else { &brief };
+            self.order(seat, Order::End(summary.clone()));
+        }
+    }
+
+    /// Keepers go one at a time and last, so that each leaves a whole ledger behind it.
+    pub(super) fn release_leavers(&mut self) {
+        let is_free = |member: &Member| {
+            member.standing == Standing::Leaving
+                && member.held.is_empty()
+                && member.incoming.is_empty()
+                && member.batches.is_empty()
+        };
+        let free = self.present().enumerate().filter(|(_, (_, member))| is_free(member));
+        let (keepers, mut released): (Vec<_>, Vec<_>) =
+            free.map(|(place, (seat, _))| (place, seat)).partition(|&(place, _)| place < KEEPERS);
+        if released.is_empty() && !self.members.iter().any(|member| member.standing == Standing::Released) {
+            released.extend(keepers.last());
+        }
+        for (_, seat) in released {
+            self.member_mut(seat).standing = Standing::Released;
+            self.order(seat, Order::Release);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The pool's record of agents, tasks and holders. Equal entries give equal ledgers.
+
+mod copies;
+mod members;
+mod schedule;
+mod tasks;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use super::message::{Entry, Key, Message, Order, Request, Who};
+use crate::{Progress, Summary};
+use members::{Doing, Member, Standing};
+use schedule::Place;
+use tasks::Task;
+
+/// The coordinator and its deputies.
+pub const KEEPERS: usize = 3;
+
+/// An agent's place in the order of seniority. It is never reused.
+type Seat = u32;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Ledger {
+    members: Vec<Member>,
+    seats: BTreeMap<Who, Seat>,
+    tasks: BTreeMap<Key, Task>,
+    queue: BTreeMap<Place, Key>,
+    /// Counts the tasks that have been queued, to order those of one priority.
+    arrivals: u64,
+    /// Agents that wait for a task, and agents that could fetch their next one.
+    waiting: Vec<Seat>,
+    unreserved: BTreeSet<Seat>,
+    /// Tasks whose copies need a look, and those that lacked an agent with room.
+    changed: BTreeSet<Key>,
+    starved: VecDeque<Key>,
+    /// Where the search for a holder goes on, so that copies are spread evenly.
+    next_holder: usize,
+    last_to_leave: Seat,
+    summary: Summary,
+    ended: bool,
+    /// For each agent with new orders, the number of the first.
+    fresh: BTreeMap<Seat, u64>,
+}
+
+impl Ledger {
+    pub fn new(founders: &[Who]) -> Self {
+        let mut ledger = Self::default();
+        founders.iter().for_each(|&who| ledger.seat(who, None));
+        ledger
+    }
+
+    /// Takes in entries, and gives the messages that follow from them.
+    pub fn apply(&mut self, entries: &[Entry]) -> Vec<(Who, Message)> {
+        let mut messages = Vec::new();
+        for entry in entries {
+            let (Entry::Requests { from: who, .. } | Entry::Gone(who)) = entry;
+            let Some(seat) = self.seat_of(*who) else { continue };
+            if let Entry::Requests { first, requests, .. } = entry {
+                self.take_requests(seat, *first, requests);
+            } else {
+                self.remove_member(seat);
+                messages.push((*who, Message::Dismissed));
+            }
+        }
+        self.settle();
+        let fresh = std::mem::take(&mut self.fresh);
+        messages.extend(fresh.into_iter().map(|(seat, first)| self.member(seat).orders_from(first)));
+        messages
+    }
+
+    fn take_requests(&mut self, seat: Seat, first: u64, requests: &[Request]) {
+        let Some(repeated) = self.member(seat).requests_taken.checked_sub(first) else { return };
+        for request in requests.iter().skip(repeated as usize) {
+            self.member_mut(seat).requests_taken += 1;
+            self.take_request(seat, request);
+        }
+    }
+
+    fn take_request(&mut self, seat: Seat, request: &Request) {
+        match *request {
+            Request::Seen(count) => self.member_mut(seat).forget_orders(count),
+            Request::Hello(ref greeting) => self.greet(seat, greeting),
+            Request::Watch => self.member_mut(seat).watches = true,
+            Request::Commit { ref tasks, ref result } => self.stage(seat, tasks, result.clone()),
+            Request::Next => self.start_waiting(seat),
+            Request::GiveBack { blame } => self.give_back(seat, blame),
+            Request::Holds(key) => self.add_holder(key, seat),
+            Request::Missed { key, from } => self.miss(key, seat, from),
+            Request::Refused { key, seen } => self.refuse(key, seat, seen),
+            Request::Blocked { seen } => {
+                let member = self.member_mut(seat);
+                member.blocked = seen >= member.last_drop;
+            }
+            Request::Unblocked => self.make_room(seat),
+            Request::Admit(ref joiners) => self.admit(seat, joiners),
+            Request::Leave => self.start_leaving(seat),
+        }
+    }
+
+    /// Gives every order that the state calls for.
+    fn settle(&mut self) {
+        self.keep_one_agent();
+        loop {
+            while let Some(key) = self.changed.pop_first() {
+                self.tend(key);
+            }
+            self.dispatch();
+            if self.changed.is_empty() && !self.unstick() {
+                break;
+            }
+        }
+        self.end_if_idle();
+        self.release_leavers();
+    }
+
+    fn order(&mut self, seat: Seat, order: Order) {
+        let member = &mut self.members[seat as usize];
+        if member.standing != Standing::Gone {
+            self.fresh.entry(seat).or_insert(member.orders_given());
+            member.unconfirmed.push_back(order);
+        }
+    }
+
+    fn member(&self, seat: Seat) -> &Member {
+        &self.members[seat as usize]
+    }
+
+    fn member_mut(&mut self, seat: Seat) -> &mut Member {
+        &mut self.members[seat as usize]
+    }
+
+    fn present(&self) -> impl Iterator<Item = (Seat, &Member)> {
+        (0..).zip(&self.members).filter(|(_, member)| member.standing != Standing::Gone)
+    }
+
+    /// The agents that have not gone, the most senior first.
+    pub fn agents(&self) -> impl Iterator<Item = Who> {
+        self.present().map(|(_, member)| member.who)
+    }
+
+    /// The seat of an agent that has not gone.
+    pub fn seat_of(&self, who: Who) -> Option<Seat> {
+        self.seats.get(&who).copied().filter(|&seat| self.member(seat).standing != Standing::Gone)
+    }
+
+    /// All that an earlier coordinator may have failed to send.
+    pub fn unconfirmed(&self) -> Vec<(Who, Message)> {
+        let message = |member: &Member| match member.standing {
+            Standing::Gone => (member.who, Message::Dismissed),
+            _ => member.orders_from(member.orders_confirmed),
+        };
+        self.members.iter().map(message).collect()
+    }
+
+    pub fn watchers(&self) -> impl Iterator<Item = Who> {
+        self.present().filter(|(_, member)| member.watches).map(|(_, member)| member.who)
+    }
+
+    pub fn progress(&self) -> Progress {
+        let mut progress = Progress::at_end(&self.summary, 0);
+        let mut staged = 0;
+        for (_, member) in self.present() {
+            progress.agents += u64::from(member.standing == Standing::Staying);
+            progress.running += u64::from(matches!(member.doing, Doing::Running(_)));
+            for batch in &member.batches {
+                progress.running += u64::from(batch.parent.is_some());
+                staged += batch.tasks.len() as u64;
+            }
+        }
+        Progress { queued: self.tasks.len() as u64 - staged - progress.running, ..progress }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended
+    }
+}

@@ -1,0 +1,153 @@
+//! A task's life. Its children and its result count together with its end, or not at all.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::members::Doing;
+use super::{Ledger, Seat};
+use crate::protocol::message::{Key, Order, Spec};
+
+/// After so many agents have died with a task or given it up, it has failed.
+const ATTEMPTS: u8 = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    /// In a batch of this agent's.
+    Staged(Seat),
+    Queued,
+    /// This agent fetches it while it runs another. An idle agent may still take it.
+    Reserved(Seat),
+    Claimed(Seat),
+    /// Until its batch is committed.
+    Running(Seat),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Task {
+    pub spec: Spec,
+    pub state: State,
+    pub arrival: u64,
+    pub holders: Vec<Seat>,
+    /// Copies under way: to whom, and from whom.
+    pub copying: Vec<(Seat, Seat)>,
+    pub starved: bool,
+    strikes: u8,
+}
+
+/// Tasks that join the queue together, once each has its copies.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Batch {
+    pub parent: Option<(Key, Vec<u8>)>,
+    pub tasks: Vec<Key>,
+    unprotected: BTreeSet<Key>,
+}
+
+impl Ledger {
+    pub(super) fn stage(&mut self, seat: Seat, tasks: &[(Key, Spec)], result: Option<Vec<u8>>) {
+        let member = &mut self.members[seat as usize];
+        let parent = match (member.doing, result) {
+            (Doing::Running(key), Some(result)) => Some((key, result)),
+            _ => None,
+        };
+        member.doing = Doing::OwnWork;
+        for &(key, spec) in tasks {
+            let (state, holders, copying) = (State::Staged(seat), vec![seat], Vec::new());
+            let task = Task { spec, state, arrival: 0, holders, copying, starved: false, strikes: 0 };
+            self.tasks.insert(key, task);
+            member.held.insert(key);
+            self.changed.insert(key);
+        }
+        let tasks: Vec<_> = tasks.iter().map(|&(key, _)| key).collect();
+        let batch = Batch { parent, unprotected: tasks.iter().copied().collect(), tasks };
+        if batch.tasks.is_empty() { self.commit(seat, batch) } else { member.batches.push(batch) }
+    }
+
+    /// Notes that a staged task has its copies.
+    pub(super) fn protect(&mut self, seat: Seat, key: Key) {
+        let batches = &mut self.member_mut(seat).batches;
+        let is_last = |batch: &mut Batch| batch.unprotected.remove(&key) && batch.unprotected.is_empty();
+        if let Some(place) = batches.iter_mut().position(is_last) {
+            let batch = batches.remove(place);
+            self.commit(seat, batch);
+        }
+    }
+
+    pub(super) fn commit(&mut self, seat: Seat, batch: Batch) {
+        for key in batch.tasks {
+            self.arrivals += 1;
+            let arrival = self.arrivals;
+            self.edit(key, |task| (task.state, task.arrival) = (State::Queued, arrival));
+        }
+        if let Some((key, result)) = batch.parent {
+            let id = self.remove_task(key);
+            self.summary.done += 1;
+            self.summary.results.extend((!result.is_empty()).then_some((id, result)));
+        } else {
+            self.order(seat, Order::Stored(true));
+        }
+        self.review_claim(seat);
+    }
+
+    pub(super) fn abort(&mut self, seat: Seat, batch: Batch) {
+        for key in batch.tasks {
+            self.remove_task(key);
+        }
+        match batch.parent {
+            Some((key, _)) => self.requeue(key, true),
+            None => self.order(seat, Order::Stored(false)),
+        }
+        self.review_claim(seat);
+    }
+
+    fn review_claim(&mut self, seat: Seat) {
+        if let Doing::Claiming(key) = self.member(seat).doing {
+            self.changed.insert(key);
+        }
+    }
+
+    pub(super) fn give_back(&mut self, seat: Seat, blame: bool) {
+        match std::mem::take(&mut self.member_mut(seat).doing) {
+            Doing::Running(key) => self.requeue(key, blame),
+            Doing::Claiming(key) => self.requeue(key, false),
+            Doing::OwnWork | Doing::Waiting => {}
+        }
+    }
+
+    fn requeue(&mut self, key: Key, blame: bool) {
+        self.edit(key, |task| (task.state, task.strikes) = (State::Queued, task.strikes + u8::from(blame)));
+        if self.tasks[&key].strikes >= ATTEMPTS {
+            let id = self.remove_task(key);
+            self.summary.failed.push(id);
+        }
+    }
+
+    /// For a task that nobody holds.
+    pub(super) fn lose(&mut self, key: Key) {
+        match self.tasks[&key].state {
+            // Its runner has the payload in hand.
+            State::Running(_) => return,
+            State::Staged(seat) => {
+                let batches = &mut self.member_mut(seat).batches;
+                let place = batches.iter().position(|batch| batch.tasks.contains(&key));
+                let batch = batches.remove(place.expect("a staged task is in a batch"));
+                return self.abort(seat, batch);
+            }
+            State::Queued => {}
+            State::Reserved(seat) => self.unreserve(seat),
+            State::Claimed(seat) => self.start_waiting(seat),
+        }
+        let id = self.remove_task(key);
+        self.summary.lost.push(id);
+    }
+
+    /// Has every copy dropped, and gives the task's id.
+    fn remove_task(&mut self, key: Key) -> u64 {
+        self.edit(key, |task| task.state = State::Staged(0));
+        let task = self.tasks.remove(&key).expect("the task was just edited");
+        for seat in task.holders.into_iter().chain(task.copying.into_iter().map(|(to, _)| to)) {
+            self.drop_copy(key, seat);
+        }
+        task.spec.id
+    }
+}

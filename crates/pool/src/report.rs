@@ -1,0 +1,58 @@
+//! What a pool tells of itself.
+
+use serde::{Deserialize, Serialize};
+
+/// The state of the whole pool, in numbers of tasks.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Waiting for an agent.
+    pub queued: u64,
+    /// Taken, and not yet counted as done.
+    pub running: u64,
+    /// Finished, each counted once.
+    pub done: u64,
+    /// Given up after three attempts.
+    pub failed: u64,
+    /// Gone with the last agent that held them.
+    pub lost: u64,
+    /// The agents that are in the pool.
+    pub agents: u64,
+}
+
+/// How a pool ended. All agents that stayed get the same one, but for the results.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The number of tasks that were finished.
+    pub done: u64,
+    /// The ids of tasks that killed their agent, or were given up, three times.
+    pub failed: Vec<u64>,
+    /// The ids of tasks whose every holder died.
+    pub lost: Vec<u64>,
+    /// The id and result of each task that gave one, on agents that asked for results.
+    pub results: Vec<(u64, Vec<u8>)>,
+}
+
+/// What one agent has done with payloads.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Bytes that it fetched, to run them or to keep a copy.
+    pub fetched: u64,
+    /// Bytes that it sent to other agents.
+    pub served: u64,
+    /// Bytes that it wrote to its spill folder.
+    pub spilled: u64,
+    /// The most bytes that it has held in memory at once.
+    pub peak_memory: u64,
+    /// Bytes of all other messages that it received. The coordinator's share is the largest.
+    pub control: u64,
+}
+
+impl Progress {
+    pub(crate) fn at_end(summary: &Summary, agents: u64) -> Self {
+        let (failed, lost) = (summary.failed.len() as u64, summary.lost.len() as u64);
+        Self { queued: 0, running: 0, done: summary.done, failed, lost, agents }
+    }
+}
