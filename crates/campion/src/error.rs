@@ -64,6 +64,12 @@ pub enum Error {
     },
     /// An [`Interrupt`](crate::Interrupt) ended the receive, which took no message.
     Interrupted,
+    /// A task pool has no room for a payload, and waiting would make none.
+    #[non_exhaustive]
+    Full {
+        /// The cause in words.
+        message: String,
+    },
     /// An argument is wrong, such as a rank that the communicator does not have.
     #[non_exhaustive]
     Invalid {
@@ -138,6 +144,7 @@ impl fmt::Display for Error {
             | Self::Failed { message, .. }
             | Self::Revoked { message }
             | Self::Mismatch { message, .. }
+            | Self::Full { message }
             | Self::Invalid { message }
             | Self::Other { message } => message,
         })

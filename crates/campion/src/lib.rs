@@ -23,6 +23,7 @@
 //! | send your own types | [`trait@Data`], [`SendBuf`], [`RecvBuf`] |
 //! | overlap communication with work | [`Request`], [`Comm::scope`], [`wait_any`] |
 //! | use `async` | [`block_on`], [`start`], [`Comm::next_message`] |
+//! | share out tasks that make more tasks | [`pool`] |
 //! | carry on when a rank has left | [`Error::Finalized`] |
 
 #![deny(missing_docs)]
@@ -33,6 +34,7 @@ mod data;
 mod error;
 pub mod op;
 mod p2p;
+pub mod pool;
 mod process;
 mod request;
 mod testing;

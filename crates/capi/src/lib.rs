@@ -27,6 +27,7 @@ pub mod info;
 pub mod languages;
 pub mod operations;
 pub mod p2p;
+pub mod pool;
 pub mod process;
 pub mod requests;
 pub mod session;

@@ -47,6 +47,7 @@ impl Session {
     }
 
     pub(crate) fn end(&self, call: &'static str) -> Result {
+        crate::pool::end_session(self.id());
         Owner::Session(self.id()).end()?;
         crate::windows::withdraw_all(call, self);
         self.close(call);

@@ -124,7 +124,7 @@ impl Mailbox {
 
     /// Makes progress until there may be something to collect. A deadline can be a second late.
     pub fn wait(&self, deadline: Option<Instant>) {
-        let wait = Wait { call: "the progress thread", goal: Goal::Woken(&self.sleeper) };
+        let wait = Wait { call: crate::vigil::PROGRESS_THREAD, goal: Goal::Woken(&self.sleeper) };
         let is_over = || self.sleeper.take_wake() || deadline.is_some_and(|it| Instant::now() >= it);
         let _ = self.engine().wait_until(&wait, |_| is_over().then_some(()));
     }

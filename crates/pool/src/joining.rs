@@ -73,7 +73,7 @@ impl Pool {
         };
         let joiners = ranks.iter().map(card).collect::<Result<_>>()?;
         self.tell(|agent| agent.admit(joiners));
-        let text = "a process that is or has been an agent of a pool cannot join it again";
+        let text = "every agent of the pool must be joinable, and none that joins may have been one before";
         let admitted = matches!(self.await_answer()?, Some(Answer::Admitted(true)));
         admitted.then_some(()).ok_or_else(|| Error::Invalid(text.to_owned()))
     }

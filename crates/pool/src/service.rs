@@ -77,6 +77,8 @@ struct Service<'a> {
     /// When the coordinator last reported progress, and whether anything has happened since.
     reported: Instant,
     eventful: bool,
+    /// When the coordinator will look for agents that keep all others waiting.
+    suspicion: Option<Instant>,
 }
 
 pub fn run(shared: &Shared, session: &Session, pass: Pass) -> engine::Result<()> {
@@ -91,8 +93,16 @@ pub fn run(shared: &Shared, session: &Session, pass: Pass) -> engine::Result<()>
     let (engine, mailbox) = (session.engine(), Mailbox::open(session, pass.key)?);
     shared.lock().service = Some(mailbox.waker());
     let reported = Instant::now();
-    let mut service =
-        Service { shared, engine, mailbox, pass, orphaned_since: None, reported, eventful: true };
+    let mut service = Service {
+        shared,
+        engine,
+        mailbox,
+        pass,
+        orphaned_since: None,
+        reported,
+        eventful: true,
+        suspicion: None,
+    };
     while service.turn() {
         service.mailbox.wait(service.deadline());
     }
@@ -108,7 +118,12 @@ pub fn run(shared: &Shared, session: &Session, pass: Pass) -> engine::Result<()>
 impl Service<'_> {
     fn deadline(&self) -> Option<Instant> {
         let report = self.eventful.then(|| self.reported + PROGRESS_INTERVAL);
-        self.orphaned_since.map(|since| since + patience()).into_iter().chain(report).min()
+        self.orphaned_since
+            .map(|since| since + patience())
+            .into_iter()
+            .chain(report)
+            .chain(self.suspicion)
+            .min()
     }
 
     /// Says whether the agent is still in the pool.
@@ -146,6 +161,18 @@ impl Service<'_> {
         if self.eventful && now - self.reported >= PROGRESS_INTERVAL {
             agent.report_progress();
             (self.reported, self.eventful) = (now, false);
+            let quiet = Duration::from_secs(settings::DEADLOCK_QUIET_SECONDS.number());
+            self.suspicion = now.checked_add(quiet).filter(|_| settings::DEADLOCK.text() != "off");
+        }
+        if self.suspicion.take_if(|due| now >= *due).is_some()
+            && let Some(laggards) = agent.node.ledger().map(|ledger| ledger.laggards())
+            && let Some(first) = laggards.first()
+        {
+            let (rank, others) = (first.rank, laggards.len() - 1);
+            self.engine.job().launcher.report(Report::Warning(format!(
+                "a task pool has no task left, but world rank {rank} and {others} more of its agents have \
+                 not asked for one; it ends once each agent waits for a task or has left"
+            )));
         }
     }
 

@@ -6,9 +6,10 @@ macro_rules! chapters {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../functions/", $name, ".txt")))),*] };
 }
 
-const CHAPTERS: [(&str, &str); 17] = chapters!(
+const CHAPTERS: [(&str, &str); 18] = chapters!(
     "point-to-point" "partitioned" "datatypes" "collectives" "communicators" "topologies" "environment"
     "info" "processes" "one-sided" "external" "io" "tools" "deprecated" "removed" "languages" "extensions"
+    "pool"
 );
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,7 +64,7 @@ impl Kind {
             "arguments" => Self::Arguments,
             "Status" => Self::Status,
             "F08_status" => Self::F08Status,
-            "T_cb_safety" | "T_source_order" => Self::Enum(word),
+            "T_cb_safety" | "T_source_order" | "X_Pool" => Self::Enum(word),
             _ if HANDLES.contains(&word) => Self::Handle(word),
             _ if word.contains("_function") => Self::Callback(word),
             _ => panic!("the table has an unknown kind of parameter: {word}"),

@@ -2,6 +2,9 @@
 
 use table::{Abi, Constant, Direction, Function, HANDLES, Kind, Parameter, Value};
 
+/// The chapter that has a header of its own.
+const POOL: &str = "pool";
+
 /// `Comm` gives `MPI_Comm`, and `X_Grequest_poll_function` gives `MPIX_Grequest_poll_function`.
 fn mpi_type(name: &str) -> String {
     if name.starts_with("X_") { format!("MPI{name}") } else { format!("MPI_{name}") }
@@ -96,7 +99,7 @@ pub fn header(abi: Abi) -> String {
     table.extend(table::constants().iter().map(|it| constant(abi, it)));
     for prefix in ["", "P"] {
         table += "\n";
-        let functions = table::functions().into_iter().filter(|function| function.is_in(abi));
+        let functions = table::functions().into_iter().filter(|it| it.is_in(abi) && it.chapter != POOL);
         table.extend(functions.map(|function| prototype(&function, &format!("{prefix}{}", function.name))));
     }
     let template = match abi {
@@ -104,4 +107,10 @@ pub fn header(abi: Abi) -> String {
         Abi::Standard => include_str!("../templates/mpi_abi.h"),
     };
     template.replace("@VERSION@", crate::VERSION).replace("@TABLE@", &table)
+}
+
+pub fn pool_header() -> String {
+    let functions = table::functions().into_iter().filter(|function| function.chapter == POOL);
+    let table: String = functions.map(|function| prototype(&function, &function.name)).collect();
+    include_str!("../templates/campion_pool.h").replace("@TABLE@", &table)
 }

@@ -97,6 +97,7 @@ impl Install {
         }
         write(&self.prefix.join("include/mpi.h"), &c::header(Abi::Mpich))?;
         write(&self.prefix.join("include/mpi_abi.h"), &c::header(Abi::Standard))?;
+        write(&self.prefix.join("include/campion_pool.h"), &c::pool_header())?;
         for &abi in &self.abis {
             self.copy(&link::shared_library(abi, &self.built)?, "lib")?;
             let (aliases, toolchain): (&[_], _) = match abi {

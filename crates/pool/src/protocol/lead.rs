@@ -17,7 +17,7 @@ pub struct Lead {
     held: VecDeque<(u64, Vec<(Who, Message)>)>,
     /// The agents that know who leads.
     told: BTreeSet<Who>,
-    /// Agents may have come or gone. That cannot wait for a deputy, which may be one of them.
+    /// Agents may have gone. That cannot wait for a deputy, which may be one of them.
     roster_changed: bool,
     resending: bool,
 }
@@ -44,7 +44,6 @@ impl Lead {
     }
 
     pub fn enter(&mut self, from: Who, first: u64, requests: Vec<Request>) {
-        self.roster_changed |= requests.iter().any(|request| matches!(request, Request::Admit(_)));
         self.entries.push(Entry::Requests { from, first, requests });
     }
 
@@ -60,31 +59,32 @@ impl Lead {
     pub fn advance(&mut self, down: &BTreeSet<Who>, effects: &mut Vec<Effect>) {
         self.release(effects);
         while self.roster_changed || (self.held.is_empty() && !self.entries.is_empty()) {
-            let roster_changed = std::mem::take(&mut self.roster_changed);
-            if roster_changed {
+            if std::mem::take(&mut self.roster_changed) {
                 self.entries.extend(self.ledger.agents().filter(|who| down.contains(who)).map(Entry::Gone));
             }
             if self.entries.is_empty() {
                 break;
             }
-            self.log_batch(roster_changed, effects);
+            let seats = self.ledger.seats();
+            self.log_batch(effects);
             // An agent may have died before it was admitted.
-            self.roster_changed = roster_changed && self.ledger.agents().any(|who| down.contains(&who));
+            self.roster_changed = self.ledger.seats() != seats;
             self.release(effects);
         }
     }
 
-    fn log_batch(&mut self, roster_changed: bool, effects: &mut Vec<Effect>) {
+    fn log_batch(&mut self, effects: &mut Vec<Effect>) {
         let entries: std::sync::Arc<[Entry]> = self.entries.drain(..).collect();
+        let seats = self.ledger.seats();
         let mut messages = self.ledger.apply(&entries);
+        if self.resending || self.ledger.seats() != seats {
+            self.announce(effects);
+        }
         if std::mem::take(&mut self.resending) {
             messages = self.ledger.unconfirmed();
         }
         self.index += 1;
         self.held.push_back((self.index, messages));
-        if roster_changed {
-            self.announce(effects);
-        }
         let (index, before) = (self.index, std::mem::take(&mut self.deputies));
         for deputy in self.ledger.agents().take(KEEPERS).filter(|&who| who != self.me) {
             let message = match before.get(&deputy) {

@@ -81,12 +81,18 @@ impl Ledger {
         self.members.push(Member { who, card, ..Member::default() });
     }
 
-    pub(super) fn admit(&mut self, sponsor: Seat, joiners: &[(Who, Card)]) {
-        let welcome = !self.ended && joiners.iter().all(|(who, _)| !self.seats.contains_key(who));
-        if welcome {
-            joiners.iter().for_each(|(who, card)| self.seat(*who, Some(card.clone())));
+    pub(super) fn admit_applicants(&mut self) {
+        if self.applicants.is_empty() || self.present().any(|(_, it)| !it.greeted && it.card.is_none()) {
+            return;
         }
-        self.order(sponsor, Order::Admitted(welcome));
+        // An agent that leaves at once, as its options were wrong, has no card and needs none.
+        let needs_card = |member: &Member| member.stays() || !member.held.is_empty();
+        let open = !self.ended && self.members.iter().all(|it| it.card.is_some() || !needs_card(it));
+        for (sponsor, joiners) in std::mem::take(&mut self.applicants) {
+            let welcome = open && joiners.iter().all(|(who, _)| !self.seats.contains_key(who));
+            joiners.into_iter().filter(|_| welcome).for_each(|(who, card)| self.seat(who, Some(card)));
+            self.order(sponsor, Order::Admitted(welcome));
+        }
     }
 
     /// An agent holds nothing before its greeting, so all can reach it by the time that they must.

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::message::{Entry, Key, Message, Order, Request, Who};
+use super::message::{Card, Entry, Key, Message, Order, Request, Who};
 use crate::{Progress, Summary};
 use members::{Doing, Member, Standing};
 use schedule::Place;
@@ -38,6 +38,8 @@ pub struct Ledger {
     /// Where the search for a holder goes on, so that copies are spread evenly.
     next_holder: usize,
     last_to_leave: Seat,
+    /// Sponsors and their joiners, who wait until all agents have said how they are reached.
+    applicants: Vec<(Seat, Vec<(Who, Card)>)>,
     summary: Summary,
     ended: bool,
     /// For each agent with new orders, the number of the first.
@@ -94,13 +96,14 @@ impl Ledger {
                 member.blocked = seen >= member.last_drop;
             }
             Request::Unblocked => self.make_room(seat),
-            Request::Admit(ref joiners) => self.admit(seat, joiners),
+            Request::Admit(ref joiners) => self.applicants.push((seat, joiners.clone())),
             Request::Leave => self.start_leaving(seat),
         }
     }
 
     /// Gives every order that the state calls for.
     fn settle(&mut self) {
+        self.admit_applicants();
         self.keep_one_agent();
         loop {
             while let Some(key) = self.changed.pop_first() {
@@ -170,6 +173,18 @@ impl Ledger {
             }
         }
         Progress { queued: self.tasks.len() as u64 - staged - progress.running, ..progress }
+    }
+
+    /// How many agents there have ever been.
+    pub fn seats(&self) -> usize {
+        self.members.len()
+    }
+
+    /// When only agents that have not asked for a task keep the others waiting, those agents.
+    pub fn laggards(&self) -> Vec<Who> {
+        let awaited = self.tasks.is_empty() && !self.waiting.is_empty();
+        let lags = |member: &&Member| awaited && member.stays() && member.doing == Doing::OwnWork;
+        self.members.iter().filter(lags).map(|member| member.who).collect()
     }
 
     pub fn has_ended(&self) -> bool {

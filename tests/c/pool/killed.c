@@ -1,0 +1,46 @@
+/* A timer kills one agent at a random moment. The seed chooses who and when, the number of copies,
+ * and whether payloads spill. usage: killed SEED [LATEST_MILLISECONDS] */
+// test: ranks=5 flags="--survive" args=1 expect="counted"
+// test: ranks=5 flags="--survive" args=2 expect="counted"
+#include "pool.h"
+
+enum { SIZE = 100000, TASKS = 100 };
+
+static double death, noticed;
+
+static void note(const MPIX_Pool_progress *progress, void *unused) {
+    (void)unused;
+    if (!noticed && progress->agents == ranks - 1 && progress->queued + progress->running > 0) noticed = now();
+}
+
+int main(int argc, char **argv) {
+    start();
+    srand48(atol(argv[1]));
+    int victim = drand48() < 0.3 ? 0 : (int)(drand48() * ranks), two = drand48() < 0.6, spills = drand48() < 0.3;
+    death = now() + drand48() * (argc > 2 ? atof(argv[2]) : 100) / 1e3;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Allreduce(MPI_IN_PLACE, &death, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    if (rank == victim) {
+        timer_t timer;
+        struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+        struct itimerspec when = {.it_value = {(time_t)death, (long)(1e9 * (death - (time_t)death))}};
+        CHECK(!timer_create(CLOCK_MONOTONIC, &event, &timer) && !timer_settime(timer, TIMER_ABSTIME, &when, NULL));
+    }
+
+    MPIX_Pool pool = create(hints("results", "true", "copies", two ? "2" : "1", "memory", spills ? "0" : "9999999", NULL));
+    MPIX_Pool_on_progress(pool, note, NULL);
+    if (rank == (victim + 1) % ranks) CHECK_EQ(push(pool, 1, 0, SIZE), MPI_SUCCESS);
+    for (MPI_Count id; (id = take(pool, SIZE)); finish(pool, id)) {
+        push_children(pool, id, TASKS, SIZE);
+        usleep(3000);
+    }
+    if (rank == victim) pause();
+
+    check_tree(pool, TASKS);
+    MPI_Count done = count_of(pool, MPIX_POOL_DONE), lost = count_of(pool, MPIX_POOL_LOST);
+    CHECK(done == TASKS || (lost > 0 && !two));
+    CHECK_EQ(count_of(pool, MPIX_POOL_FAILED), 0);
+    printf("counted victim=%d copies=%d done=%lld lost=%lld noticed_ms=%.1f\n", victim, 1 + two, (long long)done,
+           (long long)lost, noticed ? 1e3 * (noticed - death) : -1);
+    return MPI_Finalize();
+}
