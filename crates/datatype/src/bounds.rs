@@ -76,7 +76,11 @@ impl Bounds {
             return Ok(Self::EMPTY);
         }
         let reach = (count - 1) as i128 * stride as i128;
-        let (least, most) = (start as i128 + reach.min(0), start as i128 + reach.max(0));
+        self.spread(start as i128 + reach.min(0), start as i128 + reach.max(0))
+    }
+
+    /// The bounds of copies whose displacements go from `least` to `most`.
+    pub fn spread(&self, least: i128, most: i128) -> Result<Self> {
         Ok(Self { extent: self.extent.spread(least, most)?, data: self.data.spread(least, most)?, ..*self })
     }
 

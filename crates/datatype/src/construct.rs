@@ -24,12 +24,12 @@ impl Datatype {
 
     /// Blocks given as (length, displacement), both in items.
     pub fn indexed(&self, blocks: impl IntoIterator<Item = (usize, isize)>) -> Result<Self> {
-        self.blocks(blocks.into_iter().map(|(len, at)| Ok((len, self.in_bytes(at)?, self))))
+        self.blocks(blocks.into_iter(), self.extent())
     }
 
     /// As `indexed`, with displacements in bytes.
     pub fn hindexed(&self, blocks: impl IntoIterator<Item = (usize, isize)>) -> Result<Self> {
-        self.blocks(blocks.into_iter().map(|(len, at)| Ok((len, at, self))))
+        self.blocks(blocks.into_iter(), 1)
     }
 
     /// Blocks of `block` items, at displacements in items.
@@ -53,8 +53,16 @@ impl Datatype {
     /// Fields given as (length, displacement in bytes, type). The extent is padded to the strictest
     /// alignment among them, unless one of them was resized.
     pub fn structure<'a>(fields: impl IntoIterator<Item = (usize, isize, &'a Datatype)>) -> Result<Self> {
-        let fields = Fields::collect(fields.into_iter().map(Ok))?;
-        Self::derived(fields.layout.finish(), fields.signature.finish(), fields.bounds.padded()?)
+        let (mut layout, mut signature) = (ListBuilder::default(), SequenceBuilder::default());
+        let (mut bounds, mut size) = (Bounds::EMPTY, 0);
+        for (count, at, datatype) in fields {
+            let (map, extent) = (&*datatype.0, datatype.extent());
+            size = fit_size(datatype.size().checked_mul(count).and_then(|more| more.checked_add(size)))?;
+            bounds = bounds.join(&map.bounds.repeat(at, count, extent)?)?;
+            layout.push(map.layout.repeat(count, extent).moved(at));
+            signature.push(map.signature.times(count));
+        }
+        Self::derived(layout.finish(), signature.finish(), bounds.padded()?)
     }
 
     /// The same data with other bounds.
@@ -78,42 +86,37 @@ impl Datatype {
         Self::derived(self.0.layout.repeat(count, stride), self.0.signature.times(count), bounds)
     }
 
-    fn blocks<'a>(&self, blocks: impl Iterator<Item = Result<(usize, isize, &'a Datatype)>>) -> Result<Self> {
-        let fields = Fields::collect(blocks)?;
-        let signature = if fields.size == 0 { self.0.signature.times(0) } else { fields.signature.finish() };
-        Self::derived(fields.layout.finish(), signature, fields.bounds)
-    }
-}
-
-struct Fields {
-    layout: ListBuilder,
-    signature: SequenceBuilder,
-    bounds: Bounds,
-    size: usize,
-}
-
-impl Fields {
-    fn collect<'a>(fields: impl Iterator<Item = Result<(usize, isize, &'a Datatype)>>) -> Result<Self> {
-        let mut all = Self {
-            layout: Default::default(),
-            signature: Default::default(),
-            bounds: Bounds::EMPTY,
-            size: 0,
-        };
-        for field in fields {
-            let (count, displacement, datatype) = field?;
-            all.push(count, displacement, datatype)?;
+    /// Blocks given as (length, displacement in `unit`s of bytes).
+    fn blocks(&self, blocks: impl Iterator<Item = (usize, isize)>, unit: isize) -> Result<Self> {
+        let (map, extent) = (&*self.0, self.extent());
+        let mut places = Vec::with_capacity(blocks.size_hint().0);
+        // Runs of blocks that are equally long, as (length, how many).
+        let mut lengths: Vec<(usize, usize)> = Vec::new();
+        let (mut least, mut most, mut items) = (isize::MAX, isize::MIN, 0usize);
+        for (len, at) in blocks.filter(|block| block.0 > 0) {
+            let first = fit(at as i128 * unit as i128)?;
+            let last = fit(first as i128 + (len - 1) as i128 * extent as i128)?;
+            (least, most) = (least.min(first).min(last), most.max(first).max(last));
+            items = items.saturating_add(len);
+            places.push(first);
+            match lengths.last_mut() {
+                Some((same, count)) if *same == len => *count += 1,
+                _ => lengths.push((len, 1)),
+            }
         }
-        Ok(all)
-    }
-
-    fn push(&mut self, count: usize, displacement: isize, datatype: &Datatype) -> Result<()> {
-        let (map, extent) = (&*datatype.0, datatype.extent());
-        self.size =
-            fit_size(datatype.size().checked_mul(count).and_then(|size| size.checked_add(self.size)))?;
-        self.bounds = self.bounds.join(&map.bounds.repeat(displacement, count, extent)?)?;
-        self.layout.push(map.layout.repeat(count, extent).moved(displacement));
-        self.signature.push(map.signature.times(count));
-        Ok(())
+        fit_size(self.size().checked_mul(items))?;
+        let layout = match lengths[..] {
+            [] => return self.contiguous(0),
+            [(len, _)] => map.layout.repeat(len, extent).scatter(places),
+            _ => {
+                let (mut list, mut places) = (ListBuilder::default(), places.into_iter());
+                for (len, count) in lengths {
+                    let block = map.layout.repeat(len, extent);
+                    places.by_ref().take(count).for_each(|at| list.push(block.clone().moved(at)));
+                }
+                list.finish()
+            }
+        };
+        Self::derived(layout, map.signature.times(items), map.bounds.spread(least as i128, most as i128)?)
     }
 }

@@ -16,8 +16,9 @@ const DERIVED: usize = Primitive::ALL.len();
 const RUN: usize = 0;
 const REPEAT: usize = 1;
 const LIST: usize = 2;
+const SCATTER: usize = 3;
 /// This and greater tags refer to an earlier layout.
-const SEEN: usize = 3;
+const SEEN: usize = 4;
 
 impl Datatype {
     /// Appends this type to `out`.
@@ -88,6 +89,12 @@ impl Writer<'_> {
                 self.signed(*stride);
                 self.layout(item);
             }
+            Node::Scatter { places, item, .. } => {
+                self.number(SCATTER);
+                self.number(places.len());
+                places.iter().for_each(|&place| self.signed(place));
+                self.layout(item);
+            }
             Node::List { parts, .. } => {
                 self.number(LIST);
                 self.number(parts.len());
@@ -154,6 +161,12 @@ impl Reader<'_, '_> {
                 let (count, stride, item) = (self.number()?, self.signed()?, self.layout(depth + 1)?);
                 fit_size(item.size.checked_mul(count))?;
                 item.repeat(count, stride)
+            }
+            SCATTER => {
+                let places = (0..self.number()?).map(|_| self.signed()).collect::<Result<Vec<_>>>()?;
+                let item = self.layout(depth + 1)?;
+                fit_size(item.size.checked_mul(places.len()))?;
+                item.scatter(places)
             }
             LIST => {
                 let (mut list, mut size) = (ListBuilder::default(), 0);

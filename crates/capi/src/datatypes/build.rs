@@ -10,6 +10,12 @@ fn sizes(values: &[isize]) -> Vec<usize> {
     values.iter().map(|value| *value as usize).collect()
 }
 
+/// Lengths followed by as many displacements, as pairs.
+fn blocks(lists: &[isize]) -> impl Iterator<Item = (usize, isize)> {
+    let (lengths, places) = lists.split_at(lists.len() / 2);
+    zip(lengths, places).map(|(len, at)| (*len as usize, *at))
+}
+
 impl Definition {
     /// What the constructor makes of `old`, one type for each that it was given.
     pub(super) fn build(&self, old: &[&Datatype]) -> Result<Datatype> {
@@ -20,10 +26,6 @@ impl Definition {
         if is(ABI.MPI_COMBINER_SUBARRAY) || is(ABI.MPI_COMBINER_DARRAY) {
             all[if is(ABI.MPI_COMBINER_DARRAY) { 3 } else { 1 }..].rotate_right(self.large_counts.len());
         }
-        let blocks = |lists: &[isize]| {
-            let (lengths, places) = lists.split_at(lists.len() / 2);
-            zip(sizes(lengths), places.to_vec())
-        };
         Ok(match all[..] {
             [count] if is(ABI.MPI_COMBINER_CONTIGUOUS) => old[0].contiguous(count as usize)?,
             [lb, extent] if is(ABI.MPI_COMBINER_RESIZED) => old[0].resized(lb, extent)?,

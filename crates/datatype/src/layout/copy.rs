@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::ControlFlow::{self, Continue};
 
-use super::walk::Visitor;
+use super::walk::{Visitor, step};
 
 pub(crate) type Pack = Copier<true>;
 pub(crate) type Unpack = Copier<false>;
@@ -18,24 +18,21 @@ impl<const PACK: bool> Copier<PACK> {
         Self(stream)
     }
 
-    /// Calls `copy(from, to)` for each of `count` runs.
+    /// Calls `copy(from, to)` for the run at each address.
     #[inline(always)]
     fn each(
         &mut self,
-        address: usize,
+        addresses: impl Iterator<Item = usize>,
         len: usize,
-        stride: isize,
-        count: usize,
         copy: impl Fn(*const u8, *mut u8),
     ) {
-        let (mut memory, mut stream) = (address as *mut u8, self.0);
-        for _ in 0..count {
+        let mut stream = self.0;
+        for address in addresses {
             if PACK {
-                copy(memory, stream)
+                copy(address as _, stream)
             } else {
-                copy(stream, memory)
+                copy(stream, address as _)
             }
-            memory = memory.wrapping_offset(stride);
             stream = stream.wrapping_add(len);
         }
         self.0 = stream;
@@ -43,17 +40,17 @@ impl<const PACK: bool> Copier<PACK> {
 
     /// Chooses a loop by the length of the runs, so that short ones cost no call.
     #[inline(always)]
-    fn copy(&mut self, address: usize, len: usize, stride: isize, count: usize) {
+    fn copy(&mut self, addresses: impl Iterator<Item = usize>, len: usize) {
         macro_rules! by_length {
             ($($exact:literal)*; $($range:pat => $half:literal),*) => {
                 match len {
-                    $($exact => self.each(address, $exact, stride, count, |from, to| fixed::<$exact>(from, to)),)*
+                    $($exact => self.each(addresses, $exact, |from, to| fixed::<$exact>(from, to)),)*
                     // Two moves that overlap in the middle.
-                    $($range => self.each(address, len, stride, count, |from, to| {
+                    $($range => self.each(addresses, len, |from, to| {
                         fixed::<$half>(from, to);
                         fixed::<$half>(from.add(len - $half), to.add(len - $half));
                     }),)*
-                    _ => self.each(address, len, stride, count, |from, to| to.copy_from(from, len)),
+                    _ => self.each(addresses, len, |from, to| to.copy_from(from, len)),
                 }
             };
         }
@@ -71,14 +68,19 @@ unsafe fn fixed<const N: usize>(from: *const u8, to: *mut u8) {
 }
 
 impl<const PACK: bool> Visitor for Copier<PACK> {
-    #[inline]
+    #[inline(always)]
     fn run(&mut self, address: usize, len: usize) -> ControlFlow<()> {
-        self.copy(address, len, 0, 1);
+        self.copy(std::iter::once(address), len);
         Continue(())
     }
 
     fn strided(&mut self, address: usize, len: usize, stride: isize, count: usize) -> ControlFlow<()> {
-        self.copy(address, len, stride, count);
+        self.copy((0..count).map(|index| step(address, index, stride)), len);
+        Continue(())
+    }
+
+    fn scattered(&mut self, base: usize, len: usize, places: &[isize]) -> ControlFlow<()> {
+        self.copy(places.iter().map(|&place| base.wrapping_add_signed(place)), len);
         Continue(())
     }
 }

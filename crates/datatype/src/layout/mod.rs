@@ -29,6 +29,7 @@ pub(crate) struct Layout {
 
 pub(crate) enum Node {
     Repeat { count: usize, stride: isize, item: Layout, depth: usize },
+    Scatter { places: Box<[isize]>, item: Layout, depth: usize },
     List { parts: Cow<'static, [Part]>, depth: usize },
 }
 
@@ -50,7 +51,9 @@ impl Layout {
     pub fn depth(&self) -> usize {
         match self.node.as_deref() {
             None => 0,
-            Some(Node::Repeat { depth, .. } | Node::List { depth, .. }) => *depth,
+            Some(Node::Repeat { depth, .. } | Node::Scatter { depth, .. } | Node::List { depth, .. }) => {
+                *depth
+            }
         }
     }
 
@@ -76,6 +79,25 @@ impl Layout {
                 Node::Repeat { count, stride, item, depth: self.depth() + 1 }
             }
         };
+        Self { displacement: self.displacement, size, node: Some(Shared::new(node)) }
+    }
+
+    /// A copy at each of `places`. The caller has checked that their size fits.
+    pub fn scatter(&self, places: Vec<isize>) -> Self {
+        let steps = || places.windows(2).map(|two| two[1].wrapping_sub(two[0]));
+        let stride = steps().next().unwrap_or(0);
+        if self.size == 0 || steps().all(|step| step == stride) {
+            return self.repeat(places.len(), stride).moved(*places.first().unwrap_or(&0));
+        }
+        // A list joins the runs that touch, which pays if most do.
+        let apart = || steps().filter(|&step| step != self.size as isize).count();
+        if self.node.is_none() && apart() < places.len() / 4 {
+            let mut list = ListBuilder::default();
+            places.iter().for_each(|&place| list.append(self.clone().moved(place)));
+            return list.finish();
+        }
+        let (size, item) = (self.size * places.len(), Self { displacement: 0, ..self.clone() });
+        let node = Node::Scatter { places: places.into(), item, depth: self.depth() + 1 };
         Self { displacement: self.displacement, size, node: Some(Shared::new(node)) }
     }
 }

@@ -57,6 +57,10 @@ impl Layout {
         let course = match self.node.as_deref() {
             None => run,
             Some(Node::Repeat { count, stride, item, .. }) => item.repeated_course(*count, *stride),
+            Some(Node::Scatter { places, item, .. }) => {
+                let one = item.course();
+                places.iter().map(|&place| one.moved(place)).reduce(Course::then).unwrap_or(run)
+            }
             Some(Node::List { parts, .. }) => {
                 parts.iter().map(|part| part.layout.course()).reduce(Course::then).unwrap_or(run)
             }

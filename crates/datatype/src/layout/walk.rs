@@ -12,10 +12,15 @@ pub(crate) trait Visitor {
     fn strided(&mut self, address: usize, len: usize, stride: isize, count: usize) -> ControlFlow<()> {
         (0..count).try_for_each(|index| self.run(step(address, index, stride), len))
     }
+
+    /// A run of `len` bytes at each of `places`.
+    fn scattered(&mut self, base: usize, len: usize, places: &[isize]) -> ControlFlow<()> {
+        places.iter().try_for_each(|&place| self.run(base.wrapping_add_signed(place), len))
+    }
 }
 
 #[inline(always)]
-fn step(address: usize, index: usize, stride: isize) -> usize {
+pub(super) fn step(address: usize, index: usize, stride: isize) -> usize {
     address.wrapping_add(index.wrapping_mul(stride as usize))
 }
 
@@ -63,6 +68,20 @@ impl Layout {
         match self.node.as_deref() {
             None => visitor.run(base.wrapping_add(offset), len),
             Some(Node::Repeat { stride, item, .. }) => item.walk_tiled(base, *stride, offset, len, visitor),
+            Some(Node::Scatter { places, item, .. }) => {
+                let (mut places, within) = (&places[offset / item.size..], offset % item.size);
+                if within != 0 {
+                    let head = len.min(item.size - within);
+                    item.walk(base.wrapping_add_signed(places[0]), within, head, visitor)?;
+                    (places, len) = (&places[1..], len - head);
+                }
+                let (whole, tail) = (len / item.size, len % item.size);
+                item.walk_places(base, &places[..whole], visitor)?;
+                match tail {
+                    0 => Continue(()),
+                    _ => item.walk(base.wrapping_add_signed(places[whole]), 0, tail, visitor),
+                }
+            }
             Some(Node::List { parts, .. }) => {
                 let first = parts.partition_point(|part| part.start <= offset) - 1;
                 let mut within = offset - parts[first].start;
@@ -85,6 +104,16 @@ impl Layout {
         }
     }
 
+    /// Visits a whole copy at each of `places`.
+    fn walk_places(&self, base: usize, places: &[isize], visitor: &mut impl Visitor) -> ControlFlow<()> {
+        match self.node {
+            None => visitor.scattered(base.wrapping_add_signed(self.displacement), self.size, places),
+            Some(_) => {
+                places.iter().try_for_each(|&at| self.walk_whole(base.wrapping_add_signed(at), 0, 1, visitor))
+            }
+        }
+    }
+
     /// Visits `count` whole copies, which needs no search and no division.
     fn walk_whole(
         &self,
@@ -99,6 +128,9 @@ impl Layout {
             None => visitor.strided(base, self.size, stride, count),
             Some(Node::Repeat { count, stride, item, .. }) => {
                 copies.try_for_each(|base| item.walk_whole(base, *stride, *count, visitor))
+            }
+            Some(Node::Scatter { places, item, .. }) => {
+                copies.try_for_each(|base| item.walk_places(base, places, visitor))
             }
             Some(Node::List { parts, .. }) => copies.try_for_each(|base| {
                 parts.iter().try_for_each(|Part { layout, .. }| match layout.node {

@@ -95,9 +95,9 @@ macro_rules! integer {
             Band => $loop!($unsigned, |a, b| a & b),
             Bor => $loop!($unsigned, |a, b| a | b),
             Bxor => $loop!($unsigned, |a, b| a ^ b),
-            Land => scalar!($unsigned, |a, b| ((a != 0) & (b != 0)).into()),
-            Lor => scalar!($unsigned, |a, b| (a | b != 0).into()),
-            Lxor => scalar!($unsigned, |a, b| ((a != 0) ^ (b != 0)).into()),
+            Land => $loop!($unsigned, |a, b| ((a != 0) & (b != 0)).into()),
+            Lor => $loop!($unsigned, |a, b| (a | b != 0).into()),
+            Lxor => $loop!($unsigned, |a, b| ((a != 0) ^ (b != 0)).into()),
             _ => return None,
         }
     };
@@ -116,15 +116,6 @@ macro_rules! float {
     };
 }
 
-macro_rules! located {
-    ($operator:expr, $value:ty, $index:ty) => {
-        match $operator {
-            Maxloc => scalar!(Located<$value, $index>, |a, b| a.best(b, PartialOrd::gt)),
-            _ => scalar!(Located<$value, $index>, |a, b| a.best(b, PartialOrd::lt)),
-        }
-    };
-}
-
 fn complex_product<T>([a, b]: [T; 2], [c, d]: [T; 2]) -> [T; 2]
 where
     T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>,
@@ -132,15 +123,52 @@ where
     [a * c - b * d, a * d + b * c]
 }
 
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct Located<V, I>(V, I);
+/// The kernel of `MPI_MAXLOC` or `MPI_MINLOC`, on pairs that are packed or laid out as C structs.
+unsafe fn located<V: Copy + PartialOrd, I: Copy + PartialOrd, const MAX: bool, const PADDED: bool>(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+) {
+    let (size, alignment) = (size_of::<V>() + size_of::<I>(), size_of::<V>().max(size_of::<I>()));
+    let (index_at, stride) = if PADDED { (alignment, 2 * alignment) } else { (size_of::<V>(), size) };
+    for at in (0..bytes / size).map(|pair| pair * stride) {
+        // SAFETY: the contract of `Kernel`; the padding is not touched.
+        unsafe {
+            let read = |pair: *const u8| {
+                (pair.cast::<V>().read_unaligned(), pair.add(index_at).cast::<I>().read_unaligned())
+            };
+            let (a, b) = (read(left.add(at)), read(right.add(at)));
+            let is_better = if MAX { a.0 > b.0 } else { a.0 < b.0 };
+            let (value, index) = if is_better || (a.0 == b.0 && a.1 < b.1) { a } else { b };
+            out.add(at).cast::<V>().write_unaligned(value);
+            out.add(at + index_at).cast::<I>().write_unaligned(index);
+        }
+    }
+}
 
-impl<V: Copy + PartialOrd, I: Copy + PartialOrd> Located<V, I> {
-    /// The better value, or of equal ones the lower index.
-    fn best(self, other: Self, better: impl Fn(&V, &V) -> bool) -> Self {
-        let (Self(value, index), Self(rival, rival_index)) = (self, other);
-        if better(&value, &rival) || (value == rival && index < rival_index) { self } else { other }
+/// With `PADDED`, the kernel takes arrays of C structs, and still counts their packed bytes.
+pub(super) fn for_pairs<const PADDED: bool>(operator: Operator, pair: Primitive) -> Option<Kernel> {
+    macro_rules! of {
+        ($value:ty, $index:ty) => {
+            match operator {
+                Maxloc => Some(located::<$value, $index, true, PADDED> as Kernel),
+                Minloc => Some(located::<$value, $index, false, PADDED> as Kernel),
+                _ => None,
+            }
+        };
+    }
+    match (pair.representation(), pair.members()?.1.representation()) {
+        (R::I16, R::I32) => of!(i16, i32),
+        (R::I32, R::I32) => of!(i32, i32),
+        (R::I64, R::I32) => of!(i64, i32),
+        (R::F32, R::I32) => of!(f32, i32),
+        (R::F64, R::I32) => of!(f64, i32),
+        (R::F80, R::I32) => of!(F80, i32),
+        (R::F128, R::I32) => of!(F128, i32),
+        (R::F32, R::F32) => of!(f32, f32),
+        (R::F64, R::F64) => of!(f64, f64),
+        _ => None,
     }
 }
 
@@ -148,21 +176,10 @@ pub(super) fn select(operator: Operator, primitive: Primitive) -> Option<Kernel>
     if !operator.allows(primitive) {
         return None;
     }
-    let stored = primitive.representation();
-    if let Some((_, index)) = primitive.members() {
-        return Some(match (stored, index.representation()) {
-            (R::I16, R::I32) => located!(operator, i16, i32),
-            (R::I32, R::I32) => located!(operator, i32, i32),
-            (R::I64, R::I32) => located!(operator, i64, i32),
-            (R::F32, R::I32) => located!(operator, f32, i32),
-            (R::F64, R::I32) => located!(operator, f64, i32),
-            (R::F80, R::I32) => located!(operator, F80, i32),
-            (R::F128, R::I32) => located!(operator, F128, i32),
-            (R::F32, R::F32) => located!(operator, f32, f32),
-            (R::F64, R::F64) => located!(operator, f64, f64),
-            _ => return None,
-        });
+    if primitive.category() == Category::Pair {
+        return for_pairs::<false>(operator, primitive);
     }
+    let stored = primitive.representation();
     let (signed, complex) = (stored.is_signed_integer(), primitive.category() == Category::Complex);
     Some(match stored {
         R::I8 | R::U8 => integer!(vector, operator, signed, i8, u8),

@@ -49,6 +49,18 @@ impl Operator {
         }
     }
 
+    /// A kernel that works in place, if all operands are equally long arrays of one predefined type.
+    #[inline]
+    fn on_arrays(self, [left, right, out]: [&Elements; 3]) -> Option<kernel::Kernel> {
+        let alike = |other: &Elements| other.datatype().0 == out.datatype().0 && other.count() == out.count();
+        let primitive =
+            out.datatype().as_predefined().filter(|_| alike(left) && alike(right) && out.count() > 0)?;
+        match out.datatype().is_contiguous() {
+            true => kernel::select(self, primitive),
+            false => kernel::for_pairs::<true>(self, primitive),
+        }
+    }
+
     /// `inout = input op inout`, on packed values of a type that this operation allows.
     pub fn apply_packed(self, primitive: Primitive, input: &[u8], inout: &mut [u8]) {
         // SAFETY: the slices outlive the call, and `input` is only read.
@@ -167,6 +179,10 @@ impl Op {
     pub fn combine(&self, left: &Elements, right: &Elements, out: &Elements) {
         match &self.0 {
             Kind::Predefined(operator) => {
+                if let Some(kernel) = operator.on_arrays([left, right, out]) {
+                    // SAFETY: all three are arrays of what the kernel takes, and equally long.
+                    return unsafe { kernel(left.base(), right.base(), out.base(), out.size()) };
+                }
                 let primitive = out.datatype().primitive().unwrap_or(Primitive::Packed);
                 operator.combine(primitive, &left.buffer(), &right.buffer(), &out.buffer());
             }

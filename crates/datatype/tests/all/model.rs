@@ -87,9 +87,14 @@ pub fn any_type() -> impl Strategy<Value = (Datatype, Model)> {
                 let model = Model::blocks(list.iter().map(|&(len, at)| (len, at * m.extent(), &m)));
                 (t.indexed(list).unwrap(), model)
             }),
-            (inner.clone(), 0..3usize, vec(-99..99isize, 0..4)).prop_map(|((t, m), block, list)| {
+            (inner.clone(), 0..3usize, vec(-99..99isize, 0..6)).prop_map(|((t, m), block, list)| {
                 let model = Model::blocks(list.iter().map(|&at| (block, at, &m)));
                 (t.hindexed_block(block, list).unwrap(), model)
+            }),
+            (inner.clone(), 1..9isize, 0..4isize).prop_map(|((t, m), split, gap)| {
+                let list = (0..9).map(|at| if at < split { at } else { at + gap });
+                let model = Model::blocks(list.clone().map(|at| (1, at * m.extent(), &m)));
+                (t.indexed_block(1, list).unwrap(), model)
             }),
             vec((0..3usize, -40..40isize, inner.clone()), 0..4).prop_map(|fields| {
                 let model = Model::blocks(fields.iter().map(|(len, at, (_, m))| (*len, *at, m))).pad();

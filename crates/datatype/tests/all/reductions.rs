@@ -124,14 +124,13 @@ fn ties_go_to_the_lower_index() {
             elements(&mut memory, 0, 3000, &datatype).buffer().unpack(0, &pack(items).repeat(1000));
             memory
         });
-        assert_eq!(
-            reduce(Maxloc, &datatype, 3000, &left, &right),
-            pack([(4, 6), (2, 3), (2, 8)]).repeat(1000)
-        );
-        assert_eq!(
-            reduce(Minloc, &datatype, 3000, &left, &right),
-            pack([(-1, 5), (2, 3), (2, 8)]).repeat(1000)
-        );
+        // The derived type takes the way through packed chunks.
+        for (datatype, count) in [(&datatype, 3000), (&datatype.contiguous(3).unwrap(), 1000)] {
+            for (operator, best) in [(Maxloc, (4, 6)), (Minloc, (-1, 5))] {
+                let expected = pack([best, (2, 3), (2, 8)]).repeat(1000);
+                assert_eq!(reduce(operator, datatype, count, &left, &right), expected);
+            }
+        }
     }
 }
 
