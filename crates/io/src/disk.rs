@@ -4,6 +4,7 @@ use std::fs;
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, IntoRawFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 use datatype::Buffer;
@@ -17,6 +18,8 @@ pub(crate) struct Disk {
     pub file: fs::File,
     /// The kernel's locks do not keep apart threads that share a descriptor.
     locking: Mutex<()>,
+    /// Whether this rank has changed the file since it last synced.
+    is_dirty: AtomicBool,
 }
 
 /// How far a transfer got. A read that meets the end of the file is short but has no error.
@@ -50,7 +53,7 @@ fn retried(mut call: impl FnMut() -> isize) -> io::Result<usize> {
 
 impl Disk {
     pub fn new(file: fs::File) -> Self {
-        Self { file, locking: Mutex::new(()) }
+        Self { file, locking: Mutex::new(()), is_dirty: false.into() }
     }
 
     pub fn read(&self, into: &mut [u8], offset: usize) -> Moved {
@@ -101,6 +104,7 @@ impl Disk {
     /// `memory` is valid for `len` bytes.
     unsafe fn raw(&self, direction: Direction, memory: *mut u8, len: usize, offset: usize) -> Moved {
         let (fd, mut done) = (self.file.as_raw_fd(), 0);
+        self.is_dirty.fetch_or(direction == Direction::Write, Relaxed);
         while done < len {
             let (at, left, offset) =
                 (memory.wrapping_add(done).cast(), len - done, offset.wrapping_add(done) as i64);
@@ -139,7 +143,24 @@ impl Disk {
             .map(drop)
     }
 
+    pub fn sync(&self) -> io::Result<()> {
+        match self.is_dirty.swap(false, Relaxed).then(|| self.file.sync_all()) {
+            // A device such as /dev/null has nothing to store.
+            Some(Err(cause)) if cause.kind() != io::ErrorKind::InvalidInput => {
+                self.is_dirty.store(true, Relaxed);
+                Err(cause)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn set_len(&self, len: u64) -> io::Result<()> {
+        self.is_dirty.store(true, Relaxed);
+        self.file.set_len(len)
+    }
+
     pub fn allocate(&self, len: u64) -> io::Result<()> {
+        self.is_dirty.store(true, Relaxed);
         // SAFETY: the call takes no pointer.
         match unsafe { libc::posix_fallocate(self.file.as_raw_fd(), 0, len as i64) } {
             0 => Ok(()),

@@ -187,7 +187,7 @@ impl File {
 
     /// Collective.
     pub fn set_size(&self, size: u64) -> Result<()> {
-        self.resize("MPI_File_set_size", size, |disk| disk.file.set_len(size))
+        self.resize("MPI_File_set_size", size, |disk| disk.set_len(size))
     }
 
     /// Collective. The file does not shrink.
@@ -212,13 +212,7 @@ impl File {
 
     /// Collective. All that any rank has written reaches the storage device.
     pub fn sync(&self) -> Result<()> {
-        let synced = match self.mode().write.then(|| self.0.disk.file.sync_all()) {
-            // A device such as /dev/null has nothing to store.
-            Some(Err(cause)) if cause.kind() != io::ErrorKind::InvalidInput => {
-                Err(failure("sync", self.path(), cause))
-            }
-            _ => Ok(()),
-        };
+        let synced = self.0.disk.sync().map_err(|cause| failure("sync", self.path(), cause));
         together(self.comm(), "MPI_File_sync", async |team| team.agree(synced).await)
     }
 

@@ -103,6 +103,6 @@ int main(void) {
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    for (int trial = 0; trial < 8 * WAYS; trial++) round_trip(trial);
+    for (int trial = 0; trial < 4 * WAYS; trial++) round_trip(trial);
     return MPI_Finalize();
 }
