@@ -1,6 +1,7 @@
 //! Errors as values.
 
 use std::fmt;
+use std::io::ErrorKind;
 
 use engine::Class;
 
@@ -76,6 +77,14 @@ pub enum Error {
         /// The cause in words.
         message: String,
     },
+    /// A [file](crate::file) cannot be opened, read or written.
+    #[non_exhaustive]
+    Io {
+        /// The sort of failure.
+        kind: ErrorKind,
+        /// The cause in words, with the path.
+        message: String,
+    },
     /// Anything else, such as a job that cannot start.
     #[non_exhaustive]
     Other {
@@ -131,6 +140,15 @@ impl From<engine::Error> for Error {
             Truncate => Self::Mismatch { rank, message },
             Arg | Buffer | Comm | Count | Dims | Group | Op | Rank | Request | Root | Tag | Topology
             | Type => Self::Invalid { message },
+            Amode | NotSame => Self::Invalid { message },
+            NoSuchFile => Self::Io { kind: ErrorKind::NotFound, message },
+            FileExists => Self::Io { kind: ErrorKind::AlreadyExists, message },
+            Access | ReadOnly => Self::Io { kind: ErrorKind::PermissionDenied, message },
+            NoSpace => Self::Io { kind: ErrorKind::StorageFull, message },
+            Quota => Self::Io { kind: ErrorKind::QuotaExceeded, message },
+            BadFile => Self::Io { kind: ErrorKind::InvalidFilename, message },
+            FileInUse => Self::Io { kind: ErrorKind::ResourceBusy, message },
+            Io => Self::Io { kind: ErrorKind::Other, message },
             _ => Self::Other { message },
         }
     }
@@ -146,6 +164,7 @@ impl fmt::Display for Error {
             | Self::Mismatch { message, .. }
             | Self::Full { message }
             | Self::Invalid { message }
+            | Self::Io { message, .. }
             | Self::Other { message } => message,
         })
     }

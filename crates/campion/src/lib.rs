@@ -24,6 +24,7 @@
 //! | overlap communication with work | [`Request`], [`Comm::scope`], [`wait_any`] |
 //! | use `async` | [`block_on`], [`start`], [`Comm::next_message`] |
 //! | share out tasks that make more tasks | [`pool`] |
+//! | read and write a file together | [`file`](mod@file) |
 //! | carry on when a rank has left | [`Error::Finalized`] |
 
 #![deny(missing_docs)]
@@ -32,6 +33,7 @@ mod collective;
 mod comm;
 mod data;
 mod error;
+pub mod file;
 pub mod op;
 mod p2p;
 pub mod pool;
