@@ -11,6 +11,7 @@ pub enum Blocks {
 }
 
 impl Blocks {
+    #[inline]
     pub fn get(&self, peer: usize) -> Buffer {
         match self {
             Self::Regular { all, each } => all.part(peer * each..(peer + 1) * each).buffer(),
@@ -19,6 +20,7 @@ impl Blocks {
     }
 
     /// The bytes in one block, if all ranks know them to be the same for every block.
+    #[inline]
     pub(crate) fn common_len(&self) -> Option<usize> {
         match self {
             Self::Regular { all, each } => Some(each * all.datatype().size()),

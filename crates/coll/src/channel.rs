@@ -43,6 +43,8 @@ pub(crate) async fn exchange<C: Channel>(channel: &C, to: usize, data: &Buffer, 
 
 /// A message so short that it is better sent before its answer has a receive.
 const TINY: usize = 1 << 10;
+/// A message so long that it does not leave before its receive is known.
+const LONG: usize = 64 << 10;
 
 /// How many transfers a rank starts before it waits for them.
 const WINDOW: usize = 32;
@@ -67,6 +69,18 @@ impl<'a, C: Channel> Window<'a, C> {
     pub fn recv(&mut self, from: usize, into: &Buffer) {
         if !into.is_empty() {
             self.transfers.push(self.channel.post(from, into));
+        }
+    }
+
+    /// A short message should find its receive waiting. A long one waits anyway, and how it is best moved
+    /// depends on whether its receiver is sending too.
+    pub fn swap(&mut self, to: usize, data: &Buffer, from: usize, into: &Buffer) {
+        if data.len() > LONG {
+            self.send(to, data);
+            self.recv(from, into);
+        } else {
+            self.recv(from, into);
+            self.send(to, data);
         }
     }
 
@@ -105,14 +119,14 @@ pub(crate) async fn exchange_with_all<C: Channel>(
     for distance in 1..size {
         let (to, from) = ring(rank, distance, size);
         window.make_room().await;
-        window.recv(from, &into(from));
-        window.send(to, &data(to));
+        window.swap(to, &data(to), from, &into(from));
     }
     meanwhile();
     window.finish().await;
 }
 
 /// The members that stand `distance` after and before `member` in a ring of `size`.
+#[inline]
 pub(crate) fn ring(member: usize, distance: usize, size: usize) -> (usize, usize) {
     let wrap = |index| if index < size { index } else { index - size };
     (wrap(member + distance), wrap(member + size - distance))

@@ -38,8 +38,7 @@ async fn around_a_ring<C: Channel>(channel: &C, all: &Blocks) {
     let behind = |distance| tree.rank_at(ring(tree.place, distance, size).1);
     let mut window = Window::new(channel);
     for step in 1..size {
-        window.recv(behind(1), &all.get(behind(step)));
-        window.send(behind(size - 1), &all.get(behind(step - 1)));
+        window.swap(behind(size - 1), &all.get(behind(step - 1)), behind(1), &all.get(behind(step)));
         window.finish().await;
     }
 }

@@ -41,11 +41,13 @@ impl Plan {
     }
 
     /// The tree that crosses the network least.
+    #[inline]
     pub(crate) fn nearest(&self) -> &Tree {
         self.by_host.as_ref().unwrap_or(&self.by_rank)
     }
 
     /// The tree along which `op` is evaluated. Placement shapes it only where no bit of the result can tell.
+    #[inline]
     pub(crate) fn tree_for(&self, op: &Op, data: &datatype::Elements) -> &Tree {
         match &self.by_host {
             Some(tree) if op.is_exact(data.datatype()) => tree,

@@ -115,6 +115,7 @@ impl Tree {
         (node.start..split, split..node.end)
     }
 
+    #[inline]
     pub fn size(&self) -> usize {
         self.shores[self.islands()]
     }
@@ -123,10 +124,12 @@ impl Tree {
         self.ranks.is_empty()
     }
 
+    #[inline]
     pub fn rank_at(&self, place: usize) -> usize {
         *self.ranks.get(place).unwrap_or(&place)
     }
 
+    #[inline]
     pub fn place_of(&self, rank: usize) -> usize {
         *self.places.get(rank).unwrap_or(&rank)
     }
@@ -149,6 +152,7 @@ impl Tree {
         (&self.forks, None)
     }
 
+    #[inline]
     pub fn islands(&self) -> usize {
         self.shores.len() - 1
     }
@@ -170,19 +174,23 @@ impl Tree {
         self.shores[island]..self.shores[island + 1]
     }
 
+    #[inline]
     pub fn leader_of(&self, island: usize) -> usize {
         self.rank_at(self.shores[island])
     }
 
+    #[inline]
     pub fn leader(&self) -> usize {
         self.rank_at(self.island.start)
     }
 
+    #[inline]
     pub fn leads(&self) -> bool {
         self.place == self.island.start
     }
 
     /// The places of this rank's island, without the leader's.
+    #[inline]
     pub fn followers(&self) -> Range<usize> {
         self.island.start + 1..self.island.end
     }

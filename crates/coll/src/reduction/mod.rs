@@ -51,17 +51,20 @@ impl Shares {
 }
 
 /// Whether the extra rounds that split the work among the ranks would cost more than they save.
+#[inline]
 fn is_short(plan: &Plan, input: &Elements) -> bool {
     let limit = if plan.crowded { 64 << 10 } else { 8 << 10 };
     input.size() <= limit || input.count() == 1
 }
 
 /// `out = near ∘ far`, or the other way round.
+#[inline]
 fn merge(op: &Op, near: &Elements, far: &Elements, far_is_left: bool, out: &Elements) {
     if far_is_left { op.combine(far, near, out) } else { op.combine(near, far, out) }
 }
 
 /// Makes `into` hold `value`, unless it is the same memory.
+#[inline]
 fn settle<C: Channel>(channel: &C, value: &Elements, into: &Elements) {
     if value.base() != into.base() {
         channel.copy(&value.buffer(), &into.buffer());

@@ -6,7 +6,7 @@ use datatype::{Elements, Op, Room};
 
 use super::{Operands, merge, settle};
 use crate::Channel;
-use crate::channel::{Window, exchange};
+use crate::channel::Window;
 use crate::plan::{Fork, Tree};
 
 /// One rank receives from this many as fast as a tree would.
@@ -111,7 +111,9 @@ pub(super) async fn double<C: Channel>(
     let (far, mut near) = (room.like(input), input);
     for round in &tree.doubling {
         if let (&[peer], []) = (&round.to[..], &round.relay[..]) {
-            exchange(channel, peer, &near.buffer(), round.from, &far.buffer()).await;
+            let sending = channel.send(peer, &near.buffer());
+            channel.recv(round.from, &far.buffer()).await;
+            sending.await;
         } else {
             let mut window = Window::new(channel);
             round.to.iter().for_each(|&peer| window.send(peer, &near.buffer()));

@@ -1,6 +1,7 @@
 //! The loops of the predefined operations.
 
 use std::ops::{Add, Mul, Sub};
+use std::sync::OnceLock;
 
 use half::{bf16, f16};
 
@@ -172,7 +173,16 @@ pub(super) fn for_pairs<const PADDED: bool>(operator: Operator, pair: Primitive)
     }
 }
 
+/// The kernel for a pair that is defined. Choosing costs more than a short reduction, so it is done once.
+#[inline]
 pub(super) fn select(operator: Operator, primitive: Primitive) -> Option<Kernel> {
+    type Row = [OnceLock<Option<Kernel>>; Primitive::ALL.len()];
+    static CHOSEN: [Row; Operator::ALL.len()] =
+        [const { [const { OnceLock::new() }; Primitive::ALL.len()] }; Operator::ALL.len()];
+    *CHOSEN[operator as usize][primitive as usize].get_or_init(|| choose(operator, primitive))
+}
+
+fn choose(operator: Operator, primitive: Primitive) -> Option<Kernel> {
     if !operator.allows(primitive) {
         return None;
     }

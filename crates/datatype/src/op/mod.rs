@@ -176,7 +176,26 @@ impl Op {
     }
 
     /// `out = left op right`, where `out` may be either of the others.
+    #[inline]
     pub fn combine(&self, left: &Elements, right: &Elements, out: &Elements) {
+        let datatype = out.datatype();
+        let is_alike = |other: &Elements| other.datatype().0 == datatype.0 && other.count() == out.count();
+        if let (Some(operator), Some(primitive)) = (self.operator(), datatype.as_predefined())
+            && self.is_commutative()
+            && datatype.is_contiguous()
+            && is_alike(left)
+            && is_alike(right)
+            && out.count() > 0
+            && let Some(kernel) = kernel::select(operator, primitive)
+        {
+            // SAFETY: each is one run of this many bytes, from its base on.
+            return unsafe { kernel(left.base(), right.base(), out.base(), out.size()) };
+        }
+        self.combine_any(left, right, out);
+    }
+
+    #[inline(never)]
+    fn combine_any(&self, left: &Elements, right: &Elements, out: &Elements) {
         match &self.0 {
             Kind::Predefined(operator) => {
                 if let Some(kernel) = operator.on_arrays([left, right, out]) {

@@ -95,7 +95,9 @@ impl Comm {
             Outcome::EMPTY
         }));
         let id = start(operation);
-        engine.lock().audit_task(id, kind_of::<C>(), self.session().id());
+        if id != RequestId::SENT {
+            engine.lock().audit_task(id, kind_of::<C>(), self.session().id());
+        }
         id
     }
 

@@ -182,7 +182,9 @@ impl Core {
             self.bulk.fetches.push(id);
             return self.run_network_errands();
         }
-        let frames_are_faster = both_blocked && len <= FRAMES_PREFERRED && !self.job.crowded;
+        // Frames win by keeping both cores busy. A rank that has offers of its own out is busy already.
+        let is_idle = self.bulk.free_cursors.len() == self.bulk.cursors_made as usize;
+        let frames_are_faster = both_blocked && is_idle && len <= FRAMES_PREFERRED && !self.job.crowded;
         match local.filter(|_| {
             sender_has_begun || (!frames_are_faster && self.links.single_copy_pid(peer).is_some())
         }) {
