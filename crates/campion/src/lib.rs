@@ -32,6 +32,7 @@
 mod collective;
 mod comm;
 mod data;
+mod dynamic;
 mod error;
 pub mod file;
 pub mod op;
@@ -72,6 +73,7 @@ pub use campion_derive::Data;
 pub use campion_derive::test;
 pub use comm::{Comm, Group};
 pub use data::{Data, RecvBuf, SendBuf};
+pub use dynamic::{Port, Spawn};
 pub use error::{Error, Result};
 pub use p2p::{ANY_SOURCE, ANY_TAG, Interrupt, MAX_TAG, Message, Status};
 pub use request::{

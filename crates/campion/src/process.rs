@@ -30,6 +30,7 @@ pub fn open() -> Result<engine::Comm> {
     let engine = Engine::join()?;
     engine.allow_threads();
     let (_, world, _) = Session::open_world(ENGINE.get_or_init(|| engine))?;
+    crate::dynamic::meet_parent(&world)?;
     OPEN.store(true, Ordering::Release);
     Ok(world)
 }

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 
 use super::frame::{self, Decoder};
 
-const ANCILLARY: usize = rustix::cmsg_space!(ScmRights(2));
+const ANCILLARY: usize = rustix::cmsg_space!(ScmRights(3));
 
 /// The abstract socket of an agent. It is no file, so it goes when its process does.
 pub fn socket_address(agent: u64) -> io::Result<SocketAddr> {
@@ -51,13 +51,13 @@ impl Channel {
         self.peer
     }
 
-    pub fn take_files(&mut self) -> crate::Result<[OwnedFd; 2]> {
+    pub fn take_files<const N: usize>(&mut self) -> crate::Result<[OwnedFd; N]> {
         let lacking =
             |_| crate::Error("out of file descriptors; raise the limit with `ulimit -n`".to_owned());
         std::mem::take(&mut self.files).try_into().map_err(lacking)
     }
 
-    /// Sends a message with up to two descriptors. A closed peer is an error, never SIGPIPE.
+    /// Sends a message with up to three descriptors. A closed peer is an error, never SIGPIPE.
     pub fn send(&self, message: &impl Serialize, files: &[BorrowedFd<'_>]) -> io::Result<()> {
         let bytes = frame::encode(message);
         let mut space = [MaybeUninit::uninit(); ANCILLARY];

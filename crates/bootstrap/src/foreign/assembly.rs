@@ -38,8 +38,8 @@ pub struct Seating {
     pub world: World,
     pub secret: [u8; 32],
     pub crowded: bool,
-    pub board: OwnedFd,
-    pub segment: OwnedFd,
+    /// The board, the transport's segment, and the address book.
+    pub files: [OwnedFd; 3],
 }
 
 pub fn assemble(store: &mut dyn Store, me: &Identity) -> Result<Seating> {
@@ -93,7 +93,8 @@ fn receive_neighbours(door: &UnixListener, world: World, locals: usize, secret: 
     const FAILED: &str = "cannot share memory with this host's other ranks";
     let id = u64::from_ne_bytes(random()?);
     let (_, board) = Board::create(id, world.host_of.len() as u32, locals as u32).context(FAILED)?;
-    let segment = os::memfd(c"campion-segment").context(FAILED)?;
+    let [segment, book] = [c"campion-segment", c"campion-addresses"].map(os::memfd);
+    let files = [board, segment.context(FAILED)?, book.context(FAILED)?];
     let limit = Duration::from_secs(settings::START_TIMEOUT.number().max(1));
     set_socket_timeout(door, Timeout::Recv, Some(limit)).context(FAILED)?;
     let (mut neighbours, mut cpus) = (Vec::new(), process::cpu_list());
@@ -107,9 +108,9 @@ fn receive_neighbours(door: &UnixListener, world: World, locals: usize, secret: 
     cpus.dedup();
     let crowded = locals > cpus.len();
     for channel in neighbours {
-        channel.send(&(secret, crowded), &[board.as_fd(), segment.as_fd()]).context(FAILED)?;
+        channel.send(&(secret, crowded), &files.each_ref().map(AsFd::as_fd)).context(FAILED)?;
     }
-    Ok(Seating { world, secret, crowded, board, segment })
+    Ok(Seating { world, secret, crowded, files })
 }
 
 fn call_on_first(door: u64, world: World) -> Result<Seating> {
@@ -117,6 +118,5 @@ fn call_on_first(door: u64, world: World) -> Result<Seating> {
     let mut channel = Channel::connect(door).context(FAILED)?;
     channel.send(&process::cpu_list(), &[]).context(FAILED)?;
     let (secret, crowded) = channel.receive().context(FAILED)?;
-    let [board, segment] = channel.take_files()?;
-    Ok(Seating { world, secret, crowded, board, segment })
+    Ok(Seating { world, secret, crowded, files: channel.take_files()? })
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use board::{Board, State};
 
+use super::address_book::AddressBook;
 use super::assembly::Seating;
 use super::presence::Presence;
 use super::{Identity, Store};
@@ -31,6 +32,7 @@ struct Guest {
     survive: bool,
     board: Board,
     presence: Presence,
+    addresses: AddressBook,
     hired: Hired,
     lone: bool,
     patrolled: Mutex<Instant>,
@@ -39,7 +41,7 @@ struct Guest {
 
 pub fn settle(store: Box<dyn Store>, me: &Identity, seating: Seating) -> Result<Job> {
     const FAILED: &str = "cannot map the memory shared with this host's ranks";
-    let Seating { world, secret, crowded, board: file, segment } = seating;
+    let Seating { world, secret, crowded, files: [file, segment, book] } = seating;
     let board = file.try_clone().and_then(Board::open).context(FAILED)?;
     let here = world.host_of[me.rank as usize];
     let locals: Vec<u32> = (0..me.size).filter(|&rank| world.host_of[rank as usize] == here).collect();
@@ -54,6 +56,7 @@ pub fn settle(store: Box<dyn Store>, me: &Identity, seating: Seating) -> Result<
         survive: world.survive,
         board: board.clone(),
         presence: Presence::claim(file, seat).context(FAILED)?,
+        addresses: AddressBook::new(book, me.size),
         hired: Hired::new(secret),
         lone: me.size == 1,
         patrolled: Mutex::new(Instant::now()),
@@ -93,11 +96,11 @@ impl Launcher for Guest {
         if !self.networked {
             return Ok(());
         }
-        self.with_store(|store| store.write(self.rank, "address", &address).and_then(|()| store.fence()))
+        self.with_store(|store| self.addresses.gather(store, self.rank, self.seat == 0, address))
     }
 
     fn address_of(&self, rank: u32) -> Result<Option<Vec<u8>>> {
-        self.networked.then(|| self.with_store(|store| store.read(rank, "address"))).transpose()
+        self.networked.then(|| self.addresses.of(rank)).transpose()
     }
 
     fn ask(&self, question: Question) -> Result<Answer> {

@@ -3,6 +3,7 @@
 //! These offer a key-value store and a barrier, and no agent. The ranks set up by themselves what
 //! an agent would give them, and watch their host's other ranks.
 
+mod address_book;
 mod assembly;
 mod guest;
 mod lineage;

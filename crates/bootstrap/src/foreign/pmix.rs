@@ -154,7 +154,7 @@ impl Store for Client {
     }
 
     fn fence(&mut self) -> Result<()> {
-        // Collecting now keeps a rank's values at hand after it has gone.
+        // One exchange now is cheaper than a request between hosts for each value.
         let mut collect =
             Info { key: [0; 512], flags: 0, value: Value { kind: BOOL, data: Data { flag: true } } };
         let key = b"pmix.collect";

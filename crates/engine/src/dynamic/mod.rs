@@ -78,6 +78,7 @@ impl Comm {
     ) -> Result<Self> {
         self.check_intra()?;
         self.root(root.cast_signed().into())?;
+        let _open = self.engine().expect_outsider();
         let mut talk = (self.rank() == root).then(open);
         self.join(call, root, |ours| match talk.as_mut().expect("only the leader swaps") {
             Ok(talk) => talk.swap(self.engine(), &ours),

@@ -72,7 +72,7 @@ impl Line {
                 self.parties.remove(&from);
             }
             Event::Lost(from, reason) => {
-                drop(self.parties.entry(from).and_modify(|party| party.lost = Some(reason)))
+                self.parties.entry(from).and_modify(|party| party.lost = Some(reason));
             }
             Event::Frame(..) | Event::Fetched(..) => {}
         });

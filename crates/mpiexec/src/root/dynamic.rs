@@ -102,6 +102,9 @@ impl Root {
         if self.stopping {
             refuse!("the job is ending");
         }
+        if offspring.is_empty() || offspring.iter().any(|child| child.command.is_empty()) {
+            refuse!("there is no program to spawn");
+        }
         let mut programs = Vec::new();
         for child in offspring {
             let hosts = match (&child.hosts, &child.hostfile) {
