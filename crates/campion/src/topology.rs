@@ -27,7 +27,8 @@ pub struct Topology {
 /// one below and the one above it along the first axis, then along the second, and so on.
 ///
 /// ```
-/// let grid = campion::launch(4)?.grid([0, 0], [true, false])?;
+/// # let world = campion::launch(4)?;
+/// let grid = world.grid([0, 0], [true, false])?;
 /// let [row, column] = grid.coordinates();
 /// assert_eq!((grid.dimensions(), grid.rank()), ([2, 2], 2 * row + column));
 /// # Ok::<(), campion::Error>(())
@@ -88,7 +89,8 @@ impl Topology {
     /// The ranks that this one receives from, in the order of their blocks. `None` lies beyond a grid's edge.
     ///
     /// ```
-    /// let line = campion::init()?.grid([1], [false])?;
+    /// # let world = campion::init()?;
+    /// let line = world.grid([1], [false])?;
     /// assert_eq!(line.sources(), [None, None]);
     /// # Ok::<(), campion::Error>(())
     /// ```
@@ -99,7 +101,8 @@ impl Topology {
     /// The ranks that this one sends to, in the order of their blocks.
     ///
     /// ```
-    /// let circle = campion::init()?.grid([1], [true])?;
+    /// # let world = campion::init()?;
+    /// let circle = world.grid([1], [true])?;
     /// assert_eq!(circle.destinations(), [Some(0), Some(0)]);
     /// # Ok::<(), campion::Error>(())
     /// ```
@@ -127,7 +130,8 @@ impl<const D: usize> Grid<D> {
     /// Where a rank is, if there is such a rank.
     ///
     /// ```
-    /// let grid = campion::launch(4)?.grid([2, 2], [false; 2])?;
+    /// # let world = campion::launch(4)?;
+    /// let grid = world.grid([2, 2], [false; 2])?;
     /// assert_eq!([2, 4].map(|rank| grid.coordinates_of(rank)), [Some([1, 0]), None]);
     /// # Ok::<(), campion::Error>(())
     /// ```
@@ -139,7 +143,8 @@ impl<const D: usize> Grid<D> {
     /// The rank that is `offset` cells from this one, unless that is off an axis that is not periodic.
     ///
     /// ```
-    /// let grid = campion::launch(4)?.grid([2, 2], [true, false])?;
+    /// # let world = campion::launch(4)?;
+    /// let grid = world.grid([2, 2], [true, false])?;
     /// assert_eq!(grid.shifted([-1, 0]), Some(grid.rank() ^ 2));
     /// assert_eq!(grid.shifted([0, 2]), None);
     /// # Ok::<(), campion::Error>(())
@@ -152,7 +157,8 @@ impl<const D: usize> Grid<D> {
     /// The smaller grid through this rank that spans `axes`, which are in rising order. It is collective.
     ///
     /// ```
-    /// let grid = campion::launch(4)?.grid([2, 2], [false; 2])?;
+    /// # let world = campion::launch(4)?;
+    /// let grid = world.grid([2, 2], [false; 2])?;
     /// let row = grid.along([1])?;
     /// assert_eq!(row.allgather(grid.rank())?, [grid.rank() & 2, grid.rank() | 1]);
     /// # Ok::<(), campion::Error>(())

@@ -17,7 +17,8 @@ impl Topology {
     /// Sends `mine` to every destination, and gives the block of each source.
     ///
     /// ```
-    /// let line = campion::launch(2)?.grid([2], [false])?;
+    /// # let world = campion::launch(2)?;
+    /// let line = world.grid([2], [false])?;
     /// assert_eq!(line.neighbour_allgather(&[line.rank() + 1])?, [[0, 2], [1, 0]][line.rank()]);
     /// # Ok::<(), campion::Error>(())
     /// ```
@@ -35,7 +36,8 @@ impl Topology {
     /// have `each` items. This is a halo exchange.
     ///
     /// ```
-    /// let circle = campion::launch(2)?.grid([2], [true])?;
+    /// # let world = campion::launch(2)?;
+    /// let circle = world.grid([2], [true])?;
     /// let (first, mut halo) = (10 * circle.rank(), [0; 2]);
     /// circle.neighbour_alltoall_into(&[first, first + 9], &mut halo, 1)?;
     /// assert_eq!(halo, [[19, 10], [9, 0]][circle.rank()]);
@@ -50,7 +52,8 @@ impl Topology {
     /// Starts a [`neighbour_alltoall_into`](Self::neighbour_alltoall_into) a new vector.
     ///
     /// ```
-    /// let circle = campion::init()?.grid([1], [true])?;
+    /// # let world = campion::init()?;
+    /// let circle = world.grid([1], [true])?;
     /// assert_eq!(circle.ineighbour_alltoall(vec![1, 2], 1)?.wait()?, [2, 1]);
     /// # Ok::<(), campion::Error>(())
     /// ```
@@ -64,7 +67,8 @@ impl Topology {
     /// Sends each destination its slice, and gives that of each source. The lengths are exchanged first.
     ///
     /// ```
-    /// let line = campion::launch(2)?.grid([2], [false])?;
+    /// # let world = campion::launch(2)?;
+    /// let line = world.grid([2], [false])?;
     /// let theirs = line.neighbour_alltoall_vecs(&[vec![1], vec![2, 2]])?;
     /// assert_eq!(theirs, [[vec![], vec![1]], [vec![2, 2], vec![]]][line.rank()]);
     /// # Ok::<(), campion::Error>(())
