@@ -77,7 +77,8 @@ pub use dynamic::{Port, Spawn};
 pub use error::{Error, Result};
 pub use p2p::{ANY_SOURCE, ANY_TAG, Interrupt, MAX_TAG, Message, Status};
 pub use request::{
-    Pending, Request, Scope, Scoped, block_on, start, test_any, wait_all, wait_any, wait_some, yield_now,
+    Arrivals, Partition, PartitionedRecv, PartitionedSend, Pending, Persistent, Request, Scope, Scoped,
+    block_on, start, test_any, wait_all, wait_any, wait_some, yield_now,
 };
 pub use topology::{Grid, Topology};
 pub use world::{World, init, launch};

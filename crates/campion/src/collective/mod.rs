@@ -103,12 +103,12 @@ unsafe fn in_place<T: Data>(items: &mut [T], function: impl Reduction<T>) -> Ope
     Operands { input: output.clone(), output, op: operation(function) }
 }
 
-trait Reduction<T>: Fn(T, T) -> T + Send + Sync + 'static {}
+pub(crate) trait Reduction<T>: Fn(T, T) -> T + Send + Sync + 'static {}
 
 impl<T, F: Fn(T, T) -> T + Send + Sync + 'static> Reduction<T> for F {}
 
 #[inline]
-fn operation<T: Data, F: Reduction<T>>(function: F) -> Op {
+pub(crate) fn operation<T: Data, F: Reduction<T>>(function: F) -> Op {
     match T::operator(TypeId::of::<F>()) {
         Some(operator) => operator.into(),
         None => Op::user(false, move |left, right| without_unwinding(|| combine(&function, left, right))),

@@ -1,6 +1,7 @@
 //! Keeping a value whose memory the engine may be using.
 
 use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ops::{Deref, DerefMut};
 use std::panic::resume_unwind;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
@@ -19,12 +20,40 @@ pub enum Held<T> {
 
 pub struct Inline<T>(MaybeUninit<T>);
 
-pub struct Boxed<T>(NonNull<T>);
+/// Whoever lends its memory to the engine keeps it from being dereferenced meanwhile.
+pub struct Boxed<T: ?Sized>(NonNull<T>);
 
 // SAFETY: it owns its value, as a `Box` does.
-unsafe impl<T: Send> Send for Boxed<T> {}
-// SAFETY: a shared reference gives no access to the value.
-unsafe impl<T> Sync for Boxed<T> {}
+unsafe impl<T: Send + ?Sized> Send for Boxed<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync + ?Sized> Sync for Boxed<T> {}
+
+impl<T: ?Sized> Boxed<T> {
+    #[inline]
+    pub fn new(value: Box<T>) -> Self {
+        Self(NonNull::from(Box::leak(value)))
+    }
+
+    pub fn as_ptr(&self) -> *mut T {
+        self.0.as_ptr()
+    }
+}
+
+impl<T: ?Sized> Deref for Boxed<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: it owns the value, which is not lent out.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<T: ?Sized> DerefMut for Boxed<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as above.
+        unsafe { self.0.as_mut() }
+    }
+}
 
 impl<T> Held<T> {
     /// Takes a value, on the heap unless it is `indirect`, and lets `start` see it there.
@@ -36,9 +65,8 @@ impl<T> Held<T> {
             let started = start(unsafe { inline.0.assume_init_mut() });
             (Self::Inline(inline), started)
         } else {
-            let mut boxed = Boxed(NonNull::from(Box::leak(Box::new(value))));
-            // SAFETY: nothing else points to it yet.
-            let started = start(unsafe { boxed.0.as_mut() });
+            let mut boxed = Boxed::new(Box::new(value));
+            let started = start(&mut boxed);
             (Self::Boxed(boxed), started)
         }
     }
@@ -69,7 +97,7 @@ impl<T> Drop for Inline<T> {
     }
 }
 
-impl<T> Drop for Boxed<T> {
+impl<T: ?Sized> Drop for Boxed<T> {
     fn drop(&mut self) {
         // SAFETY: it was leaked from a box.
         drop(unsafe { Box::from_raw(self.0.as_ptr()) });

@@ -1,6 +1,8 @@
 //! Operations that run while the program does something else.
 
 mod held;
+mod partitioned;
+mod persistent;
 mod scope;
 mod sets;
 mod task;
@@ -11,7 +13,9 @@ use std::task::{Context, Poll};
 
 use datatype::Buffer;
 use engine::{Mode, Outcome, RequestId};
-pub(crate) use held::Held;
+pub(crate) use held::{Boxed, Held};
+pub use partitioned::{Arrivals, Partition, PartitionedRecv, PartitionedSend};
+pub use persistent::Persistent;
 pub use scope::{Scope, Scoped};
 pub(crate) use sets::Owned;
 use sets::sealed::Finish;
