@@ -207,7 +207,13 @@ impl Comm {
         let earlier =
             *self.0.channels.lock().unwrap().entry((sends, other, tag)).and_modify(|n| *n += 1).or_default();
         let ends = if sends { Key::new(self.rank(), other) } else { Key::new(other, self.rank()) };
-        self.derive([ends.0, tag.into(), earlier].into_iter().fold(0, mix), self.0.local.clone())
+        let channel =
+            self.derive([ends.0, tag.into(), earlier].into_iter().fold(0, mix), self.0.local.clone())?;
+        // Both ends of a pair within one process share the context, and the send may be freed first.
+        if let Some(context) = self.0.engine.lock().contexts.get(channel.0.context) {
+            context.reopens = sends && self.addressed().peer(other) == self.0.engine.me();
+        }
+        Ok(channel)
     }
 
     fn derive(&self, number: u64, local: Option<Comm>) -> Result<Self> {

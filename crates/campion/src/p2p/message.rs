@@ -63,7 +63,8 @@ impl Comm {
     /// world.send(7, 0, 0)?;
     /// let (numbers, _) = world.next_message(0, 0).await?.irecv_vec::<i32>()?.await?;
     /// assert_eq!(numbers, [7]);
-    /// # Ok::<(), campion::Error>(()) })
+    /// # Ok::<(), campion::Error>(()) })?;
+    /// # Ok::<(), campion::Error>(())
     /// ```
     pub async fn next_message(&self, source: usize, tag: u32) -> Result<Message> {
         poll_fn(|context| match self.live()?.poll_mprobe(narrow(source)?, tag, context)? {

@@ -31,6 +31,8 @@ pub struct Context {
     pub members: Option<Arc<Members>>,
     /// No receive will be posted again, so messages that match none are refused.
     pub closed: bool,
+    /// Another communicator may take it later, so its messages outlive its users.
+    pub reopens: bool,
     pub agreements: crate::recovery::Ledger,
     /// The parent and number of a derived context, and how many communicators use it.
     origin: Option<(u32, u64)>,
@@ -141,7 +143,7 @@ impl Contexts {
     pub fn leave(&mut self, id: u32) -> bool {
         let context = &mut self.all[index(id)];
         context.users -= 1;
-        context.users == 0 && context.origin.is_none_or(|(parent, _)| parent != ROOT)
+        context.users == 0 && !context.reopens && context.origin.is_none_or(|(parent, _)| parent != ROOT)
     }
 
     /// Frees a context that nothing uses, now or when its receives are over.
