@@ -56,11 +56,12 @@ pub fn engine() -> &'static Arc<Engine> {
 
 #[inline]
 pub fn check_open() -> Result<()> {
-    #[cold]
-    fn closed() -> Error {
-        Error::invalid("this rank has finalized; keep the World until the last operation has ended")
-    }
     if OPEN.load(Ordering::Relaxed) { Ok(()) } else { Err(closed()) }
+}
+
+#[cold]
+pub fn closed() -> Error {
+    Error::invalid("this rank has finalized; keep the World until the last operation has ended")
 }
 
 /// Runs `poll`, whose futures need no driver thread.

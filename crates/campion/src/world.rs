@@ -22,6 +22,16 @@ use crate::{Comm, Error, Result, process};
 /// }
 /// # Ok::<(), campion::Error>(())
 /// ```
+///
+/// What is left of this rank's communicators and receives then gives errors:
+///
+/// ```
+/// let world = campion::init()?;
+/// let (comm, receive) = (world.clone(), world.irecv(0, 0, 0)?);
+/// drop(world);
+/// assert!(comm.barrier().is_err() && receive.wait().is_err());
+/// # Ok::<(), campion::Error>(())
+/// ```
 #[derive(Debug)]
 #[must_use = "dropping the World finalizes this rank"]
 pub struct World(Comm);

@@ -78,7 +78,7 @@ impl Comm {
         let (comm, source) = (self.live()?, narrow(source)?);
         // SAFETY: the receive ends within this call.
         let into = unsafe { into.writable() };
-        Ok(Status::of(without_unwinding(|| comm.recv(&into, source, tag)).into_result()?))
+        Status::at_end(without_unwinding(|| comm.recv(&into, source, tag)))
     }
 
     /// Receives a message of any length.
@@ -138,7 +138,7 @@ impl Comm {
         let (comm, to, from) = (self.live()?, (narrow(dest)?, tag), (narrow(source)?, tag));
         // SAFETY: both end within this call.
         let (data, into) = unsafe { (data.readable(), into.writable()) };
-        Ok(Status::of(without_unwinding(|| comm.sendrecv(&data, to, &into, from)).into_result()?))
+        Status::at_end(without_unwinding(|| comm.sendrecv(&data, to, &into, from)))
     }
 
     /// Waits for a message, and leaves it to be received. Another thread may get it first; see

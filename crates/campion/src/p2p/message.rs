@@ -126,7 +126,7 @@ impl Message {
 
     fn recv(self, into: &datatype::Buffer) -> Result<Status> {
         process::check_open()?;
-        Ok(Status::of(without_unwinding(|| self.0.recv(into)).into_result()?))
+        Status::at_end(without_unwinding(|| self.0.recv(into)))
     }
 
     /// Receives it into a new vector.

@@ -9,7 +9,7 @@ mod message;
 pub use interrupt::Interrupt;
 pub use message::Message;
 
-use crate::{Data, Error, data};
+use crate::{Data, Error, Result, data, process};
 
 /// As a source, matches a message from any rank. A rank that floods starves no other.
 ///
@@ -64,6 +64,13 @@ impl Status {
     #[inline(always)]
     pub(crate) fn of(status: engine::Status) -> Self {
         Self { source: status.source as usize, tag: status.tag, bytes: status.len }
+    }
+
+    /// For an operation that its owner has not cancelled. Finalizing cancels the receives that are left.
+    #[inline(always)]
+    pub(crate) fn at_end(outcome: engine::Outcome) -> Result<Self> {
+        let status = outcome.into_result()?;
+        if status.cancelled { Err(process::closed()) } else { Ok(Self::of(status)) }
     }
 
     /// How many `T` the message holds, or `None` if it ends inside one.

@@ -211,7 +211,7 @@ impl<T: Send + 'static> Request<T> {
     #[inline]
     fn take(&mut self, outcome: Outcome) -> Result<T> {
         let held = self.held.take().expect("a request gives its result once");
-        let status = Status::of(outcome.into_result()?);
+        let status = Status::at_end(outcome)?;
         let mut value = held.into_value()?;
         self.receipt.inspect(|receipt| receipt(&mut value, status));
         Ok(value)

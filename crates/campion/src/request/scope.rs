@@ -262,7 +262,7 @@ impl<T> Scoped<'_, T> {
         self.running.take().expect("a request gives its result once").flip(self.id);
         // SAFETY: it is initialised, and `running` lets it be read only once.
         let mut value = unsafe { self.value.assume_init_read() };
-        (self.receipt)(&mut value, Status::of(outcome.into_result()?));
+        (self.receipt)(&mut value, Status::at_end(outcome)?);
         Ok(value)
     }
 }

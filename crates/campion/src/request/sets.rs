@@ -41,8 +41,8 @@ pub mod sealed {
 
         fn withdraw(self) -> Result<Option<T>> {
             engine().cancel(self.id());
-            let outcome = outcome_of(self.id());
-            let cancelled = outcome.status.cancelled;
+            let mut outcome = outcome_of(self.id());
+            let cancelled = std::mem::take(&mut outcome.status.cancelled);
             self.finish(outcome).map(|value| (!cancelled).then_some(value))
         }
     }
