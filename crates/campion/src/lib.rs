@@ -71,7 +71,7 @@ pub use campion_derive::Data;
 /// }
 /// ```
 pub use campion_derive::test;
-pub use comm::{Comm, Group};
+pub use comm::{Agreement, Comm, Group};
 pub use data::{Data, RecvBuf, SendBuf};
 pub use dynamic::{Port, Spawn};
 pub use error::{Error, Result};

@@ -2,10 +2,12 @@
 
 mod construct;
 mod group;
+mod recovery;
 
 use std::fmt;
 
 pub use group::Group;
+pub use recovery::Agreement;
 
 use crate::{Error, Result, process};
 
