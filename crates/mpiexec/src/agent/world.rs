@@ -149,6 +149,8 @@ impl LocalWorld {
         let reply = match self.seat_of(rank) {
             None => Reply::Refused(format!("rank {rank} does not run on this host")),
             Some(seat) if self.ranks[seat].holds_seat() => Reply::SeatTaken,
+            // A second program cannot be a wrong copy of rank 0 where there is no other rank.
+            Some(seat) if self.ranks[seat].has_joined() && self.world.host_of.len() == 1 => Reply::SeatTaken,
             Some(seat) if self.ranks[seat].has_joined() || !self.ranks[seat].is_running() => Reply::Refused(
                 format!("rank {rank} has already ended; give each MPI program an mpiexec of its own"),
             ),

@@ -10,6 +10,8 @@ pub struct Mapping {
     /// `Some(None)` for `-bind-to none`.
     unit: Option<Option<Unit>>,
     width: Option<u32>,
+    /// From `PE=`.
+    pub cores: Option<u32>,
     across: Option<Unit>,
     run: Option<u32>,
 }
@@ -23,7 +25,7 @@ impl Mapping {
         let value = value.to_ascii_lowercase();
         let mut words = value.split([':', ',']).filter(|word| !HARMLESS.contains(word));
         self.unit = Some(words.next().filter(|&word| word != "none").map(Unit::parse).transpose()?);
-        self.width = words.next().map(parse_count).transpose()?.or(self.width);
+        self.width = words.next().map(parse_count).transpose()?;
         Ok(())
     }
 
@@ -33,7 +35,7 @@ impl Mapping {
         let mut words = Vec::new();
         for word in value.split([':', ',']).filter(|word| !word.is_empty() && !HARMLESS.contains(word)) {
             match word.strip_prefix("pe=") {
-                Some(count) => self.width = Some(parse_count(count)?),
+                Some(count) => self.cores = Some(parse_count(count)?),
                 None => words.push(word),
             }
         }
@@ -61,10 +63,10 @@ impl Mapping {
 
     /// Ranks are confined only by `-bind-to`, or by `PE=`, which asks for so many cores.
     pub fn binding(&self) -> Option<Binding> {
-        let unit = self.unit.unwrap_or(self.width.map(|_| Unit::Core))?;
+        let unit = self.unit.unwrap_or(self.cores.map(|_| Unit::Core))?;
         Some(Binding {
             unit,
-            width: self.width.unwrap_or(1),
+            width: self.width.or(self.cores).unwrap_or(1),
             across: self.across,
             run: self.run.unwrap_or(1),
         })

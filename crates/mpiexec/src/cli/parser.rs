@@ -68,6 +68,7 @@ impl Parser {
             program.environment.splice(..0, self.environment.iter().cloned());
             program.folder = program.folder.take().or(self.folder.clone());
         }
+        self.options.slots_per_rank = self.mapping.cores.unwrap_or(1);
         self.options.binding = self.mapping.binding();
         Launch { programs, options: self.options }
     }

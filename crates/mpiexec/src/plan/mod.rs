@@ -125,6 +125,8 @@ impl Launch {
 pub struct Options {
     pub hosts: Vec<Slots>,
     pub spread: Spread,
+    /// How many of a host's slots each rank fills.
+    pub slots_per_rank: u32,
     pub binding: Option<Binding>,
     pub reach: Option<Reach>,
     /// Whether other hosts get this process's environment, or only what is named.
@@ -144,6 +146,7 @@ impl Default for Options {
         Self {
             hosts: Vec::new(),
             spread: Spread::Slots,
+            slots_per_rank: 1,
             binding: None,
             reach: None,
             forward_environment: true,

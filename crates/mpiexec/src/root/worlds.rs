@@ -83,13 +83,16 @@ impl Root {
         let host_of = by_rank.iter().map(place_of).collect();
         let world = World {
             id: u64::from_ne_bytes(bootstrap::random()?),
-            universe_size: self.universe_size().max(by_rank.len() as u32),
+            universe_size: self.universe_size(taken, by_rank.len()),
             host_of,
             host_names: hosts.iter().map(|&host| self.hosts.name(host).to_owned()).collect(),
             survive: self.options.survive,
             parent_port,
         };
-        let forward = self.options.forward_environment && !spawned && hosts != [HERE];
+        let forward = self.options.forward_environment
+            && !spawned
+            && hosts != [HERE]
+            && !self.node.branches.carries_environment();
         let start = Start {
             number: self.worlds.len() as u32,
             world,
@@ -117,9 +120,11 @@ impl Root {
         Ok(())
     }
 
-    fn universe_size(&self) -> u32 {
+    /// More ranks than slots just work, so by default there is always room for one more.
+    fn universe_size(&self, running: usize, size: usize) -> u32 {
         let slots = self.hosts.list.iter().map(|slots| slots.count).fold(0, u32::saturating_add);
-        self.options.universe_size.unwrap_or_else(|| if slots > 1 { slots } else { usable_cores() as u32 })
+        let room = || if slots > 1 { slots } else { usable_cores() as u32 };
+        self.options.universe_size.unwrap_or_else(|| room().max((running + size + 1) as u32)).max(size as u32)
     }
 
     /// Ranks are outside the terminal's foreground group, so they cannot read it themselves.

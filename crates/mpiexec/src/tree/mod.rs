@@ -71,6 +71,11 @@ impl Branches {
         }
     }
 
+    /// Whether the remote command passes on the environment itself, fitted to each host.
+    pub fn carries_environment(&self) -> bool {
+        matches!(self.route.reach, Reach::Srun)
+    }
+
     pub fn is_bare(&self) -> bool {
         self.branches.is_empty()
     }

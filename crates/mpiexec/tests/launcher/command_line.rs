@@ -18,7 +18,10 @@ fn a_wrapper_joins_but_a_child_is_a_job_of_one() {
     let closing = r#"mpiexec -n2 bash -c 'for fd in {3..99}; do eval "exec $fd>&-"; done; rank show; true'"#;
     assert_eq!(sizes(closing), "0/2 1/2");
     assert_eq!(sizes("mpiexec -n 2 rank child"), "0/1 0/1");
-    assert!(run("mpiexec sh -c 'rank; rank'").err.contains("give each MPI program an mpiexec of its own"));
+    assert_eq!(sizes("mpiexec sh -c 'rank show; rank show'"), "0/1 0/1");
+    assert!(
+        run("mpiexec -n 2 sh -c 'rank; rank'").err.contains("give each MPI program an mpiexec of its own")
+    );
 }
 
 #[test]

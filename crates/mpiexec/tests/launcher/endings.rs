@@ -72,5 +72,5 @@ fn one_host_uses_no_network_socket() {
     let ran =
         run(r#"mpiexec sh -c 'for s in $(readlink /proc/$PPID/fd/* | sed -n "s/socket:.\(.*\)./\1/p"); do
         grep -qw $s /proc/net/unix && echo unix || echo other; done'"#);
-    assert_eq!(ran.lines(), ["unix"]);
+    assert!(!ran.out.is_empty() && ran.lines().iter().all(|&kind| kind == "unix"), "{}", ran.out);
 }

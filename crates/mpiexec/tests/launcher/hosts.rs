@@ -26,6 +26,7 @@ fn ranks_go_where_flags_files_and_allocations_say() {
     assert_eq!(hosts_of("mpiexec -hosts a,b -ppn 2"), "aabb");
     assert_eq!(hosts_of("mpiexec -H a,b --map-by ppr:2:node"), "aabb");
     assert_eq!(hosts_of(r"printf 'a slots=2\r\nb:2\r\n' >f; mpiexec --hostfile f --map-by node"), "abab");
+    assert_eq!(hosts_of("mpiexec -H a:4,b:2 --map-by slot:PE=2"), "aab");
     assert_eq!(hosts_of("mpiexec -host a rank show : -host b -n 2"), "abb");
     assert_eq!(hosts_of("SLURM_JOB_NODELIST=n[1-2] SLURM_TASKS_PER_NODE=2,1 mpiexec"), "n1n1n2");
     assert_eq!(hosts_of(r"printf 'a\na\nb\n' >f; PBS_NODEFILE=f mpiexec"), "aab");
