@@ -52,6 +52,8 @@ declare! {
         "The name or path of libpmix, for launchers that use PMIx. By default it is the launcher's own copy, or else `libpmix.so.2`.";
     REMOTE_PEERS: Kind::Switch, "0",
         "Lets a job on one host connect to, accept or spawn processes on other hosts, for which it opens TCP ports. `mpiexec` sets it when it is given several hosts.";
+    ACCEPT_TIMEOUT: Kind::Number, "180",
+        "Seconds that `MPI_Comm_connect` waits for the port's owner to accept.";
     NAME_FOLDER: Kind::Text, "",
         "A folder for the names of `MPI_Publish_name`, so that separate jobs share them. By default a name is known to one `mpiexec` and the jobs that it spawns.";
     REDIRECT: Kind::Switch, "1",

@@ -58,7 +58,7 @@ impl Comm {
     }
 
     /// Connects to a group that accepts, or will. `target` is called on `root` alone, and gives the
-    /// port's name and how long to wait for it.
+    /// port's name and how long to wait for it, if not as long as the setting says.
     pub fn connect(
         &self,
         call: &'static str,

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use bootstrap::Report;
 use bootstrap::seal::keyed_hash;
 use rustc_hash::FxHashMap;
 use transport::network::{self, Event, Network};
@@ -21,8 +20,6 @@ pub const PORT_NAME_LIMIT: usize = 255;
 const PREFIXES: [&str; 2] = ["campion-port:", "campion-kin:"];
 const KEY: usize = 16;
 const OWNER: ProcessId = ProcessId { job: 0, rank: 0 };
-/// After this, a caller that nobody accepts says so.
-const LONG_WAIT: Duration = Duration::from_secs(60);
 
 fn port_error(text: impl ToString) -> Error {
     Error::new(Class::Port, text.to_string())
@@ -145,7 +142,7 @@ pub(super) struct Talk {
     port: Port,
     other: ProcessId,
     /// Until a call is answered: when it was made, and how long it may wait.
-    calling: Option<(Instant, Option<Duration>)>,
+    calling: Option<(Instant, Duration)>,
 }
 
 impl Talk {
@@ -158,6 +155,7 @@ impl Talk {
         let owner = PREFIXES.into_iter().zip([false, true]).find_map(parse);
         let owner =
             owner.ok_or_else(|| port_error(format!("{name:?} is not a name that MPI_Open_port gave")))?;
+        let limit = limit.unwrap_or_else(|| Duration::from_secs(settings::ACCEPT_TIMEOUT.number()));
         let me = ProcessId { job: u64::from_ne_bytes(bootstrap::random().map_err(port_error)?), rank: 1 };
         let port = Line::open(me, owner.secret, engine.is_host_only(), Some(owner))?;
         port.lock().iter_mut().for_each(|line| drop(line.parties.insert(OWNER, Party::default())));
@@ -166,7 +164,6 @@ impl Talk {
 
     pub fn swap(&mut self, engine: &Engine, ours: &[u8]) -> Result<Vec<u8>> {
         let (other, calling, mut unsent) = (self.other, self.calling.take(), Some(ours));
-        let mut warned = false;
         self.port.until(engine, |line| {
             while let Some(rest) = unsent {
                 let (part, rest) = rest.split_at(rest.len().min(line.network.frame_limit() - 1));
@@ -187,18 +184,9 @@ impl Talk {
                     Err(port_error(format!("the port is closed or out of reach: {reason}")))
                 }
                 (Some(reason), None) => Err(port_error(format!("lost the other side of the port: {reason}"))),
-                (None, Some((since, Some(limit))))
-                    if since.elapsed() > limit && party.messages.is_empty() =>
-                {
-                    Err(port_error(format!("nobody accepted on the port within the timeout of {limit:?}")))
-                }
-                (None, Some((since, None)))
-                    if since.elapsed() > LONG_WAIT && !std::mem::replace(&mut warned, true) =>
-                {
-                    let text =
-                        "MPI_Comm_connect has waited a minute for the port's owner to call MPI_Comm_accept";
-                    engine.job().launcher.report(Report::Warning(text.to_owned()));
-                    Ok(None)
+                (None, Some((since, limit))) if since.elapsed() > limit && party.messages.is_empty() => {
+                    let remedy = format!("the info key timeout or {} sets it", settings::ACCEPT_TIMEOUT.name);
+                    Err(port_error(format!("nobody accepted on the port within {limit:?}; {remedy}")))
                 }
                 _ => Ok(None),
             }

@@ -58,7 +58,7 @@ impl Comm {
     /// On the world of a spawned job, once: the intercommunicator to the group that spawned it.
     pub fn meet_parent(&self, call: &'static str) -> Result<Option<Self>> {
         let Some(port) = &self.engine().job().parent_port else { return Ok(None) };
-        let parent = self.connect(call, 0, || Ok((port.clone(), None)))?;
+        let parent = self.connect(call, 0, || Ok((port.clone(), Some(Duration::MAX))))?;
         parent.set_name("MPI_COMM_PARENT");
         Ok(Some(parent))
     }
