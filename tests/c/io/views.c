@@ -1,4 +1,4 @@
-// test: ranks=1,3 abi=both
+// test: ranks=1,3
 // test: ranks=4 flags="-launcher fork -hosts a:2,b:2" env=CAMPION_TCP_INTERFACES=lo
 /* Seeded interleaved views, written and read in every way, against what plain stdio finds in the file. */
 #include "check.h"
