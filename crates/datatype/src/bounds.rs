@@ -41,9 +41,10 @@ impl Range {
 
     /// The range of copies whose displacements go from `least` to `most`.
     fn spread(mut self, least: i128, most: i128) -> Result<Self> {
-        if self.low.origin != Origin::Empty {
-            self.low.at = fit(least.saturating_add(self.low.at as i128))?;
-            self.high.at = fit(most.saturating_add(self.high.at as i128))?;
+        for (edge, by) in [(&mut self.low, least), (&mut self.high, most)] {
+            if edge.origin != Origin::Empty {
+                edge.at = fit(by.saturating_add(edge.at as i128))?;
+            }
         }
         self.checked()
     }

@@ -48,9 +48,10 @@ impl TypeMap {
             _ => (size, primitive.representation().size()),
         };
         let mut extent = Range::new(0, end.next_multiple_of(alignment) as isize, Origin::Data);
+        // As in MPICH, a marker has no say in the opposite bound.
         match primitive {
-            Primitive::Lb => extent.low.origin = Origin::Marker,
-            Primitive::Ub => extent.high.origin = Origin::Marker,
+            Primitive::Lb => (extent.low.origin, extent.high.origin) = (Origin::Marker, Origin::Empty),
+            Primitive::Ub => (extent.low.origin, extent.high.origin) = (Origin::Empty, Origin::Marker),
             _ => {}
         }
         let data = if size == 0 { Range::EMPTY } else { Range::new(0, end as isize, Origin::Data) };

@@ -147,7 +147,7 @@ primitives! {
     Bfloat16 "MPIX_BFLOAT16" Bf16 Real 2,
     Wchar "MPI_WCHAR" U32 Text 2,
     Bool "MPI_C_BOOL" U8 Logical 1,
-    FloatComplex "MPI_C_FLOAT_COMPLEX" F32 Complex 4,
+    FloatComplex "MPI_C_COMPLEX" F32 Complex 4,
     DoubleComplex "MPI_C_DOUBLE_COMPLEX" F64 Complex 8,
     LongDoubleComplex "MPI_C_LONG_DOUBLE_COMPLEX" LONG_DOUBLE Complex 16,
     Byte "MPI_BYTE" U8 Byte 1,

@@ -15,6 +15,8 @@ static void names_and_attributes(void) {
     MPI_Datatype type, copy;
     MPI_Type_get_name(MPI_DOUBLE_INT, name, &length);
     CHECK(!strcmp(name, "MPI_DOUBLE_INT"));
+    MPI_Type_get_name(MPI_C_COMPLEX, name, &length);
+    CHECK(!strcmp(name, "MPI_C_COMPLEX"));
     MPI_Type_dup(MPI_INT, &type);
     MPI_Type_set_name(type, "cell");
     MPI_Type_get_name(type, name, &length);

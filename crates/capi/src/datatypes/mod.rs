@@ -39,7 +39,11 @@ impl Object for Type {
     }
 
     fn predefined(name: &'static str) -> Option<Self> {
-        let name = if name == "MPI_LONG_LONG" { "MPI_LONG_LONG_INT" } else { name };
+        let name = match name {
+            "MPI_LONG_LONG" => "MPI_LONG_LONG_INT",
+            "MPI_C_FLOAT_COMPLEX" => "MPI_C_COMPLEX",
+            name => name,
+        };
         let primitive = Primitive::ALL.iter().find(|primitive| primitive.name() == name)?;
         Some(Self { name: Name::new(name), ..Self::new((*primitive).into(), None, true) })
     }

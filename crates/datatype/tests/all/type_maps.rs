@@ -144,6 +144,7 @@ fn markers_fix_the_bounds() {
     let two = marked.contiguous(2).unwrap();
     assert_eq!((two.lb(), two.ub(), two.true_lb(), two.true_extent()), (-3, 15, 0, 13));
     assert_eq!(two.primitive(), Some(Primitive::Int));
+    assert_eq!(Datatype::structure([(1, 10, &lb)]).unwrap().extent(), -10);
 }
 
 #[test]
