@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,8 @@ class Bench:
     tools: Path
     folder: Path
     agents: int
-    trials: int
+    ways: list[str]
+    seeds: range
 
     def build(self, name: str) -> Path:
         program, tests = self.folder / name, ROOT / "tests/c"
@@ -38,8 +40,8 @@ class Bench:
 
 def tree(bench: Bench) -> None:
     program = bench.build("tree")
-    for tasks in ["1000", "10000"]:
-        for way in ["pool", "files"]:
+    for way in bench.ways:
+        for tasks in ["10000", "1000"]:
             bench.run(*bench.mpiexec(bench.agents), program, way, tasks, PAYLOAD)
 
 
@@ -53,8 +55,10 @@ def hosts(bench: Bench) -> None:
     bench.run(ROOT / "scripts/cluster", "-n", "16", "ssh", *job)
 
 
-def kill_one(bench: Bench, program: Path, layout: str, seed: int) -> list[dict[str, float]]:
-    """What each survivor says."""
+def kill_one(bench: Bench, built: Path, seed: int) -> list[dict[str, float]]:
+    """What each survivor says. The program gets a name of its own, by which orphans are found."""
+    program, layout = built.with_suffix(f".{seed}"), list(LAYOUTS)[seed % 2]
+    program.hardlink_to(built)
     command = [*bench.mpiexec(KILLED_AMONG, 20), "--survive", *LAYOUTS[layout], str(program), str(seed)]
     environment = os.environ | {"CAMPION_TCP_INTERFACES": "lo"}
     result = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
@@ -67,7 +71,8 @@ def kill_one(bench: Bench, program: Path, layout: str, seed: int) -> list[dict[s
 
 def kills(bench: Bench) -> None:
     program = bench.build("killed")
-    trials = [kill_one(bench, program, list(LAYOUTS)[seed % 2], seed) for seed in range(bench.trials)]
+    with ThreadPoolExecutor(3) as threads:
+        trials = list(threads.map(lambda seed: kill_one(bench, program, seed), bench.seeds))
     print(f"{len(trials)} trials; the coordinator died in {sum(trial[0]['victim'] == 0 for trial in trials)}")
     for copies in [1, 2]:
         lost = [trial[0]["lost"] > 0 for trial in trials if trial[0]["copies"] == copies]
@@ -86,10 +91,13 @@ def main() -> None:
     parser.add_argument("run", choices=runs)
     parser.add_argument("--agents", type=int, default=256, help="for tree and hosts")
     parser.add_argument("--trials", type=int, default=250, help="for kills")
+    parser.add_argument("--first-seed", type=int, default=0, help="for kills")
+    parser.add_argument("--ways", nargs="+", choices=["pool", "files"], default=["pool", "files"], help="for tree")
     parser.add_argument("--prefix", type=Path, default=ROOT / "target/stage", help="an installed tree")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        runs[options.run](Bench(options.prefix.resolve() / "bin", Path(folder), options.agents, options.trials))
+        seeds = range(options.first_seed, options.first_seed + options.trials)
+        runs[options.run](Bench(options.prefix.resolve() / "bin", Path(folder), options.agents, options.ways, seeds))
 
 
 if __name__ == "__main__":

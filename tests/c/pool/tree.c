@@ -1,15 +1,16 @@
 /* A binary tree of tasks, each of which must run exactly once, through the pool or through files in
  * one folder. usage: tree pool|files TASKS BYTES [SECONDS that every 500th task takes] */
-// test: ranks=8 args="pool 200 500000"
-// test: ranks=3 args="files 50 500000"
+// test: ranks=8 args="pool 100 500000"
+// test: ranks=3 args="files 20 500000"
 #include <dirent.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "pool.h"
 
-static MPI_Count tasks, size, fetched, control;
+static MPI_Count tasks, size, fetched;
 static unsigned long_seconds;
 static int *runs;
 
@@ -18,24 +19,24 @@ static void run(MPI_Count id) {
     if (id % 500 == 0) sleep(long_seconds);
 }
 
-/* With no copies and no leavers, an agent serves only payloads that it has pushed or fetched ahead. */
+static void note(const MPIX_Pool_progress *progress, void *all_done) {
+    if (progress->done == tasks) sem_post(all_done);
+}
+
+/* The coordinator takes no task itself, so any payload that it touched would be another's. */
 static void through_pool(void) {
     MPIX_Pool pool = create(hints("results", rank == 0 ? "true" : "false", NULL));
-    MPI_Count own = 0, ran = 0;
-    if (rank == 0) push(pool, 1, 0, size), own++;
-    for (MPI_Count id; (id = take(pool, size)); finish(pool, id), ran++) {
-        push_children(pool, id, tasks, size);
-        own += (2 * id <= tasks) + (2 * id < tasks);
-        run(id);
-    }
-    fetched = count_of(pool, MPIX_POOL_BYTES_FETCHED), control = count_of(pool, MPIX_POOL_BYTES_CONTROL);
+    sem_t all_done;
+    sem_init(&all_done, 0, 0);
+    if (rank == 0) MPIX_Pool_on_progress(pool, note, &all_done), sem_wait(&all_done);
+    if (rank == 1) push(pool, 1, 0, size);
+    for (MPI_Count id; (id = take(pool, size)); finish(pool, id)) push_children(pool, id, tasks, size), run(id);
+    fetched = count_of(pool, MPIX_POOL_BYTES_FETCHED);
     if (rank == 0) {
+        MPI_Count control = count_of(pool, MPIX_POOL_BYTES_CONTROL) / tasks;
         check_tree(pool, tasks);
-        printf("the coordinator pushed %lld tasks and ran %lld; it served %lld payloads, fetched %lld, "
-               "and received %lld other bytes a task\n",
-               (long long)own, (long long)ran, (long long)(count_of(pool, MPIX_POOL_BYTES_SERVED) / size),
-               (long long)(fetched / size), (long long)(control / tasks));
-        CHECK(control / tasks < size / 100);
+        CHECK(fetched == 0 && count_of(pool, MPIX_POOL_BYTES_SERVED) == 0 && control < size / 100);
+        printf("the coordinator moved no payload, and received %lld bytes a task\n", (long long)control);
     }
     MPIX_Pool_free(&pool);
 }

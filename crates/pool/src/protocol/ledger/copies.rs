@@ -84,24 +84,30 @@ impl Ledger {
         }
     }
 
+    /// It is spared the payloads that another agent could take or serve.
+    fn coordinator(&self) -> Option<Seat> {
+        self.present().next().map(|(seat, _)| seat)
+    }
+
     /// The next agent in turn that has room, on another host if there is one.
     fn choose_holder(&self, task: &Task) -> Option<Seat> {
         let in_turn = (self.next_holder..self.members.len()).chain(0..self.next_holder).map(|it| it as Seat);
-        let mut able = in_turn.filter(|&seat| {
+        let able = in_turn.filter(|&seat| {
             let member = self.member(seat);
             member.stays() && member.greeted && !member.full && !task.holders_to_be().any(|it| it == seat)
         });
-        let first = able.clone().next();
-        let is_apart =
-            |&seat: &Seat| task.holders_to_be().all(|it| self.member(it).host != self.member(seat).host);
-        able.find(is_apart).or(first)
+        let shares_host =
+            |seat| task.holders_to_be().any(|it| self.member(it).host == self.member(seat).host);
+        let coordinator = self.coordinator();
+        able.min_by_key(|&seat| (shares_host(seat), Some(seat) == coordinator))
     }
 
     fn order_copy(&mut self, key: Key, to: Seat) {
+        let coordinator = self.coordinator();
         let task = self.tasks.get_mut(&key).expect("it is being tended");
         let host_of = |seat: Seat| self.members[seat as usize].host;
-        let from =
-            *task.holders.iter().max_by_key(|&&it| host_of(it) == host_of(to)).expect("it has a holder");
+        let cost = |&&seat: &&Seat| (Some(seat) == coordinator, host_of(seat) != host_of(to));
+        let from = *task.holders.iter().min_by_key(cost).expect("it has a holder");
         task.copying.push((to, from));
         let (len, urgent) = (task.spec.len, task.state == State::Claimed(to));
         self.member_mut(to).incoming.insert(key);
