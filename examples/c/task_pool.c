@@ -2,6 +2,7 @@
 // test: ranks=1,4 abi=both expect="found 43390 primes"
 #include <campion_pool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { NUMBERS = 1 << 19, PRIMES = 43390, PIECE = 1 << 13, TASKS = 2 * NUMBERS / PIECE - 1 };
@@ -59,7 +60,8 @@ int main(int argc, char **argv) {
     MPIX_Pool_create(MPI_COMM_WORLD, info, &pool);
     MPI_Info_free(&info);
     if (rank == 0) {
-        if (isatty(STDERR_FILENO)) MPIX_Pool_on_progress(pool, draw, stderr);
+        /* A rank writes to a pipe, so mpiexec says when that leads to a terminal. */
+        if (getenv("CAMPION_TERMINAL") || isatty(STDERR_FILENO)) MPIX_Pool_on_progress(pool, draw, stderr);
         for (int i = 0; i < NUMBERS; i++) numbers[i] = i;
         MPIX_Pool_push(pool, 1, 0, numbers, sizeof numbers);
     }

@@ -1,7 +1,5 @@
 //! A task pool: counts the primes in an array by splitting it until the pieces are small.
 
-use std::io::IsTerminal;
-
 use campion::pool::{Options, Progress};
 
 const NUMBERS: u32 = 1 << 19;
@@ -27,7 +25,8 @@ fn main() -> campion::Result<()> {
     let world = campion::launch(4)?;
     let mut pool = Options::new().results(world.rank() == 0).create(&world)?;
     if world.rank() == 0 {
-        if std::io::stderr().is_terminal() {
+        // A rank writes to a pipe, so the launcher says when that leads to a terminal.
+        if std::env::var_os("CAMPION_TERMINAL").is_some() {
             pool.on_progress(draw);
         }
         pool.push(1, (0..NUMBERS).flat_map(u32::to_le_bytes).collect::<Vec<_>>())?;

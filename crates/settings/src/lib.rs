@@ -70,6 +70,8 @@ declare! {
         "The error handler of a C or Fortran program until it sets another, and outside `MPI_Init` and `MPI_Finalize`.";
     UNEXPECTED_BUDGET: Kind::Number, "48M",
         "The memory that a rank gives to messages that came before their receive. Past it, their senders are slowed.";
+    TERMINAL: Kind::Switch, "0",
+        "`mpiexec` sets this when its standard error is a terminal, which a rank cannot tell from its own pipe.";
     POOL_MEMORY: Kind::Number, "256",
         "MiB of payloads that an agent of a task pool keeps in memory, unless the program says otherwise.";
     POOL_FOLDER: Kind::Text, "",

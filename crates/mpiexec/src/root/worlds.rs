@@ -47,6 +47,10 @@ impl Root {
             let reachable = (settings::REMOTE_PEERS.name.into(), "1".into());
             programs.iter_mut().for_each(|program| program.environment.insert(0, reachable.clone()));
         }
+        if std::io::stderr().is_terminal() {
+            let terminal = (settings::TERMINAL.name.into(), "1".into());
+            programs.iter_mut().for_each(|program| program.environment.insert(0, terminal.clone()));
+        }
         self.start_world(programs, None)
     }
 
