@@ -25,7 +25,7 @@
 //! | use `async` | [`block_on`], [`start`], [`Comm::next_message`] |
 //! | share out tasks that make more tasks | [`pool`] |
 //! | read and write a file together | [`file`](mod@file) |
-//! | carry on when a rank has left | [`Error::Finalized`] |
+//! | carry on when a rank has left | [`Error::Finalized`], [`Comm::shrink`], [`Comm::agree`] |
 
 #![deny(missing_docs)]
 

@@ -47,4 +47,3 @@ pub use session::Session;
 pub use status::{ANY, Outcome, Status, TAG_LIMIT};
 pub use transport::ProcessId;
 pub use transport::network::Contact;
-pub use vigil::Outsider;

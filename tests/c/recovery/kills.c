@@ -8,7 +8,7 @@
 #include <time.h>
 
 #define MOST (1 << 18)
-static const int counts[] = {1, 100, 3000, 12000, MOST};
+static const int counts[] = {8, 100, 3000, 12000, MOST};
 static int out[MOST], in[MOST], rank, size;
 
 static double now(void) {
@@ -43,7 +43,7 @@ static int collectives(MPI_Comm comm, int round, int count) {
         for (int i = 0; !error && i < count; i++) CHECK_EQ(in[i], root + round + i);
         return error ? error : MPI_Barrier(comm);
     default:
-        count = count < size ? 1 : count / size;
+        count /= size;
         error = MPI_Alltoall(out, count, MPI_INT, in, count, MPI_INT, comm);
         for (int i = 0; !error && i < count * size; i++) CHECK_EQ(in[i], i / count + round + rank * count + i % count);
         return error;

@@ -114,6 +114,9 @@ impl Comm {
     /// All members make their persistent collectives in one order, but may start them in any. So each keeps
     /// one tag for life, from a range that the others never use.
     pub fn persistent(&self, operation: impl Collective + 'static) -> Persistent {
+        if self.engine().is_checking() {
+            self.audit_blocking("a persistent collective's init", &operation);
+        }
         let made = self.collective_state().persistent.fetch_add(1, Ordering::Relaxed);
         let tag = PERSISTENT_TAGS.start + made % PERSISTENT_TAGS.len() as u32;
         let (comm, operation, tags) =

@@ -151,6 +151,9 @@ impl Core {
 
     fn note_on(&self, need: &Need<'_>) -> Option<String> {
         match need.send {
+            _ if self.departure(need.posting.peer, need.posting.session).is_some() => {
+                Some(format!("rank {} has finalized", need.posting.key.source()))
+            }
             _ if need.posting.context & COLLECTIVE != 0 => None,
             None => self.near_miss(&need.posting),
 Some((id, slot)) if self.could_be_buffered(id) && slot.buffer.len() <= crate::protocol::ROOMY_EAGER_LIMIT => Some(

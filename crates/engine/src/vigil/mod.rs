@@ -57,7 +57,7 @@ impl Core {
 
 /// While it lives, this process waits for something outside its job, and so is in no deadlock.
 #[must_use]
-pub struct Outsider(std::sync::Arc<Engine>);
+pub(crate) struct Outsider(std::sync::Arc<Engine>);
 
 impl Drop for Outsider {
     fn drop(&mut self) {
@@ -67,7 +67,7 @@ impl Drop for Outsider {
 
 impl Engine {
     /// For a call such as `MPI_Comm_accept`.
-    pub fn expect_outsider(self: &std::sync::Arc<Self>) -> Outsider {
+    pub(crate) fn expect_outsider(self: &std::sync::Arc<Self>) -> Outsider {
         self.lock().vigil.outsiders += 1;
         Outsider(self.clone())
     }

@@ -102,6 +102,12 @@ impl Engine {
             return Err(Error::new(Class::Other, "a request has failed"));
         }
         if !core.damage.dead.is_empty() {
+            if let Goal::All(set) | Goal::Any(set) = *goal
+                && set.is_owned()
+                && let Some(id) = set.ids().find(|&id| core.interruption(id, Class::ProcFailed).is_some())
+            {
+                return Ok(self.fail_if_impossible(core, id, true));
+            }
             core.check_wildcards(goal)?;
         }
         Ok(match *goal {

@@ -6,6 +6,8 @@
 mod graph;
 mod report;
 pub mod status;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};

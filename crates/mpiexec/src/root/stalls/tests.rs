@@ -1,0 +1,55 @@
+use std::collections::BTreeMap;
+
+use bootstrap::control::{Member, Traffic, Waiting};
+
+use super::graph::Graph;
+use crate::root::worlds::Roster;
+
+const JOB: u64 = 7;
+
+/// The ranks that are deadlocked. A rank has a bit for each of its wakers, or `None` if it runs.
+fn knot(wakers: &[Option<u32>], traffic: impl Fn(u32) -> Vec<Traffic>) -> Vec<u32> {
+    let (hosts, busy, addresses, askers) = Default::default();
+    let worlds = [Roster { id: JOB, ended: vec![false; wakers.len()], hosts, busy, addresses, askers }];
+    let waiting = |(rank, bits): (u32, &Option<u32>)| {
+        let spans =
+            (0..32).filter(|waker| bits.unwrap_or(0) >> waker & 1 == 1).map(|waker| (JOB, waker..waker + 1));
+        bits.map(|_| {
+            (
+                Member { world: 0, rank },
+                Waiting { wakers: spans.collect(), traffic: traffic(rank), ..Waiting::default() },
+            )
+        })
+    };
+    let waits: BTreeMap<_, _> = (0..).zip(wakers).filter_map(waiting).collect();
+    let graph = Graph::new(&worlds, waits.iter().map(|(&member, waiting)| (member, waiting)).collect());
+    graph.knot().waits.keys().map(|member| member.rank).collect()
+}
+
+#[test]
+fn the_knot_of_three_ranks_is_the_largest_closed_set() {
+    for code in 0..9u32.pow(3) {
+        let wakers = [1, 9, 81].map(|place| Some(code / place % 9).filter(|&bits| bits < 8));
+        let ranks = |set: u32| (0..3).filter(move |rank| set >> rank & 1 == 1);
+        let is_closed =
+            |&set: &u32| ranks(set).all(|rank| wakers[rank as usize].is_some_and(|bits| bits & !set == 0));
+        let largest = (0..8).filter(is_closed).max().unwrap();
+        assert_eq!(knot(&wakers, |_| Vec::new()), ranks(largest).collect::<Vec<_>>(), "{wakers:?}");
+    }
+}
+
+#[test]
+fn a_frame_in_flight_is_no_deadlock() {
+    let after = |received| {
+        let traffic = |rank| {
+            [(5, 0), (0, received)].map(|(sent, received)| Traffic {
+                job: JOB,
+                rank: 1 - rank,
+                sent,
+                received,
+            })
+        };
+        knot(&[Some(0b10), Some(0b01)], |rank| vec![traffic(rank)[rank as usize]])
+    };
+    assert_eq!((after(4), after(5)), (vec![], vec![0, 1]));
+}
