@@ -56,6 +56,7 @@ pub(crate) fn report_handles(engine: &Engine) {
         count::<Operation>("operation"),
         count::<Request>("persistent or generalized request"),
         count::<crate::files::File>("file"),
+        count::<crate::windows::Window>("window"),
     ];
     let left: Vec<_> = counts.into_iter().flatten().collect();
     if !left.is_empty() {

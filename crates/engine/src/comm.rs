@@ -1,6 +1,6 @@
 //! Communicators: who the members are, and the context by which each knows this one.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -32,6 +32,8 @@ pub(crate) struct Members {
     pub local: Option<Arc<Members>>,
     /// How many of its deaths the program has acknowledged.
     pub acknowledged: AtomicU32,
+    /// Its messages are the library's own.
+    pub internal: AtomicBool,
     remote: Remote,
     name: Mutex<String>,
 }
@@ -256,6 +258,7 @@ impl Comm {
             id: context,
             local: local.as_ref().map(|local| local.0.members.clone()),
             acknowledged: AtomicU32::new(0),
+            internal: AtomicBool::new(false),
             remote: remote.clone(),
             name,
         });
@@ -335,6 +338,11 @@ impl Comm {
         let core = self.engine().lock_quietly();
         let state = |(peer, rank)| Some((rank, core.departure(peer, self.0.session_id)?));
         self.addressed().peers().zip(0..).filter_map(state).collect()
+    }
+
+    /// Keeps its messages out of check mode, and their tags out of reports.
+    pub fn mark_internal(&self) {
+        self.0.members.internal.store(true, Ordering::Relaxed);
     }
 
     /// Names the communicator in errors and reports.

@@ -142,7 +142,12 @@ impl Engine {
         self.external_of(self.me())
     }
 
-    pub(crate) fn external_of(&self, owner: crate::PeerId) -> RequestId {
+    /// As `external`, for a request that a task completes, so that a wait for it can be in a deadlock.
+    pub fn external_for_task(&self) -> RequestId {
+        self.external_of(crate::ANY)
+    }
+
+    fn external_of(&self, owner: crate::PeerId) -> RequestId {
         let mut core = self.lock_quietly();
         let (id, slot) = core.slots.start(Work::External, 0);
         slot.peer = owner;

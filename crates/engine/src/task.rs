@@ -99,7 +99,7 @@ impl Wake for Task {
 impl Engine {
     /// Runs a future as a request. Its first steps are taken at once.
     pub fn spawn(&self, future: impl Future<Output = Outcome> + Send + 'static) -> RequestId {
-        let request = self.external_of(ANY);
+        let request = self.external_for_task();
         self.run_as(request, Box::pin(future));
         request
     }

@@ -89,7 +89,7 @@ impl Window {
             return Ok(RequestId::SENT);
         }
         // Both the user and a flush may wait for it.
-        let (users, owner) = (engine.external(), engine.clone());
+        let (users, owner) = (engine.external_for_task(), engine.clone());
         outstanding.transfers.push_back(engine.spawn(async move {
             let outcome = owner.join_all(transfers).await;
             owner.complete(users, outcome.clone());

@@ -101,6 +101,7 @@ impl Window {
         };
         let (comm, allocated) = (comm.dup(call)?, matches!(flavour, Flavour::Allocate | Flavour::Shared));
         comm.set_name("a window");
+        comm.mark_internal();
         let job = comm.engine().job();
         let mut hasher = DefaultHasher::new();
         job.host_names[job.host_of[job.rank as usize] as usize].hash(&mut hasher);

@@ -1,12 +1,10 @@
 //! A window's state, and its end.
 
-use std::future::poll_fn;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::sync::{Arc, Mutex};
-use std::task::Poll;
 
-use engine::{Class, Comm, Error, Outcome, RequestId, Result, State};
+use engine::{Class, Comm, Error, RequestId, Result, State};
 use os::{Mapping, Span};
 
 use crate::client::Outstanding;
@@ -94,27 +92,11 @@ impl Home {
     }
 
     /// Waits, serving others, for a condition that no message announces.
-    pub fn await_condition(
-        self: &Arc<Self>,
-        call: &'static str,
-        condition: impl Fn(&Self) -> bool + Send + 'static,
-    ) -> Result<()> {
+    pub fn await_condition(&self, call: &'static str, condition: impl Fn(&Self) -> bool) -> Result<()> {
         if condition(self) {
             return Ok(());
         }
-        let (home, engine) = (self.clone(), self.comm.engine());
-        let turn = poll_fn(move |context| {
-            let error = match home.check_alive() {
-                _ if condition(&home) => None,
-                Err(error) => Some(error),
-                Ok(()) => {
-                    context.waker().wake_by_ref();
-                    return Poll::Pending;
-                }
-            };
-            Poll::Ready(Outcome { error, ..Outcome::EMPTY })
-        });
-        engine.wait_owned(call, engine.spawn(turn)).into_result().map(drop)
+        self.comm.await_memory(call, || condition(self), || self.check_alive())
     }
 }
 

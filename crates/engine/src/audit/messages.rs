@@ -71,6 +71,11 @@ fn overlap(buffers: &[&Buffer]) -> bool {
 }
 
 impl Core {
+    fn is_programs(&self, context: u32) -> bool {
+        self.contexts.members(context).is_some_and(|members| members.derived == 0)
+            && !self.is_internal(context)
+    }
+
     fn record_of(&self, id: RequestId) -> Option<Record> {
         let record = self.audit.as_ref()?.records.get(&id).copied();
         record.filter(|record| record.token == self.slots.token(id) && self.slots[id].phase != Phase::Free)
@@ -79,7 +84,7 @@ impl Core {
     /// Starts a record, if the request is the program's and has none.
     fn open_record(&mut self, id: RequestId) -> Option<&mut Record> {
         let slot = &self.slots[id];
-        let is_plain = slot.context & COLLECTIVE == 0 && self.contexts.members(slot.context)?.derived == 0;
+        let is_plain = slot.context & COLLECTIVE == 0 && self.is_programs(slot.context);
         if !is_plain
             || slot.buffer.datatype().is_none()
             || CALL.get().is_empty()
@@ -214,7 +219,7 @@ impl Core {
     /// For a context that is about to close.
     #[cold]
     pub(crate) fn audit_messages(&mut self, context: u32) {
-        if self.contexts.members(context).is_none_or(|members| members.derived != 0) {
+        if !self.is_programs(context) {
             return;
         }
         let (comm, waiting) = (self.contexts.name(context), &self.contexts.matcher(context).unexpected);

@@ -7,7 +7,7 @@
 use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use crate::task::Body;
-use crate::{ANY, Engine, Outcome, RequestId};
+use crate::{Engine, Outcome, RequestId};
 
 pub(crate) struct Latest {
     request: RequestId,
@@ -51,7 +51,7 @@ impl Engine {
             Poll::Ready(failure) => return self.completed(failure),
             Poll::Pending => {}
         }
-        let request = self.external_of(ANY);
+        let request = self.external_for_task();
         let mut displaced = Some(Latest { request, body });
         // Another thread could be asleep in a wait that depends on this collective.
         if let Some(mut core) = self.core.try_biased() {

@@ -129,7 +129,9 @@ impl Core {
         if !moved && self.polls.is_multiple_of(64) {
             moved = self.look_for_adverts();
         }
-        self.vigil.events = self.vigil.events.wrapping_add(moved.into());
+        if moved {
+            self.vigil.note_event();
+        }
         moved
     }
 

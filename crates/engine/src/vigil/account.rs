@@ -50,7 +50,7 @@ impl Engine {
         let awaited =
             || awaited.iter().filter(|&&id| !core.slots.is_over(id)).map(|&id| (id, &core.slots[id]));
         let mut own: Vec<_> = awaited().filter_map(Need::of).collect();
-        if let Some(Goal::Probe(posting)) = &goal {
+        if let Some(Goal::Probe(posting) | Goal::Memory(posting)) = &goal {
             own.push(Need::message(posting));
         }
         // Whatever wakes a future can make this rank send, and so counts for those that wait for it.
@@ -78,9 +78,15 @@ impl Engine {
         };
         let notes = shown.iter().take(OPERATIONS_SHOWN).filter_map(|need| core.note_on(need));
         let ranks = &core.links.states[..self.job().size as usize];
+        let mut operations: Vec<_> =
+            shown.iter().take(OPERATIONS_SHOWN).map(|need| self.operation(core, need)).collect();
+        if let Some(Goal::Memory(posting)) = goal {
+            let after = format!(" to let go of {}", core.contexts.name(posting.context));
+            operations = vec![Operation { before: String::new(), peer: None, after }];
+        }
         Waiting {
             call: wait.map_or("a loop of tests", |wait| wait.call).to_owned(),
-            operations: shown.iter().take(OPERATIONS_SHOWN).map(|need| self.operation(core, need)).collect(),
+            operations,
             more: shown.len().saturating_sub(OPERATIONS_SHOWN),
             wakers: self.wakers(core, own.iter().chain(&futures)),
             prospect,
@@ -123,7 +129,9 @@ impl Engine {
         let world_rank = Some(peer).filter(|&peer| peer != key.source() && peer < self.job().size);
         let comm = core.contexts.name(context);
         let (before, after) = match need.send {
-            _ if context & COLLECTIVE != 0 => ("", format!(" to take part, on {comm}")),
+            _ if context & COLLECTIVE != 0 || core.is_internal(context) => {
+                ("", format!(" to take part, on {comm}"))
+            }
             Some((_, slot)) => {
                 ("", format!(" to receive {} bytes with {} on {comm}", slot.buffer.len(), tag(key.tag())))
             }
@@ -135,6 +143,12 @@ impl Engine {
 }
 
 impl Core {
+    pub(crate) fn is_internal(&self, context: u32) -> bool {
+        self.contexts
+            .members(context)
+            .is_some_and(|members| members.internal.load(std::sync::atomic::Ordering::Relaxed))
+    }
+
     fn traffic(&self) -> Vec<Traffic> {
         let known = (0..).zip(&self.links.peers).filter_map(|(id, peer)| Some((id, peer.as_deref()?)));
         let count = |(id, peer): (PeerId, &Peer)| {
@@ -154,7 +168,7 @@ impl Core {
             _ if self.departure(need.posting.peer, need.posting.session).is_some() => {
                 Some(format!("rank {} has finalized", need.posting.key.source()))
             }
-            _ if need.posting.context & COLLECTIVE != 0 => None,
+            _ if need.posting.context & COLLECTIVE != 0 || self.is_internal(need.posting.context) => None,
             None => self.near_miss(&need.posting),
 Some((id, slot)) if self.could_be_buffered(id) && slot.buffer.len() <= crate::protocol::ROOMY_EAGER_LIMIT => Some(
 "check mode buffers no send: the program may work without it, but only because small sends are buffered".to_owned()),
@@ -190,10 +204,11 @@ Some((id, slot)) if self.could_be_buffered(id) && slot.buffer.len() <= crate::pr
                 _ => None,
             }
         };
-        let misses = self.contexts.iter().flat_map(|(id, context)| {
-            let waiting = context.matchers[0].unexpected.iter().take(MESSAGES_SEARCHED);
-            waiting.filter_map(move |(.., message)| miss(id, message))
-        });
+        let misses =
+            self.contexts.iter().filter(|&(id, _)| !self.is_internal(id)).flat_map(|(id, context)| {
+                let waiting = context.matchers[0].unexpected.iter().take(MESSAGES_SEARCHED);
+                waiting.filter_map(move |(.., message)| miss(id, message))
+            });
         misses.min_by_key(|&(distance, _)| distance).map(|(_, text)| format!("near miss: {text}"))
     }
 }

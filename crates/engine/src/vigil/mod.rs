@@ -28,7 +28,7 @@ pub(crate) const PROGRESS_THREAD: &str = "the progress thread";
 #[derive(Default)]
 pub(crate) struct Vigil {
     /// Counts polls that found work, and waits.
-    pub events: u32,
+    events: u32,
     /// What futures have probed for since the watchers were last woken.
     probes: Vec<Posting>,
     /// Calls that wait for something outside the job.
@@ -40,6 +40,13 @@ pub(crate) struct Vigil {
     inquiry: u32,
     unanswered: bool,
     tests: u32,
+}
+
+impl Vigil {
+    #[inline]
+    pub fn note_event(&mut self) {
+        self.events = self.events.wrapping_add(1);
+    }
 }
 
 impl Core {

@@ -122,7 +122,7 @@ impl Engine {
                 hopeless && (owned || self.is_alone()) && set.ids().next().is_some_and(|id| core.fail(id))
             }
             Goal::Probe(posting) => self.check_probe(core, &posting).map(|()| false)?,
-            Goal::Woken(_) | Goal::Drained => false,
+            Goal::Woken(_) | Goal::Drained | Goal::Memory(_) => false,
         })
     }
 

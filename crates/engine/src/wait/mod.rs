@@ -2,6 +2,7 @@
 
 mod any;
 mod impossible;
+mod memory;
 mod pace;
 mod sleep;
 
@@ -33,6 +34,8 @@ pub(crate) enum Goal<'a> {
     Woken(&'a Arc<Sleeper>),
     /// The network, to take the last frames of a session.
     Drained,
+    /// A change in shared memory, by any source of this wildcard.
+    Memory(Posting),
 }
 
 pub(crate) struct Wait<'a> {
@@ -114,7 +117,11 @@ impl Engine {
 
     /// Makes progress for a caller that is likely to be in a loop, waiting for another rank.
     pub fn progress_while_polling(&self) {
-        self.test_for(|_| None::<()>);
+        // It may as well be working on shared memory, so it does not count as waiting.
+        self.lock().vigil.note_event();
+        if !self.progress() && self.job().crowded {
+            self.pacing.give_way();
+        }
     }
 
     /// The non-blocking form of `wait_until`. A crowded rank that finds nothing lets another run.

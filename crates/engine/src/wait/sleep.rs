@@ -138,13 +138,13 @@ impl Engine {
         let sleeper = sleeper.clone();
         if first {
             core.sleepers.all.push(sleeper.clone());
-            core.vigil.events = core.vigil.events.wrapping_add(1);
+            core.vigil.note_event();
         }
         let Some(mut core) = self.keep_vigil(core, Some(wait)) else { return };
         register(&mut core, &wait.goal, &sleeper);
         let quiet = rest.quiet_since.get_or_insert_with(Instant::now).elapsed();
         let mut limit = quiet.clamp(FIRST_SLEEP, LONGEST_SLEEP);
-        if self.tasks.any_polling() || matches!(wait.goal, Goal::Drained) {
+        if self.tasks.any_polling() || matches!(wait.goal, Goal::Drained | Goal::Memory(_)) {
             limit = (quiet / 8).clamp(NAP / 4, FIRST_SLEEP);
         }
         // A wait inside a task may have this thread's outer wait as its watcher.
@@ -200,7 +200,7 @@ fn register(core: &mut Core, goal: &Goal<'_>, sleeper: &Arc<Sleeper>) {
             let pending = set.ids().find(|&id| !core.slots.is_over(id));
             pending.into_iter().for_each(|id| core.slots.notify(id, &waker));
         }
-        Goal::Any(_) | Goal::Probe(_) | Goal::Drained => core.slots.watch(&waker),
+        Goal::Any(_) | Goal::Probe(_) | Goal::Drained | Goal::Memory(_) => core.slots.watch(&waker),
     }
     sleeper.woken.store(false, Ordering::Relaxed);
 }

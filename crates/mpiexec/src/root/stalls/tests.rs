@@ -9,8 +9,17 @@ const JOB: u64 = 7;
 
 /// The ranks that are deadlocked. A rank has a bit for each of its wakers, or `None` if it runs.
 fn knot(wakers: &[Option<u32>], traffic: impl Fn(u32) -> Vec<Traffic>) -> Vec<u32> {
-    let (hosts, busy, addresses, askers) = Default::default();
-    let worlds = [Roster { id: JOB, ended: vec![false; wakers.len()], hosts, busy, addresses, askers }];
+    let (hosts, spawned, miscarried, busy, addresses, askers) = Default::default();
+    let worlds = [Roster {
+        id: JOB,
+        ended: vec![false; wakers.len()],
+        hosts,
+        spawned,
+        miscarried,
+        busy,
+        addresses,
+        askers,
+    }];
     let waiting = |(rank, bits): (u32, &Option<u32>)| {
         let spans =
             (0..32).filter(|waker| bits.unwrap_or(0) >> waker & 1 == 1).map(|waker| (JOB, waker..waker + 1));
