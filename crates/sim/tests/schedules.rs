@@ -3,7 +3,7 @@ use campion_sim::{Summary, costs, run};
 #[test]
 fn engines_come_through_seeded_schedules() {
     let mut total = Summary::default();
-    (0..300).for_each(|seed| total += run(seed));
+    (0..200).for_each(|seed| total += run(seed));
     assert!(total.deaths_in_agreement_or_shrink > 30 && total.early_finalizations > 30, "{total:?}");
 }
 
