@@ -5,7 +5,7 @@ use crate::handles::Held;
 use crate::lock;
 use crate::prelude::*;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub struct Keyval {
     kind: Kind,
@@ -13,6 +13,8 @@ pub struct Keyval {
     delete: Option<Callback>,
     extra_state: usize,
     language: Language,
+    /// For a key made in C++, what calls its copy and delete functions.
+    pub(crate) proxies: OnceLock<[Callback; 2]>,
 }
 
 impl Object for Keyval {
@@ -59,6 +61,7 @@ impl Attribute {
     fn copy(&self, owner: Handle) -> Result<Option<Self>> {
         type InC = extern "C" fn(usize, u32, usize, usize, &mut usize, &mut c_int) -> c_int;
         type InFortran = extern "C" fn(Word, Word, Word, Word, Word, &mut c_int, &mut c_int);
+        type InCxx = extern "C" fn(usize, usize, usize, usize, c_int, usize, &mut usize, &mut c_int) -> c_int;
         let Some(function) = self.key.copy else { return Ok(None) };
         if function.address == ABI.MPI_DUP_FN {
             return Ok(Some(self.clone()));
@@ -67,8 +70,20 @@ impl Attribute {
         let (mut new, mut flag, mut code) = (0, 0, 0);
         // SAFETY: every kind of copy function has this type in the key's language.
         unsafe {
-            match language {
-                Language::C => {
+            match (language, self.key.proxies.get()) {
+                (_, Some([proxy, _])) => {
+                    code = proxy.cast::<InCxx>()(
+                        function.address,
+                        owner,
+                        key,
+                        state,
+                        0,
+                        old,
+                        &mut new,
+                        &mut flag,
+                    )
+                }
+                (Language::C, _) => {
                     code = function.cast::<InC>()(owner, key as u32, state, old, &mut new, &mut flag)
                 }
                 _ => function.cast::<InFortran>()(
@@ -84,12 +99,16 @@ impl Attribute {
     fn delete(&self, owner: Handle) -> Result {
         type InC = extern "C" fn(usize, u32, usize, usize) -> c_int;
         type InFortran = extern "C" fn(Word, Word, Word, Word, &mut c_int);
+        type InCxx = extern "C" fn(usize, usize, usize, c_int, usize, usize) -> c_int;
         let Some(function) = self.key.delete else { return Ok(()) };
         let ([mut owner, mut key, mut state, mut value], mut code) = (self.arguments(owner), 0);
         // SAFETY: every kind of delete function has this type in the key's language.
         unsafe {
-            match self.key.language {
-                Language::C => code = function.cast::<InC>()(owner, key as u32, value, state),
+            match (self.key.language, self.key.proxies.get()) {
+                (_, Some([_, proxy])) => {
+                    code = proxy.cast::<InCxx>()(function.address, owner, key, 0, value, state)
+                }
+                (Language::C, _) => code = function.cast::<InC>()(owner, key as u32, value, state),
                 _ => function.cast::<InFortran>()(&mut owner, &mut key, &mut value, &mut state, &mut code),
             }
         }
@@ -176,8 +195,17 @@ fn create(
     extra_state: usize,
     keyval: Out,
 ) -> Result {
-    keyval
-        .give(Ref::new(Keyval { kind, copy, delete, extra_state, language: Language::of_caller() })?.handle())
+    keyval.give(
+        Ref::new(Keyval {
+            kind,
+            copy,
+            delete,
+            extra_state,
+            language: Language::of_caller(),
+            proxies: OnceLock::new(),
+        })?
+        .handle(),
+    )
 }
 
 fn free(kind: Kind, keyval: Out) -> Result {

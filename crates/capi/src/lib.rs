@@ -9,6 +9,7 @@ pub mod abi;
 mod allocator;
 pub mod args;
 pub mod attributes;
+pub mod cxx;
 pub mod errors;
 pub mod fortran;
 pub mod handles;

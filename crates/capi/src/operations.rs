@@ -1,5 +1,6 @@
 //! Reduction operations.
 
+use crate::cxx::Convention;
 use crate::datatypes::Type;
 use crate::handles::Held;
 use crate::prelude::*;
@@ -8,7 +9,7 @@ use datatype::{Elements, Op, Operator};
 /// What an `MPI_Op` stands for.
 pub enum Operation {
     Predefined(Operator),
-    User { function: Callback, is_commutative: bool },
+    User { function: Callback, is_commutative: bool, convention: Convention },
 }
 
 impl Object for Operation {
@@ -38,7 +39,9 @@ impl Operation {
                 op.check(datatype.map())?;
                 Ok(op)
             }
-            Self::User { function, is_commutative } => Ok(bind(function, is_commutative, datatype.hold())),
+            Self::User { function, is_commutative, ref convention } => {
+                Ok(bind(function, convention.clone(), is_commutative, datatype.hold()))
+            }
         }
     }
 
@@ -55,21 +58,21 @@ impl Operation {
 
 /// A user's function is given the datatype's handle, so that is kept valid.
 #[inline(never)]
-fn bind(function: Callback, is_commutative: bool, datatype: Held<Type>) -> Op {
+fn bind(function: Callback, convention: Convention, is_commutative: bool, datatype: Held<Type>) -> Op {
     let most = if function.is_large { usize::MAX } else { c_int::MAX as usize };
     Op::user(is_commutative, move |input: &Elements, inout: &Elements| {
-        // SAFETY: a user's function has this type, given that a narrower integer is the low half.
-        let call = unsafe { function.cast::<extern "C" fn(*mut u8, *mut u8, &mut usize, &mut usize)>() };
         for first in (0..inout.count()).step_by(most) {
-            let mut len = most.min(inout.count() - first);
+            let len = most.min(inout.count() - first);
             let [input, inout] = [input, inout].map(|all| all.slice(first, len).base());
-            call(input, inout, &mut len, &mut (datatype.handle().0 as usize));
+            convention.call_operation(function, input, inout, len, datatype.handle());
         }
     })
 }
 
 pub fn MPI_Op_create(function: Callback, is_commutative: bool, op: Out) -> Result {
-    op.give(Ref::new(Operation::User { function, is_commutative })?.handle())
+    op.give(
+        Ref::new(Operation::User { function, is_commutative, convention: Convention::default() })?.handle(),
+    )
 }
 
 pub fn MPI_Op_free(op: Out) -> Result {

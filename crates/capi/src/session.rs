@@ -1,5 +1,6 @@
 //! Sessions and their process sets. `MPI_Init` opens one too, which has no handle.
 
+use crate::comm::{self, Communicator};
 use crate::errors::Blame;
 use crate::errors::handlers::{self, Errhandler, HandlerSlot};
 use crate::group::Group;
@@ -51,7 +52,12 @@ impl Session {
         Owner::Session(self.id()).end()?;
         crate::windows::withdraw_all(call, self);
         self.close(call);
-        Ok(())
+        // Nothing arrives on its communicators any more, so a call on one must fail and not wait.
+        Communicator::table()
+            .all()
+            .into_iter()
+            .filter(|comm| comm.session.id() == self.id())
+            .try_for_each(comm::retire)
     }
 
     pub(crate) fn process_set(&self, name: &str) -> Result<engine::Group> {

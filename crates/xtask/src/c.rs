@@ -99,7 +99,8 @@ pub fn header(abi: Abi) -> String {
     table.extend(table::constants().iter().map(|it| constant(abi, it)));
     for prefix in ["", "P"] {
         table += "\n";
-        let functions = table::functions().into_iter().filter(|it| it.is_in(abi) && it.chapter != POOL);
+        let is_public = |it: &Function| it.is_in(abi) && it.chapter != POOL && !it.name.starts_with("MPII_");
+        let functions = table::functions().into_iter().filter(is_public);
         table.extend(functions.map(|function| prototype(&function, &format!("{prefix}{}", function.name))));
     }
     let template = match abi {

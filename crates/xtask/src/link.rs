@@ -14,7 +14,7 @@ pub fn soname(abi: Abi) -> &'static str {
 }
 
 /// The symbols are unversioned, as MPICH's are. The patterns match only what the ABI crates define.
-const EXPORTS: &str = "{ global: MPI_*; PMPI_*; MPIX_*; PMPIX_*; MPIR_*; campion_*; local: *; };\n";
+const EXPORTS: &str = "{ global: MPI_*; PMPI_*; MPIX_*; PMPIX_*; MPIR_*; MPII_*; campion_*; local: *; };\n";
 
 /// A linker script that gives each `PMPI_` function its `MPI_` name too, for a profiler to replace.
 fn aliases(abi: Abi) -> String {

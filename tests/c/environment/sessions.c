@@ -1,6 +1,9 @@
 // Sessions before, beside and after the world model.
 // test: ranks=1,3 abi=both
+// test: args=outlives status=nonzero expect="MPI_Barrier: comm is 0x"
 #include "check.h"
+
+static int outlives;
 
 static void use_a_session(void) {
     MPI_Session session;
@@ -27,13 +30,14 @@ static void use_a_session(void) {
     MPI_Comm_create_from_group(group, "sessions test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
     MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, comm);
     CHECK_EQ(sum, size);
-    MPI_Comm_free(&comm);
     MPI_Group_free(&group);
     MPI_Session_finalize(&session);
+    if (outlives) MPI_Barrier(comm);
     CHECK(session == MPI_SESSION_NULL);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    outlives = argc > 1;
     int flag, provided;
     MPI_Info info;
     MPI_Session session;

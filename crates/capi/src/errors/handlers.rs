@@ -1,6 +1,7 @@
 //! Error handlers, and the slot that holds one on a communicator, window, file or session.
 
 use super::Blame;
+use crate::cxx::Convention;
 use crate::handles::Held;
 use crate::lock;
 use crate::prelude::*;
@@ -10,7 +11,7 @@ pub enum Errhandler {
     /// `MPI_ERRORS_ARE_FATAL` and `MPI_ERRORS_ABORT`: both end the job.
     Fatal,
     Return,
-    User(Kind, Callback),
+    User(Kind, Callback, Convention),
 }
 
 impl Object for Errhandler {
@@ -22,7 +23,12 @@ impl Object for Errhandler {
     }
 
     fn predefined(name: &str) -> Option<Self> {
-        Some(if name == "MPI_ERRORS_RETURN" { Self::Return } else { Self::Fatal })
+        // MPICH's C++ library throws its exceptions when a call has returned an error.
+        Some(if ["MPI_ERRORS_RETURN", "MPIR_ERRORS_THROW_EXCEPTIONS"].contains(&name) {
+            Self::Return
+        } else {
+            Self::Fatal
+        })
     }
 }
 
@@ -30,7 +36,7 @@ impl Errhandler {
     /// Refuses a user's handler that was made for another kind of object.
     pub fn check(handler: Ref<Self>, kind: Kind) -> Result {
         match *handler {
-            Self::User(made_for, _) if made_for != kind => {
+            Self::User(made_for, ..) if made_for != kind => {
                 fail!(
                     Errhandler,
                     "errhandler is {}, which is for an MPI_{made_for:?}, not an MPI_{kind:?}",
@@ -89,7 +95,7 @@ impl Clone for HandlerSlot {
 }
 
 fn create(kind: Kind, function: Callback, errhandler: Out) -> Result {
-    errhandler.give(Ref::new(Errhandler::User(kind, function))?.handle())
+    errhandler.give(Ref::new(Errhandler::User(kind, function, Convention::default()))?.handle())
 }
 
 pub fn MPI_Comm_create_errhandler(function: Callback, errhandler: Out) -> Result {

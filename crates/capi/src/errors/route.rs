@@ -53,10 +53,8 @@ pub fn raise(mut error: Error, call: &str, blame: Blame) -> c_int {
     match *handler {
         Errhandler::Fatal => process::abort(error.class(), &format!("{call}: {error}")),
         Errhandler::Return => {}
-        Errhandler::User(_, function) => {
-            type Handler = unsafe extern "C" fn(*mut usize, *mut c_int, ...);
-            // SAFETY: every kind of error handler has this type.
-            unsafe { function.cast::<Handler>()(&mut (object.0 as usize), &mut code) };
+        Errhandler::User(kind, function, ref convention) => {
+            convention.call_handler(function, kind, object, &mut code)
         }
     }
     code

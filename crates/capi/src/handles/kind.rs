@@ -76,7 +76,9 @@ impl Kind {
                 format!("{name} is {known}, which exists only between MPI_Init and MPI_Finalize")
             }
             Some(known) => format!("{name} is {known}, which Campion does not have"),
-            None => format!("{name} is {handle}, which is no {noun}: it has been freed, or was never set"),
+            None => format!(
+                "{name} is {handle}, which is no {noun}: it has been freed or finalized, or was never set"
+            ),
         };
         Error::new(class, text)
     }

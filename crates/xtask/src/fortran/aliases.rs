@@ -52,7 +52,9 @@ fn of_module_procedures() -> Vec<Alias> {
     for (handle, test) in HANDLES.map(str::to_lowercase).iter().flat_map(|it| [(it, "eq"), (it, "neq")]) {
         aliases.push((format!("__mpi_constants_MOD_{handle}{test}"), ours(format!("{handle}_{test}"))));
     }
-    for (_, name, short) in SIZED.iter().filter(|(_, _, short)| !short.is_empty()) {
+    for (name, short) in
+        SIZED.iter().flat_map(|(_, name, shorts)| shorts.split(' ').map(move |short| (name, short)))
+    {
         let theirs = ["", "v"].map(|array| format!("__mpi_sizeofs_MOD_mpi_sizeof_{short}{array}"));
         aliases.extend(theirs.map(|theirs| (theirs, ours(format!("sizeof_{name}")))));
     }

@@ -129,7 +129,7 @@ pub fn build(folder: &Path, prefix: &Path, is_optimised: bool) -> Result<PathBuf
 
     let library = folder.join(SONAME);
     if is_stale(&library, &sources.iter().map(PathBuf::as_path).collect::<Vec<_>>()) {
-        let (prefix, level) = (prefix.canonicalize()?, if is_optimised { "-O2" } else { "-O0" });
+        let (prefix, level) = (prefix.canonicalize()?, if is_optimised { "-O1" } else { "-O0" });
         let mut fortran = Command::new(compiler());
         run(fortran.current_dir(folder).args([
             level,

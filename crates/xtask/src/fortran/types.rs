@@ -3,17 +3,17 @@
 pub const HANDLES: [&str; 11] =
     ["Comm", "Datatype", "Errhandler", "File", "Group", "Info", "Message", "Op", "Request", "Session", "Win"];
 
-/// The types that `MPI_Sizeof` takes, with the names that MPICH's two modules give its specifics.
+/// The types that `MPI_Sizeof` takes, with its specifics' names in MPICH's `mpi_f08` and `mpi` modules.
 pub const SIZED: [(&str, &str, &str); 10] = [
-    ("character(*)", "character", "ch1"),
-    ("logical", "logical", "l4"),
+    ("character(*)", "character", "ch1 ch"),
+    ("logical", "logical", "l4 l"),
     ("integer(1)", "xint8", "i1"),
     ("integer(2)", "xint16", "i2"),
-    ("integer(4)", "xint32", "i4"),
+    ("integer(4)", "xint32", "i4 i"),
     ("integer(8)", "xint64", "i8"),
-    ("real(4)", "xreal32", "r4"),
-    ("real(8)", "xreal64", "r8"),
-    ("complex(4)", "xcomplex32", "cx8"),
+    ("real(4)", "xreal32", "r4 r"),
+    ("real(8)", "xreal64", "r8 d"),
+    ("complex(4)", "xcomplex32", "cx8 cx"),
     ("complex(8)", "xcomplex64", "cx16"),
 ];
 
