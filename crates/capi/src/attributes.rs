@@ -4,7 +4,7 @@ use crate::fortran::Language;
 use crate::handles::Held;
 use crate::lock;
 use crate::prelude::*;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub struct Keyval {
@@ -13,6 +13,8 @@ pub struct Keyval {
     delete: Option<Callback>,
     extra_state: usize,
     language: Language,
+    /// Its attributes keep a freed key valid, and freeing it again must not take their holds.
+    is_freed: AtomicBool,
     /// For a key made in C++, what calls its copy and delete functions.
     pub(crate) proxies: OnceLock<[Callback; 2]>,
 }
@@ -202,6 +204,7 @@ fn create(
             delete,
             extra_state,
             language: Language::of_caller(),
+            is_freed: false.into(),
             proxies: OnceLock::new(),
         })?
         .handle(),
@@ -209,8 +212,11 @@ fn create(
 }
 
 fn free(kind: Kind, keyval: Out) -> Result {
-    find_key(kind, keyval.get())?.free(keyval);
-    Ok(())
+    let key = find_key(kind, keyval.get())?;
+    if !key.is_freed.swap(true, Ordering::Relaxed) {
+        key.free(keyval);
+    }
+    keyval.give(ABI.MPI_KEYVAL_INVALID)
 }
 
 pub fn MPI_Comm_create_keyval(

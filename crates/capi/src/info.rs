@@ -20,7 +20,7 @@ impl Object for Info {
     }
 
     fn predefined(_name: &str) -> Option<Self> {
-        Some(Self::of_environment(None))
+        Some(Self::of_environment(None)).inspect(crate::process::describe)
     }
 }
 
@@ -71,7 +71,6 @@ impl Info {
         info.set("host", bootstrap::host_name());
         info.set("mpi_initial_errhandler", settings::INITIAL_ERRHANDLER.text());
         info.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
-        crate::process::describe(&info);
         info.set("arch", std::env::consts::ARCH);
         if let Ok(folder) = std::env::current_dir() {
             info.set("wdir", folder.display());

@@ -36,7 +36,8 @@ int main(void) {
     MPI_Comm_set_attr(MPI_COMM_SELF, changing, (void *)'a');
     MPI_Comm_set_attr(MPI_COMM_SELF, copied, (void *)'m');
     MPI_Comm_set_attr(MPI_COMM_SELF, dropped, (void *)'y');
-    MPI_Comm_free_keyval(&changing);
+    /* Its attribute keeps the key alive, however often it is freed. */
+    for (int round = 0; round < 3; round++) CHECK_EQ(MPI_Comm_free_keyval(&(int){changing}), MPI_SUCCESS);
     MPI_Comm_dup(MPI_COMM_SELF, &copy);
     MPI_Comm_get_attr(copy, dropped, &value, &flag);
     CHECK(!flag);

@@ -78,8 +78,9 @@ int main(int argc, char **argv) {
     if (rank == 1 && !strcmp(mode, "fatal")) MPI_Comm_size(MPI_COMM_NULL, &rank);
     if (rank == 1 && !strcmp(mode, "abort")) MPI_Abort(MPI_COMM_WORLD, 42);
 
-    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Group_size(MPI_GROUP_NULL, &rank), MPI_ERR_GROUP, "group is MPI_GROUP_NULL");
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     bad_handles();
     handlers();
     codes();

@@ -6,6 +6,7 @@ use crate::handles::Held;
 use crate::lock;
 use crate::prelude::*;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub enum Errhandler {
     /// `MPI_ERRORS_ARE_FATAL` and `MPI_ERRORS_ABORT`: both end the job.
@@ -59,16 +60,21 @@ pub fn initial() -> Ref<Errhandler> {
 }
 
 /// An object's error handler. A clone starts with the same one.
-pub struct HandlerSlot(Mutex<Held<Errhandler>>);
+pub struct HandlerSlot(Mutex<Held<Errhandler>>, AtomicBool);
 
 impl HandlerSlot {
     pub fn new(handler: Ref<Errhandler>) -> Self {
-        Self(Mutex::new(handler.hold()))
+        Self(Mutex::new(handler.hold()), false.into())
     }
 
     /// A slot with `ABI.MPI_ERRORS_ARE_FATAL` or one of its kin.
     pub fn predefined(handle: Handle) -> Self {
         Self::new(Ref::find(handle, "errhandler").expect("predefined handlers exist"))
+    }
+
+    /// Whether the program has set a handler on this very object.
+    pub fn was_set(&self) -> bool {
+        self.1.load(Ordering::Relaxed)
     }
 
     pub fn current(&self) -> Held<Errhandler> {
@@ -84,13 +90,14 @@ impl HandlerSlot {
     pub fn set(&self, kind: Kind, handler: Ref<Errhandler>) -> Result {
         Errhandler::check(handler, kind)?;
         *lock(&self.0) = handler.hold();
+        self.1.store(true, Ordering::Relaxed);
         Ok(())
     }
 }
 
 impl Clone for HandlerSlot {
     fn clone(&self) -> Self {
-        Self(Mutex::new(self.current()))
+        Self::new(self.current().get())
     }
 }
 

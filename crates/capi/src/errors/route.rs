@@ -36,6 +36,14 @@ fn handler_of(kind: Kind, object: Handle) -> Option<(Handle, Held<Errhandler>)> 
     Some((object, handler))
 }
 
+/// Errors with no object go to `MPI_COMM_SELF`. Before MPI 4 they went to `MPI_COMM_WORLD`, and
+/// so they still do for a program that has set a handler only there.
+fn process_comm() -> Handle {
+    let was_set =
+        |handle: &Handle| Ref::<Communicator>::existing(*handle).is_some_and(|comm| comm.handler.was_set());
+    [ABI.MPI_COMM_SELF, ABI.MPI_COMM_WORLD].into_iter().find(was_set).unwrap_or(ABI.MPI_COMM_SELF)
+}
+
 /// Calls the handler for an error of `call`, and gives the code to return.
 #[cold]
 #[inline(never)]
@@ -47,7 +55,7 @@ pub fn raise(mut error: Error, call: &str, blame: Blame) -> c_int {
         Blame::Handler(kind, handler) => Some((kind.null(), handler)),
         Blame::Process => None,
     };
-    let found = found.or_else(|| handler_of(Kind::Comm, ABI.MPI_COMM_SELF));
+    let found = found.or_else(|| handler_of(Kind::Comm, process_comm()));
     let (object, handler) = found.unwrap_or_else(|| (ABI.MPI_COMM_NULL, handlers::initial().hold()));
     let mut code = error.code(call);
     match *handler {

@@ -84,7 +84,7 @@ impl<T: Object> Ref<T> {
     pub fn find(handle: Handle, name: &str) -> Result<Self> {
         match Self::existing(handle) {
             Some(found) => Ok(found),
-            None => Self::find_predefined(handle, name),
+            None => Self::find_predefined(handle, name).map(|object| Self { object, handle }),
         }
     }
 
@@ -96,11 +96,13 @@ impl<T: Object> Ref<T> {
         Some(Self { object: unsafe { NonNull::new_unchecked(object.cast::<T>().cast_mut()) }, handle })
     }
 
+    /// Its result fits two registers, which keeps the usual path off the stack too.
     #[cold]
-    fn find_predefined(handle: Handle, name: &str) -> Result<Self> {
+    #[inline(never)]
+    fn find_predefined(handle: Handle, name: &str) -> Result<NonNull<T>> {
         let known = abi::predefined_name(T::KIND, handle).filter(|_| handle != T::KIND.null());
         let object = known.and_then(T::predefined).ok_or_else(|| T::KIND.refuse(handle, name))?;
-        Ok(Self::define(handle, object))
+        Ok(Self::define(handle, object).object)
     }
 
     /// Puts `object` under a predefined handle, unless another thread was first.
