@@ -56,6 +56,7 @@ pub fn start<T: Send + 'static>(future: impl Future<Output = Result<T>> + Send +
     let held = Some(Held::Promised(Arc::clone(&mailbox)));
     let id = engine().spawn(async move {
         // The task runs inside other calls, which its panic must not unwind.
+        #[expect(clippy::redundant_async_block, reason = "it drops the future within its last poll")]
         let mut future = pin!(async { future.await });
         let result = poll_fn(|context| {
             let poll = catch_unwind(AssertUnwindSafe(|| driven(|| future.as_mut().poll(context))));
