@@ -1,6 +1,7 @@
 // Spawning, and what the two sides can then do together.
 // test: ranks=alone,2 abi=both
 // test: ranks=2 flags="-launcher fork -hosts a,b,c" env=CAMPION_TCP_INTERFACES=lo
+// test: ranks=2 networks=ofi
 #include "check.h"
 #include <unistd.h>
 

@@ -3,6 +3,7 @@
 // test: ranks=2,4
 // test: ranks=2,4 env=CAMPION_UNEXPECTED_BUDGET=2K
 // test: ranks=3 env=CAMPION_UNEXPECTED_BUDGET=40K
+// test: ranks=3 networks=tcp,strict env=CAMPION_UNEXPECTED_BUDGET=40K
 #include "pattern.h"
 
 enum { MESSAGES = 1500, TAGS = 7, LARGEST = 70000 / sizeof(int), BATCH = 5 };

@@ -3,6 +3,7 @@
 // test: ranks=2 env=CAMPION_SINGLE_COPY=0
 // test: ranks=2,3 env=CAMPION_UNEXPECTED_BUDGET=1
 // test: ranks=2 env=CAMPION_PROGRESS_THREAD=1
+// test: ranks=2 networks=tcp,strict
 #include "pattern.h"
 
 static const int sizes[] = {0, 1, 16, 17, 500, 4096, 4097, 16384, 16385, 65536, 65537, 300000, 1048577, 2500000};

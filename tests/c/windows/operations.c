@@ -2,6 +2,7 @@
 // test: ranks=1,3 abi=both
 // test: ranks=3 env=CAMPION_SINGLE_COPY=0
 // test: ranks=3 env=CAMPION_TRANSPORT=tcp env=CAMPION_TCP_INTERFACES=lo
+// test: ranks=3 networks=strict
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD

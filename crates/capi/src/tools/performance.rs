@@ -28,6 +28,8 @@ pub(super) static VARIABLES: &[Variable] = variables! {
     posted_receives, true, "Receives that wait for a message.";
     unexpected_messages, true, "Messages that have arrived and wait for a receive.";
     unexpected_bytes, true, "The memory that those messages take.";
+    network_staged_bytes, false, "Bytes sent over a network by way of Campion's buffers, headers included.";
+    network_direct_bytes, false, "Bytes fetched over a network straight from the sender's buffer into the receiver's.";
 };
 
 impl Variable {
