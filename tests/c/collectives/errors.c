@@ -14,6 +14,7 @@ int main(void) {
     CHECK_ERROR(MPI_Bcast(a, -2, MPI_INT, 0, WORLD), MPI_ERR_COUNT, "count is -2");
     CHECK_ERROR(MPI_Bcast(NULL, 1, MPI_INT, 0, WORLD), MPI_ERR_BUFFER, "null");
     CHECK_ERROR(MPI_Allreduce(a, a, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "MPI_IN_PLACE");
+    CHECK_ERROR(MPI_Exscan(a, a, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "MPI_IN_PLACE");
     CHECK_ERROR(MPI_Allreduce(a, b, 1, MPI_FLOAT, MPI_BAND, WORLD), MPI_ERR_OP, "MPI_BAND");
     CHECK_ERROR(MPI_Alltoall(a, 1, MPI_INT, a, 1, MPI_INT, WORLD), MPI_ERR_BUFFER, "same memory");
     CHECK_ERROR(MPI_Allgatherv(a, 1, MPI_INT, b, counts, displs, MPI_INT, WORLD), MPI_ERR_COUNT, "recvcounts[2]");

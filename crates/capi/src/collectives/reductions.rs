@@ -88,7 +88,8 @@ collectives! {
     fn MPI_Exscan, fn MPI_Iexscan, fn MPI_Exscan_init
     (sendbuf: Address, recvbuf: Address, count: usize, datatype: Ref<Type>, op: Ref<Operation>; comm) {
         comm.check_intra()?;
-        let outputs = if comm.rank() == 0 { 0 } else { count };
+        // Rank 0 has no result, but must refuse an alias as the others do.
+        let outputs = if comm.rank() == 0 && sendbuf != recvbuf { 0 } else { count };
         Exscan(operands(&comm, (sendbuf, count), (recvbuf, outputs), datatype, op)?)
     }
 }

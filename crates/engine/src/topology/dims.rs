@@ -3,7 +3,8 @@
 use crate::{Class, Error, Result};
 
 /// Fills the zeros in `dims` so that the grid has `ranks` cells. The sizes chosen are in falling order, and
-/// differ as little as they can.
+/// differ as little as they can. Of two choices that differ alike, the one whose small sizes are larger
+/// is nearer to a cube.
 pub fn fill_dims(ranks: u32, dims: &mut [u32]) -> Result<()> {
     let given =
         dims.iter().filter(|&&size| size > 0).fold(1u64, |cells, &size| cells.saturating_mul(size.into()));
@@ -42,7 +43,9 @@ impl Search<'_> {
     fn split(&mut self, cells: u64, factors: u32) {
         if factors == 0 {
             let spread = self.chosen.first().zip(self.chosen.last()).map_or(0, |(most, least)| most - least);
-            if spread < self.spread {
+            if spread < self.spread
+                || (spread == self.spread && self.chosen.iter().rev().gt(self.best.iter().rev()))
+            {
                 (self.spread, self.best) = (spread, self.chosen.clone());
             }
             return;
@@ -52,8 +55,8 @@ impl Search<'_> {
             if factor.saturating_pow(factors) < cells || !cells.is_multiple_of(factor) {
                 continue;
             }
-            // To do better than the best so far, every later factor must be at least this.
-            let least = (self.chosen.first().unwrap_or(&factor) + 1).saturating_sub(self.spread);
+            // To do as well as the best so far, every later factor must be at least this.
+            let least = self.chosen.first().unwrap_or(&factor).saturating_sub(self.spread);
             if least.saturating_pow(factors - 1) > cells / factor {
                 break;
             }
@@ -78,7 +81,9 @@ mod tests {
             let all = (1..=ranks)
                 .filter(|a| ranks % a == 0)
                 .flat_map(|a| (1..=a).map(move |b| [a, b, ranks / a / b]));
-            let best = all.filter(|[a, b, c]| a * b * c == ranks && c <= b).min_by_key(|[a, _, c]| a - c);
+            let best = all
+                .filter(|[a, b, c]| a * b * c == ranks && c <= b)
+                .min_by_key(|[a, _, c]| (a - c, ranks - c));
             assert_eq!(filled(ranks, [0; 3]), best);
         }
     }
@@ -86,6 +91,7 @@ mod tests {
     #[test]
     fn given_sizes_stay() {
         assert_eq!(filled(6, [0, 3, 0]), Some([2, 3, 1]));
+        assert_eq!(filled(5040, [0; 3]), Some([21, 16, 15]));
         assert_eq!(filled(7, [0, 3, 0]), None);
         assert_eq!(filled(12, [2, 3]), None);
         assert_eq!(filled(1, []), Some([]));
