@@ -90,7 +90,7 @@ static void be_parent(char *program) {
     fail_to_spawn("sh", (char *[]){"-c", "exit 3", NULL}, 2, MPI_ERR_SPAWN, "status 3 before MPI_Init");
     fail_to_spawn(program, MPI_ARGV_NULL, 0, MPI_ERR_ARG, "maxprocs is 0");
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    CHECK(MPI_Comm_spawn("true", NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children, NULL) != MPI_SUCCESS);
+    CHECK_ERROR(MPI_Comm_spawn("true", NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children, NULL), MPI_ERR_SPAWN, "");
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
 
     setenv("HEIRLOOM", "kept", 1);

@@ -54,7 +54,7 @@ impl Engine {
 impl Comm {
     /// Waits for a group to connect. `port` is called on `root` alone.
     pub fn accept(&self, call: &'static str, root: u32, port: impl FnOnce() -> Result<Port>) -> Result<Self> {
-        self.meet_through(call, root, || port()?.await_caller(self.engine(), || Ok(())))
+        self.meet_through(call, Class::Port, root, || port()?.await_caller(self.engine(), || Ok(())))
     }
 
     /// Connects to a group that accepts, or will. `target` is called on `root` alone, and gives the
@@ -65,7 +65,7 @@ impl Comm {
         root: u32,
         target: impl FnOnce() -> Result<(String, Option<Duration>)>,
     ) -> Result<Self> {
-        self.meet_through(call, root, || {
+        self.meet_through(call, Class::Port, root, || {
             target().and_then(|(name, limit)| Talk::call(self.engine(), &name, limit))
         })
     }
@@ -73,6 +73,7 @@ impl Comm {
     fn meet_through(
         &self,
         call: &'static str,
+        failure: Class,
         root: u32,
         open: impl FnOnce() -> Result<Talk>,
     ) -> Result<Self> {
@@ -80,9 +81,14 @@ impl Comm {
         self.root(root.cast_signed().into())?;
         let _open = self.engine().expect_outsider();
         let mut talk = (self.rank() == root).then(open);
-        self.join(call, root, |ours| match talk.as_mut().expect("only the leader swaps") {
+        let joined = self.join(call, root, |ours| match talk.as_mut().expect("only the leader swaps") {
             Ok(talk) => talk.swap(self.engine(), &ours),
             Err(error) => Err(error.clone()),
+        });
+        // The others hear the root's reason, but not its class.
+        joined.map_err(|error| match error.class() {
+            Class::Other => Error::new(failure, error.to_string()),
+            _ => error,
         })
     }
 

@@ -28,7 +28,7 @@ impl Comm {
         self.bcast_values(call, &mut remote, root)?;
         let remote = remote[0] != 0;
         self.all_succeed(call, engine.open_to_other_jobs(!remote))?;
-        self.meet_through(call, root, || self.start_job(offspring?.unwrap_or_default(), remote))
+        self.meet_through(call, Class::Spawn, root, || self.start_job(offspring?.unwrap_or_default(), remote))
     }
 
     fn start_job(&self, mut offspring: Vec<Offspring>, remote: bool) -> Result<Talk> {
