@@ -45,6 +45,8 @@ pub struct Seat {
     pub bell: Bell,
     /// Zero until the rank has joined.
     pub pid: AtomicU32,
+    /// The core on which it last waited, counting from 1.
+    pub core: AtomicU32,
     /// Set while the rank has a session open, which makes its exit a death.
     pub in_session: AtomicBool,
 }

@@ -75,6 +75,9 @@ impl Remote {
 
 struct Shared {
     engine: Arc<Engine>,
+    /// The size, if the ranks are a range of peers that all know the context by one plain id; else 0.
+    regular_size: u32,
+    regular_context: u32,
     rank: u32,
     context: u32,
     derived: u64,
@@ -264,8 +267,14 @@ impl Comm {
         });
         let earlier = engine.lock().contexts.get(context).map(|it| it.members.replace(members.clone()));
         drop(earlier);
+        let (regular_size, regular_context) = match remote {
+            Remote::Same(id) if derived == 0 && addressed.is_range() => (addressed.size(), id),
+            _ => (0, 0),
+        };
         Self(Arc::new(Shared {
             engine,
+            regular_size,
+            regular_context,
             rank: rank.expect("a process is a member of its communicators"),
             context,
             derived,
@@ -387,6 +396,15 @@ impl Comm {
         let this = &self.0;
         let peer = if source == ANY { ANY } else { this.addressed.peer(source) };
         Posting { peer, key: Key::new(source, tag), context: this.context | lane, session: this.session_id }
+    }
+
+    /// The peer, and its id for the context, if the rank and tag are valid and need no look-up.
+    #[inline(always)]
+    pub(crate) fn regular(&self, rank: u32, tag: u32) -> Option<(Posting, u32)> {
+        let this = &self.0;
+        let (peer, key) = (this.addressed.first().wrapping_add(rank), Key::new(rank, tag));
+        let posting = Posting { peer, key, context: this.context & !COLLECTIVE, session: this.session_id };
+        (rank < this.regular_size && tag <= TAG_LIMIT).then_some((posting, this.regular_context))
     }
 
     /// Checks a destination and a tag, as a send would.

@@ -52,6 +52,15 @@ impl Group {
         self.size
     }
 
+    pub(crate) fn is_range(&self) -> bool {
+        self.list.is_none()
+    }
+
+    #[inline(always)]
+    pub(crate) fn first(&self) -> PeerId {
+        self.first
+    }
+
     /// The process that has a rank, which must be below the size.
     #[inline]
     pub fn peer(&self, rank: u32) -> PeerId {

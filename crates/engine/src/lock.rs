@@ -5,6 +5,7 @@
 //! a second one ends that for good, and pays for the fence that the first one left out.
 
 use std::cell::UnsafeCell;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, compiler_fence};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -26,7 +27,7 @@ unsafe impl<T: Send> Sync for BiasedLock<T> {}
 
 pub struct Guard<'a, T> {
     lock: &'a BiasedLock<T>,
-    mutex: Option<MutexGuard<'a, ()>>,
+    mutex: ManuallyDrop<Option<MutexGuard<'a, ()>>>,
 }
 
 impl<T> BiasedLock<T> {
@@ -37,7 +38,10 @@ impl<T> BiasedLock<T> {
 
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
-        self.try_biased().unwrap_or_else(|| Guard { lock: self, mutex: Some(self.lock_mutex()) })
+        match self.try_biased() {
+            Some(guard) => guard,
+            None => Guard { lock: self, mutex: ManuallyDrop::new(Some(self.lock_mutex())) },
+        }
     }
 
     /// Enters if this thread is still the only one.
@@ -50,8 +54,11 @@ impl<T> BiasedLock<T> {
         debug_assert!(!self.owner_inside.load(Ordering::Relaxed), "the engine was re-entered");
         self.owner_inside.store(true, Ordering::Relaxed);
         compiler_fence(Ordering::SeqCst);
-        let guard = Guard { lock: self, mutex: None };
-        (self.owner.load(Ordering::Relaxed) == me).then_some(guard)
+        if self.owner.load(Ordering::Relaxed) != me {
+            self.owner_inside.store(false, Ordering::Release);
+            return None;
+        }
+        Some(Guard { lock: self, mutex: ManuallyDrop::new(None) })
     }
 
     /// Whether more than one thread has used the lock.
@@ -95,10 +102,17 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.mutex.is_none() {
-            self.lock.owner_inside.store(false, Ordering::Release);
+        match self.mutex.take() {
+            None => self.lock.owner_inside.store(false, Ordering::Release),
+            Some(mutex) => unlock(mutex),
         }
     }
+}
+
+/// Out of line, so that the owner's way out stays small enough to be inlined.
+#[inline(never)]
+fn unlock(mutex: MutexGuard<'_, ()>) {
+    drop(mutex);
 }
 
 #[cfg(test)]

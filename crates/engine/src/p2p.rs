@@ -3,8 +3,8 @@
 use datatype::Buffer;
 
 use crate::protocol::slots::flag;
-use crate::protocol::{Posting, Sending};
-use crate::{Comm, Engine, Error, Outcome, RequestId, Result, Status};
+use crate::protocol::{Posting, Route, Sending};
+use crate::{Comm, Engine, Error, Outcome, PeerId, RequestId, Result, Status};
 
 /// How long a blocking receive watches its one ring before it polls everything.
 const RING_WATCH: u32 = 1000;
@@ -25,9 +25,40 @@ impl Mode {
     }
 }
 
+/// Quick tries, for callers that count instructions. Each does the job of the call that it is named
+/// after, or does nothing, as when an argument is wrong or a wildcard.
+impl Comm {
+    #[inline(always)]
+    pub fn send_express(&self, buffer: &Buffer, dest: u32, tag: u32) -> bool {
+        let Some((Posting { peer, .. }, context)) = self.regular(dest, tag) else { return false };
+        let Some(mut core) = self.engine().core.try_biased() else { return false };
+        let Some(asleep) = core.send_cell(peer, [context, self.rank(), tag], buffer) else { return false };
+        drop(core);
+        if asleep {
+            self.engine().wake(peer);
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub fn recv_express(&self, buffer: &Buffer, source: u32, tag: u32) -> Option<Status> {
+        let (posting, _) = self.regular(source, tag)?;
+        self.engine().core.try_biased()?.receive_cell(&posting, buffer)
+    }
+
+    #[inline(always)]
+    pub fn irecv_express(&self, buffer: &Buffer, source: u32, tag: u32) -> Option<RequestId> {
+        let (posting, _) = self.regular(source, tag)?;
+        self.engine().core.try_biased()?.post_plainly(&posting, buffer)
+    }
+}
+
 impl Comm {
     #[inline(always)]
     pub fn send(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> Result<()> {
+        if mode == Mode::Standard && self.send_express(buffer, dest, tag) {
+            return Ok(());
+        }
         self.check_destination(dest, tag)?;
         if mode == Mode::Standard && self.engine().try_shortcut(&self.sending(0, dest, tag), buffer) {
             return Ok(());
@@ -45,6 +76,9 @@ impl Comm {
     /// Starts a send. The buffer's memory must stay valid until the request is done.
     #[inline(always)]
     pub fn isend(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> Result<RequestId> {
+        if mode == Mode::Standard && self.send_express(buffer, dest, tag) {
+            return Ok(RequestId::SENT);
+        }
         self.check_destination(dest, tag)?;
         if mode == Mode::Standard && self.engine().try_shortcut(&self.sending(0, dest, tag), buffer) {
             return Ok(RequestId::SENT);
@@ -77,6 +111,11 @@ impl Comm {
     /// Starts a receive. The buffer's memory must stay valid until the request is done.
     #[inline(always)]
     pub fn irecv(&self, buffer: &Buffer, source: u32, tag: u32) -> Result<RequestId> {
+        self.irecv_express(buffer, source, tag).map_or_else(|| self.start_receive(buffer, source, tag), Ok)
+    }
+
+    #[inline(never)]
+    fn start_receive(&self, buffer: &Buffer, source: u32, tag: u32) -> Result<RequestId> {
         self.check_source(source, tag)?;
         Ok(self.engine().start_receive(&self.posting(0, source, tag), buffer, 0))
     }
@@ -105,16 +144,20 @@ impl Comm {
 
 /// The steps that point-to-point and collective operations share.
 impl Engine {
+    #[inline(never)]
+    fn wake(&self, peer: PeerId) {
+        let seat = self.lock_quietly().links.peer(peer).route;
+        if let Route::Shm(seat) = seat {
+            self.job().board.ring(seat);
+        }
+    }
+
     /// Sends a small plain message at once, if the way is clear.
     #[inline(always)]
     pub(crate) fn try_shortcut(&self, sending: &Sending, buffer: &Buffer) -> bool {
         let envelope = &sending.envelope;
-        envelope.derived == 0
-            && self.lock_quietly().try_shortcut(
-                sending.peer,
-                [envelope.context, envelope.source, envelope.tag],
-                buffer,
-            )
+        let short = [envelope.context, envelope.source, envelope.tag];
+        envelope.derived == 0 && self.lock_quietly().try_shortcut(sending.peer, short, buffer)
     }
 
     pub(crate) fn start_send(&self, sending: &Sending, buffer: &Buffer, flags: u8) -> RequestId {

@@ -1,12 +1,13 @@
 //! Waiting for, testing, cancelling and giving up requests.
 
+use std::ops::Range;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
-use crate::protocol::slots::{Work, flag, unknown_request};
+use crate::protocol::slots::{Slots, Work, flag, unknown_request};
 use crate::wait::{Goal, Wait};
-use crate::{Engine, Outcome, RequestId};
+use crate::{Engine, Outcome, RequestId, Status};
 
 /// A caller's array of requests, some of which may be null or inactive.
 ///
@@ -35,6 +36,23 @@ impl dyn RequestSet + '_ {
     pub(crate) fn ids(&self) -> impl Iterator<Item = RequestId> {
         (0..self.count()).filter_map(|index| self.request(index))
     }
+}
+
+/// Takes requests for as long as they have succeeded, and returns the place of the first other.
+#[inline(never)]
+fn take_run(
+    slots: &mut Slots,
+    places: Range<usize>,
+    plain: &impl Fn(usize) -> Option<RequestId>,
+    taken: &mut impl FnMut(usize, Status),
+) -> usize {
+    for place in places.clone() {
+        match plain(place).and_then(|id| slots.take_success(id)) {
+            Some(status) => taken(place, status),
+            None => return place,
+        }
+    }
+    places.end
 }
 
 impl Engine {
@@ -70,6 +88,25 @@ impl Engine {
             }
             (next == set.count()).then_some(())
         });
+    }
+
+    /// A quick start for a wait for all: takes each request in turn as it succeeds, and returns how
+    /// many that was. It stops at a failure, and where `plain` gives no id. The closures run under
+    /// the engine's lock.
+    #[inline]
+    pub fn take_in_order(
+        &self,
+        call: &'static str,
+        set: &impl RequestSet,
+        plain: impl Fn(usize) -> Option<RequestId>,
+        mut taken: impl FnMut(usize, Status),
+    ) -> usize {
+        let (mut next, count) = (0, set.count());
+        let _ = self.wait_until(&Wait { call, goal: Goal::All(set) }, |core| {
+            next = take_run(&mut core.slots, next..count, &plain, &mut taken);
+            (next == count || plain(next).is_none_or(|id| core.slots.is_over(id))).then_some(())
+        });
+        next
     }
 
     /// Makes progress, and takes the outcome if the request is done.

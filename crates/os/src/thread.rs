@@ -47,3 +47,9 @@ pub fn await_input<const N: usize>(sources: [RawFd; N], limit: Duration) {
 pub fn count() -> usize {
     std::fs::read_dir("/proc/self/task").map_or(usize::MAX, Iterator::count)
 }
+
+/// The core that this thread runs on.
+pub fn current_core() -> usize {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::sched_getcpu() }.max(0) as usize
+}

@@ -130,6 +130,33 @@ impl Window {
         work()
     }
 
+    /// A quick try at the commonest atomic: adds to an integer of 4 or 8 bytes in mapped memory, and
+    /// returns the old value. It does nothing unless all is in order.
+    #[inline(always)]
+    pub fn try_fetch_add(&self, rank: u32, displacement: isize, size: usize, addend: u64) -> Option<u64> {
+        let part = self
+            .parts
+            .get(rank as usize)
+            .filter(|part| part.reach == Reach::Mapped && self.is_open(part) && (size == 4 || size == 8))?;
+        let start = usize::try_from(displacement).ok()?.checked_mul(part.unit)?;
+        if start.checked_add(size)? > part.memory.len || self.comm().engine().job().survive {
+            return None;
+        }
+        let address = part.memory.address + start;
+        // SAFETY: the word lies in the window, and other accumulates are kept out.
+        self.home.control(rank).try_atomically(|| unsafe {
+            let (wide, narrow) = (address as *mut u64, address as *mut u32);
+            let old = if size == 8 { wide.read_unaligned() } else { narrow.read_unaligned().into() };
+            let new = old.wrapping_add(addend);
+            if size == 8 {
+                wide.write_unaligned(new)
+            } else {
+                narrow.write_unaligned(new as u32)
+            };
+            old
+        })
+    }
+
     fn has_died(&self, rank: u32) -> bool {
         self.home.check_alive().is_err() && self.home.gone(rank).class() == Class::ProcFailed
     }

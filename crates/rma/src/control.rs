@@ -53,6 +53,17 @@ impl Control {
         result
     }
 
+    /// As `atomically`, unless that would wait or the rank has withdrawn.
+    #[inline(always)]
+    pub fn try_atomically<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        if self.is_withdrawn() || self.accumulating.swap(true, Ordering::Acquire) {
+            return None;
+        }
+        let result = work();
+        self.accumulating.store(false, Ordering::Release);
+        Some(result)
+    }
+
     /// Runs `work` on the rank's private memory, unless the rank has taken that back.
     pub fn visit<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
         self.visitors.fetch_add(1, Ordering::SeqCst);

@@ -33,10 +33,20 @@ fn out_of_order(text: impl Into<String>) -> Error {
     Error::new(Class::RmaSync, text)
 }
 
+#[cold]
+fn not_locked(rank: u32) -> Error {
+    out_of_order(format!("rank {rank} is not locked"))
+}
+
 impl Window {
+    #[inline(always)]
+    pub(crate) fn is_open(&self, part: &Part) -> bool {
+        part.epoch.load(Relaxed) | self.epoch.load(Relaxed) != 0
+    }
+
     #[inline]
     pub(crate) fn check_epoch(&self, part: &Part, rank: u32) -> Result<()> {
-        if part.epoch.load(Relaxed) | self.epoch.load(Relaxed) != 0 {
+        if self.is_open(part) {
             return Ok(());
         }
         Err(out_of_order(format!(
@@ -96,7 +106,7 @@ impl Window {
     #[inline]
     pub fn flush(&self, call: &'static str, rank: u32, remotely: bool) -> Result<()> {
         if self.part(rank)?.epoch.load(Relaxed) & LOCKED == 0 {
-            return Err(out_of_order(format!("rank {rank} is not locked")));
+            return Err(not_locked(rank));
         }
         self.flush_ranks(call, rank..rank + 1, remotely)
     }

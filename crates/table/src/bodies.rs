@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+const EXPRESS: &str = "_express";
+
 /// The module that holds each `fn MPI_…` and `fn MPIX_…`.
 pub struct Bodies(BTreeMap<String, String>);
 
@@ -20,7 +22,8 @@ impl Bodies {
         bodies.search(&folder(), "capi");
         let functions = crate::functions();
         for (name, module) in &bodies.0 {
-            assert!(functions.iter().any(|it| it.name == *name), "{module}::{name} is not in the table");
+            let name = name.trim_end_matches(EXPRESS);
+            assert!(functions.iter().any(|it| it.name == name), "{module}::{name} is not in the table");
         }
         bodies
     }
@@ -48,6 +51,12 @@ impl Bodies {
                 }
             }
         }
+    }
+
+    /// The Rust path of the quick try that goes before the body, if there is one.
+    pub fn express(&self, function: &Function) -> Option<String> {
+        let name = format!("{}{EXPRESS}", function.body);
+        Some(format!("{}::{name}", self.0.get(&name)?))
     }
 
     /// The Rust path of the body that serves `function`.

@@ -23,6 +23,8 @@ const FIRST_ADDRESS: usize = 4096;
 pub struct Type {
     map: Datatype,
     is_committed: AtomicBool,
+    /// The size, if items lie back to back from the buffer's address on; else more than is ever small.
+    dense_size: u32,
     /// `None` for a named type.
     definition: Option<Arc<Definition>>,
     name: Name,
@@ -52,7 +54,9 @@ impl Object for Type {
 impl Type {
     fn new(map: Datatype, definition: Option<Arc<Definition>>, is_committed: bool) -> Self {
         let (name, attributes) = Default::default();
-        Self { map, is_committed: is_committed.into(), definition, name, attributes }
+        let is_dense = map.is_contiguous() && map.true_lb() == 0;
+        let dense_size = u32::try_from(map.size()).ok().filter(|_| is_dense).unwrap_or(u32::MAX);
+        Self { map, dense_size, is_committed: is_committed.into(), definition, name, attributes }
     }
 
     /// The type map, whether or not it is committed.
@@ -89,6 +93,16 @@ impl Ref<Type> {
         self.check(buf, count)?;
         // SAFETY: the C caller lends this memory until the operation completes, and its size is checked.
         Ok(unsafe { Buffer::new(buf.0 as *mut u8, count, &self.map) })
+    }
+
+    /// The length of `buffer`, in few instructions, if all is in order and it is one run under 2 GiB.
+    #[inline(always)]
+    pub(crate) fn dense_bytes(&self, buf: Address, count: i64) -> Option<usize> {
+        let len = u32::try_from(count).ok()? as usize * self.dense_size as usize;
+        (len <= i32::MAX as usize
+            && buf.0 as isize >= FIRST_ADDRESS as isize
+            && self.is_committed.load(Relaxed))
+        .then_some(len)
     }
 
     /// The user's `count` items at `buf`, to be divided or reduced.

@@ -1,6 +1,7 @@
 //! Point-to-point communication.
 
 pub mod buffered;
+pub mod express;
 pub mod partitioned;
 pub mod probe;
 pub mod receive;

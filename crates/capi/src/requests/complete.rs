@@ -121,10 +121,17 @@ impl Faults {
 }
 
 #[inline]
-fn finish_all(call: &str, engine: &Engine, requests: Slice, statuses: Statuses, manner: Manner) -> Result {
+fn finish_all(
+    call: &str,
+    engine: &Engine,
+    requests: Slice,
+    first: usize,
+    statuses: Statuses,
+    manner: Manner,
+) -> Result {
     let mut faults = Faults::default();
-    for (place, request) in requests.iter().enumerate() {
-        faults.note(place, finish(engine, request, statuses.at(place), manner));
+    for place in first..requests.len() {
+        faults.note(place, finish(engine, requests.at(place), statuses.at(place), manner));
     }
     faults.conclude(call, statuses, requests.len())
 }
@@ -134,7 +141,7 @@ fn test_all(call: &str, requests: Slice, flag: Out, statuses: Statuses, manner: 
     let engine = engine()?;
     let done = engine.test_all(&Handles(requests));
     flag.set(done);
-    if done { finish_all(call, engine, requests, statuses, manner) } else { Ok(()) }
+    if done { finish_all(call, engine, requests, 0, statuses, manner) } else { Ok(()) }
 }
 
 /// Completes the request that a search found, or reports that none is active.
@@ -230,8 +237,20 @@ pub fn MPI_Request_get_status(request: Handle, flag: Out, status: Option<Status>
 pub fn MPI_Waitall(count: usize, array_of_requests: Array, statuses: Statuses) -> Result {
     let (engine, requests) = (engine()?, array_of_requests.slice(count)?);
     statuses.check(count)?;
-    engine.await_all("MPI_Waitall", &Handles(requests));
-    finish_all("MPI_Waitall", engine, requests, statuses, Manner::Take)
+    let take = move |place: usize, status| {
+        requests.at(place).set(ABI.MPI_REQUEST_NULL);
+        let _ = report(Outcome { status, error: None }, statuses.at(place));
+    };
+    let taken = engine.take_in_order(
+        "MPI_Waitall",
+        &Handles(requests),
+        move |place| plain(requests.at(place).get()),
+        take,
+    );
+    if taken < count {
+        engine.await_all("MPI_Waitall", &Handles(requests));
+    }
+    finish_all("MPI_Waitall", engine, requests, taken, statuses, Manner::Take)
 }
 
 pub fn MPI_Testall(count: usize, array_of_requests: Array, flag: Out, statuses: Statuses) -> Result {

@@ -98,6 +98,37 @@ forms! {
     fn MPI_Rput, fn MPI_Rget, fn MPI_Raccumulate, fn MPI_Rget_accumulate, (request) => Some(request);
 }
 
+#[inline(always)]
+pub fn MPI_Fetch_and_op_express(
+    origin: Address,
+    result: Address,
+    datatype: Handle,
+    rank: c_int,
+    disp: i64,
+    op: Handle,
+    win: Handle,
+) -> Option<()> {
+    let (datatype, win) = (Ref::<Type>::existing(datatype)?, Ref::<Window>::existing(win)?);
+    let size = datatype
+        .dense_bytes(origin, 1)
+        .and(datatype.dense_bytes(result, 1))
+        .filter(|size| [4, 8].contains(size))?;
+    if op != ABI.MPI_SUM || datatype.map().as_predefined()?.category() != Category::CInteger {
+        return None;
+    }
+    // SAFETY: the C caller passed one integer of this size at each address.
+    let [origin, result] =
+        [origin, result].map(|word| unsafe { Out::take(RawOut(word.0, size == 8), "") }.ok());
+    let (addend, result) = (origin?.get::<i64>(), result?);
+    let old = win.try_fetch_add(rank as u32, disp as isize, size, addend as u64)?;
+    if size == 8 {
+        result.set(old as i64)
+    } else {
+        result.set(old as i32)
+    }
+    Some(())
+}
+
 #[inline]
 pub fn MPI_Fetch_and_op(
     origin: Address,

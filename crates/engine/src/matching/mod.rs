@@ -1,5 +1,6 @@
 //! Pairs messages with receives in the order that the standard demands.
 
+mod index;
 mod queue;
 #[cfg(test)]
 mod tests;
@@ -66,19 +67,27 @@ impl<R, M> Matcher<R, M> {
     /// The place of the oldest receive that takes a message.
     #[inline]
     pub fn find_receive(&mut self, message: Key) -> Option<usize> {
-        let lookups = [0, ANY_TAG, ANY_SOURCE, ANY_SOURCE | ANY_TAG].map(|wild| (0, message.0 | wild));
-        self.posted.find(|key| Key(key).accepts(message), &lookups)
+        let keys = [0, ANY_TAG, ANY_SOURCE, ANY_SOURCE | ANY_TAG].map(|wild| message.0 | wild);
+        let seen = Key(self.posted.bits_seen());
+        let kinds = if seen.source() == ANY { 4 } else { 1 + usize::from(seen.tag() == ANY) };
+        self.posted.find(|key| Key(key).accepts(message), 0, &keys[..kinds])
     }
 
-    #[inline]
-    pub fn take_receive(&mut self, message: Key) -> Option<R> {
+    /// As `find_receive`, with the receive, and out of line.
+    #[inline(never)]
+    pub fn search_receive(&mut self, message: Key) -> Option<(usize, &R)> {
         let place = self.find_receive(message)?;
+        Some((place, self.posted.get(place)?))
+    }
+
+    pub fn take_receive(&mut self, message: Key) -> Option<R> {
+        let (place, _) = self.search_receive(message)?;
         self.posted.take(place)
     }
 
     /// The place of the oldest message that a receive takes.
     #[inline]
     pub fn find_message(&mut self, receive: Key) -> Option<usize> {
-        self.unexpected.find(|key| receive.accepts(Key(key)), &[(receive.wild(), receive.0)])
+        self.unexpected.find(|key| receive.accepts(Key(key)), receive.wild(), &[receive.0])
     }
 }

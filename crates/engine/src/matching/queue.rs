@@ -1,111 +1,101 @@
 //! A first-in first-out queue that is searched by key: by a scan while it is short or its head
 //! matches, and by hash indexes, built only when needed, once it is long.
 
-use std::collections::VecDeque;
-
-use rustc_hash::FxHashMap;
+use super::index::Index;
 
 const SHORT: usize = 16;
-const END: usize = usize::MAX;
+/// Entries that were taken are cleared away when they outnumber the live ones by this much.
+const SLACK: usize = 1024;
 
 struct Entry<T> {
     key: u64,
     /// Rises along the queue.
     ticket: u64,
-    /// `None` once taken from the middle.
+    /// `None` once taken.
     item: Option<T>,
 }
 
-/// Chains of the positions whose keys are equal once the `wild` bits are set.
-struct Index {
-    wild: u64,
-    /// The first and last position of each chain.
-    chains: FxHashMap<u64, (usize, usize)>,
-    /// The next position in its chain, for each position from `start` on.
-    next: Vec<usize>,
-    start: usize,
-}
-
+/// A *place* counts from the oldest live entry, and holds until the next `take`.
 pub struct Queue<T> {
-    entries: VecDeque<Entry<T>>,
-    /// The position of the first entry, which is always live.
-    base: usize,
+    entries: Vec<Entry<T>>,
+    /// The position of the oldest live entry.
+    first: usize,
     live: usize,
     tickets: u64,
+    bits_seen: u64,
     indexes: Vec<Index>,
 }
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Self { entries: VecDeque::new(), base: 0, live: 0, tickets: 0, indexes: Vec::new() }
+        Self { entries: Vec::new(), first: 0, live: 0, tickets: 0, bits_seen: 0, indexes: Vec::new() }
     }
 }
 
 impl<T> Queue<T> {
-    #[inline]
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.live
     }
 
     /// Appends an item, and returns the ticket by which it can be found again.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, key: u64, item: T) -> u64 {
-        self.tickets += 1;
-        self.live += 1;
-        self.entries.push_back(Entry { key, ticket: self.tickets, item: Some(item) });
-        self.tickets
+        let ticket = self.tickets + 1;
+        self.entries.push(Entry { key, ticket, item: Some(item) });
+        (self.tickets, self.live, self.bits_seen) = (ticket, self.live + 1, self.bits_seen | key);
+        ticket
+    }
+
+    /// Whether a push would allocate nothing.
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.entries.len() != self.entries.capacity()
+    }
+
+    /// Every bit that is set in a live key, and perhaps more.
+    pub fn bits_seen(&self) -> u64 {
+        self.bits_seen
+    }
+
+    fn rest(&self) -> &[Entry<T>] {
+        &self.entries[self.first..]
     }
 
     /// The place of the oldest entry whose key passes `matches`. Those must be exactly the keys for
-    /// which `key | wild == value` holds for one of the `lookups`.
-    #[inline]
-    pub fn find(&mut self, matches: impl Fn(u64) -> bool, lookups: &[(u64, u64)]) -> Option<usize> {
-        if matches(self.entries.front()?.key) {
-            Some(0)
-        } else if self.entries.len() <= SHORT {
-            self.entries.iter().position(|entry| matches(entry.key) && entry.item.is_some())
-        } else {
-            lookups.iter().filter_map(|&(wild, value)| self.look_up(wild, value)).min()
+    /// which `key | wild` is one of `values`.
+    #[inline(always)]
+    pub fn find(&mut self, matches: impl Fn(u64) -> bool, wild: u64, values: &[u64]) -> Option<usize> {
+        let rest = self.rest();
+        if matches(rest.first()?.key) {
+            return Some(0);
         }
-    }
-
-    fn look_up(&mut self, wild: u64, value: u64) -> Option<usize> {
-        let Self { entries, base, indexes, .. } = self;
-        // An index that mostly describes entries long gone is cheaper to build again.
-        indexes
-            .retain(|index| *base - index.start <= entries.len() && *base <= index.start + index.next.len());
+        if rest.len() <= SHORT {
+            return rest.iter().position(|entry| matches(entry.key) && entry.item.is_some());
+        }
+        let Self { entries, first, indexes, .. } = self;
+        let key_at = |position: usize| entries[position].item.as_ref().map(|_| entries[position].key);
         let known = indexes.iter().position(|index| index.wild == wild).unwrap_or_else(|| {
-            let chains = FxHashMap::with_capacity_and_hasher(entries.len(), Default::default());
-            indexes.push(Index { wild, chains, next: Vec::with_capacity(entries.len()), start: *base });
+            indexes.push(Index::new(wild));
             indexes.len() - 1
         });
-        let Index { chains, next, start, .. } = &mut indexes[known];
-        for position in *start + next.len()..*base + entries.len() {
-            next.push(END);
-            let entry = &entries[position - *base];
-            if entry.item.is_some() {
-                let chain = chains.entry(entry.key | wild).or_insert((END, position));
-                if chain.0 == END {
-                    chain.0 = position;
-                } else {
-                    next[chain.1 - *start] = position;
-                }
-                chain.1 = position;
-            }
+        let (index, mut oldest) = (&mut indexes[known], usize::MAX);
+        index.cover(*first..entries.len(), key_at);
+        for &value in values {
+            oldest = oldest.min(index.first(value, key_at).unwrap_or(usize::MAX));
         }
-        let first = &mut chains.get_mut(&value)?.0;
-        while *first != END {
-            match first.checked_sub(*base) {
-                Some(place) if entries[place].item.is_some() => return Some(place),
-                _ => *first = next[*first - *start],
-            }
-        }
-        None
+        (oldest != usize::MAX).then(|| oldest - *first)
+    }
+
+    /// The oldest entry, if it has exactly this key.
+    #[inline(always)]
+    pub fn first_with(&self, key: u64) -> Option<&T> {
+        self.entries.get(self.first).filter(|entry| entry.key == key)?.item.as_ref()
     }
 
     /// The tickets of the items that are `wanted`.
     pub fn tickets(&self, wanted: impl Fn(&T) -> bool) -> Vec<u64> {
-        self.entries
+        self.rest()
             .iter()
             .filter(|entry| entry.item.as_ref().is_some_and(&wanted))
             .map(|entry| entry.ticket)
@@ -113,55 +103,55 @@ impl<T> Queue<T> {
     }
 
     pub fn find_ticket(&self, ticket: u64) -> Option<usize> {
-        self.entries.binary_search_by_key(&ticket, |entry| entry.ticket).ok()
+        self.rest().binary_search_by_key(&ticket, |entry| entry.ticket).ok()
     }
 
     /// The live entries, oldest first, each with its place and key.
     pub fn iter(&self) -> impl Iterator<Item = (usize, u64, &T)> {
-        self.entries
+        self.rest()
             .iter()
             .enumerate()
             .filter_map(|(place, entry)| Some((place, entry.key, entry.item.as_ref()?)))
     }
 
     pub fn key(&self, place: usize) -> u64 {
-        self.entries[place].key
+        self.rest()[place].key
     }
 
     pub fn get_mut(&mut self, place: usize) -> Option<&mut T> {
-        self.entries.get_mut(place)?.item.as_mut()
+        self.entries.get_mut(self.first + place)?.item.as_mut()
     }
 
     pub fn get(&self, place: usize) -> Option<&T> {
-        self.entries.get(place)?.item.as_ref()
+        self.rest().get(place)?.item.as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, place: usize) -> Option<T> {
-        let item = if place == 0 {
-            self.base += 1;
-            self.entries.pop_front()?.item?
-        } else {
-            self.entries.get_mut(place)?.item.take()?
-        };
+        let item = self.entries.get_mut(self.first + place)?.item.take()?;
         self.live -= 1;
-        if self.live != self.entries.len() || !self.indexes.is_empty() {
+        self.first += usize::from(place == 0);
+        let (len, gap_follows) = (self.entries.len(), self.first + self.live != self.entries.len());
+        if self.live == 0
+            || len > 2 * self.live + SLACK
+            || (gap_follows && (place == 0 || self.indexes.is_empty()))
+        {
             self.tidy();
         }
         Some(item)
     }
 
+    #[inline(never)]
     fn tidy(&mut self) {
-        while self.entries.front().is_some_and(|entry| entry.item.is_none()) {
-            self.entries.pop_front();
-            self.base += 1;
-        }
-        if self.live == 0 || self.entries.len() > 4 * self.live + SHORT {
+        if self.live == 0 || self.entries.len() > 2 * self.live + SLACK {
+            self.entries.drain(..self.first);
             self.entries.retain(|entry| entry.item.is_some());
             self.indexes.clear();
+            (self.first, self.bits_seen) = (0, self.entries.iter().fold(0, |bits, entry| bits | entry.key));
         }
-        while self.indexes.is_empty() && self.entries.back().is_some_and(|entry| entry.item.is_none()) {
-            self.entries.pop_back();
+        self.first += self.rest().iter().take_while(|entry| entry.item.is_none()).count();
+        while self.indexes.is_empty() && self.entries.last().is_some_and(|entry| entry.item.is_none()) {
+            self.entries.pop();
         }
     }
 }

@@ -25,13 +25,13 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
             12 - posts => (0..4u32, 0..tags).prop_map(|(source, tag)| Step::Arrive(source, tag)),
             1 => any::<usize>().prop_map(Step::Cancel),
         ];
-        prop::collection::vec(step, 0..250)
+        prop::collection::vec(step, 0..900)
     });
     prop::collection::vec(run, 1..6).prop_map(|runs| runs.concat())
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn matching_agrees_with_linear_lists(steps in steps()) {

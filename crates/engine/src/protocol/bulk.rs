@@ -182,9 +182,13 @@ impl Core {
             self.bulk.fetches.push(id);
             return self.run_network_errands();
         }
+
         // Frames win by keeping both cores busy. A rank that has offers of its own out is busy already.
         let is_idle = self.bulk.free_cursors.len() == self.bulk.cursors_made as usize;
-        let frames_are_faster = both_blocked && is_idle && len <= FRAMES_PREFERRED && !self.job.crowded;
+        let frames_are_faster = both_blocked
+            && (is_idle || os::tune(10, 0) == 1)
+            && len <= os::tune(4, FRAMES_PREFERRED)
+            && !self.job.crowded;
         match local.filter(|_| {
             sender_has_begun || (!frames_are_faster && self.links.single_copy_pid(peer).is_some())
         }) {
@@ -278,8 +282,11 @@ impl Core {
         let (Route::Shm(other), Some(shm)) = (route, &self.links.shm) else { return None };
         let slot = &mut self.slots[id];
         let transfer = slot.transfer.as_mut()?;
-        let halves =
-            transfer.len.div_ceil(2).next_multiple_of(4096).clamp(PIECE_SIZES.start, PIECE_SIZES.end);
+        let halves = transfer
+            .len
+            .div_ceil(2)
+            .next_multiple_of(4096)
+            .clamp(os::tune(5, PIECE_SIZES.start), os::tune(6, PIECE_SIZES.end));
         let size = halves.max(transfer.len.div_ceil(PIECE_LIMIT));
         let pieces = transfer.len.div_ceil(size);
         let piece = if transfer.cursor == 0 {

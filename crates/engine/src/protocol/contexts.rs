@@ -52,6 +52,13 @@ fn index(id: u32) -> usize {
     (id % GENERATION / 2) as usize
 }
 
+impl Context {
+    #[inline(always)]
+    pub fn matcher(&mut self, id: u32) -> &mut Matcher<RequestId, Message> {
+        &mut self.matchers[(id & COLLECTIVE) as usize]
+    }
+}
+
 impl Contexts {
     pub fn new() -> Self {
         let all = [ROOT, WORLD, SELF].map(|id| Context { id, users: 1, ..Context::default() }).into();
@@ -74,7 +81,13 @@ impl Contexts {
     /// The matcher of a context that a communicator or a posted receive keeps alive.
     #[inline]
     pub fn matcher(&mut self, id: u32) -> &mut Matcher<RequestId, Message> {
-        &mut self.all[index(id)].matchers[(id & COLLECTIVE) as usize]
+        self.all[index(id)].matcher(id)
+    }
+
+    /// As `matcher`, with no way to panic.
+    #[inline(always)]
+    pub fn find_matcher(&mut self, id: u32) -> Option<&mut Matcher<RequestId, Message>> {
+        Some(self.all.get_mut(index(id))?.matcher(id))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u32, &Context)> {

@@ -52,7 +52,9 @@ impl Core {
         let mut inbound = std::mem::take(&mut self.inbound);
         let (peer, receiver) = &mut inbound[ring];
         self.slots.unblocked = false;
-        for _ in 0..most {
+        let mut left = most;
+        while left > 0 {
+            left -= self.read_cells(*peer, receiver, left - 1) + 1;
             let read = receiver.receive(|frame| {
                 self.on_frame(*peer, frame);
                 true
@@ -87,7 +89,7 @@ impl Core {
         moved
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn on_frame(&mut self, peer: PeerId, frame: &[u8]) {
         match Frame::parse(frame) {
             Some(Frame::Short([context, source, tag], bytes)) => {

@@ -4,6 +4,7 @@
 mod advert;
 mod bulk;
 pub(crate) mod contexts;
+mod express;
 mod flow;
 mod greeting;
 mod inbox;

@@ -106,14 +106,16 @@ impl Core {
     /// Now and then there is none, so that other work gets its turn.
     #[inline(always)]
     pub fn ring_for(&mut self, posting: &Posting) -> Option<usize> {
-        self.polls = self.polls.wrapping_add(1);
-        let ring = self.links.known(posting.peer)?.inbound?;
-        (self.polls & self.links.ring_turns != 0 && self.contexts.matcher(posting.context).is_empty())
-            .then_some(ring)
+        let (ring, turn) = (self.links.known(posting.peer)?.inbound?, self.polls.wrapping_add(1));
+        if turn & self.links.ring_turns == 0 || !self.contexts.find_matcher(posting.context)?.is_empty() {
+            return None;
+        }
+        self.polls = turn;
+        Some(ring)
     }
 
     #[inline(always)]
-    fn count_received(&mut self, len: usize) {
+    pub(super) fn count_received(&mut self, len: usize) {
         self.counters.messages_received += 1;
         self.counters.bytes_received += len as u64;
     }
@@ -121,8 +123,7 @@ impl Core {
     #[inline(always)]
     fn new_receive(&mut self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
         let (id, slot) = self.slots.start(Work::Receive, flags);
-        (slot.peer, slot.rank, slot.envelope.tag) = (posting.peer, posting.key.source(), posting.key.tag());
-        (slot.context, slot.session, slot.buffer) = (posting.context, posting.session, buffer.clone());
+        slot.describe_receive(posting, buffer);
         id
     }
 
@@ -219,7 +220,6 @@ impl Core {
     }
 
     /// An eager message of `len` bytes, of which `bytes` are the first.
-    #[inline(always)]
     pub(super) fn on_eager(
         &mut self,
         peer: PeerId,
@@ -231,11 +231,8 @@ impl Core {
         let Some(id) = self.take_receive(envelope) else {
             return self.on_unexpected(peer, envelope, len, send, bytes);
         };
-        let accepted = self.accept(
-            id,
-            peer,
-            Status { source: envelope.source, tag: envelope.tag, len, cancelled: false },
-        );
+        let message = Status { source: envelope.source, tag: envelope.tag, len, cancelled: false };
+        let accepted = self.accept(id, peer, message);
         self.slots[id].buffer.unpack(0, &bytes[..accepted.min(bytes.len())]);
         if bytes.len() < len {
             let receive = self.slots.token(id);

@@ -36,15 +36,17 @@ impl Core {
             head.copy_from_slice(bytemuck::bytes_of(&short));
             buffer.pack(0, payload);
         };
-        let sent = peer.sender.as_mut().is_some_and(|sender| sender.try_small(SHORT + len, fill));
+        let Some(sender) = &mut peer.sender else { return false };
+        let sent = sender.try_small(SHORT + len, fill);
         if sent {
+            sender.prepare(len);
             self.count_sent(len);
         }
         sent
     }
 
     #[inline(always)]
-    fn count_sent(&mut self, len: usize) {
+    pub(super) fn count_sent(&mut self, len: usize) {
         self.counters.messages_sent += 1;
         self.counters.bytes_sent += len as u64;
     }
@@ -103,7 +105,7 @@ impl Core {
             return true;
         }
         let peer = self.links.peer(peer);
-        len <= ROOMY_EAGER_LIMIT
+        len <= os::tune(7, ROOMY_EAGER_LIMIT)
             && peer.envelopes.is_empty()
             && peer.sender.as_ref().is_some_and(|sender| sender.has_room_for(len))
     }
@@ -158,6 +160,7 @@ impl Core {
             slot.remaining -= sent;
             slot.phase = Phase::Moving;
         }
+        self.links.peer(peer).sender.iter().for_each(|sender| sender.prepare(len));
         true
     }
 

@@ -7,9 +7,9 @@ use std::task::Waker;
 use datatype::Buffer;
 use rustc_hash::FxHashMap;
 
-use super::PeerId;
 use super::bulk::Transfer;
 use super::wire::Envelope;
+use super::{PeerId, Posting};
 use crate::{Class, Error, Outcome, Status};
 
 /// Names an operation until its outcome is taken.
@@ -136,6 +136,24 @@ impl Slot {
         self.work == Work::External && self.peer == crate::ANY
     }
 
+    #[inline(never)]
+    fn let_go(&mut self) {
+        (self.buffer, self.transfer) = (Buffer::empty(), None);
+    }
+
+    #[inline(always)]
+    pub fn describe_receive(&mut self, posting: &Posting, buffer: &Buffer) {
+        (self.peer, self.rank, self.envelope.tag) = (posting.peer, posting.key.source(), posting.key.tag());
+        (self.context, self.session) = (posting.context, posting.session);
+        // A free slot's buffer owns nothing.
+        let copy = match buffer.contiguous() {
+            // SAFETY: it is the same memory.
+            Some(base) => unsafe { Buffer::bytes(base, buffer.len()) },
+            None => buffer.clone(),
+        };
+        std::mem::forget(std::mem::replace(&mut self.buffer, copy));
+    }
+
     /// Whether its work is still going on.
     #[inline]
     pub fn is_active(&self) -> bool {
@@ -196,17 +214,25 @@ impl Slots {
 
     #[inline]
     pub fn start(&mut self, work: Work, flags: u8) -> (RequestId, &mut Slot) {
-        let id = self.free.pop().unwrap_or_else(|| self.grow());
-        let slot = &mut self[id];
+        if self.free.is_empty() {
+            self.grow();
+        }
+        self.reuse(work, flags).expect("a slot is free")
+    }
+
+    #[inline(always)]
+    pub fn reuse(&mut self, work: Work, flags: u8) -> Option<(RequestId, &mut Slot)> {
+        let id = self.free.pop()?;
+        let slot = self.slots.get_mut(id.0 as usize)?;
         (slot.phase, slot.work, slot.flags, slot.status) = (Phase::Waiting, work, flags, Status::EMPTY);
         slot.serial = slot.serial.wrapping_add(1);
-        (id, slot)
+        Some((id, slot))
     }
 
     #[cold]
-    fn grow(&mut self) -> RequestId {
+    fn grow(&mut self) {
+        self.free.push(RequestId(self.slots.len() as u32));
         self.slots.push(Slot::free());
-        RequestId(self.slots.len() as u32 - 1)
     }
 
     /// The slot of an id that a caller gave, which may be wrong.
@@ -253,8 +279,8 @@ impl Slots {
         }
     }
 
-    #[inline]
-    fn complete(&mut self, id: RequestId) {
+    #[inline(always)]
+    pub(super) fn complete(&mut self, id: RequestId) {
         self.completions += 1;
         let slot = &mut self.slots[id.0 as usize];
         (slot.phase, slot.order) = (Phase::Done, self.completions);
@@ -313,14 +339,25 @@ impl Slots {
     #[inline]
     pub fn take(&mut self, id: RequestId) -> Outcome {
         let Some(slot) = self.get(id) else { return unknown_request(id) };
-        let outcome = Outcome { status: slot.status, error: slot.error.take() };
-        if id != RequestId::SENT {
-            slot.phase = Phase::Free;
-            slot.buffer = Buffer::empty();
-            slot.transfer = None;
-            self.free.push(id);
+        let error = slot.error.take();
+        Outcome { status: self.take_success(id).unwrap_or(Status::EMPTY), error }
+    }
+
+    /// As `take`, if the request is done and has no error.
+    #[inline(always)]
+    pub fn take_success(&mut self, id: RequestId) -> Option<Status> {
+        if id == RequestId::SENT {
+            return Some(Status::EMPTY);
         }
-        outcome
+        let slot =
+            self.slots.get_mut(id.0 as usize).filter(|it| it.phase == Phase::Done && it.error.is_none())?;
+        slot.phase = Phase::Free;
+        if slot.transfer.is_some() || slot.buffer.contiguous().is_none() {
+            slot.let_go();
+        }
+        let status = slot.status;
+        self.free.push(id);
+        Some(status)
     }
 
     pub fn discard(&mut self, id: RequestId) {

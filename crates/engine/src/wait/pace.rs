@@ -18,6 +18,8 @@ const CROWDED_YIELDS: u32 = 24;
 pub(crate) struct Pacing {
     spin_time: Duration,
     yields_barred: AtomicU32,
+    /// The core on which the rank started, which no other rank of the job did.
+    home: usize,
 }
 
 impl Pacing {
@@ -25,6 +27,7 @@ impl Pacing {
         Self {
             spin_time: Duration::from_micros(settings::SPIN_MICROSECONDS.number()),
             yields_barred: 0.into(),
+            home: os::thread::current_core(),
         }
     }
 
@@ -43,6 +46,22 @@ impl Pacing {
         true
     }
 
+    /// Two ranks that wake each other tend to be put on one core, where each then waits out the
+    /// other's spin. The one that is not at home goes back.
+    fn keep_apart(&self, engine: &Engine) {
+        let (seats, own, core) =
+            (engine.ringer.board.seats(), engine.ringer.seat, os::thread::current_core());
+        let is_here = |seat: &board::Seat| seat.core.load(Ordering::Relaxed) == core as u32 + 1;
+        let shares =
+            core != self.home && seats.iter().enumerate().any(|(other, seat)| other != own && is_here(seat));
+        if shares {
+            bootstrap::start_on(self.home);
+        }
+        if shares || !is_here(&seats[own]) {
+            seats[own].core.store(os::thread::current_core() as u32 + 1, Ordering::Relaxed);
+        }
+    }
+
     /// For a test that has found nothing, and may not sleep.
     pub fn give_way(&self) {
         std::thread::yield_now();
@@ -54,6 +73,7 @@ pub(super) struct Pace {
     polls: u32,
     since: Option<Instant>,
     spent: bool,
+    placed: bool,
 }
 
 impl Pace {
@@ -85,12 +105,21 @@ impl Pace {
     fn consider(&mut self, engine: &Engine) {
         let pacing = &engine.pacing;
         if engine.job().crowded {
-            self.spent = self.polls > CROWDED_YIELDS || pacing.spin_time.is_zero() || !pacing.try_yield();
+            self.spent = self.polls > os::tune(8, CROWDED_YIELDS as usize) as u32
+                || pacing.spin_time.is_zero()
+                || !pacing.try_yield();
             return;
         }
         // Another thread of this rank may need the core to send what this one waits for.
-        let selfish = if engine.core.is_shared() { SELFISH_TIME / 16 } else { SELFISH_TIME };
+        let selfish = if engine.core.is_shared() {
+            Duration::from_nanos(os::tune(9, 2500) as u64)
+        } else {
+            SELFISH_TIME
+        };
         let waited = self.since.get_or_insert_with(Instant::now).elapsed();
+        if waited > SELFISH_TIME && !std::mem::replace(&mut self.placed, true) && !engine.core.is_shared() {
+            pacing.keep_apart(engine);
+        }
         self.spent = waited >= pacing.spin_time || (waited > selfish && !pacing.try_yield());
     }
 }

@@ -15,8 +15,10 @@ use std::ffi::c_int;
 ";
 
 pub fn all(abi: Abi, bodies: &Bodies) -> String {
-    let exports =
-        functions().into_iter().filter(|it| it.is_in(abi)).map(|it| export(abi, &it, bodies.of(&it)));
+    let exports = functions()
+        .into_iter()
+        .filter(|it| it.is_in(abi))
+        .map(|it| export(abi, &it, bodies.of(&it), bodies.express(&it)));
     format!(
         "{PRELUDE}
         #[allow(unused_variables, clippy::all, clippy::undocumented_unsafe_blocks)]
@@ -82,7 +84,8 @@ fn blame(abi: Abi, function: &Function) -> String {
     }
 }
 
-fn export(abi: Abi, function: &Function, body: Option<String>) -> String {
+/// `express` is a quick try that goes before the body; see `capi::p2p::express`.
+fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<String>) -> String {
     let name = &function.name;
     let each = |text: &dyn Fn(&str, &str, String) -> String| -> String {
         let one = |parameter: &Parameter| {
@@ -120,8 +123,13 @@ fn export(abi: Abi, function: &Function, body: Option<String>) -> String {
             )
         }
     };
-    format!(
-        "#[unsafe(no_mangle)] #[allow(unused_unsafe)]
-pub unsafe extern \"C\" fn P{name}({signature}) -> {result} {{ unsafe {{\n  {code}\n}} }}\n"
-    )
+    let define = |prefix: &str, code: &str| {
+        format!(
+            "#[allow(unused_unsafe, non_snake_case)] pub unsafe extern \"C\" fn {prefix}{name}({signature}) -> {result} {{ unsafe {{\n  {code}\n}} }}\n"
+        )
+    };
+    let Some(express) = express else { return format!("#[unsafe(no_mangle)] {}", define("P", &code)) };
+    let (values, names) = (each(&|_, _, value| value + ", "), each(&|name, _, _| format!("{name}, ")));
+    let quick = format!("if {express}({values}).is_some() {{ 0 }} else {{ general_{name}({names}) }}");
+    format!("#[inline(never)] {}#[unsafe(no_mangle)] {}", define("general_", &code), define("P", &quick))
 }

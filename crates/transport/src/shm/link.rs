@@ -8,11 +8,17 @@ use std::sync::atomic::{Ordering, compiler_fence, fence};
 use board::Bell;
 
 use super::Shm;
+use super::cache::{claim_line, copy_small};
 use super::ring::{self, CELL, Consumer, INDIRECT, MARK, Producer, footprint};
 use super::segment::{FRAME_LIMIT, RingMemory};
 
 /// So that one slow reader cannot hold the whole pool.
 const CHUNKS_PER_READER: usize = 8;
+
+const LINE: usize = 64;
+const CELL_HEAD: usize = size_of::<[u32; 3]>();
+/// What one cell holds after its mark and three words.
+pub const CELL_PAYLOAD: usize = CELL - MARK - CELL_HEAD;
 
 pub struct Sender {
     ring: Producer<RingMemory>,
@@ -40,6 +46,37 @@ impl Sender {
         let Some(offset) = self.ring.known_room(footprint(len)) else { return false };
         self.write_inline(offset, len, fill);
         true
+    }
+
+    /// Sends a frame of one cell, if room is known to be there, and says whether the receiver's bell
+    /// must now be rung.
+    ///
+    /// # Safety
+    /// `bytes` is valid for `len`, which is at most [`CELL_PAYLOAD`].
+    #[inline(always)]
+    pub unsafe fn try_cell(&mut self, head: [u32; 3], bytes: *const u8, len: usize) -> Option<bool> {
+        let cell = self.ring.memory.at(self.ring.known_room(CELL)? + MARK);
+        // SAFETY: the ring has given this cell, and the consumer stays out until it is published.
+        unsafe {
+            cell.cast::<[u32; 3]>().write(head);
+            copy_small(bytes, cell.add(CELL_HEAD), len);
+        }
+        self.ring.publish(CELL, (CELL_HEAD + len) as u32);
+        Some(self.may_sleep())
+    }
+
+    /// Asks for the lines that another frame of `len` bytes would take. The consumer has read them
+    /// last, so they would otherwise cross between the cores on that frame's way.
+    #[inline]
+    pub fn prepare(&self, len: usize) {
+        if len >= 2 * LINE && os::tune(0, 1) == 1 {
+            // The consumer polls the first line, and its prefetcher the second.
+            self.ring
+                .known_free(len + LINE)
+                .step_by(LINE)
+                .skip(2)
+                .for_each(|offset| claim_line(self.ring.memory.at(offset)));
+        }
     }
 
     #[inline(always)]
@@ -110,14 +147,19 @@ impl Sender {
     #[inline(always)]
     fn publish(&mut self, size: usize, content: u32) {
         self.ring.publish(size, content);
-        // A fence would stall each send until its line has crossed. Without it a sleeper can miss
-        // a frame that is still in this core's store buffer, so its first sleep is short. Crowded
-        // ranks sleep all the time, and there the fence is cheap beside a context switch.
-        compiler_fence(Ordering::SeqCst);
-        // SAFETY: the bell lives as long as `self.shm`.
-        if self.fenced || unsafe { self.bell.as_ref() }.is_armed() {
+        if self.may_sleep() {
             self.wake();
         }
+    }
+
+    /// A fence would stall each send until its line has crossed. Without it a sleeper can miss a
+    /// frame that is still in this core's store buffer, so its first sleep is short. Crowded ranks
+    /// sleep all the time, and there the fence of ringing is cheap beside a context switch.
+    #[inline(always)]
+    fn may_sleep(&self) -> bool {
+        compiler_fence(Ordering::SeqCst);
+        // SAFETY: the bell lives as long as `self.shm`.
+        self.fenced || unsafe { self.bell.as_ref() }.is_armed()
     }
 
     #[inline(never)]
@@ -158,6 +200,21 @@ impl Receiver {
     #[inline(always)]
     pub fn has_frame(&mut self) -> bool {
         self.ring.peek().is_some()
+    }
+
+    /// The head and payload of the next frame, if it is one cell and passing it needs no more work.
+    #[inline(always)]
+    pub fn peek_cell(&self) -> Option<([u32; 3], &[u8])> {
+        let (offset, content) = self.ring.peek_cell()?;
+        let len = (content as usize).checked_sub(CELL_HEAD).filter(|&len| len <= CELL_PAYLOAD)?;
+        let cell = self.ring.memory.at(offset + MARK);
+        // SAFETY: the frame is published, and the producer stays out until its room is given back.
+        Some(unsafe { (cell.cast::<[u32; 3]>().read(), slice::from_raw_parts(cell.add(CELL_HEAD), len)) })
+    }
+
+    #[inline(always)]
+    pub fn pass_cell(&mut self) {
+        self.ring.advance(CELL);
     }
 
     /// Shows the next frame to `take`, and passes it if that says so. `None` if there is none.

@@ -1,6 +1,7 @@
 //! Shared memory between the ranks of one job on one host. Ranks are named by their local number.
 
 mod advert;
+mod cache;
 mod cursor;
 mod link;
 mod ring;
@@ -14,8 +15,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use board::Board;
 
 pub use advert::{Advert, Words};
+pub use cache::copy_small;
 pub use cursor::{Cursor, End, PIECE_LIMIT};
-pub use link::{Receiver, Sender};
+pub use link::{CELL_PAYLOAD, Receiver, Sender};
 pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT};
 
 use segment::{CHUNKS, Front, Segment};

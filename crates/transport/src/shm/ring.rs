@@ -55,6 +55,12 @@ impl<M: Memory> Producer<M> {
         (self.offset + size <= self.limit).then_some(self.offset)
     }
 
+    /// Up to `len` of the next bytes, as far as they are known to be free.
+    #[inline]
+    pub fn known_free(&self, len: usize) -> std::ops::Range<usize> {
+        self.offset..self.limit.min(self.offset + len)
+    }
+
     /// As `known_room`, after wrapping and asking how far the consumer is.
     pub fn room(&mut self, size: usize) -> Option<usize> {
         if let Some(offset) = self.known_room(size) {
@@ -129,6 +135,12 @@ impl<M: Memory> Consumer<M> {
             self.lap ^= BOTH_LAPS;
             self.lap_start += self.capacity as u64;
         }
+    }
+
+    /// As `peek`, for a frame of one cell after which no report is due. The content is not checked.
+    #[inline(always)]
+    pub fn peek_cell(&self) -> Option<(usize, u32)> {
+        (self.offset + CELL < self.report_at).then(|| (self.offset, self.memory.mark(self.offset) ^ self.lap))
     }
 
     /// Passes the frame last peeked, and says whether it is time to `report`.

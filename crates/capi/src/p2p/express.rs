@@ -1,0 +1,98 @@
+//! Quick tries at the commonest calls. An export whose body has an `_express` twin runs that first,
+//! on the raw arguments, and goes on to the body unless it says that it has done the job. So these
+//! check nothing that they can leave to the body, and never fail.
+
+use crate::comm::Communicator;
+use crate::datatypes::Type;
+use crate::prelude::*;
+use crate::requests;
+use datatype::Buffer;
+use engine::{Comm, RequestId};
+use std::mem::ManuallyDrop;
+
+/// Runs `work` if the arguments are valid and the buffer is one run.
+#[inline(always)]
+fn with<T>(
+    buf: Address,
+    count: i64,
+    datatype: Handle,
+    comm: Handle,
+    work: impl FnOnce(&Buffer, &Comm) -> Option<T>,
+) -> Option<T> {
+    let comm = Ref::<Communicator>::existing(comm)?;
+    let len = Ref::<Type>::existing(datatype)?.dense_bytes(buf, count)?;
+    // SAFETY: the C caller lends this memory until the operation completes.
+    let buffer = ManuallyDrop::new(unsafe { Buffer::bytes(buf.0 as *mut u8, len) });
+    work(&buffer, &comm)
+}
+
+/// `None` for a null pointer.
+#[inline(always)]
+fn output(raw: RawOut) -> Option<Out> {
+    // SAFETY: it is an argument of the call in progress.
+    unsafe { Argument::take(raw, "") }.ok()?
+}
+
+#[inline(always)]
+pub fn MPI_Send_express(
+    buf: Address,
+    count: i64,
+    datatype: Handle,
+    dest: c_int,
+    tag: c_int,
+    comm: Handle,
+) -> Option<()> {
+    with(buf, count, datatype, comm, |buffer, comm| {
+        comm.send_express(buffer, dest as u32, tag as u32).then_some(())
+    })
+}
+
+#[inline(always)]
+pub fn MPI_Isend_express(
+    buf: Address,
+    count: i64,
+    datatype: Handle,
+    dest: c_int,
+    tag: c_int,
+    comm: Handle,
+    request: RawOut,
+) -> Option<()> {
+    requests::give(RequestId::SENT, output(request)?).ok()?;
+    MPI_Send_express(buf, count, datatype, dest, tag, comm)
+}
+
+/// Wildcard tags, whose value depends on the ABI, are left to the body.
+#[inline(always)]
+pub fn MPI_Recv_express(
+    buf: Address,
+    count: i64,
+    datatype: Handle,
+    source: c_int,
+    tag: c_int,
+    comm: Handle,
+    status: RawStatus,
+) -> Option<()> {
+    let status = status.usable()?;
+    let got = with(buf, count, datatype, comm, |buffer, comm| {
+        comm.recv_express(buffer, source as u32, tag as u32)
+    })?;
+    status.inspect(|status| status.set(source, tag, got.len));
+    Some(())
+}
+
+#[inline(always)]
+pub fn MPI_Irecv_express(
+    buf: Address,
+    count: i64,
+    datatype: Handle,
+    source: c_int,
+    tag: c_int,
+    comm: Handle,
+    request: RawOut,
+) -> Option<()> {
+    let request = output(request)?;
+    let id = with(buf, count, datatype, comm, |buffer, comm| {
+        comm.irecv_express(buffer, source as u32, tag as u32)
+    })?;
+    requests::give(id, request).ok()
+}

@@ -1,0 +1,41 @@
+//! Small moves of memory that a call would outweigh.
+
+/// Copies at most 16 bytes.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`.
+#[inline(always)]
+pub unsafe fn copy_small(from: *const u8, to: *mut u8, len: usize) {
+    /// Copies the first and the last `T`, which may overlap.
+    #[inline(always)]
+    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
+        for offset in [0, len - size_of::<T>()] {
+            // SAFETY: both lie within `len`.
+            unsafe {
+                to.add(offset).cast::<T>().write_unaligned(from.add(offset).cast::<T>().read_unaligned())
+            }
+        }
+    }
+    // SAFETY: each arm's type is no longer than `len`, and at least half as long.
+    unsafe {
+        match len {
+            8.. => ends::<u64>(from, to, len),
+            4.. => ends::<u32>(from, to, len),
+            2.. => ends::<u16>(from, to, len),
+            1 => ends::<u8>(from, to, len),
+            0 => {}
+        }
+    }
+}
+
+/// Hints that this core is about to write a line.
+#[inline(always)]
+pub fn claim_line(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch touches no memory and cannot fault.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
