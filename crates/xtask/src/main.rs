@@ -6,6 +6,7 @@ mod coverage;
 mod fortran;
 mod install;
 mod link;
+mod settings_page;
 
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
@@ -23,9 +24,13 @@ fn perform() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["install", prefix, profile, abis] => install::Install::new(prefix, profile, abis)?.run(),
-        ["coverage"] => write(&workspace().join("docs/coverage.md"), &coverage::page()).map(drop),
+        ["coverage"] => generated_pages().iter().try_for_each(|(path, text)| write(path, text).map(drop)),
         _ => bail!("usage: xtask install PREFIX PROFILE ABIS, or xtask coverage"),
     }
+}
+
+fn generated_pages() -> [(PathBuf, String); 2] {
+    [("coverage", coverage::page()), ("settings", settings_page::page())].map(|(name, text)| (workspace().join(format!("docs/{name}.md")), text))
 }
 
 fn workspace() -> PathBuf {
