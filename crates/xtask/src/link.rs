@@ -35,15 +35,18 @@ pub fn shared_library(abi: Abi, folder: &Path) -> Result<PathBuf> {
     write(&exports, EXPORTS)?;
     let library = folder.join(soname(abi));
     if is_stale(&library, &[&archive, &script, &exports]) {
-        run(c_compiler()
+        // An interrupted link must not leave something that looks up to date.
+ let fresh = library.with_extension("new");
+ run(c_compiler()
             .args(["-shared", "-static-libgcc", "-o"])
-            .args([&library, &script, &archive])
+            .args([&fresh, &script, &archive])
             .args(["-Xlinker", "--version-script", "-Xlinker"])
             .arg(&exports)
             .arg(format!("-Wl,-soname,{}", soname(abi)))
             // Never unloaded, since threads and exit handlers may still run its code.
             .arg("-Wl,--gc-sections,--as-needed,--no-undefined,--strip-debug,-z,nodelete,-z,noexecstack")
             .args(["-lpthread", "-ldl", "-lrt", "-lm"]))?;
+ std::fs::rename(fresh, &library)?;
     }
     Ok(library)
 }
