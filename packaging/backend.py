@@ -1,0 +1,42 @@
+"""Builds a wheel that puts Campion's commands, headers and libraries into a Python environment."""
+
+import re
+import subprocess
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from wheel.wheelfile import WheelFile
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def workspace_field(name: str) -> str:
+    (value,) = re.findall(rf'^{name} = "(.*)"$', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)
+    return str(value)
+
+
+def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
+    version, tag = workspace_field("version"), "py3-none-" + sysconfig.get_platform().replace("-", "_")
+    stem = f"campion_mpi-{version}"
+    metadata = {
+        "Metadata-Version": "2.4",
+        "Name": "campion-mpi",
+        "Version": version,
+        "Summary": "An implementation of MPI 5.0, with MPICH's ABI and the standard ABI",
+        "License-Expression": workspace_field("license"),
+    }
+    layout = {"Wheel-Version": "1.0", "Generator": "campion", "Root-Is-Purelib": "false", "Tag": tag}
+    name = f"{stem}-{tag}.whl"
+    with tempfile.TemporaryDirectory() as tree, WheelFile(Path(wheel_directory, name), "w") as wheel:
+        subprocess.run(["make", "install", f"PREFIX={tree}"], cwd=ROOT, check=True)
+        for path in sorted(path for path in Path(tree).rglob("*") if path.is_file()):
+            place = f"{stem}.data/data/{path.relative_to(tree)}"
+            # A wheel holds no links. The names that only the linker reads become scripts for it.
+            if path.is_symlink() and path.suffix == ".so":
+                wheel.writestr(place, f"INPUT({path.resolve().name})\n")
+            else:
+                wheel.write(str(path.resolve()), place)
+        for file, fields in (("METADATA", metadata), ("WHEEL", layout)):
+            wheel.writestr(f"{stem}.dist-info/{file}", "".join(f"{key}: {value}\n" for key, value in fields.items()))
+    return name
