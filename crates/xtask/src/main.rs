@@ -30,7 +30,8 @@ fn perform() -> Result<()> {
 }
 
 fn generated_pages() -> [(PathBuf, String); 2] {
-    [("coverage", coverage::page()), ("settings", settings_page::page())].map(|(name, text)| (workspace().join(format!("docs/{name}.md")), text))
+    [("coverage", coverage::page()), ("settings", settings_page::page())]
+        .map(|(name, text)| (workspace().join(format!("docs/{name}.md")), text))
 }
 
 fn workspace() -> PathBuf {

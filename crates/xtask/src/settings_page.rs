@@ -9,7 +9,8 @@ fn row(setting: &&Setting) -> String {
         Kind::Choice(words) => format!("`{}`", words.join("`, `")),
         Kind::Text => "Text".to_owned(),
     };
-    let default = if setting.default.is_empty() { "none".to_owned() } else { format!("`{}`", setting.default) };
+    let default =
+        if setting.default.is_empty() { "none".to_owned() } else { format!("`{}`", setting.default) };
     format!("| `{}` | {values} | {default} | {} |\n", setting.name, setting.about)
 }
 

@@ -96,7 +96,9 @@ constructors! {
 
 pub fn MPI_Type_dup(old: Ref<Type>, newtype: Out) -> Result {
     let new = Definition::new(ABI.MPI_COMBINER_DUP, false).define(&[old])?;
-    new.is_committed.store(old.is_committed.load(Relaxed), Relaxed);
+    if old.is_committed.load(Relaxed) {
+        new.commit();
+    }
     newtype.set(new.handle());
     old.attributes.copy_to(old.handle(), &new.attributes).inspect_err(|_| {
         // The failure to copy is the one to report.

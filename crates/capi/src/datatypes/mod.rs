@@ -14,7 +14,7 @@ use datatype::{Buffer, Datatype, Elements, Primitive};
 use definition::Definition;
 use std::ffi::CString;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 /// No program has data in the first page, so an address in it comes from a null pointer.
 const FIRST_ADDRESS: usize = 4096;
@@ -23,8 +23,8 @@ const FIRST_ADDRESS: usize = 4096;
 pub struct Type {
     map: Datatype,
     is_committed: AtomicBool,
-    /// The size, if items lie back to back from the buffer's address on; else more than is ever small.
-    dense_size: u32,
+    /// Once committed, the size, if items lie back to back from the buffer's address on; else more than is ever small.
+    dense_size: AtomicU32,
     /// `None` for a named type.
     definition: Option<Arc<Definition>>,
     name: Name,
@@ -54,9 +54,25 @@ impl Object for Type {
 impl Type {
     fn new(map: Datatype, definition: Option<Arc<Definition>>, is_committed: bool) -> Self {
         let (name, attributes) = Default::default();
-        let is_dense = map.is_contiguous() && map.true_lb() == 0;
-        let dense_size = u32::try_from(map.size()).ok().filter(|_| is_dense).unwrap_or(u32::MAX);
-        Self { map, dense_size, is_committed: is_committed.into(), definition, name, attributes }
+        let new = Self {
+            map,
+            dense_size: u32::MAX.into(),
+            is_committed: false.into(),
+            definition,
+            name,
+            attributes,
+        };
+        if is_committed {
+            new.commit();
+        }
+        new
+    }
+
+    fn commit(&self) {
+        let is_dense = self.map.is_contiguous() && self.map.true_lb() == 0;
+        self.dense_size
+            .store(u32::try_from(self.map.size()).ok().filter(|_| is_dense).unwrap_or(u32::MAX), Relaxed);
+        self.is_committed.store(true, Relaxed);
     }
 
     /// The type map, whether or not it is committed.
@@ -98,11 +114,9 @@ impl Ref<Type> {
     /// The length of `buffer`, in few instructions, if all is in order and it is one run under 2 GiB.
     #[inline(always)]
     pub(crate) fn dense_bytes(&self, buf: Address, count: i64) -> Option<usize> {
-        let len = u32::try_from(count).ok()? as usize * self.dense_size as usize;
-        (len <= i32::MAX as usize
-            && buf.0 as isize >= FIRST_ADDRESS as isize
-            && self.is_committed.load(Relaxed))
-        .then_some(len)
+        let len = u32::try_from(count).ok().filter(|&count| count > 0)? as usize
+            * self.dense_size.load(Relaxed) as usize;
+        (len <= i32::MAX as usize && buf.0 as isize >= FIRST_ADDRESS as isize).then_some(len)
     }
 
     /// The user's `count` items at `buf`, to be divided or reduced.
@@ -156,7 +170,7 @@ impl From<datatype::Error> for Error {
 }
 
 pub fn MPI_Type_commit(datatype: Out) -> Result {
-    Ref::<Type>::find(datatype.get(), "datatype")?.is_committed.store(true, Relaxed);
+    Ref::<Type>::find(datatype.get(), "datatype")?.commit();
     Ok(())
 }
 

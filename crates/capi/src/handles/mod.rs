@@ -89,7 +89,7 @@ impl<T: Object> Ref<T> {
     }
 
     /// Looks up a handle without making a predefined object.
-    #[inline]
+    #[inline(always)]
     pub fn existing(handle: Handle) -> Option<Self> {
         let object = T::table().0.get(handle)?;
         // SAFETY: a live slot holds a pointer from `Arc::into_raw`.

@@ -32,6 +32,8 @@ type Chunk = [Slot; CHUNK];
 
 /// All zeros at first, so that a table takes no room in the library's file.
 pub struct Slots {
+    /// The first chunks, which need no pointer to be found.
+    predefined: [Chunk; RESERVED as usize / CHUNK],
     chunks: [AtomicPtr<Chunk>; CHUNKS],
     vacancies: Mutex<Vacancies>,
 }
@@ -47,7 +49,19 @@ struct Vacancies {
 impl Slots {
     pub const fn new() -> Self {
         let vacancies = Vacancies { first: Handle(0), last: Handle(0), len: 0, ever_used: 0 };
-        Self { chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS], vacancies: Mutex::new(vacancies) }
+        Self {
+            predefined: [const {
+                [const {
+                    Slot {
+                        handle: AtomicU32::new(0),
+                        holds: AtomicU32::new(0),
+                        object: AtomicPtr::new(null_mut()),
+                    }
+                }; CHUNK]
+            }; RESERVED as usize / CHUNK],
+            chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS],
+            vacancies: Mutex::new(vacancies),
+        }
     }
 
     #[inline]
@@ -62,9 +76,12 @@ impl Slots {
         self.slot(handle).filter(|slot| slot.handle.load(Acquire) == handle.0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, handle: Handle) -> Option<*const ()> {
-        self.live(handle).map(|slot| slot.object.load(Relaxed).cast_const())
+        let guess = &self.predefined.as_flattened()[(handle.0 % RESERVED) as usize];
+        let slot = if guess.handle.load(Acquire) == handle.0 { guess } else { self.live(handle)? };
+        // An untouched slot looks like that of the handle zero.
+        Some(slot.object.load(Relaxed).cast_const()).filter(|object| !object.is_null())
     }
 
     /// The slot for `handle`, made if need be. The caller holds the lock.
@@ -72,12 +89,14 @@ impl Slots {
         let chunk = &self.chunks[(handle.0 & INDEX) as usize / CHUNK];
         if chunk.load(Relaxed).is_null() {
             let layout = Layout::new::<Chunk>();
-            // SAFETY: the layout is not empty, and zeros are valid slots.
-            let fresh = unsafe { alloc_zeroed(layout).cast::<Chunk>().as_mut() };
-            let fresh = fresh.unwrap_or_else(|| handle_alloc_error(layout));
+            let fresh = self.predefined.get((handle.0 & INDEX) as usize / CHUNK).unwrap_or_else(|| {
+                // SAFETY: the layout is not empty, and zeros are valid slots.
+                unsafe { alloc_zeroed(layout).cast::<Chunk>().as_ref() }
+                    .unwrap_or_else(|| handle_alloc_error(layout))
+            });
             // Zero is a vacant mark everywhere but at index 0.
             fresh[0].handle.store(1, Relaxed);
-            chunk.store(fresh, Release);
+            chunk.store(std::ptr::from_ref(fresh).cast_mut(), Release);
         }
         self.slot(handle).expect("its chunk exists")
     }

@@ -7,23 +7,16 @@ use crate::datatypes::Type;
 use crate::prelude::*;
 use crate::requests;
 use datatype::Buffer;
-use engine::{Comm, RequestId};
+use engine::RequestId;
 use std::mem::ManuallyDrop;
 
-/// Runs `work` if the arguments are valid and the buffer is one run.
-#[inline(always)]
-fn with<T>(
-    buf: Address,
-    count: i64,
-    datatype: Handle,
-    comm: Handle,
-    work: impl FnOnce(&Buffer, &Comm) -> Option<T>,
-) -> Option<T> {
-    let comm = Ref::<Communicator>::existing(comm)?;
-    let len = Ref::<Type>::existing(datatype)?.dense_bytes(buf, count)?;
-    // SAFETY: the C caller lends this memory until the operation completes.
-    let buffer = ManuallyDrop::new(unsafe { Buffer::bytes(buf.0 as *mut u8, len) });
-    work(&buffer, &comm)
+/// The buffer, if the arguments are valid and it is one run. A macro, so that it never lies in memory.
+macro_rules! dense {
+    ($buf:ident, $count:ident, $datatype:ident) => {{
+        let len = Ref::<Type>::existing($datatype)?.dense_bytes($buf, $count)?;
+        // SAFETY: the C caller lends this memory until the operation completes.
+        ManuallyDrop::new(unsafe { Buffer::bytes($buf.0 as *mut u8, len) })
+    }};
 }
 
 /// `None` for a null pointer.
@@ -42,9 +35,9 @@ pub fn MPI_Send_express(
     tag: c_int,
     comm: Handle,
 ) -> Option<()> {
-    with(buf, count, datatype, comm, |buffer, comm| {
-        comm.send_express(buffer, dest as u32, tag as u32).then_some(())
-    })
+    Ref::<Communicator>::existing(comm)?
+        .send_express(&*dense!(buf, count, datatype), dest as u32, tag as u32)
+        .then_some(())
 }
 
 #[inline(always)]
@@ -73,9 +66,11 @@ pub fn MPI_Recv_express(
     status: RawStatus,
 ) -> Option<()> {
     let status = status.usable()?;
-    let got = with(buf, count, datatype, comm, |buffer, comm| {
-        comm.recv_express(buffer, source as u32, tag as u32)
-    })?;
+    let got = Ref::<Communicator>::existing(comm)?.recv_express(
+        &*dense!(buf, count, datatype),
+        source as u32,
+        tag as u32,
+    )?;
     status.inspect(|status| status.set(source, tag, got.len));
     Some(())
 }
@@ -91,8 +86,10 @@ pub fn MPI_Irecv_express(
     request: RawOut,
 ) -> Option<()> {
     let request = output(request)?;
-    let id = with(buf, count, datatype, comm, |buffer, comm| {
-        comm.irecv_express(buffer, source as u32, tag as u32)
-    })?;
+    let id = Ref::<Communicator>::existing(comm)?.irecv_express(
+        &*dense!(buf, count, datatype),
+        source as u32,
+        tag as u32,
+    )?;
     requests::give(id, request).ok()
 }

@@ -19,6 +19,11 @@ impl Index {
         Self { wild, buckets: Vec::new(), next: Vec::new(), start: 0 }
     }
 
+    pub fn clear(&mut self) {
+        self.buckets.clear();
+        self.start = 0;
+    }
+
     #[inline(always)]
     fn bucket(&self, value: u64) -> usize {
         (value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - self.buckets.len().trailing_zeros())) as usize
@@ -28,8 +33,10 @@ impl Index {
     #[inline(always)]
     pub fn cover(&mut self, positions: Range<usize>, key_at: impl Fn(usize) -> Option<u64>) {
         if positions.end - self.start > self.buckets.len() {
-            self.buckets = vec![[END; 2]; (2 * positions.len()).next_power_of_two()];
-            (self.next, self.start) = (Vec::with_capacity(self.buckets.len()), positions.start);
+            self.buckets.clear();
+            self.buckets.resize((2 * positions.len()).next_power_of_two(), [END; 2]);
+            self.next.clear();
+            self.start = positions.start;
         }
         for position in self.start + self.next.len()..positions.end {
             let link = self.next.len() as u32;

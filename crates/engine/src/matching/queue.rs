@@ -4,8 +4,6 @@
 use super::index::Index;
 
 const SHORT: usize = 16;
-/// Entries that were taken are cleared away when they outnumber the live ones by this much.
-const SLACK: usize = 1024;
 
 struct Entry<T> {
     key: u64,
@@ -23,12 +21,22 @@ pub struct Queue<T> {
     live: usize,
     tickets: u64,
     bits_seen: u64,
+    /// Whether an index describes `entries`. The indexes keep their memory when none does.
+    indexed: bool,
     indexes: Vec<Index>,
 }
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Self { entries: Vec::new(), first: 0, live: 0, tickets: 0, bits_seen: 0, indexes: Vec::new() }
+        Self {
+            entries: Vec::new(),
+            first: 0,
+            live: 0,
+            tickets: 0,
+            bits_seen: 0,
+            indexed: false,
+            indexes: Vec::new(),
+        }
     }
 }
 
@@ -41,6 +49,9 @@ impl<T> Queue<T> {
     /// Appends an item, and returns the ticket by which it can be found again.
     #[inline(always)]
     pub fn push(&mut self, key: u64, item: T) -> u64 {
+        if !self.has_room() {
+            self.make_room();
+        }
         let ticket = self.tickets + 1;
         self.entries.push(Entry { key, ticket, item: Some(item) });
         (self.tickets, self.live, self.bits_seen) = (ticket, self.live + 1, self.bits_seen | key);
@@ -73,6 +84,7 @@ impl<T> Queue<T> {
         if rest.len() <= SHORT {
             return rest.iter().position(|entry| matches(entry.key) && entry.item.is_some());
         }
+        self.indexed = true;
         let Self { entries, first, indexes, .. } = self;
         let key_at = |position: usize| entries[position].item.as_ref().map(|_| entries[position].key);
         let known = indexes.iter().position(|index| index.wild == wild).unwrap_or_else(|| {
@@ -131,27 +143,39 @@ impl<T> Queue<T> {
         let item = self.entries.get_mut(self.first + place)?.item.take()?;
         self.live -= 1;
         self.first += usize::from(place == 0);
-        let (len, gap_follows) = (self.entries.len(), self.first + self.live != self.entries.len());
-        if self.live == 0
-            || len > 2 * self.live + SLACK
-            || (gap_follows && (place == 0 || self.indexes.is_empty()))
-        {
-            self.tidy();
+        if self.live == 0 || (self.first + self.live != self.entries.len() && (place == 0 || !self.indexed)) {
+            self.trim();
         }
         Some(item)
     }
 
+    /// Passes over taken entries at the ends.
     #[inline(never)]
-    fn tidy(&mut self) {
-        if self.live == 0 || self.entries.len() > 2 * self.live + SLACK {
-            self.entries.drain(..self.first);
-            self.entries.retain(|entry| entry.item.is_some());
-            self.indexes.clear();
-            (self.first, self.bits_seen) = (0, self.entries.iter().fold(0, |bits, entry| bits | entry.key));
+    fn trim(&mut self) {
+        if self.live == 0 {
+            // Taken entries own nothing.
+            self.entries.drain(..).for_each(std::mem::forget);
+            return self.restart();
         }
         self.first += self.rest().iter().take_while(|entry| entry.item.is_none()).count();
-        while self.indexes.is_empty() && self.entries.last().is_some_and(|entry| entry.item.is_none()) {
+        while !self.indexed && self.entries.last().is_some_and(|entry| entry.item.is_none()) {
             self.entries.pop();
         }
+    }
+
+    /// Clears taken entries away, if they are enough to be worth it; otherwise the queue grows.
+    #[inline(never)]
+    fn make_room(&mut self) {
+        if self.live < self.entries.len() / 4 * 3 {
+            self.entries.retain(|entry| entry.item.is_some());
+            self.restart();
+        }
+    }
+
+    fn restart(&mut self) {
+        if std::mem::take(&mut self.indexed) {
+            self.indexes.iter_mut().for_each(Index::clear);
+        }
+        (self.first, self.bits_seen) = (0, self.entries.iter().fold(0, |bits, entry| bits | entry.key));
     }
 }

@@ -38,13 +38,16 @@ use links::Links;
 use slots::{Slots, flag};
 
 /// Traffic since the start, and the queues as they stand.
+///
+/// Two that are counted together are kept apart here, or the compiler would add them as a slower vector.
+#[repr(C)]
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Counters {
     pub messages_sent: u64,
-    pub bytes_sent: u64,
     pub messages_received: u64,
-    pub bytes_received: u64,
     pub posted_receives: u64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
     pub unexpected_messages: u64,
     /// The memory that unexpected messages take.
     pub unexpected_bytes: u64,
