@@ -47,11 +47,14 @@ impl Operation {
 
     /// The operation for an accumulate over `datatype`, which cannot be a user's.
     #[inline]
-    pub fn accumulating(&self, datatype: Ref<Type>) -> Result<Operator> {
+    pub fn accumulating(&self, datatype: Ref<Type>, count: usize) -> Result<Operator> {
         let Self::Predefined(operator) = *self else {
             fail!(Op, "op is user-defined, but one-sided calls take only predefined operations");
         };
-        Op::predefined(operator).check(datatype.map())?;
+        // With nothing to combine, any type will do.
+        if count > 0 {
+            Op::predefined(operator).check(datatype.map())?;
+        }
         Ok(operator)
     }
 }

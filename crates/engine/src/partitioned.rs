@@ -197,8 +197,8 @@ impl PartitionedReceive {
         let mut this = self.0.lock().unwrap();
         check_partition(partition, this.partitions)?;
         let Poll::Ready(len) = this.post(None) else { return Ok(false) };
-        let own = this.into.size() / this.partitions;
-        let mut pieces = partition * own / len.max(1)..((partition + 1) * own).div_ceil(len.max(1));
+        let (ours, theirs) = (this.partitions, this.pieces.len());
+        let mut pieces = partition * theirs / ours..((partition + 1) * theirs).div_ceil(ours);
         let arrived = pieces.all(|piece| this.harvest(piece, len, None).is_ready());
         this.error.clone().map_or(Ok(arrived), Err)
     }

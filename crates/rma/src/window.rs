@@ -129,6 +129,11 @@ impl Window {
         Ok(((part.reach == Reach::Mapped).then_some(part.memory), part.unit))
     }
 
+    /// The lowest rank whose part is not empty.
+    pub fn first_with_memory(&self) -> Option<u32> {
+        self.parts.iter().position(|part| part.memory.len > 0).map(|rank| rank as u32)
+    }
+
     fn check_dynamic(&self) -> Result<()> {
         let text = "memory is attached only to a window from MPI_Win_create_dynamic";
         if self.flavour() == Flavour::Dynamic { Ok(()) } else { Err(Error::new(Class::RmaFlavor, text)) }

@@ -32,6 +32,18 @@ static void transfer(MPI_Datatype received_type, int received_count) {
     MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
 }
 
+/* Even a partition of no bytes arrives only once it is ready. */
+static void empty_partitions(void) {
+    MPI_Request requests[2];
+    int flag;
+    MPI_Psend_init(NULL, 2, 0, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(NULL, 2, 0, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &requests[1]);
+    MPI_Startall(2, requests), MPI_Pready(0, requests[0]);
+    CHECK(!MPI_Parrived(requests[1], 0, &flag) && flag && !MPI_Parrived(requests[1], 1, &flag) && !flag);
+    MPI_Pready(1, requests[0]), MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
+}
+
 int main(void) {
     MPI_Datatype quarter;
     start(MPI_THREAD_SINGLE);
@@ -40,5 +52,6 @@ int main(void) {
     MPI_Type_commit(&quarter);
     transfer(MPI_BYTE, SIZE / RECEIVED);
     transfer(quarter, 1);
+    empty_partitions();
     MPI_Finalize();
 }

@@ -103,6 +103,7 @@ static void misuse(int flavour) {
     CHECK_ERROR(MPI_Get(&value, 1, MPI_INT, 9, 0, 1, MPI_INT, win), MPI_ERR_RANK, "rank is 9");
     if (flavour != DYNAMIC) CHECK_ERROR(MPI_Get(&value, 1, MPI_INT, 0, at(0, INTS), 1, MPI_INT, win), MPI_ERR_RMA_RANGE, "target_disp is");
     else CHECK_ERROR(MPI_Win_attach(win, memory + 1, 4), MPI_ERR_RMA_ATTACH, "overlaps");
+    CHECK_EQ(MPI_Accumulate(&value, 0, MPI_BYTE, 0, 0, 0, MPI_BYTE, MPI_SUM, win), MPI_SUCCESS);
     CHECK_ERROR(MPI_Win_free(&win), MPI_ERR_RMA_SYNC, "a lock is still held");
     MPI_Win_unlock_all(win);
 }
@@ -129,6 +130,7 @@ static void properties(int flavour) {
     CHECK(!strcmp(text, "true"));
     MPI_Win_get_errhandler(win, &handler);
     CHECK(handler == MPI_ERRORS_RETURN && !MPI_Win_call_errhandler(win, MPI_ERR_OTHER));
+    if (flavour != DYNAMIC) MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &theirs), CHECK(rank == 0 || theirs != memory);
     if (flavour != SHARED) return;
     MPI_Win_shared_query(win, right, &bytes, &unit, &theirs);
     CHECK(theirs == memory + (right - rank) * INTS && bytes == *size);

@@ -75,7 +75,7 @@ macro_rules! forms {
             rank: c_int, disp: isize, target_count: usize, target_type: Ref<Type>,
             op: Ref<Operation>, win: Ref<Window> $(, $request: Out)?
         ) -> Result {
-            let operator = op.accumulating(target_type)?;
+            let operator = op.accumulating(target_type, target_count)?;
             let access = Access::Accumulate { operator, data: &operand(operator, origin, count, datatype, target_type)?, result: None };
             perform(stringify!($accumulate), &win, access, (rank, disp, target_count, target_type), $wanted)
         }
@@ -85,7 +85,7 @@ macro_rules! forms {
             rank: c_int, disp: isize, target_count: usize, target_type: Ref<Type>,
             op: Ref<Operation>, win: Ref<Window> $(, $request: Out)?
         ) -> Result {
-            let (operator, result) = (op.accumulating(target_type)?, result_type.buffer(result, result_count)?);
+            let (operator, result) = (op.accumulating(target_type, target_count)?, result_type.buffer(result, result_count)?);
             let data = operand(operator, origin, count, datatype, target_type)?;
             let access = Access::Accumulate { operator, data: &data, result: Some(&result) };
             perform(stringify!($get_accumulate), &win, access, (rank, disp, target_count, target_type), $wanted)
@@ -139,7 +139,7 @@ pub fn MPI_Fetch_and_op(
     op: Ref<Operation>,
     win: Ref<Window>,
 ) -> Result {
-    let (operator, result) = (op.accumulating(datatype)?, datatype.buffer(result, 1)?);
+    let (operator, result) = (op.accumulating(datatype, 1)?, datatype.buffer(result, 1)?);
     let data = if operator == Operator::NoOp { Buffer::empty() } else { datatype.buffer(origin, 1)? };
     let access = Access::Accumulate { operator, data: &data, result: Some(&result) };
     perform("MPI_Fetch_and_op", &win, access, (rank, disp, 1, datatype), None)

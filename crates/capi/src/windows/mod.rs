@@ -191,10 +191,8 @@ pub fn MPI_Win_shared_query(
     if win.flavour() == Flavour::Dynamic {
         fail!(RmaFlavor, "win is a dynamic window, which has no memory of its own");
     }
-    let first_with_memory =
-        || (0..win.comm().size()).find(|&rank| win.base(rank).is_ok_and(|(it, _)| it.len > 0));
     let (memory, unit) =
-        win.base(if rank == ABI.MPI_PROC_NULL { first_with_memory().unwrap_or(0) } else { rank as u32 })?;
+        win.base(if rank == ABI.MPI_PROC_NULL { win.first_with_memory().unwrap_or(0) } else { rank as u32 })?;
     size.set(memory.len);
     disp_unit.set(unit);
     baseptr.give(memory.address)

@@ -144,7 +144,8 @@ impl Engine {
         register(&mut core, &wait.goal, &sleeper);
         let quiet = rest.quiet_since.get_or_insert_with(Instant::now).elapsed();
         let mut limit = quiet.clamp(FIRST_SLEEP, LONGEST_SLEEP);
-        if self.tasks.any_polling() || matches!(wait.goal, Goal::Drained | Goal::Memory(_)) {
+        let must_poll = self.tasks.any_polling() || matches!(wait.goal, Goal::Drained | Goal::Memory(_));
+        if must_poll {
             limit = (quiet / 8).clamp(NAP / 4, FIRST_SLEEP);
         }
         // A wait inside a task may have this thread's outer wait as its watcher.
@@ -157,7 +158,11 @@ impl Engine {
         rest.polls_seen = core.polls;
         drop(core);
         if !sleeper.woken.load(Ordering::SeqCst) {
-            thread::park_timeout(if watches { NAP } else { LONGEST_SLEEP });
+            thread::park_timeout(match (watches, must_poll) {
+                (true, _) => NAP,
+                (false, true) => limit,
+                (false, false) => LONGEST_SLEEP,
+            });
         }
     }
 
