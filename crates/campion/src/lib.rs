@@ -24,6 +24,7 @@
 //! | overlap communication with work | [`Request`], [`Comm::scope`], [`wait_any`] |
 //! | use `async` | [`block_on`], [`start`], [`Comm::next_message`] |
 //! | share out tasks that make more tasks | [`pool`] |
+//! | reach into other ranks' arrays | [`Window`] |
 //! | read and write a file together | [`file`](mod@file) |
 //! | carry on when a rank has left | [`Error::Finalized`], [`Comm::shrink`], [`Comm::agree`] |
 
@@ -42,6 +43,7 @@ mod process;
 mod request;
 mod testing;
 mod topology;
+mod window;
 mod world;
 
 /// Implements [`trait@Data`] for a struct whose fields are all `Data`.
@@ -81,6 +83,7 @@ pub use request::{
     block_on, start, test_any, wait_all, wait_any, wait_some, yield_now,
 };
 pub use topology::{Grid, Topology};
+pub use window::Window;
 pub use world::{World, init, launch};
 
 /// For the macros. Nothing here is stable.
