@@ -192,9 +192,10 @@ impl Window {
             let request = if kind == LockKind::Shared { Kind::LockShared } else { Kind::LockExclusive };
             self.hear(call, self.ask(rank, request)?)?;
         } else {
-            self.home.await_condition(call, move |home| home.control(rank).try_lock(kind))?;
-            // A rank that polls its own window under a lock must serve the others meanwhile.
+            // A rank that polls its own window must serve the others while it holds no lock, or
+            // one that wants an exclusive lock would never get it.
             self.flush_ranks(call, rank..rank + 1, false)?;
+            self.home.await_condition(call, move |home| home.control(rank).try_lock(kind))?;
         }
         Ok(LOCKED | kind as u8)
     }

@@ -7,7 +7,7 @@ use std::any::TypeId;
 
 pub use buffers::{RecvBuf, SendBuf};
 use datatype::{Operator, Primitive};
-pub use shape::{Shape, buffer_of, elements_of};
+pub use shape::{Shape, buffer_of, datatype_of, elements_of};
 
 use crate::op;
 
