@@ -1,6 +1,6 @@
 //! How long a waiting thread stays awake, and how it treats its core meanwhile.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::Engine;
@@ -11,13 +11,15 @@ const CLOCKLESS_POLLS: u32 = 128;
 const SELFISH_TIME: Duration = Duration::from_micros(40);
 /// A yield this long has fed some other program a time slice. A sleeper would have been woken.
 const COSTLY_YIELD: Duration = Duration::from_micros(1000);
-/// So many waits after a costly yield go to sleep without one.
-const WAITS_WITHOUT_YIELD: u32 = 200;
+/// After a costly yield, waits go to sleep without one for this many times as long, up to a second.
+const YIELD_PENALTY: u32 = 30;
 const CROWDED_YIELDS: u32 = 24;
 
 pub(crate) struct Pacing {
     spin_time: Duration,
-    yields_barred: AtomicU32,
+    started: Instant,
+    /// Microseconds after `started`.
+    yields_barred_until: AtomicU64,
     /// The core on which the rank started, which no other rank of the job did.
     home: usize,
 }
@@ -26,22 +28,23 @@ impl Pacing {
     pub fn new() -> Self {
         Self {
             spin_time: Duration::from_micros(settings::SPIN_MICROSECONDS.number()),
-            yields_barred: 0.into(),
+            started: Instant::now(),
+            yields_barred_until: 0.into(),
             home: os::thread::current_core(),
         }
     }
 
     /// Offers the core to others, unless that has lately been costly. Says whether it did.
     fn try_yield(&self) -> bool {
-        let barred = self.yields_barred.load(Ordering::Relaxed);
-        if barred > 0 {
-            self.yields_barred.store(barred - 1, Ordering::Relaxed);
+        let before = self.started.elapsed();
+        if (before.as_micros() as u64) < self.yields_barred_until.load(Ordering::Relaxed) {
             return false;
         }
-        let start = Instant::now();
         std::thread::yield_now();
-        if start.elapsed() > COSTLY_YIELD {
-            self.yields_barred.store(WAITS_WITHOUT_YIELD, Ordering::Relaxed);
+        let cost = self.started.elapsed() - before;
+        if cost > COSTLY_YIELD {
+            let until = before + (cost * YIELD_PENALTY).min(Duration::from_secs(1));
+            self.yields_barred_until.store(until.as_micros() as u64, Ordering::Relaxed);
         }
         true
     }
