@@ -36,8 +36,8 @@ pub fn shared_library(abi: Abi, folder: &Path) -> Result<PathBuf> {
     let library = folder.join(soname(abi));
     if is_stale(&library, &[&archive, &script, &exports]) {
         // An interrupted link must not leave something that looks up to date.
- let fresh = library.with_extension("new");
- run(c_compiler()
+        let fresh = library.with_extension("new");
+        run(c_compiler()
             .args(["-shared", "-static-libgcc", "-o"])
             .args([&fresh, &script, &archive])
             .args(["-Xlinker", "--version-script", "-Xlinker"])
@@ -46,7 +46,7 @@ pub fn shared_library(abi: Abi, folder: &Path) -> Result<PathBuf> {
             // Never unloaded, since threads and exit handlers may still run its code.
             .arg("-Wl,--gc-sections,--as-needed,--no-undefined,--strip-debug,-z,nodelete,-z,noexecstack")
             .args(["-lpthread", "-ldl", "-lrt", "-lm"]))?;
- std::fs::rename(fresh, &library)?;
+        std::fs::rename(fresh, &library)?;
     }
     Ok(library)
 }
