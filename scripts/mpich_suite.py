@@ -22,6 +22,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 COMPILERS = ["CC=mpicc", "FC=mpifort", "F77=mpifort"]
+# The suite's configure leaves this helper empty unless it runs inside MPICH's own build.
+F08_HELPER = "libmtest_f08_la_OBJECTS=mtest_f08.lo"
 CONFIGURE = [
     "./configure",
     *COMPILERS,
@@ -95,7 +97,7 @@ class Runner:
         # The programs that a test spawns are in no list.
         helpers = re.findall(r"\./(\w+)", "".join(p.read_text() for p in program.parent.glob(f"{program.name}.c")))
         targets = [program.name, *(name for name in helpers if (program.parent / f"{name}.c").exists())]
-        return program.exists() or self.build(["make", *COMPILERS, *targets], program.parent, log)
+        return program.exists() or self.build(["make", *COMPILERS, F08_HELPER, *targets], program.parent, log)
 
     def run(self, test: Test, log: Path) -> str:
         """Gives the verdict."""
