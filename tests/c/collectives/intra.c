@@ -1,6 +1,7 @@
 // Every collective, in each form, in place and not, short and long.
 // test: ranks=1,2,5
 // test: ranks=2 abi=standard
+// test: ranks=2 flags=--check
 // test: ranks=3 networks=strict
 // test: ranks=6 flags="-launcher fork -hosts a:3,b:1,c:2" env=CAMPION_TCP_INTERFACES=lo
 #include "forms.h"

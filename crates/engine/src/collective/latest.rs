@@ -71,6 +71,7 @@ impl Engine {
     pub(crate) fn finish_latest(&self, call: &'static str, request: RequestId) -> Option<Outcome> {
         let mut core = self.core.try_biased()?;
         let mut latest = core.latest.take_if(|latest| latest.request == request)?;
+        core.slots.finish(request);
         core.slots.discard(request);
         drop(core);
         let Poll::Ready(outcome) = Driver::Wait(call).poll(&mut latest.body) else {
