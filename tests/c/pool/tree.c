@@ -1,5 +1,5 @@
 /* A binary tree of tasks, each of which must run exactly once, through the pool or through files in
- * one folder. usage: tree pool|files TASKS BYTES [SECONDS that every 500th task takes] */
+ * one folder. usage: tree pool|files TASKS BYTES [SECONDS that every 250th leaf takes] */
 // test: ranks=8 args="pool 100 500000"
 // test: ranks=3 args="files 20 500000"
 #include <dirent.h>
@@ -16,7 +16,7 @@ static int *runs;
 
 static void run(MPI_Count id) {
     runs[id]++;
-    if (id % 500 == 0) sleep(long_seconds);
+    if (2 * id > tasks && id % 250 == 0) sleep(long_seconds);
 }
 
 static void note(const MPIX_Pool_progress *progress, void *all_done) {
