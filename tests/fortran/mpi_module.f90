@@ -63,6 +63,9 @@ program mpi_module
   if (flag .or. text /= "untouched") error stop 1
   call MPI_Info_get_string(info, "colour", length, text, flag, e)
   if (.not. flag .or. text /= "deep red" .or. length /= 8) error stop 2
+  length = 2
+  call MPI_Info_get_string(info, "colour", length, text, flag, e)
+  if (text /= "de" .or. length /= 8) error stop 8
 
   call MPI_Comm_create_keyval(add_state, note, key, 2_MPI_ADDRESS_KIND**40, e)
   call MPI_Comm_set_attr(MPI_COMM_WORLD, key, 3_MPI_ADDRESS_KIND, e)

@@ -45,6 +45,9 @@ void *allocate(size_t count, size_t size);
 /* Room for any string that the C library returns. It starts with a mark that means "not written". */
 #define TEXT_ROOM MPI_MAX_LIBRARY_VERSION_STRING
 #define UNWRITTEN '\xff'
+static inline int with_terminator(int length) {
+    return length <= 0 ? length : length < TEXT_ROOM ? length + 1 : TEXT_ROOM;
+}
 char *text_in(const char *text, size_t length, bool trims_front);
 void text_out(char *text, size_t length, const char *value);
 char **texts_in(const char *first, size_t length, int count);

@@ -53,7 +53,7 @@ impl Entry<'_> {
             // Fortran's lengths leave out the terminator.
             Kind::Int if ["buflen", "pset_len"].contains(&name) => {
                 let was_set = if self.has("flag") { " && *(int *)flag" } else { "" };
-                let before = format!("int {name}_ = *(int *){name} > 0 ? TEXT_ROOM : *(int *){name}");
+                let before = format!("int {name}_ = with_terminator(*(int *){name})");
                 format!(
                     "&{}",
                     self.local(name, before, format!("if (!code{was_set}) *(int *){name} = {name}_ - 1"))
