@@ -108,7 +108,7 @@ impl Engine {
             core: BiasedLock::new(core),
             tasks: Tasks::new(ringer.clone()),
             ringer: Arc::new(ringer),
-            pacing: Pacing::new(),
+            pacing: Pacing::new(&job),
             sessions: Mutex::default(),
             threads_allowed: false.into(),
             own_threads: 0.into(),

@@ -184,14 +184,9 @@ impl Engine {
     pub(crate) fn look_in_ring(&self, posting: &Posting, buffer: &Buffer, may_wait: bool) -> Option<Status> {
         let mut core = self.core.try_biased()?;
         let ring = core.ring_for(posting)?;
-        let mut patience = if self.job().crowded || !may_wait { 1 } else { RING_WATCH };
-        loop {
-            patience -= 1;
-            match core.try_next_frame(ring, posting, buffer) {
-                Ok(status) => return Some(status),
-                Err(true) if patience > 0 => std::hint::spin_loop(),
-                Err(_) => return None,
-            }
+        if may_wait && !self.job().crowded {
+            core.await_frame(ring, posting.peer, RING_WATCH);
         }
+        core.try_next_frame(ring, posting, buffer)
     }
 }

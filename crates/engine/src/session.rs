@@ -82,11 +82,7 @@ impl Session {
         if core.audit.is_some() {
             core.audit_requests(call, self.id);
         }
-        let own = core
-            .contexts
-            .iter()
-            .filter(|(_, it)| it.members.as_ref().is_some_and(|it| it.session == self.id));
-        own.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| core.close_context(id));
+        core.contexts.of_session(self.id).into_iter().for_each(|id| core.close_context(id));
         drop(core);
         self.finish_transfers(call);
         let last = engine.sessions.lock().unwrap().open == 1;

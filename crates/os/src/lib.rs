@@ -13,12 +13,3 @@ pub use span::{Span, Spans, window};
 fn checked<T: Default + PartialOrd>(result: T) -> std::io::Result<T> {
     if result < T::default() { Err(std::io::Error::last_os_error()) } else { Ok(result) }
 }
-
-#[inline]
-pub fn tune(i: usize, default: usize) -> usize {
-    // TUNE
-    static T: std::sync::LazyLock<[Option<usize>; 16]> = std::sync::LazyLock::new(|| {
-        std::array::from_fn(|i| std::env::var(format!("T{i}")).ok().map(|v| v.parse().unwrap()))
-    });
-    T[i].unwrap_or(default)
-}

@@ -21,8 +21,8 @@ use super::{Core, Message, PeerId, RequestId, Route};
 /// So many of a message's first bytes can be read before it is received.
 pub const HEAD_LIMIT: usize = 256;
 /// Up to here, two ranks that are both blocked do better with frames than with single copy.
-const FRAMES_PREFERRED: usize = 1 << 20;
-const PIECE_SIZES: Range<usize> = 64 << 10..1 << 20;
+const FRAMES_PREFERRED: usize = 192 << 10;
+const PIECE_SIZES: Range<usize> = 64 << 10..512 << 10;
 
 pub struct Offer {
     cursor: u64,
@@ -185,10 +185,7 @@ impl Core {
 
         // Frames win by keeping both cores busy. A rank that has offers of its own out is busy already.
         let is_idle = self.bulk.free_cursors.len() == self.bulk.cursors_made as usize;
-        let frames_are_faster = both_blocked
-            && (is_idle || os::tune(10, 0) == 1)
-            && len <= os::tune(4, FRAMES_PREFERRED)
-            && !self.job.crowded;
+        let frames_are_faster = both_blocked && is_idle && len <= FRAMES_PREFERRED && !self.job.crowded;
         match local.filter(|_| {
             sender_has_begun || (!frames_are_faster && self.links.single_copy_pid(peer).is_some())
         }) {
@@ -282,11 +279,8 @@ impl Core {
         let (Route::Shm(other), Some(shm)) = (route, &self.links.shm) else { return None };
         let slot = &mut self.slots[id];
         let transfer = slot.transfer.as_mut()?;
-        let halves = transfer
-            .len
-            .div_ceil(2)
-            .next_multiple_of(4096)
-            .clamp(os::tune(5, PIECE_SIZES.start), os::tune(6, PIECE_SIZES.end));
+        let halves =
+            transfer.len.div_ceil(2).next_multiple_of(4096).clamp(PIECE_SIZES.start, PIECE_SIZES.end);
         let size = halves.max(transfer.len.div_ceil(PIECE_LIMIT));
         let pieces = transfer.len.div_ceil(size);
         let piece = if transfer.cursor == 0 {

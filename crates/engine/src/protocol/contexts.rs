@@ -94,6 +94,15 @@ impl Contexts {
         self.all.iter().map(|context| (context.id, context))
     }
 
+    /// The contexts that end with a session. One that no communicator uses now is left alone if a
+    /// group derived it: its messages are early ones, for the same group in a later session.
+    pub fn of_session(&self, session: u32) -> Vec<u32> {
+        let is_spare = |it: &Context| it.users == 0 && it.origin.is_some_and(|(parent, _)| parent == ROOT);
+        let ends =
+            |it: &&Context| it.members.as_ref().is_some_and(|it| it.session == session) && !is_spare(it);
+        self.all.iter().filter(ends).map(|context| context.id).collect()
+    }
+
     pub fn open(&mut self) -> Result<u32> {
         if let Some(id) = self.lingering.pop() {
             self.reclaim(id);

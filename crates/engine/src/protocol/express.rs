@@ -89,6 +89,9 @@ impl Core {
             self.slots.complete(id);
             matcher.posted.take(place);
             receiver.pass_cell();
+            if cells >= 2 {
+                receiver.read_ahead();
+            }
             (cells, bytes_read) = (cells + 1, bytes_read + len);
         }
         self.counters.messages_received += cells as u64;

@@ -2,6 +2,7 @@
 
 use datatype::Buffer;
 use smallvec::SmallVec;
+use transport::shm::{Sender, claim_line};
 
 use super::bulk::Offer;
 use super::contexts::COLLECTIVE;
@@ -73,15 +74,27 @@ impl Message {
 }
 
 impl Core {
-    /// The shortest way: takes the next frame of the peer's ring, if it is the wanted message.
-    /// `Err(true)` means that there is no frame yet; `Err(false)` that this way is closed.
+    /// Spins, `patience` times at most, until the peer's ring has a frame.
     #[inline(always)]
-    pub fn try_next_frame(
-        &mut self,
-        ring: usize,
-        posting: &Posting,
-        buffer: &Buffer,
-    ) -> Result<Status, bool> {
+    pub fn await_frame(&mut self, ring: usize, peer: PeerId, patience: u32) {
+        let reply = self.links.known(peer).and_then(|peer| peer.sender.as_ref()).map(Sender::next_line);
+        let receiver = &mut self.inbound[ring].1;
+        if receiver.has_frame() {
+            return;
+        }
+        for _ in 0..patience {
+            if receiver.has_frame() {
+                // A rank that had to wait is likely to answer. The line for that starts to cross now,
+                // while this frame is being handed over.
+                return reply.into_iter().for_each(claim_line);
+            }
+            std::hint::spin_loop();
+        }
+    }
+
+    /// The short way: takes the next frame of the peer's ring, if it is the wanted message.
+    #[inline(always)]
+    pub fn try_next_frame(&mut self, ring: usize, posting: &Posting, buffer: &Buffer) -> Option<Status> {
         let mut status = Status::EMPTY;
         let taken = self.inbound[ring].1.receive(|frame| {
             let Some(Frame::Short([context, source, tag], payload)) = Frame::parse(frame) else {
@@ -95,11 +108,9 @@ impl Core {
             status = Status { source, tag, len: payload.len(), cancelled: false };
             true
         });
-        if taken != Some(true) {
-            return Err(taken.is_none());
-        }
+        taken.filter(|&taken| taken)?;
         self.count_received(status.len);
-        Ok(status)
+        Some(status)
     }
 
     /// The ring for [`Self::try_next_frame`], if nothing queued could come before its frames.

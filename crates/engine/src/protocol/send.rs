@@ -105,7 +105,7 @@ impl Core {
             return true;
         }
         let peer = self.links.peer(peer);
-        len <= os::tune(7, ROOMY_EAGER_LIMIT)
+        len <= ROOMY_EAGER_LIMIT
             && peer.envelopes.is_empty()
             && peer.sender.as_ref().is_some_and(|sender| sender.has_room_for(len))
     }

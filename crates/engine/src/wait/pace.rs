@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use bootstrap::Job;
+
 use crate::Engine;
 
 /// Polls before the clock is first read.
@@ -13,10 +15,12 @@ const SELFISH_TIME: Duration = Duration::from_micros(40);
 const COSTLY_YIELD: Duration = Duration::from_micros(1000);
 /// After a costly yield, waits go to sleep without one for this many times as long, up to a second.
 const YIELD_PENALTY: u32 = 30;
-const CROWDED_YIELDS: u32 = 24;
+const CROWDED_YIELDS: u32 = 64;
 
 pub(crate) struct Pacing {
     spin_time: Duration,
+    /// Longer on a crowded host, where a yield gives many ranks their turn.
+    costly_yield: Duration,
     started: Instant,
     /// Microseconds after `started`.
     yields_barred_until: AtomicU64,
@@ -25,8 +29,10 @@ pub(crate) struct Pacing {
 }
 
 impl Pacing {
-    pub fn new() -> Self {
+    pub fn new(job: &Job) -> Self {
+        let rivals = if job.crowded { job.board.seats().len() as u32 } else { 0 };
         Self {
+            costly_yield: COSTLY_YIELD * (1 + rivals / 8),
             spin_time: Duration::from_micros(settings::SPIN_MICROSECONDS.number()),
             started: Instant::now(),
             yields_barred_until: 0.into(),
@@ -42,7 +48,7 @@ impl Pacing {
         }
         std::thread::yield_now();
         let cost = self.started.elapsed() - before;
-        if cost > COSTLY_YIELD {
+        if cost > self.costly_yield {
             let until = before + (cost * YIELD_PENALTY).min(Duration::from_secs(1));
             self.yields_barred_until.store(until.as_micros() as u64, Ordering::Relaxed);
         }
@@ -108,17 +114,11 @@ impl Pace {
     fn consider(&mut self, engine: &Engine) {
         let pacing = &engine.pacing;
         if engine.job().crowded {
-            self.spent = self.polls > os::tune(8, CROWDED_YIELDS as usize) as u32
-                || pacing.spin_time.is_zero()
-                || !pacing.try_yield();
+            self.spent = self.polls > CROWDED_YIELDS || pacing.spin_time.is_zero() || !pacing.try_yield();
             return;
         }
         // Another thread of this rank may need the core to send what this one waits for.
-        let selfish = if engine.core.is_shared() {
-            Duration::from_nanos(os::tune(9, 2500) as u64)
-        } else {
-            SELFISH_TIME
-        };
+        let selfish = if engine.core.is_shared() { SELFISH_TIME / 32 } else { SELFISH_TIME };
         let waited = self.since.get_or_insert_with(Instant::now).elapsed();
         if waited > SELFISH_TIME && !std::mem::replace(&mut self.placed, true) && !engine.core.is_shared() {
             pacing.keep_apart(engine);

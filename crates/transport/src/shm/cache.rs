@@ -1,4 +1,4 @@
-//! Small moves of memory that a call would outweigh.
+//! Small moves of memory that a call would outweigh, and hints to the cache.
 
 /// Copies at most 16 bytes.
 ///
@@ -35,6 +35,18 @@ pub fn claim_line(address: *const u8) {
     // SAFETY: a prefetch touches no memory and cannot fault.
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// Hints that this core is about to read a line.
+#[inline(always)]
+pub fn fetch_line(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch touches no memory and cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;

@@ -8,7 +8,7 @@ use std::sync::atomic::{Ordering, compiler_fence, fence};
 use board::Bell;
 
 use super::Shm;
-use super::cache::{claim_line, copy_small};
+use super::cache::{claim_line, copy_small, fetch_line};
 use super::ring::{self, CELL, Consumer, INDIRECT, MARK, Producer, footprint};
 use super::segment::{FRAME_LIMIT, RingMemory};
 
@@ -16,6 +16,8 @@ use super::segment::{FRAME_LIMIT, RingMemory};
 const CHUNKS_PER_READER: usize = 8;
 
 const LINE: usize = 64;
+/// In a stream of cells, each end asks for the line this far on, so that several cross at once.
+const AHEAD: usize = 4 * LINE;
 const CELL_HEAD: usize = size_of::<[u32; 3]>();
 /// What one cell holds after its mark and three words.
 pub const CELL_PAYLOAD: usize = CELL - MARK - CELL_HEAD;
@@ -62,14 +64,21 @@ impl Sender {
             copy_small(bytes, cell.add(CELL_HEAD), len);
         }
         self.ring.publish(CELL, (CELL_HEAD + len) as u32);
+        claim_line(cell.wrapping_add(AHEAD));
         Some(self.may_sleep())
+    }
+
+    /// Where the next frame will start.
+    #[inline(always)]
+    pub fn next_line(&self) -> *const u8 {
+        self.ring.memory.at(self.ring.known_free(0).start)
     }
 
     /// Asks for the lines that another frame of `len` bytes would take. The consumer has read them
     /// last, so they would otherwise cross between the cores on that frame's way.
     #[inline]
     pub fn prepare(&self, len: usize) {
-        if len >= 2 * LINE && os::tune(0, 1) == 1 {
+        if len >= 2 * LINE {
             // The consumer polls the first line, and its prefetcher the second.
             self.ring
                 .known_free(len + LINE)
@@ -210,6 +219,12 @@ impl Receiver {
         let cell = self.ring.memory.at(offset + MARK);
         // SAFETY: the frame is published, and the producer stays out until its room is given back.
         Some(unsafe { (cell.cast::<[u32; 3]>().read(), slice::from_raw_parts(cell.add(CELL_HEAD), len)) })
+    }
+
+    /// For a reader that has found several frames waiting, and so expects more.
+    #[inline(always)]
+    pub fn read_ahead(&self) {
+        fetch_line(self.ring.memory.at(self.ring.offset() + AHEAD));
     }
 
     #[inline(always)]

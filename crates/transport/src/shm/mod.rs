@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use board::Board;
 
 pub use advert::{Advert, Words};
-pub use cache::copy_small;
+pub use cache::{claim_line, copy_small};
 pub use cursor::{Cursor, End, PIECE_LIMIT};
 pub use link::{CELL_PAYLOAD, Receiver, Sender};
 pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT};

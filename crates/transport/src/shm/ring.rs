@@ -150,6 +150,11 @@ impl<M: Memory> Consumer<M> {
         self.offset >= self.report_at
     }
 
+    #[inline(always)]
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
     /// Gives the room of passed frames back.
     pub fn report(&mut self) {
         self.memory.set_consumed(self.position());
