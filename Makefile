@@ -7,7 +7,7 @@ ABIS ?= mpich,standard,fortran
 XTASK = cargo run --quiet --package campion-xtask --
 STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage
 
-.PHONY: all install demo test programs lint coverage
+.PHONY: all install demo test programs conformance lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
@@ -35,6 +35,12 @@ programs:
 cluster-%:
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
 	@tests/cluster/run '$(STAGE)' $*
+
+# Other people's test suites, on the optimised build. It takes hours on a small machine.
+conformance: all
+	@status=0; scripts/mpi4py-suite -n 1,2,3,5 -t 900 || status=1; \
+	scripts/mpich_suite.py attr coll comm datatype errhan errors ft group info init io mpi_t part pt2pt rma spawn threads topo || status=1; \
+	exit $$status
 
 lint:
 	cargo fmt --check

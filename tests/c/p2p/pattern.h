@@ -2,6 +2,7 @@
 #ifndef PATTERN_H
 #define PATTERN_H
 
+#pragma GCC optimize("O2")
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD
