@@ -13,6 +13,10 @@ use crate::{Channel, Plan};
 
 /// The most that is received before it is combined.
 const PIECE: usize = 256 << 10;
+/// Among this many ranks of one host, a piece of this size goes through shared memory with no handshake,
+/// and stays in the caches.
+const HANDFUL: usize = 5;
+const SMALL_PIECE: usize = 64 << 10;
 /// Up to this many ranks of one host send their operands straight to the rank that combines them.
 const FEW: usize = 16;
 
@@ -42,7 +46,8 @@ struct Direct<'a, F> {
 impl<'a, F: Fn(usize) -> Range<usize>> Direct<'a, F> {
     fn new(plan: &Plan, operands: &'a Operands, share: F) -> Self {
         let longest = (0..plan.size).map(|rank| share(rank).len()).max().unwrap_or(0);
-        let piece = elements_in_piece(&operands.input).min(longest);
+        let bytes = if plan.size <= HANDFUL && !plan.crowded { SMALL_PIECE } else { PIECE };
+        let piece = (bytes / operands.input.datatype().size()).max(1).min(longest);
         let stack = Scratch::new(piece * fold_depth(plan.size), operands.input.datatype());
         Self { operands, share, piece, rounds: longest.div_ceil(piece), stack }
     }

@@ -160,7 +160,7 @@ impl Core {
             slot.remaining -= sent;
             slot.phase = Phase::Moving;
         }
-        self.links.peer(peer).sender.iter().for_each(|sender| sender.prepare(len));
+
         true
     }
 

@@ -10,7 +10,7 @@ use board::Bell;
 use super::Shm;
 use super::cache::{claim_line, copy_small, fetch_line};
 use super::ring::{self, CELL, Consumer, INDIRECT, MARK, Producer, footprint};
-use super::segment::{FRAME_LIMIT, RingMemory};
+use super::segment::{CHUNKS, FRAME_LIMIT, RingMemory, SHUTTLE_LIMIT};
 
 /// So that one slow reader cannot hold the whole pool.
 const CHUNKS_PER_READER: usize = 8;
@@ -99,6 +99,12 @@ impl Sender {
     /// are ever cut. With no room, the receiver will ring when there is some.
     pub fn send(&mut self, most: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
         let most = most.min(FRAME_LIMIT);
+        if let Some((offset, shuttle)) = self.take_shuttle(most) {
+            let bytes = self.shm.segment.shuttle([self.shm.me, self.to], shuttle);
+            // SAFETY: the shuttle is here, and the cell is this end's until it is published.
+            unsafe { self.write_indirect(offset, CHUNKS + shuttle, bytes, most, fill) };
+            return Some(most);
+        }
         let place = self.place(most).or_else(|| {
             self.ring.memory.credit().starved.store(1, Ordering::Relaxed);
             fence(Ordering::SeqCst);
@@ -112,12 +118,38 @@ impl Sender {
         let (bytes, reader) = self.shm.segment.chunk(self.shm.me, chunk);
         reader.store(self.to as u32 + 1, Ordering::Relaxed);
         // SAFETY: the chunk was free and the cell is this end's until it is published.
+        unsafe { self.write_indirect(offset, chunk, bytes, len, fill) };
+        Some(len)
+    }
+
+    /// # Safety
+    /// This end may write the cell at `offset`, and `len` bytes at `bytes`, which `name` stands for.
+    unsafe fn write_indirect(
+        &mut self,
+        offset: usize,
+        name: usize,
+        bytes: *mut u8,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) {
+        // SAFETY: as the caller promises.
         unsafe {
             fill(slice::from_raw_parts_mut(bytes, len));
-            self.ring.memory.at(offset + MARK).write(chunk as u8);
+            self.ring.memory.at(offset + MARK).write(name as u8);
         }
         self.publish(CELL, INDIRECT | len as u32);
-        Some(len)
+    }
+
+    /// A shuttle is a buffer that stays with whoever has read it, to carry that rank's next frame
+    /// back. Its lines are then in the writer's cache already, so they cross once and not twice.
+    fn take_shuttle(&mut self, len: usize) -> Option<(usize, usize)> {
+        let here = self.shm.shuttles[self.to].load(Ordering::Relaxed);
+        if here == 0 || !(SHUTTLE_LIMIT / 4..=SHUTTLE_LIMIT).contains(&len) {
+            return None;
+        }
+        let offset = self.ring.room(CELL)?;
+        self.shm.shuttles[self.to].store(here & (here - 1), Ordering::Relaxed);
+        Some((offset, here.trailing_zeros() as usize))
     }
 
     /// An offset in the ring, a length, and the chunk to use if any.
@@ -149,8 +181,8 @@ impl Sender {
 
     /// Whether `len` bytes could be sent without waiting for the receiver.
     pub fn has_room_for(&self, len: usize) -> bool {
-        let capacity = self.shm.segment.ring_capacity;
-        capacity > 4 * FRAME_LIMIT && self.ring.backlog() + len + 2 * FRAME_LIMIT <= capacity
+        let segment = &self.shm.segment;
+        segment.has_shuttles() && self.ring.backlog() + len + 2 * FRAME_LIMIT <= segment.ring_capacity
     }
 
     #[inline(always)]
@@ -238,23 +270,40 @@ impl Receiver {
         let (offset, content) = self.ring.peek()?;
         let (cell, len) = (self.ring.memory.at(offset + MARK), (content & !INDIRECT) as usize);
         let indirect = content >= INDIRECT;
-        let bytes = if indirect { self.chunk(cell).0 } else { cell };
+        // SAFETY: the cell is published and not yet given back.
+        let name = if indirect { usize::from(unsafe { cell.read() }) } else { 0 };
+        let bytes = if indirect { self.locate(name) } else { cell };
         // SAFETY: the frame is published, and the producer stays out until its room is given back.
         let taken = take(unsafe { slice::from_raw_parts(bytes, len) });
         if taken && indirect {
-            self.chunk(cell).1.store(0, Ordering::Release);
-            self.ring.advance(CELL);
-            self.give_back();
+            self.pass_indirect(name);
         } else if taken && self.ring.advance(footprint(len)) {
             self.give_back();
         }
         Some(taken)
     }
 
+    /// The chunk or shuttle that a cell names.
     #[inline(never)]
-    fn chunk(&self, cell: *const u8) -> (*mut u8, &std::sync::atomic::AtomicU32) {
-        // SAFETY: the cell is published and not yet given back.
-        self.shm.segment.chunk(self.from, unsafe { cell.read() }.into())
+    fn locate(&self, name: usize) -> *mut u8 {
+        match name.checked_sub(CHUNKS) {
+            Some(shuttle) => self.shm.segment.shuttle([self.from, self.shm.me], shuttle),
+            None => self.shm.segment.chunk(self.from, name).0,
+        }
+    }
+
+    #[inline(never)]
+    fn pass_indirect(&mut self, name: usize) {
+        let (is_due, shuttles) = (self.ring.advance(CELL), &self.shm.shuttles[self.from]);
+        match name.checked_sub(CHUNKS) {
+            Some(shuttle) => {
+                shuttles.store(shuttles.load(Ordering::Relaxed) | 1 << shuttle, Ordering::Relaxed)
+            }
+            None => self.shm.segment.chunk(self.from, name).1.store(0, Ordering::Release),
+        }
+        if is_due || name < CHUNKS {
+            self.give_back();
+        }
     }
 
     #[inline(never)]

@@ -10,7 +10,7 @@ mod segment;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use board::Board;
 
@@ -20,7 +20,7 @@ pub use cursor::{Cursor, End, PIECE_LIMIT};
 pub use link::{CELL_PAYLOAD, Receiver, Sender};
 pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT};
 
-use segment::{CHUNKS, Front, Segment};
+use segment::{CHUNKS, Front, SHUTTLES, Segment};
 
 /// This rank's view of its host's segment.
 pub struct Shm {
@@ -30,6 +30,8 @@ pub struct Shm {
     crowded: bool,
     /// Chunks are touched only when those before them are all in use.
     chunks_used: AtomicUsize,
+    /// For each rank, a bit for each of the pair's shuttles that is here.
+    shuttles: Box<[AtomicU32]>,
     /// The private word that peers read to test single copy; `None` when that is turned off.
     probe: Option<Box<u64>>,
 }
@@ -50,7 +52,18 @@ impl Shm {
             front.probe_value.store(**word, Ordering::Relaxed);
             front.probe_address.store((&raw const **word).expose_provenance() as u64, Ordering::Release);
         }
-        Ok(Arc::new(Self { segment, board, me, crowded, chunks_used: AtomicUsize::new(0), probe }))
+        let half = (1 << (SHUTTLES / 2)) - 1;
+        let at_start = |other| {
+            if !segment.has_shuttles() {
+                0
+            } else if me < other {
+                half
+            } else {
+                half << (SHUTTLES / 2)
+            }
+        };
+        let shuttles = (0..board.seats().len()).map(at_start).map(AtomicU32::new).collect();
+        Ok(Arc::new(Self { segment, shuttles, board, me, crowded, chunks_used: AtomicUsize::new(0), probe }))
     }
 
     /// The sending end of the path to a rank. Make at most one, and use all of them under one lock.

@@ -18,6 +18,9 @@ pub const RANK_LIMIT: usize = 4096;
 /// The longest frame.
 pub const FRAME_LIMIT: usize = 32 * 1024 + 60;
 pub const CHUNKS: usize = 24;
+/// A pair's shuttles, and the longest frame that one holds.
+pub const SHUTTLES: usize = 16;
+pub const SHUTTLE_LIMIT: usize = 8 * 1024 + 60;
 pub const CURSORS: usize = 256;
 pub const ADVERTS: usize = 16;
 
@@ -127,6 +130,21 @@ impl Segment {
         assert!(from != to && from < self.ranks);
         let index = from - usize::from(from > to);
         RingMemory(self.region(to).wrapping_add(Self::RINGS_AT + index * (LINE + self.ring_capacity) + LINE))
+    }
+
+    /// Whether rings take every frame. The pools are then free to hold shuttles.
+    pub fn has_shuttles(&self) -> bool {
+        self.ring_capacity > 4 * FRAME_LIMIT
+    }
+
+    /// One of a pair's shuttles. The lower rank's pool has the first half of them.
+    pub fn shuttle(&self, pair: [usize; 2], index: usize) -> *mut u8 {
+        const STRIDE: usize = (4 + SHUTTLE_LIMIT).next_multiple_of(64);
+        let (low, high) = (pair[0].min(pair[1]), pair[0].max(pair[1]));
+        let (owner, other) = if index < SHUTTLES / 2 { (low, high) } else { (high, low) };
+        let end = (other * SHUTTLES / 2 + index % (SHUTTLES / 2) + 1) * STRIDE;
+        assert!(end <= CHUNKS * CHUNK_STRIDE);
+        self.region(owner).wrapping_add(size_of::<Front>() + end - STRIDE + 4)
     }
 
     /// A chunk's bytes, and the word that names its reader (counting from 1) until it has read them.
