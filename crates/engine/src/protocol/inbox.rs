@@ -101,6 +101,7 @@ impl Core {
                     bytes,
                 );
             }
+            Some(Frame::Long(Kind::More, _, body)) => self.on_more(peer, body),
             Some(Frame::Long(kind, header, body)) => self.on_long(peer, kind, *header, body),
             None => self.on_lost(peer, "it sent a frame that this release does not know".to_owned()),
         }
@@ -115,7 +116,7 @@ impl Core {
         let receive = self.slots.active(header.receive, Work::Receive, peer);
         match (kind, send, receive) {
             (Kind::Eager, ..) => self.on_eager(peer, &envelope, len, header.send, body),
-            (Kind::More, ..) => self.on_more(peer, body),
+
             (Kind::Offer, ..) => self.arrive(&envelope, message(Body::Offer(Offer::new(&header, body)))),
             (Kind::Poison, ..) => self.arrive(&envelope, message(Body::Poison(Error::decode(body)))),
             (Kind::Ask, Some(id), _) => {

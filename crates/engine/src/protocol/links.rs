@@ -218,7 +218,8 @@ impl Links {
     /// A message's bytes for each frame: in shared memory, few enough that the receiver starts early.
     pub fn frame_payload(&mut self, peer: PeerId, message_len: usize) -> usize {
         match self.peer(peer).route {
-            Route::Shm(_) => (message_len / 8).next_multiple_of(4096).clamp(4 << 10, 32 << 10),
+            Route::Shm(_) if message_len <= 16 << 10 => 4 << 10,
+            Route::Shm(_) => (message_len / 8).next_multiple_of(4096).clamp(8 << 10, 32 << 10),
             _ => self.frame_limit,
         }
     }
