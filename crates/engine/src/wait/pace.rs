@@ -13,8 +13,9 @@ const CLOCKLESS_POLLS: u32 = 128;
 const SELFISH_TIME: Duration = Duration::from_micros(40);
 /// A yield this long has fed some other program a time slice. A sleeper would have been woken.
 const COSTLY_YIELD: Duration = Duration::from_micros(1000);
-/// After a costly yield, waits go to sleep without one for this many times as long, up to a second.
-const YIELD_PENALTY: u32 = 30;
+/// After a costly yield, waits go to sleep without one for as long again. While yields stay costly that
+/// grows, up to this many times as long. A single stall, as when ranks start, is soon forgotten.
+const YIELD_PENALTY_LIMIT: u64 = 64;
 const CROWDED_YIELDS: u32 = 64;
 
 pub(crate) struct Pacing {
@@ -24,6 +25,7 @@ pub(crate) struct Pacing {
     started: Instant,
     /// Microseconds after `started`.
     yields_barred_until: AtomicU64,
+    penalty: AtomicU64,
     /// The core on which the rank started, which no other rank of the job did.
     home: usize,
 }
@@ -36,21 +38,26 @@ impl Pacing {
             spin_time: Duration::from_micros(settings::SPIN_MICROSECONDS.number()),
             started: Instant::now(),
             yields_barred_until: 0.into(),
+            penalty: 0.into(),
             home: os::thread::current_core(),
         }
     }
 
     /// Offers the core to others, unless that has lately been costly. Says whether it did.
     fn try_yield(&self) -> bool {
-        let before = self.started.elapsed();
-        if (before.as_micros() as u64) < self.yields_barred_until.load(Ordering::Relaxed) {
+        let now = || self.started.elapsed().as_micros() as u64;
+        let before = now();
+        let Some(unbarred_for) = before.checked_sub(self.yields_barred_until.load(Ordering::Relaxed)) else {
             return false;
-        }
+        };
         std::thread::yield_now();
-        let cost = self.started.elapsed() - before;
-        if cost > self.costly_yield {
-            let until = before + (cost * YIELD_PENALTY).min(Duration::from_secs(1));
-            self.yields_barred_until.store(until.as_micros() as u64, Ordering::Relaxed);
+        let cost = now() - before;
+        if u128::from(cost) > self.costly_yield.as_micros() {
+            let cost = cost.min(10_000);
+            let grown = if unbarred_for < cost { 2 * self.penalty.load(Ordering::Relaxed) } else { 0 };
+            let penalty = grown.clamp(1, YIELD_PENALTY_LIMIT);
+            self.penalty.store(penalty, Ordering::Relaxed);
+            self.yields_barred_until.store(now() + penalty * cost, Ordering::Relaxed);
         }
         true
     }

@@ -286,10 +286,13 @@ impl Receiver {
     /// The chunk or shuttle that a cell names.
     #[inline(never)]
     fn locate(&self, name: usize) -> *mut u8 {
-        match name.checked_sub(CHUNKS) {
+        let bytes = match name.checked_sub(CHUNKS) {
             Some(shuttle) => self.shm.segment.shuttle([self.from, self.shm.me], shuttle),
             None => self.shm.segment.chunk(self.from, name).0,
-        }
+        };
+        // The payload starts to cross while the header is read.
+        (0..16).for_each(|line| fetch_line(bytes.wrapping_add(line * LINE)));
+        bytes
     }
 
     #[inline(never)]
