@@ -21,6 +21,7 @@ static void library(void) {
     MPI_Info info;
     MPI_Get_version(&major, &minor), MPI_Get_library_version(text, &no);
     CHECK(major == 5 && minor == 0 && !strncmp(text, "Campion", 7));
+    CHECK(!MPI_Comm_get_name(MPI_COMM_NULL, text, &major) && !strcmp(text, "MPI_COMM_NULL"));
     MPI_Get_processor_name(text, &major), MPI_Query_thread(&minor), MPI_Is_thread_main(&yes);
     CHECK(major == (int)strlen(text) && major > 0 && minor == MPI_THREAD_SINGLE && yes);
     CHECK(MPI_Wtick() > 0 && MPI_Wtick() < 1e-3 && !MPI_Pcontrol(1));

@@ -4,6 +4,7 @@ use super::Communicator;
 use crate::errors::codes;
 use crate::errors::handlers::{self, Errhandler};
 use crate::info::{Info, MEMORY_KINDS};
+use crate::names::Name;
 use crate::prelude::*;
 use std::ffi::CString;
 use std::sync::OnceLock;
@@ -44,8 +45,11 @@ pub fn MPI_Comm_delete_attr(comm: Ref<Communicator>, keyval: c_int) -> Result {
     comm.attributes.delete(comm, keyval)
 }
 
-pub fn MPI_Comm_get_name(comm: Ref<Communicator>, name: OutText, resultlen: Out) -> Result {
-    comm.name.get(name, resultlen)
+pub fn MPI_Comm_get_name(comm: Option<Ref<Communicator>>, name: OutText, resultlen: Out) -> Result {
+    match comm {
+        Some(comm) => comm.name.get(name, resultlen),
+        None => Name::new("MPI_COMM_NULL").get(name, resultlen),
+    }
 }
 
 pub fn MPI_Comm_set_name(comm: Ref<Communicator>, name: CString) -> Result {

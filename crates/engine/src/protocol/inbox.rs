@@ -3,6 +3,7 @@
 use transport::network::Event;
 
 use super::bulk::Offer;
+use super::contexts::COLLECTIVE;
 use super::outbox::Stream;
 use super::receive::Body;
 use super::slots::{NO_TOKEN, Work};
@@ -134,7 +135,15 @@ impl Core {
                 self.join_copy(id, header.receive, len, super::wire::decode_spans(body))
             }
             (Kind::Placed, _, Some(id)) | (Kind::Taken, Some(id), _) => self.account(id, len),
-            (Kind::Refused, Some(id), _) => self.on_refused(id),
+            (Kind::Refused, Some(id), _) => {
+                let context = self.slots[id].context & !COLLECTIVE;
+                if len == 1 && self.contexts.get(context).is_some() {
+                    self.on_revoke(&self.contexts.wire_name(context));
+                }
+                if let Some(id) = self.slots.active(header.send, Work::Send, peer) {
+                    self.on_refused(id);
+                }
+            }
             (Kind::Retract, ..)
                 if self.retract(peer, &header) || self.retract_proposal(peer, header.send) =>
             {

@@ -133,15 +133,14 @@ impl Core {
         }
     }
 
-    /// A sender that waits must hear of a revocation first, or it would blame the refusal on a departure.
+    /// A refusal says if a revocation is its cause, or the sender would blame a departure. The sender
+    /// cannot be told in the usual way, since the communicator may not be made here yet.
     pub(super) fn refuse_on(&mut self, context: u32, message: &Message) {
-        if message.send != NO_TOKEN
-            && self.is_revoked(context)
-            && let Some(members) = self.contexts.members(context).cloned()
-        {
-            self.tell_revoked(&members, message.source);
+        if message.send != NO_TOKEN && message.peer != self.job.rank && self.is_revoked(context) {
+            self.tell(message.peer, Header::about(Kind::Refused, message.send, NO_TOKEN, 0..1).bytes(), None);
+        } else {
+            self.refuse(message);
         }
-        self.refuse(message);
     }
 
     /// Stops a request on a revoked communicator, and says whether it is one. Bytes that have begun

@@ -43,7 +43,7 @@ pub enum Kind {
     Placed,
     /// The receiver has matched `send`, and needs `len` of its bytes no longer.
     Taken,
-    /// Nothing will ever match `send`.
+    /// Nothing will ever match `send`. `len` is 1 if that is because of a revocation.
     Refused,
     /// Asks for an unmatched envelope to be removed.
     Retract,
