@@ -76,19 +76,24 @@ pub(crate) fn run_others_while_blocked(rank: u32) -> bool {
     current.map(|schedule| schedule.step()).is_some()
 }
 
-struct Replay(u64);
-
-impl Drop for Replay {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("replay this with: cargo run -p campion-sim -- {}", self.0);
-        }
-    }
+/// Makes a panic on this thread say how to replay the schedule. A hook also runs where panics abort.
+fn name_on_panic(seed: u64) {
+    thread_local!(static SEED: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
+    static HOOK: std::sync::Once = std::sync::Once::new();
+    SEED.set(seed);
+    HOOK.call_once(|| {
+        let usual = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            usual(panic);
+            eprintln!("replay this with: cargo run -p campion-sim -- {}", SEED.get());
+        }));
+    });
 }
 
 /// Runs one schedule, and panics if the engines do anything wrong.
 pub fn run(seed: u64) -> Summary {
-    let (_replay, mut rng) = (Replay(seed), Rng::with_seed(seed));
+    name_on_panic(seed);
+    let mut rng = Rng::with_seed(seed);
     let size = if rng.u32(..20) == 0 { rng.u32(8..=16) } else { rng.u32(2..=6) };
     let conditions = Conditions {
         frame_limit: 2048 << rng.u32(..4),
