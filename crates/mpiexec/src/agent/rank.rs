@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use bootstrap::control::{Channel, Member};
+use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, getpgid, kill_process, pidfd_open};
 
 use super::streams::Tap;
@@ -79,14 +80,21 @@ impl Rank {
         self.joined && !self.wrapped_ended && self.is_running()
     }
 
-    pub fn join(&mut self, channel: Channel, group: Pid) {
+    /// Starts to watch the caller and only then welcomes it: once welcomed it can end, and be reaped
+    /// by its wrapper, at any moment.
+    pub fn join(&mut self, channel: Channel, group: Pid, welcome: impl FnOnce(&Channel)) {
         let pid = channel.peer().unwrap_or(self.pid);
         if pid != self.pid {
             let strayed = getpgid(Some(pid)).is_ok_and(|own| own != group);
             let lifeline = strayed.then(|| Lifeline::to_process(pid).ok()).flatten();
-            let handle = pidfd_open(pid, PidfdFlags::empty()).ok();
-            self.wrapped = handle.map(|handle| Wrapped { handle, _lifeline: lifeline });
+            match pidfd_open(pid, PidfdFlags::empty()) {
+                Ok(handle) => self.wrapped = Some(Wrapped { handle, _lifeline: lifeline }),
+                // It was killed while it waited for the welcome.
+                Err(Errno::SRCH) => self.lose_wrapped(true),
+                Err(_) => {}
+            }
         }
+        welcome(&channel);
         (self.pid, self.joined, self.channel) = (pid, true, Some(channel));
     }
 

@@ -162,9 +162,11 @@ impl LocalWorld {
                     crowded: self.crowded,
                     first_cpu: self.first_cpus.get(seat).copied(),
                 };
-                // If this fails the process has died, which its handle will tell.
-                let _ = channel.send(&Reply::Welcome(welcome), &self.files.each_ref().map(AsFd::as_fd));
-                return self.ranks[seat].join(channel, self.group);
+                let files = self.files.each_ref().map(AsFd::as_fd);
+                return self.ranks[seat].join(channel, self.group, |channel| {
+                    // If this fails the process has died, which its handle will tell.
+                    let _ = channel.send(&Reply::Welcome(welcome), &files);
+                });
             }
         };
         let _ = channel.send(&reply, &[]);
