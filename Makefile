@@ -38,9 +38,8 @@ cluster-%:
 
 # Other people's test suites, on the optimised build. It takes hours on a small machine.
 conformance: all
-	@status=0; scripts/mpi4py-suite -n 1,2,3,5 -t 900 || status=1; \
-	scripts/mpich_suite.py attr coll comm datatype errhan errors ft group info init io mpi_t part pt2pt rma spawn threads topo || status=1; \
-	exit $$status
+	@rm -rf target/conformance
+	@scripts/conformance/run.py --prefix '$(STAGE)' --dtp
 
 lint:
 	cargo fmt --check

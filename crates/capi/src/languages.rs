@@ -1,5 +1,7 @@
 //! Handles and statuses as integers, and what the ABI says of itself and of Fortran.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::info::Info;
 use crate::prelude::*;
 
@@ -66,12 +68,29 @@ fn fortran_info() -> Info {
     info
 }
 
-pub fn MPI_Abi_get_fortran_info(info: Out) -> Result {
-    fortran_info().give(info)
+/// Under MPICH's ABI the header that a program was built with decides which optional types it can name,
+/// so that library says nothing of Fortran until the program has.
+static FORTRAN_IS_DESCRIBED: AtomicBool = AtomicBool::new(false);
+
+fn knows_fortran() -> bool {
+    ABI.MPI_ABI_VERSION > 0 || FORTRAN_IS_DESCRIBED.load(Ordering::Relaxed)
 }
 
-pub fn MPI_Abi_set_fortran_info(_info: Ref<Info>) -> Result {
-    fail!(Abi, "Fortran's types are already set, to those of gfortran")
+pub fn MPI_Abi_get_fortran_info(info: Out) -> Result {
+    if knows_fortran() { fortran_info().give(info) } else { info.give(ABI.MPI_INFO_NULL) }
+}
+
+pub fn MPI_Abi_set_fortran_info(info: Ref<Info>) -> Result {
+    if knows_fortran() {
+        fail!(Abi, "Fortran's types are already set, to those of gfortran");
+    }
+    for (key, size) in fortran_info().pairs().into_iter().filter(|(key, _)| key.ends_with("_size")) {
+        if let Some(given) = info.get(&key).filter(|given| *given != size) {
+            fail!(Abi, "{key} is {given}, but it can only be {size}, as by default in gfortran");
+        }
+    }
+    FORTRAN_IS_DESCRIBED.store(true, Ordering::Relaxed);
+    Ok(())
 }
 
 pub fn MPI_Abi_get_fortran_booleans(

@@ -84,7 +84,8 @@ struct Shared {
     session_id: u32,
     addressed: Group,
     remote: Remote,
-    collectives: AtomicU32,
+    /// How many blocking, and how many non-blocking, collectives have been started.
+    collectives: [AtomicU32; 2],
     collective_state: collective::State,
     /// How many partitioned requests were made, by direction, peer and tag.
     channels: Mutex<FxHashMap<(bool, u32, u32), u64>>,
@@ -281,7 +282,7 @@ impl Comm {
             session_id,
             addressed,
             remote,
-            collectives: AtomicU32::new(0),
+            collectives: Default::default(),
             collective_state: collective::State::default(),
             channels: Mutex::default(),
             members,
@@ -368,12 +369,20 @@ impl Comm {
         &self.0.collective_state
     }
 
-    /// The tag of the next collective. Members start their collectives one at a time.
+    /// The tag of the next blocking collective. Members start their collectives one at a time.
     #[inline]
     pub(crate) fn next_collective(&self) -> u32 {
-        let tag = self.0.collectives.load(Ordering::Relaxed);
-        self.0.collectives.store((tag + 1) & TAG_LIMIT, Ordering::Relaxed);
-        tag
+        self.next_tag(false)
+    }
+
+    /// The two forms never match each other, so each is numbered alone, and a program that interleaves
+    /// them differently on different ranks works as it does on other libraries.
+    #[inline]
+    pub(crate) fn next_tag(&self, nonblocking: bool) -> u32 {
+        let count = &self.0.collectives[usize::from(nonblocking)];
+        let number = count.load(Ordering::Relaxed);
+        count.store(number.wrapping_add(2), Ordering::Relaxed);
+        number & TAG_LIMIT | u32::from(nonblocking)
     }
 
     /// `lane` is 0, or `COLLECTIVE`. The rank and tag must be valid.

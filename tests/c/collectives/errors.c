@@ -25,6 +25,18 @@ int main(void) {
     CHECK_EQ(MPI_Allreduce(&rank, b, 1, MPI_INT, MPI_SUM, WORLD), MPI_SUCCESS);
     CHECK_EQ(b[0], 6);
 
+    
+    /* A broadcast that leaves a buffer unfilled. */
+    if (rank == 0) CHECK_EQ(MPI_Bcast(a, 1, MPI_INT, 0, WORLD), MPI_SUCCESS);
+    else CHECK_ERROR(MPI_Bcast(a, 3, MPI_INT, 0, WORLD), MPI_ERR_COUNT, "expects 12 bytes");
+
+    /* Blocking and non-blocking collectives do not match, however they are interleaved. */
+    MPI_Request request;
+    if (rank % 2) MPI_Barrier(WORLD);
+    MPI_Iallreduce(&rank, b + 1, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    if (rank % 2 == 0) MPI_Barrier(WORLD);
+    CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS && b[1] == 6);
+
     if (rank != 3) CHECK_ERROR(MPI_Allreduce(a, b, 1, MPI_INT, MPI_SUM, WORLD), MPIX_ERR_PROC_FINALIZED, "3");
     MPI_Finalize();
 }

@@ -38,7 +38,15 @@ static void library(void) {
     MPI_Abi_get_fortran_info(&info);
     /* What is set already cannot be set again. */
     if (major) CHECK(MPI_Abi_set_fortran_booleans(sizeof yes, &yes, &no) != MPI_SUCCESS);
-    if (info != MPI_INFO_NULL) CHECK(MPI_Abi_set_fortran_info(info) != MPI_SUCCESS);
+    MPI_Abi_get_version(&major, &minor);
+    CHECK_EQ(info == MPI_INFO_NULL, major < 0);
+    if (info == MPI_INFO_NULL) {
+        MPI_Info_create(&info), MPI_Info_set(info, "mpi_integer_size", "8");
+        CHECK_ERROR(MPI_Abi_set_fortran_info(info), MPI_ERR_ABI, "mpi_integer_size is 8");
+        MPI_Info_set(info, "mpi_integer_size", "4");
+        CHECK(!MPI_Abi_set_fortran_info(info) && !MPI_Abi_get_fortran_info(&info));
+    }
+    CHECK(has(info, "mpi_real_size", "4") && MPI_Abi_set_fortran_info(info) != MPI_SUCCESS);
 }
 
 static void session(void) {

@@ -24,17 +24,21 @@ pub struct Link<'a> {
     /// The call that is blocked until the collective ends, if one is.
     blocked: Cell<Option<&'static str>>,
     error: OnceCell<Error>,
+    /// Whether a message that leaves its buffer unfilled is an error.
+    exact: Cell<bool>,
 }
 
 pub struct Transfer<'a> {
     link: &'a Link<'a>,
     request: RequestId,
+    /// The fewest bytes that may arrive.
+    least: u32,
 }
 
 impl<'a> Link<'a> {
     #[inline]
     pub(super) fn new(comm: &'a Comm, tags: Tags, blocked: Option<&'static str>) -> Self {
-        Self { comm, plan: comm.plan(), tags, blocked: blocked.into(), error: OnceCell::new() }
+        Self { comm, plan: comm.plan(), tags, blocked: blocked.into(), error: OnceCell::new(), exact: false.into() }
     }
 
     #[inline]
@@ -46,6 +50,18 @@ impl<'a> Link<'a> {
     #[cold]
     pub fn fail(&self, error: Error) {
         self.error.get_or_init(|| error);
+    }
+
+    /// Programs get away with roomy buffers in a gather, so only a broadcast asks for this.
+    #[inline]
+    pub(super) fn demand_full_buffers(&self) {
+        self.exact.set(true);
+    }
+
+    #[cold]
+    fn fail_short(&self, len: usize, least: u32) {
+        let text = format!("rank {} expects {least} bytes, but the root's count and datatype give {len}", self.comm.rank());
+        self.fail(Error::new(Class::Count, text));
     }
 
     #[inline]
@@ -81,18 +97,22 @@ impl<'a> Link<'a> {
     }
 
     #[inline(never)]
-    fn start_receive(&self, from: usize, into: &Buffer, awaited_next: bool) -> RequestId {
+    fn start_receive(&self, from: usize, into: &Buffer, awaited_next: bool) -> Transfer<'_> {
         let ((comm, rank, tag), engine) = (self.route(from), self.comm.engine());
         let posting = comm.posting(COLLECTIVE, rank, tag);
+        let least = if self.exact.get() { into.len().try_into().unwrap_or(u32::MAX) } else { 0 };
         let may_wait = self.blocked.get().is_some();
-        if awaited_next && engine.look_in_ring(&posting, into, may_wait).is_some() {
-            return RequestId::SENT;
+        if awaited_next && let Some(status) = engine.look_in_ring(&posting, into, may_wait) {
+            if status.len < least as usize {
+                self.fail_short(status.len, least);
+            }
+            return Transfer { link: self, request: RequestId::SENT, least };
         }
-        engine.start_receive(&posting, into, self.flags())
+        Transfer { link: self, request: engine.start_receive(&posting, into, self.flags()), least }
     }
 
     #[inline(never)]
-    fn poll(&self, request: RequestId, context: &Context<'_>) -> Poll<()> {
+    fn poll(&self, request: RequestId, least: u32, context: &Context<'_>) -> Poll<()> {
         let engine = self.comm.engine();
         let outcome = match self.blocked.get().map_or_else(|| Driver::of(context), Driver::Wait) {
             Driver::Wait(call) => {
@@ -102,7 +122,11 @@ impl<'a> Link<'a> {
             Driver::Start => ready!(engine.take(request).map_or(Poll::Pending, Poll::Ready)),
             Driver::Task => ready!(engine.poll_request(request, context)),
         };
-        outcome.error.into_iter().for_each(|error| self.fail(error));
+        match outcome.error {
+            Some(error) => self.fail(error),
+            None if outcome.status.len < least as usize => self.fail_short(outcome.status.len, least),
+            None => {}
+        }
         Poll::Ready(())
     }
 }
@@ -112,7 +136,7 @@ impl Future for Transfer<'_> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        if self.request == RequestId::SENT { Poll::Ready(()) } else { self.link.poll(self.request, context) }
+        if self.request == RequestId::SENT { Poll::Ready(()) } else { self.link.poll(self.request, self.least, context) }
     }
 }
 
@@ -134,17 +158,17 @@ impl Channel for Link<'_> {
 
     #[inline]
     fn send(&self, to: usize, data: &Buffer) -> Transfer<'_> {
-        Transfer { link: self, request: self.start_send(to, data) }
+        Transfer { link: self, request: self.start_send(to, data), least: 0 }
     }
 
     #[inline]
     fn post(&self, from: usize, into: &Buffer) -> Transfer<'_> {
-        Transfer { link: self, request: self.start_receive(from, into, false) }
+        self.start_receive(from, into, false)
     }
 
     #[inline]
     fn recv(&self, from: usize, into: &Buffer) -> Transfer<'_> {
-        Transfer { link: self, request: self.start_receive(from, into, true) }
+        self.start_receive(from, into, true)
     }
 
     #[inline]

@@ -89,7 +89,7 @@ impl Comm {
 
     #[inline]
     pub(crate) fn run_unchecked(&self, call: &'static str, operation: &impl Collective) -> Result<()> {
-        let mut link = Link::new(self, self.next_tags(), Some(call));
+        let mut link = Link::new(self, self.next_tags(false), Some(call));
         let poll = pin!(operation.run(&link)).poll(&mut Context::from_waker(Waker::noop()));
         assert!(poll.is_ready(), "a blocking link never makes its collective wait");
         link.finish()
@@ -97,7 +97,7 @@ impl Comm {
 
     /// Starts a collective as a request.
     pub fn start(&self, operation: impl Collective + 'static) -> RequestId {
-        let start = |operation| self.start_with(self.next_tags(), operation);
+        let start = |operation| self.start_with(self.next_tags(true), operation);
         if self.engine().is_checking() { self.audit_started(operation, start) } else { start(operation) }
     }
 
@@ -108,7 +108,7 @@ impl Comm {
     /// Gives a collective its place in the communicator's order now, and runs it when it is awaited. Its
     /// memory must stay valid, and the future must not be dropped, from the first poll until the end.
     pub fn later<C: Collective>(&self, operation: C) -> impl Future<Output = Result<C>> + Send + use<C> {
-        self.future(self.next_tags(), operation, |operation, result| result.map(|()| operation))
+        self.future(self.next_tags(true), operation, |operation, result| result.map(|()| operation))
     }
 
     /// All members make their persistent collectives in one order, but may start them in any. So each keeps
@@ -142,9 +142,9 @@ impl Comm {
     }
 
     #[inline]
-    fn next_tags(&self) -> Tags {
-        let addressed = self.next_collective();
-        Tags { addressed, local: self.local_side().map_or(addressed, Self::next_collective) }
+    fn next_tags(&self, nonblocking: bool) -> Tags {
+        let addressed = self.next_tag(nonblocking);
+        Tags { addressed, local: self.local_side().map_or(addressed, |local| local.next_tag(nonblocking)) }
     }
 
     #[inline]

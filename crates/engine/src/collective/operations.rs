@@ -73,6 +73,7 @@ impl Collective for Bcast {
     }
 
     async fn run(&self, link: &Link<'_>) {
+        link.demand_full_buffers();
         match self.root {
             Root::Within(root) => coll::bcast(link, &self.data, root).await,
             Root::Between(root) => inter::bcast(link, &self.data, root).await,

@@ -1,0 +1,59 @@
+"""mpi4py's own tests: its wheel on MPICH's ABI, or a build from source on the standard ABI."""
+
+import re
+import subprocess
+import sys
+import tempfile
+
+from library import Library, fetch
+from results import Result
+
+# Each rank writes a file of its own, since unittest prints half lines.
+REDIRECT = 'exec "$@" 2>"$0.$PMI_RANK"'
+VERSION = "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(MPI.Get_library_version())"
+
+
+def verdicts(logs: list[str]) -> dict[str, tuple[str, str]]:
+    """From unittest's verbose output. A test fails if it does on any rank, and is skipped if it is on all."""
+    found = {test: ("passed", "") for test in re.findall(r"^\w+ \(([\w.]+)\)", "".join(logs), re.MULTILINE)}
+    skips = [dict(re.findall(r"^\w+ \(([\w.]+)\) \.\.\. skipped (.*)", log, re.MULTILINE)) for log in logs]
+    for test, reason in skips[0].items() if skips else ():
+        if all(test in others for others in skips):
+            found[test] = ("skipped", reason)
+    for kind, test in re.findall(r"^(FAIL|ERROR|UNEXPECTED SUCCESS): \w+ \(([\w.]+)\)", "".join(logs), re.MULTILINE):
+        found[test] = ("failed", kind.lower())
+    return found
+
+
+class Mpi4pySuite:
+    def __init__(self, library: Library, seconds: int | None) -> None:
+        self.library, self.seconds = library, seconds or 3600
+        self.source = fetch("mpi4py")
+        installed = fetch("mpi4py-standard", library.environment) if library.name == "standard" else self.source
+        self.python = str(installed / "bin/python")
+        loaded = subprocess.check_output([self.python, "-c", VERSION], env=library.environment, text=True)
+        if not loaded.startswith("MPICH" if library.name == "mpich" else "Campion"):
+            sys.exit(f"mpi4py loads the wrong library for {library.name}: {loaded}")
+
+    def jobs(self, part: str) -> dict[str, list[str]]:
+        """Python's arguments for each job of a part: nothing for all of the suite, `futures`, or a module."""
+        tests = [str(self.source / "test/main.py"), "--no-builddir", "-v"]
+        futures = [str(self.source / "demo/futures/test_futures.py"), "-v"]
+        both = {"futures-spawned": futures, "futures-pooled": ["-m", "mpi4py.futures", *futures]}
+        if part in ("", "futures"):
+            return both if part else {"tests": tests} | both
+        modules = [path.stem for path in sorted(self.source.glob(f"test/test_{part}.py"))]
+        return {"tests": tests + modules} if modules else sys.exit(f"mpi4py has no test module {part}")
+
+    def run(self, job: str, arguments: list[str], ranks: int) -> list[Result]:
+        log = self.library.logs / f"mpi4py-{job}-{ranks}.log"
+        for stale in log.parent.glob(f"{log.name}.*"):
+            stale.unlink()
+        command = ["-n", str(ranks), "sh", "-c", REDIRECT, str(log), self.python, *arguments]
+        with tempfile.TemporaryDirectory() as folder:
+            status = self.library.launch(command, self.seconds, folder, log, {})
+        logs = [path.read_text(errors="replace") for path in sorted(log.parent.glob(f"{log.name}.*"))]
+        found = verdicts([text for text in logs if text])
+        found["the job's end"] = ("failed", f"status {status}") if status or not found else ("passed", "")
+        area = f"mpi4py{'' if job == 'tests' else '.futures'}, {ranks} rank{'s' if ranks > 1 else ''}"
+        return [Result(area, f"{job} {test}", *verdict) for test, verdict in found.items()]
