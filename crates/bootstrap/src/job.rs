@@ -26,6 +26,8 @@ pub struct Job {
     pub survive: bool,
     /// Whether this host has more ranks than usable cores.
     pub crowded: bool,
+    /// Whether this rank has a core to itself, but only one.
+    pub one_core: bool,
     /// Where the job that spawned this one waits for it.
     pub parent_port: Option<String>,
     /// This rank's seat already holds its process id.
@@ -41,7 +43,7 @@ impl Job {
         rank: u32,
         appnum: u32,
         secret: [u8; 32],
-        crowded: bool,
+        cores_each: usize,
         (board, segment): (Board, OwnedFd),
         launcher: Arc<dyn Launcher>,
     ) -> Self {
@@ -56,7 +58,8 @@ impl Job {
             host_names,
             secret,
             survive,
-            crowded,
+            crowded: cores_each == 0,
+            one_core: cores_each == 1,
             parent_port,
             board,
             segment,

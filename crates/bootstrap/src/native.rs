@@ -24,7 +24,7 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
         ))
     })?;
     channel.send(&Request::Join { release: RELEASE.to_owned(), member }, &[]).context(LOST)?;
-    let Welcome { world, secret, appnum, crowded, first_cpu } = match channel.receive().context(LOST)? {
+    let Welcome { world, secret, appnum, cores_each, first_cpu } = match channel.receive().context(LOST)? {
         Reply::Welcome(welcome) => welcome,
         Reply::SeatTaken => return Ok(None),
         other => return Err(refusal(other)),
@@ -39,7 +39,7 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
     process::take_seat(&board, seat, channel.peer());
     let many_hosts = world.host_names.len() > 1;
     let launcher = Native { channel: Mutex::new(channel), board: board.clone(), seat, many_hosts };
-    Ok(Some(Job::of(world, member.rank, appnum, secret, crowded, (board, segment), Arc::new(launcher))))
+    Ok(Some(Job::of(world, member.rank, appnum, secret, cores_each, (board, segment), Arc::new(launcher))))
 }
 
 fn refusal(reply: Reply) -> Error {

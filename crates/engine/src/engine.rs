@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::os::fd::AsFd;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
@@ -24,6 +24,8 @@ pub struct Engine {
     pub(crate) tasks: Arc<Tasks>,
     pub(crate) ringer: Arc<Ringer>,
     pub(crate) pacing: Pacing,
+    /// Counts waits, where threads take turns.
+    pub(crate) waits: AtomicU32,
     pub(crate) sessions: Mutex<Sessions>,
     threads_allowed: AtomicBool,
     pub(crate) own_threads: AtomicUsize,
@@ -61,6 +63,7 @@ impl Drop for Locked<'_> {
 
 #[inline(never)]
 fn release_and_wake(mut core: Guard<'_, Core>) {
+    core.hold_wakes();
     let woken: SmallVec<[Waker; 4]> = core.slots.woken.drain(..).collect();
     drop(core);
     woken.into_iter().for_each(Waker::wake);
@@ -109,6 +112,7 @@ impl Engine {
             tasks: Tasks::new(ringer.clone()),
             ringer: Arc::new(ringer),
             pacing: Pacing::new(&job),
+            waits: 0.into(),
             sessions: Mutex::default(),
             threads_allowed: false.into(),
             own_threads: 0.into(),

@@ -22,6 +22,12 @@ int main(int argc, char **argv) {
     CHECK_ERROR(MPI_Irecv(data, 1, MPI_INT, 0, -3 - MPI_ANY_TAG, WORLD, requests), MPI_ERR_TAG, "tag is -");
     CHECK_ERROR(MPI_Send(data, -4, MPI_INT, 0, 0, WORLD), MPI_ERR_COUNT, "count is -4");
     CHECK_ERROR(MPI_Send(data, 1, loose, 0, 0, WORLD), MPI_ERR_TYPE, "not committed");
+    CHECK_ERROR(MPI_Send(data, 1, MPI_DATATYPE_NULL, 0, 0, WORLD), MPI_ERR_TYPE, "MPI_DATATYPE_NULL");
+    /* With no items the datatype does not matter. */
+    CHECK_EQ(MPI_Isend(NULL, 0, MPI_DATATYPE_NULL, rank, 9, WORLD, requests), MPI_SUCCESS);
+    CHECK_EQ(MPI_Irecv(NULL, 0, MPI_DATATYPE_NULL, rank, 9, WORLD, requests + 1), MPI_SUCCESS);
+    statuses[1].MPI_ERROR = -1;
+    CHECK(MPI_Waitall(2, requests, statuses) == MPI_SUCCESS && statuses[1].MPI_ERROR == MPI_SUCCESS);
     CHECK_ERROR(MPI_Send(NULL, 1, MPI_INT, 0, 0, WORLD), MPI_ERR_BUFFER, "null");
     CHECK_ERROR(MPI_Send(data, 1, MPI_INT, 0, 0, MPI_COMM_NULL), MPI_ERR_COMM, "comm is MPI_COMM_NULL");
     CHECK_ERROR(MPI_Send_init(data, 1, MPI_INT, 9, 0, WORLD, requests), MPI_ERR_RANK, "dest is 9");

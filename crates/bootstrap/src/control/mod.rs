@@ -125,7 +125,8 @@ pub struct Welcome {
     pub world: World,
     pub secret: [u8; 32],
     pub appnum: u32,
-    pub crowded: bool,
+    /// The cores that the host has for each rank, rounded down.
+    pub cores_each: usize,
     /// A core that no other rank starts on.
     pub first_cpu: Option<u32>,
 }

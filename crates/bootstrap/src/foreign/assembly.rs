@@ -37,7 +37,8 @@ struct Host {
 pub struct Seating {
     pub world: World,
     pub secret: [u8; 32],
-    pub crowded: bool,
+    /// The cores that the host has for each rank, rounded down.
+    pub cores_each: usize,
     /// The board, the transport's segment, and the address book.
     pub files: [OwnedFd; 3],
 }
@@ -106,17 +107,17 @@ fn receive_neighbours(door: &UnixListener, world: World, locals: usize, secret: 
     }
     cpus.sort_unstable();
     cpus.dedup();
-    let crowded = locals > cpus.len();
+    let cores_each = cpus.len() / locals;
     for channel in neighbours {
-        channel.send(&(secret, crowded), &files.each_ref().map(AsFd::as_fd)).context(FAILED)?;
+        channel.send(&(secret, cores_each), &files.each_ref().map(AsFd::as_fd)).context(FAILED)?;
     }
-    Ok(Seating { world, secret, crowded, files })
+    Ok(Seating { world, secret, cores_each, files })
 }
 
 fn call_on_first(door: u64, world: World) -> Result<Seating> {
     const FAILED: &str = "cannot share memory with this host's first rank";
     let mut channel = Channel::connect(door).context(FAILED)?;
     channel.send(&process::cpu_list(), &[]).context(FAILED)?;
-    let (secret, crowded) = channel.receive().context(FAILED)?;
-    Ok(Seating { world, secret, crowded, files: channel.take_files()? })
+    let (secret, cores_each) = channel.receive().context(FAILED)?;
+    Ok(Seating { world, secret, cores_each, files: channel.take_files()? })
 }

@@ -41,7 +41,7 @@ struct Guest {
 
 pub fn settle(store: Box<dyn Store>, me: &Identity, seating: Seating) -> Result<Job> {
     const FAILED: &str = "cannot map the memory shared with this host's ranks";
-    let Seating { world, secret, crowded, files: [file, segment, book] } = seating;
+    let Seating { world, secret, cores_each, files: [file, segment, book] } = seating;
     let board = file.try_clone().and_then(Board::open).context(FAILED)?;
     let here = world.host_of[me.rank as usize];
     let locals: Vec<u32> = (0..me.size).filter(|&rank| world.host_of[rank as usize] == here).collect();
@@ -65,7 +65,7 @@ pub fn settle(store: Box<dyn Store>, me: &Identity, seating: Seating) -> Result<
     GUEST.get_or_init(|| guest.clone());
     process::at_exit(leave);
     process::take_seat(&board, seat, rustix::process::getppid());
-    Ok(Job::of(world, me.rank, me.appnum, secret, crowded, (board, segment), guest))
+    Ok(Job::of(world, me.rank, me.appnum, secret, cores_each, (board, segment), guest))
 }
 
 /// A session may be opened after the last has closed, so the launcher hears only at exit.

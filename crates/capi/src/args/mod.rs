@@ -17,7 +17,7 @@ pub use text::{OutText, RawStrings, RawText, Strings, Text};
 
 use crate::errors::fail;
 use crate::handles::{Object, Ref};
-use crate::{Class, Error, Handle, Result};
+use crate::{ABI, Class, Error, Handle, Result};
 use std::ffi::c_int;
 use std::marker::PhantomData;
 
@@ -138,4 +138,10 @@ impl Callback {
         // SAFETY: the caller promises the type, and the size is checked.
         unsafe { std::mem::transmute_copy(&self.address) }
     }
+}
+
+/// A message of no items may name the null datatype, as it may in MPICH.
+#[inline(always)]
+pub fn type_of_items(datatype: Handle, is_empty: bool) -> Handle {
+    if is_empty && datatype == ABI.MPI_DATATYPE_NULL { ABI.MPI_BYTE } else { datatype }
 }

@@ -44,6 +44,12 @@ fn process_comm() -> Handle {
     [ABI.MPI_COMM_SELF, ABI.MPI_COMM_WORLD].into_iter().find(was_set).unwrap_or(ABI.MPI_COMM_SELF)
 }
 
+/// A keyval belongs to the process, whose handler hears of a wrong one unless the window was given its own.
+fn is_stray_key(error: &Error, window: Handle) -> bool {
+    error.class() == ABI.MPI_ERR_KEYVAL
+        && Ref::<crate::windows::Window>::existing(window).is_some_and(|window| !window.handler.was_set())
+}
+
 /// Calls the handler for an error of `call`, and gives the code to return.
 #[cold]
 #[inline(never)]
@@ -51,6 +57,7 @@ pub fn raise(mut error: Error, call: &str, blame: Blame) -> c_int {
     let found = match error.0.blame.take().unwrap_or(blame) {
         Blame::Nobody if error.class() == ABI.MPI_ERR_ARG => return ABI.MPI_T_ERR_INVALID,
         Blame::Nobody => return error.class(),
+        Blame::Object(Kind::Win, window) if is_stray_key(&error, window) => None,
         Blame::Object(kind, object) => handler_of(kind, object),
         Blame::Handler(kind, handler) => Some((kind.null(), handler)),
         Blame::Process => None,

@@ -131,6 +131,8 @@ fn finish_all(
 ) -> Result {
     let mut faults = Faults::default();
     for place in first..requests.len() {
+        // Programs written for MPICH read this field after a success too.
+        statuses.at(place).inspect(|status| status.set_error(0));
         faults.note(place, finish(engine, requests.at(place), statuses.at(place), manner));
     }
     faults.conclude(call, statuses, requests.len())
@@ -239,6 +241,7 @@ pub fn MPI_Waitall(count: usize, array_of_requests: Array, statuses: Statuses) -
     statuses.check(count)?;
     let take = move |place: usize, status| {
         requests.at(place).set(ABI.MPI_REQUEST_NULL);
+        statuses.at(place).inspect(|status| status.set_error(0));
         let _ = report(Outcome { status, error: None }, statuses.at(place));
     };
     let taken = engine.take_in_order(

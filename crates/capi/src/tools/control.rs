@@ -4,6 +4,7 @@ use super::{count, find, give_index, nth, put, put_bytes, put_text, ready};
 use crate::prelude::*;
 use settings::{ALL, Kind as Sort, Setting};
 use std::ffi::CStr;
+use std::sync::OnceLock;
 
 /// The room for a setting that is text, with its terminator.
 const TEXT_ROOM: usize = 4096;
@@ -17,6 +18,12 @@ impl Object for Control {
         static TABLE: Table<Control> = Table::new();
         &TABLE
     }
+}
+
+/// Whether the tool first asked while it could still write. A variable's scope may not change later.
+fn came_in_time() -> bool {
+    static IN_TIME: OnceLock<bool> = OnceLock::new();
+    *IN_TIME.get_or_init(|| crate::process::engine().is_err())
 }
 
 pub fn MPI_T_cvar_get_num(num_cvar: Out) -> Result {
@@ -51,7 +58,7 @@ pub fn MPI_T_cvar_get_info(
     put(datatype, type_of);
     put(enumtype, words);
     put(bind, ABI.MPI_T_BIND_NO_OBJECT);
-    put(scope, ABI.MPI_T_SCOPE_ALL_EQ);
+    put(scope, if came_in_time() { ABI.MPI_T_SCOPE_ALL_EQ } else { ABI.MPI_T_SCOPE_READONLY });
     put_text(name, name_len, setting.name)?;
     put_text(desc, desc_len, setting.about)
 }

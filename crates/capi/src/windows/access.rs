@@ -44,6 +44,9 @@ fn operand(
         return Ok(Buffer::empty());
     }
     let datatype = datatype.get()?;
+    if datatype.bytes(count)? == 0 {
+        return Ok(Buffer::empty());
+    }
     let (ours, theirs) = (datatype.map().primitive(), target.map().primitive());
     if let (Some(ours), Some(theirs), false) = (ours, theirs, ours == theirs || operator == Operator::Replace)
     {

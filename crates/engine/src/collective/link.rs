@@ -38,7 +38,14 @@ pub struct Transfer<'a> {
 impl<'a> Link<'a> {
     #[inline]
     pub(super) fn new(comm: &'a Comm, tags: Tags, blocked: Option<&'static str>) -> Self {
-        Self { comm, plan: comm.plan(), tags, blocked: blocked.into(), error: OnceCell::new(), exact: false.into() }
+        Self {
+            comm,
+            plan: comm.plan(),
+            tags,
+            blocked: blocked.into(),
+            error: OnceCell::new(),
+            exact: false.into(),
+        }
     }
 
     #[inline]
@@ -60,7 +67,10 @@ impl<'a> Link<'a> {
 
     #[cold]
     fn fail_short(&self, len: usize, least: u32) {
-        let text = format!("rank {} expects {least} bytes, but the root's count and datatype give {len}", self.comm.rank());
+        let text = format!(
+            "rank {} expects {least} bytes, but the root's count and datatype give {len}",
+            self.comm.rank()
+        );
         self.fail(Error::new(Class::Count, text));
     }
 
@@ -136,7 +146,11 @@ impl Future for Transfer<'_> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        if self.request == RequestId::SENT { Poll::Ready(()) } else { self.link.poll(self.request, self.least, context) }
+        if self.request == RequestId::SENT {
+            Poll::Ready(())
+        } else {
+            self.link.poll(self.request, self.least, context)
+        }
     }
 }
 

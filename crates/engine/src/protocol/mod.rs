@@ -30,7 +30,7 @@ pub(crate) use send::{ROOMY_EAGER_LIMIT, Sending};
 pub use slots::RequestId;
 
 use crate::Error;
-use crate::wait::Sleepers;
+use crate::wait::{Sleepers, Turns};
 use bulk::Bulk;
 use contexts::Contexts;
 use flow::Flow;
@@ -63,6 +63,7 @@ pub(crate) struct Core {
     pub links: Links,
     pub counters: Counters,
     pub sleepers: Sleepers,
+    pub turns: Turns,
     pub latest: Option<crate::collective::Latest>,
     /// Counts polls, and the blocking receives that did without one.
     pub polls: u32,
@@ -95,6 +96,7 @@ impl Core {
             links: Links::new(job.clone(), locals, shm),
             counters: Counters::default(),
             sleepers: Sleepers::default(),
+            turns: Turns::default(),
             latest: None,
             polls: 0,
             departures: 0,

@@ -5,6 +5,7 @@ mod impossible;
 mod memory;
 mod pace;
 mod sleep;
+mod turns;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use std::task::{Context, Poll, Waker};
 
 pub(crate) use pace::Pacing;
 pub(crate) use sleep::{Ringer, Sleeper, Sleepers};
+pub(crate) use turns::Turns;
 
 use crate::engine::Locked;
 use crate::protocol::{Core, Posting};
@@ -57,10 +59,16 @@ impl Engine {
         if let Some(value) = ready(&mut core) {
             return Ok(value);
         }
+        if self.takes_turns() {
+            self.take_turn(&mut core);
+        }
         let (mut pace, mut rest) = (Pace::default(), Rest::default());
         let mut departures_seen = 0;
         let result = loop {
             let mut moved = core.poll();
+            if !moved && self.takes_turns() && !core.keeps_turn(&mut pace.idle) {
+                pace.spend();
+            }
             // Before a sleep, the goal is looked at under the same hold of the lock that arms it.
             if !moved && (core.departures != departures_seen || pace.is_spent()) {
                 departures_seen = core.departures;

@@ -90,12 +90,18 @@ pub(super) struct Pace {
     since: Option<Instant>,
     spent: bool,
     placed: bool,
+    /// When this thread last found nothing to do while it kept others waiting.
+    pub idle: Option<Instant>,
 }
 
 impl Pace {
     #[inline]
     pub fn restart(&mut self) {
         *self = Self::default();
+    }
+
+    pub fn spend(&mut self) {
+        self.spent = true;
     }
 
     /// Whether it is time to sleep.
@@ -127,7 +133,8 @@ impl Pace {
         // Another thread of this rank may need the core to send what this one waits for.
         let selfish = if engine.core.is_shared() { SELFISH_TIME / 32 } else { SELFISH_TIME };
         let waited = self.since.get_or_insert_with(Instant::now).elapsed();
-        if waited > SELFISH_TIME && !std::mem::replace(&mut self.placed, true) && !engine.core.is_shared() {
+        let polls_alone = !engine.core.is_shared() || engine.takes_turns();
+        if waited > selfish && polls_alone && !std::mem::replace(&mut self.placed, true) {
             pacing.keep_apart(engine);
         }
         self.spent = waited >= pacing.spin_time || (waited > selfish && !pacing.try_yield());

@@ -22,6 +22,9 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 /// While another thread polls, the watcher naps with the bell off, and senders make no system call.
 const NAP: Duration = Duration::from_micros(200);
 
+/// For so many naps one thread may keep the others from their turn.
+const NAPS_PER_TURN: u32 = 8;
+
 /// Rings this rank's own doorbell.
 #[derive(Clone)]
 pub(crate) struct Ringer {
@@ -78,6 +81,10 @@ pub(crate) struct Sleepers {
 }
 
 impl Sleepers {
+    pub fn woken_by(&self, waker: &Waker) -> Option<&Arc<Sleeper>> {
+        self.all.iter().find(|sleeper| std::ptr::eq(Arc::as_ptr(sleeper).cast(), waker.data()))
+    }
+
     pub fn wake_all(&self, woken: &mut Vec<Waker>) {
         woken.extend(self.all.iter().cloned().map(Waker::from));
     }
@@ -119,9 +126,10 @@ impl Rest {
 
     #[inline(never)]
     fn hand_over(sleeper: &Arc<Sleeper>, core: &mut Core) {
+        core.forget_held(sleeper);
         let all = &mut core.sleepers.all;
         let Some(place) = all.iter().position(|other| Arc::ptr_eq(other, sleeper)) else { return };
-        all.swap_remove(place);
+        all.remove(place);
         core.slots.woken.extend(all.first().filter(|_| place == 0).cloned().map(Waker::from));
     }
 }
@@ -141,6 +149,7 @@ impl Engine {
             core.vigil.note_event();
         }
         let Some(mut core) = self.keep_vigil(core, Some(wait)) else { return };
+        core.pass_turn();
         register(&mut core, &wait.goal, &sleeper);
         let quiet = rest.quiet_since.get_or_insert_with(Instant::now).elapsed();
         let mut limit = quiet.clamp(FIRST_SLEEP, LONGEST_SLEEP);
@@ -153,9 +162,15 @@ impl Engine {
         let others_poll = !first && self.core.is_shared() && core.polls.wrapping_sub(rest.polls_seen) > 8;
         if watches && !others_poll {
             self.sleep_on_bell(core, &sleeper, limit, &mut rest.polls_seen);
+            if self.takes_turns() {
+                self.claim_idle_turn(rest.polls_seen);
+            }
             return;
         }
         rest.polls_seen = core.polls;
+        if watches && self.takes_turns() && !must_poll {
+            return self.watch_turns(core, &sleeper, &mut rest.polls_seen);
+        }
         drop(core);
         if !sleeper.woken.load(Ordering::SeqCst) {
             thread::park_timeout(match (watches, must_poll) {
@@ -163,6 +178,32 @@ impl Engine {
                 (false, true) => limit,
                 (false, false) => LONGEST_SLEEP,
             });
+        }
+    }
+
+    /// Lets a thread that the bell has woken poll on, if no other does.
+    fn claim_idle_turn(&self, polls_seen: u32) {
+        let mut core = self.lock();
+        if core.polls == polls_seen {
+            self.take_turn(&mut core);
+        }
+    }
+
+    /// Naps while another thread goes from wait to wait. It keeps off the lock, which that thread may
+    /// hold when the end of a nap takes the core from it.
+    fn watch_turns(&self, mut core: Locked<'_>, sleeper: &Sleeper, polls_seen: &mut u32) {
+        let is_awake = |_: &u32| sleeper.woken.load(Ordering::SeqCst);
+        core.begin_naps();
+        drop(core);
+        let neglected = (0..NAPS_PER_TURN).take_while(|nap| !is_awake(nap)).any(|nap| {
+            let waits = self.waits.load(Ordering::Relaxed);
+            thread::park_timeout(NAP);
+            !is_awake(&nap) && self.waits.load(Ordering::Relaxed) == waits
+        });
+        let mut core = self.lock();
+        core.end_naps(neglected);
+        if neglected {
+            *polls_seen = core.polls;
         }
     }
 

@@ -37,7 +37,7 @@ pub struct LocalWorld {
     files: [OwnedFd; 2],
     /// By seat.
     ranks: Vec<Rank>,
-    crowded: bool,
+    cores_each: usize,
     first_cpus: Vec<u32>,
     /// `None` for an address that the root has been asked for.
     pub addresses: BTreeMap<u32, Option<Vec<u8>>>,
@@ -95,8 +95,9 @@ impl LocalWorld {
         }
 
         let (group, lifeline) = leader.expect("a host is only given a world that has a rank there");
-        let crowded = others + ranks.len() > topology::usable_cores();
-        let spread = bound.is_none() && !crowded && ranks.len() > 1;
+        let share = topology::usable_cores() / (others + ranks.len());
+        let cores_each = bound.iter().flatten().map(|set| set.count() as usize).fold(share, usize::min);
+        let spread = bound.is_none() && cores_each > 0 && ranks.len() > 1;
         Ok(Self {
             _lifeline: lifeline,
             group,
@@ -104,7 +105,7 @@ impl LocalWorld {
             board,
             files,
             ranks,
-            crowded,
+            cores_each,
             first_cpus: if spread { topology::cpus_from_here() } else { Vec::new() },
             addresses: BTreeMap::new(),
             linger_until: None,
@@ -159,7 +160,7 @@ impl LocalWorld {
                     world: self.world.clone(),
                     secret,
                     appnum: self.ranks[seat].appnum,
-                    crowded: self.crowded,
+                    cores_each: self.cores_each,
                     first_cpu: self.first_cpus.get(seat).copied(),
                 };
                 let files = self.files.each_ref().map(AsFd::as_fd);

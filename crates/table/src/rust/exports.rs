@@ -62,6 +62,15 @@ fn raw(abi: Abi, parameter: &Parameter) -> (&'static str, String) {
     }
 }
 
+/// The count that goes with a parameter, if that is the datatype of a message's buffer.
+fn count_of(function: &Function, datatype: &str) -> Option<&'static str> {
+    let is_message = |three: &&[Parameter]| {
+        (three[0].kind, three[2].kind, three[2].name) == (Kind::Buffer, Kind::Handle("Datatype"), datatype)
+            && three[1].name.ends_with("count")
+    };
+    function.parameters.windows(3).find(is_message).map(|three| three[1].name)
+}
+
 /// The object whose error handler hears of a failure: the first that has one.
 fn blame(abi: Abi, function: &Function) -> String {
     let of = |parameter: &Parameter| match (parameter.kind, parameter.direction) {
@@ -111,6 +120,10 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
         (None, None) => ("c_int", format!("errors::raise(errors::unsupported(), {name:?}, {blame})")),
         (None, Some(body)) => {
             let arguments = each(&|name, _, value| {
+                let value = match count_of(function, name) {
+                    Some(count) => format!("args::type_of_items({value}, {count} == 0)"),
+                    None => value,
+                };
                 format!(
                     "\n    match Argument::take({value}, {name:?}) {{ Ok(it) => it, Err(it) => break 'call it }},"
                 )

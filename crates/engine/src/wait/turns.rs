@@ -1,0 +1,144 @@
+//! Threads of a rank that has a single core take turns on it.
+//!
+//! Only the newest waiter polls. While its own messages come faster than threads can be switched, it
+//! holds back the wake-ups of the others. The watcher ends that after a few naps, or after one if the
+//! thread has gone off to compute.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use super::Sleeper;
+use crate::Engine;
+use crate::protocol::Core;
+
+/// What a wait saves by ending with no switch of threads.
+const SWITCH_COST: Duration = Duration::from_micros(2);
+/// Now and then a thread waits up to this long, so that its peer's threads can fall into step with it.
+const FULL_PATIENCE: Duration = Duration::from_micros(80);
+/// A habit that keeps failing is tried once in 2 to this power.
+const MOST_FAILURES: u32 = 8;
+const NOBODY: usize = 0;
+
+/// Skips twice as many chances after each failure in a row.
+#[derive(Default)]
+struct Backoff {
+    failures: u32,
+    skips: u32,
+}
+
+impl Backoff {
+    fn fail(&mut self) {
+        self.failures = (self.failures + 1).min(MOST_FAILURES);
+        self.skips = 2 << self.failures;
+    }
+
+    fn may_try(&mut self) -> bool {
+        self.skips = self.skips.saturating_sub(1);
+        self.skips == 0
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Turns {
+    /// The thread that may poll.
+    holder: usize,
+    /// Threads that have been due to wake, oldest first.
+    held: Vec<Arc<Sleeper>>,
+    /// Whether the watcher is sure to look at `held` soon.
+    is_watched: bool,
+    holding: Backoff,
+    /// How much longer the holder may idle while others are held.
+    credit: Duration,
+    patience: Backoff,
+}
+
+impl Engine {
+    #[inline]
+    pub(super) fn takes_turns(&self) -> bool {
+        self.core.is_shared() && self.job().one_core && !self.job().crowded
+    }
+
+    #[inline(never)]
+    pub(super) fn take_turn(&self, core: &mut Core) {
+        core.turns.holder = os::thread::id();
+        core.turns.credit = (core.turns.credit + SWITCH_COST).min(FULL_PATIENCE);
+        // Only the lock's holder writes it.
+        self.waits.store(self.waits.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
+    }
+}
+
+impl Core {
+    /// For a waiter that has found nothing to do since `idle`. Says whether it may go on polling.
+    #[inline(never)]
+    pub(super) fn keeps_turn(&mut self, idle: &mut Option<Instant>) -> bool {
+        let turns = &mut self.turns;
+        if turns.holder != os::thread::id() || turns.held.is_empty() {
+            return turns.holder == os::thread::id();
+        }
+        let now = Instant::now();
+        turns.credit = turns.credit.saturating_sub(now - idle.replace(now).unwrap_or(now));
+        !turns.credit.is_zero()
+    }
+
+    /// For a thread that is about to sleep. The thread whose message came last is likely to be the one
+    /// that the peer is talking to.
+    pub(super) fn pass_turn(&mut self) {
+        let turns = &mut self.turns;
+        if turns.holder == os::thread::id() {
+            turns.holder = NOBODY;
+            if let Some(next) = turns.held.pop() {
+                self.slots.woken.push(next.into());
+                turns.renew_patience(self.polls);
+            }
+        }
+    }
+
+    /// Keeps the wake-ups of sleeping threads from being made, if this thread has the turn.
+    pub(crate) fn hold_wakes(&mut self) {
+        let Self { turns, sleepers, slots, .. } = self;
+        if turns.is_watched && turns.holder == os::thread::id() && turns.holding.may_try() {
+            slots.woken.retain(|waker| {
+                let sleeper = sleepers.woken_by(waker);
+                turns.held.extend(sleeper.cloned());
+                sleeper.is_none()
+            });
+        }
+    }
+
+    pub(super) fn begin_naps(&mut self) {
+        self.turns.is_watched = true;
+    }
+
+    /// Wakes all that were held. `neglected` says that the holder has not come back for a whole nap.
+    pub(super) fn end_naps(&mut self, neglected: bool) {
+        let turns = &mut self.turns;
+        if !neglected {
+            turns.holding.failures = 0;
+        } else if !turns.held.is_empty() {
+            turns.holding.fail();
+        }
+        if turns.credit > FULL_PATIENCE / 2 {
+            turns.patience = Backoff::default();
+        }
+        turns.is_watched = false;
+        turns.renew_patience(self.polls);
+        self.slots.woken.extend(turns.held.drain(..).map(Waker::from));
+    }
+
+    /// A sleeper that ends its wait by itself needs no wake-up.
+    pub(super) fn forget_held(&mut self, sleeper: &Arc<Sleeper>) {
+        self.turns.held.retain(|other| !Arc::ptr_eq(other, sleeper));
+    }
+}
+
+impl Turns {
+    /// The amount varies, so that of two ranks that wait for each other one gives in first.
+    fn renew_patience(&mut self, noise: u32) {
+        if self.patience.may_try() {
+            self.patience.fail();
+            self.credit = FULL_PATIENCE / 64 * (16 + noise % 48);
+        }
+    }
+}
