@@ -16,6 +16,7 @@ from library import ROOT, TIMED_OUT, Library, environment_of, fetch
 from results import Result
 
 SOURCES = (".c", ".f", ".f90")
+SAME_SETTINGS = {"MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT": "CAMPION_ACCEPT_TIMEOUT"}
 COMPILERS = ["CC=mpicc", "FC=mpifort", "F77=mpifort"]
 # The suite's configure leaves this helper empty unless it runs inside MPICH's own build.
 F08_HELPER = "libmtest_f08_la_OBJECTS=mtest_f08.lo"
@@ -104,12 +105,14 @@ class MpichSuite:
             return "failed", "does not compile"
         seconds = self.seconds or int((test.values("timeLimit") or ["180"])[0])
         command = [*test.values("mpiexecarg"), "-n", test.ranks, f"./{program.name}", *test.values("arg")]
+        settings = dict(pair.split("=", 1) for pair in test.values("env"))
+        settings |= {ours: settings[theirs] for theirs, ours in SAME_SETTINGS.items() if theirs in settings}
         # Tests write files and spawn their neighbours by relative paths, so each gets a folder of links.
         with tempfile.TemporaryDirectory() as folder:
             for neighbour in program.parent.iterdir():
                 if os.access(neighbour, os.X_OK):
                     (Path(folder) / neighbour.name).symlink_to(neighbour)
-            status = library.launch(command, seconds, folder, log, dict(p.split("=", 1) for p in test.values("env")))
+            status = library.launch(command, seconds, folder, log, settings)
         lines = [line.strip().lower() for line in log.read_text(errors="replace").splitlines() if line.strip()]
         # The same rules as the suite's own driver.
         passed = {

@@ -7,6 +7,8 @@ int main(int argc, char **argv) {
     int data[4] = {0}, flag;
     start(MPI_THREAD_SINGLE);
     if (argc > 1) MPI_Send(data, 1, MPI_INT, 7, 0, WORLD);
+    MPI_Comm early;
+    MPI_Comm_dup(WORLD, &early);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Request requests[2], stale;
@@ -23,6 +25,12 @@ int main(int argc, char **argv) {
     CHECK_ERROR(MPI_Send(data, -4, MPI_INT, 0, 0, WORLD), MPI_ERR_COUNT, "count is -4");
     CHECK_ERROR(MPI_Send(data, 1, loose, 0, 0, WORLD), MPI_ERR_TYPE, "not committed");
     CHECK_ERROR(MPI_Send(data, 1, MPI_DATATYPE_NULL, 0, 0, WORLD), MPI_ERR_TYPE, "MPI_DATATYPE_NULL");
+    MPI_Datatype gaps;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &gaps), MPI_Type_commit(&gaps);
+    CHECK_ERROR(MPI_Sendrecv("abc", 3, MPI_CHAR, rank, 9, data, 1, gaps, rank, 9, WORLD, statuses), MPI_ERR_TYPE, "inside an element");
+    MPI_Comm made = WORLD;
+    CHECK(MPI_Cart_create(WORLD, 1, (int[]){3}, data, 0, &made) != MPI_SUCCESS && made == MPI_COMM_NULL);
+    CHECK_ERROR(MPI_Comm_split(early, 0, 0, NULL), MPI_ERR_ARG, "newcomm is a null pointer");
     /* With no items the datatype does not matter. */
     CHECK_EQ(MPI_Isend(NULL, 0, MPI_DATATYPE_NULL, rank, 9, WORLD, requests), MPI_SUCCESS);
     CHECK_EQ(MPI_Irecv(NULL, 0, MPI_DATATYPE_NULL, rank, 9, WORLD, requests + 1), MPI_SUCCESS);

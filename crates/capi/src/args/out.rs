@@ -45,6 +45,16 @@ impl Scalar for Handle {
 pub struct RawOut(pub usize, pub bool);
 
 impl RawOut {
+    /// Leaves a communicator that could not be made null.
+    ///
+    /// # Safety
+    /// As for [`Argument::take`].
+    pub unsafe fn clear_comm(self) {
+        if self.0 != 0 {
+            Out { address: self.0, is_wide: self.1 }.set(ABI.MPI_COMM_NULL);
+        }
+    }
+
     /// The handle that it points at, for choosing an error handler.
     ///
     /// # Safety

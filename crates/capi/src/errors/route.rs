@@ -1,6 +1,6 @@
 //! Takes a failed call's error to the right handler.
 
-use super::handlers::{self, Errhandler};
+use super::handlers::{self, Errhandler, HandlerSlot};
 use crate::comm::Communicator;
 use crate::group::Group;
 use crate::handles::Held;
@@ -44,10 +44,20 @@ fn process_comm() -> Handle {
     [ABI.MPI_COMM_SELF, ABI.MPI_COMM_WORLD].into_iter().find(was_set).unwrap_or(ABI.MPI_COMM_SELF)
 }
 
-/// A keyval belongs to the process, whose handler hears of a wrong one unless the window was given its own.
-fn is_stray_key(error: &Error, window: Handle) -> bool {
-    error.class() == ABI.MPI_ERR_KEYVAL
-        && Ref::<crate::windows::Window>::existing(window).is_some_and(|window| !window.handler.was_set())
+/// A wrong pointer or keyval says nothing about the object. As in MPICH it goes to the process's handler,
+/// unless the object has been given one.
+fn is_for_process(error: &Error, kind: Kind, object: Handle) -> bool {
+    let is_default = |slot: &HandlerSlot| !slot.was_set() && matches!(*slot.current(), Errhandler::Fatal);
+    [ABI.MPI_ERR_KEYVAL, ABI.MPI_ERR_ARG].contains(&error.class())
+        && match kind {
+            Kind::Comm => Ref::<Communicator>::existing(object).is_some_and(|it| {
+                ![ABI.MPI_COMM_WORLD, ABI.MPI_COMM_SELF].contains(&object) && is_default(&it.handler)
+            }),
+            Kind::Win => {
+                Ref::<crate::windows::Window>::existing(object).is_some_and(|it| is_default(&it.handler))
+            }
+            _ => false,
+        }
 }
 
 /// Calls the handler for an error of `call`, and gives the code to return.
@@ -57,7 +67,7 @@ pub fn raise(mut error: Error, call: &str, blame: Blame) -> c_int {
     let found = match error.0.blame.take().unwrap_or(blame) {
         Blame::Nobody if error.class() == ABI.MPI_ERR_ARG => return ABI.MPI_T_ERR_INVALID,
         Blame::Nobody => return error.class(),
-        Blame::Object(Kind::Win, window) if is_stray_key(&error, window) => None,
+        Blame::Object(kind, object) if is_for_process(&error, kind, object) => None,
         Blame::Object(kind, object) => handler_of(kind, object),
         Blame::Handler(kind, handler) => Some((kind.null(), handler)),
         Blame::Process => None,

@@ -407,6 +407,8 @@ impl Core {
         slot.status = Status { len, ..message };
         if len < message.len {
             slot.error = Some(truncated(message, len, slot.context));
+        } else if len < slot.buffer.len() && slot.buffer.contiguous().is_none() {
+            slot.error = ends_inside_element(message, &slot.buffer, slot.context);
         }
         self.count_received(len);
         len
@@ -421,4 +423,16 @@ fn truncated(message: Status, room: usize, context: u32) -> Error {
         "message truncated: rank {source} sent {len} bytes{tag}, but the receive's count and datatype hold only {room}"
     );
     Error::new(Class::Truncate, text).about(source).on(CommId::of(context))
+}
+
+/// Only a buffer with gaps still knows its datatype here.
+#[cold]
+fn ends_inside_element(message: Status, buffer: &Buffer, context: u32) -> Option<Error> {
+    let Status { source, tag, len, .. } = message;
+    (context & COLLECTIVE == 0 && buffer.datatype()?.elements_in(len).is_none()).then(|| {
+        let text = format!(
+            "the {len} bytes that rank {source} sent with tag {tag} end inside an element of the receive's datatype; make the two types agree"
+        );
+        Error::new(Class::Type, text).about(source).on(CommId::of(context))
+    })
 }

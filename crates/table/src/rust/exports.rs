@@ -128,11 +128,18 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
                     "\n    match Argument::take({value}, {name:?}) {{ Ok(it) => it, Err(it) => break 'call it }},"
                 )
             });
+            let is_new_comm = |it: &&Parameter| {
+                (it.kind, it.direction, it.is_array) == (Kind::Handle("Comm"), Direction::Out, false)
+            };
+            let clear = function.parameters.iter().find(is_new_comm);
+            let clear = clear.map(|it| format!("{}.clear_comm();", raw(abi, it).1)).unwrap_or_default();
             let label = if function.parameters.is_empty() { "" } else { "'call: " };
             let call = format!("match {body}({arguments}) {{ Ok(()) => return 0, Err(it) => it }}");
             (
                 "c_int",
-                format!("let failure = {label}{{ {call} }};\n  errors::raise(failure, {name:?}, {blame})"),
+                format!(
+                    "let failure = {label}{{ {call} }};\n  {clear} errors::raise(failure, {name:?}, {blame})"
+                ),
             )
         }
     };
