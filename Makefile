@@ -28,7 +28,7 @@ programs:
 	@rm -f '$(STAGE)'/bin/mpicc_abi '$(STAGE)'/bin/mpifort
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
 	@status=0; for text in $(or $(ONLY),/); do \
-		TEST_PREFIX='$(STAGE)' cargo test --quiet --package campion-xtask --test programs -- $$text || status=1; \
+		TEST_PREFIX='$(STAGE)' TEST_NETWORK='$(NETWORK)' cargo test --quiet --package campion-xtask --test programs -- $$text || status=1; \
 	done; exit $$status
 
 # ssh, slurm or launchers: jobs on four test hosts. These need root.

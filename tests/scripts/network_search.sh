@@ -1,6 +1,6 @@
 # Two test hosts with awkward networks: a container bridge that has the same address on both, a
 # subnet that both are on but that leads nowhere, and IPv6.
-# test: timeout=180
+# test: timeout=180 networks=none
 [[ -e /run/cluster ]] || exec "$ROOT/scripts/cluster" -n 2 ssh bash -euo pipefail "$0"
 
 for i in 1 2; do

@@ -1,5 +1,5 @@
 # Two jobs on one host meet through a port, and a job of one spawns, with no network port open.
-# test: ranks=alone
+# test: ranks=alone networks=none
 set -euo pipefail
 source "$ROOT/tests/cluster/expect.sh"
 host=$(uname -n)

@@ -1,7 +1,7 @@
 /* Running out of descriptors or memory ends the job with the remedy, and never with SIGBUS. */
 // test: args=descriptors-before status=nonzero expect="ulimit -n" reject=SIG
 // test: args=descriptors-after env=CAMPION_TRANSPORT=tcp env=CAMPION_TCP_INTERFACES=lo status=nonzero expect="file descriptors; raise" reject=SIG
-// test: args=memory-before status=nonzero expect="ulimit -v" reject=SIG
+// test: args=memory-before status=nonzero expect="ulimit -v" reject=SIG networks=none
 // test: args=memory-after status=nonzero expect="ulimit -v" reject=SIGBUS
 #include "check.h"
 #include <fcntl.h>

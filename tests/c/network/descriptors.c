@@ -1,6 +1,6 @@
 /* What Campion opens closes on exec, a job on one host opens no network port, and running out of
  * descriptors is mended if the hard limit allows and explained if not. */
-// test: args=ports expect="network sockets: 0"
+// test: args=ports expect="network sockets: 0" networks=none
 // test: args=ports networks=tcp reject="network sockets: 0"
 // test: args=soft networks=tcp
 // test: args=hard networks=tcp status=nonzero expect="ulimit -Hn"

@@ -1,6 +1,6 @@
 /* With single copy, a large transfer between named ranks needs only one of them in MPI. The other
  * waits for a file here, so a transfer that needed it would never end. */
-// test: ranks=2 env=CAMPION_TRANSPORT=auto
+// test: ranks=2 networks=none
 #include "pattern.h"
 #include <fcntl.h>
 #include <unistd.h>

@@ -21,7 +21,9 @@ use std::sync::{Arc, LazyLock, Mutex};
 /// What an `MPI_File` stands for.
 pub struct File {
     file: io::File,
-    amode: c_int,
+ /// As the program gave it.
+ name: String,
+ amode: c_int,
     session: Arc<Session>,
     handler: HandlerSlot,
     types: Mutex<view::Types>,
@@ -105,15 +107,16 @@ pub fn MPI_File_open(
     let open = || {
         fh.set(ABI.MPI_FILE_NULL);
         let (comm, info) = (comm.get()?, (info.handle != ABI.MPI_INFO_NULL).then(|| info.get()).transpose()?);
-        let file = io::File::open(
+        let name = filename.bytes()?;
+ let file = io::File::open(
             &comm.comm,
-            path(&filename.bytes()?),
+            path(&name),
             mode(amode),
             updated(Hints::default(), info),
         )?;
         let (handler, session, (types, split)) =
             (DEFAULT_HANDLER.clone(), comm.session.clone(), Default::default());
-        fh.give(Ref::new(File { file, amode, session, handler, types, split })?.handle())
+        fh.give(Ref::new(File { file, name: name.to_string_lossy().into_owned(), amode, session, handler, types, split })?.handle())
     };
     open().map_err(|error| error.on(Blame::Object(Kind::File, ABI.MPI_FILE_NULL)))
 }
@@ -155,9 +158,8 @@ pub fn MPI_File_set_info(fh: Ref<File>, info: Option<Ref<Info>>) -> Result {
 
 pub fn MPI_File_get_info(fh: Ref<File>, info_used: Out) -> Result {
     let info: Info = fh.file.hints().pairs().into_iter().collect();
-    let name = fh.file.path().to_string_lossy();
-    if name.len() < ABI.MPI_MAX_INFO_VAL as usize {
-        info.set("filename", name);
+    if fh.name.len() < ABI.MPI_MAX_INFO_VAL as usize {
+        info.set("filename", &fh.name);
     }
     info.give(info_used)
 }

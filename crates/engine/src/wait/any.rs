@@ -85,7 +85,8 @@ impl Slots {
             // Another thread's array may have had entries here; it will scan again.
             self.unhinted += u64::from(!self.recent.is_empty());
             self.recent = done.into_iter().skip(1).map(|(_, id)| id).collect();
-            self.since_scan = 0;
+            // The hints of an array that has been emptied say nothing of the next one.
+ self.since_scan = if active { 0 } else { usize::MAX };
         }
         oldest.map(|(_, index)| Some(index)).or((!active).then_some(None))
     }

@@ -26,6 +26,7 @@ fn over(network: &str, run: &Run) -> Result<Run, String> {
     let (transport, strict) = match network {
         "tcp" | "ofi" => (network, "0"),
         "strict" => ("ofi", "1"),
+        "none" => return Ok(run.clone()),
         _ => return Err(format!("there is no network {network:?}; see docs/testing.md")),
     };
     let settings = [("TRANSPORT", transport), ("OFI_STRICT", strict), ("TCP_INTERFACES", "lo")];
@@ -37,7 +38,7 @@ fn over(network: &str, run: &Run) -> Result<Run, String> {
 }
 
 fn parse(line: &str) -> Result<Vec<Run>, String> {
-    let mut networks = None;
+    let mut networks = std::env::var("TEST_NETWORK").ok().filter(|name| !name.is_empty());
     let (abi, status, timeout) = ("mpich".into(), "0".into(), "60".into());
     let mut run = Run { ranks: vec!["2".into()], abi, status, timeout, ..Run::default() };
     for word in words(line)? {
