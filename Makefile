@@ -7,7 +7,7 @@ ABIS ?= mpich,standard,fortran
 XTASK = cargo run --quiet --package campion-xtask --
 STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage
 
-.PHONY: all install demo test programs conformance lint coverage
+.PHONY: all install demo test programs conformance mpi4py lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
@@ -40,6 +40,11 @@ cluster-%:
 conformance: all
 	@rm -rf target/conformance
 	@scripts/conformance/run.py --prefix '$(STAGE)' --dtp
+
+# mpi4py's own tests on two ranks.
+mpi4py:
+	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
+	@scripts/conformance/run.py --prefix '$(STAGE)' --ranks 2 'mpi4py/*'
 
 lint:
 	cargo fmt --check

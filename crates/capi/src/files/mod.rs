@@ -21,9 +21,9 @@ use std::sync::{Arc, LazyLock, Mutex};
 /// What an `MPI_File` stands for.
 pub struct File {
     file: io::File,
- /// As the program gave it.
- name: String,
- amode: c_int,
+    /// As the program gave it.
+    name: String,
+    amode: c_int,
     session: Arc<Session>,
     handler: HandlerSlot,
     types: Mutex<view::Types>,
@@ -108,15 +108,21 @@ pub fn MPI_File_open(
         fh.set(ABI.MPI_FILE_NULL);
         let (comm, info) = (comm.get()?, (info.handle != ABI.MPI_INFO_NULL).then(|| info.get()).transpose()?);
         let name = filename.bytes()?;
- let file = io::File::open(
-            &comm.comm,
-            path(&name),
-            mode(amode),
-            updated(Hints::default(), info),
-        )?;
+        let file = io::File::open(&comm.comm, path(&name), mode(amode), updated(Hints::default(), info))?;
         let (handler, session, (types, split)) =
             (DEFAULT_HANDLER.clone(), comm.session.clone(), Default::default());
-        fh.give(Ref::new(File { file, name: name.to_string_lossy().into_owned(), amode, session, handler, types, split })?.handle())
+        fh.give(
+            Ref::new(File {
+                file,
+                name: name.to_string_lossy().into_owned(),
+                amode,
+                session,
+                handler,
+                types,
+                split,
+            })?
+            .handle(),
+        )
     };
     open().map_err(|error| error.on(Blame::Object(Kind::File, ABI.MPI_FILE_NULL)))
 }

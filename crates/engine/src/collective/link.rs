@@ -63,7 +63,7 @@ impl<'a> Link<'a> {
     #[inline]
     pub(super) fn demand_full_buffers(&self) {
         // Check mode has a better report.
- self.exact.set(!self.comm.engine().is_checking());
+        self.exact.set(!self.comm.engine().is_checking());
     }
 
     #[cold]

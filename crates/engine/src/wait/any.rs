@@ -86,7 +86,7 @@ impl Slots {
             self.unhinted += u64::from(!self.recent.is_empty());
             self.recent = done.into_iter().skip(1).map(|(_, id)| id).collect();
             // The hints of an array that has been emptied say nothing of the next one.
- self.since_scan = if active { 0 } else { usize::MAX };
+            self.since_scan = if active { 0 } else { usize::MAX };
         }
         oldest.map(|(_, index)| Some(index)).or((!active).then_some(None))
     }

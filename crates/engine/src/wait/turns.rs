@@ -13,8 +13,10 @@ use super::Sleeper;
 use crate::Engine;
 use crate::protocol::Core;
 
-/// What a wait saves by ending with no switch of threads.
-const SWITCH_COST: Duration = Duration::from_micros(2);
+/// What a thread may idle for each wait: little when it has just been switched to, and then as much as
+/// switching to another and back would cost.
+const FIRST_ALLOWANCE: Duration = Duration::from_micros(2);
+const LATER_ALLOWANCE: Duration = Duration::from_micros(12);
 /// Now and then a thread waits up to this long, so that its peer's threads can fall into step with it.
 const FULL_PATIENCE: Duration = Duration::from_micros(80);
 /// A habit that keeps failing is tried once in 2 to this power.
@@ -62,8 +64,10 @@ impl Engine {
 
     #[inline(never)]
     pub(super) fn take_turn(&self, core: &mut Core) {
-        core.turns.holder = os::thread::id();
-        core.turns.credit = (core.turns.credit + SWITCH_COST).min(FULL_PATIENCE);
+        let (turns, me) = (&mut core.turns, os::thread::id());
+        let allowance =
+            if std::mem::replace(&mut turns.holder, me) == me { LATER_ALLOWANCE } else { FIRST_ALLOWANCE };
+        turns.credit = (turns.credit + allowance).min(FULL_PATIENCE);
         // Only the lock's holder writes it.
         self.waits.store(self.waits.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
     }
