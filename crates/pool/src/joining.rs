@@ -87,7 +87,8 @@ impl Pool {
         let (key, sealed) = hear::<Invitation>(&bridge, 0)?.map_err(refused)?;
         let pass = Pass { key, secret: recipient.open(&sealed).map_err(other)? };
         // If the sponsor has died, this agent may be admitted or not, and waits to be called.
-        hear::<std::result::Result<(), String>>(&bridge, 0).unwrap_or(Ok(())).map_err(refused)?;
-        Self::start(bridge.session(), pass, &[], options)
+        let admission =
+            || hear::<std::result::Result<(), String>>(&bridge, 0).unwrap_or(Ok(())).map_err(refused);
+        Self::start(bridge.session(), pass, &[], options, admission)
     }
 }

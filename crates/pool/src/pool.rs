@@ -63,14 +63,16 @@ impl Pool {
             return Err(Error::Invalid(text.to_owned()));
         }
         let pass = Pass::of_founders(comm.engine(), comm.unique_key(), comm.group().peer(0))?;
-        Self::start(comm.session(), pass, &founders(comm), options)
+        Self::start(comm.session(), pass, &founders(comm), options, || Ok(()))
     }
 
+    /// The agent is at work before `admission` is awaited, since the pool may need it as a deputy for that.
     pub(crate) fn start(
         session: &Session,
         pass: Pass,
         founders: &[Who],
         options: Result<Options>,
+        admission: impl FnOnce() -> Result<()>,
     ) -> Result<Self> {
         let engine = session.engine();
         let me = who_is(engine, engine.me());
@@ -95,6 +97,9 @@ impl Pool {
         let service =
             service.map_err(|cause| Error::Other(format!("cannot start the pool's thread: {cause}")))?;
         let pool = Self { shared, service: Some(service), pass, options, summary: None };
+        let admitted = admission();
+        pool.shared.lock().admission_is_over = true;
+        pool.tell(|agent| admitted.inspect_err(|_| agent.node.stop_waiting()))?;
         refusal.map_or(Ok(pool), Err)
     }
 

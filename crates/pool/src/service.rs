@@ -26,6 +26,8 @@ pub struct State {
     pub service: Option<Waker>,
     /// Set when the thread has ended, in whatever way.
     pub stopped: bool,
+    /// Until then a newcomer does not expect to hear from a coordinator.
+    pub admission_is_over: bool,
 }
 
 /// What the program and the service thread share.
@@ -37,7 +39,7 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(agent: Agent) -> Arc<Self> {
-        let state = Mutex::new(State { agent, service: None, stopped: false });
+        let state = Mutex::new(State { agent, service: None, stopped: false, admission_is_over: false });
         Arc::new(Self { state, changed: Condvar::new(), watcher: Mutex::default() })
     }
 
@@ -130,7 +132,7 @@ impl Service<'_> {
     fn turn(&mut self) -> bool {
         let deliveries = self.mailbox.collect();
         let mut state = self.shared.lock();
-        let agent = &mut state.agent;
+        let State { ref mut agent, admission_is_over, .. } = *state;
         let mut eventful = !deliveries.is_empty();
         deliveries.into_iter().for_each(|delivery| deliver(agent, delivery));
         for _ in self.mailbox.unsent().filter(|&tag| tag != CONTROL).count()..SERVINGS {
@@ -140,7 +142,9 @@ impl Service<'_> {
         let orders_before = agent.node.orders_seen();
         let mut effects = agent.flush();
         eventful |= agent.node.orders_seen() != orders_before;
-        self.keep_time(agent, eventful);
+        if admission_is_over {
+            self.keep_time(agent, eventful);
+        }
         effects.append(&mut agent.flush());
         let (goes_on, concerns_program) = (agent.node.ending().is_none(), agent.has_news());
         drop(state);
