@@ -22,6 +22,17 @@ for name in libmpi.so.12 libmpich.so.12 libmpi_abi.so.1; do
     [[ $(mpiexec env A=b other/bin/program) == '[Campion]' ]]
 done
 
+# An interpreter needs no MPI itself, and then loads a module that needs the Fortran library.
+if [[ -e $PREFIX/lib/libmpifort.so.12 ]]; then
+    echo 'void internal_to_mpich(void); void call(void) { internal_to_mpich(); }' >fortran.c
+    cc -shared -fPIC fortran.c -Wl,-soname,libmpifort.so.12 -o other/lib/libmpifort.so.12
+    echo '#include <dlfcn.h>
+int main(void) { return !dlopen("libmpifort.so.12", RTLD_NOW); }' >interpreter.c
+    cc interpreter.c "${rpath[@]}" -ldl -o other/bin/interpreter
+    if CAMPION_REDIRECT=0 mpiexec other/bin/interpreter; then exit 1; fi
+    mpiexec other/bin/interpreter
+fi
+
 cc main.c show.c "${rpath[@]}" -l:libmpi.so.40 -o other/bin/program
 if mpiexec -n 2 other/bin/program 2>errors; then exit 1; fi
 grep 'built for Open MPI.*rebuild it' errors

@@ -87,3 +87,21 @@ pub fn MPIX_GPU_query_support(gpu_type: c_int, is_supported: Out) -> Result {
     }
     is_supported.give(false)
 }
+
+const NO_STREAMS: &str = "it needs a GPU stream, and Campion has none; use the call without _enqueue";
+
+pub fn MPIX_Isend_enqueue(
+    _buf: Address,
+    _count: c_int,
+    _datatype: Handle,
+    _rank: c_int,
+    _tag: c_int,
+    _comm: Handle,
+    _request: Out,
+) -> Result {
+    fail!(UnsupportedOperation, "{NO_STREAMS}")
+}
+
+pub fn MPIX_Waitall_enqueue(_count: c_int, _requests: Array, _statuses: Statuses) -> Result {
+    fail!(UnsupportedOperation, "{NO_STREAMS}")
+}

@@ -1,4 +1,4 @@
-/* MPICH's own names, which programs built against it use: callbacks with a state, and removing errors. */
+/* MPICH's own names, which programs built against it use: callbacks with a state, removing errors, and GPU streams. */
 // test: ranks=1
 #include "check.h"
 
@@ -28,5 +28,10 @@ int main(void) {
     MPI_Add_error_class(&class), MPI_Add_error_code(class, &code), MPI_Add_error_string(code, "mine");
     CHECK(MPIX_Delete_error_class(class) != MPI_SUCCESS);
     CHECK(!MPIX_Delete_error_string(code) && !MPIX_Delete_error_code(code) && !MPIX_Delete_error_class(class));
+
+    MPI_Request request = MPI_REQUEST_NULL;
+    CHECK_ERROR(MPIX_Isend_enqueue(&sum, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request), MPI_ERR_UNSUPPORTED_OPERATION, "GPU stream");
+    CHECK_ERROR(MPIX_Irecv_enqueue(&sum, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request), MPI_ERR_UNSUPPORTED_OPERATION, "GPU stream");
+    CHECK_ERROR(MPIX_Waitall_enqueue(1, &request, MPI_STATUSES_IGNORE), MPI_ERR_UNSUPPORTED_OPERATION, "GPU stream");
     MPI_Finalize();
 }

@@ -18,8 +18,8 @@ use elf::endian::AnyEndian;
 use crate::{Result, refuse};
 
 /// The libraries that Campion stands in for. The first is what Python modules and plug-ins load.
-const OURS: [&str; 5] =
-    ["libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1", "libmpifort.so.12", "libmpichfort.so.12"];
+const OURS: [&str; 5] = ["libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1", FORTRAN, "libmpichfort.so.12"];
+const FORTRAN: &str = "libmpifort.so.12";
 const OPEN_MPI: [&str; 4] = ["libmpi.so.40", "libmpi.so.20", "libmpi_mpifh.so.40", "libmpi_usempif08.so.40"];
 
 /// How far into a command the program may be.
@@ -100,6 +100,10 @@ pub fn to_preload(
     }
     if needed.is_empty() {
         needed.insert(OURS[0]);
+    }
+    // A module may load MPICH's Fortran library later, which works only on MPICH's own C library.
+    if needed.contains(OURS[0]) {
+        needed.insert(FORTRAN);
     }
     let is_shadowed = |name: &&str| rpath.iter().any(|folder| folder != ours && folder.join(name).exists());
     let libraries: Vec<_> = needed
