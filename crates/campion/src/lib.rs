@@ -30,6 +30,9 @@
 
 #![deny(missing_docs)]
 
+#[macro_use]
+mod example;
+
 mod collective;
 mod comm;
 mod data;

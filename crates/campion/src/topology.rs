@@ -48,7 +48,7 @@ impl Comm {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn grid<const D: usize>(&self, sizes: [usize; D], periodic: [bool; D]) -> Result<Grid<D>> {
-        let comm = self.intra()?;
+        let comm = self.live()?;
         let mut sizes = sizes.map(|size| u32::try_from(size).unwrap_or(u32::MAX));
         topology::fill_dims(comm.size(), &mut sizes)?;
         let axes = sizes.into_iter().zip(periodic).map(|(size, periodic)| Axis { size, periodic });
@@ -57,9 +57,16 @@ impl Comm {
     }
 
     /// Arranges the ranks in a directed graph. Each edge is named at both of its ends; see [`Topology`].
+    ///
+    /// ```
+    /// # let world = campion::launch(2)?;
+    /// let arrow = if world.rank() == 0 { world.graph(&[], &[1])? } else { world.graph(&[0], &[])? };
+    /// assert_eq!(arrow.sources().len(), world.rank());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn graph(&self, sources: &[usize], destinations: &[usize]) -> Result<Topology> {
         let edges = Edges { incoming: edges(sources)?, outgoing: edges(destinations)?, weighted: false };
-        Ok(Topology::new(self.intra()?.arrange_adjacent("graph", edges)?))
+        Ok(Topology::new(self.live()?.arrange_adjacent("graph", edges)?))
     }
 
     /// As [`graph`](Self::graph), for ranks that know only where they send. Sources come in rank order.
@@ -71,7 +78,7 @@ impl Comm {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn graph_to(&self, destinations: &[usize]) -> Result<Topology> {
-        let comm = self.intra()?;
+        let comm = self.live()?;
         let given: Vec<_> = edges(destinations)?.into_iter().map(|edge| (comm.rank(), edge)).collect();
         Ok(Topology::new(comm.arrange_edges("graph_to", &given, false)?))
     }
@@ -118,11 +125,22 @@ impl<const D: usize> Grid<D> {
     }
 
     /// The number of ranks along each axis.
+    ///
+    /// ```
+    /// assert_eq!(campion::launch(2)?.grid([0, 0], [false; 2])?.dimensions(), [2, 1]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn dimensions(&self) -> [usize; D] {
         std::array::from_fn(|axis| self.shape().axes()[axis].size as usize)
     }
 
     /// Where this rank is.
+    ///
+    /// ```
+    /// # let world = campion::launch(2)?;
+    /// assert_eq!(world.grid([1, 2], [false; 2])?.coordinates(), [0, world.rank()]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn coordinates(&self) -> [usize; D] {
         self.coordinates_of(self.rank()).expect("a rank is in its own grid")
     }

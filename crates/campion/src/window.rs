@@ -55,10 +55,18 @@ fn operator<T: Data, F: 'static>() -> Result<Operator> {
 
 impl<T: Data + Copy> Window<T> {
     /// Makes a window in which this rank has `len` items. Collective.
+    ///
+    /// ```
+    /// let world = campion::launch(2)?;
+    /// let window = campion::Window::<f64>::new(&world, if world.rank() == 0 { 100 } else { 0 })?;
+    /// window.put(&[0.5], 0, world.rank())?;
+    /// window.free()?;
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn new(comm: &Comm, len: usize) -> Result<Self> {
         let memory = Memory::Allocate(len.saturating_mul(size_of::<T>()));
         // SAFETY: the window allocates its own memory.
-        let raw = unsafe { rma::Window::new("Window::new", comm.intra()?, memory, size_of::<T>().max(1)) }?;
+        let raw = unsafe { rma::Window::new("Window::new", comm.live()?, memory, size_of::<T>().max(1)) }?;
         raw.lock_all(CALL, false)?;
         Ok(Self { raw, datatype: datatype_of::<T>(), items: PhantomData })
     }
@@ -87,17 +95,40 @@ impl<T: Data + Copy> Window<T> {
         self.perform(Access::Accumulate { operator, data: &data, result: old.as_ref() }, count, rank, index)
     }
 
-    /// Writes `data` into a rank's part, from `index` on. See [`Window`] for an example of each call.
+    /// Writes `data` into a rank's part, from `index` on.
+    ///
+    #[doc = with_window!()]
+    /// window.put(&[7, 8], 0, 1)?;
+    /// assert!(window.put(&[7, 8], 0, 2).is_err(), "the window has three items");
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn put(&self, data: &[T], rank: usize, index: usize) -> Result<()> {
         self.combine(Operator::Replace, data, None, rank, index)
     }
 
     /// Fills `into` from a rank's part, from `index` on.
+    ///
+    #[doc = with_window!()]
+    /// window.put(&[7, 8], 0, 1)?;
+    /// let mut items = [9; 3];
+    /// window.get(&mut items, 0, 0)?;
+    /// assert_eq!(items, [0, 7, 8]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn get(&self, into: &mut [T], rank: usize, index: usize) -> Result<()> {
         self.combine(Operator::NoOp, &[], Some(into), rank, index)
     }
 
     /// Combines `data` into a rank's part with a function of [`op`](crate::op).
+    ///
+    #[doc = with_window!()]
+    /// window.put(&[1, 5], 0, 0)?;
+    /// window.accumulate(&[3, 3], 0, 0, campion::op::max)?;
+    /// let mut items = [0; 2];
+    /// window.get(&mut items, 0, 0)?;
+    /// assert_eq!(items, [3, 5]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn accumulate<F: Fn(T, T) -> T + 'static>(
         &self,
         data: &[T],
@@ -109,6 +140,12 @@ impl<T: Data + Copy> Window<T> {
     }
 
     /// As [`accumulate`](Self::accumulate) for one item, and returns the item that was there.
+    ///
+    #[doc = with_window!()]
+    /// let next_ticket = || window.fetch_and(1, 0, 0, campion::op::sum);
+    /// assert_eq!([next_ticket()?, next_ticket()?], [0, 1]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn fetch_and<F: Fn(T, T) -> T + 'static>(
         &self,
         value: T,
@@ -122,6 +159,12 @@ impl<T: Data + Copy> Window<T> {
     }
 
     /// Stores `new` if the item has the bits of `expected`, and returns the item that was there.
+    ///
+    #[doc = with_window!()]
+    /// let claim = |owner| window.compare_and_swap(0, owner, 0, 0);
+    /// assert_eq!([claim(7)?, claim(8)?, claim(9)?], [0, 7, 7]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn compare_and_swap(&self, expected: T, new: T, rank: usize, index: usize) -> Result<T> {
         let (inputs, mut old) = ([new, expected], new);
         // SAFETY: all three outlive `perform`, and only `old` is written.
@@ -132,6 +175,11 @@ impl<T: Data + Copy> Window<T> {
     }
 
     /// Frees the window once all ranks that have not left are done with it. Collective.
+    ///
+    #[doc = with_window!()]
+    /// window.free()?;
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn free(self) -> Result<()> {
         process::check_open()?;
         self.raw.unlock_all(CALL)?;

@@ -18,7 +18,7 @@ use crate::data::{self, buffer_of, elements_of};
 use crate::process::without_unwinding;
 use crate::{Comm, Data, Error, RecvBuf, Result};
 
-/// A collective that is being set up, on a communicator of a single group.
+/// A collective that is being set up.
 #[derive(Clone, Copy)]
 struct Call<'a> {
     name: &'static str,
@@ -28,7 +28,7 @@ struct Call<'a> {
 impl Comm {
     #[inline]
     fn call(&self, name: &'static str) -> Result<Call<'_>> {
-        Ok(Call { name, comm: self.intra()? })
+        Ok(Call { name, comm: self.live()? })
     }
 }
 

@@ -28,7 +28,7 @@ impl Comm {
     /// ```
     pub fn split(&self, colour: usize, key: i32) -> Result<Self> {
         let part = self.live()?.split("split", Some(colour as u64), key)?;
-        part.map(Self::new).ok_or_else(|| Error::invalid(format!("the other side has no colour {colour}")))
+        Ok(Self::new(part.expect("every rank has a colour")))
     }
 
     /// One communicator for each host.
@@ -38,7 +38,7 @@ impl Comm {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn split_by_host(&self) -> Result<Self> {
-        self.split(self.intra()?.colour_of(Resource::Machine).unwrap_or_default() as usize, 0)
+        self.split(self.live()?.colour_of(Resource::Machine).unwrap_or_default() as usize, 0)
     }
 
     /// The communicator of `group`, or `None` for a rank outside it. All ranks call it.
@@ -65,14 +65,5 @@ impl Comm {
     pub fn create_group(&self, group: &Group, tag: u32) -> Result<Self> {
         let comm = self.live()?.create_group("create_group", &group.0, tag)?;
         comm.map(Self::new).ok_or_else(|| Error::invalid("only a group's members call create_group"))
-    }
-
-    /// The engine's communicator, for an operation that needs a single group.
-    #[inline]
-    pub(crate) fn intra(&self) -> Result<&engine::Comm> {
-        match self.live()? {
-            comm if comm.local_side().is_none() => Ok(comm),
-            _ => Err(Error::invalid("this communicator joins two groups; call merge, and use its result")),
-        }
     }
 }

@@ -28,11 +28,13 @@ use crate::{Error, Result, process};
 #[derive(Clone)]
 pub struct Comm {
     pub(crate) raw: engine::Comm,
+    /// For two jobs that have met, the intercommunicator between them.
+    pub(crate) sides: Option<engine::Comm>,
 }
 
 impl Comm {
     pub(crate) fn new(raw: engine::Comm) -> Self {
-        Self { raw }
+        Self { raw, sides: None }
     }
 
     /// The engine's communicator, for an operation.

@@ -23,6 +23,13 @@ pub struct View {
 
 impl View {
     /// Every item.
+    ///
+    #[doc = with_file!()]
+    /// file.set_view(&View::of::<u32>())?;
+    /// file.write(At::Own, &[7u32, 8])?;
+    /// assert_eq!(file.position()?, 2);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn of<T: Data>() -> Self {
         let item =
             Datatype::from(Primitive::Byte).contiguous(T::SHAPE.packed).expect("a Rust type fits in memory");
@@ -30,6 +37,14 @@ impl View {
     }
 
     /// The given ranges, in ascending order, of every `period` items.
+    ///
+    #[doc = with_file!()]
+    /// file.write(0, b"......")?;
+    /// file.set_view(&View::blocks::<u8>([1..3], 3)?)?;
+    /// file.write(0, b"abcd")?;
+    /// assert_eq!(std::fs::read(path).unwrap(), b".ab.cd");
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn blocks<T: Data>(
         ranges: impl IntoIterator<Item = std::ops::Range<usize>>,
         period: usize,
@@ -45,11 +60,27 @@ impl View {
     }
 
     /// The box of `subsizes` at `starts` in a row-major array of `sizes`.
+    ///
+    #[doc = with_file!()]
+    /// file.write(0, b"......")?;
+    /// file.set_view(&View::subarray::<u8>(&[2, 3], &[2, 1], &[0, 1])?)?;
+    /// file.write(0, b"ab")?;
+    /// assert_eq!(std::fs::read(path).unwrap(), b".a..b.");
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn subarray<T: Data>(sizes: &[usize], subsizes: &[usize], starts: &[usize]) -> Result<Self> {
         Self::of::<T>().with(|item| item.subarray(sizes, subsizes, starts, Order::C))
     }
 
     /// The same pattern, from so many bytes into the file.
+    ///
+    #[doc = with_file!()]
+    /// file.write(0, b"......")?;
+    /// file.set_view(&View::of::<u8>().starting_at(4))?;
+    /// file.write(0, b"ab")?;
+    /// assert_eq!(std::fs::read(path).unwrap(), b"....ab");
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     #[must_use]
     pub fn starting_at(self, bytes: u64) -> Self {
         Self { start: bytes, ..self }

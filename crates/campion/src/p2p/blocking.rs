@@ -1,5 +1,6 @@
 //! Sends and receives that borrow their buffers until they return.
 
+use datatype::Buffer;
 use engine::Mode;
 
 use crate::comm::narrow;
@@ -78,7 +79,10 @@ impl Comm {
         let (comm, source) = (self.live()?, narrow(source)?);
         // SAFETY: the receive ends within this call.
         let into = unsafe { into.writable() };
-        Status::at_end(without_unwinding(|| comm.recv(&into, source, tag)))
+        match comm.recv_express(&into, source, tag) {
+            Some(status) => Ok(Status::of(status)),
+            None => receive(comm, &into, source, tag),
+        }
     }
 
     /// Receives a message of any length.
@@ -163,4 +167,10 @@ impl Comm {
     pub fn try_probe(&self, source: usize, tag: u32) -> Result<Option<Status>> {
         Ok(self.live()?.iprobe(narrow(source)?, tag)?.map(Status::of))
     }
+}
+
+/// Out of line, so that callers hold only the short way.
+#[inline(never)]
+fn receive(comm: &engine::Comm, into: &Buffer, source: u32, tag: u32) -> Result<Status> {
+    Status::at_end(without_unwinding(|| comm.recv(into, source, tag)))
 }

@@ -137,21 +137,32 @@ impl<'comm> Pool<'comm> {
         self.raw.leave().map_err(error)
     }
 
-    /// Makes agents of the other side of an intercommunicator, which calls [`Options::join`].
+    /// Makes agents of the ranks that this side has spawned, or met at a port. They call [`Options::join`].
     ///
-    /// Every member of this side calls it; the pool's other agents take no part.
+    /// `both` is what [`Comm::spawn`], [`Comm::accept`] or [`Comm::connect`] gave. Every member of this side
+    /// calls it; the pool's other agents take no part.
     ///
     /// ```
-    /// # use campion::{Comm, pool::Options};
-    /// fn grow(world: &Comm, newcomers: &Comm) -> campion::Result<()> {
-    ///     Options::new().joinable(true).create(world)?.admit(newcomers)
+    /// use campion::{Spawn, pool::Options};
+    ///
+    /// let world = campion::launch(1)?;
+    /// let mut pool = match world.family() {
+    ///     Some(both) => Options::new().join(both)?,
+    ///     None => {
+    ///         let mut pool = Options::new().joinable(true).create(&world)?;
+    ///         pool.push(1, "work")?;
+    ///         pool.admit(&world.spawn(0, &[Spawn::new(std::env::current_exe().unwrap(), 1)])?)?;
+    ///         pool
+    ///     }
+    /// };
+    /// while let Some(task) = pool.take()? {
+    ///     task.finish([])?;
     /// }
-    /// # let world = campion::init()?;
-    /// assert!(grow(&world, &world).is_err(), "the world is no intercommunicator");
+    /// assert_eq!(pool.summary().unwrap().done, 1);
     /// # Ok::<(), campion::Error>(())
     /// ```
-    pub fn admit(&mut self, intercomm: &Comm) -> Result<()> {
-        self.raw.admit(intercomm.live()?).map_err(error)
+    pub fn admit(&mut self, both: &Comm) -> Result<()> {
+        self.raw.admit(both.bridge()?).map_err(error)
     }
 
     /// Has `watcher` called up to ten times a second as the pool moves on, and once at its end.

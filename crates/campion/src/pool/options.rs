@@ -26,27 +26,71 @@ use crate::{Comm, Result};
 pub struct Options(pool::Options);
 
 impl Options {
-    /// The defaults. [`Options`] has an example.
+    /// The defaults.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let mut pool = Options::new().create(&world)?;
+    /// assert!(pool.take()?.is_none());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn new() -> Self {
         Self::default()
     }
 
     /// The bytes of payloads kept in memory, past which they spill: by default `CAMPION_POOL_MEMORY` MiB.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let mut pool = Options::new().memory(1000).create(&world)?;
+    /// pool.push(1, vec![0; 5000])?;
+    /// assert!(pool.traffic().spilled >= 5000);
+    /// # while let Some(task) = pool.take()? { task.finish([])? }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn memory(self, bytes: u64) -> Self {
         Self(pool::Options { memory: bytes, ..self.0 })
     }
 
     /// The local folder to spill to: by default `CAMPION_POOL_FOLDER`, `TMPDIR` or `/tmp`.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let mut pool = Options::new().spill_folder(std::env::temp_dir()).create(&world)?;
+    /// # while let Some(task) = pool.take()? { task.finish([])? }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn spill_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self(pool::Options { folder: folder.into(), ..self.0 })
     }
 
     /// The most bytes to spill: by default, until the disk is full. With 0 no folder is needed.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let mut pool = Options::new().memory(1000).spill_limit(0).create(&world)?;
+    /// assert!(pool.push(1, vec![0; 5000]).is_err());
+    /// # while let Some(task) = pool.take()? { task.finish([])? }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn spill_limit(self, bytes: u64) -> Self {
         Self(pool::Options { spill_limit: bytes, ..self.0 })
     }
 
     /// How many agents hold each task that this one pushes: 1, the default, or 2 to outlive a death.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::launch(2)?;
+    /// let mut pool = Options::new().copies(2).create(&world)?;
+    /// pool.push(world.rank() as u64, "precious")?;
+    /// # while let Some(task) = pool.take()? { task.finish([])? }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn copies(self, copies: u8) -> Self {
         Self(pool::Options { copies: copies.into(), ..self.0 })
     }
@@ -69,32 +113,59 @@ impl Options {
     }
 
     /// Whether other processes can be [admitted](Pool::admit) later. All founders must say so.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let mut pool = Options::new().joinable(true).create(&world)?;
+    /// # while let Some(task) = pool.take()? { task.finish([])? }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn joinable(self, joinable: bool) -> Self {
         Self(pool::Options { joinable, ..self.0 })
     }
 
-    /// Makes this rank an agent of a new pool. [`Options`] has an example.
+    /// Makes this rank an agent of a new pool.
     ///
     /// Every member of `comm` calls it, in the order of its collectives, but none waits for another.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let mut pool = Options::new().create(&world)?;
+    /// pool.push(1, "work")?;
+    /// # while let Some(task) = pool.take()? { task.finish([])? }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn create(self, comm: &Comm) -> Result<Pool<'_>> {
         Ok(Pool { raw: pool::Pool::create(comm.live()?, Ok(self.0)).map_err(error)?, comm: PhantomData })
     }
 
-    /// Makes this rank an agent of the pool that [admits](Pool::admit) it from the other side of `intercomm`.
+    /// Makes this rank an agent of the pool that [admits](Pool::admit) it from the other side of `both`.
     ///
     /// ```
-    /// # use campion::{Comm, pool::Options};
-    /// fn help(intercomm: &Comm) -> campion::Result<()> {
-    ///     let mut pool = Options::new().join(intercomm)?;
-    ///     while let Some(task) = pool.take()? {
-    ///         task.finish([])?;
-    ///     }
-    ///     Ok(())
+    /// # use campion::{Port, pool::Options};
+    /// let world = campion::launch(2)?;
+    /// let alone = world.split(world.rank(), 0)?;
+    /// if world.rank() == 0 {
+    ///     let mut pool = Options::new().joinable(true).create(&alone)?;
+    ///     pool.push(1, "work")?;
+    ///     let port = Port::open()?;
+    ///     world.send(port.name(), 1, 0)?;
+    ///     pool.admit(&alone.accept(0, Some(&port))?)?;
+    ///     pool.leave()?;
+    /// } else {
+    ///     let name = String::from_utf8(world.recv_vec(0, 0)?.0).unwrap();
+    ///     let both = alone.connect(0, &name)?;
+    ///     let mut pool = Options::new().join(&both)?;
+    ///     let task = pool.take()?.unwrap();
+    ///     assert_eq!(task.payload(), b"work");
+    ///     task.finish([])?;
+    ///     assert!(pool.take()?.is_none());
     /// }
-    /// assert!(help(&*campion::init()?).is_err(), "the world is no intercommunicator");
     /// # Ok::<(), campion::Error>(())
     /// ```
-    pub fn join(self, intercomm: &Comm) -> Result<Pool<'_>> {
-        Ok(Pool { raw: pool::Pool::join(intercomm.live()?, Ok(self.0)).map_err(error)?, comm: PhantomData })
+    pub fn join(self, both: &Comm) -> Result<Pool<'_>> {
+        Ok(Pool { raw: pool::Pool::join(both.bridge()?, Ok(self.0)).map_err(error)?, comm: PhantomData })
     }
 }

@@ -25,24 +25,55 @@ pub struct Task<'pool> {
 }
 
 impl Task<'_> {
-    /// The id that it was pushed with. [`Task`] has an example.
+    /// The id that it was pushed with.
+    ///
+    #[doc = with_task!()]
+    /// assert_eq!(task.id(), 5);
+    /// task.finish([])?;
+    /// # assert!(pool.take()?.is_none());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn id(&self) -> u64 {
         self.raw.id
     }
 
-    /// The priority that it was pushed with. [`Task`] has an example.
+    /// The priority that it was pushed with.
+    ///
+    #[doc = with_task!()]
+    /// assert_eq!(task.priority(), 2);
+    /// task.finish([])?;
+    /// # assert!(pool.take()?.is_none());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn priority(&self) -> i32 {
         self.raw.priority
     }
 
-    /// The bytes that it was pushed with. [`Task`] has an example.
+    /// The bytes that it was pushed with.
+    ///
+    #[doc = with_task!()]
+    /// assert_eq!(task.payload(), b"work");
+    /// task.finish([])?;
+    /// # assert!(pool.take()?.is_none());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn payload(&self) -> &[u8] {
         &self.raw.payload
     }
 
     /// Adds a child of priority 0, which joins the queue when this task is finished.
     ///
-    /// It waits for room as [`Pool::push`](super::Pool::push) does. The [module](super) has an example.
+    /// It waits for room as [`Pool::push`](super::Pool::push) does.
+    ///
+    #[doc = with_task!()]
+    /// task.push(6, "more")?;
+    /// task.finish([])?;
+    /// let child = pool.take()?.unwrap();
+    /// assert_eq!(child.id(), 6);
+    /// # child.finish([])?;
+    /// # assert!(pool.take()?.is_none());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn push(&mut self, id: u64, payload: impl Into<Vec<u8>>) -> Result<()> {
         self.push_with_priority(id, 0, payload)
     }
@@ -68,8 +99,14 @@ impl Task<'_> {
 
     /// Ends the task. It counts once, with its children and its result, even if a death makes it run twice.
     ///
-    /// A result has at most 64 KiB, and may be empty. [`Options::results`](super::Options::results) has an
-    /// example.
+    /// A result has at most 64 KiB, and may be empty.
+    ///
+    #[doc = with_task!()]
+    /// task.finish("answer")?;
+    /// assert!(pool.take()?.is_none());
+    /// assert_eq!(pool.summary().unwrap().results, [(5, "answer".into())]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
     pub fn finish(self, result: impl AsRef<[u8]>) -> Result<()> {
         self.pool.finish(result.as_ref()).map_err(error)
     }

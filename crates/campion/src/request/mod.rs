@@ -3,6 +3,7 @@
 mod held;
 mod partitioned;
 mod persistent;
+mod running;
 mod scope;
 mod sets;
 mod task;

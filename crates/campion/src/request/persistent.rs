@@ -100,7 +100,7 @@ impl Comm {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn broadcast_init<T: Data>(&self, items: Vec<T>, root: usize) -> Result<Persistent<[T]>> {
-        let (comm, items) = (self.intra()?, Boxed::new(items.into_boxed_slice()));
+        let (comm, items) = (self.live()?, Boxed::new(items.into_boxed_slice()));
         // SAFETY: the items stay in place, and each request keeps them until its run has ended.
         let data = unsafe { elements_of(items.as_ptr()) }.buffer();
         Ok(Persistent::collective(comm, Bcast { data, root: comm.root(root as i64)? }, items))
@@ -126,7 +126,7 @@ impl Comm {
         // SAFETY: the items stay in place, and each request keeps them until its run has ended.
         let output = unsafe { elements_of(items.as_ptr()) };
         let operands = Operands { input: output.clone(), output, op: operation(op) };
-        Ok(Persistent::collective(self.intra()?, Allreduce(operands), items))
+        Ok(Persistent::collective(self.live()?, Allreduce(operands), items))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Requests that borrow their buffers.
 
-use std::cell::RefCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
@@ -8,12 +7,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use engine::{Mode, Outcome, RequestId};
-use smallvec::SmallVec;
 
-use super::sets::sealed::{Finish, outcome_of};
+use super::running::{Place, Running};
+use super::sets::sealed::Finish;
 use super::{Pending, poll_outcome, sets};
 use crate::comm::narrow;
-use crate::process::{self, engine, without_unwinding};
+use crate::process::{self, without_unwinding};
 use crate::{Comm, RecvBuf, Result, SendBuf, Status};
 
 /// Starts requests that borrow their buffers. [`Comm::scope`] makes one.
@@ -59,10 +58,6 @@ pub struct Scope<'scope, 'env: 'scope> {
     invariant: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
-/// The requests whose outcome is not taken, as a bit for each id: the engine keeps its ids small.
-#[derive(Default)]
-struct Running(RefCell<SmallVec<[u64; 4]>>);
-
 /// A request of a [`Scope`], which will give a `T`. If it is dropped, the scope waits for it.
 ///
 /// ```
@@ -84,6 +79,7 @@ struct Running(RefCell<SmallVec<[u64; 4]>>);
 /// ```
 pub struct Scoped<'scope, T> {
     id: RequestId,
+    place: Place,
     /// `None` once the outcome is taken.
     running: Option<&'scope Running>,
     /// It is a reference at most, so it needs no drop. It is not asserted to be unique while it is in flight.
@@ -94,7 +90,7 @@ pub struct Scoped<'scope, T> {
 impl Comm {
     /// Runs `body`, whose requests may borrow, and then waits for those that it has not waited for.
     ///
-    /// If `body` fails or panics, they are cancelled first. Nothing is allocated for a request.
+    /// If `body` fails or panics, they are cancelled first. Nothing is allocated for up to 128 at a time.
     ///
     /// ```
     /// # let world = campion::launch(3)?;
@@ -117,49 +113,6 @@ impl Comm {
         let scope = Scope { comm: self.live()?, running: Running::default(), invariant: PhantomData };
         let value = body(&scope)?;
         scope.running.wait().map(|()| value)
-    }
-}
-
-impl Running {
-    #[inline(always)]
-    fn flip(&self, id: RequestId) {
-        if id != RequestId::SENT {
-            let (mut words, word) = (self.0.borrow_mut(), id.0 as usize / 64);
-            if word >= words.len() {
-                words.resize(word + 1, 0);
-            }
-            words[word] ^= 1 << (id.0 % 64);
-        }
-    }
-
-    #[inline]
-    fn for_each(&self, mut visit: impl FnMut(RequestId)) {
-        for (mut word, first) in self.0.borrow().iter().copied().zip((0..).step_by(64)) {
-            while word != 0 {
-                visit(RequestId(first + word.trailing_zeros()));
-                word &= word - 1;
-            }
-        }
-    }
-
-    fn wait(&self) -> Result<()> {
-        let mut first_error = None;
-        self.for_each(|id| {
-            if let Some(error) = outcome_of(id).error {
-                first_error.get_or_insert(error);
-            }
-        });
-        self.0.borrow_mut().clear();
-        first_error.map_or(Ok(()), |error| Err(error.into()))
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        if !self.0.get_mut().is_empty() {
-            without_unwinding(|| self.for_each(|id| engine().cancel(id)));
-            let _ = self.wait();
-        }
     }
 }
 
@@ -219,8 +172,7 @@ impl<'scope> Scope<'scope, '_> {
 
     #[inline(always)]
     fn adopt<T>(&self, id: RequestId, value: MaybeUninit<T>, receipt: fn(&mut T, Status)) -> Scoped<'_, T> {
-        self.running.flip(id);
-        Scoped { id, running: Some(&self.running), value, receipt }
+        Scoped { id, place: self.running.add(id), running: Some(&self.running), value, receipt }
     }
 }
 
@@ -259,7 +211,7 @@ impl<T> Scoped<'_, T> {
 
     #[inline]
     fn take(&mut self, outcome: Outcome) -> Result<T> {
-        self.running.take().expect("a request gives its result once").flip(self.id);
+        self.running.take().expect("a request gives its result once").remove(self.place);
         // SAFETY: it is initialised, and `running` lets it be read only once.
         let mut value = unsafe { self.value.assume_init_read() };
         (self.receipt)(&mut value, Status::at_end(outcome)?);

@@ -1,6 +1,9 @@
 //! Waiting for any, some or all of several requests.
 
+use std::cell::Cell;
+
 use engine::{RequestId, RequestSet};
+use smallvec::SmallVec;
 
 use crate::Result;
 use crate::process::{engine, without_unwinding};
@@ -77,6 +80,45 @@ fn set_of<R: Pending>(requests: &[Option<R>]) -> impl RequestSet {
     Owned(requests, |request: &Option<R>| request.as_ref().map(R::id))
 }
 
+/// Waits for the items' requests in turn, under one hold of the lock, until one fails. Says how many it took.
+#[inline]
+pub fn take_successes<T>(
+    items: &[T],
+    id: impl Fn(&T) -> RequestId,
+    mut taken: impl FnMut(usize, engine::Status),
+) -> usize {
+    if items.is_empty() {
+        return 0;
+    }
+    let rest = Rest { all: Owned(items, |item: &T| Some(id(item))), first: Cell::new(0) };
+    let take = |place, status| {
+        rest.first.set(place + 1);
+        taken(place, status);
+    };
+    let plain = |place: usize| items.get(place).map(&id);
+    without_unwinding(|| engine().take_in_order("a wait for requests", &rest, plain, take))
+}
+
+/// A set without the requests that are taken, whose ids other threads may have again.
+struct Rest<S> {
+    all: S,
+    first: Cell<usize>,
+}
+
+impl<S: RequestSet> RequestSet for Rest<S> {
+    fn count(&self) -> usize {
+        self.all.count()
+    }
+
+    fn request(&self, index: usize) -> Option<RequestId> {
+        self.all.request(index).filter(|_| index >= self.first.get())
+    }
+
+    fn is_owned(&self) -> bool {
+        self.all.is_owned()
+    }
+}
+
 pub fn is_done(id: RequestId) -> bool {
     engine().test_all(&&[id][..])
 }
@@ -93,11 +135,22 @@ pub fn is_done(id: RequestId) -> bool {
 /// ```
 pub fn wait_all<R: Pending>(requests: impl IntoIterator<Item = R>) -> Result<Vec<R::Output>> {
     // A lazy iterator must start all its operations before the first is waited for.
-    let mut requests = Vec::from_iter(requests).into_iter();
-    let mut values = Vec::with_capacity(requests.len());
-    let ended = requests.try_for_each(|request| request.wait_for_end().map(|value| values.push(value)));
-    requests.for_each(|request| drop(request.wait_for_end()));
-    ended.map(|()| values)
+    let requests = Vec::from_iter(requests);
+    let mut statuses = SmallVec::<[_; 64]>::with_capacity(requests.len());
+    take_successes(&requests, R::id, |_, status| statuses.push(status));
+    let (mut statuses, mut values) = (statuses.iter(), Vec::with_capacity(requests.len()));
+    let mut first_error = None;
+    for request in requests {
+        let result = match statuses.next() {
+            Some(&status) => request.finish(Ok(status).into()),
+            None => request.wait_for_end(),
+        };
+        match result {
+            Ok(value) => values.push(value),
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
+    }
+    first_error.map_or(Ok(values), Err)
 }
 
 /// Waits for one, takes it out, and gives its index and result; or `None` if there are no requests.

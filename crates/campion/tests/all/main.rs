@@ -6,6 +6,7 @@ mod files;
 mod futures;
 mod launching;
 mod messages;
+mod pool;
 mod requests;
 
 /// Bytes that no protocol sends before the receive has matched.

@@ -129,3 +129,29 @@ fn partitions_arrive_round_after_round(world: &Comm) -> Result<()> {
     }
     Ok(())
 }
+
+#[campion::test(ranks = 1)]
+fn a_wait_for_all_takes_the_requests_on_both_sides_of_a_failure(world: &Comm) -> Result<()> {
+    let send =
+        |wrong| (0..300u32).try_for_each(|at| world.send(vec![at; if at == wrong { 2 } else { 1 }], 0, 0));
+    for wrong in [0, 150, 299] {
+        let receives = (0..300).map(|_| world.irecv(0u32, 0, 0)).collect::<Result<Vec<_>>>()?;
+        send(wrong)?;
+        assert!(matches!(campion::wait_all(receives), Err(campion::Error::Mismatch { .. })));
+
+        let mut numbers = [u32::MAX; 300];
+        let result = world.scope(|scope| {
+            let receives = numbers.iter_mut().map(|number| scope.irecv(number, 0, 0));
+            let mut receives = receives.collect::<Result<Vec<_>>>()?;
+            send(wrong)?;
+            // The place that this frees is used again.
+            assert_eq!(*receives.swap_remove(7).wait()?.0, 7);
+            scope.isend(&[0u8; LARGE], 0, 1)?;
+            world.recv_vec::<u8>(0, 1).map(drop)
+        });
+        assert!(matches!(result, Err(campion::Error::Mismatch { .. })));
+        assert!(numbers.into_iter().eq(0..300));
+        assert_eq!(world.try_probe(0, 0)?, None);
+    }
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! The requests of a scope whose outcome is not taken.
+
+use std::cell::RefCell;
+
+use engine::RequestId;
+use smallvec::SmallVec;
+
+use super::sets::sealed::outcome_of;
+use super::sets::take_successes;
+use crate::Result;
+use crate::process::{engine, without_unwinding};
+
+/// Dropping it cancels what is left, and waits for that.
+#[derive(Default)]
+pub struct Running(RefCell<Lists>);
+
+#[derive(Default)]
+struct Lists {
+    /// Mostly in the order of their start, so that the first are taken while the last still arrive.
+    ids: SmallVec<[RequestId; 128]>,
+    /// The places in `ids` that are free again. They hold `SENT`.
+    vacant: SmallVec<[u32; 128]>,
+}
+
+/// Where a request is kept. A send that finished at once is not.
+#[derive(Clone, Copy)]
+pub struct Place(Option<u32>);
+
+impl Running {
+    #[inline(always)]
+    pub fn add(&self, id: RequestId) -> Place {
+        if id == RequestId::SENT {
+            return Place(None);
+        }
+        let Lists { ids, vacant } = &mut *self.0.borrow_mut();
+        let place = vacant.pop().inspect(|&place| ids[place as usize] = id).unwrap_or_else(|| {
+            ids.push(id);
+            ids.len() as u32 - 1
+        });
+        Place(Some(place))
+    }
+
+    #[inline]
+    pub fn remove(&self, place: Place) {
+        if let Place(Some(place)) = place {
+            let Lists { ids, vacant } = &mut *self.0.borrow_mut();
+            ids[place as usize] = RequestId::SENT;
+            vacant.push(place);
+        }
+    }
+
+    /// Waits for all, and gives the first error.
+    pub fn wait(&self) -> Result<()> {
+        let Lists { ids, vacant } = &mut *self.0.borrow_mut();
+        let taken = take_successes(ids, |&id| id, |_, _| ());
+        let first_error = ids[taken..].iter().fold(None, |first, &id| first.or(outcome_of(id).error));
+        ids.clear();
+        vacant.clear();
+        first_error.map_or(Ok(()), |error| Err(error.into()))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let ids = &self.0.get_mut().ids;
+        if !ids.is_empty() {
+            without_unwinding(|| ids.iter().for_each(|&id| engine().cancel(id)));
+            let _ = self.wait();
+        }
+    }
+}
