@@ -3,6 +3,8 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, exit};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -48,6 +50,12 @@ fn take(job: &Job, step: &str) {
             println!("{rank} saw {number} {state:?}");
         }
         "await-finalized" => until(|| (job.board.state(number) == State::Finalized).then_some(())),
+        "catch" => {
+            let caught = Arc::new(AtomicBool::new(false));
+            signal_hook::flag::register(number as i32, caught.clone()).unwrap();
+            take(job, "pid");
+            until(|| caught.load(Ordering::Relaxed).then(|| println!("got")));
+        }
         "finalize" => {
             job.board.mark(rank, State::Finalized);
             job.launcher.announce(State::Finalized);

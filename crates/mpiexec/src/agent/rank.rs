@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use bootstrap::control::{Channel, Member};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, getpgid, kill_process, pidfd_open};
 
@@ -28,6 +29,12 @@ struct Wrapped {
     handle: OwnedFd,
     /// For a program that its wrapper has moved out of the job's process group.
     _lifeline: Option<Lifeline>,
+}
+
+impl Wrapped {
+    fn has_ended(&self) -> bool {
+        poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+    }
 }
 
 pub struct Rank {
@@ -75,9 +82,11 @@ impl Rank {
         self.child.is_some() || self.wrapped.is_some()
     }
 
-    /// Whether the process that joined is still there.
+    /// Whether the process that joined is still there. The kernel is asked, since a wrapper's next
+    /// program can call before the event loop has come to the end of its last.
     pub fn holds_seat(&self) -> bool {
-        self.joined && !self.wrapped_ended && self.is_running()
+        let has_ended = self.wrapped_ended || self.wrapped.as_ref().is_some_and(Wrapped::has_ended);
+        self.joined && !has_ended && self.is_running()
     }
 
     /// Starts to watch the caller and only then welcomes it: once welcomed it can end, and be reaped

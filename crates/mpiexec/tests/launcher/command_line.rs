@@ -25,6 +25,18 @@ fn a_wrapper_joins_but_a_child_is_a_job_of_one() {
 }
 
 #[test]
+fn a_second_program_is_refused_even_if_the_launcher_hears_of_it_first() {
+    // The launcher is stopped from before the first program ends until the second waits for its answer.
+    let script = r#"mkfifo ids; rank catch=$(kill -l USR1) >ids & exec <ids; read first
+        kill -STOP $PPID; until grep -q ') T' /proc/$PPID/stat; do sleep 0.01; done
+        kill -USR1 $first; wait
+        rank & until grep -q '(rank) S' /proc/$!/stat; do sleep 0.01; done
+        kill -CONT $PPID; wait $!"#;
+    let ran = run(&format!("cat >wrapper <<'END'\n{script}\nEND\nmpiexec bash wrapper : true"));
+    ran.failed(70, &["give each MPI program an mpiexec of its own"]);
+}
+
+#[test]
 fn variables_and_folders_have_their_scope() {
     let ran = run(r#"mkdir d; show='echo $PMI_RANK $A,$B,$C,$D ${PWD##*/d}'
         C=c mpiexec -genv A a -x C -x UNSET -x D=d=e -env B b -wdir d sh -c "$show" \

@@ -54,10 +54,7 @@ fn nothing_outlives_an_interrupted_or_killed_launcher() {
 
 #[test]
 fn user_signals_and_job_control_reach_the_ranks() {
-    let live = Live::start(
-        "mpiexec -n 2 bash -c 'trap \"echo got; exit\" USR1; echo $$; while :; do read -t 0.05 <> <(:); done'",
-        2,
-    );
+    let live = Live::start(&format!("mpiexec -n 2 rank catch={}", libc::SIGUSR1), 2);
     live.signal(Signal::TSTP);
     live.pids.iter().for_each(|&pid| await_state(pid, "T"));
     await_state(live.id(), "T");
