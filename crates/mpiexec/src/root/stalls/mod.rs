@@ -50,9 +50,12 @@ pub struct Stalls {
 }
 
 impl Stalls {
-    pub fn hear(&mut self, member: Member, waiting: Waiting) {
+    pub fn hear(&mut self, member: Member, mut waiting: Waiting) {
         let earlier = self.heard.get(&member).filter(|it| it.waiting.spell == waiting.spell);
         let first_heard = earlier.map_or(self.inquiry, |it| it.first_heard);
+        // Only the answer to an inquiry has the line. A verdict may still be waiting for other ranks' lines.
+        let same_call = earlier.filter(|it| it.waiting.call == waiting.call);
+        waiting.place = waiting.place.or_else(|| same_call?.waiting.place.clone());
         self.heard.insert(member, Heard { waiting, first_heard });
         self.stir();
     }
