@@ -1,5 +1,5 @@
 /* Two ranks test for ever */
-// test: status=nonzero flags="--timeout 3" env=CAMPION_DEADLOCK_QUIET_SECONDS=1 expect="warning: possible deadlock" expect="a loop of tests"
+// test: status=endless env=CAMPION_DEADLOCK_QUIET_SECONDS=1 expect="warning: possible deadlock" expect="a loop of tests"
 #include "mishap.h"
 
 static void mishap(void) {

@@ -1,5 +1,5 @@
 /* Two ranks both receive first, and each has a second thread */
-// test: status=nonzero flags="--timeout 3" env=CAMPION_DEADLOCK_QUIET_SECONDS=1 expect="warning: possible deadlock" expect="another thread"
+// test: status=endless env=CAMPION_DEADLOCK_QUIET_SECONDS=1 expect="warning: possible deadlock" expect="another thread"
 #define THREADS
 #include <pthread.h>
 #include <unistd.h>

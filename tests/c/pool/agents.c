@@ -1,7 +1,7 @@
 /* Order, locality, fetching ahead, leaving, progress, and calls that are wrong. */
 // test: ranks=4 abi=both
 // test: ranks=4 flags="-launcher fork -hosts a:2,b:2" env=CAMPION_TCP_INTERFACES=lo
-// test: args=late env=CAMPION_DEADLOCK_QUIET_SECONDS=1 flags="-timeout 4" status=nonzero expect="rank 1 and 0 more of its agents"
+// test: args=late env=CAMPION_DEADLOCK_QUIET_SECONDS=1 status=endless expect="rank 1 and 0 more of its agents"
 #include "pool.h"
 
 enum { SIZE = 200000 };

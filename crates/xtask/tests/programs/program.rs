@@ -1,10 +1,12 @@
 //! Compiles and runs one program.
 
 use crate::directive::Run;
+use rustix::process::{Pid, Signal, kill_process};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 pub struct Tree {
     pub root: PathBuf,
@@ -21,15 +23,29 @@ pub struct Program {
 /// The status of a run that `timeout` has ended.
 const KILLED: i32 = 128 + 9;
 
-/// Runs a command to its end, and gives its status and all of its output.
-fn finish(command: &mut Command, log: &Path) -> (i32, String) {
+/// The status of a job that `mpiexec` has ended on SIGTERM.
+const TERMINATED: i32 = 128 + 15;
+
+/// Runs a command to its end, and gives its status and all of its output. Given `last_words`, it
+/// sends SIGTERM once the output has them all.
+fn finish(command: &mut Command, log: &Path, last_words: Option<&[String]>) -> (i32, String) {
     use std::os::unix::process::ExitStatusExt;
     // A file, since a pipe would be held open by any process that is left behind.
     let file = File::create(log).unwrap();
-    let status =
-        command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).status().unwrap();
-    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
-    (code, String::from_utf8_lossy(&fs::read(log).unwrap()).into_owned())
+    let output = || String::from_utf8_lossy(&fs::read(log).unwrap()).into_owned();
+    let mut child =
+        command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+    while let Some(texts) = last_words
+        && child.try_wait().unwrap().is_none()
+    {
+        if texts.iter().all(|text| output().contains(text)) {
+            kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let status = child.wait().unwrap();
+    (status.code().or(status.signal().map(|signal| 128 + signal)).unwrap(), output())
 }
 
 impl Program {
@@ -74,7 +90,7 @@ impl Program {
             .arg(&program)
             .arg("-lm")
             .args(runs.iter().flat_map(|run| &run.cflags));
-        match finish(&mut command, &folder.join("output.log")) {
+        match finish(&mut command, &folder.join("output.log"), None) {
             (0, _) => Ok(program),
             (_, output) => Err(format!("it does not compile:\n{output}")),
         }
@@ -98,10 +114,16 @@ impl Program {
             .env_remove("LD_LIBRARY_PATH");
 
         let start = std::time::Instant::now();
-        let (status, output) = finish(&mut command, &folder.join("output.log"));
+        let last_words = (run.status == "endless").then_some(&run.expect[..]);
+        let (status, output) = finish(&mut command, &folder.join("output.log"), last_words);
+        let is_as_wanted = match &*run.status {
+            "nonzero" => status != 0,
+            "endless" => status == TERMINATED,
+            number => number == status.to_string(),
+        };
         let problem = if status == KILLED && start.elapsed().as_secs() >= run.timeout.parse().unwrap() {
             format!("it did not end within {} seconds", run.timeout)
-        } else if run.status != status.to_string() && (run.status != "nonzero" || status == 0) {
+        } else if !is_as_wanted {
             format!("its status is {status}, not {}", run.status)
         } else if let Some(text) = run.expect.iter().find(|text| !output.contains(*text)) {
             format!("its output lacks {text:?}")
