@@ -21,7 +21,7 @@ pub fn serve_parent() -> io::Result<()> {
     let mut link = Link::to_parent()?;
     let recipient = Recipient::new().map_err(io::Error::other)?;
     link.send(&FromBelow::Hello { release: RELEASE.to_owned(), key: recipient.key });
-    let Setup { host, below, route, secret } = await_setup(&mut link)?;
+    let Some(Setup { host, below, route, secret }) = await_setup(&mut link)? else { return Ok(()) };
     let secret = recipient.open(&secret).map_err(io::Error::other)?;
     // Shorter than the parent's limit: by the time the job goes on without these ranks, they are gone.
     let (patience, limit) = (route.patience, route.patience * 7 / 10);
@@ -60,11 +60,15 @@ pub fn serve_parent() -> io::Result<()> {
     }
 }
 
-fn await_setup(link: &mut Link) -> io::Result<Setup> {
+/// `None` if the parent hangs up first: the job has ended without this host, and the root has said why.
+fn await_setup(link: &mut Link) -> io::Result<Option<Setup>> {
     let deadline = Instant::now() + SETUP_LIMIT;
-    while link.fill() && Instant::now() < deadline {
+    while Instant::now() < deadline {
+        if !link.fill() {
+            return Ok(None);
+        }
         if let Some(FromAbove::Setup(setup)) = link.take()? {
-            return Ok(setup);
+            return Ok(Some(setup));
         }
         link.flush();
         let mut watch = Watch::<Source>::new();

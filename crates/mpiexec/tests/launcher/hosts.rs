@@ -68,6 +68,12 @@ fn a_host_that_cannot_be_reached_is_named() {
 }
 
 #[test]
+fn an_agent_that_comes_after_its_job_has_ended_says_nothing() {
+    let ran = run("mpiexec --agent >/dev/null");
+    assert_eq!((ran.status, &*ran.err), (0, ""));
+}
+
+#[test]
 fn a_dead_or_silent_host_is_named() {
     for (signal, how) in [(Signal::KILL, "SIGKILL"), (Signal::STOP, "no answer")] {
         let job = "env CAMPION_HOST_TIMEOUT=3 mpiexec -launcher fork -hosts a,b rank 1:pid sleep=99";
