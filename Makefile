@@ -7,7 +7,7 @@ ABIS ?= mpich,standard,fortran
 XTASK = cargo run --quiet --package campion-xtask --
 STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage
 
-.PHONY: all install demo test programs conformance mpi4py lint coverage
+.PHONY: all install demo test programs conformance mpi4py applications lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
@@ -45,6 +45,10 @@ conformance: all
 mpi4py:
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
 	@scripts/conformance/run.py --prefix '$(STAGE)' --ranks 2 'mpi4py/*'
+
+# LAMMPS, PETSc, HDF5 and ScaLAPACK, on the optimised build and on MPICH.
+applications: all
+	@scripts/applications.py --prefix '$(STAGE)'
 
 lint:
 	cargo fmt --check
