@@ -37,6 +37,8 @@ def build_wheel(wheel_directory: str, config_settings: object = None, metadata_d
                 wheel.writestr(place, f"INPUT({path.resolve().name})\n")
             else:
                 wheel.write(str(path.resolve()), place)
+        for licence in sorted(ROOT.glob("LICENSE-*")):
+            wheel.write(str(licence), f"{stem}.dist-info/licenses/{licence.name}")
         for file, fields in (("METADATA", metadata), ("WHEEL", layout)):
             wheel.writestr(f"{stem}.dist-info/{file}", "".join(f"{key}: {value}\n" for key, value in fields.items()))
     return name
