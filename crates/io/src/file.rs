@@ -88,6 +88,7 @@ fn size_of(disk: &Disk, path: &Path) -> Result<u64> {
 }
 
 fn together<T>(comm: &Comm, call: &'static str, work: impl AsyncFnOnce(&Team) -> Result<T>) -> Result<T> {
+    comm.engine().block_on(call, comm.check_same_call(call));
     comm.engine().block_on(call, work(&Team::new(comm)?))
 }
 

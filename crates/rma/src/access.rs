@@ -101,6 +101,9 @@ impl Window {
             return Ok(RequestId::SENT);
         }
         let address = self.locate(part, &target)?;
+        if let (Some(loans), Some(data), false) = (&self.loans, access.data(), requested) {
+            loans.note(call, target.rank, data);
+        }
         if part.reach == Reach::Requests {
             return self.send_access(call, access, &target, address, requested);
         }

@@ -80,6 +80,9 @@ impl Window {
 
     #[inline]
     fn flush_ranks(&self, call: &'static str, ranks: std::ops::Range<u32>, remotely: bool) -> Result<()> {
+        if let Some(loans) = &self.loans {
+            loans.settle(self.comm().engine(), call, &ranks);
+        }
         if self.unfenced.load(Relaxed) {
             // With threads, another's stores may be the ones that were noted.
             self.unfenced.store(self.comm().engine().allows_threads(), Relaxed);
@@ -124,7 +127,7 @@ impl Window {
         self.check_no_epoch()?;
         let flushed = self.flush_every(call, true);
         self.epoch.store(if more { FENCED } else { 0 }, Relaxed);
-        self.comm().barrier(call).and(flushed)
+        self.meet(call).and(flushed)
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {

@@ -169,6 +169,7 @@ impl Window {
         let server =
             Mutex::new(by_requests.then(|| home.comm.engine().spawn(crate::server::serve(home.clone()))));
         let (epoch, locks, active, unfenced, next_tag) = Default::default();
-        Ok(Self { home, parts, epoch, locks, active, unfenced, next_tag, server })
+        let loans = home.comm.engine().is_checking().then(Box::default);
+        Ok(Self { home, parts, loans, epoch, locks, active, unfenced, next_tag, server })
     }
 }

@@ -61,6 +61,8 @@ pub struct Window {
     pub(crate) unfenced: AtomicBool,
     pub(crate) next_tag: AtomicU32,
     pub(crate) server: Mutex<Option<RequestId>>,
+    /// Only in check mode.
+    pub(crate) loans: Option<Box<engine::audit::Loans>>,
 }
 
 impl Home {
@@ -170,11 +172,18 @@ impl Window {
         Ok(())
     }
 
+    pub(crate) fn meet(&self, call: &'static str) -> Result<()> {
+        if self.loans.is_some() {
+            self.comm().engine().block_on(call, self.comm().check_same_call(call));
+        }
+        self.comm().barrier(call)
+    }
+
     /// Frees the window together with those of its ranks that have not left.
     pub fn free(&self, call: &'static str) -> Result<()> {
         self.check_no_epoch()?;
         let flushed = self.flush_every(call, true);
-        if self.comm().barrier(call).is_err() {
+        if self.meet(call).is_err() {
             // Shrinking is a barrier among those that remain.
             let _ = self.comm().shrink(call);
         }

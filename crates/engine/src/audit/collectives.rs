@@ -71,6 +71,17 @@ impl Comm {
         self.audit_terms(call, kind_of::<C>(), self.terms_of(operation));
     }
 
+    /// In check mode, ends the job unless all members are in the same collective `call` on a window or file.
+    pub fn check_same_call(&self, call: &str) -> impl Future<Output = ()> + Send + use<> {
+        let comparison =
+            self.engine().is_checking().then(|| self.compare_terms(call, call, Terms::default()));
+        async move {
+            if let Some(comparison) = comparison {
+                comparison.await;
+            }
+        }
+    }
+
     /// On an intercommunicator only the kind is compared, within each side.
     fn terms_of(&self, operation: &impl Collective) -> Terms {
         if self.local_side().is_some() { Terms::default() } else { operation.terms() }

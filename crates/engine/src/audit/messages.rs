@@ -33,7 +33,7 @@ struct Record {
     could_be_buffered: bool,
 }
 
-fn digest(buffer: &Buffer) -> u64 {
+pub(super) fn digest(buffer: &Buffer) -> u64 {
     let (mut hasher, mut chunk) = (DefaultHasher::new(), [0; 4096]);
     for offset in (0..buffer.len()).step_by(chunk.len()) {
         let chunk = &mut chunk[..(buffer.len() - offset).min(4096)];

@@ -4,6 +4,7 @@
 //! program's then waits for its receive, and every blocking collective for all ranks, as the standard allows.
 
 mod collectives;
+mod loans;
 mod messages;
 
 use std::cell::Cell;
@@ -11,6 +12,7 @@ use std::cell::Cell;
 use bootstrap::Report;
 pub use collectives::Terms;
 use datatype::{Buffer, Elements};
+pub use loans::Loans;
 pub(crate) use messages::Audit;
 
 use crate::protocol::Core;

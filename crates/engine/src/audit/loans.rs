@@ -1,0 +1,39 @@
+//! Buffers that one-sided operations have read from, which must stay as they are until those complete.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use datatype::Buffer;
+
+use super::messages::digest;
+use crate::Engine;
+
+struct Loan {
+    call: &'static str,
+    target: u32,
+    buffer: Buffer,
+    digest: u64,
+}
+
+#[derive(Default)]
+pub struct Loans(Mutex<Vec<Loan>>);
+
+impl Loans {
+    #[cold]
+    pub fn note(&self, call: &'static str, target: u32, buffer: &Buffer) {
+        let loan = Loan { call, target, buffer: buffer.clone(), digest: digest(buffer) };
+        self.0.lock().unwrap().push(loan);
+    }
+
+    /// For `completion`, a call that completes the operations on `targets`.
+    #[cold]
+    pub fn settle(&self, engine: &Engine, completion: &str, targets: &Range<u32>) {
+        let due: Vec<_> =
+            self.0.lock().unwrap().extract_if(.., |loan| targets.contains(&loan.target)).collect();
+        for Loan { call, target, .. } in due.into_iter().filter(|loan| digest(&loan.buffer) != loan.digest) {
+            engine.lock().find(format!(
+                "the buffer of {call} to rank {target} was changed before {completion} completed it"
+            ));
+        }
+    }
+}
