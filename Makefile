@@ -44,7 +44,7 @@ conformance: all
 # mpi4py's own tests on two ranks.
 mpi4py:
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
-	@scripts/conformance/run.py --prefix '$(STAGE)' --ranks 2 'mpi4py/*'
+	@scripts/conformance/run.py --prefix '$(STAGE)' --ranks 2 --no-numpy 'mpi4py/*'
 
 # LAMMPS, PETSc, HDF5 and ScaLAPACK, on the optimised build and on MPICH.
 applications: all

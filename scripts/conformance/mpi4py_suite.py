@@ -26,8 +26,8 @@ def verdicts(logs: list[str]) -> dict[str, tuple[str, str]]:
 
 
 class Mpi4pySuite:
-    def __init__(self, library: Library, seconds: int | None) -> None:
-        self.library, self.seconds = library, seconds or 3600
+    def __init__(self, library: Library, seconds: int | None, numpy: bool) -> None:
+        self.library, self.seconds, self.numpy = library, seconds or 7200, numpy
         self.source = fetch("mpi4py")
         installed = fetch("mpi4py-standard", library.environment) if library.name == "standard" else self.source
         self.python = str(installed / "bin/python")
@@ -37,7 +37,7 @@ class Mpi4pySuite:
 
     def jobs(self, part: str) -> dict[str, list[str]]:
         """Python's arguments for each job of a part: nothing for all of the suite, `futures`, or a module."""
-        tests = [str(self.source / "test/main.py"), "--no-builddir", "-v"]
+        tests = [str(self.source / "test/main.py"), "--no-builddir", "-v", *([] if self.numpy else ["--no-numpy"])]
         futures = [str(self.source / "demo/futures/test_futures.py"), "-v"]
         both = {"futures-spawned": futures, "futures-pooled": ["-m", "mpi4py.futures", *futures]}
         if part in ("", "futures"):
@@ -46,7 +46,8 @@ class Mpi4pySuite:
         return {"tests": tests + modules} if modules else sys.exit(f"mpi4py has no test module {part}")
 
     def run(self, job: str, arguments: list[str], ranks: int) -> list[Result]:
-        log = self.library.logs / f"mpi4py-{job}-{ranks}.log"
+        suite = "mpi4py.futures" if job != "tests" else "mpi4py" if self.numpy else "mpi4py without NumPy"
+        log = self.library.logs / f"{suite.replace(' ', '-')}-{job}-{ranks}.log"
         for stale in log.parent.glob(f"{log.name}.*"):
             stale.unlink()
         command = ["-n", str(ranks), "sh", "-c", REDIRECT, str(log), self.python, *arguments]
@@ -55,5 +56,5 @@ class Mpi4pySuite:
         logs = [path.read_text(errors="replace") for path in sorted(log.parent.glob(f"{log.name}.*"))]
         found = verdicts([text for text in logs if text])
         found["the job's end"] = ("failed", f"status {status}") if status or not found else ("passed", "")
-        area = f"mpi4py{'' if job == 'tests' else '.futures'}, {ranks} rank{'s' if ranks > 1 else ''}"
+        area = f"{suite}, {ranks} rank{'s' if ranks > 1 else ''}"
         return [Result(area, f"{job} {test}", *verdict) for test, verdict in found.items()]

@@ -38,7 +38,7 @@ def jobs(library: Library, arguments: argparse.Namespace) -> Iterator[Job]:
     parts, ranks = EVERYTHING[library.name]
     for part in arguments.parts or parts:
         if part.split("/")[0] == "mpi4py":
-            python = Mpi4pySuite(library, arguments.timeout)
+            python = Mpi4pySuite(library, arguments.timeout, not arguments.no_numpy)
             for count in arguments.ranks or ranks:
                 for name, command in python.jobs(part.partition("/")[2]).items():
                     yield partial(python.run, name, command, count)
@@ -71,6 +71,7 @@ def main() -> int:
     parser.add_argument("-n", "--ranks", action="append", type=int, help="for mpi4py; may be repeated")
     parser.add_argument("-j", "--jobs", type=int, default=1, help="tests to run at once")
     parser.add_argument("-t", "--timeout", type=int, help="seconds for each test, in place of its own limit")
+    parser.add_argument("--no-numpy", action="store_true", help="mpi4py on plain arrays only: five times faster")
     parser.add_argument("--dtp", action="store_true", help="add MPICH's long lists of datatype combinations")
     parser.add_argument("--table", action="store_true", help="run nothing")
     arguments = parser.parse_args()
