@@ -24,12 +24,20 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
         ))
     })?;
     channel.send(&Request::Join { release: RELEASE.to_owned(), member }, &[]).context(LOST)?;
-    let Welcome { world, secret, appnum, cores_each, first_cpu } = match channel.receive().context(LOST)? {
-        Reply::Welcome(welcome) => welcome,
-        Reply::SeatTaken => return Ok(None),
-        other => return Err(refusal(other)),
+    let Welcome { world, secret, appnum, cores_each, first_cpu, traced } =
+        match channel.receive().context(LOST)? {
+            Reply::Welcome(welcome) => welcome,
+            Reply::SeatTaken => return Ok(None),
+            other => return Err(refusal(other)),
+        };
+    let [board, segment] = if traced {
+        let [board, segment, journal] = channel.take_files()?;
+        journal::start(journal, journal::Process { job: world.id, rank: member.rank })
+            .context("cannot map the memory for the trace; lower CAMPION_TRACE_MEMORY")?;
+        [board, segment]
+    } else {
+        channel.take_files()?
     };
-    let [board, segment] = channel.take_files()?;
     let board = Board::open(board).context("cannot map the memory shared with mpiexec")?;
 
     if let Some(cpu) = first_cpu {

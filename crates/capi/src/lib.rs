@@ -14,6 +14,7 @@ pub mod errors;
 pub mod fortran;
 pub mod handles;
 pub mod names;
+pub mod tracing;
 
 // The chapters of the standard.
 mod check;

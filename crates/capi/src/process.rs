@@ -96,7 +96,10 @@ pub(crate) fn describe(info: &Info) {
 }
 
 fn initialize(level: ThreadLevel) -> Result {
-    let (session, world, own) = engine::Session::open_world(start()?)?;
+    let engine = start()?;
+    // Its export could not know yet whether the job is traced.
+    let _call = journal::enter("MPI_Init", || None);
+    let (session, world, own) = engine::Session::open_world(engine)?;
     let handler = HandlerSlot::new(handlers::initial());
     let session = Arc::new(Session::new(session, handler.clone(), level));
     Communicator::new(world, session.clone(), handler.clone()).predefine(ABI.MPI_COMM_WORLD);

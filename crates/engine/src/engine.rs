@@ -106,6 +106,9 @@ impl Engine {
         if checking {
             core.start_audit();
         }
+        if journal::is_on() {
+            core.start_tracing();
+        }
         let ringer = Ringer { board: job.board.clone(), seat: job.local_rank() };
         Arc::new(Self {
             core: BiasedLock::new(core),
@@ -143,6 +146,11 @@ impl Engine {
         self.checking
     }
 
+    /// Whether calls and messages are being recorded.
+    pub fn is_traced(&self) -> bool {
+        journal::is_on()
+    }
+
     /// Shows a warning, once however many ranks give it.
     pub fn warn(&self, text: String) {
         self.job.launcher.report(bootstrap::Report::Warning(text));
@@ -175,6 +183,7 @@ impl Engine {
     ) -> Result<(crate::RequestId, std::thread::JoinHandle<()>)> {
         let (engine, stop) = (self.clone(), self.external());
         let body = move || {
+            journal::mark_helper_thread();
             engine.own_threads.fetch_add(1, Ordering::Relaxed);
             engine.drive(stop);
             engine.own_threads.fetch_sub(1, Ordering::Relaxed);

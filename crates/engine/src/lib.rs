@@ -26,6 +26,7 @@ mod session;
 mod status;
 mod task;
 pub mod topology;
+mod tracing;
 mod vigil;
 mod wait;
 
@@ -36,6 +37,7 @@ pub use construct::Resource;
 pub use engine::Engine;
 pub use error::{Class, Error, Result};
 pub use group::{Group, Likeness};
+pub use journal::mark_helper_thread;
 pub use mailbox::{Delivery, Mailbox};
 pub use p2p::Mode;
 pub use partitioned::{PartitionedReceive, PartitionedSend};

@@ -69,6 +69,7 @@ impl Comm {
     #[inline(never)]
     fn send_and_wait(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> Result<()> {
         let call = if mode == Mode::Standard { "MPI_Send" } else { "MPI_Ssend" };
+        let _call = self.traced(call);
         let id = self.engine().start_send(&self.sending(0, dest, tag), buffer, mode.flags() | flag::BLOCKING);
         self.engine().wait_owned(call, id).into_result().map(drop)
     }
@@ -88,6 +89,7 @@ impl Comm {
 
     #[inline(never)]
     fn start_send(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> RequestId {
+        let _call = self.traced("MPI_Isend");
         self.engine().start_send(&self.sending(0, dest, tag), buffer, mode.flags())
     }
 
@@ -104,6 +106,7 @@ impl Comm {
 
     #[inline(never)]
     fn post_and_wait(&self, buffer: &Buffer, source: u32, tag: u32) -> Outcome {
+        let _call = self.traced("MPI_Recv");
         let id = self.engine().start_receive(&self.posting(0, source, tag), buffer, flag::BLOCKING);
         self.engine().wait_owned("MPI_Recv", id)
     }
@@ -116,12 +119,14 @@ impl Comm {
 
     #[inline(never)]
     fn start_receive(&self, buffer: &Buffer, source: u32, tag: u32) -> Result<RequestId> {
+        let _call = self.traced("MPI_Irecv");
         self.check_source(source, tag)?;
         Ok(self.engine().start_receive(&self.posting(0, source, tag), buffer, 0))
     }
 
     /// Sends and receives at once. Each of `to` and `from` is a rank and a tag.
     pub fn sendrecv(&self, data: &Buffer, to: (u32, u32), into: &Buffer, from: (u32, u32)) -> Outcome {
+        let _call = self.traced("MPI_Sendrecv");
         let send = match self
             .check_source(from.0, from.1)
             .and_then(|()| self.isend(data, to.0, to.1, Mode::Standard))

@@ -37,6 +37,10 @@ pub enum Order {
     Signal(i32),
     /// Asks the ranks that wait to say for what.
     Inquire(u32),
+    /// Asks for the next piece of a journal.
+    NextPiece,
+    /// Asks for the host's time, at this time of the root's.
+    TellTime(u64),
     /// Ends the agents.
     Finish,
 }
@@ -57,6 +61,8 @@ pub struct Start {
     pub redirect: bool,
     pub binding: Option<Binding>,
     pub input: Input,
+    /// Whether each rank keeps a journal, and with how many bytes for events.
+    pub journal: Option<u64>,
 }
 
 /// Who reads the launcher's standard input.
@@ -87,6 +93,7 @@ pub enum Up {
     /// A rank has ended with no session open, though its wrapper may go on.
     Left(Member),
     Ended(Member, Ending),
+    Observed(Observation),
     /// A world has no process and no output left on a host.
     Done {
         world: u32,
@@ -103,6 +110,24 @@ pub enum Up {
         hosts: Vec<HostId>,
         how: String,
         ever_reached: bool,
+    },
+}
+
+/// For the trace and the profile.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Observation {
+    /// A rank has left a journal. This comes before its world is done.
+    Coming(Member),
+    Piece {
+        member: Member,
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+        is_last: bool,
+    },
+    Time {
+        host: HostId,
+        asked: u64,
+        there: u64,
     },
 }
 

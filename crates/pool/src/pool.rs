@@ -93,7 +93,10 @@ impl Pool {
         let shared = Shared::new(Agent::new(me, founders, greeting, protection, store));
         let (for_thread, session) = (shared.clone(), session.clone());
         let thread = std::thread::Builder::new().name("campion-pool".to_owned());
-        let service = thread.spawn(move || service::run(&for_thread, &session, pass));
+        let service = thread.spawn(move || {
+            engine::mark_helper_thread();
+            service::run(&for_thread, &session, pass)
+        });
         let service =
             service.map_err(|cause| Error::Other(format!("cannot start the pool's thread: {cause}")))?;
         let pool = Self { shared, service: Some(service), pass, options, summary: None };

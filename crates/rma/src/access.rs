@@ -142,7 +142,7 @@ impl Window {
             .get(rank as usize)
             .filter(|part| part.reach == Reach::Mapped && self.is_open(part) && (size == 4 || size == 8))?;
         let start = usize::try_from(displacement).ok()?.checked_mul(part.unit)?;
-        if start.checked_add(size)? > part.memory.len || self.comm().engine().job().survive {
+        if start.checked_add(size)? > part.memory.len || self.is_watched {
             return None;
         }
         let address = part.memory.address + start;

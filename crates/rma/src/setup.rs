@@ -170,6 +170,7 @@ impl Window {
             Mutex::new(by_requests.then(|| home.comm.engine().spawn(crate::server::serve(home.clone()))));
         let (epoch, locks, active, unfenced, next_tag) = Default::default();
         let loans = home.comm.engine().is_checking().then(Box::default);
-        Ok(Self { home, parts, loans, epoch, locks, active, unfenced, next_tag, server })
+        let is_watched = home.comm.engine().job().survive || home.comm.engine().is_traced();
+        Ok(Self { home, parts, loans, epoch, locks, active, unfenced, next_tag, is_watched, server })
     }
 }

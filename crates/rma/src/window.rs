@@ -60,6 +60,8 @@ pub struct Window {
     /// There have been plain stores or loads since the last fence.
     pub(crate) unfenced: AtomicBool,
     pub(crate) next_tag: AtomicU32,
+    /// The job is traced, or must survive a death, so no call may take a shortcut.
+    pub(crate) is_watched: bool,
     pub(crate) server: Mutex<Option<RequestId>>,
     /// Only in check mode.
     pub(crate) loans: Option<Box<engine::audit::Loans>>,

@@ -40,6 +40,8 @@ declare! {
         "For testing: makes a software provider demand what InfiniBand demands, with very short queues.";
     CHECK: Kind::Switch, "0",
         "Looks for mistakes in the program's use of MPI, as `mpiexec --check` does.";
+    TRACE_MEMORY: Kind::Number, "16M",
+        "The memory in which each rank keeps events for `mpiexec --trace`. When it is full, those from the middle of the run are dropped.";
     DEADLOCK: Kind::Choice(&["end", "warn", "off"]), "end",
         "What a proven deadlock does: `end` the job with a report, only `warn`, or nothing. `off` also silences the warning of a possible one.";
     DEADLOCK_QUIET_SECONDS: Kind::Number, "10",

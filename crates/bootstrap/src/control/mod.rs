@@ -129,4 +129,6 @@ pub struct Welcome {
     pub cores_each: usize,
     /// A core that no other rank starts on.
     pub first_cpu: Option<u32>,
+    /// Whether a third descriptor comes, for a journal.
+    pub traced: bool,
 }

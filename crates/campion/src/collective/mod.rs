@@ -35,6 +35,7 @@ impl Comm {
 impl Call<'_> {
     #[inline]
     fn run(self, operation: &impl Collective) -> Result<()> {
+        let _call = self.comm.traced(self.name);
         Ok(without_unwinding(|| self.comm.run(self.name, operation))?)
     }
 

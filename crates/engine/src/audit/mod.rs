@@ -40,9 +40,7 @@ pub fn message(call: &'static str, elements: &Elements) -> Buffer {
 impl Core {
     pub(crate) fn start_audit(&mut self) {
         self.audit = Some(Box::default());
-        self.links.add_detours(1);
-        // Operations take their slower way once anything has departed.
-        self.departures += 1;
+        self.avoid_shortcuts();
     }
 
     /// The job goes on, but ends with a status that is not 0.

@@ -55,7 +55,10 @@ impl Core {
         self.slots.unblocked = false;
         let mut left = most;
         while left > 0 {
-            left -= self.read_cells(*peer, receiver, left - 1) + 1;
+            if self.tracer.is_none() {
+                left -= self.read_cells(*peer, receiver, left - 1);
+            }
+            left -= 1;
             let read = receiver.receive(|frame| {
                 self.on_frame(*peer, frame);
                 true
@@ -163,6 +166,7 @@ impl Core {
             (Kind::Oldest, ..) => self.on_oldest(peer, header.send),
             (Kind::Accept, ..) => self.on_accept(peer, &envelope, send),
             (Kind::Label, ..) => self.on_label(peer, header.send, header.receive, body),
+            (Kind::Excuse, ..) => self.on_excuse(peer, &header),
             (Kind::Hello, ..) => self.on_hello(peer),
             (Kind::Welcome, ..) => self.links.peer(peer).welcomed = true,
             (Kind::Goodbye, ..) => self.on_goodbye(peer, len == 1),

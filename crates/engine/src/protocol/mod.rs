@@ -70,6 +70,7 @@ pub(crate) struct Core {
     /// Counts changes of other processes' states, and revocations.
     pub departures: u32,
     pub audit: Option<Box<crate::audit::Audit>>,
+    pub tracer: Option<Box<crate::tracing::Tracer>>,
     pub vigil: crate::vigil::Vigil,
     pub damage: revocation::Damage,
     inbound: Vec<(PeerId, shm::Receiver)>,
@@ -101,6 +102,7 @@ impl Core {
             polls: 0,
             departures: 0,
             audit: None,
+            tracer: None,
             vigil: crate::vigil::Vigil::default(),
             damage: revocation::Damage::default(),
             inbound: Vec::new(),
@@ -114,6 +116,13 @@ impl Core {
             unpolled: 0,
             job,
         }
+    }
+
+    /// From now on every message takes the long way, where it can be examined.
+    pub fn avoid_shortcuts(&mut self) {
+        self.links.add_detours(1);
+        // Operations take their slower way once anything has departed.
+        self.departures += 1;
     }
 
     /// Does a bounded share of the work that is ready, and says whether there was any.
@@ -145,6 +154,9 @@ impl Core {
     pub fn end(&mut self, id: RequestId, error: Option<Error>) {
         if self.audit.is_some() {
             self.audit_end(id);
+        }
+        if self.tracer.is_some() {
+            self.trace_headway(id);
         }
         let slot = &mut self.slots[id];
         if let Some(error) = error {

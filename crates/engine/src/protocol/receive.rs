@@ -339,6 +339,9 @@ impl Core {
             return self.refuse_on(context, &message);
         }
         self.charge(message.peer, message.memory());
+        if let Some(tracer) = &mut self.tracer {
+            tracer.unexpected = Some(message.peer);
+        }
         self.contexts.matcher(context).unexpected.push(message.key().0, message);
         self.slots.wake_watchers();
     }
@@ -411,6 +414,9 @@ impl Core {
             slot.error = ends_inside_element(message, &slot.buffer, slot.context);
         }
         self.count_received(len);
+        if self.tracer.is_some() {
+            self.trace_match(id);
+        }
         len
     }
 }

@@ -69,7 +69,11 @@ impl Core {
         if self.audit.is_some() {
             self.audit_send(id);
         }
-        if self.departures != 0 && self.settle_revoked(id) {
+        let is_eventful = self.departures != 0;
+        if is_eventful {
+            self.trace_send(id);
+        }
+        if is_eventful && self.settle_revoked(id) {
         } else if self.departure(peer, session).is_some() {
             self.settle_send(id);
         } else if self.links.peer(peer).route == Route::Own {

@@ -68,13 +68,16 @@ pub enum Kind {
     Accept,
     /// In check mode, comes before `send`: its signature as `receive`, and words for it.
     Label,
+    /// When traced, comes before a collective's message: rank `source` of job `offset` has delayed
+    /// the sender by `len` nanoseconds.
+    Excuse,
 }
 
-const KINDS: [Kind; 23] = {
+const KINDS: [Kind; 24] = {
     use Kind::*;
     [
         Eager, More, Offer, Poison, Ask, Data, Share, Placed, Taken, Refused, Retract, Retracted, Hello,
-        Welcome, Goodbye, Revoke, Pause, Resume, Want, Proposal, Oldest, Accept, Label,
+        Welcome, Goodbye, Revoke, Pause, Resume, Want, Proposal, Oldest, Accept, Label, Excuse,
     ]
 };
 

@@ -64,6 +64,7 @@ impl Engine {
         }
         let (mut pace, mut rest) = (Pace::default(), Rest::default());
         let mut departures_seen = 0;
+        let traced = core.tracer.is_some().then(|| core.trace_wait(wait));
         let result = loop {
             let mut moved = core.poll();
             if !moved && self.takes_turns() && !core.keeps_turn(&mut pace.idle) {
@@ -98,6 +99,9 @@ impl Engine {
             }
         };
         rest.leave(&mut core);
+        if let Some(call) = traced {
+            core.trace_wait_end(&wait.goal, call);
+        }
         result
     }
 

@@ -1,5 +1,6 @@
 //! A host's agent: it starts the host's ranks, answers them, and tells the root what they do.
 
+mod courier;
 mod image;
 mod linkage;
 mod rank;
@@ -15,9 +16,10 @@ use bootstrap::control::{Channel, Member, RELEASE, Reply, Request, socket_addres
 use rustix::process::Signal;
 
 use crate::node::{self, Outbox};
-use crate::protocol::{HostId, Order, Start, Up};
+use crate::protocol::{HostId, Observation, Order, Start, Up};
 use crate::system::{Watch, allow_descriptors};
 use crate::{Error, Result};
+use courier::Courier;
 use streams::{Credit, Feeder};
 use world::LocalWorld;
 
@@ -63,12 +65,13 @@ pub struct Agent {
     worlds: BTreeMap<u32, LocalWorld>,
     credit: Credit,
     feeder: Feeder,
+    courier: Courier,
 }
 
 impl Agent {
     pub fn new(host: HostId, secret: [u8; 32]) -> Self {
-        let (callers, worlds, credit, feeder) = Default::default();
-        Self { host, secret, door: None, callers, calls: 0, worlds, credit, feeder }
+        let (callers, worlds, credit, feeder, courier) = Default::default();
+        Self { host, secret, door: None, callers, calls: 0, worlds, credit, feeder, courier }
     }
 
     pub fn obey(&mut self, order: Order, outbox: &mut Outbox) {
@@ -103,6 +106,12 @@ impl Agent {
             Order::Credit(bytes) => self.credit.refund(bytes),
             Order::Signal(signal) => self.signal(signal),
             Order::Inquire(number) => self.worlds.values().for_each(|world| world.inquire(number)),
+            Order::NextPiece => self.courier.is_away = false,
+            Order::TellTime(asked) => outbox.push_back(Up::Observed(Observation::Time {
+                host: self.host,
+                asked,
+                there: journal::now(),
+            })),
             Order::Finish => self.worlds.clear(),
         }
     }
@@ -202,11 +211,12 @@ impl Agent {
     pub fn tick(&mut self, outbox: &mut Outbox) {
         self.feeder.write(outbox);
         self.worlds.retain(|&number, world| {
-            let done = world.tick(&mut self.credit, outbox);
+            let done = world.tick(&mut self.credit, &mut self.courier, outbox);
             if done {
                 outbox.push_back(Up::Done { world: number, host: self.host });
             }
             !done
         });
+        self.courier.tick(outbox);
     }
 }

@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use bootstrap::control::{Channel, Member};
+use journal::Journal;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, getpgid, kill_process, pidfd_open};
@@ -42,6 +43,7 @@ pub struct Rank {
     pub appnum: u32,
     pub taps: [Tap; 2],
     pub channel: Option<Channel>,
+    pub journal: Option<Journal>,
     /// Whether its fate has gone to the root.
     reported: bool,
     pid: Pid,
@@ -63,6 +65,7 @@ impl Rank {
             appnum,
             taps,
             channel,
+            journal: None,
             reported,
             pid,
             joined,

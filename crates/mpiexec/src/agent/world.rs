@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 
 use board::{Board, State};
 use bootstrap::control::{Channel, Member, News, Reply, Request, Ticket, Welcome, World};
+use journal::Journal;
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::courier::Courier;
 use super::rank::{Rank, Source};
 use super::streams::{Credit, Feeder, Tap};
 use super::{Trouble, image, topology};
@@ -38,6 +40,7 @@ pub struct LocalWorld {
     /// By seat.
     ranks: Vec<Rank>,
     cores_each: usize,
+    journal_bytes: Option<u64>,
     first_cpus: Vec<u32>,
     /// `None` for an address that the root has been asked for.
     pub addresses: BTreeMap<u32, Option<Vec<u8>>>,
@@ -106,6 +109,7 @@ impl LocalWorld {
             files,
             ranks,
             cores_each,
+            journal_bytes: start.journal,
             first_cpus: if spread { topology::cpus_from_here() } else { Vec::new() },
             addresses: BTreeMap::new(),
             linger_until: None,
@@ -156,14 +160,25 @@ impl LocalWorld {
                 format!("rank {rank} has already ended; give each MPI program an mpiexec of its own"),
             ),
             Some(seat) => {
+                let created = self.journal_bytes.map(|bytes| Journal::create(bytes as usize)).transpose();
+                let (journal, journal_file) = match created {
+                    Ok(created) => created.unzip(),
+                    Err(cause) => {
+                        let reason =
+                            format!("cannot make room for the trace: {cause}; lower CAMPION_TRACE_MEMORY");
+                        return drop(channel.send(&Reply::Refused(reason), &[]));
+                    }
+                };
+                self.ranks[seat].journal = journal;
                 let welcome = Welcome {
                     world: self.world.clone(),
                     secret,
                     appnum: self.ranks[seat].appnum,
                     cores_each: self.cores_each,
                     first_cpu: self.first_cpus.get(seat).copied(),
+                    traced: journal_file.is_some(),
                 };
-                let files = self.files.each_ref().map(AsFd::as_fd);
+                let files: Vec<_> = self.files.iter().chain(&journal_file).map(AsFd::as_fd).collect();
                 return self.ranks[seat].join(channel, self.group, |channel| {
                     // If this fails the process has died, which its handle will tell.
                     let _ = channel.send(&Reply::Welcome(welcome), &files);
@@ -255,7 +270,7 @@ impl LocalWorld {
     }
 
     /// Reports ranks that have ended, and says whether the world is done with this host.
-    pub fn tick(&mut self, credit: &mut Credit, outbox: &mut Outbox) -> bool {
+    pub fn tick(&mut self, credit: &mut Credit, courier: &mut Courier, outbox: &mut Outbox) -> bool {
         let lingered = self.linger_until.is_some_and(|until| until <= Instant::now());
         for seat in 0..self.ranks.len() {
             let in_session = self.in_session(seat);
@@ -265,6 +280,13 @@ impl LocalWorld {
                 rank.taps.iter_mut().for_each(|tap| tap.drain(rank.member, credit, outbox));
             }
             outbox.extend(ending.map(|ending| Up::Ended(rank.member, ending)));
+            let has_left = !rank.holds_seat();
+            if let Some(mut journal) = rank.journal.take_if(|_| has_left) {
+                if in_session {
+                    journal.cut_short();
+                }
+                courier.accept(rank.member, journal, outbox);
+            }
         }
         if self.running() > 0 {
             return false;

@@ -1,7 +1,7 @@
 //! Every flag of `mpiexec`, declared once for parsing, help, the manual page and completion.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::parser::{Command, Parser, timeout};
 use crate::plan::{Spread, hostfile, parse_count};
@@ -92,6 +92,12 @@ flags! {
         |p| p.value().map(|names| p.set(&settings::TCP_INTERFACES, names))?;
     ["--check"] "" "Look for mistakes in the program's use of MPI."
         |p| p.set(&settings::CHECK, "1");
+    ["--trace"] "FILE" "Write a trace of the ranks' calls and messages to FILE, for Perfetto."
+        |p| p.options.wishes.trace = Some(output_file(p)?);
+    ["--profile"] "" "At the end, show the time by call and by rank, and who kept whom waiting."
+        |p| p.options.wishes.profile = true;
+    ["--report"] "FILE" "Write that profile to FILE as one HTML page, with a heat map of the traffic between ranks."
+        |p| p.options.wishes.report = Some(output_file(p)?);
 
     ["--oversubscribe", "--allow-run-as-root", "--use-hwthread-cpus", "-q", "--quiet"] "" "Accepted; Campion needs none of them."
         |_| {};
@@ -133,6 +139,14 @@ fn pass_only(parser: &mut Parser) -> Result<()> {
         .extend(std::env::vars_os().filter(|(name, _)| names.split(',').any(|named| name == named)));
     parser.options.forward_environment = false;
     Ok(())
+}
+
+fn output_file(parser: &mut Parser) -> Result<PathBuf> {
+    let name = parser.value()?;
+    if name.as_encoded_bytes().starts_with(b"-") {
+        refuse!("the name of the file to write must come next, but {name:?} does");
+    }
+    Ok(name.into())
 }
 
 fn reach(name: &str) -> Result<Reach> {

@@ -139,6 +139,7 @@ pub struct Options {
     pub survive: bool,
     pub timeout: Option<Duration>,
     pub universe_size: Option<u32>,
+    pub wishes: profile::Wishes,
 }
 
 impl Default for Options {
@@ -156,6 +157,7 @@ impl Default for Options {
             survive: settings::SURVIVE.is_on(),
             timeout: None,
             universe_size: None,
+            wishes: profile::Wishes::default(),
         }
     }
 }

@@ -62,6 +62,10 @@ impl Hosts {
         id
     }
 
+    pub fn count(&self) -> HostId {
+        self.names.len() as HostId
+    }
+
     pub fn full_name(&self, host: HostId) -> &str {
         &self.names[host as usize]
     }

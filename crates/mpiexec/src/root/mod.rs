@@ -5,6 +5,7 @@ mod dynamic;
 mod hosts;
 mod input;
 mod news;
+mod observer;
 mod output;
 mod stalls;
 mod verdict;
@@ -24,6 +25,7 @@ use crate::{Error, Result};
 pub use dynamic::Patron;
 use hosts::{HERE, Hosts};
 use input::Keyboard;
+use observer::Observer;
 use output::Output;
 pub use stalls::status;
 use worlds::Roster;
@@ -60,6 +62,7 @@ struct Root {
     warned: HashSet<String>,
     stalls: stalls::Stalls,
     desk: status::Desk,
+    observer: Option<Observer>,
     outcome: Outcome,
     /// Under `--survive`, the status in case no rank ends well.
     first_death: Option<u8>,
@@ -84,6 +87,7 @@ pub fn run(
         node: Node::new(HERE, secret, Branches::new(hosts.route(&options)?, secret)),
         output: Output::new(options.label.clone()),
         time_limit: options.timeout.and_then(|limit| Instant::now().checked_add(limit)),
+        observer: Observer::open(&options.wishes, &programs)?,
         options,
         hosts,
         worlds: Vec::new(),
@@ -111,8 +115,14 @@ pub fn run(
     });
     root.patron = None;
     root.time_limit = None;
+    root.gather_journals(signals);
+    let observer = root.observer.take();
     root.order(None, Order::Finish);
     root.output.finish();
+    if let Some(observer) = observer {
+        root.run_until(signals, |root| root.node.branches.is_bare());
+        root.show_run(observer, signals);
+    }
     root.run_until(signals, |root| {
         let written = root.output.console.is_idle() || root.give_up.is_some_and(|at| at <= Instant::now());
         written && root.node.branches.is_bare()
@@ -143,6 +153,7 @@ impl Root {
             watch.until(self.next_signal.map(|(at, _)| at));
             watch.until(self.time_limit);
             watch.until(self.stalls.deadline());
+            watch.until(self.observer.as_ref().and_then(Observer::deadline));
             self.desk.watch(&mut watch);
             watch.until(
                 self.give_up.filter(|_| !self.output.console.is_idle() && self.node.branches.is_bare()),
@@ -176,6 +187,7 @@ impl Root {
         }
         self.review_stalls(now);
         self.answer_askers(now);
+        self.tend_observer(now);
         loop {
             self.node.tick();
             let quiet = self.node.outbox.is_empty();

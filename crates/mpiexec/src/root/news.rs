@@ -30,6 +30,7 @@ impl Root {
             }
             Up::Left(member) => self.mark(member, Fate::Exited),
             Up::Ended(member, ending) => self.ended(member, ending),
+            Up::Observed(observation) => self.observe(observation),
             Up::Done { world, host } => drop(self.worlds[world as usize].busy.remove(&host)),
             Up::Trouble { world, status, message } => self.miscarry(world, status, message),
             Up::Lost { hosts, how, ever_reached } => self.lost(&hosts, &how, ever_reached),
@@ -87,6 +88,7 @@ impl Root {
     fn ended(&mut self, member: Member, ending: Ending) {
         self.worlds[member.world as usize].ended[member.rank as usize] = true;
         self.stalls.forget(member);
+        self.observer.iter_mut().for_each(|observer| observer.note_end(member, Verdict::of(ending).death));
         self.output.release(member);
         let Roster { spawned, miscarried, .. } = &self.worlds[member.world as usize];
         if self.stopping || miscarried.is_some() {

@@ -97,7 +97,7 @@ impl Root {
             && !spawned
             && hosts != [HERE]
             && !self.node.branches.carries_environment();
-        let start = Start {
+        let mut start = Start {
             number: self.worlds.len() as u32,
             world,
             programs,
@@ -107,7 +107,9 @@ impl Root {
             binding: self.options.binding.filter(|_| !spawned),
             input: reader.map_or(Input::Nobody, |rank| self.route_input(rank, by_rank[rank as usize])),
             hosts,
+            journal: None,
         };
+        self.observer.iter_mut().for_each(|observer| observer.add_world(&mut start));
         self.output.add_world(start.number, &start.world);
         self.worlds.push(Roster {
             id: start.world.id,

@@ -3,6 +3,7 @@
 //! Only the `PMPI_` name is defined here; the link step adds the `MPI_` name as an alias. The
 //! exports are `extern "C"`, so a panic ends the process and never unwinds into the caller.
 
+use super::traced::is_traced;
 use crate::bodies::Bodies;
 use crate::{Abi, Direction, Function, Kind, Parameter, functions};
 
@@ -11,6 +12,7 @@ use capi::Handle;
 use capi::args::{self, Argument};
 use capi::errors::{self, Blame};
 use capi::handles::Kind;
+use capi::tracing;
 use std::ffi::c_int;
 ";
 
@@ -148,8 +150,22 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
             "#[allow(unused_unsafe, non_snake_case)] pub unsafe extern \"C\" fn {prefix}{name}({signature}) -> {result} {{ unsafe {{\n  {code}\n}} }}\n"
         )
     };
-    let Some(express) = express else { return format!("#[unsafe(no_mangle)] {}", define("P", &code)) };
     let (values, names) = (each(&|_, _, value| value + ", "), each(&|name, _, _| format!("{name}, ")));
-    let quick = format!("if {express}({values}).is_some() {{ 0 }} else {{ general_{name}({names}) }}");
-    format!("#[inline(never)] {}#[unsafe(no_mangle)] {}", define("general_", &code), define("P", &quick))
+    // Each layer ends in a jump to the next, so none saves a register for another's sake.
+    let (mut inner, mut code) = (String::new(), code);
+    if is_traced(function) {
+        let is_comm = |it: &&Parameter| it.kind == Kind::Handle("Comm") && it.direction == Direction::In;
+        let comm = function.parameters.iter().find(is_comm);
+        let comm = comm.map_or("capi::ABI.MPI_COMM_NULL".to_owned(), |comm| raw(abi, comm).1);
+        let traced = format!("let _call = tracing::enter({name:?}, {comm}); untraced_{name}({names})");
+        inner += &format!("#[inline(never)] {}", define("untraced_", &code));
+        inner += &format!("#[cold] #[inline(never)] {}", define("traced_", &traced));
+        code =
+            format!("if tracing::is_on() {{ traced_{name}({names}) }} else {{ untraced_{name}({names}) }}");
+    }
+    if let Some(express) = express {
+        inner += &format!("#[inline(never)] {}", define("general_", &code));
+        code = format!("if {express}({values}).is_some() {{ 0 }} else {{ general_{name}({names}) }}");
+    }
+    format!("{inner}#[unsafe(no_mangle)] {}", define("P", &code))
 }

@@ -2,6 +2,7 @@
 
 mod constants;
 mod exports;
+mod traced;
 
 use crate::Abi;
 use crate::bodies::{self, Bodies};

@@ -1,0 +1,13 @@
+//! What the exports need to record their calls.
+
+pub use journal::{Call, is_on};
+
+use crate::comm::Communicator;
+use crate::prelude::*;
+
+/// Records a call until the result is dropped. `comm` may be null or wrong.
+#[inline(never)]
+pub fn enter(name: &str, comm: Handle) -> Option<Call> {
+    Ref::<Communicator>::existing(comm)
+        .map_or_else(|| journal::enter(name, || None), |comm| comm.traced(name))
+}

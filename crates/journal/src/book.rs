@@ -1,0 +1,191 @@
+//! A rank's journal, with the indexes by which it finds its way in the tables.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::atomic::{Ordering, compiler_fence};
+
+use bytemuck::Zeroable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::{Journal, Kind, Message, NONE, Name, OpenCall, Peer, Process, Record, Total};
+
+/// So many of the names and the totals are kept for functions, whatever the communicators take.
+const KEPT_FOR_CALLS: usize = 512;
+/// Past so many pairs of peer and tag, messages with a new pair are not told apart.
+const MOST_STREAMS: usize = 100_000;
+/// A collective's tag is its number on the communicator, so those are counted in a few streams.
+const COLLECTIVE_STREAMS: u32 = 16;
+/// Fruitless tests that follow each other within this time share a record.
+const POLLING_GAP: u64 = 100_000;
+
+pub struct Book {
+    journal: Journal,
+    me: Process,
+    names: FxHashMap<String, u16>,
+    totals: FxHashMap<(u16, u16), u16>,
+    peers: FxHashMap<Process, u16>,
+    /// How many messages each stream has had.
+    streams: FxHashMap<u64, u32>,
+    free_places: Vec<usize>,
+    pub threads: u32,
+}
+
+/// Adds a row, unless that leaves fewer than `spare`, and gives its number.
+fn append<T>(table: &mut [T], count: &mut u32, spare: usize, row: T) -> Option<u16> {
+    let room = table.len() - spare;
+    *table[..room].get_mut(*count as usize)? = row;
+    compiler_fence(Ordering::SeqCst);
+    *count += 1;
+    Some(*count as u16)
+}
+
+impl Book {
+    pub fn new(mut journal: Journal, me: Process) -> Self {
+        let head = &mut journal.tables().head;
+        head.began = crate::now();
+        head.ended = head.began;
+        let (names, totals, peers, streams, free_places) = Default::default();
+        Self { journal, me, names, totals, peers, streams, free_places, threads: 0 }
+    }
+
+    fn name(&mut self, text: &str, spare: usize) -> Option<u16> {
+        if let Some(&number) = self.names.get(text) {
+            return Some(number);
+        }
+        let tables = self.journal.tables();
+        let number = append(&mut tables.names, &mut tables.head.names, spare, Name::new(text))?;
+        self.names.insert(text.to_owned(), number);
+        Some(number)
+    }
+
+    fn comm(&mut self, name: Option<&str>) -> u16 {
+        name.and_then(|name| self.name(name, KEPT_FOR_CALLS)).unwrap_or(NONE)
+    }
+
+    fn total(&mut self, name: u16, comm: u16) -> Option<u16> {
+        if let Some(&number) = self.totals.get(&(name, comm)) {
+            return Some(number);
+        }
+        let (tables, spare) = (self.journal.tables(), if comm == NONE { 0 } else { KEPT_FOR_CALLS });
+        let row = Total { name: name.into(), comm: comm.into(), ..Total::zeroed() };
+        let number = append(&mut tables.totals, &mut tables.head.totals, spare, row)?;
+        self.totals.insert((name, comm), number);
+        Some(number)
+    }
+
+    /// Updates a process's row, and gives its number.
+    pub fn peer(&mut self, process: Process, update: impl FnOnce(&mut Peer)) -> u16 {
+        let tables = self.journal.tables();
+        let row = Peer { job: process.job, rank: process.rank.into(), ..Peer::zeroed() };
+        let known = self.peers.get(&process).copied();
+        let Some(number) = known.or_else(|| append(&mut tables.peers, &mut tables.head.peers, 0, row)) else {
+            return NONE;
+        };
+        self.peers.insert(process, number);
+        update(&mut tables.peers[usize::from(number) - 1]);
+        number
+    }
+
+    pub fn call(&mut self, place: usize) -> &mut OpenCall {
+        &mut self.journal.tables().calls[place]
+    }
+
+    fn open_calls(&mut self) -> usize {
+        self.journal.tables().head.calls as usize - self.free_places.len()
+    }
+
+    /// Gives the call's place.
+    pub fn open(&mut self, name: &str, comm: Option<&str>, thread: u32) -> Option<usize> {
+        let (name, comm, time) = (self.name(name, 0)?, self.comm(comm), crate::now());
+        let is_first = self.open_calls() == 0;
+        let tables = self.journal.tables();
+        let place = match self.free_places.pop() {
+            Some(place) => place,
+            None => {
+                usize::from(append(&mut tables.calls, &mut tables.head.calls, 0, OpenCall::zeroed())?) - 1
+            }
+        };
+        if is_first {
+            tables.head.busy_since = time;
+        }
+        let record = Record { time, comm, thread, repeats: 1, ..Record::zeroed() };
+        tables.calls[place] = OpenCall { record, waiting_since: 0 };
+        compiler_fence(Ordering::SeqCst);
+        tables.calls[place].record.name = name;
+        Some(place)
+    }
+
+    /// Gives the call's record.
+    pub fn close(&mut self, place: usize, is_test: bool) -> Record {
+        let (mut record, now) = (self.call(place).record, crate::now());
+        record.value = now - record.time;
+        self.call(place).record.name = NONE;
+        self.free_places.push(place);
+        let total = self.total(record.name, record.comm).or_else(|| self.total(record.name, NONE));
+        let is_last = self.open_calls() == 0;
+        let tables = self.journal.tables();
+        tables.head.ended = now;
+        if is_last {
+            tables.head.busy += now - std::mem::take(&mut tables.head.busy_since);
+        }
+        if let Some(total) = total.map(|number| &mut tables.totals[usize::from(number) - 1]) {
+            total.count += 1;
+            total.time += record.value;
+            total.longest = total.longest.max(record.value);
+            total.bytes_sent += record.bytes;
+        }
+        let key = |it: &Record| (it.kind, it.name, it.comm, it.thread, it.messages);
+        let goes_on = |last: &&mut Record| {
+            key(last) == key(&record) && record.time - (last.time + last.value) < POLLING_GAP
+        };
+        match self.journal.latest().filter(|_| is_test && record.messages == 0).filter(goes_on) {
+            Some(last) => (last.value, last.repeats) = (now - last.time, last.repeats.saturating_add(1)),
+            None => self.journal.push(record),
+        }
+        record
+    }
+
+    pub fn note(&mut self, message: &Message, thread: u32, call: Option<usize>) {
+        let sent = u64::from(message.kind == Kind::Sent);
+        let peer = self.peer(message.peer, |peer| {
+            peer.messages += sent;
+            peer.bytes += sent * message.bytes;
+        });
+        let Message { kind, tag, bytes, collective, .. } = *message;
+        let (kind, collective) = (kind as u8, collective.into());
+        let (comm, value) = (self.comm(message.comm.as_deref()), self.number(message));
+        if let Some(place) = call {
+            let call = &mut self.call(place).record;
+            (call.peer, call.tag, call.collective) = (peer, tag, collective);
+            call.messages = call.messages.saturating_add(1);
+            call.bytes += sent * bytes;
+        }
+        let (time, messages) = (crate::now(), call.is_some().into());
+        self.journal.push(Record {
+            time,
+            value,
+            bytes,
+            messages,
+            thread,
+            tag,
+            kind,
+            collective,
+            comm,
+            peer,
+            ..Record::zeroed()
+        });
+    }
+
+    /// Messages with one envelope are matched in the order of their sending. So both ends can count
+    /// them, and come to the same number with no word about it.
+    fn number(&mut self, message: &Message) -> u64 {
+        let Message { kind, peer, context, tag, collective, .. } = *message;
+        let ends = if kind == Kind::Sent { (self.me, peer) } else { (peer, self.me) };
+        let stream = (kind, peer, context, if collective { tag % COLLECTIVE_STREAMS } else { tag });
+        let stream = FxBuildHasher.hash_one(stream);
+        let mut count = 0;
+        if self.streams.len() < MOST_STREAMS || self.streams.contains_key(&stream) {
+            count = *self.streams.entry(stream).and_modify(|it| *it = it.wrapping_add(1)).or_default();
+        }
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((ends, context, tag, count))
+    }
+}

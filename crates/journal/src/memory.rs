@@ -1,0 +1,154 @@
+//! A journal's memory: the tables, then the records. The first half of those keeps the start of the
+//! run, and the second half is a ring that keeps its end.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::{Ordering, compiler_fence};
+
+use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, from_bytes_mut, pod_read_unaligned};
+use os::Mapping;
+
+use crate::layout::Tables;
+use crate::{Head, Name, OpenCall, Peer, Record, Total};
+
+/// Nanoseconds on the host's steady clock.
+pub fn now() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a local.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+pub struct Journal(Mapping);
+
+impl Journal {
+    /// A journal with so many bytes for records, and the descriptor that shares it.
+    pub fn create(bytes: usize) -> io::Result<(Self, OwnedFd)> {
+        let file = os::memfd(c"campion-journal")?;
+        let records = bytes / size_of::<Record>() * size_of::<Record>();
+        Ok((Self(Mapping::sized(file.as_fd(), records.saturating_add(size_of::<Tables>()))?), file))
+    }
+
+    pub(crate) fn open(file: OwnedFd) -> io::Result<Self> {
+        let file = File::from(file);
+        Mapping::shared(file.as_fd(), file.metadata()?.len() as usize).map(Self)
+    }
+
+    fn parts(&mut self) -> (&mut Tables, &mut [Record]) {
+        // SAFETY: the rank uses this memory while it lives, and its agent only afterwards.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(self.0.base(), self.0.size()) };
+        let (tables, records) = bytes.split_at_mut(size_of::<Tables>());
+        (from_bytes_mut(tables), cast_slice_mut(records))
+    }
+
+    pub(crate) fn tables(&mut self) -> &mut Tables {
+        self.parts().0
+    }
+
+    pub(crate) fn push(&mut self, record: Record) {
+        let (tables, records) = self.parts();
+        if !records.is_empty() {
+            records[place(tables.head.written, records.len())] = record;
+            // The process may be killed between any two stores.
+            compiler_fence(Ordering::SeqCst);
+            tables.head.written += 1;
+        }
+    }
+
+    pub(crate) fn latest(&mut self) -> Option<&mut Record> {
+        let (tables, records) = self.parts();
+        Some(&mut records[place(tables.head.written.checked_sub(1)?, records.len())])
+    }
+
+    /// Says that the rank has just died, so that its open calls end now.
+    pub fn cut_short(&mut self) {
+        self.tables().head.ended = now();
+    }
+
+    /// The tables, for [`Contents::read`].
+    pub fn contents(&mut self) -> Vec<u8> {
+        let tables = self.tables();
+        let head = &tables.head;
+        [
+            bytes_of(head),
+            used(&tables.calls, head.calls),
+            used(&tables.names, head.names),
+            used(&tables.totals, head.totals),
+            used(&tables.peers, head.peers),
+        ]
+        .concat()
+    }
+
+    /// The records that remain, oldest first, leaving out the first `skipped` of them.
+    pub fn records(&mut self, skipped: usize) -> impl Iterator<Item = Record> {
+        let (tables, records) = self.parts();
+        let (written, room) = (tables.head.written, records.len() as u64);
+        let start = written.min(room / 2);
+        // The oldest in the ring may be half overwritten.
+        let dropped = (written + 1).saturating_sub(room).min(written - start);
+        let numbers =
+            (skipped as u64..written - dropped).map(move |it| if it < start { it } else { it + dropped });
+        numbers.map(|number| records[place(number, records.len())])
+    }
+}
+
+fn place(number: u64, room: usize) -> usize {
+    let (number, start) = (number as usize, room / 2);
+    if number < room { number } else { start + (number - start) % (room - start) }
+}
+
+fn used<T: Pod>(table: &[T], count: u32) -> &[u8] {
+    cast_slice(&table[..table.len().min(count as usize)])
+}
+
+/// The tables of a rank that has ended.
+pub struct Contents {
+    pub head: Head,
+    pub open_calls: Vec<OpenCall>,
+    pub names: Vec<Name>,
+    pub totals: Vec<Total>,
+    pub peers: Vec<Peer>,
+}
+
+impl Contents {
+    pub fn read(mut bytes: &[u8]) -> Option<Self> {
+        fn take<T: Pod>(bytes: &mut &[u8], count: u32) -> Option<Vec<T>> {
+            let table = bytes.split_off(..count as usize * size_of::<T>())?;
+            Some(table.chunks_exact(size_of::<T>()).map(pod_read_unaligned).collect())
+        }
+        let head: Head = take(&mut bytes, 1)?[0];
+        let mut open_calls: Vec<OpenCall> = take(&mut bytes, head.calls)?;
+        open_calls.retain(|call| call.record.name != crate::NONE);
+        let (names, totals) = (take(&mut bytes, head.names)?, take(&mut bytes, head.totals)?);
+        Some(Self { head, open_calls, names, totals, peers: take(&mut bytes, head.peers)? })
+    }
+
+    /// Given how many records remain: how many come before those that were dropped, and how many those are.
+    pub fn gap(&self, remaining: usize) -> (usize, u64) {
+        (remaining.div_ceil(2), self.head.written.saturating_sub(remaining as u64))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bytemuck::Zeroable;
+
+    use super::*;
+
+    #[test]
+    fn the_start_and_the_end_of_a_run_remain() {
+        for (room, written) in (0..12).flat_map(|room| (0..40).map(move |written| (room, written))) {
+            let mut journal = Journal::create(room * size_of::<Record>()).unwrap().0;
+            (0..written).for_each(|time| journal.push(Record { time, ..Record::zeroed() }));
+            let mut expected: Vec<u64> = (0..written).collect();
+            while expected.len() > room.saturating_sub(1) {
+                expected.remove(room / 2);
+            }
+            for skipped in [0, 3] {
+                let kept: Vec<u64> = journal.records(skipped).map(|record| record.time).collect();
+                assert_eq!(kept, expected[skipped.min(expected.len())..], "{written} in {room}");
+            }
+        }
+    }
+}
