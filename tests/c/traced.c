@@ -58,6 +58,10 @@ static void atomics(void) {
     MPI_Win_free(&win);
 }
 
+static void polls(void) {
+    for (int i = 0, found; i < 1000; i++) MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+}
+
 static void spawn(char *program) {
     MPI_Comm other;
     MPI_Comm_get_parent(&other);
@@ -71,7 +75,12 @@ static void spawn(char *program) {
     MPI_Comm_disconnect(&other);
 }
 
+// The first broadcast opens the connections.
 static void late(void) {
+    char mark[32];
+    MPI_Bcast(out, 8, MPI_CHAR, 0, MPI_COMM_WORLD);
+    snprintf(mark, sizeof mark, "ready.%d", rank);
+    fclose(fopen(mark, "w"));
     while (rank == 0 && access("go", F_OK) != 0) usleep(1000);
     MPI_Bcast(out, 8, MPI_CHAR, 0, MPI_COMM_WORLD);
 }
@@ -97,6 +106,7 @@ int main(int argc, char **argv) {
     if (!strcmp(job, "ring")) ring();
     else if (!strcmp(job, "threads")) threads();
     else if (!strcmp(job, "atomics")) atomics();
+    else if (!strcmp(job, "polls")) polls();
     else if (!strcmp(job, "spawn")) spawn(argv[0]);
     else if (!strcmp(job, "late")) late();
     else fail(job);

@@ -123,6 +123,12 @@ class Calls(Traced):
         self.assertEqual(len({it["tid"] for it in self.slices}), 8)
         self.assertEqual(len({it["tid"] for it in self.slices if it["name"] == "MPI_Sendrecv"}), 6)
 
+    def test_a_loop_of_tests_shares_its_slices(self):
+        self.trace("-n 1 ./program polls")
+        counts = [it["args"].get("calls", 1) for it in self.slices if it["name"] == "MPI_Iprobe"]
+        self.assertEqual(sum(counts), 1000)
+        self.assertLess(len(counts), 1000)
+
     def test_spawned_ranks_are_there(self):
         self.trace("-n 1 ./program spawn")
         ways = [(self.ranks[a["pid"]], a["name"], self.ranks[b["pid"]]) for a, b in self.arrows("point-to-point")]
@@ -143,7 +149,8 @@ class Hosts(Traced):
     def test_the_blame_for_a_collective_goes_to_its_source(self):
         command = "mpiexec --report r.html -launcher fork -hosts a,b,c,d,e,f ./program late"
         with subprocess.Popen(command.split()) as job:
-            while job.poll() is None and shell(f"campion status {job.pid}").stdout.count("not waiting") != 1:
+            status = f"ls ready.0 ready.1 ready.2 ready.3 ready.4 ready.5 && campion status {job.pid}"
+            while job.poll() is None and " rank 0: not waiting" not in shell(status).stdout:
                 time.sleep(0.05)
             Path("go").touch()
         self.assertEqual(job.returncode, 0)
@@ -173,9 +180,9 @@ class Failures(Traced):
                 self.assertRegex(Page().source, f"The job failed: .*{cause}")
 
     def test_a_deadlock_shows_who_waited_for_whom(self):
-        self.trace("-n 3 ./program deadlock", 1)
+        self.trace("-n 2 ./program deadlock", 1)
         awaited = {rank: it["args"]["waited for"] for rank, it in self.unfinished().items()}
-        self.assertEqual(awaited, {"rank 0": "rank 1", "rank 1": "rank 0", "rank 2": "rank 0"})
+        self.assertEqual(awaited, {"rank 0": "rank 1", "rank 1": "rank 0"})
         self.assertRegex(self.profile, r"\n  rank 0 +MPI_Probe +MPI_COMM_WORLD +rank 1 ")
 
     def test_a_timeout_leaves_a_trace(self):

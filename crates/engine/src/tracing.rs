@@ -80,7 +80,7 @@ impl Core {
         }
         // A non-blocking collective goes on within the program's wait.
         self.charge_wait(tracer.latest.filter(|cause| cause.1 == Some(envelope.tag)));
-        if let Some(Delay { culprit, time: time @ WORTH_AN_EXCUSE.. }) = journal::Wait::longest()
+        if let Some(Delay { culprit, time: time @ WORTH_AN_EXCUSE.. }) = journal::Wait::excuse()
             && culprit != self.process(peer)
             && self.departure(peer, session).is_none()
         {

@@ -156,6 +156,7 @@ impl Book {
         if let Some(place) = call {
             let call = &mut self.call(place).record;
             (call.peer, call.tag, call.collective) = (peer, tag, collective);
+            call.comm = if call.comm == NONE { comm } else { call.comm };
             call.messages = call.messages.saturating_add(1);
             call.bytes += sent * bytes;
         }

@@ -22,13 +22,14 @@ struct Thread {
     is_testing: bool,
     /// Time in tests since the last that met a message.
     tested: u64,
-    /// The longest wait of its open call.
+    /// The longest wait of its open call, and the time of all its waits.
     delay: Option<Delay>,
+    waited: u64,
 }
 
 thread_local! {
     static THREAD: Cell<Thread> = const {
-        Cell::new(Thread { number: None, is_helper: false, call: None, is_testing: false, tested: 0, delay: None })
+        Cell::new(Thread { number: None, is_helper: false, call: None, is_testing: false, tested: 0, delay: None, waited: 0 })
     };
 }
 
@@ -89,7 +90,7 @@ impl Call {
     fn open(name: &str, comm: Option<String>) -> Option<Self> {
         with(|book, thread, number| {
             thread.call = Some(book.open(name, comm.as_deref(), number)?);
-            (thread.is_testing, thread.delay) = (is_test(name), None);
+            (thread.is_testing, thread.delay, thread.waited) = (is_test(name), None, 0);
             Some(Self(()))
         })
     }
@@ -158,6 +159,7 @@ impl Wait {
             let (call, now) = (book.call(thread.call?), now());
             let time = now - Some(call.waiting_since).filter(|&since| since != 0)?;
             call.waiting_since = now;
+            thread.waited += time;
             let excused = excuse.map(|excuse| Delay { time: excuse.time.min(time), ..excuse });
             let own = Delay { culprit: peer, time: time - excused.map_or(0, |it| it.time) };
             for delay in excused.into_iter().chain([own]) {
@@ -183,8 +185,10 @@ impl Wait {
         });
     }
 
-    pub fn longest() -> Option<Delay> {
+    /// All that the call has waited, put down to whom it waited for longest: that one would have
+    /// held it up had the others been on time.
+    pub fn excuse() -> Option<Delay> {
         let thread = THREAD.get();
-        thread.call.and(thread.delay)
+        thread.call.and(thread.delay).map(|delay| Delay { time: thread.waited, ..delay })
     }
 }

@@ -97,7 +97,7 @@ pub fn waits(profile: &Profile, run: &Run) -> Table {
             [&run.ranks[culprit].name, &run.ranks[rank].name, &time(waited), &percent(waited, lifetime)];
         row(cells, Some(share(waited, lifetime)))
     });
-    let columns = &["Late", "Kept waiting", "For", "Of its run"];
+    let columns = &["Was late", "Had to wait", "Time", "Of its run"];
     Table { title: "Who kept whom waiting", columns, wordy: 2, rows: rows.collect() }
 }
 

@@ -112,6 +112,12 @@ impl Launch {
         self
     }
 
+    /// Writes a trace of the job to `file`, as `mpiexec --trace` does.
+    pub fn trace(mut self, file: impl Into<PathBuf>) -> Self {
+        self.options.wishes.trace = Some(file.into());
+        self
+    }
+
     /// Runs the job to its end, passing its output to this process's.
     ///
     /// It starts no thread and touches no signal. If this process dies, so do the ranks.

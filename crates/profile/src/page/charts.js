@@ -16,8 +16,8 @@ const time = scaled(1000, [" ns", " µs", " ms", " s"]);
 const who = ({ first, last }) => (first === last ? `rank ${first}` : `ranks ${first} to ${last}`);
 
 // Each runs from light to dark.
-const BLUES = [[219, 233, 248], [133, 184, 228], [45, 116, 190], [13, 42, 105]];
-const ORANGES = [[253, 235, 213], [248, 176, 104], [222, 100, 28], [122, 34, 12]];
+const BLUES = [[222, 234, 247], [133, 184, 228], [45, 116, 190], [13, 42, 105]];
+const ORANGES = [[250, 236, 219], [248, 176, 104], [222, 100, 28], [122, 34, 12]];
 
 function shade(ramp, level) {
   const at = (dark.matches ? 1 - level : level) * (ramp.length - 1);
@@ -57,7 +57,7 @@ function surface(canvas, height, describe) {
 
 /** The groups that get a label, when each is `pitch` pixels from the next. */
 function ticks(pitch) {
-  const room = 10 + 8 * Math.max(...groups.map((group) => group.first.length));
+  const room = 6 + 7.5 * Math.max(...groups.map((group) => group.first.length));
   const stride = 2 ** Math.max(0, Math.ceil(Math.log2(room / pitch)));
   return groups.map((group, index) => [group.first, (index + 0.5) * pitch]).filter((_, index) => index % stride === 0);
 }
@@ -103,7 +103,7 @@ function heatMap(section, measure, format, ramp, [rowTitle, columnTitle], senten
     const x = left + side + 12;
     for (let y = 0; y < side; y++) box(shade(ramp, 1 - y / side), x, top + y, 10, 1);
     for (const part of [0, 0.5, 1]) {
-      const value = isLog ? least * (most / least) ** part : most * part;
+      const value = isLog ? least * (most / least) ** part : Math.round(most * part);
       write(format(value), x + 15, top + 6 + (side - 12) * (1 - part), "left");
     }
   }
@@ -121,9 +121,9 @@ function timeChart(section) {
     const [own, mpi, wait] = group?.times.map(time) ?? [];
     return group && `${who(group)}\n${own} outside MPI\n${mpi} working in MPI\n${wait} waiting`;
   });
-  const longest = Math.max(4, ...groups.map(({ times }) => times[0] + times[1] + times[2]));
-  const decade = 10 ** Math.floor(Math.log10(longest / 4));
-  const step = decade * [1, 2, 5, 10].find((factor) => factor * decade >= longest / 4);
+  const longest = Math.max(5, ...groups.map(({ times }) => times[0] + times[1] + times[2]));
+  const decade = 10 ** Math.floor(Math.log10(longest / 5));
+  const step = decade * [1, 2, 5, 10].find((factor) => factor * decade >= longest / 5);
   for (let value = 0; value <= longest; value += step) {
     const y = top + depth * (1 - value / longest);
     box(colour("line"), left, y, width, 1);

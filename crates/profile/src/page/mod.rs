@@ -20,7 +20,7 @@ pub fn html(profile: &Profile, run: &Run) -> String {
     let figures = [
         (
             run.ranks.len().to_string(),
-            format!("in all, on {}", counted(run.host_count() as u64, "host")),
+            format!("on {}", counted(run.host_count() as u64, "host")),
             "Ranks",
         ),
         (time(profile.duration()), "of the longest rank".to_owned(), "Run time"),
