@@ -73,22 +73,24 @@ class Traced(unittest.TestCase):
     def calls(self, rank):
         return [it for it in self.slices if self.ranks[it["pid"]] == rank and it["cat"] == "call"]
 
-    def slice_around(self, event):
-        at = span(event)[0]
-        around = [it for it in self.slices if it["tid"] == event["tid"] and span(it)[0] <= at <= span(it)[1]]
-        self.assertTrue(around, event)
-        return around[-1]
+    def slice_around(self, event, category):
+        at, track = span(event)[0], (event["tid"], category)
+        around = [it for it in self.slices if (it["tid"], it["cat"]) == track and span(it)[0] <= at < span(it)[1]]
+        self.assertEqual(len(around), 1, event)
+        return around[0]
 
     def arrows(self, category):
-        """Checks that every arrow has both its ends, in order, and gives the slices that it joins."""
+        """Checks that every arrow has both its ends, in order, and gives the calls that it joins."""
         ends = [[it for it in self.events if it["ph"] == end and it["cat"] == category] for end in "sf"]
         self.assertEqual(*(sorted(it["id"] for it in end) for end in ends))
         starts = {it["id"]: it for it in ends[0]}
         self.assertEqual(len(starts), len(ends[0]))
-        for finish in ends[1]:
-            self.assertLessEqual(starts[finish["id"]]["ts"], finish["ts"])
-            self.assertEqual(starts[finish["id"]]["args"], finish["args"])
-        return [(self.slice_around(starts[it["id"]]), self.slice_around(it)) for it in ends[1]]
+        pairs = [[self.slice_around(end, category) for end in (starts[it["id"]], it)] for it in ends[1]]
+        for sent, matched in pairs:
+            self.assertLess(sent["ts"], matched["ts"])
+            self.assertEqual(sent["args"]["bytes"], matched["args"]["bytes"])
+            self.assertEqual(sent["args"]["peer"], self.ranks[matched["pid"]])
+        return [[self.slice_around(end, "call") for end in pair] for pair in pairs]
 
     def check_ring(self):
         for rank, own in enumerate([{"MPI_Send": 10}, {"MPI_Recv": 10}, {}]):
@@ -198,10 +200,10 @@ class Limits(Traced):
         self.assertLess(len(calls), 1200)
         self.assertRegex(self.profile, r"\n  MPI_Fetch_and_op +10000 ")
         dropped, enough = re.findall(r"(\d+) events were dropped .* (CAMPION_\S+) would", self.profile)[0]
-        kept = sum(it["ph"] in "Xsf" for it in self.events)
+        kept = len(self.slices)
         self.trace("-n 2 ./program atomics", before=enough)
         self.assertNotIn("dropped", self.profile)
-        self.assertEqual(sum(it["ph"] in "Xsf" for it in self.events), kept + int(dropped))
+        self.assertEqual(len(self.slices), kept + int(dropped))
 
     def test_a_file_that_cannot_be_written_is_refused_before_the_job(self):
         program = Path("program").read_bytes()

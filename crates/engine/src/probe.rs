@@ -54,6 +54,7 @@ impl Comm {
     }
 
     fn look_blocking<T>(&self, call: &'static str, source: u32, tag: u32, look: Look<T>) -> Result<T> {
+        let _call = self.traced(call);
         self.check_source(source, tag)?;
         let posting = self.posting(0, source, tag);
         self.engine().wait_until(&Wait { call, goal: Goal::Probe(posting) }, |core| look(core, &posting))
@@ -102,6 +103,7 @@ impl Matched {
     }
 
     pub fn recv(mut self, buffer: &Buffer) -> Outcome {
+        let _call = self.comm.traced("MPI_Mrecv");
         let id = self.start(buffer, flag::BLOCKING);
         self.comm.engine().wait_owned("MPI_Mrecv", id)
     }

@@ -160,12 +160,11 @@ impl Book {
             call.messages = call.messages.saturating_add(1);
             call.bytes += sent * bytes;
         }
-        let (time, messages) = (crate::now(), call.is_some().into());
+        let time = crate::now();
         self.journal.push(Record {
             time,
             value,
             bytes,
-            messages,
             thread,
             tag,
             kind,

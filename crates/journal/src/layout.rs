@@ -80,7 +80,7 @@ plain! {
         value: u64,
         /// A message's, or those that a call sent.
         bytes: u64,
-        /// The messages that were sent or matched during a call. 0 in a message outside any call.
+        /// The messages that were sent or matched during a call.
         messages: u32,
         /// How many fruitless tests in a row a call stands for.
         repeats: u32,

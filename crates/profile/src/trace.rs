@@ -13,7 +13,7 @@ use crate::run::Names;
 use crate::spool::Spool;
 use crate::{Run, causality, words};
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 struct Event<'a> {
     ph: &'a str,
     name: &'a str,
@@ -185,7 +185,8 @@ impl<'a> Track<'a, '_> {
         add("peer", is_single, &|| self.name_of(record.peer.into()).into());
         add("tag", is_single && record.collective == 0, &|| record.tag.into());
         add("messages", record.messages > 1, &|| record.messages.into());
-        add("bytes sent", record.bytes > 0 && !record.is(Kind::Matched), &|| record.bytes.into());
+        add("bytes", !record.is(Kind::Call), &|| record.bytes.into());
+        add("bytes sent", record.is(Kind::Call) && record.bytes > 0, &|| record.bytes.into());
         add("calls", record.repeats > 1, &|| record.repeats.into());
         add("waited for", record.awaited != 0, &|| self.name_of(record.awaited).into());
         add("waited in us", record.waited != 0, &|| record.waited.into());
@@ -202,31 +203,13 @@ impl<'a> Track<'a, '_> {
         self.events.add(Event { ph: "X", name, cat: "call", dur: Some(dur), args, ..event })
     }
 
+    /// Each end is a slice of its own, of one nanosecond. Perfetto points an arrow at the slice that
+    /// began later, so one that ended on a call that was waiting for it would be turned round.
     fn message(&mut self, record: &Record) -> io::Result<()> {
-        let (ph, bp, what) = if record.is(Kind::Sent) { ("s", "", "sent") } else { ("f", "e", "matched") };
-        // An arrow needs a slice to hold on to.
-        if record.messages == 0 {
-            let (event, args) =
-                (self.at(record.time.saturating_sub(1), record.thread)?, self.details(record));
-            self.events.add(Event {
-                ph: "X",
-                name: what,
-                cat: "background",
-                dur: Some(0.002),
-                args,
-                ..event
-            })?;
-        }
-        let (event, id) = (self.at(record.time, record.thread)?, Some(format!("{:#x}", record.value)));
+        let (ph, bp, name) = if record.is(Kind::Sent) { ("s", "", "sent") } else { ("f", "e", "matched") };
         let cat = if record.collective == 0 { "point-to-point" } else { "collective" };
-        self.events.add(Event {
-            ph,
-            bp,
-            name: "message",
-            cat,
-            id,
-            args: json!({ "bytes": record.bytes }),
-            ..event
-        })
+        let (event, args) = (Event { cat, ..self.at(record.time, record.thread)? }, self.details(record));
+        self.events.add(Event { ph: "X", name, dur: Some(0.001), args, ..event.clone() })?;
+        self.events.add(Event { ph, bp, name: "message", id: Some(format!("{:#x}", record.value)), ..event })
     }
 }

@@ -23,3 +23,4 @@ struct Padded {
 fn padded(seed: usize) -> Padded {
     Padded { kind: seed as u8, weight: seed as f64 / 2.0, cell: [seed as u16, !(seed as u16)] }
 }
+mod traced;

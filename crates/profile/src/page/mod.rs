@@ -18,11 +18,7 @@ fn text(words: &str) -> String {
 pub fn html(profile: &Profile, run: &Run) -> String {
     let of_all = |part: fn(&RankTotals) -> u64| percent(profile.sum(part), profile.sum(|rank| rank.lifetime));
     let figures = [
-        (
-            run.ranks.len().to_string(),
-            format!("on {}", counted(run.host_count() as u64, "host")),
-            "Ranks",
-        ),
+        (run.ranks.len().to_string(), format!("on {}", counted(run.host_count() as u64, "host")), "Ranks"),
         (time(profile.duration()), "of the longest rank".to_owned(), "Run time"),
         (of_all(|rank| rank.in_mpi), "of the ranks' time".to_owned(), "In MPI"),
         (of_all(|rank| rank.waited.min(rank.in_mpi)), "for another rank".to_owned(), "Waiting"),
