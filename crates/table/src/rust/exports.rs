@@ -157,7 +157,8 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
         let is_comm = |it: &&Parameter| it.kind == Kind::Handle("Comm") && it.direction == Direction::In;
         let comm = function.parameters.iter().find(is_comm);
         let comm = comm.map_or("capi::ABI.MPI_COMM_NULL".to_owned(), |comm| raw(abi, comm).1);
-        let traced = format!("let _call = tracing::enter({name:?}, {comm}); untraced_{name}({names})");
+        let shown = name.trim_end_matches("_c");
+        let traced = format!("let _call = tracing::enter({shown:?}, {comm}); untraced_{name}({names})");
         inner += &format!("#[inline(never)] {}", define("untraced_", &code));
         inner += &format!("#[cold] #[inline(never)] {}", define("traced_", &traced));
         code =
