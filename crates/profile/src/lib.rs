@@ -64,7 +64,7 @@ impl Collector {
         self.spool.add(rank, piece);
     }
 
-    /// `interrupted` is asked now and then, and leaves the rest of the ranks out of the trace.
+    /// `interrupted` is asked now and then, and ends the trace early.
     pub fn finish(mut self, run: &Run, interrupted: impl FnMut() -> bool) -> Results {
         let mut results = Results { errors: Vec::from_iter(self.spool.failure.take()), ..Results::default() };
         let profile = Profile::of(run, &self.spool);

@@ -13,6 +13,9 @@ use crate::run::Names;
 use crate::spool::Spool;
 use crate::{Run, causality, words};
 
+/// How often it asks whether the user wants it to stop.
+const RECORDS_PER_LOOK: usize = 1024;
+
 #[derive(Clone, Default, Serialize)]
 struct Event<'a> {
     ph: &'a str,
@@ -70,10 +73,6 @@ pub fn write(
     let mut events = Events { out, line: Vec::new(), last_thread: run.ranks.len() };
     let (mut warnings, mut dropped, mut most_written) = (Vec::new(), 0, 0);
     for (rank, contents) in spool.journals() {
-        if interrupted() {
-            warnings.push(format!("interrupted, so the trace stops before {}", run.ranks[rank].name));
-            break;
-        }
         let (names, clock, threads) = (Names::of(&contents), clock_of(rank), HashMap::new());
         let mut track = Track {
             events: &mut events,
@@ -85,7 +84,13 @@ pub fn write(
             origin,
             threads,
         };
-        dropped += track.write(spool)?;
+        match track.write(spool, &mut interrupted) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {
+                warnings.push(format!("interrupted, so the trace stops within {}", run.ranks[rank].name));
+                break;
+            }
+            lost => dropped += lost?,
+        }
         most_written = most_written.max(contents.head.written);
     }
     let error = clocks.iter().map(|clock| clock.error + clock.shift).max().unwrap_or(0);
@@ -121,7 +126,7 @@ fn microseconds(nanoseconds: i64) -> f64 {
 
 impl<'a> Track<'a, '_> {
     /// Says how many events were dropped.
-    fn write(&mut self, spool: &Spool) -> io::Result<u64> {
+    fn write(&mut self, spool: &Spool, interrupted: &mut dyn FnMut() -> bool) -> io::Result<u64> {
         let (rank, pid) = (&self.run.ranks[self.rank], self.rank + 1);
         let name = format!("{} on {}", rank.name, self.run.host_name(self.rank));
         self.events.describe("process_name", pid, pid, json!({ "name": name }))?;
@@ -129,6 +134,9 @@ impl<'a> Track<'a, '_> {
         let (gap_at, dropped) = self.contents.gap(spool.record_count(self.rank));
         let mut index = 0;
         spool.each_record(self.rank, |record| {
+            if index % RECORDS_PER_LOOK == 0 && interrupted() {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
             if dropped > 0 && index == gap_at {
                 self.remark(
                     &format!("{} dropped before this", words::counted(dropped, "event")),
