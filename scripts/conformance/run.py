@@ -17,7 +17,8 @@ from mpi4py_suite import Mpi4pySuite
 from mpich_suite import MpichSuite, Test
 from results import Result, Results
 
-C = "attr coll comm datatype errhan errors ft group info init io mpi_t part pt2pt rma spawn threads topo".split()
+C = ["attr", "coll", "comm", "datatype", "errhan", "errors", "ft", "group", "info", "init", "io", "mpi_t", "part"]
+C += ["pt2pt", "rma", "spawn", "threads", "topo"]
 FORTRAN = ["f77", "f90", "f08"]
 EVERYTHING = {
     "campion": (["mpi4py", *C, *FORTRAN], [1, 2, 3, 5]),

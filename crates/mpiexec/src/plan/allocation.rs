@@ -55,7 +55,9 @@ fn expand_names(list: &str) -> Result<Vec<String>> {
             let Some((ranges, after)) = after.split_once(']') else { refuse!("{pattern:?} lacks a `]`") };
             let numbers =
                 expand_ranges(ranges, (MAX_RANKS as usize).saturating_sub(all.len()) / names.len())?;
-            checked_name(&format!("{}{before}{}x", names[0], numbers[0]))?;
+            // A bad name is refused before it is made a million times.
+            let suffix = after.split('[').next().unwrap_or_default();
+            checked_name(&format!("{}{before}{}{suffix}x", names[0], numbers[0]))?;
             let extend = |name| numbers.iter().map(move |number| format!("{name}{before}{number}"));
             (names, rest) = (names.iter().flat_map(extend).collect(), after);
         }
@@ -106,7 +108,7 @@ mod tests {
         let hosts: Vec<_> =
             found.hosts.iter().map(|slots| format!("{}:{}", slots.host, slots.count)).collect();
         assert_eq!(hosts.join(" "), "r1n09:2 r1n10:2 r2n09:2 r2n10:2 Login:1 c3-ib:8 c7-ib:8");
-        for bad in ["n[1-", "n[3-1]", "n[0-4000000000]", "n[1-2000]m[1-2000]", ""] {
+        for bad in ["n[1-", "n[3-1]", "n[0-4000000000]", "n[1-2000]m[1-2000]", "n[1-9]a]", ""] {
             assert!(Allocation::of_slurm(bad, None).is_err(), "{bad}");
         }
     }
