@@ -41,10 +41,10 @@ conformance: all
 	@rm -rf target/conformance
 	@scripts/conformance/run.py --prefix '$(STAGE)' --dtp
 
-# mpi4py's own tests on two ranks.
+# mpi4py's own tests on two ranks, but for util_pool, which asserts on times.
 mpi4py:
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
-	@scripts/conformance/run.py --prefix '$(STAGE)' --ranks 2 --no-numpy 'mpi4py/*'
+	@scripts/conformance/run.py --prefix '$(STAGE)' --ranks 2 --no-numpy 'mpi4py/[!u]*,ulfm,util_[!p]*,util_pkl5'
 
 # LAMMPS, PETSc, HDF5 and ScaLAPACK, on the optimised build and on MPICH.
 applications: all

@@ -36,13 +36,13 @@ class Mpi4pySuite:
             sys.exit(f"mpi4py loads the wrong library for {library.name}: {loaded}")
 
     def jobs(self, part: str) -> dict[str, list[str]]:
-        """Python's arguments for each job of a part: nothing for all of the suite, `futures`, or a module."""
+        """Python's arguments for each job of a part: nothing for all of the suite, `futures`, or modules."""
         tests = [str(self.source / "test/main.py"), "--no-builddir", "-v", *([] if self.numpy else ["--no-numpy"])]
         futures = [str(self.source / "demo/futures/test_futures.py"), "-v"]
         both = {"futures-spawned": futures, "futures-pooled": ["-m", "mpi4py.futures", *futures]}
         if part in ("", "futures"):
             return both if part else {"tests": tests} | both
-        modules = [path.stem for path in sorted(self.source.glob(f"test/test_{part}.py"))]
+        modules = sorted(path.stem for name in part.split(",") for path in self.source.glob(f"test/test_{name}.py"))
         return {"tests": tests + modules} if modules else sys.exit(f"mpi4py has no test module {part}")
 
     def run(self, job: str, arguments: list[str], ranks: int) -> list[Result]:

@@ -65,7 +65,7 @@ def main() -> int:
     parser.add_argument(
         "parts",
         nargs="*",
-        help="mpi4py, mpi4py/futures, 'mpi4py/cco_*', or a part of MPICH's suite such as coll or 'pt2pt/bsend*'",
+        help="mpi4py, mpi4py/futures, 'mpi4py/cco_*,op', or a part of MPICH's suite such as coll or 'pt2pt/bsend*'",
     )
     parser.add_argument("-p", "--prefix", type=Path, default=ROOT / "target/stage", help="the installed Campion")
     parser.add_argument("-l", "--library", action="append", choices=SETTINGS, help="a column; may be repeated")

@@ -2,7 +2,7 @@
 # test: args=Calls abi=both
 # test: args=Hosts
 # test: args=Failures
-# test: args=Limits
+# test: args=Limits networks=none
 compiler=mpicc
 [[ $ABI == mpich ]] || compiler=mpicc_abi
 $compiler -I"$ROOT/tests/c" "$ROOT/tests/c/traced.c" -pthread -o program

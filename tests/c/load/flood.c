@@ -8,8 +8,11 @@ enum { FLOOD, WANTED };
 
 int main(int argc, char **argv) {
     CHECK_EQ(argc, 5);
-    long messages = atol(argv[1]), pending = atol(argv[2]), value;
+    long messages = atol(argv[1]), pending = atol(argv[2]), value = 0;
     start(MPI_THREAD_SINGLE);
+    /* A network's own buffers come with its connections. */
+    for (int other = 0; other < ranks; other++) MPI_Bcast(&value, 1, MPI_LONG, other, WORLD);
+    MPI_Barrier(WORLD);
     long before = kib_of("VmHWM");
     double began = MPI_Wtime();
     for (value = 0; rank > 0 && value < messages; value++) MPI_Send(&value, 1, MPI_LONG, 0, FLOOD, WORLD);

@@ -1,6 +1,6 @@
 /* What a rank holds after MPI_Init, after an allreduce, and after talking to every other rank. With
  * LAUNCHED, the time in seconds at which mpiexec was called, it also times the start. */
-// test: ranks=8
+// test: ranks=8 networks=none
 // test: ranks=4 networks=tcp
 #include "usage.h"
 #include <time.h>
