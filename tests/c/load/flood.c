@@ -1,7 +1,9 @@
 /* Every other rank floods rank 0, which polls for another tag for a while before it takes any.
  * Then the message that it wants is behind a queue of pending sends.
  * Arguments: messages from each, pending sends, the most MiB for rank 0, seconds of delay. */
-// test: ranks=3 args="60000 20000 6 0.3" env=CAMPION_UNEXPECTED_BUDGET=256K
+// test: ranks=3 args="60000 20000 6 0.3" env=CAMPION_UNEXPECTED_BUDGET=256K networks=none,tcp
+// ofi_rxm's pool of packets is touched bit by bit, up to 16 MiB.
+// test: ranks=3 args="60000 20000 22 0.3" env=CAMPION_UNEXPECTED_BUDGET=256K networks=ofi,strict
 #include "usage.h"
 
 enum { FLOOD, WANTED };
