@@ -46,6 +46,13 @@ impl Comm {
         self.engine().core.try_biased()?.receive_cell(&posting, buffer)
     }
 
+    /// As `recv_express`, for a message that comes soon. It gives only the length, which fits a register.
+    #[inline(never)]
+    pub fn recv_soon(&self, buffer: &Buffer, source: u32, tag: u32) -> Option<usize> {
+        let (posting, _) = self.regular(source, tag)?;
+        self.engine().watch_ring(&posting, buffer).map(|status| status.len)
+    }
+
     #[inline(always)]
     pub fn irecv_express(&self, buffer: &Buffer, source: u32, tag: u32) -> Option<RequestId> {
         let (posting, _) = self.regular(source, tag)?;

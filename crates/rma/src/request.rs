@@ -13,7 +13,8 @@ pub const FIRST_FREE_TAG: u32 = 4;
 pub const INLINE_LIMIT: usize = 4000;
 pub const HEADER: usize = size_of::<[u64; 6]>();
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, bytemuck::CheckedBitPattern)]
+#[repr(u8)]
 pub enum Kind {
     Put,
     Get,
@@ -60,23 +61,10 @@ impl Request {
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        use Kind::*;
-        const KINDS: [Kind; 11] = [
-            Put,
-            Get,
-            Accumulate,
-            GetAccumulate,
-            CompareAndSwap,
-            Flush,
-            LockShared,
-            LockExclusive,
-            Unlock,
-            Retry,
-            Stop,
-        ];
         let words: [u64; 6] = bytemuck::pod_read_unaligned(bytes.get(..HEADER)?);
         let [kinds, tag, address, count, description, data] = words.map(|word| word as usize);
-        let (kind, operator) = (*KINDS.get(kinds & 0xff)?, *Operator::ALL.get(kinds >> 8)?);
+        let (kind, operator) =
+            (bytemuck::checked::try_cast(kinds as u8).ok()?, *Operator::ALL.get(kinds >> 8)?);
         Some(Self { kind, operator, tag: tag as u32, address, count, description, data })
     }
 }

@@ -79,7 +79,9 @@ impl Comm {
         let (comm, source) = (self.live()?, narrow(source)?);
         // SAFETY: the receive ends within this call.
         let into = unsafe { into.writable() };
-        match comm.recv_express(&into, source, tag) {
+        let whole = |len| engine::Status { source, tag, len, cancelled: false };
+        match comm.recv_express(&into, source, tag).or_else(|| comm.recv_soon(&into, source, tag).map(whole))
+        {
             Some(status) => Ok(Status::of(status)),
             None => receive(comm, &into, source, tag),
         }

@@ -1,6 +1,6 @@
 //! The frames that engines exchange. All hosts of a job have the same byte order.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{CheckedBitPattern, Pod, Zeroable, checked};
 use os::{Span, Spans};
 
 use super::slots::Token;
@@ -23,7 +23,8 @@ pub const HEADER: usize = size_of::<Header>();
 /// Set in the first word of a [`Header`], and in no context id.
 const LONG: u32 = 1 << 31;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, CheckedBitPattern)]
+#[repr(u32)]
 pub enum Kind {
     /// An envelope and the first bytes of a message of `len`. With `send`, it wants `Taken`.
     Eager,
@@ -72,14 +73,6 @@ pub enum Kind {
     /// the sender by `len` nanoseconds.
     Excuse,
 }
-
-const KINDS: [Kind; 24] = {
-    use Kind::*;
-    [
-        Eager, More, Offer, Poison, Ask, Data, Share, Placed, Taken, Refused, Retract, Retracted, Hello,
-        Welcome, Goodbye, Revoke, Pause, Resume, Want, Proposal, Oldest, Accept, Label, Excuse,
-    ]
-};
 
 /// Starts every frame but a short message. With the ring's mark it fills one cache line.
 #[repr(C, packed)]
@@ -154,7 +147,7 @@ impl<'a> Frame<'a> {
             return Some(Self::Short(short, payload));
         }
         let (header, body) = bytes.split_at_checked(HEADER)?;
-        Some(Self::Long(*KINDS.get((short[0] & !LONG) as usize)?, bytemuck::from_bytes(header), body))
+        Some(Self::Long(checked::try_cast(short[0] & !LONG).ok()?, bytemuck::from_bytes(header), body))
     }
 }
 
