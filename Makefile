@@ -20,7 +20,8 @@ demo: all
 	'$(STAGE)/bin/mpiexec' -n 4 '$(STAGE)/heat'
 
 test:
-	@test -e /usr/include/rdma/fabric.h || (apt-get update -qq && apt-get install -qq -y --no-install-recommends libfabric-dev)
+	@test -e /usr/include/rdma/fabric.h || (apt-get update -qq && apt-get install -qq -y --no-install-recommends libfabric-dev) \
+		|| (echo "the tests need libfabric's headers; install libfabric-dev or libfabric-devel" >&2; false)
 	cargo test --workspace
 
 # Only the C and Fortran programs whose path contains a word of $(ONLY). Those with no wrapper are left out.

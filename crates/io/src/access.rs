@@ -65,8 +65,8 @@ impl File {
         let access = Access::new(self, direction, at, memory)?;
         let stretch = if at == At::Shared { None } else { Some(access.place(at)?) };
         let call = if direction == Direction::Read { "a collective read" } else { "a collective write" };
-        let same_call = self.comm().check_same_call(call);
         let (team, id) = (Team::new(self.comm())?, self.comm().id());
+        let same_call = self.comm().check_same_call(call);
         Ok(async move {
             same_call.await;
             let (len, result) = access.together(&team, stretch).await.unwrap_or_else(|error| (0, Err(error)));

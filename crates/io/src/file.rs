@@ -88,8 +88,9 @@ fn size_of(disk: &Disk, path: &Path) -> Result<u64> {
 }
 
 fn together<T>(comm: &Comm, call: &'static str, work: impl AsyncFnOnce(&Team) -> Result<T>) -> Result<T> {
+    let team = Team::new(comm)?;
     comm.engine().block_on(call, comm.check_same_call(call));
-    comm.engine().block_on(call, work(&Team::new(comm)?))
+    comm.engine().block_on(call, work(&team))
 }
 
 impl Opened {

@@ -23,7 +23,7 @@ impl Default for Options {
     fn default() -> Self {
         let folder = settings::POOL_FOLDER.text();
         Self {
-            memory: settings::POOL_MEMORY.number().saturating_mul(1 << 20),
+            memory: settings::POOL_MEMORY.number(),
             folder: if folder.is_empty() { std::env::temp_dir() } else { folder.into() },
             spill_limit: u64::MAX,
             copies: 1,

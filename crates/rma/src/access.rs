@@ -90,6 +90,24 @@ impl Window {
         target: Target<'_>,
         requested: bool,
     ) -> Result<RequestId> {
+        // SAFETY: the caller's promise is passed on.
+        let request = unsafe { self.start_access(call, access, target, requested) }?;
+        if let (Some(loans), Some(data), false) = (&self.loans, access.data(), requested) {
+            loans.note(call, target.rank, data);
+        }
+        Ok(request)
+    }
+
+    /// # Safety
+    /// As for [`Self::access`].
+    #[inline(always)]
+    unsafe fn start_access(
+        &self,
+        call: &'static str,
+        access: Access<'_>,
+        target: Target<'_>,
+        requested: bool,
+    ) -> Result<RequestId> {
         let part = self.part(target.rank)?;
         self.check_epoch(part, target.rank)?;
         let len = target.count * target.datatype.size();
@@ -101,9 +119,7 @@ impl Window {
             return Ok(RequestId::SENT);
         }
         let address = self.locate(part, &target)?;
-        if let (Some(loans), Some(data), false) = (&self.loans, access.data(), requested) {
-            loans.note(call, target.rank, data);
-        }
+
         if part.reach == Reach::Requests {
             return self.send_access(call, access, &target, address, requested);
         }

@@ -74,8 +74,8 @@ declare! {
         "The memory that a rank gives to messages that came before their receive. Past it, their senders are slowed.";
     TERMINAL: Kind::Switch, "0",
         "`mpiexec` sets this when its standard error is a terminal, which a rank cannot tell from its own pipe.";
-    POOL_MEMORY: Kind::Number, "256",
-        "MiB of payloads that an agent of a task pool keeps in memory, unless the program says otherwise.";
+    POOL_MEMORY: Kind::Number, "256M",
+        "Bytes of payloads that an agent of a task pool keeps in memory, unless the program says otherwise.";
     POOL_FOLDER: Kind::Text, "",
         "The local folder to which an agent spills payloads, unless the program names one. By default it is `TMPDIR` or `/tmp`.";
     PROGRESS_THREAD: Kind::Switch, "0",

@@ -29,13 +29,17 @@ int main(int argc, char **argv) {
     MPI_Type_vector(2, 1, 2, MPI_INT, &gaps), MPI_Type_commit(&gaps);
     CHECK_ERROR(MPI_Sendrecv("abc", 3, MPI_CHAR, rank, 9, data, 1, gaps, rank, 9, WORLD, statuses), MPI_ERR_TYPE, "inside an element");
     MPI_Comm made = WORLD;
+    CHECK(MPI_Cart_create(made, 1, (int[]){3}, data, 0, &made) != MPI_SUCCESS && made == WORLD);
+    made = MPI_COMM_SELF;
     CHECK(MPI_Cart_create(WORLD, 1, (int[]){3}, data, 0, &made) != MPI_SUCCESS && made == MPI_COMM_NULL);
     CHECK_ERROR(MPI_Comm_split(early, 0, 0, NULL), MPI_ERR_ARG, "newcomm is a null pointer");
     /* With no items the datatype does not matter. */
     CHECK_EQ(MPI_Isend(NULL, 0, MPI_DATATYPE_NULL, rank, 9, WORLD, requests), MPI_SUCCESS);
     CHECK_EQ(MPI_Irecv(NULL, 0, MPI_DATATYPE_NULL, rank, 9, WORLD, requests + 1), MPI_SUCCESS);
     statuses[1].MPI_ERROR = -1;
-    CHECK(MPI_Waitall(2, requests, statuses) == MPI_SUCCESS && statuses[1].MPI_ERROR == MPI_SUCCESS);
+    CHECK_EQ(MPI_Waitall(2, requests, statuses), MPI_SUCCESS);
+    MPI_Abi_get_version(&flag, &flag);
+    CHECK_EQ(statuses[1].MPI_ERROR, flag < 0 ? MPI_SUCCESS : -1);
     CHECK_ERROR(MPI_Send(NULL, 1, MPI_INT, 0, 0, WORLD), MPI_ERR_BUFFER, "null");
     CHECK_ERROR(MPI_Send(data, 1, MPI_INT, 0, 0, MPI_COMM_NULL), MPI_ERR_COMM, "comm is MPI_COMM_NULL");
     CHECK_ERROR(MPI_Send_init(data, 1, MPI_INT, 9, 0, WORLD, requests), MPI_ERR_RANK, "dest is 9");

@@ -39,7 +39,7 @@ impl Options {
         Self::default()
     }
 
-    /// The bytes of payloads kept in memory, past which they spill: by default `CAMPION_POOL_MEMORY` MiB.
+    /// The bytes of payloads kept in memory, past which they spill: by default `CAMPION_POOL_MEMORY`.
     ///
     /// ```
     /// # use campion::pool::Options;

@@ -45,13 +45,14 @@ impl Scalar for Handle {
 pub struct RawOut(pub usize, pub bool);
 
 impl RawOut {
-    /// Leaves a communicator that could not be made null.
+    /// Leaves a communicator that could not be made null, unless the variable holds the one it was made `from`.
     ///
     /// # Safety
     /// As for [`Argument::take`].
-    pub unsafe fn clear_comm(self) {
-        if self.0 != 0 {
-            Out { address: self.0, is_wide: self.1 }.set(ABI.MPI_COMM_NULL);
+    pub unsafe fn clear_comm(self, from: Handle) {
+        let out = Out { address: self.0, is_wide: self.1 };
+        if self.0 != 0 && out.get::<Handle>() != from {
+            out.set(ABI.MPI_COMM_NULL);
         }
     }
 

@@ -33,6 +33,12 @@ fn empty(status: Option<Status>) -> Result {
     report(Outcome::EMPTY, status)
 }
 
+/// The standard leaves this field alone after a success, but programs written for MPICH read it.
+#[inline]
+fn clear_error(status: Option<Status>) {
+    status.filter(|_| ABI.MPI_ABI_VERSION < 0).inspect(|status| status.set_error(0));
+}
+
 /// Completes a request that is done, null or inactive; `None` if it is still pending.
 #[inline]
 fn finish(engine: &Engine, request: Out, status: Option<Status>, manner: Manner) -> Option<Result> {
@@ -131,8 +137,7 @@ fn finish_all(
 ) -> Result {
     let mut faults = Faults::default();
     for place in first..requests.len() {
-        // Programs written for MPICH read this field after a success too.
-        statuses.at(place).inspect(|status| status.set_error(0));
+        clear_error(statuses.at(place));
         faults.note(place, finish(engine, requests.at(place), statuses.at(place), manner));
     }
     faults.conclude(call, statuses, requests.len())
@@ -241,7 +246,7 @@ pub fn MPI_Waitall(count: usize, array_of_requests: Array, statuses: Statuses) -
     statuses.check(count)?;
     let take = move |place: usize, status| {
         requests.at(place).set(ABI.MPI_REQUEST_NULL);
-        statuses.at(place).inspect(|status| status.set_error(0));
+        clear_error(statuses.at(place));
         let _ = report(Outcome { status, error: None }, statuses.at(place));
     };
     let taken = engine.take_in_order(

@@ -28,12 +28,17 @@ impl Loans {
     /// For `completion`, a call that completes the operations on `targets`.
     #[cold]
     pub fn settle(&self, engine: &Engine, completion: &str, targets: &Range<u32>) {
-        let due: Vec<_> =
-            self.0.lock().unwrap().extract_if(.., |loan| targets.contains(&loan.target)).collect();
-        for Loan { call, target, .. } in due.into_iter().filter(|loan| digest(&loan.buffer) != loan.digest) {
-            engine.lock().find(format!(
-                "the buffer of {call} to rank {target} was changed before {completion} completed it"
-            ));
+        // Once another thread's flush has had the lock, its buffers may be gone.
+        let mut loans = self.0.lock().unwrap();
+        for Loan { call, target, buffer, digest: before } in
+            loans.extract_if(.., |it| targets.contains(&it.target))
+        {
+            if digest(&buffer) != before {
+                let text = format!(
+                    "the buffer of {call} to rank {target} was changed before {completion} completed it"
+                );
+                engine.lock().find(text);
+            }
         }
     }
 }

@@ -62,8 +62,8 @@ impl<'a> Link<'a> {
     /// Programs get away with roomy buffers in a gather, so only a broadcast asks for this.
     #[inline]
     pub(super) fn demand_full_buffers(&self) {
-        // Check mode has a better report.
-        self.exact.set(!self.comm.engine().is_checking());
+        // Within one group, check mode has a better report.
+        self.exact.set(!self.comm.engine().is_checking() || self.is_inter());
     }
 
     #[cold]

@@ -51,6 +51,10 @@ impl Search {
 }
 
 impl Slots {
+    pub(super) fn demand_scan(&mut self) {
+        self.since_scan = usize::MAX;
+    }
+
     fn next_recent(&mut self, set: &impl RequestSet) -> Option<usize> {
         while let Some(id) = self.recent.pop_front() {
             let Some(index) = self.get(id).map(|slot| slot.hint as usize) else { continue };

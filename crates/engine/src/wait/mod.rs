@@ -86,6 +86,13 @@ impl Engine {
                 pace.restart();
                 rest.restart();
             } else if pace.is_spent() {
+                // A search may have put off its scan, and nothing announces what is done already.
+                if matches!(wait.goal, Goal::Any(_)) && !rest.has_slept() {
+                    core.slots.demand_scan();
+                    if let Some(value) = ready(&mut core) {
+                        break Ok(value);
+                    }
+                }
                 self.sleep(core, wait, &mut rest);
                 if self.tasks.any_polling() && self.run_tasks(true) {
                     pace.restart();

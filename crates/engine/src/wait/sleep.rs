@@ -73,6 +73,15 @@ impl Wake for Sleeper {
     }
 }
 
+/// Makes a parked thread the watcher, without saying that its goal is met.
+struct Promotion(Thread);
+
+impl Wake for Promotion {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Sleepers {
     /// The first is the watcher.
@@ -112,6 +121,10 @@ impl Rest {
         self.quiet_since = None;
     }
 
+    pub fn has_slept(&self) -> bool {
+        self.sleeper.is_some()
+    }
+
     pub fn quiet_time(&self) -> Duration {
         self.quiet_since.map(|since| since.elapsed()).unwrap_or_default()
     }
@@ -130,7 +143,8 @@ impl Rest {
         let all = &mut core.sleepers.all;
         let Some(place) = all.iter().position(|other| Arc::ptr_eq(other, sleeper)) else { return };
         all.remove(place);
-        core.slots.woken.extend(all.first().filter(|_| place == 0).cloned().map(Waker::from));
+        let next = all.first().filter(|_| place == 0).map(|next| Arc::new(Promotion(next.thread.clone())));
+        core.slots.woken.extend(next.map(Waker::from));
     }
 }
 

@@ -107,6 +107,9 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
     };
     let signature = each(&|name, c_type, _| format!("{name}: {c_type}, "));
     let blame = blame(abi, function);
+    let is_comm = |it: &&Parameter| it.kind == Kind::Handle("Comm") && it.direction == Direction::In;
+    let comm = function.parameters.iter().find(is_comm);
+    let comm = comm.map_or("capi::ABI.MPI_COMM_NULL".to_owned(), |comm| raw(abi, comm).1);
     let (result, code) = match (function.returns, body) {
         (Some(kind), body) => {
             let arguments = each(&|_, _, value| value + ", ");
@@ -134,7 +137,7 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
                 (it.kind, it.direction, it.is_array) == (Kind::Handle("Comm"), Direction::Out, false)
             };
             let clear = function.parameters.iter().find(is_new_comm);
-            let clear = clear.map(|it| format!("{}.clear_comm();", raw(abi, it).1)).unwrap_or_default();
+            let clear = clear.map(|it| format!("{}.clear_comm({comm});", raw(abi, it).1)).unwrap_or_default();
             let label = if function.parameters.is_empty() { "" } else { "'call: " };
             let call = format!("match {body}({arguments}) {{ Ok(()) => return 0, Err(it) => it }}");
             (
@@ -154,9 +157,6 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
     // Each layer ends in a jump to the next, so none saves a register for another's sake.
     let (mut inner, mut code) = (String::new(), code);
     if is_traced(function) {
-        let is_comm = |it: &&Parameter| it.kind == Kind::Handle("Comm") && it.direction == Direction::In;
-        let comm = function.parameters.iter().find(is_comm);
-        let comm = comm.map_or("capi::ABI.MPI_COMM_NULL".to_owned(), |comm| raw(abi, comm).1);
         let shown = name.trim_end_matches("_c");
         let traced = format!("let _call = tracing::enter({shown:?}, {comm}); untraced_{name}({names})");
         inner += &format!("#[inline(never)] {}", define("untraced_", &code));
