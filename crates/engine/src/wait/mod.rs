@@ -67,8 +67,8 @@ impl Engine {
         let traced = core.tracer.is_some().then(|| core.trace_wait(wait));
         let result = loop {
             let mut moved = core.poll();
-            if !moved && self.takes_turns() && !core.keeps_turn(&mut pace.idle) {
-                pace.spend();
+            if !moved && self.takes_turns() {
+                pace.mind_turn(&mut core);
             }
             // Before a sleep, the goal is looked at under the same hold of the lock that arms it.
             if !moved && (core.departures != departures_seen || pace.is_spent()) {

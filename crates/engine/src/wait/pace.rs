@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use bootstrap::Job;
 
+use super::turns::{Idle, Turn};
 use crate::Engine;
+use crate::protocol::Core;
 
 /// Polls before the clock is first read.
 const CLOCKLESS_POLLS: u32 = 128;
@@ -90,8 +92,8 @@ pub(super) struct Pace {
     since: Option<Instant>,
     spent: bool,
     placed: bool,
-    /// When this thread last found nothing to do while it kept others waiting.
-    pub idle: Option<Instant>,
+    idle: Idle,
+    has_turn: bool,
 }
 
 impl Pace {
@@ -100,8 +102,12 @@ impl Pace {
         *self = Self::default();
     }
 
-    pub fn spend(&mut self) {
-        self.spent = true;
+    /// For a poll that has found nothing, where threads take turns.
+    #[inline]
+    pub fn mind_turn(&mut self, core: &mut Core) {
+        let turn = core.judge_turn(&mut self.idle);
+        self.has_turn = turn == Turn::Mine;
+        self.spent |= turn == Turn::Over;
     }
 
     /// Whether it is time to sleep.
@@ -114,8 +120,8 @@ impl Pace {
     pub fn pause(&mut self, engine: &Engine) {
         self.polls += 1;
         if engine.job().crowded
-            || engine.core.is_shared()
-            || (self.polls >= CLOCKLESS_POLLS && self.polls.is_multiple_of(16))
+            || (engine.core.is_shared() && !self.has_turn)
+            || (self.polls >= CLOCKLESS_POLLS && !self.has_turn && self.polls.is_multiple_of(16))
         {
             self.consider(engine);
         } else {

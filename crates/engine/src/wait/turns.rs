@@ -21,7 +21,25 @@ const LATER_ALLOWANCE: Duration = Duration::from_micros(12);
 const FULL_PATIENCE: Duration = Duration::from_micros(80);
 /// A habit that keeps failing is tried once in 2 to this power.
 const MOST_FAILURES: u32 = 8;
+const POLLS_PER_READING: u32 = 3;
 const NOBODY: usize = 0;
+
+#[derive(PartialEq)]
+pub(super) enum Turn {
+    /// The thread polls on, and does not offer its core.
+    Mine,
+    /// It waits as a lone thread would, and offers its core to those that can run.
+    Open,
+    /// It goes to sleep.
+    Over,
+}
+
+/// A stretch in which a waiter has found nothing to do.
+#[derive(Default)]
+pub(super) struct Idle {
+    polls: u32,
+    since: Option<Instant>,
+}
 
 /// Skips twice as many chances after each failure in a row.
 #[derive(Default)]
@@ -51,7 +69,7 @@ pub(crate) struct Turns {
     /// Whether the watcher is sure to look at `held` soon.
     is_watched: bool,
     holding: Backoff,
-    /// How much longer the holder may idle while others are held.
+    /// How much longer the holder may idle and keep the core.
     credit: Duration,
     patience: Backoff,
 }
@@ -67,6 +85,11 @@ impl Engine {
         let (turns, me) = (&mut core.turns, os::thread::id());
         let allowance =
             if std::mem::replace(&mut turns.holder, me) == me { LATER_ALLOWANCE } else { FIRST_ALLOWANCE };
+        if turns.credit.is_zero() {
+            turns.renew_patience(core.polls);
+        } else if turns.credit + allowance >= FULL_PATIENCE {
+            turns.patience = Backoff::default();
+        }
         turns.credit = (turns.credit + allowance).min(FULL_PATIENCE);
         // Only the lock's holder writes it.
         self.waits.store(self.waits.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
@@ -74,16 +97,23 @@ impl Engine {
 }
 
 impl Core {
-    /// For a waiter that has found nothing to do since `idle`. Says whether it may go on polling.
+    /// For a waiter that has found nothing to do.
     #[inline(never)]
-    pub(super) fn keeps_turn(&mut self, idle: &mut Option<Instant>) -> bool {
+    pub(super) fn judge_turn(&mut self, idle: &mut Idle) -> Turn {
         let turns = &mut self.turns;
-        if turns.holder != os::thread::id() || turns.held.is_empty() {
-            return turns.holder == os::thread::id();
+        if turns.holder != os::thread::id() {
+            return Turn::Over;
         }
-        let now = Instant::now();
-        turns.credit = turns.credit.saturating_sub(now - idle.replace(now).unwrap_or(now));
-        !turns.credit.is_zero()
+        idle.polls += 1;
+        if !turns.credit.is_zero() && idle.polls.is_multiple_of(POLLS_PER_READING) {
+            let now = Instant::now();
+            turns.credit = turns.credit.saturating_sub(now - idle.since.replace(now).unwrap_or(now));
+        }
+        match turns.credit.is_zero() {
+            false => Turn::Mine,
+            true if turns.held.is_empty() => Turn::Open,
+            true => Turn::Over,
+        }
     }
 
     /// For a thread that is about to sleep. The thread whose message came last is likely to be the one
@@ -92,10 +122,7 @@ impl Core {
         let turns = &mut self.turns;
         if turns.holder == os::thread::id() {
             turns.holder = NOBODY;
-            if let Some(next) = turns.held.pop() {
-                self.slots.woken.push(next.into());
-                turns.renew_patience(self.polls);
-            }
+            self.slots.woken.extend(turns.held.pop().map(Waker::from));
         }
     }
 
@@ -123,11 +150,8 @@ impl Core {
         } else if !turns.held.is_empty() {
             turns.holding.fail();
         }
-        if turns.credit > FULL_PATIENCE / 2 {
-            turns.patience = Backoff::default();
-        }
+
         turns.is_watched = false;
-        turns.renew_patience(self.polls);
         self.slots.woken.extend(turns.held.drain(..).map(Waker::from));
     }
 
