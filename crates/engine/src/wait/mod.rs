@@ -59,16 +59,24 @@ impl Engine {
         if let Some(value) = ready(&mut core) {
             return Ok(value);
         }
-        if self.takes_turns() {
+        let rotates = self.takes_turns() && core.awaits_network(&wait.goal);
+        if self.takes_turns() && !rotates {
             self.take_turn(&mut core);
         }
         let (mut pace, mut rest) = (Pace::default(), Rest::default());
         let mut departures_seen = 0;
         let traced = core.tracer.is_some().then(|| core.trace_wait(wait));
+        // The answer to what this thread has just sent cannot be there yet, and looking takes a system call.
+        let mut yields_first = rotates;
         let result = loop {
-            let mut moved = core.poll();
+            let mut moved = if std::mem::take(&mut yields_first) {
+                core.links.network.iter_mut().for_each(|network| network.flush());
+                false
+            } else {
+                core.poll()
+            };
             if !moved && self.takes_turns() {
-                pace.mind_turn(&mut core);
+                pace.mind_turn(&mut core, rotates);
             }
             // Before a sleep, the goal is looked at under the same hold of the lock that arms it.
             if !moved && (core.departures != departures_seen || pace.is_spent()) {

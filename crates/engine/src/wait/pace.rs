@@ -94,6 +94,8 @@ pub(super) struct Pace {
     placed: bool,
     idle: Idle,
     has_turn: bool,
+    /// Whether it offers its core at once.
+    rotates: bool,
 }
 
 impl Pace {
@@ -104,9 +106,9 @@ impl Pace {
 
     /// For a poll that has found nothing, where threads take turns.
     #[inline]
-    pub fn mind_turn(&mut self, core: &mut Core) {
-        let turn = core.judge_turn(&mut self.idle);
-        self.has_turn = turn == Turn::Mine;
+    pub fn mind_turn(&mut self, core: &mut Core, rotates: bool) {
+        let turn = if rotates { Turn::Open } else { core.judge_turn(&mut self.idle) };
+        (self.has_turn, self.rotates) = (turn == Turn::Mine, rotates);
         self.spent |= turn == Turn::Over;
     }
 
@@ -139,10 +141,11 @@ impl Pace {
         // Another thread of this rank may need the core to send what this one waits for.
         let selfish = if engine.core.is_shared() { SELFISH_TIME / 32 } else { SELFISH_TIME };
         let waited = self.since.get_or_insert_with(Instant::now).elapsed();
-        let polls_alone = !engine.core.is_shared() || engine.takes_turns();
-        if waited > selfish && polls_alone && !std::mem::replace(&mut self.placed, true) {
+        let (offers, stays_home) =
+            (self.rotates || waited > selfish, !engine.core.is_shared() || engine.takes_turns());
+        if offers && stays_home && !std::mem::replace(&mut self.placed, true) {
             pacing.keep_apart(engine);
         }
-        self.spent = waited >= pacing.spin_time || (waited > selfish && !pacing.try_yield());
+        self.spent = waited >= pacing.spin_time || (offers && !pacing.try_yield());
     }
 }

@@ -9,9 +9,9 @@ use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::Sleeper;
+use super::{Goal, Sleeper};
 use crate::Engine;
-use crate::protocol::Core;
+use crate::protocol::{Core, Route};
 
 /// What a thread may idle for each wait: little when it has just been switched to, and then as much as
 /// switching to another and back would cost.
@@ -97,6 +97,15 @@ impl Engine {
 }
 
 impl Core {
+    /// A network's answer takes longer than a switch of threads, so threads that await one do better to
+    /// run in rotation, each with a message on its way.
+    #[inline(never)]
+    pub(super) fn awaits_network(&mut self, goal: &Goal<'_>) -> bool {
+        let &Goal::One { id, .. } = goal else { return false };
+        let peer = self.slots.get(id).and_then(|slot| self.links.peers.get(slot.peer as usize)?.as_ref());
+        peer.is_some_and(|peer| matches!(peer.route, Route::Network(_)))
+    }
+
     /// For a waiter that has found nothing to do.
     #[inline(never)]
     pub(super) fn judge_turn(&mut self, idle: &mut Idle) -> Turn {
