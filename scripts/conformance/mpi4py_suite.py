@@ -22,6 +22,10 @@ def verdicts(logs: list[str]) -> dict[str, tuple[str, str]]:
             found[test] = ("skipped", reason)
     for kind, test in re.findall(r"^(FAIL|ERROR|UNEXPECTED SUCCESS): \w+ \(([\w.]+)\)", "".join(logs), re.MULTILINE):
         found[test] = ("failed", kind.lower())
+    # A run that is cut short prints no summary, so its verdicts are taken line by line.
+    for test in re.findall(r"^\w+ \(([\w.]+)\) \.\.\. (?:FAIL|ERROR|)$", "\n".join(logs), re.MULTILINE):
+        if not all("\nRan " in log for log in logs):
+            found[test] = ("failed", "in a run that was cut short")
     return found
 
 
