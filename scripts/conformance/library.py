@@ -17,6 +17,8 @@ SETTINGS: dict[str, dict[str, str]] = {
     # Without these MPICH spins, and with more ranks than cores runs out of time.
     "mpich": {"MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "200"},
 }
+# Its default network module cannot open ports.
+SETTINGS["mpich"] |= {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}
 SETTINGS["strict"] = SETTINGS["ofi"] | {"CAMPION_OFI_STRICT": "1"}
 
 

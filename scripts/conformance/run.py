@@ -35,8 +35,10 @@ def run_one(suite: MpichSuite, test: Test, library: Library) -> list[Result]:
     return [suite.run(test, library)]
 
 
-def jobs(library: Library, arguments: argparse.Namespace) -> Iterator[Job]:
+def jobs(library: Library, results: Results, arguments: argparse.Namespace) -> Iterator[Job]:
     parts, ranks = EVERYTHING[library.name]
+    earlier = results.of(library.name).values() if arguments.resume else []
+    passed = {result.test for result in earlier if result.verdict == "passed"}
     for part in arguments.parts or parts:
         if part.split("/")[0] == "mpi4py":
             python = Mpi4pySuite(library, arguments.timeout, not arguments.no_numpy)
@@ -46,7 +48,8 @@ def jobs(library: Library, arguments: argparse.Namespace) -> Iterator[Job]:
         else:
             suite = MpichSuite(arguments.prefix.resolve(), arguments.timeout)
             for test in suite.tests(part, ["testlist", "testlist.dtp"] if arguments.dtp else ["testlist"]):
-                yield partial(run_one, suite, test, library)
+                if str(test) not in passed:
+                    yield partial(run_one, suite, test, library)
 
 
 def record(job: Job, library: Library, results: Results) -> bool:
@@ -74,6 +77,7 @@ def main() -> int:
     parser.add_argument("-t", "--timeout", type=int, help="seconds for each test, in place of its own limit")
     parser.add_argument("--no-numpy", action="store_true", help="mpi4py on plain arrays only: five times faster")
     parser.add_argument("--dtp", action="store_true", help="add MPICH's long lists of datatype combinations")
+    parser.add_argument("--resume", action="store_true", help="leave out what has passed in MPICH's suite")
     parser.add_argument("--table", action="store_true", help="run nothing")
     arguments = parser.parse_args()
     folder = ROOT / "target/conformance"
@@ -82,7 +86,8 @@ def main() -> int:
     for name in [] if arguments.table else names:
         library = Library.named(name, arguments.prefix.resolve(), folder)
         with ThreadPoolExecutor(arguments.jobs) as pool:
-            verdicts = list(pool.map(partial(record, library=library, results=results), jobs(library, arguments)))
+            work = jobs(library, results, arguments)
+            verdicts = list(pool.map(partial(record, library=library, results=results), work))
         passed &= all(verdicts) or name == "mpich"
     print(results.table(list(EVERYTHING)))
     print(*(line for name in names if name != "mpich" for line in results.shortfalls(name)), sep="\n")
