@@ -109,13 +109,14 @@ impl Receiving {
             self.shape.buffer().pack(0, bytemuck::bytes_of_mut(&mut shape));
         }
         let (pieces, len, size) = (shape[0] as usize, shape[1] as usize, self.into.datatype().size());
-        if self.error.is_none() && pieces * len != self.into.size() {
-            let text = format!(
-                "the partitioned send has {} bytes, and its receive {}",
-                pieces * len,
-                self.into.size()
-            );
-            self.error = Some(Error::new(Class::Truncate, text).on(self.channel.id()));
+        // The standard wants equal sizes, but programs written for MPICH get away with room to spare.
+        let room = self.into.size();
+        if self.error.is_none()
+            && (pieces * len > room || (pieces * len < room && self.channel.engine().is_checking()))
+        {
+            let text = format!("the partitioned send has {} bytes, and its receive {room}", pieces * len);
+            let class = if pieces * len > room { Class::Truncate } else { Class::Count };
+            self.error = Some(Error::new(class, text).on(self.channel.id()));
         }
         let post = |piece: usize| {
             let scratch =
@@ -184,8 +185,8 @@ impl PartitionedReceive {
                 ready!(this.harvest(next, len, Some(context)));
                 next += 1;
             }
-            let status =
-                Status { source: this.source, tag: this.tag, len: this.into.size(), cancelled: false };
+            let len = this.into.size().min(this.pieces.len() * len);
+            let status = Status { source: this.source, tag: this.tag, len, cancelled: false };
             Poll::Ready(Outcome { status, error: this.error.clone() })
         }))
     }
@@ -198,7 +199,9 @@ impl PartitionedReceive {
         check_partition(partition, this.partitions)?;
         let Poll::Ready(len) = this.post(None) else { return Ok(false) };
         let (ours, theirs) = (this.partitions, this.pieces.len());
-        let mut pieces = partition * theirs / ours..((partition + 1) * theirs).div_ceil(ours);
+        // The lengths of a partition and of a piece. Empty ones lie in proportion.
+        let (each, piece) = if len == 0 { (theirs, ours) } else { (this.into.size() / ours, len) };
+        let mut pieces = partition * each / piece..((partition + 1) * each).div_ceil(piece).min(theirs);
         let arrived = pieces.all(|piece| this.harvest(piece, len, None).is_ready());
         this.error.clone().map_or(Ok(arrived), Err)
     }

@@ -44,6 +44,25 @@ static void empty_partitions(void) {
     MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
 }
 
+/* As with MPICH, a receive may have room to spare. */
+static void unequal_sizes(int room) {
+    int out[6] = {1, 2, 3, 4, 5, 6}, in[12] = {0}, flag;
+    MPI_Request requests[2];
+    MPI_Status status;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Psend_init(out, 2, 3, MPI_INT, rank, 1, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(in, 4, room / 4, MPI_INT, rank, 1, WORLD, MPI_INFO_NULL, &requests[1]);
+    MPI_Startall(2, requests), MPI_Pready(0, requests[0]);
+    if (room > 6) CHECK(!MPI_Parrived(requests[1], 0, &flag) && flag && !MPI_Parrived(requests[1], 1, &flag) && !flag);
+    /* A partition in the spare room awaits nothing. */
+    if (room > 6) CHECK(!MPI_Parrived(requests[1], 3, &flag) && flag);
+    MPI_Pready(1, requests[0]);
+    if (room < 6) CHECK_ERROR(MPI_Wait(&requests[1], &status), MPI_ERR_TRUNCATE, "has 24 bytes, and its receive 16");
+    else CHECK(!MPI_Wait(&requests[1], &status) && count_of(&status, MPI_INT) == 6 && in[5] == 6 && in[6] == 0);
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+    MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
+}
+
 int main(void) {
     MPI_Datatype quarter;
     start(MPI_THREAD_SINGLE);
@@ -53,5 +72,6 @@ int main(void) {
     transfer(MPI_BYTE, SIZE / RECEIVED);
     transfer(quarter, 1);
     empty_partitions();
+    unequal_sizes(12), unequal_sizes(4);
     MPI_Finalize();
 }
