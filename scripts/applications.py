@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from conformance.library import ROOT, fetch
+
 INPUTS = ROOT / "tests/applications"
 # The loader names each library as it starts it. MPICH's C++ library is meant to stay.
 MPI_LIBRARY = re.compile(r"calling init: (\S*/libmpi(?:ch)?(?:fort|_abi)?\.so\S*)")
@@ -25,10 +26,6 @@ Command = list[str | Path]
 
 class Failure(Exception):
     pass
-
-
-def fetch(name: str) -> Path:
-    return Path(subprocess.check_output([ROOT / "scripts/fetch", name], text=True).strip())
 
 
 @dataclass
