@@ -15,6 +15,8 @@ pub enum Sleep {
 }
 
 const AWAKE: u32 = 0;
+/// Awake, but likely to sleep again.
+const DROWSY: u32 = 3;
 
 #[repr(transparent)]
 #[derive(Default)]
@@ -30,18 +32,35 @@ impl Bell {
         self.0.store(AWAKE, Ordering::Relaxed);
     }
 
+    /// As `disarm`, for a rank that is likely to sleep again.
+    pub fn doze(&self) {
+        self.0.store(DROWSY, Ordering::Relaxed);
+    }
+
+    /// Ends `doze`, unless another thread has armed the bell since.
+    #[inline]
+    pub fn rouse(&self) {
+        if self.0.load(Ordering::Relaxed) == DROWSY {
+            let _ = self.0.compare_exchange(DROWSY, AWAKE, Ordering::Relaxed, Ordering::Relaxed);
+        }
+    }
+
     #[inline]
     pub fn is_armed(&self) -> bool {
+        !matches!(self.0.load(Ordering::Relaxed), AWAKE | DROWSY)
+    }
+
+    /// A hint for wakers that leave the fence out unless it is likely to matter.
+    #[inline]
+    pub fn may_be_armed(&self) -> bool {
         self.0.load(Ordering::Relaxed) != AWAKE
     }
 
-    /// Disarms the bell for a waker, which must then wake the sleeper in the way returned.
+    /// Leaves the bell as `doze` does, for a waker, which must then wake the sleeper in the way returned.
     pub fn take(&self) -> Option<Sleep> {
-        match self.0.swap(AWAKE, Ordering::Release) {
-            AWAKE => None,
-            word if word == Sleep::Futex as u32 => Some(Sleep::Futex),
-            _ => Some(Sleep::Socket),
-        }
+        let take = |word| (!matches!(word, AWAKE | DROWSY)).then_some(DROWSY);
+        let word = self.0.fetch_update(Ordering::Release, Ordering::Relaxed, take).ok()?;
+        Some(if word == Sleep::Futex as u32 { Sleep::Futex } else { Sleep::Socket })
     }
 
     /// Orders the waker's work before its look at the bell.

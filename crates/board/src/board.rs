@@ -45,10 +45,44 @@ pub struct Seat {
     pub bell: Bell,
     /// Zero until the rank has joined.
     pub pid: AtomicU32,
-    /// The core on which it last waited, counting from 1.
-    pub core: AtomicU32,
+    /// Counts from 1.
+    core: AtomicU32,
     /// Set while the rank has a session open, which makes its exit a death.
     pub in_session: AtomicBool,
+    away: Away,
+}
+
+/// It changes with every switch of processes, so it keeps off the bell's line.
+#[repr(align(64))]
+struct Away(AtomicBool);
+
+impl Seat {
+    /// The core on which the rank last waited.
+    #[inline]
+    pub fn core(&self) -> Option<usize> {
+        (self.core.load(Ordering::Relaxed) as usize).checked_sub(1)
+    }
+
+    /// It writes only a change, since senders read this line for the bell.
+    #[inline]
+    pub fn set_core(&self, core: usize) {
+        if self.core() != Some(core) {
+            self.core.store(core as u32 + 1, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether the rank has given its core away. One that has lost it does not show.
+    #[inline]
+    pub fn is_away(&self) -> bool {
+        self.away.0.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn while_away(&self, leave: impl FnOnce()) {
+        self.away.0.store(true, Ordering::Relaxed);
+        leave();
+        self.away.0.store(false, Ordering::Relaxed);
+    }
 }
 
 /// A view of the board; clones share it.

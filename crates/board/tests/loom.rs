@@ -19,7 +19,7 @@ struct Rank {
 
 impl Rank {
     /// Loom fails the test if this sleeps for ever.
-    fn wait_for(&self, work: u32) {
+    fn wait_for(&self, work: u32, wake_up: fn(&Bell)) {
         while self.work.load(Ordering::Acquire) < work {
             self.bell.arm(Sleep::Futex);
             if self.work.load(Ordering::Acquire) < work {
@@ -28,7 +28,7 @@ impl Rank {
                     drop(self.sleepers.wait(kernel));
                 }
             }
-            self.bell.disarm();
+            wake_up(&self.bell);
         }
     }
 
@@ -48,7 +48,7 @@ fn check(senders: u32, each: u32) {
         let rank = Arc::new(Rank::default());
         let send = |rank: Arc<Rank>| thread::spawn(move || (0..each).for_each(|_| rank.publish()));
         let threads: Vec<_> = (0..senders).map(|_| send(rank.clone())).collect();
-        rank.wait_for(senders * each);
+        rank.wait_for(senders * each, Bell::disarm);
         threads.into_iter().for_each(|thread| thread.join().unwrap());
     });
 }
@@ -56,6 +56,21 @@ fn check(senders: u32, each: u32) {
 #[test]
 fn a_sleeper_is_woken_for_each_piece_of_work() {
     check(1, 2);
+}
+
+#[test]
+fn a_thread_that_ends_a_doze_does_not_disarm_a_sleeper() {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(2);
+    model.check(|| {
+        let rank = Arc::new(Rank::default());
+        rank.bell.doze();
+        assert!(rank.bell.may_be_armed() && !rank.bell.is_armed());
+        let run = |work: fn(&Rank), rank: Arc<Rank>| thread::spawn(move || work(&rank));
+        let threads = [run(Rank::publish, rank.clone()), run(|rank| rank.bell.rouse(), rank.clone())];
+        rank.wait_for(1, Bell::doze);
+        threads.into_iter().for_each(|thread| thread.join().unwrap());
+    });
 }
 
 #[test]

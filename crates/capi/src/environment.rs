@@ -3,6 +3,7 @@
 use crate::info::Info;
 use crate::prelude::*;
 use engine::Resource;
+use os::memory::{HUGE_PAGE, prefer_huge_pages};
 
 pub fn MPI_Get_version(version: Out, subversion: Out) -> Result {
     version.set(ABI.MPI_VERSION);
@@ -48,11 +49,17 @@ const LEAST_ALIGNMENT: usize = 64;
 pub fn MPI_Alloc_mem(size: i64, info: Option<Ref<Info>>, baseptr: Out) -> Result {
     let Ok(size) = usize::try_from(size) else { fail!(Arg, "size is {size}; it cannot be negative") };
     let asked = info.and_then(|info| info.get("mpi_minimum_memory_alignment")?.trim().parse::<usize>().ok());
-    let alignment = asked.filter(|asked| asked.is_power_of_two()).unwrap_or(0).max(LEAST_ALIGNMENT);
+    // The kernel pins memory page by page for a single copy or a network, so huge pages make both faster.
+    let is_huge = size >= HUGE_PAGE;
+    let least = if is_huge { HUGE_PAGE } else { LEAST_ALIGNMENT };
+    let alignment = asked.filter(|asked| asked.is_power_of_two()).unwrap_or(0).max(least);
     let mut base = std::ptr::null_mut();
     // SAFETY: the alignment is a power of two and a multiple of a pointer's size.
     if unsafe { libc::posix_memalign(&mut base, alignment, size.max(1)) } != 0 {
         fail!(NoMem, "size is {size}, and there is not that much memory");
+    }
+    if is_huge {
+        prefer_huge_pages(os::Span { address: base as usize, len: size });
     }
     baseptr.give(base as usize)
 }

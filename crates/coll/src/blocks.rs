@@ -14,8 +14,17 @@ impl Blocks {
     #[inline]
     pub fn get(&self, peer: usize) -> Buffer {
         match self {
-            Self::Regular { all, each } => all.part(peer * each..(peer + 1) * each).buffer(),
+            Self::Regular { all, each } => all.buffer_of(peer * each..(peer + 1) * each),
             Self::Listed(blocks) => blocks[peer].clone(),
+        }
+    }
+
+    /// The bytes in the longest block.
+    #[inline]
+    pub(crate) fn longest(&self) -> usize {
+        match self {
+            Self::Regular { all, each } => each * all.datatype().size(),
+            Self::Listed(blocks) => blocks.iter().map(Buffer::len).max().unwrap_or(0),
         }
     }
 

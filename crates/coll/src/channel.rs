@@ -42,7 +42,7 @@ pub(crate) async fn exchange<C: Channel>(channel: &C, to: usize, data: &Buffer, 
 }
 
 /// A message so short that it is better sent before its answer has a receive.
-const TINY: usize = 1 << 10;
+const TINY: usize = 4 << 10;
 /// A message so long that it does not leave before its receive is known.
 const LONG: usize = 64 << 10;
 
@@ -99,29 +99,35 @@ impl<'a, C: Channel> Window<'a, C> {
     }
 }
 
-/// Sends each other rank what `data` gives for it, and receives from each what `into` has room for. Local
-/// work that is done `meanwhile` overlaps the transfers.
+/// Sends each other rank what `data` gives for it, and receives from each what `into` has room for, which
+/// is at most `longest`. Local work that is done `meanwhile` overlaps the transfers.
 pub(crate) async fn exchange_with_all<C: Channel>(
     channel: &C,
     data: impl Fn(usize) -> Buffer,
     into: impl Fn(usize) -> Buffer,
+    longest: usize,
     meanwhile: impl FnOnce(),
 ) {
-    let &Plan { rank, size, .. } = channel.plan();
-    let is_tiny = |block: Buffer| (1..=TINY).contains(&block.len());
-    if size == 2 && is_tiny(data(1 - rank)) && is_tiny(into(1 - rank)) {
-        let sending = channel.send(1 - rank, &data(1 - rank));
-        meanwhile();
-        channel.recv(1 - rank, &into(1 - rank)).await;
-        return sending.await;
-    }
+    let &Plan { rank, size, one_host, .. } = channel.plan();
     let mut window = Window::new(channel);
+    let sends_first = one_host && size <= WINDOW && longest <= TINY;
     for distance in 1..size {
         let (to, from) = ring(rank, distance, size);
-        window.make_room().await;
-        window.swap(to, &data(to), from, &into(from));
+        if sends_first {
+            window.send(to, &data(to));
+        } else {
+            window.make_room().await;
+            window.swap(to, &data(to), from, &into(from));
+        }
     }
     meanwhile();
+    for distance in 1..if sends_first { size } else { 0 } {
+        let from = ring(rank, distance, size).1;
+        let block = into(from);
+        if !block.is_empty() {
+            channel.recv(from, &block).await;
+        }
+    }
     window.finish().await;
 }
 

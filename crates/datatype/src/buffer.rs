@@ -4,6 +4,7 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use os::memory::{end_streaming, stream};
 use os::{Span, Spans};
 
 use crate::bounds::Bounds;
@@ -174,6 +175,32 @@ impl Buffer {
                 Some(datatype) => self.scatter(datatype, offset, len, Unpack::new(bytes.cast_mut())),
             }
         }
+    }
+
+    /// As `pack`, with stores that go past the caches.
+    pub fn pack_streaming(&self, offset: usize, out: &mut [u8]) {
+        self.check(offset, out.len());
+        let mut chunk = MaybeUninit::<[u8; CHUNK]>::uninit();
+        // SAFETY: the range is within the buffer, and the chunk is written before it is read.
+        unsafe {
+            match self.contiguous() {
+                Some(base) => stream(base.wrapping_add(offset), out.as_mut_ptr(), out.len()),
+                None => (offset..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)).for_each(|(offset, out)| {
+                    self.pack_raw(offset, chunk.as_mut_ptr().cast(), out.len());
+                    stream(chunk.as_ptr().cast(), out.as_mut_ptr(), out.len());
+                }),
+            }
+        }
+        end_streaming();
+    }
+
+    /// As `unpack`, with stores that go past the caches if the buffer is one run.
+    pub fn unpack_streaming(&self, offset: usize, bytes: &[u8]) {
+        let Some(base) = self.contiguous() else { return self.unpack(offset, bytes) };
+        self.check(offset, bytes.len());
+        // SAFETY: the range is within the buffer.
+        unsafe { stream(bytes.as_ptr(), base.wrapping_add(offset), bytes.len()) };
+        end_streaming();
     }
 
     /// All the packed bytes.

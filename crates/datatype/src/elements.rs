@@ -74,6 +74,15 @@ impl Elements {
         Self { base, count, datatype: self.datatype.clone() }
     }
 
+    /// The same as `part(range).buffer()`.
+    #[inline(always)]
+    pub fn buffer_of(&self, range: Range<usize>) -> Buffer {
+        assert!(range.start <= range.end && range.end <= self.count, "the range is outside the elements");
+        let base = self.base.wrapping_offset((range.start as isize).wrapping_mul(self.datatype.extent()));
+        // SAFETY: promised when `self` was made.
+        unsafe { Buffer::new(base, range.end - range.start, &self.datatype) }
+    }
+
     /// The items in `range`. Panics if there are too few.
     #[inline]
     pub fn part(&self, range: Range<usize>) -> Self {
@@ -164,7 +173,13 @@ impl Room {
     #[inline]
     #[expect(clippy::new_without_default, reason = "it is only ever a local variable")]
     pub fn new() -> Self {
-        Self { inline: UnsafeCell::new(MaybeUninit::uninit()), spilled: None }
+        // Built whole, it would be filled with zeros.
+        let mut room = MaybeUninit::<Self>::uninit();
+        // SAFETY: the other field may stay uninitialised.
+        unsafe {
+            (&raw mut (*room.as_mut_ptr()).spilled).write(None);
+            room.assume_init()
+        }
     }
 
     /// Uninitialised memory for `count` items, in place of what it held before.

@@ -88,6 +88,7 @@ macro_rules! primitives {
                 }
             }
 
+            #[inline]
             pub const fn category(self) -> Category {
                 match self {
                     $(Self::$basic => Category::$category,)*

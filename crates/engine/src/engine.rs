@@ -80,8 +80,7 @@ impl Engine {
         let job = Arc::new(bootstrap::join().map_err(start_error)?);
         let locals = locals_of(&job);
         let forced = settings::TRANSPORT.text() != "auto" && job.size > 1;
-        let share =
-            || Shm::join(job.segment.as_fd(), job.board.clone(), job.local_rank(), job.crowded, job.id);
+        let share = || Shm::join(job.segment.as_fd(), job.board.clone(), job.local_rank(), job.id);
         let shm = (locals.len() > 1 && !forced).then(share).transpose();
         let shm =
             shm.map_err(|cause| start_error(format!("cannot map this host's shared memory: {cause}; raise `ulimit -v`, or run fewer ranks on each host")))?;
@@ -113,8 +112,8 @@ impl Engine {
         Arc::new(Self {
             core: BiasedLock::new(core),
             tasks: Tasks::new(ringer.clone()),
+            pacing: Pacing::new(&job, ringer.clone()),
             ringer: Arc::new(ringer),
-            pacing: Pacing::new(&job),
             waits: 0.into(),
             sessions: Mutex::default(),
             threads_allowed: false.into(),
@@ -147,6 +146,7 @@ impl Engine {
     }
 
     /// Whether calls and messages are being recorded.
+    #[inline]
     pub fn is_traced(&self) -> bool {
         journal::is_on()
     }

@@ -1,10 +1,11 @@
 //! Sends and receives on a communicator.
 
 use datatype::Buffer;
+use transport::shm::CELL_PAYLOAD;
 
 use crate::protocol::slots::flag;
-use crate::protocol::{Posting, Route, Sending};
-use crate::{Comm, Engine, Error, Outcome, PeerId, RequestId, Result, Status};
+use crate::protocol::{Core, Posting, Route, Sending};
+use crate::{ANY, Comm, Engine, Error, Outcome, PeerId, RequestId, Result, Status};
 
 /// How long a blocking receive watches its one ring before it polls everything.
 const RING_WATCH: u32 = 1000;
@@ -30,9 +31,17 @@ impl Mode {
 impl Comm {
     #[inline(always)]
     pub fn send_express(&self, buffer: &Buffer, dest: u32, tag: u32) -> bool {
+        self.send_cell(0, buffer, dest, tag)
+    }
+
+    /// `lane` is 0, or `COLLECTIVE`.
+    #[inline(always)]
+    pub(crate) fn send_cell(&self, lane: u32, buffer: &Buffer, dest: u32, tag: u32) -> bool {
         let Some((Posting { peer, .. }, context)) = self.regular(dest, tag) else { return false };
         let Some(mut core) = self.engine().core.try_biased() else { return false };
-        let Some(asleep) = core.send_cell(peer, [context, self.rank(), tag], buffer) else { return false };
+        let Some(asleep) = core.send_cell(peer, [context | lane, self.rank(), tag], buffer) else {
+            return false;
+        };
         drop(core);
         if asleep {
             self.engine().wake(peer);
@@ -63,7 +72,7 @@ impl Comm {
 impl Comm {
     #[inline(always)]
     pub fn send(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> Result<()> {
-        if mode == Mode::Standard && self.send_express(buffer, dest, tag) {
+        if mode == Mode::Standard && buffer.len() <= CELL_PAYLOAD && self.send_express(buffer, dest, tag) {
             return Ok(());
         }
         self.check_destination(dest, tag)?;
@@ -84,7 +93,7 @@ impl Comm {
     /// Starts a send. The buffer's memory must stay valid until the request is done.
     #[inline(always)]
     pub fn isend(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> Result<RequestId> {
-        if mode == Mode::Standard && self.send_express(buffer, dest, tag) {
+        if mode == Mode::Standard && buffer.len() <= CELL_PAYLOAD && self.send_express(buffer, dest, tag) {
             return Ok(RequestId::SENT);
         }
         self.check_destination(dest, tag)?;
@@ -195,10 +204,33 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn look_in_ring(&self, posting: &Posting, buffer: &Buffer, may_wait: bool) -> Option<Status> {
         let mut core = self.core.try_biased()?;
+        if posting.peer == ANY {
+            return self.watch_all_rings(&mut core, posting, buffer);
+        }
         let ring = core.ring_for(posting)?;
-        if may_wait && !self.job().crowded {
+        if may_wait && self.job().crowded {
+            self.await_frame_in_crowd(&mut core, Some(posting.peer), |core| {
+                core.has_frame(ring).then_some(ring)
+            });
+        } else if may_wait {
             core.await_frame(ring, posting.peer, RING_WATCH);
         }
+        core.try_next_frame(ring, posting, buffer)
+    }
+
+    /// As `watch_ring`, for a wildcard source. It does not wait where a network could have the message.
+    #[inline(never)]
+    fn watch_all_rings(&self, core: &mut Core, posting: &Posting, buffer: &Buffer) -> Option<Status> {
+        let ring = if !core.may_skip_queues(posting) {
+            None
+        } else if core.links.network.is_some() {
+            core.busy_ring()
+        } else if self.job().crowded {
+            let partner = core.last_heard();
+            self.await_frame_in_crowd(core, partner, Core::busy_ring)
+        } else {
+            (0..=RING_WATCH as usize / (4 + core.links.locals.len())).find_map(|_| core.busy_ring())
+        }?;
         core.try_next_frame(ring, posting, buffer)
     }
 }

@@ -2,12 +2,18 @@
 
 pub mod futex;
 mod mapping;
+pub mod memory;
 pub mod remote_memory;
 mod span;
 pub mod thread;
 
 pub use mapping::{Mapping, memfd};
 pub use span::{Span, Spans, window};
+
+/// Tells the compiler to keep the branch that calls it out of the usual path.
+#[cold]
+#[inline]
+pub fn rarely() {}
 
 /// Turns a system call's negative result into the error in `errno`.
 fn checked<T: Default + PartialOrd>(result: T) -> std::io::Result<T> {

@@ -48,6 +48,13 @@ pub fn count() -> usize {
     std::fs::read_dir("/proc/self/task").map_or(usize::MAX, Iterator::count)
 }
 
+/// Lets the other threads on this core run. It calls nothing, since each page of code that a process
+/// touches after a switch costs a walk of the page tables.
+#[inline(always)]
+pub fn yield_core() {
+    rustix::thread::sched_yield();
+}
+
 /// The core that this thread runs on.
 pub fn current_core() -> usize {
     // SAFETY: the call has no preconditions.

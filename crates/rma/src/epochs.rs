@@ -20,6 +20,9 @@ const STARTED: u8 = 16;
 const FENCED: u8 = 32;
 const LOCKED_ALL: u8 = 64;
 
+/// A rank that polls a window must not keep others from its messages, or from its core.
+const FLUSHES_PER_POLL: u32 = 64;
+
 /// The epochs of active-target synchronisation.
 #[derive(Default)]
 pub(crate) struct Active {
@@ -92,10 +95,9 @@ impl Window {
             self.comm().engine().progress();
             return self.complete(call, ranks, remotely);
         }
-        // A rank that polls a window must not keep others from its messages, or from its core.
         let flushes = self.next_tag.load(Relaxed).wrapping_add(1);
         self.next_tag.store(flushes, Relaxed);
-        if flushes.is_multiple_of(64) {
+        if flushes.is_multiple_of(FLUSHES_PER_POLL) {
             self.comm().engine().progress_while_polling();
         }
         Ok(())
@@ -112,6 +114,16 @@ impl Window {
             return Err(not_locked(rank));
         }
         self.flush_ranks(call, rank..rank + 1, remotely)
+    }
+
+    /// A quick try at `flush`, for when it has nothing to wait for or to order.
+    #[inline(always)]
+    pub fn try_flush(&self, rank: u32) -> bool {
+        let is_locked = self.parts.get(rank as usize).is_some_and(|it| it.epoch.load(Relaxed) & LOCKED != 0);
+        let is_plain = !(self.is_watched || self.loans.is_some() || self.home.by_requests);
+        let flushes = self.next_tag.load(Relaxed).wrapping_add(1);
+        let is_due = self.unfenced.load(Relaxed) || flushes.is_multiple_of(FLUSHES_PER_POLL);
+        (is_locked && is_plain && !is_due).then(|| self.next_tag.store(flushes, Relaxed)).is_some()
     }
 
     pub fn flush_all(&self, call: &'static str, remotely: bool) -> Result<()> {

@@ -69,9 +69,9 @@ pub struct Window {
 
 impl Home {
     /// A rank's control: any on one host, else only this rank's.
-    #[inline]
+    #[inline(always)]
     pub fn control(&self, rank: u32) -> &Control {
-        assert!(rank < self.comm.size());
+        assert!(rank < self.comm.addressed().size());
         let index = if self.by_requests { 0 } else { rank as usize };
         // SAFETY: the segment starts with these controls, which are atomics that start as zeros.
         unsafe { &*self.segment.base().cast::<Control>().add(index) }

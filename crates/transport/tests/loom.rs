@@ -52,7 +52,7 @@ fn try_send(producer: &mut Producer<Arc<Cells>>, number: usize, cells: usize) ->
         if (producer.position() as usize / (CELLS * CELL)).is_multiple_of(2) { 2 << 30 } else { 1 << 30 };
     (first + 1..first + cells)
         .for_each(|cell| memory.first_words[cell].store(next_lap | 1, Ordering::Relaxed));
-    producer.publish(cells * CELL, length(cells) as u32);
+    producer.publish(offset, cells * CELL, length(cells) as u32);
     true
 }
 

@@ -25,7 +25,18 @@ int main(void) {
     CHECK_EQ(MPI_Allreduce(&rank, b, 1, MPI_INT, MPI_SUM, WORLD), MPI_SUCCESS);
     CHECK_EQ(b[0], 6);
 
-    
+    /* With no items the arguments still count, and it is all one how each rank says "nothing". */
+    MPI_Datatype empty;
+    MPI_Type_contiguous(0, MPI_INT, &empty);
+    CHECK_ERROR(MPI_Bcast(a, 0, empty, 0, WORLD), MPI_ERR_TYPE, "commit");
+    MPI_Type_commit(&empty);
+    CHECK_ERROR(MPI_Bcast(a, 0, MPI_INT, 4, WORLD), MPI_ERR_ROOT, "root is 4");
+    CHECK_ERROR(MPI_Allreduce(a, b, 0, MPI_FLOAT, MPI_BAND, WORLD), MPI_ERR_OP, "MPI_BAND");
+    CHECK_EQ(MPI_Bcast(a, rank % 2, rank % 2 ? empty : MPI_INT, 0, WORLD), MPI_SUCCESS);
+    CHECK_EQ(MPI_Alltoall(a, rank % 2, empty, b, rank % 2, empty, WORLD), MPI_SUCCESS);
+    CHECK_EQ(MPI_Allgather(a, rank / 2, empty, b, 0, MPI_INT, WORLD), MPI_SUCCESS);
+    CHECK(MPI_Allreduce(&rank, b, 1, MPI_INT, MPI_MAX, WORLD) == MPI_SUCCESS && b[0] == 3);
+
     /* A broadcast that leaves a buffer unfilled. */
     if (rank == 0) CHECK_EQ(MPI_Bcast(a, 1, MPI_INT, 0, WORLD), MPI_SUCCESS);
     else CHECK_ERROR(MPI_Bcast(a, 3, MPI_INT, 0, WORLD), MPI_ERR_COUNT, "expects 12 bytes");

@@ -27,6 +27,9 @@ static void library(void) {
     CHECK(MPI_Wtick() > 0 && MPI_Wtick() < 1e-3 && !MPI_Pcontrol(1));
     CHECK(!MPIX_Query_cuda_support() && !MPIX_Query_hip_support() && !MPIX_Query_ze_support());
     CHECK(!MPI_Alloc_mem(64, MPI_INFO_NULL, &memory) && (memory[15] = 1) && !MPI_Free_mem(memory));
+    /* A long one starts at a huge page, and may end within one. */
+    CHECK(!MPI_Alloc_mem(5 << 20, MPI_INFO_NULL, &memory) && (size_t)memory % (2 << 20) == 0);
+    CHECK(memset(memory, 1, 5 << 20) && !MPI_Free_mem(memory));
     MPI_Info_create_env(1, (char *[]){"program", NULL}, &info);
     CHECK(has(info, "command", "program"));
     CHECK(!MPI_Get_hw_resource_info(&info) && !MPI_Info_free(&info));

@@ -66,6 +66,7 @@ int main(void) {
             exchange(sizes[s], way, 1, sizes[s]);
             if (sizes[s] > 0 && sizes[s] < 1000000) exchange(sizes[s], way, s % 2, way % 2 ? sizes[s] / 2 : 0);
         }
+    if (ranks == 2) exchange(9 << 20, RECEIVE_FIRST, 0, (9 << 20) + 3);
     for (int gaps = 1; gaps < 4; gaps++) {
         scattered(3, 100001, gaps & 1, gaps >> 1);
         scattered(9000, 13, gaps & 1, gaps >> 1);

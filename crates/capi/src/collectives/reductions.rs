@@ -65,7 +65,8 @@ collectives! {
 
     fn MPI_Reduce_scatter, fn MPI_Ireduce_scatter, fn MPI_Reduce_scatter_init
     (sendbuf: Address, recvbuf: Address, recvcounts: Array, datatype: Ref<Type>, op: Ref<Operation>; comm) {
-        let mut bounds = vec![0usize];
+        let mut bounds = Vec::with_capacity(comm.size() as usize + 1);
+        bounds.push(0usize);
         for (rank, count) in recvcounts.counts(comm.size() as usize)?.into_iter().enumerate() {
             bounds.push(bounds[rank].saturating_add(count));
         }

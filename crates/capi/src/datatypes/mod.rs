@@ -68,6 +68,11 @@ impl Type {
         new
     }
 
+    #[inline]
+    pub(crate) fn is_committed(&self) -> bool {
+        self.is_committed.load(Relaxed)
+    }
+
     fn commit(&self) {
         let is_dense = self.map.is_contiguous() && self.map.true_lb() == 0;
         self.dense_size
@@ -114,9 +119,15 @@ impl Ref<Type> {
     /// The length of `buffer`, in few instructions, if all is in order and it is one run under 2 GiB.
     #[inline(always)]
     pub(crate) fn dense_bytes(&self, buf: Address, count: i64) -> Option<usize> {
+        self.dense_or_huge(buf, count).filter(|&len| len <= i32::MAX as usize)
+    }
+
+    /// As `dense_bytes`, for a caller that refuses long buffers anyway: one with gaps seems to have 2 GiB or more.
+    #[inline(always)]
+    pub(crate) fn dense_or_huge(&self, buf: Address, count: i64) -> Option<usize> {
         let len = u32::try_from(count).ok().filter(|&count| count > 0)? as usize
             * self.dense_size.load(Relaxed) as usize;
-        (len <= i32::MAX as usize && buf.0 as isize >= FIRST_ADDRESS as isize).then_some(len)
+        (buf.0 as isize >= FIRST_ADDRESS as isize).then_some(len)
     }
 
     /// The user's `count` items at `buf`, to be divided or reduced.

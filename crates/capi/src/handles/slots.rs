@@ -79,7 +79,12 @@ impl Slots {
     #[inline(always)]
     pub fn get(&self, handle: Handle) -> Option<*const ()> {
         let guess = &self.predefined.as_flattened()[(handle.0 % RESERVED) as usize];
-        let slot = if guess.handle.load(Acquire) == handle.0 { guess } else { self.live(handle)? };
+        let slot = if guess.handle.load(Acquire) == handle.0 {
+            guess
+        } else {
+            os::rarely();
+            self.live(handle)?
+        };
         // An untouched slot looks like that of the handle zero.
         Some(slot.object.load(Relaxed).cast_const()).filter(|object| !object.is_null())
     }

@@ -12,8 +12,8 @@ use std::mem::ManuallyDrop;
 
 /// The buffer, if the arguments are valid and it is one run. A macro, so that it never lies in memory.
 macro_rules! dense {
-    ($buf:ident, $count:ident, $datatype:ident) => {{
-        let len = Ref::<Type>::existing($datatype)?.dense_bytes($buf, $count)?;
+    ($buf:ident, $count:ident, $datatype:ident, $measure:ident) => {{
+        let len = Ref::<Type>::existing($datatype)?.$measure($buf, $count)?;
         // SAFETY: the C caller lends this memory until the operation completes.
         ManuallyDrop::new(unsafe { Buffer::bytes($buf.0 as *mut u8, len) })
     }};
@@ -36,7 +36,7 @@ pub fn MPI_Send_express(
     comm: Handle,
 ) -> Option<()> {
     Ref::<Communicator>::existing(comm)?
-        .send_express(&*dense!(buf, count, datatype), dest as u32, tag as u32)
+        .send_express(&*dense!(buf, count, datatype, dense_or_huge), dest as u32, tag as u32)
         .then_some(())
 }
 
@@ -67,7 +67,7 @@ pub fn MPI_Recv_express(
 ) -> Option<()> {
     let status = status.usable()?;
     let got = Ref::<Communicator>::existing(comm)?.recv_express(
-        &*dense!(buf, count, datatype),
+        &*dense!(buf, count, datatype, dense_bytes),
         source as u32,
         tag as u32,
     )?;
@@ -87,7 +87,7 @@ pub fn MPI_Irecv_express(
 ) -> Option<()> {
     let request = output(request)?;
     let id = Ref::<Communicator>::existing(comm)?.irecv_express(
-        &*dense!(buf, count, datatype),
+        &*dense!(buf, count, datatype, dense_or_huge),
         source as u32,
         tag as u32,
     )?;

@@ -244,17 +244,16 @@ pub fn MPI_Request_get_status(request: Handle, flag: Out, status: Option<Status>
 pub fn MPI_Waitall(count: usize, array_of_requests: Array, statuses: Statuses) -> Result {
     let (engine, requests) = (engine()?, array_of_requests.slice(count)?);
     statuses.check(count)?;
-    let take = move |place: usize, status| {
-        requests.at(place).set(ABI.MPI_REQUEST_NULL);
-        clear_error(statuses.at(place));
-        let _ = report(Outcome { status, error: None }, statuses.at(place));
+    let (set, plain) = (&Handles(requests), move |place| plain(requests.at(place).get()));
+    let free = move |place: usize, _| requests.at(place).set(ABI.MPI_REQUEST_NULL);
+    let taken = match statuses.are_ignored() {
+        true => engine.take_in_order("MPI_Waitall", set, plain, free),
+        false => engine.take_in_order("MPI_Waitall", set, plain, move |place, status| {
+            free(place, status);
+            clear_error(statuses.at(place));
+            let _ = report(Outcome { status, error: None }, statuses.at(place));
+        }),
     };
-    let taken = engine.take_in_order(
-        "MPI_Waitall",
-        &Handles(requests),
-        move |place| plain(requests.at(place).get()),
-        take,
-    );
     if taken < count {
         engine.await_all("MPI_Waitall", &Handles(requests));
     }

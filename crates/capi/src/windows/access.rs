@@ -112,17 +112,14 @@ pub fn MPI_Fetch_and_op_express(
     win: Handle,
 ) -> Option<()> {
     let (datatype, win) = (Ref::<Type>::existing(datatype)?, Ref::<Window>::existing(win)?);
-    let size = datatype
-        .dense_bytes(origin, 1)
-        .and(datatype.dense_bytes(result, 1))
-        .filter(|size| [4, 8].contains(size))?;
-    if op != ABI.MPI_SUM || datatype.map().as_predefined()?.category() != Category::CInteger {
+    let size = datatype.dense_or_huge(origin, 1).and(datatype.dense_or_huge(result, 1))?;
+    let is_integer = datatype.map().as_predefined()?.category() == Category::CInteger;
+    if op != ABI.MPI_SUM || !is_integer || (size != 4 && size != 8) {
         return None;
     }
     // SAFETY: the C caller passed one integer of this size at each address.
-    let [origin, result] =
-        [origin, result].map(|word| unsafe { Out::take(RawOut(word.0, size == 8), "") }.ok());
-    let (addend, result) = (origin?.get::<i64>(), result?);
+    let word = |at: Address| unsafe { Out::take(RawOut(at.0, size == 8), "") }.ok();
+    let (addend, result) = (word(origin)?.get::<i64>(), word(result)?);
     let old = win.try_fetch_add(rank as u32, disp as isize, size, addend as u64)?;
     if size == 8 {
         result.set(old as i64)

@@ -72,6 +72,11 @@ pub fn MPI_Win_unlock_all(win: Ref<Window>) -> Result {
     Ok(win.unlock_all("MPI_Win_unlock_all")?)
 }
 
+#[inline(always)]
+pub fn MPI_Win_flush_express(rank: c_int, win: Handle) -> Option<()> {
+    Ref::<Window>::existing(win)?.try_flush(rank as u32).then_some(())
+}
+
 #[inline]
 pub fn MPI_Win_flush(rank: c_int, win: Ref<Window>) -> Result {
     at(rank, |rank| win.flush("MPI_Win_flush", rank, true))

@@ -15,14 +15,18 @@ const SHORT: usize = 2 << 10;
 pub async fn allgather<C: Channel>(channel: &C, mine: Option<&Buffer>, all: &Blocks) {
     let plan = channel.plan();
     let own = all.get(plan.rank);
-    if let Some(mine) = mine {
-        channel.copy(mine, &own);
-    }
     let average = || all.common_len().unwrap_or_else(|| total_len(all, plan.size) / plan.size);
-    if (plan.size > FEW || !plan.one_host) && average() <= SHORT {
+    let is_bundled = (plan.size > FEW || !plan.one_host) && average() <= SHORT;
+    let is_straight = plan.one_host && !is_bundled;
+    // The original is sent where it can be, since the lines of a fresh copy would have to leave this core.
+    let original = mine.filter(|mine| is_straight && mine.len() == own.len());
+    let keep = |block: Option<&Buffer>| block.into_iter().for_each(|block| channel.copy(block, &own));
+    keep(mine.filter(|_| original.is_none()));
+    if is_straight {
+        let data = |_| original.unwrap_or(&own).clone();
+        exchange_with_all(channel, data, |peer| all.get(peer), all.longest(), || keep(original)).await;
+    } else if is_bundled {
         in_bundles(channel, all).await;
-    } else if plan.one_host {
-        exchange_with_all(channel, |_| own.clone(), |peer| all.get(peer), || ()).await;
     } else {
         around_a_ring(channel, all).await;
     }

@@ -25,7 +25,7 @@ async fn send_blocks<C: Channel>(channel: &C, data: &impl Fn(usize) -> Buffer, i
         Some(len) if plan.size > FEW && !plan.prefers_flat() => by_bruck(channel, data, into, len).await,
         _ => {
             let keep_own = || channel.copy(&data(plan.rank), &into.get(plan.rank));
-            exchange_with_all(channel, data, |peer| into.get(peer), keep_own).await;
+            exchange_with_all(channel, data, |peer| into.get(peer), into.longest(), keep_own).await;
         }
     }
 }

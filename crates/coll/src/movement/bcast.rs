@@ -20,9 +20,14 @@ fn island_radix(plan: &Plan, len: usize) -> usize {
 /// The data crosses the network once for each host other than the root's.
 pub async fn bcast<C: Channel>(channel: &C, data: &Buffer, root: usize) {
     let (plan, len) = (channel.plan(), data.len());
+    match plan.size {
+        _ if len == 0 => return,
+        2 if plan.rank == root => return channel.send(1 - root, data).await,
+        2 => return channel.recv(root, data).await,
+        _ => {}
+    }
     let fan = Fan::from_root(plan.nearest(), root, radix(len), island_radix(plan, len));
-    let nobody_forwards = plan.prefers_flat() || plan.size <= 2;
-    flow(channel, &fan, data, if nobody_forwards { len } else { SEGMENT }).await;
+    flow(channel, &fan, data, if plan.prefers_flat() { len } else { SEGMENT }).await;
 }
 
 /// Gives each leader's `data` to the rest of its island.

@@ -2,17 +2,15 @@
 
 use std::ops::Range;
 
-use datatype::{Elements, Scratch};
+use datatype::{Elements, Room, Scratch};
 
-use super::short::{fold, fold_depth};
-use super::{Operands, Shares, merge, settle};
+use super::short::{self, fold, fold_depth};
+use super::{Operands, PIECE, Shares, merge, settle};
 use crate::channel::{Window, exchange_with_all, ring};
 use crate::movement::collect;
 use crate::plan::{Halving, Part};
 use crate::{Channel, Plan};
 
-/// The most that is received before it is combined.
-const PIECE: usize = 256 << 10;
 /// Among this many ranks of one host, a piece of this size goes through shared memory with no handshake,
 /// and stays in the caches.
 const HANDFUL: usize = 5;
@@ -40,15 +38,15 @@ struct Direct<'a, F> {
     share: F,
     piece: usize,
     rounds: usize,
-    stack: Scratch,
+    stack: Elements,
 }
 
 impl<'a, F: Fn(usize) -> Range<usize>> Direct<'a, F> {
-    fn new(plan: &Plan, operands: &'a Operands, share: F) -> Self {
+    fn new(plan: &Plan, operands: &'a Operands, room: &'a mut Room, share: F) -> Self {
         let longest = (0..plan.size).map(|rank| share(rank).len()).max().unwrap_or(0);
         let bytes = if plan.size <= HANDFUL && !plan.crowded { SMALL_PIECE } else { PIECE };
         let piece = (bytes / operands.input.datatype().size()).max(1).min(longest);
-        let stack = Scratch::new(piece * fold_depth(plan.size), operands.input.datatype());
+        let stack = room.hold(piece * fold_depth(plan.size), operands.input.datatype());
         Self { operands, share, piece, rounds: longest.div_ceil(piece), stack }
     }
 
@@ -61,11 +59,11 @@ impl<'a, F: Fn(usize) -> Range<usize>> Direct<'a, F> {
         let (plan, Operands { input, op, .. }) = (channel.plan(), self.operands);
         let mut window = Window::new(channel);
         for peer in (1..plan.size).map(|distance| ring(plan.rank, distance, plan.size).0) {
-            window.send(peer, &input.part(self.piece(peer, round)).buffer());
+            window.send(peer, &input.buffer_of(self.piece(peer, round)));
         }
         if output.count() > 0 {
             let mine = Operands { input: input.part(self.piece(plan.rank, round)), output, op: op.clone() };
-            fold(channel, plan.nearest(), 0..plan.size, &mine, self.stack.elements()).await;
+            fold(channel, plan.nearest(), 0..plan.size, &mine, &self.stack).await;
         }
         window.finish().await;
     }
@@ -126,18 +124,27 @@ async fn halve_and_deliver<C: Channel>(
         let (overlap, start) = (overlap(peer, rank), share(rank).start);
         operands.output.part(overlap.start - start..overlap.end - start).buffer()
     };
-    exchange_with_all(channel, data, into, || channel.copy(&data(rank), &into(rank))).await;
+    exchange_with_all(channel, data, into, operands.output.size(), || channel.copy(&data(rank), &into(rank)))
+        .await;
 }
 
 pub(super) async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
     let (plan, output) = (channel.plan(), &operands.output);
     if is_direct(plan) {
-        let direct = Direct::new(plan, operands, evenly(output.count(), plan.size));
+        let mut room = Room::new();
+        let direct = Direct::new(plan, operands, &mut room, evenly(output.count(), plan.size));
+        let longest = direct.piece * output.datatype().size();
         for round in 0..direct.rounds {
             let result = |rank| output.part(direct.piece(rank, round));
             direct.round(channel, round, result(plan.rank)).await;
-            exchange_with_all(channel, |_| result(plan.rank).buffer(), |peer| result(peer).buffer(), || ())
-                .await;
+            exchange_with_all(
+                channel,
+                |_| result(plan.rank).buffer(),
+                |peer| result(peer).buffer(),
+                longest,
+                || (),
+            )
+            .await;
         }
         return;
     }
@@ -156,10 +163,21 @@ pub(super) async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
 
 pub(super) async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: usize) {
     let (plan, count) = (channel.plan(), operands.input.count());
+    if plan.prefers_flat() {
+        // No core is idle, so the fewest copies win.
+        let piece = elements_in_piece(&operands.input);
+        for range in (0..count.div_ceil(piece)).map(|index| piece_of(0..count, index, piece)) {
+            let output = operands.output.part(if plan.rank == root { range.clone() } else { 0..0 });
+            let piece = Operands { input: operands.input.part(range), output, op: operands.op.clone() };
+            short::reduce(channel, &piece, root).await;
+        }
+        return;
+    }
     if !is_direct(plan) {
         return halve_and_deliver(channel, operands, |rank| if rank == root { 0..count } else { 0..0 }).await;
     }
-    let direct = Direct::new(plan, operands, evenly(count, plan.size));
+    let mut room = Room::new();
+    let direct = Direct::new(plan, operands, &mut room, evenly(count, plan.size));
     let scratch = Scratch::new(if plan.rank == root { 0 } else { direct.piece }, operands.input.datatype());
     for round in 0..direct.rounds {
         if plan.rank == root {
@@ -184,9 +202,9 @@ pub(super) async fn reduce_scatter<C: Channel>(channel: &C, operands: &Operands,
     // In place, the result lands on operands that are still to be sent, unless they are this rank's own.
     let mine = shares.of(plan.rank);
     let overlaps = input.base() == output.base() && mine.start > 0;
-    let scratch = Scratch::new(if overlaps { mine.len() } else { 0 }, input.datatype());
-    let result = if overlaps { scratch.elements() } else { output };
-    let direct = Direct::new(plan, operands, |rank| shares.of(rank));
+    let (mut aside, mut room) = (Room::new(), Room::new());
+    let result = &if overlaps { aside.like(output) } else { output.clone() };
+    let direct = Direct::new(plan, operands, &mut room, |rank| shares.of(rank));
     for round in 0..direct.rounds {
         direct.round(channel, round, result.part(piece_of(0..mine.len(), round, direct.piece))).await;
     }

@@ -16,6 +16,12 @@ pub use scan::{exscan, scan};
 use crate::movement::{bcast_in_island, scatter};
 use crate::{Blocks, Channel, Plan};
 
+/// The most that is received before it is combined.
+const PIECE: usize = 256 << 10;
+
+/// Up to here, one of two ranks does better to send its whole operand than to share the work.
+const ONE_WAY: usize = 32 << 10;
+
 /// The arguments of a reduction. In place, `input` and `output` are the same memory.
 #[derive(Clone)]
 pub struct Operands {
@@ -53,7 +59,7 @@ impl Shares {
 /// Whether the extra rounds that split the work among the ranks would cost more than they save.
 #[inline]
 fn is_short(plan: &Plan, input: &Elements) -> bool {
-    let limit = if plan.crowded { 64 << 10 } else { 8 << 10 };
+    let limit = if plan.crowded { PIECE } else { 8 << 10 };
     input.size() <= limit || input.count() == 1
 }
 
@@ -66,7 +72,7 @@ fn merge(op: &Op, near: &Elements, far: &Elements, far_is_left: bool, out: &Elem
 /// Makes `into` hold `value`, unless it is the same memory.
 #[inline]
 fn settle<C: Channel>(channel: &C, value: &Elements, into: &Elements) {
-    if value.base() != into.base() {
+    if value.base() != into.base() && value.count() > 0 {
         channel.copy(&value.buffer(), &into.buffer());
     }
 }
@@ -94,7 +100,7 @@ pub async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: usize) {
     let (plan, input) = (channel.plan(), &operands.input);
     if plan.size == 1 {
         settle(channel, input, &operands.output);
-    } else if input.size() > 0 && is_short(plan, input) {
+    } else if input.size() > 0 && (is_short(plan, input) || (plan.size == 2 && input.size() <= ONE_WAY)) {
         short::reduce(channel, operands, root).await;
     } else if input.size() > 0 {
         Box::pin(long::reduce(channel, operands, root)).await;

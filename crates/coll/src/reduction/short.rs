@@ -11,6 +11,8 @@ use crate::plan::{Fork, Tree};
 
 /// One rank receives from this many as fast as a tree would.
 const FEW: usize = 4;
+/// On a crowded host, one rank combines all operands up to this long. Past it the other cores should help.
+const FLAT: usize = 16 << 10;
 
 /// The most values that [`fold`] holds while it evaluates a node of `leaves` ranks.
 pub(super) fn fold_depth(leaves: usize) -> usize {
@@ -69,7 +71,7 @@ async fn reduce_node<C: Channel>(
     let (plan, input) = (channel.plan(), &operands.input);
     let mut room = Room::new();
     let on_one_host = plan.one_host || node == tree.island;
-    if on_one_host && (plan.crowded || node.len() <= FEW) {
+    if on_one_host && ((plan.crowded && input.size() <= FLAT) || node.len() <= FEW) {
         if plan.rank != root {
             return channel.send(root, &input.buffer()).await;
         }

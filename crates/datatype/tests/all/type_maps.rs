@@ -54,6 +54,10 @@ proptest! {
             buffer.pack(offset, &mut packed);
             prop_assert!(packed.iter().eq(places.iter().map(|&at| &expected[at])));
 
+            let mut streamed = vec![0; places.len()];
+            buffer.pack_streaming(offset, &mut streamed);
+            prop_assert_eq!(streamed, packed);
+
             let runs: Vec<Span> = buffer.runs(offset, places.len()).collect();
             let merged = places.chunk_by(|a, b| a + 1 == *b).map(|run| Span { address: start + run[0], len: run.len() });
             prop_assert_eq!(runs, merged.collect::<Vec<_>>());
@@ -63,6 +67,19 @@ proptest! {
             places.iter().zip(incoming).for_each(|(&at, byte)| expected[at] = byte);
             prop_assert_eq!(memory, expected);
         }
+    }
+
+    #[test]
+    fn streaming_moves_long_runs_at_any_alignment(len in 0..20_000usize, from in 0..70usize, to in 0..70usize, gap in 0..2isize) {
+        let (mut source, mut target) = (noise(from + 2 * len + 1, 3), noise(to + len + 70, 5));
+        let mut expected = target.clone();
+        (0..len).for_each(|at| expected[to + at] = source[from + at * (1 + gap as usize)]);
+        let byte = Datatype::from(Primitive::Byte);
+        let (mut packed, spread) = (target.clone(), byte.resized(0, 1 + gap).unwrap());
+        elements(&mut source, from, len, &spread).buffer().pack_streaming(0, &mut packed[to..to + len]);
+        prop_assert_eq!(&packed, &expected);
+        elements(&mut target, 0, to + len, &byte).buffer().unpack_streaming(to, &packed[to..to + len]);
+        prop_assert_eq!(target, expected);
     }
 
     #[test]

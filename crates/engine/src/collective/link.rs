@@ -6,6 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use coll::{Channel, Plan};
 use datatype::Buffer;
+use transport::shm::CELL_PAYLOAD;
 
 use super::Tags;
 use super::latest::Driver;
@@ -98,7 +99,19 @@ impl<'a> Link<'a> {
 
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> RequestId {
-        let ((comm, rank, tag), engine) = (self.route(to), self.comm.engine());
+        let (comm, rank, tag) = self.route(to);
+        if data.len() <= CELL_PAYLOAD
+            && self.error.get().is_none()
+            && comm.send_cell(COLLECTIVE, data, rank, tag)
+        {
+            return RequestId::SENT;
+        }
+        self.start_long_send(comm, rank, tag, data)
+    }
+
+    #[inline(never)]
+    fn start_long_send(&self, comm: &Comm, rank: u32, tag: u32, data: &Buffer) -> RequestId {
+        let engine = comm.engine();
         let sending = comm.sending(COLLECTIVE, rank, tag);
         match self.error.get() {
             None if engine.try_shortcut(&sending, data) => RequestId::SENT,

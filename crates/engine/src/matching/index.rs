@@ -12,11 +12,18 @@ pub struct Index {
     buckets: Vec<[u32; 2]>,
     next: Vec<u32>,
     start: usize,
+    /// Leaves as many bits of a hash as number the buckets.
+    shift: u32,
+}
+
+#[inline(always)]
+fn bucket(value: u64, shift: u32) -> usize {
+    (value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> shift) as usize
 }
 
 impl Index {
     pub fn new(wild: u64) -> Self {
-        Self { wild, buckets: Vec::new(), next: Vec::new(), start: 0 }
+        Self { wild, buckets: Vec::new(), next: Vec::new(), start: 0, shift: 0 }
     }
 
     pub fn clear(&mut self) {
@@ -24,27 +31,34 @@ impl Index {
         self.start = 0;
     }
 
+    /// Whether it knows all positions before `end`.
     #[inline(always)]
-    fn bucket(&self, value: u64) -> usize {
-        (value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - self.buckets.len().trailing_zeros())) as usize
+    pub fn covers(&self, end: usize) -> bool {
+        !self.buckets.is_empty() && self.start + self.next.len() == end
     }
 
-    /// Brings the index up to date with the queue's `positions`. `key_at` gives a live entry's key.
+    /// Brings the index up to date with the queue's `positions`. `keys_from` gives the entries from a
+    /// position on, each with its key if it is live.
     #[inline(always)]
-    pub fn cover(&mut self, positions: Range<usize>, key_at: impl Fn(usize) -> Option<u64>) {
+    pub fn cover<K: Iterator<Item = Option<u64>>>(
+        &mut self,
+        positions: Range<usize>,
+        keys_from: impl Fn(usize) -> K,
+    ) {
         if positions.end - self.start > self.buckets.len() {
             self.buckets.clear();
             self.buckets.resize((2 * positions.len()).next_power_of_two(), [END; 2]);
             self.next.clear();
-            self.start = positions.start;
+            (self.start, self.shift) = (positions.start, 64 - self.buckets.len().ilog2());
         }
-        for position in self.start + self.next.len()..positions.end {
-            let link = self.next.len() as u32;
-            self.next.push(END);
-            let Some(bucket) = key_at(position).map(|key| self.bucket(key | self.wild)) else { continue };
-            match &mut self.buckets[bucket] {
-                chain @ [END, _] => *chain = [link; 2],
-                [_, last] => self.next[std::mem::replace(last, link) as usize] = link,
+        let known = self.next.len();
+        self.next.resize(positions.end - self.start, END);
+        let (buckets, next) = (&mut self.buckets[..], &mut self.next[..]);
+        for (link, key) in (known as u32..).zip(keys_from(self.start + known)) {
+            match key.map(|key| &mut buckets[bucket(key | self.wild, self.shift)]) {
+                None => {}
+                Some(chain @ [END, _]) => *chain = [link; 2],
+                Some([_, last]) => next[std::mem::replace(last, link) as usize] = link,
             }
         }
     }
@@ -52,8 +66,7 @@ impl Index {
     /// The oldest live position whose key is `value`.
     #[inline(always)]
     pub fn first(&mut self, value: u64, key_at: impl Fn(usize) -> Option<u64>) -> Option<usize> {
-        let bucket = self.bucket(value);
-        let [first, last] = &mut self.buckets[bucket];
+        let [first, last] = &mut self.buckets[bucket(value, self.shift)];
         let (mut before, mut link) = (END, *first);
         while link != END {
             let (position, after) = (self.start + link as usize, self.next[link as usize]);

@@ -73,15 +73,26 @@ impl<R, M> Matcher<R, M> {
         self.posted.find(|key| Key(key).accepts(message), 0, &keys[..kinds])
     }
 
-    /// As `find_receive`, with the receive, and out of line.
+    /// As `find_receive`, with the receive. It is quick in a long queue that has no wildcard.
+    #[inline(always)]
+    pub fn later_receive(&mut self, message: Key) -> Option<(usize, &R)> {
+        // A wildcard sets the top bit of its half.
+        const WILDCARDS: u64 = 1 << 63 | 1 << 31;
+        match self.posted.bits_seen() & WILDCARDS == 0 && self.posted.is_indexed_by_key() {
+            true => self.posted.look_up(message.0),
+            false => self.search_receive(message),
+        }
+    }
+
     #[inline(never)]
-    pub fn search_receive(&mut self, message: Key) -> Option<(usize, &R)> {
+    fn search_receive(&mut self, message: Key) -> Option<(usize, &R)> {
         let place = self.find_receive(message)?;
         Some((place, self.posted.get(place)?))
     }
 
     pub fn take_receive(&mut self, message: Key) -> Option<R> {
-        let (place, _) = self.search_receive(message)?;
+        let place =
+            if self.posted.first_with(message.0).is_some() { 0 } else { self.later_receive(message)?.0 };
         self.posted.take(place)
     }
 

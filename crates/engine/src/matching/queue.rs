@@ -13,6 +13,13 @@ struct Entry<T> {
     item: Option<T>,
 }
 
+impl<T> Entry<T> {
+    #[inline(always)]
+    fn live_key(&self) -> Option<u64> {
+        self.item.as_ref().map(|_| self.key)
+    }
+}
+
 /// A *place* counts from the oldest live entry, and holds until the next `take`.
 pub struct Queue<T> {
     entries: Vec<Entry<T>>,
@@ -52,15 +59,25 @@ impl<T> Queue<T> {
         if !self.has_room() {
             self.make_room();
         }
+        self.append(key, item)
+    }
+
+    /// As `push`, unless that would allocate.
+    #[inline(always)]
+    pub fn try_push(&mut self, key: u64, item: T) -> Option<u64> {
+        self.has_room().then(|| self.append(key, item))
+    }
+
+    #[inline(always)]
+    fn append(&mut self, key: u64, item: T) -> u64 {
         let ticket = self.tickets + 1;
         self.entries.push(Entry { key, ticket, item: Some(item) });
         (self.tickets, self.live, self.bits_seen) = (ticket, self.live + 1, self.bits_seen | key);
         ticket
     }
 
-    /// Whether a push would allocate nothing.
     #[inline(always)]
-    pub fn has_room(&self) -> bool {
+    fn has_room(&self) -> bool {
         self.entries.len() != self.entries.capacity()
     }
 
@@ -86,17 +103,31 @@ impl<T> Queue<T> {
         }
         self.indexed = true;
         let Self { entries, first, indexes, .. } = self;
-        let key_at = |position: usize| entries[position].item.as_ref().map(|_| entries[position].key);
+        let key_at = |position: usize| entries[position].live_key();
         let known = indexes.iter().position(|index| index.wild == wild).unwrap_or_else(|| {
             indexes.push(Index::new(wild));
             indexes.len() - 1
         });
         let (index, mut oldest) = (&mut indexes[known], usize::MAX);
-        index.cover(*first..entries.len(), key_at);
+        index.cover(*first..entries.len(), |from| entries[from..].iter().map(Entry::live_key));
         for &value in values {
             oldest = oldest.min(index.first(value, key_at).unwrap_or(usize::MAX));
         }
         (oldest != usize::MAX).then(|| oldest - *first)
+    }
+
+    /// Whether [`Self::look_up`] may be used.
+    #[inline(always)]
+    pub fn is_indexed_by_key(&self) -> bool {
+        self.indexed && self.indexes.first().is_some_and(|it| it.wild == 0 && it.covers(self.entries.len()))
+    }
+
+    /// The oldest entry with exactly this key, and its place.
+    #[inline(always)]
+    pub fn look_up(&mut self, key: u64) -> Option<(usize, &T)> {
+        let key_at = |position: usize| self.entries[position].live_key();
+        let position = self.indexes.first_mut()?.first(key, key_at)?;
+        Some((position - self.first, self.entries[position].item.as_ref()?))
     }
 
     /// The oldest entry, if it has exactly this key.

@@ -21,8 +21,8 @@ use super::{Core, Message, PeerId, RequestId, Route};
 /// So many of a message's first bytes can be read before it is received.
 pub const HEAD_LIMIT: usize = 256;
 /// Up to here, two ranks that are both blocked do better with frames than with single copy.
-const FRAMES_PREFERRED: usize = 192 << 10;
-const PIECE_SIZES: Range<usize> = 64 << 10..512 << 10;
+const FRAMES_PREFERRED: usize = 1 << 20;
+const PIECE_SIZES: Range<usize> = 16 << 10..512 << 10;
 
 pub struct Offer {
     cursor: u64,
@@ -167,8 +167,7 @@ impl Core {
         }
         let sender_has_begun = !self.withdraw_advert(id);
         let slot = &self.slots[id];
-        let (peer, len, both_blocked) =
-            (slot.peer, slot.remaining, offer.blocking && slot.has(flag::BLOCKING));
+        let (peer, len, is_blocked) = (slot.peer, slot.remaining, slot.has(flag::BLOCKING));
         if self.departure(peer, slot.session).is_some() {
             return self.settle_receive(id);
         }
@@ -183,9 +182,12 @@ impl Core {
             return self.run_network_errands();
         }
 
-        // Frames win by keeping both cores busy. A rank that has offers of its own out is busy already.
-        let is_idle = self.bulk.free_cursors.len() == self.bulk.cursors_made as usize;
-        let frames_are_faster = both_blocked && is_idle && len <= FRAMES_PREFERRED && !self.job.crowded;
+        // Two cores win only if both are free. A rank that has offers of its own out has a busy peer.
+        let are_free = self.bulk.free_cursors.len() == self.bulk.cursors_made as usize && !self.job.crowded;
+        let frames_are_faster = is_blocked && offer.blocking && are_free && len <= FRAMES_PREFERRED;
+        if is_blocked && !are_free && len <= PIECE_SIZES.end {
+            transfer.cursor = 0;
+        }
         match local.filter(|_| {
             sender_has_begun || (!frames_are_faster && self.links.single_copy_pid(peer).is_some())
         }) {
@@ -279,15 +281,16 @@ impl Core {
         let (Route::Shm(other), Some(shm)) = (route, &self.links.shm) else { return None };
         let slot = &mut self.slots[id];
         let transfer = slot.transfer.as_mut()?;
-        let halves =
-            transfer.len.div_ceil(2).next_multiple_of(4096).clamp(PIECE_SIZES.start, PIECE_SIZES.end);
-        let size = halves.max(transfer.len.div_ceil(PIECE_LIMIT));
+        let copiers = if transfer.cursor == 0 { 1 } else { 2 };
+        let share =
+            transfer.len.div_ceil(copiers).next_multiple_of(4096).clamp(PIECE_SIZES.start, PIECE_SIZES.end);
+        let size = share.max(transfer.len.div_ceil(PIECE_LIMIT));
         let pieces = transfer.len.div_ceil(size);
         let piece = if transfer.cursor == 0 {
             Some(transfer.pieces_taken).filter(|&piece| piece < pieces)?
         } else {
-            let (owner, end) =
-                if direction == Direction::Read { (other, End::Front) } else { (shm.me(), End::Back) };
+            let owner = if direction == Direction::Read { other } else { shm.me() };
+            let end = if shm.me() < other { End::Front } else { End::Back };
             shm.cursor(owner, transfer.cursor as u32 as usize, (transfer.cursor >> 32) as u32)
                 .claim(end, pieces)?
         };

@@ -2,10 +2,10 @@
 //! register needs saving. Each either does the whole job or changes nothing.
 
 use datatype::Buffer;
-use transport::shm::{CELL_PAYLOAD, Receiver, copy_small};
+use transport::shm::{Receiver, copy_small};
 
 use super::send::ROOMY_EAGER_LIMIT;
-use super::slots::{Work, flag};
+use super::slots::{Slots, Work};
 use super::wire::Short;
 use super::{Core, PeerId, Posting, RequestId};
 use crate::matching::Key;
@@ -16,11 +16,11 @@ impl Core {
     #[inline(always)]
     pub fn send_cell(&mut self, peer: PeerId, short: Short, buffer: &Buffer) -> Option<bool> {
         let (bytes, peer) = (buffer.contiguous()?, self.links.known(peer)?);
-        if buffer.len() > CELL_PAYLOAD || peer.shortcut == 0 {
+        if buffer.len() >= peer.cell_shortcut {
             return None;
         }
-        // SAFETY: a buffer is valid for its length, which fits a cell.
-        let asleep = unsafe { peer.sender.as_mut()?.try_cell(short, bytes, buffer.len()) }?;
+        // SAFETY: a shortcut has a sender, and a buffer is valid for its length, which fits a cell.
+        let asleep = unsafe { peer.sender.as_mut().unwrap_unchecked().try_cell(short, bytes, buffer.len()) }?;
         self.count_sent(buffer.len());
         Some(asleep)
     }
@@ -28,7 +28,19 @@ impl Core {
     /// Takes the next frame of the source's ring, if it is there, is one cell, and is wanted.
     #[inline(always)]
     pub fn receive_cell(&mut self, posting: &Posting, buffer: &Buffer) -> Option<Status> {
-        let (into, ring) = (buffer.contiguous()?, self.ring_for(posting)?);
+        let ring = self.ring_for(posting)?;
+        self.try_next_cell(ring, posting, buffer)
+    }
+
+    /// As [`Self::try_next_frame`], for a frame of one cell.
+    #[inline(always)]
+    pub(super) fn try_next_cell(
+        &mut self,
+        ring: usize,
+        posting: &Posting,
+        buffer: &Buffer,
+    ) -> Option<Status> {
+        let into = buffer.contiguous()?;
         let receiver = &mut self.inbound.get_mut(ring)?.1;
         let ([context, source, tag], bytes) = receiver.peek_cell()?;
         let len = bytes.len();
@@ -48,54 +60,67 @@ impl Core {
     /// Posts a small receive, if no message waits and the tables have room.
     #[inline(always)]
     pub fn post_plainly(&mut self, posting: &Posting, buffer: &Buffer) -> Option<RequestId> {
-        let eventful = self.departures != 0 || !self.flow.paused.is_empty();
-        let matcher = self.contexts.find_matcher(posting.context)?;
-        if eventful
-            || buffer.len() > ROOMY_EAGER_LIMIT
-            || matcher.unexpected.len() != 0
-            || !matcher.posted.has_room()
-        {
+        if buffer.len() > ROOMY_EAGER_LIMIT || self.departures != 0 {
             return None;
         }
-        let (id, slot) = self.slots.reuse(Work::Receive, 0)?;
+        let matcher = self.contexts.find_matcher(posting.context)?;
+        if matcher.unexpected.len() | self.flow.paused.len() != 0 {
+            return None;
+        }
+        let (id, slot) = self.slots.next_free()?;
+        slot.order = matcher.posted.try_push(posting.key.0, id)?;
+        slot.begin(Work::Receive, 0);
         slot.describe_receive(posting, buffer);
-        slot.order = matcher.posted.push(posting.key.0, id);
+        self.slots.occupy_next();
         Some(id)
     }
 
-    /// Hands a ring's next cells to their receives for as long as all is plain, and says how many.
-    #[inline(always)]
+    /// Hands a ring's next cells to their receives for as long as they are for one context and all is
+    /// plain, and says how many.
+    #[inline(never)]
     pub(super) fn read_cells(&mut self, peer: PeerId, receiver: &mut Receiver, most: usize) -> usize {
-        let (mut cells, mut bytes_read) = (0, 0);
+        let Some(([context, ..], _)) = receiver.peek_cell() else { return 0 };
+        let Some(matcher) = self.contexts.get(context).map(|known| known.matcher(context)) else { return 0 };
+        let (mut cells, mut bytes_read, slots) = (0, 0, &mut self.slots);
         while cells < most
-            && let Some(([context, source, tag], bytes)) = receiver.peek_cell()
-            && let Some(matcher) = self.contexts.get(context).map(|known| known.matcher(context))
+            && let Some(([its_context, source, tag], bytes)) = receiver.peek_cell()
+            && its_context == context
         {
-            let (key, len) = (Key::new(source, tag), bytes.len());
-            let (place, id) = match matcher.posted.first_with(key.0) {
-                Some(&id) => (0, id),
-                None => match matcher.search_receive(key) {
-                    Some((place, &id)) => (place, id),
-                    None => break,
-                },
-            };
-            let slot = &mut self.slots[id];
-            let plain = len <= slot.buffer.len() && !slot.has(flag::ADVERTISED | flag::BLOCKING);
-            let (true, Some(into)) = (plain, slot.buffer.contiguous()) else { break };
-            // SAFETY: a buffer is valid for its length, and the bytes are of one cell.
-            unsafe { copy_small(bytes.as_ptr(), into, len) };
-            (slot.peer, slot.rank, slot.status) =
-                (peer, source, Status { source, tag, len, cancelled: false });
-            self.slots.complete(id);
-            matcher.posted.take(place);
+            let key = Key::new(source, tag);
+            // Written twice, so that taking the oldest receive is compiled apart.
+            if let Some(&id) = matcher.posted.first_with(key.0) {
+                let Some(()) = fill(slots, id, peer, key, bytes) else { break };
+                matcher.posted.take(0);
+            } else {
+                let Some((place, &id)) = matcher.later_receive(key) else { break };
+                let Some(()) = fill(slots, id, peer, key, bytes) else { break };
+                matcher.posted.take(place);
+            }
+            (cells, bytes_read) = (cells + 1, bytes_read + bytes.len());
             receiver.pass_cell();
-            if cells >= 2 {
+            if cells > 2 {
                 receiver.read_ahead();
             }
-            (cells, bytes_read) = (cells + 1, bytes_read + len);
         }
         self.counters.messages_received += cells as u64;
         self.counters.bytes_received += bytes_read as u64;
         cells
     }
+}
+
+/// Completes a receive with the bytes of a cell, if all is plain.
+#[inline(always)]
+fn fill(slots: &mut Slots, id: RequestId, peer: PeerId, key: Key, bytes: &[u8]) -> Option<()> {
+    let (slot, len) = (&mut slots[id], bytes.len());
+    if slot.flags != 0 || len > slot.buffer.len() {
+        return None;
+    }
+    let into = slot.buffer.contiguous()?;
+    (slot.peer, slot.rank) = (peer, key.source());
+    (slot.status.source, slot.status.tag, slot.status.len) = (key.source(), key.tag(), len);
+    slots.complete(id);
+    // SAFETY: a buffer is valid for its length, and the bytes are of one cell. Nobody sees that the
+    // receive is complete before the lock is released.
+    unsafe { copy_small(bytes.as_ptr(), into, len) };
+    Some(())
 }

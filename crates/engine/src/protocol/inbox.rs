@@ -14,6 +14,9 @@ use crate::Error;
 /// One ring's share of a poll, so that a flooding sender starves nobody.
 const FRAMES_PER_TURN: usize = 64;
 
+/// A buffer this long is past the caches before it is full.
+const UNCACHEABLE: usize = 8 << 20;
+
 impl Core {
     #[inline]
     pub(super) fn poll_rings(&mut self) -> bool {
@@ -32,6 +35,26 @@ impl Core {
             }
         }
         moved
+    }
+
+    #[inline]
+    pub fn has_frame(&mut self, ring: usize) -> bool {
+        self.inbound[ring].1.has_frame()
+    }
+
+    /// The next ring in turn that has a frame. `None` also while there is a ring that no poll has seen.
+    #[inline]
+    pub fn busy_ring(&mut self) -> Option<usize> {
+        self.links.shm.as_ref().filter(|shm| shm.sender_count() == self.senders_seen)?;
+        let mut rings = (self.next_inbound..self.inbound.len()).chain(0..self.next_inbound);
+        let ring = rings.find(|&ring| self.inbound[ring].1.has_frame())?;
+        self.next_inbound = ring + 1;
+        Some(ring)
+    }
+
+    /// The peer whose ring had its turn last.
+    pub fn last_heard(&self) -> Option<PeerId> {
+        Some(self.inbound.get(self.next_inbound.checked_sub(1)?)?.0)
     }
 
     #[cold]
@@ -131,7 +154,12 @@ impl Core {
                 );
             }
             (Kind::Data, _, Some(id)) => {
-                self.slots[id].buffer.unpack(offset, body);
+                let buffer = &self.slots[id].buffer;
+                if buffer.len() < UNCACHEABLE {
+                    buffer.unpack(offset, body)
+                } else {
+                    buffer.unpack_streaming(offset, body)
+                }
                 self.account(id, body.len());
             }
             (Kind::Share, Some(id), _) => {

@@ -11,7 +11,7 @@ use datatype::Buffer;
 use rustc_hash::FxHashMap;
 use transport::ProcessId;
 use transport::network::{self, Contact, Network};
-use transport::shm::{self, Shm};
+use transport::shm::{self, CELL_PAYLOAD, Shm, Stores};
 
 use super::RequestId;
 use super::flow::{Holding, Paused};
@@ -43,6 +43,8 @@ pub struct Peer {
     /// Messages shorter than this may go straight into the ring: 0 while anything must precede
     /// them, and once the peer has departed.
     pub shortcut: usize,
+    /// The same, for messages of one cell. If it is not 0, there is a sender.
+    pub cell_shortcut: usize,
     /// Its place in `Core::inbound`.
     pub inbound: Option<usize>,
     pub control: VecDeque<Control>,
@@ -66,6 +68,12 @@ pub struct Peer {
     pub frames_sent: u32,
     pub frames_received: u32,
     pub lost: Option<(Instant, String)>,
+}
+
+impl Peer {
+    pub fn set_shortcut(&mut self, limit: usize) {
+        (self.shortcut, self.cell_shortcut) = (limit, limit.min(CELL_PAYLOAD + 1));
+    }
 }
 
 type Contacts = Arc<Mutex<FxHashMap<ProcessId, Contact>>>;
@@ -186,6 +194,7 @@ impl Links {
             route,
             sender: None,
             shortcut: 0,
+            cell_shortcut: 0,
             inbound: None,
             control: VecDeque::new(),
             envelopes: VecDeque::new(),
@@ -229,19 +238,16 @@ impl Links {
         let (limit, running) =
             (self.short_limit(id), self.states[id as usize] == State::Running && self.detours == 0);
         let peer = self.peer(id);
-        peer.shortcut =
-            if running && peer.sender.is_some() && peer.envelopes.is_empty() && peer.holding.is_none() {
-                limit + 1
-            } else {
-                0
-            };
+        let is_clear =
+            running && peer.sender.is_some() && peer.envelopes.is_empty() && peer.holding.is_none();
+        peer.set_shortcut(if is_clear { limit + 1 } else { 0 });
     }
 
     /// While there is any detour, every message takes the long way, where it can be examined.
     pub fn add_detours(&mut self, count: i32) {
         self.detours += count;
         self.ring_turns = if self.detours == 0 { RING_TURNS } else { 0 };
-        self.peers.iter_mut().flatten().for_each(|peer| peer.shortcut = 0);
+        self.peers.iter_mut().flatten().for_each(|peer| peer.set_shortcut(0));
     }
 
     /// The pid through which a peer's memory can be reached.
@@ -267,10 +273,14 @@ impl Links {
         bytes: Range<usize>,
         may_batch: bool,
     ) -> Option<usize> {
-        let fill = |frame: &mut [u8]| {
+        let fill = |frame: &mut [u8], stores| {
             let (front, payload) = frame.split_at_mut(head.len());
+            match stores {
+                Stores::Plain => buffer.pack(bytes.start, payload),
+                Stores::Streaming => buffer.pack_streaming(bytes.start, payload),
+            }
+            // Last, since it shares its line with the mark that the receiver polls.
             front.copy_from_slice(head);
-            buffer.pack(bytes.start, payload);
         };
         let most = head.len() + bytes.len();
         self.peer(id);
@@ -293,7 +303,7 @@ impl Links {
                     (peer.greeted, peer.welcomed) = (true, false);
                 }
                 let len = most.min(self.frame_limit);
-                fill(network.reserve(process, len)?);
+                fill(network.reserve(process, len)?, Stores::Plain);
                 network.commit(process, may_batch);
                 peer.frames_sent = peer.frames_sent.wrapping_add(1);
                 len

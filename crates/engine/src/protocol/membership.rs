@@ -19,7 +19,7 @@ use crate::{ANY, Class, CommId, Error};
 /// How long the launcher gets to say what became of a process whose connection has ended.
 const VERDICT_DELAY: Duration = Duration::from_secs(2);
 /// More frames than any ring holds.
-const WHOLE_RING: usize = 1 << 14;
+const WHOLE_RING: usize = 1 << 15;
 
 impl Core {
     /// The state of a peer that takes no more part in a session's communicators.

@@ -30,7 +30,7 @@ pub(crate) use send::{ROOMY_EAGER_LIMIT, Sending};
 pub use slots::RequestId;
 
 use crate::Error;
-use crate::wait::{Sleepers, Turns};
+use crate::wait::{Crowd, Sleepers, Turns};
 use bulk::Bulk;
 use contexts::Contexts;
 use flow::Flow;
@@ -64,6 +64,7 @@ pub(crate) struct Core {
     pub counters: Counters,
     pub sleepers: Sleepers,
     pub turns: Turns,
+    pub crowd: Crowd,
     pub latest: Option<crate::collective::Latest>,
     /// Counts polls, and the blocking receives that did without one.
     pub polls: u32,
@@ -98,6 +99,7 @@ impl Core {
             counters: Counters::default(),
             sleepers: Sleepers::default(),
             turns: Turns::default(),
+            crowd: Crowd::default(),
             latest: None,
             polls: 0,
             departures: 0,

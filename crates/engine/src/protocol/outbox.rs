@@ -63,6 +63,12 @@ impl Core {
         }
     }
 
+    /// Whether nothing of this rank's needs a poll to go on.
+    #[inline]
+    pub fn is_at_rest(&self) -> bool {
+        self.slots.are_all_free() && self.backlog.is_empty()
+    }
+
     pub fn is_backlogged(&mut self, peer: PeerId) -> bool {
         self.links.known(peer).is_some_and(|peer| peer.backlogged)
     }

@@ -95,6 +95,9 @@ impl Core {
     /// The short way: takes the next frame of the peer's ring, if it is the wanted message.
     #[inline(always)]
     pub fn try_next_frame(&mut self, ring: usize, posting: &Posting, buffer: &Buffer) -> Option<Status> {
+        if let Some(status) = self.try_next_cell(ring, posting, buffer) {
+            return Some(status);
+        }
         let mut status = Status::EMPTY;
         let taken = self.inbound[ring].1.receive(|frame| {
             let Some(Frame::Short([context, source, tag], payload)) = Frame::parse(frame) else {
@@ -117,12 +120,15 @@ impl Core {
     /// Now and then there is none, so that other work gets its turn.
     #[inline(always)]
     pub fn ring_for(&mut self, posting: &Posting) -> Option<usize> {
-        let (ring, turn) = (self.links.known(posting.peer)?.inbound?, self.polls.wrapping_add(1));
-        if turn & self.links.ring_turns == 0 || !self.contexts.find_matcher(posting.context)?.is_empty() {
-            return None;
-        }
-        self.polls = turn;
-        Some(ring)
+        let ring = self.links.known(posting.peer)?.inbound?;
+        self.may_skip_queues(posting).then_some(ring)
+    }
+
+    #[inline(always)]
+    pub fn may_skip_queues(&mut self, posting: &Posting) -> bool {
+        let turn = self.polls.wrapping_add(1);
+        let is_clear = self.contexts.find_matcher(posting.context).is_some_and(|it| it.is_empty());
+        (turn & self.links.ring_turns != 0 && is_clear).then(|| self.polls = turn).is_some()
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use datatype::Buffer;
 
 use super::receive::Body;
 use super::slots::{NO_TOKEN, Phase, Work, flag};
-use super::wire::{Envelope, Header, Kind, SHORT, Short};
+use super::wire::{Envelope, Header, Kind, Short};
 use super::{Core, Message, PeerId, RequestId, Route};
 use crate::Error;
 
@@ -31,15 +31,9 @@ impl Core {
     pub fn try_shortcut(&mut self, peer: PeerId, short: Short, buffer: &Buffer) -> bool {
         let len = buffer.len();
         let Some(peer) = self.links.known(peer).filter(|peer| len < peer.shortcut) else { return false };
-        let fill = |frame: &mut [u8]| {
-            let (head, payload) = frame.split_at_mut(SHORT);
-            head.copy_from_slice(bytemuck::bytes_of(&short));
-            buffer.pack(0, payload);
-        };
         let Some(sender) = &mut peer.sender else { return false };
-        let sent = sender.try_small(SHORT + len, fill);
+        let sent = sender.try_small(short, len, |offset, part| buffer.pack(offset, part));
         if sent {
-            sender.prepare(len);
             self.count_sent(len);
         }
         sent

@@ -142,6 +142,12 @@ impl Slot {
     }
 
     #[inline(always)]
+    pub fn begin(&mut self, work: Work, flags: u8) {
+        (self.phase, self.work, self.flags, self.status) = (Phase::Waiting, work, flags, Status::EMPTY);
+        self.serial = self.serial.wrapping_add(1);
+    }
+
+    #[inline(always)]
     pub fn describe_receive(&mut self, posting: &Posting, buffer: &Buffer) {
         (self.peer, self.rank, self.envelope.tag) = (posting.peer, posting.key.source(), posting.key.tag());
         (self.context, self.session) = (posting.context, posting.session);
@@ -217,16 +223,22 @@ impl Slots {
         if self.free.is_empty() {
             self.grow();
         }
-        self.reuse(work, flags).expect("a slot is free")
+        let id = self.free.pop().expect("a slot is free");
+        let slot = &mut self[id];
+        slot.begin(work, flags);
+        (id, slot)
+    }
+
+    /// For a caller that may yet give up. If it does not, [`Self::occupy_next`] follows.
+    #[inline(always)]
+    pub fn next_free(&mut self) -> Option<(RequestId, &mut Slot)> {
+        let &id = self.free.last()?;
+        Some((id, self.slots.get_mut(id.0 as usize)?))
     }
 
     #[inline(always)]
-    pub fn reuse(&mut self, work: Work, flags: u8) -> Option<(RequestId, &mut Slot)> {
-        let id = self.free.pop()?;
-        let slot = self.slots.get_mut(id.0 as usize)?;
-        (slot.phase, slot.work, slot.flags, slot.status) = (Phase::Waiting, work, flags, Status::EMPTY);
-        slot.serial = slot.serial.wrapping_add(1);
-        Some((id, slot))
+    pub fn occupy_next(&mut self) {
+        self.free.pop();
     }
 
     #[cold]
@@ -245,6 +257,11 @@ impl Slots {
     #[inline]
     pub fn is_over(&self, id: RequestId) -> bool {
         self.slots.get(id.0 as usize).is_none_or(|slot| slot.phase >= Phase::Done)
+    }
+
+    #[inline]
+    pub fn are_all_free(&self) -> bool {
+        self.free.len() + 1 == self.slots.len()
     }
 
     pub fn ids(&self) -> impl Iterator<Item = RequestId> + use<> {

@@ -1,6 +1,8 @@
 //! The one loop in which every blocking call waits: poll, then spin, then sleep.
 
 mod any;
+mod backoff;
+mod crowd;
 mod impossible;
 mod memory;
 mod pace;
@@ -11,6 +13,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
+pub(crate) use crowd::Crowd;
 pub(crate) use pace::Pacing;
 pub(crate) use sleep::{Ringer, Sleeper, Sleepers};
 pub(crate) use turns::Turns;
@@ -77,6 +80,8 @@ impl Engine {
             };
             if !moved && self.takes_turns() {
                 pace.mind_turn(&mut core, rotates);
+            } else if !moved && self.job().crowded {
+                pace.mind_crowd(&mut core, &wait.goal, &self.pacing);
             }
             // Before a sleep, the goal is looked at under the same hold of the lock that arms it.
             if !moved && (core.departures != departures_seen || pace.is_spent()) {

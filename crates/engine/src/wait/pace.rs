@@ -1,11 +1,13 @@
 //! How long a waiting thread stays awake, and how it treats its core meanwhile.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use bootstrap::Job;
 
+use super::crowd::Stay;
 use super::turns::{Idle, Turn};
+use super::{Goal, Ringer};
 use crate::Engine;
 use crate::protocol::Core;
 
@@ -19,6 +21,9 @@ const COSTLY_YIELD: Duration = Duration::from_micros(1000);
 /// grows, up to this many times as long. A single stall, as when ranks start, is soon forgotten.
 const YIELD_PENALTY_LIMIT: u64 = 64;
 const CROWDED_YIELDS: u32 = 64;
+/// On a crowded host, once so many yields in a row have been cheap, only one in this many is timed.
+const TRUSTED_YIELDS: u32 = 64;
+const YIELDS_PER_READING: u32 = 8;
 
 pub(crate) struct Pacing {
     spin_time: Duration,
@@ -28,12 +33,17 @@ pub(crate) struct Pacing {
     /// Microseconds after `started`.
     yields_barred_until: AtomicU64,
     penalty: AtomicU64,
+    cheap_yields: AtomicU32,
+    /// In microseconds.
+    last_yield: AtomicU64,
+    ringer: Ringer,
     /// The core on which the rank started, which no other rank of the job did.
     home: usize,
 }
 
 impl Pacing {
-    pub fn new(job: &Job) -> Self {
+    pub fn new(job: &Job, ringer: Ringer) -> Self {
+        ringer.own_seat().set_core(os::thread::current_core());
         let rivals = if job.crowded { job.board.seats().len() as u32 } else { 0 };
         Self {
             costly_yield: COSTLY_YIELD * (1 + rivals / 8),
@@ -41,6 +51,9 @@ impl Pacing {
             started: Instant::now(),
             yields_barred_until: 0.into(),
             penalty: 0.into(),
+            cheap_yields: 0.into(),
+            last_yield: 0.into(),
+            ringer,
             home: os::thread::current_core(),
         }
     }
@@ -52,9 +65,11 @@ impl Pacing {
         let Some(unbarred_for) = before.checked_sub(self.yields_barred_until.load(Ordering::Relaxed)) else {
             return false;
         };
-        std::thread::yield_now();
+        self.give_way();
         let cost = now() - before;
+        self.last_yield.store(cost, Ordering::Relaxed);
         if u128::from(cost) > self.costly_yield.as_micros() {
+            self.cheap_yields.store(0, Ordering::Relaxed);
             let cost = cost.min(10_000);
             let grown = if unbarred_for < cost { 2 * self.penalty.load(Ordering::Relaxed) } else { 0 };
             let penalty = grown.clamp(1, YIELD_PENALTY_LIMIT);
@@ -64,25 +79,49 @@ impl Pacing {
         true
     }
 
-    /// Two ranks that wake each other tend to be put on one core, where each then waits out the
-    /// other's spin. The one that is not at home goes back.
-    fn keep_apart(&self, engine: &Engine) {
-        let (seats, own, core) =
-            (engine.ringer.board.seats(), engine.ringer.seat, os::thread::current_core());
-        let is_here = |seat: &board::Seat| seat.core.load(Ordering::Relaxed) == core as u32 + 1;
-        let shares =
-            core != self.home && seats.iter().enumerate().any(|(other, seat)| other != own && is_here(seat));
-        if shares {
-            bootstrap::start_on(self.home);
+    /// As `try_yield`, where a yield follows most messages.
+    #[inline]
+    pub(super) fn yield_to_crowd(&self) -> bool {
+        let cheap = self.cheap_yields.load(Ordering::Relaxed).wrapping_add(1);
+        self.cheap_yields.store(cheap, Ordering::Relaxed);
+        if cheap > TRUSTED_YIELDS && !cheap.is_multiple_of(YIELDS_PER_READING) {
+            self.give_way();
+            return true;
         }
-        if shares || !is_here(&seats[own]) {
-            seats[own].core.store(os::thread::current_core() as u32 + 1, Ordering::Relaxed);
+        let has_yielded = !self.spin_time.is_zero() && self.try_yield();
+        if has_yielded {
+            self.note_core();
+            self.ringer.own_seat().bell.rouse();
+        } else {
+            self.cheap_yields.store(0, Ordering::Relaxed);
         }
+        has_yielded
     }
 
-    /// For a test that has found nothing, and may not sleep.
+    /// How long the last yield that was timed has taken.
+    pub(super) fn last_yield(&self) -> Duration {
+        Duration::from_micros(self.last_yield.load(Ordering::Relaxed))
+    }
+
+    fn note_core(&self) {
+        self.ringer.own_seat().set_core(os::thread::current_core());
+    }
+
+    /// Two ranks that wake each other tend to be put on one core, where each then waits out the
+    /// other's spin. The one that is not at home goes back.
+    fn keep_apart(&self) {
+        let (seats, core) = (self.ringer.board.seats().iter().enumerate(), os::thread::current_core());
+        let mut others = seats.filter(|&(other, _)| other != self.ringer.seat);
+        if core != self.home && others.any(|(_, seat)| seat.core() == Some(core)) {
+            bootstrap::start_on(self.home);
+        }
+        self.note_core();
+    }
+
+    /// Offers the core, whatever that has lately cost.
+    #[inline]
     pub fn give_way(&self) {
-        std::thread::yield_now();
+        self.ringer.own_seat().while_away(os::thread::yield_core);
     }
 }
 
@@ -93,9 +132,8 @@ pub(super) struct Pace {
     spent: bool,
     placed: bool,
     idle: Idle,
-    has_turn: bool,
-    /// Whether it offers its core at once.
-    rotates: bool,
+    stay: Stay,
+    turn: Turn,
 }
 
 impl Pace {
@@ -107,9 +145,15 @@ impl Pace {
     /// For a poll that has found nothing, where threads take turns.
     #[inline]
     pub fn mind_turn(&mut self, core: &mut Core, rotates: bool) {
-        let turn = if rotates { Turn::Open } else { core.judge_turn(&mut self.idle) };
-        (self.has_turn, self.rotates) = (turn == Turn::Mine, rotates);
-        self.spent |= turn == Turn::Over;
+        self.turn = if rotates { Turn::Passed } else { core.judge_turn(&mut self.idle) };
+        self.spent |= self.turn == Turn::Over;
+    }
+
+    /// For a poll that has found nothing, on a crowded host.
+    #[inline(never)]
+    pub fn mind_crowd(&mut self, core: &mut Core, goal: &Goal<'_>, pacing: &Pacing) {
+        let partner = core.partner(goal);
+        self.turn = if core.may_linger(partner, &mut self.stay, pacing) { Turn::Mine } else { Turn::Passed };
     }
 
     /// Whether it is time to sleep.
@@ -120,10 +164,13 @@ impl Pace {
 
     #[inline]
     pub fn pause(&mut self, engine: &Engine) {
+        if self.turn == Turn::Mine {
+            return std::hint::spin_loop();
+        }
         self.polls += 1;
         if engine.job().crowded
-            || (engine.core.is_shared() && !self.has_turn)
-            || (self.polls >= CLOCKLESS_POLLS && !self.has_turn && self.polls.is_multiple_of(16))
+            || engine.core.is_shared()
+            || (self.polls >= CLOCKLESS_POLLS && self.polls.is_multiple_of(16))
         {
             self.consider(engine);
         } else {
@@ -135,16 +182,16 @@ impl Pace {
     fn consider(&mut self, engine: &Engine) {
         let pacing = &engine.pacing;
         if engine.job().crowded {
-            self.spent = self.polls > CROWDED_YIELDS || pacing.spin_time.is_zero() || !pacing.try_yield();
+            self.spent = self.polls > CROWDED_YIELDS || !pacing.yield_to_crowd();
             return;
         }
         // Another thread of this rank may need the core to send what this one waits for.
         let selfish = if engine.core.is_shared() { SELFISH_TIME / 32 } else { SELFISH_TIME };
         let waited = self.since.get_or_insert_with(Instant::now).elapsed();
         let (offers, stays_home) =
-            (self.rotates || waited > selfish, !engine.core.is_shared() || engine.takes_turns());
+            (self.turn == Turn::Passed || waited > selfish, !engine.core.is_shared() || engine.takes_turns());
         if offers && stays_home && !std::mem::replace(&mut self.placed, true) {
-            pacing.keep_apart(engine);
+            pacing.keep_apart();
         }
         self.spent = waited >= pacing.spin_time || (offers && !pacing.try_yield());
     }

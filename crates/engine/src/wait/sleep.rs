@@ -9,14 +9,14 @@ use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use board::{Board, Sleep};
+use board::{Board, Seat, Sleep};
 
 use super::{Goal, Wait};
 use crate::Engine;
 use crate::engine::Locked;
 use crate::protocol::Core;
 
-/// Short, since a sender may have missed the bell being armed: see the transport's `publish`.
+/// Short, since a sender may have missed the bell being armed: see the transport's `may_sleep`.
 const FIRST_SLEEP: Duration = Duration::from_millis(1);
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 /// While another thread polls, the watcher naps with the bell off, and senders make no system call.
@@ -33,6 +33,11 @@ pub(crate) struct Ringer {
 }
 
 impl Ringer {
+    #[inline]
+    pub fn own_seat(&self) -> &Seat {
+        &self.board.seats()[self.seat]
+    }
+
     pub fn ring(&self) {
         self.board.ring(self.seat);
     }
@@ -227,6 +232,8 @@ impl Engine {
             core.sleepers.socket = board.doorbell_socket(*seat).ok().map(Arc::new);
         }
         let (socket, bell) = (core.sleepers.socket.clone(), &board.seats()[*seat].bell);
+        // Senders have been leaving their fence out, however long this thread has waited.
+        let limit = if self.job().crowded && !bell.may_be_armed() { limit.min(FIRST_SLEEP) } else { limit };
         sleeper.on_bell.store(true, Ordering::SeqCst);
         bell.arm(if socket.is_some() { Sleep::Socket } else { Sleep::Futex });
         let busy = core.poll() || core.look_for_adverts() || core.has_copies();
@@ -234,7 +241,7 @@ impl Engine {
         *polls_seen = core.polls;
         drop(core);
         fence(Ordering::SeqCst);
-        match (network, socket) {
+        self.ringer.own_seat().while_away(|| match (network, socket) {
             _ if busy || self.tasks.any_woken() || sleeper.woken.load(Ordering::SeqCst) => {}
             (None, _) => board.sleep(*seat, limit),
             (Some(None), _) => {}
@@ -244,8 +251,12 @@ impl Engine {
                 // A ring that is missed here makes the next sleep end at once, and is read then.
                 while !(bell.is_armed() && limit <= FIRST_SLEEP) && socket.recv(&mut [0]).is_ok() {}
             }
+        });
+        if self.job().crowded {
+            bell.doze()
+        } else {
+            bell.disarm()
         }
-        bell.disarm();
         sleeper.on_bell.store(false, Ordering::SeqCst);
     }
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use super::backoff::Backoff;
 use super::{Goal, Sleeper};
 use crate::Engine;
 use crate::protocol::{Core, Route};
@@ -19,17 +20,18 @@ const FIRST_ALLOWANCE: Duration = Duration::from_micros(2);
 const LATER_ALLOWANCE: Duration = Duration::from_micros(12);
 /// Now and then a thread waits up to this long, so that its peer's threads can fall into step with it.
 const FULL_PATIENCE: Duration = Duration::from_micros(80);
-/// A habit that keeps failing is tried once in 2 to this power.
-const MOST_FAILURES: u32 = 8;
 const POLLS_PER_READING: u32 = 3;
 const NOBODY: usize = 0;
 
-#[derive(PartialEq)]
+#[derive(Default, Clone, Copy, PartialEq)]
 pub(super) enum Turn {
     /// The thread polls on, and does not offer its core.
     Mine,
     /// It waits as a lone thread would, and offers its core to those that can run.
+    #[default]
     Open,
+    /// It offers its core at once.
+    Passed,
     /// It goes to sleep.
     Over,
 }
@@ -39,25 +41,6 @@ pub(super) enum Turn {
 pub(super) struct Idle {
     polls: u32,
     since: Option<Instant>,
-}
-
-/// Skips twice as many chances after each failure in a row.
-#[derive(Default)]
-struct Backoff {
-    failures: u32,
-    skips: u32,
-}
-
-impl Backoff {
-    fn fail(&mut self) {
-        self.failures = (self.failures + 1).min(MOST_FAILURES);
-        self.skips = 2 << self.failures;
-    }
-
-    fn may_try(&mut self) -> bool {
-        self.skips = self.skips.saturating_sub(1);
-        self.skips == 0
-    }
 }
 
 #[derive(Default)]
@@ -155,7 +138,7 @@ impl Core {
     pub(super) fn end_naps(&mut self, neglected: bool) {
         let turns = &mut self.turns;
         if !neglected {
-            turns.holding.failures = 0;
+            turns.holding.forgive();
         } else if !turns.held.is_empty() {
             turns.holding.fail();
         }

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 /// The most pieces that a copy is cut into.
 pub const PIECE_LIMIT: usize = (1 << 16) - 1;
 
-/// Each rank takes from its own end, which keeps a repeated transfer's lines in the same caches.
+/// A rank takes from the same end whichever way the bytes go. So when a buffer is sent again, or sent
+/// back, each line is copied by the core that has it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum End {
     Front,

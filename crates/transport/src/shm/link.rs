@@ -6,26 +6,36 @@ use std::sync::Arc;
 use std::sync::atomic::{Ordering, compiler_fence, fence};
 
 use board::Bell;
+use os::Span;
+use os::memory::populate;
 
 use super::Shm;
-use super::cache::{claim_line, copy_small, fetch_line};
-use super::ring::{self, CELL, Consumer, INDIRECT, MARK, Producer, footprint};
+use super::cache::{LINE, claim_line, claim_line_at, copy_small, fetch_line, later_lines};
+use super::ring::{self, CELL, Consumer, FIRST_STRETCH, INDIRECT, MARK, Producer, footprint};
 use super::segment::{CHUNKS, FRAME_LIMIT, RingMemory, SHUTTLE_LIMIT};
+use super::stores::{Chooser, Stores};
 
 /// So that one slow reader cannot hold the whole pool.
 const CHUNKS_PER_READER: usize = 8;
 
-const LINE: usize = 64;
 /// In a stream of cells, each end asks for the line this far on, so that several cross at once.
 const AHEAD: usize = 4 * LINE;
+/// So much of a frame is asked for at once. The processor then finds the rest by itself.
+const EARLY_BYTES: usize = 18 * LINE;
 const CELL_HEAD: usize = size_of::<[u32; 3]>();
 /// What one cell holds after its mark and three words.
 pub const CELL_PAYLOAD: usize = CELL - MARK - CELL_HEAD;
 
+/// A frame's offset in the ring, its length, and the chunk or shuttle that holds it if any. Shuttles are
+/// numbered after the chunks.
+type Place = (usize, usize, Option<usize>);
+
 pub struct Sender {
     ring: Producer<RingMemory>,
     bell: NonNull<Bell>,
-    fenced: bool,
+    stores: Chooser,
+    /// Whether to map the whole ring once the pair is busy. Many pairs that did so at once would stall.
+    must_map: bool,
     to: usize,
     shm: Arc<Shm>,
 }
@@ -39,14 +49,35 @@ impl Sender {
         front.senders[shm.me / 64].fetch_or(1 << (shm.me % 64), Ordering::Release);
         front.sender_count.fetch_add(1, Ordering::Release);
         let ring = Producer::new(shm.segment.ring(shm.me, to), shm.segment.ring_capacity);
-        Self { ring, bell: NonNull::from(&shm.board.seats()[to].bell), fenced: shm.crowded, to, shm }
+        Self {
+            ring,
+            bell: NonNull::from(&shm.board.seats()[to].bell),
+            stores: Chooser::default(),
+            must_map: shm.segment.has_shuttles(),
+            to,
+            shm,
+        }
     }
 
-    /// Sends a frame of `len` bytes, within the inline limit, if room is known to be there.
+    /// Sends three words and `len` bytes, within the inline limit, if room is known to be there. `fill` is
+    /// given each part of the bytes, with its offset.
     #[inline(always)]
-    pub fn try_small(&mut self, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
-        let Some(offset) = self.ring.known_room(footprint(len)) else { return false };
-        self.write_inline(offset, len, fill);
+    pub fn try_small(&mut self, head: [u32; 3], len: usize, fill: impl Fn(usize, &mut [u8])) -> bool {
+        let size = footprint(CELL_HEAD + len);
+        let Some(offset) = self.ring.known_room(size) else { return false };
+        let cell = self.ring.memory.at(offset + MARK);
+        // SAFETY: the ring has given this room, and the consumer stays out until it is published.
+        let bytes = unsafe { slice::from_raw_parts_mut(cell.add(CELL_HEAD), len) };
+        // The consumer polls the first line, and would take it back between two writes. So it comes last.
+        let (first, rest) = bytes.split_at_mut(len.min(LINE - offset % LINE - MARK - CELL_HEAD));
+        if !rest.is_empty() {
+            fill(first.len(), rest);
+        }
+        fill(0, first);
+        // SAFETY: as above.
+        unsafe { cell.cast::<[u32; 3]>().write(head) };
+        self.publish(offset, size, (CELL_HEAD + len) as u32);
+        self.prepare(size);
         true
     }
 
@@ -57,14 +88,15 @@ impl Sender {
     /// `bytes` is valid for `len`, which is at most [`CELL_PAYLOAD`].
     #[inline(always)]
     pub unsafe fn try_cell(&mut self, head: [u32; 3], bytes: *const u8, len: usize) -> Option<bool> {
-        let cell = self.ring.memory.at(self.ring.known_room(CELL)? + MARK);
+        let offset = self.ring.known_room(CELL)?;
+        claim_line_at::<AHEAD>(self.ring.memory.at(offset));
+        let cell = self.ring.memory.at(offset + MARK);
         // SAFETY: the ring has given this cell, and the consumer stays out until it is published.
         unsafe {
             cell.cast::<[u32; 3]>().write(head);
             copy_small(bytes, cell.add(CELL_HEAD), len);
         }
-        self.ring.publish(CELL, (CELL_HEAD + len) as u32);
-        claim_line(cell.wrapping_add(AHEAD));
+        self.ring.publish(offset, CELL, (CELL_HEAD + len) as u32);
         Some(self.may_sleep())
     }
 
@@ -74,86 +106,67 @@ impl Sender {
         self.ring.memory.at(self.ring.known_free(0).start)
     }
 
-    /// Asks for the lines that another frame of `len` bytes would take. The consumer has read them
-    /// last, so they would otherwise cross between the cores on that frame's way.
+    /// Asks for the lines that another frame of `size` would take, but for the one that is polled. The
+    /// consumer has read them last, so they would otherwise cross between the cores on that frame's way.
     #[inline]
-    pub fn prepare(&self, len: usize) {
-        if len >= 2 * LINE {
-            // The consumer polls the first line, and its prefetcher the second.
-            self.ring
-                .known_free(len + LINE)
-                .step_by(LINE)
-                .skip(2)
-                .for_each(|offset| claim_line(self.ring.memory.at(offset)));
-        }
-    }
-
-    #[inline(always)]
-    fn write_inline(&mut self, offset: usize, len: usize, fill: impl FnOnce(&mut [u8])) {
-        // SAFETY: the ring has given this room, and the consumer stays out until it is published.
-        fill(unsafe { slice::from_raw_parts_mut(self.ring.memory.at(offset + MARK), len) });
-        self.publish(footprint(len), len as u32);
+    fn prepare(&self, size: usize) {
+        let free = self.ring.known_free(size + MARK);
+        later_lines(self.ring.memory.at(free.start), free.len(), claim_line);
     }
 
     /// Sends a frame of up to `most` bytes, and returns its length; only frames past the inline limit
     /// are ever cut. With no room, the receiver will ring when there is some.
-    pub fn send(&mut self, most: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
+    pub fn send(&mut self, most: usize, fill: impl FnOnce(&mut [u8], Stores)) -> Option<usize> {
         let most = most.min(FRAME_LIMIT);
-        if let Some((offset, shuttle)) = self.take_shuttle(most) {
-            let bytes = self.shm.segment.shuttle([self.shm.me, self.to], shuttle);
-            // SAFETY: the shuttle is here, and the cell is this end's until it is published.
-            unsafe { self.write_indirect(offset, CHUNKS + shuttle, bytes, most, fill) };
-            return Some(most);
+        if self.must_map && self.ring.position() as usize + footprint(most) + CELL > FIRST_STRETCH {
+            self.must_map = false;
+            populate(Span { address: self.ring.memory.at(0) as usize, len: self.shm.segment.ring_capacity });
         }
-        let place = self.place(most).or_else(|| {
+        let (offset, len, name) = self.take_shuttle(most).or_else(|| self.place(most)).or_else(|| {
             self.ring.memory.credit().starved.store(1, Ordering::Relaxed);
             fence(Ordering::SeqCst);
             self.place(most)
-        });
-        let (offset, len, chunk) = place?;
-        let Some(chunk) = chunk else {
-            self.write_inline(offset, len, fill);
-            return Some(len);
+        })?;
+        let (cell, segment) = (self.ring.memory.at(offset + MARK), &self.shm.segment);
+        let bytes = match name {
+            None => cell,
+            Some(name @ CHUNKS..) => segment.shuttle([self.shm.me, self.to], name - CHUNKS),
+            Some(chunk) => {
+                let (bytes, reader) = segment.chunk(self.shm.me, chunk);
+                reader.store(self.to as u32 + 1, Ordering::Relaxed);
+                bytes
+            }
         };
-        let (bytes, reader) = self.shm.segment.chunk(self.shm.me, chunk);
-        reader.store(self.to as u32 + 1, Ordering::Relaxed);
-        // SAFETY: the chunk was free and the cell is this end's until it is published.
-        unsafe { self.write_indirect(offset, chunk, bytes, len, fill) };
-        Some(len)
-    }
-
-    /// # Safety
-    /// This end may write the cell at `offset`, and `len` bytes at `bytes`, which `name` stands for.
-    unsafe fn write_indirect(
-        &mut self,
-        offset: usize,
-        name: usize,
-        bytes: *mut u8,
-        len: usize,
-        fill: impl FnOnce(&mut [u8]),
-    ) {
-        // SAFETY: as the caller promises.
-        unsafe {
-            fill(slice::from_raw_parts_mut(bytes, len));
-            self.ring.memory.at(offset + MARK).write(name as u8);
+        // SAFETY: the room, the chunk or the shuttle is this end's until the frame is published.
+        let frame = unsafe { slice::from_raw_parts_mut(bytes, len) };
+        match name {
+            Some(CHUNKS..) => fill(frame, Stores::Plain),
+            _ => self.stores.write(frame, fill),
         }
-        self.publish(CELL, INDIRECT | len as u32);
+        match name {
+            None => self.publish(offset, footprint(len), len as u32),
+            Some(name) => {
+                // SAFETY: so is the cell.
+                unsafe { cell.write(name as u8) };
+                self.publish(offset, CELL, INDIRECT | len as u32);
+            }
+        }
+        Some(len)
     }
 
     /// A shuttle is a buffer that stays with whoever has read it, to carry that rank's next frame
     /// back. Its lines are then in the writer's cache already, so they cross once and not twice.
-    fn take_shuttle(&mut self, len: usize) -> Option<(usize, usize)> {
+    fn take_shuttle(&mut self, len: usize) -> Option<Place> {
         let here = self.shm.shuttles[self.to].load(Ordering::Relaxed);
         if here == 0 || !(SHUTTLE_LIMIT / 4..=SHUTTLE_LIMIT).contains(&len) {
             return None;
         }
         let offset = self.ring.room(CELL)?;
         self.shm.shuttles[self.to].store(here & (here - 1), Ordering::Relaxed);
-        Some((offset, here.trailing_zeros() as usize))
+        Some((offset, len, Some(CHUNKS + here.trailing_zeros() as usize)))
     }
 
-    /// An offset in the ring, a length, and the chunk to use if any.
-    fn place(&mut self, most: usize) -> Option<(usize, usize, Option<usize>)> {
+    fn place(&mut self, most: usize) -> Option<Place> {
         let inline_limit = self.shm.inline_limit();
         let mut len = most;
         if most > inline_limit {
@@ -186,21 +199,21 @@ impl Sender {
     }
 
     #[inline(always)]
-    fn publish(&mut self, size: usize, content: u32) {
-        self.ring.publish(size, content);
+    fn publish(&mut self, offset: usize, size: usize, content: u32) {
+        self.ring.publish(offset, size, content);
         if self.may_sleep() {
             self.wake();
         }
     }
 
     /// A fence would stall each send until its line has crossed. Without it a sleeper can miss a
-    /// frame that is still in this core's store buffer, so its first sleep is short. Crowded ranks
-    /// sleep all the time, and there the fence of ringing is cheap beside a context switch.
+    /// frame that is still in this core's store buffer, so its first sleep is short. A rank that
+    /// sleeps all the time stays drowsy in between, and gets the fence of ringing.
     #[inline(always)]
     fn may_sleep(&self) -> bool {
         compiler_fence(Ordering::SeqCst);
         // SAFETY: the bell lives as long as `self.shm`.
-        self.fenced || unsafe { self.bell.as_ref() }.is_armed()
+        unsafe { self.bell.as_ref() }.may_be_armed()
     }
 
     #[inline(never)]
@@ -247,10 +260,15 @@ impl Receiver {
     #[inline(always)]
     pub fn peek_cell(&self) -> Option<([u32; 3], &[u8])> {
         let (offset, content) = self.ring.peek_cell()?;
-        let len = (content as usize).checked_sub(CELL_HEAD).filter(|&len| len <= CELL_PAYLOAD)?;
-        let cell = self.ring.memory.at(offset + MARK);
+        let len = content.wrapping_sub(CELL_HEAD as u32) as usize;
+        if len > CELL_PAYLOAD {
+            return None;
+        }
+        let memory = &self.ring.memory;
         // SAFETY: the frame is published, and the producer stays out until its room is given back.
-        Some(unsafe { (cell.cast::<[u32; 3]>().read(), slice::from_raw_parts(cell.add(CELL_HEAD), len)) })
+        Some(unsafe {
+            (memory.at(offset + MARK).cast::<[u32; 3]>().read(), memory.bytes(offset + MARK + CELL_HEAD, len))
+        })
     }
 
     /// For a reader that has found several frames waiting, and so expects more.
@@ -273,6 +291,8 @@ impl Receiver {
         // SAFETY: the cell is published and not yet given back.
         let name = if indirect { usize::from(unsafe { cell.read() }) } else { 0 };
         let bytes = if indirect { self.locate(name) } else { cell };
+        // The payload starts to cross while the header is read.
+        later_lines(bytes, len.min(EARLY_BYTES), fetch_line);
         // SAFETY: the frame is published, and the producer stays out until its room is given back.
         let taken = take(unsafe { slice::from_raw_parts(bytes, len) });
         if taken && indirect {
@@ -290,8 +310,7 @@ impl Receiver {
             Some(shuttle) => self.shm.segment.shuttle([self.from, self.shm.me], shuttle),
             None => self.shm.segment.chunk(self.from, name).0,
         };
-        // The payload starts to cross while the header is read.
-        (0..16).for_each(|line| fetch_line(bytes.wrapping_add(line * LINE)));
+        fetch_line(bytes);
         bytes
     }
 

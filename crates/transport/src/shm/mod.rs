@@ -6,6 +6,7 @@ mod cursor;
 mod link;
 mod ring;
 mod segment;
+mod stores;
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -19,6 +20,7 @@ pub use cache::{claim_line, copy_small};
 pub use cursor::{Cursor, End, PIECE_LIMIT};
 pub use link::{CELL_PAYLOAD, Receiver, Sender};
 pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT};
+pub use stores::Stores;
 
 use segment::{CHUNKS, Front, SHUTTLES, Segment};
 
@@ -27,7 +29,6 @@ pub struct Shm {
     segment: Segment,
     board: Board,
     me: usize,
-    crowded: bool,
     /// Chunks are touched only when those before them are all in use.
     chunks_used: AtomicUsize,
     /// For each rank, a bit for each of the pair's shuttles that is here.
@@ -38,13 +39,7 @@ pub struct Shm {
 
 impl Shm {
     /// `nonce` is a value that only this job's ranks hold.
-    pub fn join(
-        file: BorrowedFd<'_>,
-        board: Board,
-        me: usize,
-        crowded: bool,
-        nonce: u64,
-    ) -> io::Result<Arc<Self>> {
+    pub fn join(file: BorrowedFd<'_>, board: Board, me: usize, nonce: u64) -> io::Result<Arc<Self>> {
         let segment = Segment::map(file, board.seats().len())?;
         let probe = settings::SINGLE_COPY.is_on().then(|| Box::new(nonce ^ me as u64));
         if let Some(word) = &probe {
@@ -63,7 +58,7 @@ impl Shm {
             }
         };
         let shuttles = (0..board.seats().len()).map(at_start).map(AtomicU32::new).collect();
-        Ok(Arc::new(Self { segment, shuttles, board, me, crowded, chunks_used: AtomicUsize::new(0), probe }))
+        Ok(Arc::new(Self { segment, shuttles, board, me, chunks_used: AtomicUsize::new(0), probe }))
     }
 
     /// The sending end of the path to a rank. Make at most one, and use all of them under one lock.

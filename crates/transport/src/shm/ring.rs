@@ -9,6 +9,9 @@ pub const CELL: usize = 32;
 /// The mark's own bytes.
 pub const MARK: usize = 4;
 
+/// A new ring knows of this much room. So the quick ways of sending fail once, when the pair gets busy.
+pub const FIRST_STRETCH: usize = 4096;
+
 const FIRST_LAP: u32 = 1 << 30;
 /// Laps alternate between the top two bits, so zero is never a mark.
 const BOTH_LAPS: u32 = 3 << 30;
@@ -45,7 +48,7 @@ pub struct Producer<M> {
 
 impl<M: Memory> Producer<M> {
     pub fn new(memory: M, capacity: usize) -> Self {
-        let limit = capacity - CELL;
+        let limit = capacity.min(FIRST_STRETCH) - CELL;
         Self { memory, offset: 0, limit, lap: FIRST_LAP, stale_end: 0, dirty_end: 0, lap_start: 0, capacity }
     }
 
@@ -79,15 +82,15 @@ impl<M: Memory> Producer<M> {
         self.known_room(size)
     }
 
-    /// Publishes the frame for which room was found. `content` is its length and form.
+    /// Publishes the frame for which room was found at `start`. `content` is its length and form.
     #[inline]
-    pub fn publish(&mut self, size: usize, content: u32) {
-        let (start, next) = (self.offset, self.offset + size);
+    pub fn publish(&mut self, start: usize, size: usize, content: u32) {
+        let next = start + size;
         if size > CELL {
             self.dirty_end = next;
         }
         self.offset = next;
-        let mark = self.lap | content;
+        let mark = self.lap + content;
         if next < self.stale_end {
             self.memory.set_mark(next, 0);
         }

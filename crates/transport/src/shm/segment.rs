@@ -6,6 +6,7 @@
 
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use os::Mapping;
@@ -25,6 +26,8 @@ pub const CURSORS: usize = 256;
 pub const ADVERTS: usize = 16;
 
 const RING_BUDGET: usize = 1 << 20;
+/// Long enough for a line to have left the reader's own cache when it is written again.
+const LONGEST_RING: usize = 512 << 10;
 const LINE: usize = 128;
 /// A chunk's bytes start here, so that a payload after a 60-byte header is aligned.
 const CHUNK_START: usize = LINE + 4;
@@ -52,7 +55,7 @@ pub struct Credit {
 
 /// One ring's memory. It is valid while the segment is.
 #[derive(Clone, Copy)]
-pub struct RingMemory(*mut u8);
+pub struct RingMemory(NonNull<u8>);
 
 // SAFETY: the memory is shared by design; each end of a ring has one owner.
 unsafe impl Send for RingMemory {}
@@ -60,12 +63,20 @@ unsafe impl Send for RingMemory {}
 impl RingMemory {
     #[inline]
     pub fn at(&self, offset: usize) -> *mut u8 {
-        self.0.wrapping_add(offset)
+        self.0.as_ptr().wrapping_add(offset)
+    }
+
+    /// # Safety
+    /// The bytes are of a published frame, and stay so while they are borrowed.
+    #[inline(always)]
+    pub unsafe fn bytes<'a>(&self, offset: usize, len: usize) -> &'a [u8] {
+        // SAFETY: as the caller promises.
+        unsafe { NonNull::slice_from_raw_parts(self.0.add(offset), len).as_ref() }
     }
 
     pub fn credit(&self) -> &Credit {
         // SAFETY: `Segment::ring` puts the credit just before the cells.
-        unsafe { &*self.0.cast::<Credit>().sub(1) }
+        unsafe { self.0.cast::<Credit>().sub(1).as_ref() }
     }
 
     #[inline]
@@ -111,7 +122,7 @@ impl Segment {
                 "{ranks} ranks are on one host, and the limit is {RANK_LIMIT}"
             )));
         }
-        let ring_capacity = 1 << (RING_BUDGET / (ranks - 1).max(1)).clamp(2 << 10, 256 << 10).ilog2();
+        let ring_capacity = 1 << (RING_BUDGET / (ranks - 1).max(1)).clamp(2 << 10, LONGEST_RING).ilog2();
         let region = (Self::RINGS_AT + (ranks - 1) * (LINE + ring_capacity)).next_multiple_of(4096);
         Ok(Self { memory: Mapping::sized(file, ranks * region)?, ranks, region, ring_capacity })
     }
@@ -129,7 +140,8 @@ impl Segment {
     pub fn ring(&self, from: usize, to: usize) -> RingMemory {
         assert!(from != to && from < self.ranks);
         let index = from - usize::from(from > to);
-        RingMemory(self.region(to).wrapping_add(Self::RINGS_AT + index * (LINE + self.ring_capacity) + LINE))
+        let cells = self.region(to).wrapping_add(Self::RINGS_AT + index * (LINE + self.ring_capacity) + LINE);
+        RingMemory(NonNull::new(cells).expect("a mapping is not at zero"))
     }
 
     /// Whether rings take every frame. The pools are then free to hold shuttles.
