@@ -24,7 +24,8 @@ pub struct Bell(pub(crate) AtomicU32);
 
 impl Bell {
     pub fn arm(&self, sleep: Sleep) {
-        self.0.store(sleep as u32, Ordering::Relaxed);
+        // A swap, so that its order with `rouse` is plain to loom too.
+        self.0.swap(sleep as u32, Ordering::Relaxed);
         fence(Ordering::SeqCst);
     }
 

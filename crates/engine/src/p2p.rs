@@ -4,8 +4,8 @@ use datatype::Buffer;
 use transport::shm::CELL_PAYLOAD;
 
 use crate::protocol::slots::flag;
-use crate::protocol::{Core, Posting, Route, Sending};
-use crate::{ANY, Comm, Engine, Error, Outcome, PeerId, RequestId, Result, Status};
+use crate::protocol::{Core, Posting, Sending};
+use crate::{ANY, Comm, Engine, Error, Outcome, RequestId, Result, Status};
 
 /// How long a blocking receive watches its one ring before it polls everything.
 const RING_WATCH: u32 = 1000;
@@ -39,12 +39,12 @@ impl Comm {
     pub(crate) fn send_cell(&self, lane: u32, buffer: &Buffer, dest: u32, tag: u32) -> bool {
         let Some((Posting { peer, .. }, context)) = self.regular(dest, tag) else { return false };
         let Some(mut core) = self.engine().core.try_biased() else { return false };
-        let Some(asleep) = core.send_cell(peer, [context | lane, self.rank(), tag], buffer) else {
+        let Some(sleeper) = core.send_cell(peer, [context | lane, self.rank(), tag], buffer) else {
             return false;
         };
         drop(core);
-        if asleep {
-            self.engine().wake(peer);
+        if let Some(seat) = sleeper {
+            self.engine().wake(seat);
         }
         true
     }
@@ -166,11 +166,8 @@ impl Comm {
 /// The steps that point-to-point and collective operations share.
 impl Engine {
     #[inline(never)]
-    fn wake(&self, peer: PeerId) {
-        let seat = self.lock_quietly().links.peer(peer).route;
-        if let Route::Shm(seat) = seat {
-            self.job().board.ring(seat);
-        }
+    fn wake(&self, seat: usize) {
+        self.job().board.ring(seat);
     }
 
     /// Sends a small plain message at once, if the way is clear.

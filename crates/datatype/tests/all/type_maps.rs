@@ -76,7 +76,7 @@ proptest! {
         (0..len).for_each(|at| expected[to + at] = source[from + at * (1 + gap as usize)]);
         let byte = Datatype::from(Primitive::Byte);
         let (mut packed, spread) = (target.clone(), byte.resized(0, 1 + gap).unwrap());
-        elements(&mut source, from, len, &spread).buffer().pack_streaming(0, &mut packed[to..to + len]);
+        elements(&mut source, from as isize, len, &spread).buffer().pack_streaming(0, &mut packed[to..to + len]);
         prop_assert_eq!(&packed, &expected);
         elements(&mut target, 0, to + len, &byte).buffer().unpack_streaming(to, &packed[to..to + len]);
         prop_assert_eq!(target, expected);

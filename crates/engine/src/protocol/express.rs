@@ -12,17 +12,22 @@ use crate::matching::Key;
 use crate::{ANY, Status};
 
 impl Core {
-    /// Sends a message of one cell. `Some(true)` means that its receiver may need waking.
+    /// Sends a message of one cell, and gives the receiver's seat if its bell must be rung.
     #[inline(always)]
-    pub fn send_cell(&mut self, peer: PeerId, short: Short, buffer: &Buffer) -> Option<bool> {
+    pub fn send_cell(&mut self, peer: PeerId, short: Short, buffer: &Buffer) -> Option<Option<usize>> {
         let (bytes, peer) = (buffer.contiguous()?, self.links.known(peer)?);
         if buffer.len() >= peer.cell_shortcut {
             return None;
         }
-        // SAFETY: a shortcut has a sender, and a buffer is valid for its length, which fits a cell.
-        let asleep = unsafe { peer.sender.as_mut().unwrap_unchecked().try_cell(short, bytes, buffer.len()) }?;
+        // SAFETY: a shortcut has a sender.
+        let sender = unsafe { peer.sender.as_mut().unwrap_unchecked() };
+        // SAFETY: a buffer is valid for its length, which fits a cell.
+        let sleeper = unsafe { sender.try_cell(short, bytes, buffer.len()) }?.then(|| {
+            os::rarely();
+            sender.to()
+        });
         self.count_sent(buffer.len());
-        Some(asleep)
+        Some(sleeper)
     }
 
     /// Takes the next frame of the source's ring, if it is there, is one cell, and is wanted.

@@ -89,15 +89,21 @@ impl Sender {
     #[inline(always)]
     pub unsafe fn try_cell(&mut self, head: [u32; 3], bytes: *const u8, len: usize) -> Option<bool> {
         let offset = self.ring.known_room(CELL)?;
-        claim_line_at::<AHEAD>(self.ring.memory.at(offset));
-        let cell = self.ring.memory.at(offset + MARK);
+        let payload = self.ring.memory.at(offset + MARK + CELL_HEAD);
+        claim_line_at::<AHEAD>(payload);
         // SAFETY: the ring has given this cell, and the consumer stays out until it is published.
         unsafe {
-            cell.cast::<[u32; 3]>().write(head);
-            copy_small(bytes, cell.add(CELL_HEAD), len);
+            payload.cast::<[u32; 3]>().sub(1).write(head);
+            copy_small(bytes, payload, len);
         }
         self.ring.publish(offset, CELL, (CELL_HEAD + len) as u32);
         Some(self.may_sleep())
+    }
+
+    /// The receiver's number on this host.
+    #[inline(always)]
+    pub fn to(&self) -> usize {
+        self.to
     }
 
     /// Where the next frame will start.
