@@ -14,8 +14,8 @@ use crate::Error;
 /// One ring's share of a poll, so that a flooding sender starves nobody.
 const FRAMES_PER_TURN: usize = 64;
 
-/// A buffer this long is past the caches before it is full.
-const UNCACHEABLE: usize = 8 << 20;
+/// A buffer this long, with its source, is past the caches of most cores before it is full.
+const UNCACHEABLE: usize = 4 << 20;
 
 impl Core {
     #[inline]

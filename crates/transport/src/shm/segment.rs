@@ -27,7 +27,7 @@ pub const ADVERTS: usize = 16;
 
 const RING_BUDGET: usize = 1 << 20;
 /// Long enough for a line to have left the reader's own cache when it is written again.
-const LONGEST_RING: usize = 512 << 10;
+pub const LONGEST_RING: usize = 512 << 10;
 const LINE: usize = 128;
 /// A chunk's bytes start here, so that a payload after a 60-byte header is aligned.
 const CHUNK_START: usize = LINE + 4;

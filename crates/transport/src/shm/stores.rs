@@ -6,14 +6,21 @@
 
 use std::time::Instant;
 
+use super::segment::LONGEST_RING;
+
 /// A shorter frame is always written plainly.
 const SHORTEST: usize = 4096;
-/// One frame in so many is timed, and one in so many is written the other way.
+/// One frame in so many is timed, except in a trial.
 const TIMED: u32 = 8;
-const TRIED: u32 = 64;
+/// For a lap after a change of way, lines are still where the old way left them, and times mislead.
+const LAP: usize = LONGEST_RING;
+/// In each stretch of this many bytes, the slower way is tried for a little over a lap.
+const PERIOD: usize = 128 * LAP;
+const TRIAL: std::ops::Range<usize> = 2 * LAP..3 * LAP + LAP / 4;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub enum Stores {
+    #[default]
     Plain,
     Streaming,
 }
@@ -22,27 +29,40 @@ pub enum Stores {
 pub(super) struct Chooser {
     /// Nanoseconds for 4 KiB, for each way; zero until it has been tried.
     costs: [u32; 2],
+    prefers_streaming: bool,
+    last: Stores,
+    /// Bytes written since the way changed, and since the period began.
+    since_change: usize,
+    in_period: usize,
     frames: u32,
 }
 
 impl Chooser {
     #[inline]
     pub fn write(&mut self, frame: &mut [u8], fill: impl FnOnce(&mut [u8], Stores)) {
-        let (stores, is_timed) = if frame.len() < SHORTEST { (Stores::Plain, false) } else { self.next() };
+        let len = frame.len();
+        let (stores, is_timed) = if len < SHORTEST { (Stores::Plain, false) } else { self.next(len) };
         let start = is_timed.then(Instant::now);
         fill(frame, stores);
         if let Some(start) = start {
-            self.learn(stores, (start.elapsed().as_nanos() as usize * SHORTEST / frame.len()) as u32);
+            self.learn(stores, (start.elapsed().as_nanos() as usize * SHORTEST / len) as u32);
         }
     }
 
-    fn next(&mut self) -> (Stores, bool) {
-        self.frames = self.frames.wrapping_add(1);
-        let [plain, streaming] = self.costs;
-        // The reader then has to go to memory, which the sender does not see.
-        let prefers_streaming = streaming != 0 && streaming.saturating_add(streaming / 2) < plain;
-        let streams = prefers_streaming != self.frames.is_multiple_of(TRIED);
-        (if streams { Stores::Streaming } else { Stores::Plain }, self.frames.is_multiple_of(TIMED))
+    fn next(&mut self, len: usize) -> (Stores, bool) {
+        let (is_trial, [plain, streaming]) = (TRIAL.contains(&self.in_period), self.costs);
+        if !is_trial {
+            // The reader then has to go to memory, which the sender does not see.
+            self.prefers_streaming = streaming != 0 && streaming.saturating_add(streaming / 2) < plain;
+        }
+        let stores = if self.prefers_streaming != is_trial { Stores::Streaming } else { Stores::Plain };
+        if std::mem::replace(&mut self.last, stores) != stores {
+            self.since_change = 0;
+        }
+        let is_timed = self.since_change >= LAP && (is_trial || self.frames.is_multiple_of(TIMED));
+        self.since_change = self.since_change.saturating_add(len);
+        (self.in_period, self.frames) = ((self.in_period + len) % PERIOD, self.frames.wrapping_add(1));
+        (stores, is_timed)
     }
 
     /// A page fault or an interrupt can only lengthen a sample, so costs fall at once and rise slowly.
@@ -56,27 +76,32 @@ impl Chooser {
 mod tests {
     use super::*;
 
-    /// The share of a thousand frames that are streamed, where each way has this cost.
-    fn streamed(chooser: &mut Chooser, cost: impl Fn(Stores, u32) -> u32) -> usize {
-        let frame = |number| {
-            let (stores, is_timed) = chooser.next();
-            if is_timed {
-                chooser.learn(stores, cost(stores, number));
-            }
-            stores
-        };
-        (0..1000).map(frame).filter(|&stores| stores == Stores::Streaming).count()
+    const FRAME: usize = 32 << 10;
+
+    /// The percentage of frames that are streamed in the second of two periods. Plain stores have this cost,
+    /// unless the frame a lap earlier was streamed.
+    fn streamed(chooser: &mut Chooser, plain_cost: impl Fn(usize) -> u32) -> usize {
+        let mut ways = vec![chooser.last; LAP / FRAME];
+        for number in 0..2 * PERIOD / FRAME {
+            let (stores, is_timed) = chooser.next(FRAME);
+            let cost = match (stores, ways[number]) {
+                (Stores::Streaming, _) => 550,
+                (Stores::Plain, Stores::Streaming) => 1700,
+                (Stores::Plain, Stores::Plain) => plain_cost(number),
+            };
+            is_timed.then(|| chooser.learn(stores, cost));
+            ways.push(stores);
+        }
+        let last = ways.iter().rev().take(PERIOD / FRAME);
+        last.filter(|&&stores| stores == Stores::Streaming).count() * 100 / (PERIOD / FRAME)
     }
 
     #[test]
-    fn the_choice_follows_the_cores_and_not_an_interrupt() {
-        let near = |stores, _| if stores == Stores::Plain { 400 } else { 550 };
-        let far = |stores, _| if stores == Stores::Plain { 1700 } else { 550 };
-        let interrupted = |stores, number| if number % 100 < 8 { 90_000 } else { near(stores, number) };
+    fn the_choice_follows_the_cores_and_not_an_interrupt_or_its_own_past() {
         let mut chooser = Chooser::default();
-        assert!(streamed(&mut chooser, near) < 20);
-        assert!(streamed(&mut chooser, interrupted) < 20);
-        assert!(streamed(&mut chooser, far) > 900);
-        assert!(streamed(&mut chooser, near) < 100);
+        assert!(streamed(&mut chooser, |_| 400) <= 2);
+        assert!(streamed(&mut chooser, |number| if number % 100 < 8 { 90_000 } else { 400 }) <= 2);
+        assert!(streamed(&mut chooser, |_| 1700) >= 98);
+        assert!(streamed(&mut chooser, |_| 400) <= 2);
     }
 }
