@@ -57,6 +57,21 @@ static void scattered(int blocks, int block, int sender_has_gaps, int receiver_h
     free(out), free(in);
 }
 
+/* The error must not depend on whether the receive finds its message in a queue or in a ring. */
+static void end_inside_an_element(void) {
+    int out[3] = {0}, in[4];
+    MPI_Datatype spread;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &spread), MPI_Type_commit(&spread);
+    for (int round = 0; round < 200; round++) {
+        MPI_Barrier(WORLD);
+        if (rank == 1) MPI_Send(out, 3, MPI_BYTE, 0, 0, WORLD);
+        if (rank != 0) continue;
+        int source = round % 2 ? 1 : MPI_ANY_SOURCE;
+        CHECK_ERROR(MPI_Recv(in, 1, spread, source, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_TYPE, "inside an element");
+    }
+    MPI_Type_free(&spread);
+}
+
 int main(void) {
     start(MPI_THREAD_SINGLE);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -66,6 +81,7 @@ int main(void) {
             exchange(sizes[s], way, 1, sizes[s]);
             if (sizes[s] > 0 && sizes[s] < 1000000) exchange(sizes[s], way, s % 2, way % 2 ? sizes[s] / 2 : 0);
         }
+    if (ranks > 1) end_inside_an_element();
     if (ranks == 2) exchange(9 << 20, RECEIVE_FIRST, 0, (9 << 20) + 3);
     for (int gaps = 1; gaps < 4; gaps++) {
         scattered(3, 100001, gaps & 1, gaps >> 1);

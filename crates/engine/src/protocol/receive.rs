@@ -104,7 +104,10 @@ impl Core {
                 return false;
             };
             let wanted = posting.key.tag() == tag || posting.key.tag() == ANY;
-            if context != posting.context || !wanted || payload.len() > buffer.len() {
+            // In a buffer with gaps, a short message may end inside an element, which `accept` reports.
+            let fits = payload.len() == buffer.len()
+                || (payload.len() < buffer.len() && buffer.contiguous().is_some());
+            if context != posting.context || !wanted || !fits {
                 return false;
             }
             buffer.unpack(0, payload);
