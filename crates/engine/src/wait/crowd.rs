@@ -69,7 +69,8 @@ impl Core {
         }
         *stay = Stay::default();
         let sent = self.counters.messages_sent;
-        if std::mem::replace(&mut self.crowd.sent_by_last_turn, sent) != sent {
+        // Where other programs want the cores too, only the kernel knows the load.
+        if std::mem::replace(&mut self.crowd.sent_by_last_turn, sent) != sent && pacing.trusts_yields() {
             self.crowd.busy_turns += 1;
             if self.crowd.busy_turns >= TURNS_PER_SURVEY.max(self.links.locals.len()) {
                 self.crowd.busy_turns = 0;

@@ -84,7 +84,7 @@ impl Pacing {
     pub(super) fn yield_to_crowd(&self) -> bool {
         let cheap = self.cheap_yields.load(Ordering::Relaxed).wrapping_add(1);
         self.cheap_yields.store(cheap, Ordering::Relaxed);
-        if cheap > TRUSTED_YIELDS && !cheap.is_multiple_of(YIELDS_PER_READING) {
+        if self.trusts_yields() && !cheap.is_multiple_of(YIELDS_PER_READING) {
             self.give_way();
             return true;
         }
@@ -96,6 +96,12 @@ impl Pacing {
             self.cheap_yields.store(0, Ordering::Relaxed);
         }
         has_yielded
+    }
+
+    /// Whether no yield has been costly for a while.
+    #[inline]
+    pub(super) fn trusts_yields(&self) -> bool {
+        self.cheap_yields.load(Ordering::Relaxed) > TRUSTED_YIELDS
     }
 
     /// How long the last yield that was timed has taken.
