@@ -28,8 +28,24 @@ impl Object for Operation {
 
 impl Operation {
     /// The operation for a reduction over `datatype`. It outlives both handles.
-    #[inline]
+    #[inline(always)]
     pub fn reducing(&self, datatype: Ref<Type>) -> Result<Op> {
+        self.plain_reduction(datatype)
+            .map_or_else(|| self.any_reduction(datatype), |operator| Ok(Op::predefined(operator)))
+    }
+
+    /// The operator, if it is predefined and suits the one predefined type that `datatype` is made of.
+    #[inline(always)]
+    pub fn plain_reduction(&self, datatype: Ref<Type>) -> Option<Operator> {
+        let (&Self::Predefined(operator), Some(primitive)) = (self, datatype.map().primitive()) else {
+            return None;
+        };
+        (operator.allows(primitive) && !matches!(operator, Operator::Replace | Operator::NoOp))
+            .then_some(operator)
+    }
+
+    #[inline(never)]
+    fn any_reduction(&self, datatype: Ref<Type>) -> Result<Op> {
         match *self {
             Self::Predefined(operator @ (Operator::Replace | Operator::NoOp)) => {
                 fail!(Op, "op is {}, which is only for one-sided calls", operator.name())

@@ -11,7 +11,7 @@ pub enum Blocks {
 }
 
 impl Blocks {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, peer: usize) -> Buffer {
         match self {
             Self::Regular { all, each } => all.buffer_of(peer * each..(peer + 1) * each),

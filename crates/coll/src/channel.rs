@@ -110,7 +110,7 @@ pub(crate) async fn exchange_with_all<C: Channel>(
 ) {
     let &Plan { rank, size, one_host, .. } = channel.plan();
     let mut window = Window::new(channel);
-    let sends_first = one_host && size <= WINDOW && longest <= TINY;
+    let sends_first = one_host && size <= WINDOW && longest <= if size == 2 { LONG } else { TINY };
     for distance in 1..size {
         let (to, from) = ring(rank, distance, size);
         if sends_first {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use os::memory::{end_streaming, stream};
+use os::cache::{copy_in, copy_out, end_streaming, stream};
 use os::{Span, Spans};
 
 use crate::bounds::Bounds;
@@ -17,6 +17,7 @@ pub(crate) const CHUNK: usize = 8192;
 /// Memory to send from or receive into. It borrows nothing: whoever makes one promises that the
 /// memory outlives its use.
 #[derive(Clone)]
+#[repr(C)]
 pub struct Buffer {
     base: *mut u8,
     len: usize,
@@ -67,6 +68,23 @@ impl Buffer {
             skipped: 0,
             scattered: Some(if len == 0 { Primitive::Byte.into() } else { datatype.clone() }),
         }
+    }
+
+    /// As assigning [`Buffer::bytes`], in fewer stores.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`], and this buffer is one run.
+    #[inline(always)]
+    pub unsafe fn move_to(&mut self, base: *mut u8, len: usize) {
+        debug_assert!(self.scattered.is_none());
+        (self.base, self.len) = (base, len);
+    }
+
+    /// The first byte of a buffer that is known to be one run.
+    #[inline(always)]
+    pub fn start(&self) -> *mut u8 {
+        debug_assert!(self.scattered.is_none());
+        self.base
     }
 
     /// Known only for a buffer that is scattered, or is from [`crate::Elements::typed_buffer`].
@@ -148,7 +166,7 @@ impl Buffer {
         // SAFETY: the range is within the buffer, and the caller vouches for `out`.
         unsafe {
             match &self.scattered {
-                None => out.copy_from_nonoverlapping(self.base.wrapping_add(offset), len),
+                None => copy_out(self.base.wrapping_add(offset), out, len),
                 Some(datatype) => self.gather(datatype, offset, len, Pack::new(out)),
             }
         }
@@ -171,7 +189,7 @@ impl Buffer {
         // SAFETY: the range is within the buffer, and the caller vouches for `bytes`.
         unsafe {
             match &self.scattered {
-                None => self.base.wrapping_add(offset).copy_from_nonoverlapping(bytes, len),
+                None => copy_in(bytes, self.base.wrapping_add(offset), len),
                 Some(datatype) => self.scatter(datatype, offset, len, Unpack::new(bytes.cast_mut())),
             }
         }

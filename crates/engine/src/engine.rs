@@ -128,6 +128,14 @@ impl Engine {
         Locked(Some(self.core.lock()))
     }
 
+    /// The lock, for starting a send or a receive.
+    #[inline(always)]
+    pub(crate) fn lock_to_start(&self) -> Locked<'_> {
+        let mut guard = self.core.lock();
+        guard.count_operation();
+        Locked(Some(guard))
+    }
+
     /// The lock, for steps that wake nobody.
     #[inline(always)]
     pub(crate) fn lock_quietly(&self) -> Guard<'_, Core> {

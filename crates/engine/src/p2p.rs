@@ -4,7 +4,7 @@ use datatype::Buffer;
 use transport::shm::CELL_PAYLOAD;
 
 use crate::protocol::slots::flag;
-use crate::protocol::{Core, Posting, Sending};
+use crate::protocol::{Core, Posting, ROOMY_EAGER_LIMIT, Receipt, SHORT_LIMIT, Sending};
 use crate::{ANY, Comm, Engine, Error, Outcome, RequestId, Result, Status};
 
 /// How long a blocking receive watches its one ring before it polls everything.
@@ -123,8 +123,7 @@ impl Comm {
     #[inline(never)]
     fn post_and_wait(&self, buffer: &Buffer, source: u32, tag: u32) -> Outcome {
         let _call = self.traced("MPI_Recv");
-        let id = self.engine().start_receive(&self.posting(0, source, tag), buffer, flag::BLOCKING);
-        self.engine().wait_owned("MPI_Recv", id)
+        self.engine().receive_and_wait("MPI_Recv", &self.posting(0, source, tag), buffer)
     }
 
     /// Starts a receive. The buffer's memory must stay valid until the request is done.
@@ -140,13 +139,22 @@ impl Comm {
         Ok(self.engine().start_receive(&self.posting(0, source, tag), buffer, 0))
     }
 
+    /// A long message has more ways to go if its sender is known to stay.
+    #[inline(always)]
+    fn send_beside_receive(&self, data: &Buffer, (dest, tag): (u32, u32)) -> Result<RequestId> {
+        if data.len() <= ROOMY_EAGER_LIMIT {
+            return self.isend(data, dest, tag, Mode::Standard);
+        }
+        self.check_destination(dest, tag)?;
+        let (engine, sending) = (self.engine(), self.sending(0, dest, tag));
+        // A blocking send to oneself would be buffered.
+        Ok(engine.start_send(&sending, data, if sending.peer == engine.me() { 0 } else { flag::BLOCKING }))
+    }
+
     /// Sends and receives at once. Each of `to` and `from` is a rank and a tag.
     pub fn sendrecv(&self, data: &Buffer, to: (u32, u32), into: &Buffer, from: (u32, u32)) -> Outcome {
         let _call = self.traced("MPI_Sendrecv");
-        let send = match self
-            .check_source(from.0, from.1)
-            .and_then(|()| self.isend(data, to.0, to.1, Mode::Standard))
-        {
+        let send = match self.check_source(from.0, from.1).and_then(|()| self.send_beside_receive(data, to)) {
             Ok(send) => send,
             Err(error) => return Err(error).into(),
         };
@@ -156,8 +164,7 @@ impl Comm {
         {
             return Ok(status).into();
         }
-        let received =
-            engine.wait_owned("MPI_Sendrecv", engine.start_receive(&posting, into, flag::BLOCKING));
+        let received = engine.receive_and_wait("MPI_Sendrecv", &posting, into);
         let sent = engine.wait_owned("MPI_Sendrecv", send);
         Outcome { status: received.status, error: received.error.or(sent.error) }
     }
@@ -175,11 +182,23 @@ impl Engine {
     pub(crate) fn try_shortcut(&self, sending: &Sending, buffer: &Buffer) -> bool {
         let envelope = &sending.envelope;
         let short = [envelope.context, envelope.source, envelope.tag];
-        envelope.derived == 0 && self.lock_quietly().try_shortcut(sending.peer, short, buffer)
+        envelope.derived == 0 && {
+            let mut core = self.lock_quietly();
+            core.count_operation();
+            core.try_shortcut(sending.peer, short, buffer)
+        }
     }
 
     pub(crate) fn start_send(&self, sending: &Sending, buffer: &Buffer, flags: u8) -> RequestId {
-        self.lock().start_send(sending, buffer, flags, None)
+        let mut core = self.lock();
+        let sent = match flags {
+            _ if buffer.len() > SHORT_LIMIT && flags & flag::SYNCHRONOUS == 0 => {
+                core.send_frames(sending, buffer)
+            }
+            flag::BLOCKING => core.send_to_network(sending, buffer),
+            _ => None,
+        };
+        sent.unwrap_or_else(|| core.start_send(sending, buffer, flags, None))
     }
 
     /// Sends an error in place of a collective's message. The request ends with that error too.
@@ -189,7 +208,36 @@ impl Engine {
 
     #[inline]
     pub(crate) fn start_receive(&self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
-        self.lock().start_receive(posting, buffer, flags)
+        self.lock_to_start().start_receive(posting, buffer, flags)
+    }
+
+    #[inline(always)]
+    fn receive_and_wait(&self, call: &'static str, posting: &Posting, buffer: &Buffer) -> Outcome {
+        match self.start_blocking_receive(posting, buffer) {
+            Receipt::Done(status) => Ok(status).into(),
+            Receipt::Pending(id) => self.wait_owned(call, id),
+        }
+    }
+
+    /// For a receive that is waited for next, and that [`Self::watch_ring`] has failed.
+    #[inline(always)]
+    pub(crate) fn start_blocking_receive(&self, posting: &Posting, buffer: &Buffer) -> Receipt {
+        let taken = if buffer.len() > SHORT_LIMIT { self.watch_for_frames(posting, buffer) } else { None };
+        taken.unwrap_or_else(|| Receipt::Pending(self.start_receive(posting, buffer, flag::BLOCKING)))
+    }
+
+    /// As `watch_ring`, for a message of several frames. It does not wait while this rank has other work.
+    #[inline(never)]
+    fn watch_for_frames(&self, posting: &Posting, buffer: &Buffer) -> Option<Receipt> {
+        let mut core = self.core.try_biased()?;
+        let ring = core.links.known(posting.peer)?.inbound?;
+        core.may_skip_queues(posting).then_some(())?;
+        let may_wait =
+            core.expects_long(buffer) && core.is_at_rest() && !self.job().crowded && !self.core.is_shared();
+        let patience = if may_wait { RING_WATCH } else { 0 };
+        core.try_next_frames(ring, posting, buffer, |core| {
+            core.await_frame(ring, posting.peer, patience, || self.core.is_wanted())
+        })
     }
 
     /// For a blocking receive: takes a small message straight from its ring, if it comes soon.
@@ -201,32 +249,43 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn look_in_ring(&self, posting: &Posting, buffer: &Buffer, may_wait: bool) -> Option<Status> {
         let mut core = self.core.try_biased()?;
+        let may_wait = may_wait
+            && !core.expects_long(buffer)
+            && (!self.core.is_shared() || self.may_keep_lock(&mut core));
         if posting.peer == ANY {
-            return self.watch_all_rings(&mut core, posting, buffer);
+            return self.watch_all_rings(&mut core, posting, buffer, may_wait);
         }
-        let ring = core.ring_for(posting)?;
+        let ring = core.links.known(posting.peer)?.inbound?;
+        core.may_skip_queues(posting).then_some(())?;
         if may_wait && self.job().crowded {
             self.await_frame_in_crowd(&mut core, Some(posting.peer), |core| {
                 core.has_frame(ring).then_some(ring)
             });
         } else if may_wait {
-            core.await_frame(ring, posting.peer, RING_WATCH);
+            core.await_frame(ring, posting.peer, RING_WATCH, || self.core.is_wanted());
         }
         core.try_next_frame(ring, posting, buffer)
     }
 
     /// As `watch_ring`, for a wildcard source. It does not wait where a network could have the message.
     #[inline(never)]
-    fn watch_all_rings(&self, core: &mut Core, posting: &Posting, buffer: &Buffer) -> Option<Status> {
+    fn watch_all_rings(
+        &self,
+        core: &mut Core,
+        posting: &Posting,
+        buffer: &Buffer,
+        may_wait: bool,
+    ) -> Option<Status> {
         let ring = if !core.may_skip_queues(posting) {
             None
-        } else if core.links.network.is_some() {
+        } else if core.links.network.is_some() || !may_wait {
             core.busy_ring()
         } else if self.job().crowded {
             let partner = core.last_heard();
             self.await_frame_in_crowd(core, partner, Core::busy_ring)
         } else {
-            (0..=RING_WATCH as usize / (4 + core.links.locals.len())).find_map(|_| core.busy_ring())
+            let looks = 0..=RING_WATCH as usize / (4 + core.links.locals.len());
+            looks.take_while(|_| !self.core.is_wanted()).find_map(|_| core.busy_ring())
         }?;
         core.try_next_frame(ring, posting, buffer)
     }

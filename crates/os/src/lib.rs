@@ -1,5 +1,6 @@
-//! Safe wrappers for the few system calls that Campion needs.
+//! Safe wrappers for the few system calls and special instructions that Campion needs.
 
+pub mod cache;
 pub mod futex;
 mod mapping;
 pub mod memory;

@@ -207,15 +207,11 @@ impl Call<'_> {
         function: impl Reduction<T>,
     ) -> Result<(ReduceScatter, Vec<T>)> {
         self.expect("counts, one for each rank", counts.len(), self.size())?;
-        let mut bounds = vec![0usize];
-        counts.iter().enumerate().for_each(|(rank, &count)| bounds.push(bounds[rank].saturating_add(count)));
-        self.expect("items, the sum of the counts", items.len(), bounds[counts.len()])?;
+        let shares = Shares::from_counts(counts.iter().copied());
+        self.expect("items, the sum of the counts", items.len(), shares.of(counts.len() - 1).end)?;
         let mut mine = zeros(counts[self.comm.rank() as usize]);
         // SAFETY: passed on to the caller.
         let (input, output) = unsafe { (elements_of(items), elements_of(from_mut(&mut mine[..]))) };
-        Ok((
-            ReduceScatter(Operands { input, output, op: operation(function) }, Shares::Bounded(bounds)),
-            mine,
-        ))
+        Ok((ReduceScatter(Operands { input, output, op: operation(function) }, shares), mine))
     }
 }

@@ -52,12 +52,17 @@ impl Array {
     }
 
     /// Reads counts, and refuses a negative one with `MPI_ERR_COUNT`.
-    pub fn counts(self, len: usize) -> Result<Vec<usize>> {
-        let counts = self.read::<i64>(len)?;
-        if let Some(at) = counts.iter().position(|count| *count < 0) {
-            fail!(Count, "{}[{at}] is {}; it cannot be negative", self.name, counts[at]);
+    #[inline]
+    pub fn checked_counts(self, len: usize) -> Result<impl Iterator<Item = usize>> {
+        let counts = self.slice(len)?.iter().map(Out::get::<i64>);
+        if let Some((at, count)) = counts.clone().enumerate().find(|&(_, count)| count < 0) {
+            fail!(Count, "{}[{at}] is {count}; it cannot be negative", self.name);
         }
-        Ok(counts.into_iter().map(|count| count as usize).collect())
+        Ok(counts.map(|count| count as usize))
+    }
+
+    pub fn counts(self, len: usize) -> Result<Vec<usize>> {
+        Ok(self.checked_counts(len)?.collect())
     }
 
     /// Looks up the handle at `index`.
@@ -87,6 +92,13 @@ impl Slice {
     #[inline]
     pub fn is_empty(self) -> bool {
         self.len == 0
+    }
+
+    /// The same, for a caller that knows its width and wants the compiler to.
+    #[inline(always)]
+    pub fn of_width(self, is_wide: bool) -> Self {
+        debug_assert_eq!(is_wide, self.first.is_wide);
+        Self { first: Out { is_wide, ..self.first }, ..self }
     }
 
     #[inline]

@@ -15,7 +15,7 @@ fn pass<const N: usize>(comm: Handle, root: c_int, datatypes: [Handle; N]) -> Op
 
 #[inline(always)]
 fn pass_reduction(comm: Handle, root: c_int, datatype: Handle, op: Handle) -> Option<()> {
-    Ref::<Operation>::existing(op)?.reducing(Ref::existing(datatype)?).ok()?;
+    Ref::<Operation>::existing(op)?.plain_reduction(Ref::existing(datatype)?)?;
     pass(comm, root, [datatype])
 }
 

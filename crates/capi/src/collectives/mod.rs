@@ -83,7 +83,7 @@ impl Layout {
         *buf
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn blocks(&self, peers: usize) -> Result<Blocks> {
         match *self {
             Self::Regular(buf, each, ref datatype) => {
@@ -113,6 +113,7 @@ impl Layout {
     }
 }
 
+#[inline(never)]
 fn listed(
     buf: Address,
     counts: Vec<usize>,

@@ -11,13 +11,13 @@ use engine::collective::{Allgather, Alltoall, Barrier, Bcast, Blocks, Gather, Ro
 /// The address, count and type of this rank's own block.
 type Block = (Address, i64, Lazy<Type>);
 
-#[inline]
+#[inline(always)]
 fn buffer_of((buf, items, datatype): Block) -> Result<Buffer> {
     datatype.get()?.buffer(buf, count(items, "the count of this rank's block")?)
 }
 
 /// This rank's block, on a rank that has all the blocks too.
-#[inline]
+#[inline(always)]
 fn beside(comm: &Communicator, mine: Block, all: &Blocks) -> Result<Option<Buffer>> {
     if is_in_place(comm, mine.0)? {
         return Ok(None);
@@ -40,11 +40,13 @@ fn rooted(comm: &Communicator, mine: Block, all: Layout, root: c_int) -> Result<
     Ok(Gather { mine, all, root })
 }
 
+#[inline(always)]
 fn allgather(comm: &Communicator, mine: Block, all: Layout) -> Result<Allgather> {
     let all = all.blocks(comm.addressed().size() as usize)?;
     Ok(Allgather { mine: beside(comm, mine, &all)?, all })
 }
 
+#[inline(always)]
 fn alltoall(comm: &Communicator, data: Layout, into: Layout) -> Result<Alltoall> {
     let peers = comm.addressed().size() as usize;
     let into = into.blocks(peers)?;

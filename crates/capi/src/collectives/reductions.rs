@@ -24,6 +24,7 @@ fn operands(
     Ok(Operands { input, output: datatype.elements(recvbuf, outputs)?, op: op.reducing(datatype)? })
 }
 
+#[inline(always)]
 fn reduce_scatter(
     comm: &Communicator,
     (sendbuf, recvbuf): (Address, Address),
@@ -65,13 +66,9 @@ collectives! {
 
     fn MPI_Reduce_scatter, fn MPI_Ireduce_scatter, fn MPI_Reduce_scatter_init
     (sendbuf: Address, recvbuf: Address, recvcounts: Array, datatype: Ref<Type>, op: Ref<Operation>; comm) {
-        let mut bounds = Vec::with_capacity(comm.size() as usize + 1);
-        bounds.push(0usize);
-        for (rank, count) in recvcounts.counts(comm.size() as usize)?.into_iter().enumerate() {
-            bounds.push(bounds[rank].saturating_add(count));
-        }
-        let total = bounds.last().copied();
-        reduce_scatter(&comm, (sendbuf, recvbuf), Shares::Bounded(bounds), total, datatype, op)?
+        let shares = Shares::from_counts(recvcounts.checked_counts(comm.size() as usize)?);
+        let total = Some(shares.of(comm.size() as usize - 1).end);
+        reduce_scatter(&comm, (sendbuf, recvbuf), shares, total, datatype, op)?
     }
 
     fn MPI_Reduce_scatter_block, fn MPI_Ireduce_scatter_block, fn MPI_Reduce_scatter_block_init

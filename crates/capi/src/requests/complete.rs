@@ -244,15 +244,28 @@ pub fn MPI_Request_get_status(request: Handle, flag: Out, status: Option<Status>
 pub fn MPI_Waitall(count: usize, array_of_requests: Array, statuses: Statuses) -> Result {
     let (engine, requests) = (engine()?, array_of_requests.slice(count)?);
     statuses.check(count)?;
-    let (set, plain) = (&Handles(requests), move |place| plain(requests.at(place).get()));
-    let free = move |place: usize, _| requests.at(place).set(ABI.MPI_REQUEST_NULL);
-    let taken = match statuses.are_ignored() {
-        true => engine.take_in_order("MPI_Waitall", set, plain, free),
-        false => engine.take_in_order("MPI_Waitall", set, plain, move |place, status| {
-            free(place, status);
-            clear_error(statuses.at(place));
-            let _ = report(Outcome { status, error: None }, statuses.at(place));
-        }),
+    let set = &Handles(requests);
+    // The commonest case is compiled for a known width of handles.
+    let is_wide = || ABI.MPI_ABI_VERSION >= 0;
+    let taken = if statuses.are_ignored() && array_of_requests.is_wide() == is_wide() {
+        let at = move |place| requests.of_width(is_wide()).at(place);
+        engine.take_in_order(
+            "MPI_Waitall",
+            set,
+            move |place| plain(at(place).get()),
+            move |place, _| at(place).set(ABI.MPI_REQUEST_NULL),
+        )
+    } else {
+        engine.take_in_order(
+            "MPI_Waitall",
+            set,
+            move |place| plain(requests.at(place).get()),
+            move |place, status| {
+                requests.at(place).set(ABI.MPI_REQUEST_NULL);
+                clear_error(statuses.at(place));
+                let _ = report(Outcome { status, error: None }, statuses.at(place));
+            },
+        )
     };
     if taken < count {
         engine.await_all("MPI_Waitall", &Handles(requests));

@@ -60,7 +60,7 @@ async fn in_bundles<C: Channel>(channel: &C, all: &Blocks) {
     let offset = |place: usize| common.map_or_else(|| ends[place], |len| place * len);
 
     let direct = match all {
-        Blocks::Regular { all, each } if tree.is_in_rank_order() => Some(all.part(0..size * each).buffer()),
+        Blocks::Regular { all, each } if tree.is_in_rank_order() => Some(all.buffer_of(0..size * each)),
         _ => None,
     };
     let staged = direct.is_none();

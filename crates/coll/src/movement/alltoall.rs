@@ -39,7 +39,7 @@ pub async fn alltoall_in_place<C: Channel>(channel: &C, blocks: &Blocks) {
         (0..size).for_each(|peer| channel.copy(&blocks.get(peer), &block_of(&saved, peer, len)));
         return send_blocks(channel, &|peer| block_of(&saved, peer, len), blocks).await;
     }
-    let scratch = Scratch::bytes((0..size).map(|peer| blocks.get(peer).len()).max().unwrap_or(0));
+    let scratch = Scratch::bytes(blocks.longest());
     // In each step, the ranks whose sum is the step's number pair up.
     for peer in (0..size).map(|step| ring(step, rank, size).1).filter(|&peer| peer != rank) {
         let block = blocks.get(peer);

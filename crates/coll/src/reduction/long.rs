@@ -45,9 +45,12 @@ impl<'a, F: Fn(usize) -> Range<usize>> Direct<'a, F> {
     fn new(plan: &Plan, operands: &'a Operands, room: &'a mut Room, share: F) -> Self {
         let longest = (0..plan.size).map(|rank| share(rank).len()).max().unwrap_or(0);
         let bytes = if plan.size <= HANDFUL && !plan.crowded { SMALL_PIECE } else { PIECE };
-        let piece = (bytes / operands.input.datatype().size()).max(1).min(longest);
+        // Two divisions are much of a short reduction's time.
+        let size = operands.input.datatype().size();
+        let piece = if longest * size <= bytes { longest } else { (bytes / size).max(1) };
+        let rounds = if piece == longest { 1 } else { longest.div_ceil(piece) };
         let stack = room.hold(piece * fold_depth(plan.size), operands.input.datatype());
-        Self { operands, share, piece, rounds: longest.div_ceil(piece), stack }
+        Self { operands, share, piece, rounds, stack }
     }
 
     fn piece(&self, rank: usize, round: usize) -> Range<usize> {
@@ -90,7 +93,7 @@ async fn halve<'a, C: Channel>(channel: &'a C, operands: &Operands, work: &Eleme
             step.keeps.iter().for_each(|&(peer, _)| window.recv(peer, &far.buffer()));
             for &(peer, part) in &step.gives {
                 window.make_room().await;
-                window.send(peer, &near.part(piece_of(part.within(count), index, piece)).buffer());
+                window.send(peer, &near.buffer_of(piece_of(part.within(count), index, piece)));
             }
             window.finish().await;
             if !kept.is_empty() {
@@ -119,10 +122,10 @@ async fn halve_and_deliver<C: Channel>(
         let (part, share) = (&owned[owner], share(receiver));
         part.start.clamp(share.start, share.end)..part.end.clamp(share.start, share.end)
     };
-    let data = |peer| work.part(overlap(rank, peer)).buffer();
+    let data = |peer| work.buffer_of(overlap(rank, peer));
     let into = |peer| {
         let (overlap, start) = (overlap(peer, rank), share(rank).start);
-        operands.output.part(overlap.start - start..overlap.end - start).buffer()
+        operands.output.buffer_of(overlap.start - start..overlap.end - start)
     };
     exchange_with_all(channel, data, into, operands.output.size(), || channel.copy(&data(rank), &into(rank)))
         .await;
@@ -148,7 +151,7 @@ pub(super) async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
         }
         return;
     }
-    let result = |part: Part| output.part(part.within(output.count())).buffer();
+    let result = |part: Part| output.buffer_of(part.within(output.count()));
     let mut window = Window::new(channel);
     // The result spreads back the way that the operands came.
     for step in halve(channel, operands, output).await.steps.iter().rev() {

@@ -10,6 +10,7 @@ mod short;
 use std::ops::Range;
 
 use datatype::{Elements, Op, Room};
+use smallvec::{SmallVec, smallvec};
 
 pub use scan::{exscan, scan};
 
@@ -35,10 +36,19 @@ pub struct Operands {
 pub enum Shares {
     Equal(usize),
     /// Where each rank's share starts, and then the total.
-    Bounded(Vec<usize>),
+    Bounded(SmallVec<[usize; 9]>),
 }
 
 impl Shares {
+    /// A total that overflows counts as the largest number.
+    #[inline]
+    pub fn from_counts(counts: impl IntoIterator<Item = usize>) -> Self {
+        let mut bounds: SmallVec<[usize; 9]> = smallvec![0];
+        counts.into_iter().for_each(|count| bounds.push(bounds[bounds.len() - 1].saturating_add(count)));
+        Self::Bounded(bounds)
+    }
+
+    #[inline]
     pub fn of(&self, rank: usize) -> Range<usize> {
         match self {
             Self::Equal(each) => rank * each..(rank + 1) * each,
@@ -49,9 +59,7 @@ impl Shares {
     pub(crate) fn blocks(&self, all: &Elements, size: usize) -> Blocks {
         match self {
             &Self::Equal(each) => Blocks::Regular { all: all.clone(), each },
-            Self::Bounded(_) => {
-                Blocks::Listed((0..size).map(|rank| all.part(self.of(rank)).buffer()).collect())
-            }
+            Self::Bounded(_) => Blocks::Listed((0..size).map(|rank| all.buffer_of(self.of(rank))).collect()),
         }
     }
 }

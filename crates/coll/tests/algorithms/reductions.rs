@@ -40,7 +40,7 @@ fn check_the_three_reductions(job: &Job, case: &Case, root: usize, regular: bool
     let mut bounds = vec![0];
     (0..job.size()).for_each(|rank| bounds.push(bounds[rank] + lengths.between(rank, 0)));
     let scattered = Case { count: bounds[job.size()], ..*case };
-    let shares = if regular { Shares::Equal(lengths.each) } else { Shares::Bounded(bounds) };
+    let shares = if regular { Shares::Equal(lengths.each) } else { Shares::Bounded(bounds.into()) };
     run(job, async |port| {
         let (operands, _memory) = case.operands(port, case.count);
         coll::allreduce(port, &operands).await;

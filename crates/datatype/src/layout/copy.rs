@@ -3,7 +3,12 @@
 use std::mem::MaybeUninit;
 use std::ops::ControlFlow::{self, Continue};
 
+use os::cache::{copy_in, copy_out};
+
 use super::walk::{Visitor, step};
+
+/// From here on, asking for lines past the end of a run wastes little.
+const LONG_RUN: usize = 4096;
 
 pub(crate) type Pack = Copier<true>;
 pub(crate) type Unpack = Copier<false>;
@@ -50,7 +55,9 @@ impl<const PACK: bool> Copier<PACK> {
                         fixed::<$half>(from, to);
                         fixed::<$half>(from.add(len - $half), to.add(len - $half));
                     }),)*
-                    _ => self.each(addresses, len, |from, to| to.copy_from(from, len)),
+                    ..LONG_RUN => self.each(addresses, len, |from, to| to.copy_from(from, len)),
+                    _ if PACK => self.each(addresses, len, |from, to| copy_out(from, to, len)),
+                    _ => self.each(addresses, len, |from, to| copy_in(from, to, len)),
                 }
             };
         }

@@ -34,17 +34,30 @@ impl Operator {
         NAMES[self as usize]
     }
 
-    /// The standard's table, except that logical operations take every integer, as in MPICH.
     #[inline]
     pub fn allows(self, primitive: Primitive) -> bool {
+        /// For each type, a bit for each operator.
+        const ALLOWED: [u16; Primitive::ALL.len()] = {
+            let (mut rows, mut cell) = ([0; Primitive::ALL.len()], 0);
+            while cell < rows.len() * Operator::ALL.len() {
+                let (row, bit) = (cell / Operator::ALL.len(), cell % Operator::ALL.len());
+                rows[row] |= (Operator::ALL[bit].takes(Primitive::ALL[row].category()) as u16) << bit;
+                cell += 1;
+            }
+            rows
+        };
+        ALLOWED[primitive as usize] >> self as u8 & 1 != 0
+    }
+
+    /// The standard's table, except that logical operations take every integer, as in MPICH.
+    const fn takes(self, category: Category) -> bool {
         use Category::*;
-        let category = primitive.category();
         match self {
             Max | Min => matches!(category, CInteger | Integer | Real),
             Sum | Prod => matches!(category, CInteger | Integer | Real | Complex),
             Land | Lor | Lxor => matches!(category, CInteger | Integer | Logical),
             Band | Bor | Bxor => matches!(category, CInteger | Integer | Byte),
-            Minloc | Maxloc => category == Pair,
+            Minloc | Maxloc => matches!(category, Pair),
             Replace | NoOp => true,
         }
     }

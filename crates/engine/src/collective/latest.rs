@@ -54,7 +54,7 @@ impl Engine {
         let request = self.external_for_task();
         let mut displaced = Some(Latest { request, body });
         // Another thread could be asleep in a wait that depends on this collective.
-        if let Some(mut core) = self.core.try_biased() {
+        if let Some(mut core) = self.core.try_biased().filter(|_| !self.core.is_shared()) {
             std::mem::swap(&mut core.latest, &mut displaced);
         }
         displaced.into_iter().for_each(|latest| self.promote(latest));

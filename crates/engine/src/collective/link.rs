@@ -10,6 +10,7 @@ use transport::shm::CELL_PAYLOAD;
 
 use super::Tags;
 use super::latest::Driver;
+use crate::protocol::Receipt;
 use crate::protocol::contexts::COLLECTIVE;
 use crate::protocol::slots::flag;
 use crate::{Class, Comm, Error, RequestId, Result};
@@ -126,13 +127,21 @@ impl<'a> Link<'a> {
         let posting = comm.posting(COLLECTIVE, rank, tag);
         let least = if self.exact.get() { into.len().try_into().unwrap_or(u32::MAX) } else { 0 };
         let may_wait = self.blocked.get().is_some();
-        if awaited_next && let Some(status) = engine.look_in_ring(&posting, into, may_wait) {
-            if status.len < least as usize {
-                self.fail_short(status.len, least);
+        let receipt = match awaited_next.then(|| engine.look_in_ring(&posting, into, may_wait)) {
+            Some(Some(status)) => Receipt::Done(status),
+            Some(None) if may_wait => engine.start_blocking_receive(&posting, into),
+            _ => Receipt::Pending(engine.start_receive(&posting, into, self.flags())),
+        };
+        let request = match receipt {
+            Receipt::Pending(request) => request,
+            Receipt::Done(status) => {
+                if status.len < least as usize {
+                    self.fail_short(status.len, least);
+                }
+                RequestId::SENT
             }
-            return Transfer { link: self, request: RequestId::SENT, least };
-        }
-        Transfer { link: self, request: engine.start_receive(&posting, into, self.flags()), least }
+        };
+        Transfer { link: self, request, least }
     }
 
     #[inline(never)]

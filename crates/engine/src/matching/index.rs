@@ -16,9 +16,10 @@ pub struct Index {
     shift: u32,
 }
 
+/// Each half of a key is spread by the other half of the factor: the golden ratio, and the root of two.
 #[inline(always)]
 fn bucket(value: u64, shift: u32) -> usize {
-    (value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> shift) as usize
+    (value.wrapping_mul(0x6a09_e667_9e37_79b9) >> shift) as usize
 }
 
 impl Index {
@@ -63,15 +64,34 @@ impl Index {
         }
     }
 
-    /// The oldest live position whose key is `value`.
     #[inline(always)]
-    pub fn first(&mut self, value: u64, key_at: impl Fn(usize) -> Option<u64>) -> Option<usize> {
+    pub fn chains(&mut self) -> Chains<'_> {
+        Chains { buckets: &mut self.buckets, next: &mut self.next, start: self.start, shift: self.shift }
+    }
+}
+
+/// An index as it is searched, in a form that can stay in registers.
+pub struct Chains<'a> {
+    buckets: &'a mut [[u32; 2]],
+    next: &'a mut [u32],
+    start: usize,
+    shift: u32,
+}
+
+impl Chains<'_> {
+    /// The oldest live position whose key is `value`. `wild` is the index's own.
+    #[inline(always)]
+    pub fn first(&mut self, value: u64, wild: u64, key_at: impl Fn(usize) -> Option<u64>) -> Option<usize> {
         let [first, last] = &mut self.buckets[bucket(value, self.shift)];
         let (mut before, mut link) = (END, *first);
         while link != END {
-            let (position, after) = (self.start + link as usize, self.next[link as usize]);
-            match key_at(position) {
-                Some(key) if key | self.wild == value => return Some(position),
+            let position = self.start + link as usize;
+            let key = key_at(position);
+            if key.is_some_and(|key| key | wild == value) {
+                return Some(position);
+            }
+            let after = self.next[link as usize];
+            match key {
                 Some(_) => before = link,
                 None => {
                     *(if before == END { &mut *first } else { &mut self.next[before as usize] }) = after;

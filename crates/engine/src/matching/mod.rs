@@ -6,27 +6,27 @@ mod queue;
 mod tests;
 
 use crate::ANY;
-pub use queue::Queue;
+pub use queue::{Claims, Queue};
 
-const ANY_TAG: u64 = ANY as u64;
-const ANY_SOURCE: u64 = ANY_TAG << 32;
+const ANY_SOURCE: u64 = ANY as u64;
+const ANY_TAG: u64 = ANY_SOURCE << 32;
 
-/// A source and a tag. In a receive's key either may be [`ANY`], which has all bits set.
+/// A source and a tag, as they lie in a frame. In a receive's key either may be [`ANY`], which has all bits set.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Key(pub u64);
 
 impl Key {
     #[inline]
     pub fn new(source: u32, tag: u32) -> Self {
-        Self(u64::from(source) << 32 | u64::from(tag))
+        Self(u64::from(tag) << 32 | u64::from(source))
     }
 
     pub fn source(self) -> u32 {
-        (self.0 >> 32) as u32
+        self.0 as u32
     }
 
     pub fn tag(self) -> u32 {
-        self.0 as u32
+        (self.0 >> 32) as u32
     }
 
     #[inline]
@@ -73,27 +73,41 @@ impl<R, M> Matcher<R, M> {
         self.posted.find(|key| Key(key).accepts(message), 0, &keys[..kinds])
     }
 
-    /// As `find_receive`, with the receive. It is quick in a long queue that has no wildcard.
+    /// Gives messages their receives, until one has none or does not want it.
     #[inline(always)]
-    pub fn later_receive(&mut self, message: Key) -> Option<(usize, &R)> {
+    pub fn serve(&mut self, messages: &mut impl Claims<R>) {
         // A wildcard sets the top bit of its half.
         const WILDCARDS: u64 = 1 << 63 | 1 << 31;
-        match self.posted.bits_seen() & WILDCARDS == 0 && self.posted.is_indexed_by_key() {
-            true => self.posted.look_up(message.0),
-            false => self.search_receive(message),
+        while let Some(message @ (key, _)) = messages.next() {
+            if self.posted.bits_seen() & WILDCARDS == 0 && self.posted.is_indexed_by_key() {
+                return self.posted.serve_by_key(messages);
+            }
+            if self.posted.first_with(key).is_some() && self.posted.serve_in_order(messages) > 0 {
+                continue;
+            }
+            let Some(place) = self.search(Key(key)) else { return };
+            if !self.posted.get(place).is_some_and(|receive| messages.settle(message, receive, false)) {
+                return;
+            }
+            self.posted.take(place);
         }
     }
 
     #[inline(never)]
-    fn search_receive(&mut self, message: Key) -> Option<(usize, &R)> {
-        let place = self.find_receive(message)?;
-        Some((place, self.posted.get(place)?))
+    fn search(&mut self, message: Key) -> Option<usize> {
+        self.find_receive(message)
     }
 
     pub fn take_receive(&mut self, message: Key) -> Option<R> {
-        let place =
-            if self.posted.first_with(message.0).is_some() { 0 } else { self.later_receive(message)?.0 };
+        let place = if self.posted.first_with(message.0).is_some() { 0 } else { self.find_receive(message)? };
         self.posted.take(place)
+    }
+
+    /// Whether a new receive would be sure to get the next message that it takes. With many receives
+    /// posted, it says no.
+    #[inline(never)]
+    pub fn has_no_rival(&mut self, receive: Key) -> bool {
+        self.posted.is_short_with_no(|key| receive.overlaps(Key(key))) && self.find_message(receive).is_none()
     }
 
     /// The place of the oldest message that a receive takes.

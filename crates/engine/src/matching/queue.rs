@@ -18,6 +18,23 @@ impl<T> Entry<T> {
     fn live_key(&self) -> Option<u64> {
         self.item.as_ref().map(|_| self.key)
     }
+
+    #[inline(always)]
+    fn give_to<C: Claims<T>>(&mut self, claims: &mut C, claim: (u64, C::Claim)) -> bool {
+        let Some(item) = &self.item else { return false };
+        claims.settle(claim, item, true).then(|| self.item = None).is_some()
+    }
+}
+
+/// A series of claims on a queue's items, each with a key.
+pub trait Claims<T> {
+    type Claim: Copy;
+
+    /// The same one, until it is settled.
+    fn next(&self) -> Option<(u64, Self::Claim)>;
+
+    /// Says whether the claim takes the item. `is_exact` promises that the item has the claim's own key.
+    fn settle(&mut self, claim: (u64, Self::Claim), item: &T, is_exact: bool) -> bool;
 }
 
 /// A *place* counts from the oldest live entry, and holds until the next `take`.
@@ -111,23 +128,47 @@ impl<T> Queue<T> {
         let (index, mut oldest) = (&mut indexes[known], usize::MAX);
         index.cover(*first..entries.len(), |from| entries[from..].iter().map(Entry::live_key));
         for &value in values {
-            oldest = oldest.min(index.first(value, key_at).unwrap_or(usize::MAX));
+            oldest = oldest.min(index.chains().first(value, wild, key_at).unwrap_or(usize::MAX));
         }
         (oldest != usize::MAX).then(|| oldest - *first)
     }
 
-    /// Whether [`Self::look_up`] may be used.
+    /// Whether [`Self::serve_by_key`] may be used.
     #[inline(always)]
     pub fn is_indexed_by_key(&self) -> bool {
         self.indexed && self.indexes.first().is_some_and(|it| it.wild == 0 && it.covers(self.entries.len()))
     }
 
-    /// The oldest entry with exactly this key, and its place.
-    #[inline(always)]
-    pub fn look_up(&mut self, key: u64) -> Option<(usize, &T)> {
-        let key_at = |position: usize| self.entries[position].live_key();
-        let position = self.indexes.first_mut()?.first(key, key_at)?;
-        Some((position - self.first, self.entries[position].item.as_ref()?))
+    /// Gives each claim the oldest entry with exactly its key, until one fails.
+    #[inline(never)]
+    pub fn serve_by_key(&mut self, claims: &mut impl Claims<T>) {
+        let (mut chains, entries, mut taken) = (self.indexes[0].chains(), &mut self.entries[..], 0);
+        while let Some(claim) = claims.next()
+            && let Some(position) = chains.first(claim.0, 0, |position| entries[position].live_key())
+            && entries[position].give_to(claims, claim)
+        {
+            taken += 1;
+        }
+        self.live -= taken;
+        self.trim();
+    }
+
+    /// Gives each claim the oldest entry, for as long as that has exactly its key, and says how many.
+    #[inline(never)]
+    pub fn serve_in_order(&mut self, claims: &mut impl Claims<T>) -> usize {
+        let mut rest = self.entries[self.first..].iter_mut();
+        let is_refused = |entry: &mut Entry<T>| {
+            !claims.next().is_some_and(|claim| claim.0 == entry.key && entry.give_to(claims, claim))
+        };
+        let taken = rest.position(is_refused).unwrap_or(self.entries.len() - self.first);
+        (self.first, self.live) = (self.first + taken, self.live - taken);
+        self.trim();
+        taken
+    }
+
+    /// Whether the queue is short enough to scan, and no live key passes `matches`.
+    pub fn is_short_with_no(&self, matches: impl Fn(u64) -> bool) -> bool {
+        self.rest().len() <= SHORT && !self.rest().iter().filter_map(Entry::live_key).any(matches)
     }
 
     /// The oldest entry, if it has exactly this key.

@@ -155,6 +155,7 @@ fn keeps_looking(frame: &[u8], advert: &Words, offer: &mut Option<Token>) -> boo
             *offer = (kind == Kind::Offer).then_some(header.send);
             false
         }
-        _ => true,
+        Some(_) => true,
+        None => false,
     }
 }

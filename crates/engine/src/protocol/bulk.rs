@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use transport::network::SPAN_LIMIT;
 use transport::shm::{ADVERTS, CURSORS, End, PIECE_LIMIT};
 
+use super::links::Haste;
 use super::outbox::Stream;
 use super::receive::Body;
 use super::slots::{NO_TOKEN, Phase, Slot, Token, Work, flag};
@@ -21,12 +22,13 @@ use super::{Core, Message, PeerId, RequestId, Route};
 /// So many of a message's first bytes can be read before it is received.
 pub const HEAD_LIMIT: usize = 256;
 /// Up to here, two ranks that are both blocked do better with frames than with single copy.
-const FRAMES_PREFERRED: usize = 1 << 20;
+const FRAMES_PREFERRED: usize = 2 << 20;
 const PIECE_SIZES: Range<usize> = 16 << 10..512 << 10;
 
 pub struct Offer {
     cursor: u64,
     blocking: bool,
+    favours_frames: bool,
     access: usize,
     /// Where the bytes are, then the head.
     pub body: Vec<u8>,
@@ -35,7 +37,8 @@ pub struct Offer {
 impl Offer {
     pub fn new(header: &Header, body: &[u8]) -> Box<Self> {
         let access = usize::from(header.access).min(body.len());
-        Box::new(Self { cursor: header.offset, blocking: header.blocking != 0, access, body: body.to_vec() })
+        let (blocking, favours_frames) = (header.blocking != 0, header.favours_frames != 0);
+        Box::new(Self { cursor: header.offset, blocking, favours_frames, access, body: body.to_vec() })
     }
 }
 
@@ -46,6 +49,7 @@ pub struct Transfer {
     /// The serial number and index of the sender's cursor; 0 if the receiver copies alone.
     pub cursor: u64,
     pieces_taken: usize,
+    favours_frames: bool,
     /// The bytes that the receiver takes, and those that the sender has.
     len: usize,
     offered: usize,
@@ -97,6 +101,10 @@ impl Core {
             {
                 (transfer.access, transfer.cursor) = (encode_spans(&spans).collect(), self.take_cursor());
                 transfer.local = spans;
+                let slot = &self.slots[id];
+                let sender = self.links.peer(peer).sender.as_mut().filter(|_| slot.has(flag::BLOCKING));
+                transfer.favours_frames =
+                    sender.is_some_and(|sender| sender.favours_frames(slot.buffer.len()));
                 if transfer.cursor != 0 {
                     self.note_offer(id);
                 }
@@ -134,6 +142,7 @@ impl Core {
         let mut header = Header::with_envelope(kind, &slot.envelope);
         (header.send, header.offset, header.len) = (self.slots.token(id), cursor, slot.buffer.len() as u64);
         (header.access, header.blocking) = (access.len() as u16, slot.has(flag::BLOCKING).into());
+        header.favours_frames = slot.transfer.as_ref().is_some_and(|it| it.favours_frames).into();
         (header, access)
     }
 
@@ -142,7 +151,7 @@ impl Core {
         let mut front = SmallVec::<[u8; 256]>::from_slice(header.bytes());
         front.extend_from_slice(access);
         let Slot { peer, buffer, .. } = &self.slots[id];
-        self.links.emit(*peer, &front, buffer, 0..buffer.len().min(HEAD_LIMIT), false).is_some()
+        self.links.emit(*peer, &front, buffer, 0..buffer.len().min(HEAD_LIMIT), Haste::Now).is_some()
     }
 
     /// Copies a message's first bytes, up to [`HEAD_LIMIT`], and says how many there were.
@@ -183,8 +192,11 @@ impl Core {
         }
 
         // Two cores win only if both are free. A rank that has offers of its own out has a busy peer.
-        let are_free = self.bulk.free_cursors.len() == self.bulk.cursors_made as usize && !self.job.crowded;
-        let frames_are_faster = is_blocked && offer.blocking && are_free && len <= FRAMES_PREFERRED;
+        let has_cores = !self.job.crowded || self.has_core_for_each_awake();
+        let are_free = self.bulk.free_cursors.len() == self.bulk.cursors_made as usize && has_cores;
+        let frames_are_faster = is_blocked
+            && offer.blocking
+            && ((are_free && len <= FRAMES_PREFERRED) || (offer.favours_frames && has_cores));
         if is_blocked && !are_free && len <= PIECE_SIZES.end {
             transfer.cursor = 0;
         }

@@ -2,13 +2,14 @@
 //! register needs saving. Each either does the whole job or changes nothing.
 
 use datatype::Buffer;
-use transport::shm::{Receiver, copy_small};
+use os::cache::copy_small;
+use transport::shm::{Cells, Receiver};
 
 use super::send::ROOMY_EAGER_LIMIT;
-use super::slots::{Slots, Work};
+use super::slots::Filler;
 use super::wire::Short;
 use super::{Core, PeerId, Posting, RequestId};
-use crate::matching::Key;
+use crate::matching::{Claims, Key};
 use crate::{ANY, Status};
 
 impl Core {
@@ -33,7 +34,8 @@ impl Core {
     /// Takes the next frame of the source's ring, if it is there, is one cell, and is wanted.
     #[inline(always)]
     pub fn receive_cell(&mut self, posting: &Posting, buffer: &Buffer) -> Option<Status> {
-        let ring = self.ring_for(posting)?;
+        let ring = self.links.known(posting.peer)?.inbound?;
+        self.skip_if(posting, |matcher| matcher.is_empty()).then_some(())?;
         self.try_next_cell(ring, posting, buffer)
     }
 
@@ -57,7 +59,7 @@ impl Core {
         }
         // SAFETY: a buffer is valid for its length, and the bytes are of one cell.
         unsafe { copy_small(bytes.as_ptr(), into, len) };
-        receiver.pass_cell();
+        receiver.pass_cells(1);
         self.count_received(len);
         Some(Status { source, tag, len, cancelled: false })
     }
@@ -65,19 +67,19 @@ impl Core {
     /// Posts a small receive, if no message waits and the tables have room.
     #[inline(always)]
     pub fn post_plainly(&mut self, posting: &Posting, buffer: &Buffer) -> Option<RequestId> {
-        if buffer.len() > ROOMY_EAGER_LIMIT || self.departures != 0 {
+        buffer.contiguous()?;
+        if buffer.len() > ROOMY_EAGER_LIMIT || self.departures != 0 || !self.flow.paused.is_empty() {
             return None;
         }
-        let matcher = self.contexts.find_matcher(posting.context)?;
-        if matcher.unexpected.len() | self.flow.paused.len() != 0 {
-            return None;
-        }
-        let (id, slot) = self.slots.next_free()?;
-        slot.order = matcher.posted.try_push(posting.key.0, id)?;
-        slot.begin(Work::Receive, 0);
-        slot.describe_receive(posting, buffer);
-        self.slots.occupy_next();
-        Some(id)
+        self.slots.try_start_plain(
+            #[inline(always)]
+            |id, slot| {
+                slot.describe_receive(posting, buffer);
+                let matcher =
+                    self.contexts.find_matcher(posting.context).filter(|it| it.unexpected.len() == 0)?;
+                matcher.posted.try_push(posting.key.0, id)
+            },
+        )
     }
 
     /// Hands a ring's next cells to their receives for as long as they are for one context and all is
@@ -86,46 +88,48 @@ impl Core {
     pub(super) fn read_cells(&mut self, peer: PeerId, receiver: &mut Receiver, most: usize) -> usize {
         let Some(([context, ..], _)) = receiver.peek_cell() else { return 0 };
         let Some(matcher) = self.contexts.get(context).map(|known| known.matcher(context)) else { return 0 };
-        let (mut cells, mut bytes_read, slots) = (0, 0, &mut self.slots);
-        while cells < most
-            && let Some(([its_context, source, tag], bytes)) = receiver.peek_cell()
-            && its_context == context
-        {
-            let key = Key::new(source, tag);
-            // Written twice, so that taking the oldest receive is compiled apart.
-            if let Some(&id) = matcher.posted.first_with(key.0) {
-                let Some(()) = fill(slots, id, peer, key, bytes) else { break };
-                matcher.posted.take(0);
-            } else {
-                let Some((place, &id)) = matcher.later_receive(key) else { break };
-                let Some(()) = fill(slots, id, peer, key, bytes) else { break };
-                matcher.posted.take(place);
-            }
-            (cells, bytes_read) = (cells + 1, bytes_read + bytes.len());
-            receiver.pass_cell();
-            if cells > 2 {
-                receiver.read_ahead();
-            }
-        }
-        self.counters.messages_received += cells as u64;
-        self.counters.bytes_received += bytes_read as u64;
-        cells
+        let count = self.slots.fill_with(
+            #[inline(always)]
+            |filler| {
+                let mut arrivals = Arrivals { cells: receiver.cells(most), filler, peer, context, bytes: 0 };
+                matcher.serve(&mut arrivals);
+                self.counters.bytes_received += arrivals.bytes as u64;
+                arrivals.filler.completions
+            },
+        );
+        receiver.pass_cells(count);
+
+        self.counters.messages_received += count as u64;
+        count
     }
 }
 
-/// Completes a receive with the bytes of a cell, if all is plain.
-#[inline(always)]
-fn fill(slots: &mut Slots, id: RequestId, peer: PeerId, key: Key, bytes: &[u8]) -> Option<()> {
-    let (slot, len) = (&mut slots[id], bytes.len());
-    if slot.flags != 0 || len > slot.buffer.len() {
-        return None;
+/// One peer's next cells, as claims on one context's receives.
+struct Arrivals<'a> {
+    cells: Cells<'a>,
+    filler: Filler<'a>,
+    peer: PeerId,
+    context: u32,
+    bytes: usize,
+}
+
+impl<'a> Claims<RequestId> for Arrivals<'a> {
+    type Claim = &'a [u8];
+
+    #[inline(always)]
+    fn next(&self) -> Option<(u64, &'a [u8])> {
+        let ([context, source, tag], bytes) = self.cells.peek()?;
+        (context == self.context).then_some((Key::new(source, tag).0, bytes))
     }
-    let into = slot.buffer.contiguous()?;
-    (slot.peer, slot.rank) = (peer, key.source());
-    (slot.status.source, slot.status.tag, slot.status.len) = (key.source(), key.tag(), len);
-    slots.complete(id);
-    // SAFETY: a buffer is valid for its length, and the bytes are of one cell. Nobody sees that the
-    // receive is complete before the lock is released.
-    unsafe { copy_small(bytes.as_ptr(), into, len) };
-    Some(())
+
+    #[inline(always)]
+    fn settle(&mut self, (key, bytes): (u64, &[u8]), &id: &RequestId, is_exact: bool) -> bool {
+        let Some(slot) = self.filler.fill(id, Key(key).source(), Key(key).tag(), bytes) else { return false };
+        if !is_exact {
+            (slot.peer, slot.rank) = (self.peer, Key(key).source());
+        }
+        self.bytes += bytes.len();
+        self.cells.pass();
+        true
+    }
 }

@@ -13,6 +13,8 @@ use crate::Error;
 
 /// One ring's share of a poll, so that a flooding sender starves nobody.
 const FRAMES_PER_TURN: usize = 64;
+/// So many frames of one cell count as one.
+const CELLS_PER_FRAME: usize = 4;
 
 /// A buffer this long, with its source, is past the caches of most cores before it is full.
 const UNCACHEABLE: usize = 4 << 20;
@@ -79,7 +81,8 @@ impl Core {
         let mut left = most;
         while left > 0 {
             if self.tracer.is_none() {
-                left -= self.read_cells(*peer, receiver, left - 1);
+                let most_cells = (left - 1).min(FRAMES_PER_TURN) * CELLS_PER_FRAME;
+                left -= self.read_cells(*peer, receiver, most_cells) / CELLS_PER_FRAME;
             }
             left -= 1;
             let read = receiver.receive(|frame| {

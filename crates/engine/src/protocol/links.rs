@@ -24,9 +24,16 @@ use super::wire::{Header, Kind, SHORT};
 pub type PeerId = u32;
 
 /// Past this, a message is cut into frames so that both cores copy at once.
-const SHORT_LIMIT: usize = 4096;
+pub const SHORT_LIMIT: usize = 4096;
 
-const RING_TURNS: u32 = 255;
+/// One blocking receive in so many polls everything. A crowded rank would mostly find messages that it
+/// is about to ask for, and have to copy them twice.
+const RING_TURNS: u32 = 256;
+const CROWDED_RING_TURNS: u32 = 1024;
+
+fn ring_turns(job: &Job) -> u32 {
+    (if job.crowded { CROWDED_RING_TURNS } else { RING_TURNS }) - 1
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Route {
@@ -36,10 +43,19 @@ pub enum Route {
     Network(ProcessId),
 }
 
-/// All that is kept for a process once there is traffic with it.
+/// How soon a frame must leave on a network.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Haste {
+    Now,
+    /// It may wait for others, if it is one of a burst.
+    Batched,
+    /// It waits for the next poll or flush.
+    Deferred,
+}
+
+/// All that is kept for a process once there is traffic with it. What every message needs comes first.
+#[repr(C, align(64))]
 pub struct Peer {
-    pub route: Route,
-    pub sender: Option<shm::Sender>,
     /// Messages shorter than this may go straight into the ring: 0 while anything must precede
     /// them, and once the peer has departed.
     pub shortcut: usize,
@@ -47,6 +63,8 @@ pub struct Peer {
     pub cell_shortcut: usize,
     /// Its place in `Core::inbound`.
     pub inbound: Option<usize>,
+    pub sender: Option<shm::Sender>,
+    pub route: Route,
     pub control: VecDeque<Control>,
     pub envelopes: VecDeque<Token>,
     pub streams: VecDeque<Stream>,
@@ -106,7 +124,7 @@ impl Links {
             shm,
             network: None,
             frame_limit: 0,
-            ring_turns: RING_TURNS,
+            ring_turns: ring_turns(&job),
             detours: 0,
             locals,
             strangers: Vec::new(),
@@ -227,8 +245,7 @@ impl Links {
     /// A message's bytes for each frame: in shared memory, few enough that the receiver starts early.
     pub fn frame_payload(&mut self, peer: PeerId, message_len: usize) -> usize {
         match self.peer(peer).route {
-            Route::Shm(_) if message_len <= 16 << 10 => 4 << 10,
-            Route::Shm(_) => (message_len / 8).next_multiple_of(4096).clamp(8 << 10, 32 << 10),
+            Route::Shm(_) => (message_len / 16).next_multiple_of(4096).clamp(8 << 10, 32 << 10),
             _ => self.frame_limit,
         }
     }
@@ -246,7 +263,7 @@ impl Links {
     /// While there is any detour, every message takes the long way, where it can be examined.
     pub fn add_detours(&mut self, count: i32) {
         self.detours += count;
-        self.ring_turns = if self.detours == 0 { RING_TURNS } else { 0 };
+        self.ring_turns = if self.detours == 0 { ring_turns(&self.job) } else { 0 };
         self.peers.iter_mut().flatten().for_each(|peer| peer.set_shortcut(0));
     }
 
@@ -271,7 +288,7 @@ impl Links {
         head: &[u8],
         buffer: &Buffer,
         bytes: Range<usize>,
-        may_batch: bool,
+        haste: Haste,
     ) -> Option<usize> {
         let fill = |frame: &mut [u8], stores| {
             let (front, payload) = frame.split_at_mut(head.len());
@@ -304,7 +321,10 @@ impl Links {
                 }
                 let len = most.min(self.frame_limit);
                 fill(network.reserve(process, len)?, Stores::Plain);
-                network.commit(process, may_batch);
+                match haste {
+                    Haste::Deferred => network.defer(process),
+                    _ => network.commit(process, haste == Haste::Batched),
+                }
                 peer.frames_sent = peer.frames_sent.wrapping_add(1);
                 len
             }

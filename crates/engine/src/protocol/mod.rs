@@ -14,7 +14,10 @@ mod outbox;
 mod receive;
 mod revocation;
 mod send;
+mod shortcut;
+mod slot;
 pub(crate) mod slots;
+mod spares;
 pub(crate) mod wire;
 
 use std::sync::Arc;
@@ -24,18 +27,20 @@ use transport::shm::{self, Shm};
 
 pub use bulk::HEAD_LIMIT;
 pub use links::PeerId;
-pub(crate) use links::{Peer, Route};
+pub(crate) use links::{Peer, Route, SHORT_LIMIT};
 pub(crate) use receive::{Message, Posting};
 pub(crate) use send::{ROOMY_EAGER_LIMIT, Sending};
+pub(crate) use shortcut::Receipt;
 pub use slots::RequestId;
 
 use crate::Error;
-use crate::wait::{Crowd, Sleepers, Turns};
+use crate::wait::{Crowd, Rotation, Sleepers, Turns};
 use bulk::Bulk;
 use contexts::Contexts;
 use flow::Flow;
 use links::Links;
 use slots::{Slots, flag};
+use spares::Spares;
 
 /// Traffic since the start, and the queues as they stand.
 ///
@@ -64,10 +69,12 @@ pub(crate) struct Core {
     pub counters: Counters,
     pub sleepers: Sleepers,
     pub turns: Turns,
+    pub rotation: Rotation,
     pub crowd: Crowd,
     pub latest: Option<crate::collective::Latest>,
     /// Counts polls, and the blocking receives that did without one.
     pub polls: u32,
+
     /// Counts changes of other processes' states, and revocations.
     pub departures: u32,
     pub audit: Option<Box<crate::audit::Audit>>,
@@ -85,8 +92,11 @@ pub(crate) struct Core {
     lost: Vec<PeerId>,
     bulk: Bulk,
     flow: Flow,
-    /// Bytes sent since a send last polled.
+    spares: Spares,
+    /// Bytes sent since the last poll, beyond what has been answered.
     unpolled: usize,
+    /// Whether the last receive that had room for a long message got one.
+    last_was_long: bool,
     pub job: Arc<Job>,
 }
 
@@ -99,9 +109,11 @@ impl Core {
             counters: Counters::default(),
             sleepers: Sleepers::default(),
             turns: Turns::default(),
+            rotation: Rotation::default(),
             crowd: Crowd::default(),
             latest: None,
             polls: 0,
+
             departures: 0,
             audit: None,
             tracer: None,
@@ -116,6 +128,8 @@ impl Core {
             bulk: Bulk::default(),
             flow: Flow::new(job.size),
             unpolled: 0,
+            spares: Spares::default(),
+            last_was_long: false,
             job,
         }
     }
@@ -129,7 +143,7 @@ impl Core {
 
     /// Does a bounded share of the work that is ready, and says whether there was any.
     pub fn poll(&mut self) -> bool {
-        self.polls = self.polls.wrapping_add(1);
+        (self.polls, self.unpolled) = (self.polls.wrapping_add(1), 0);
         let mut moved = self.poll_rings();
         if self.links.network.is_some() {
             moved |= self.poll_network();

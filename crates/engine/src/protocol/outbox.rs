@@ -6,6 +6,7 @@ use std::ops::Range;
 use board::State;
 use datatype::Buffer;
 
+use super::links::Haste;
 use super::slots::{Token, Work};
 use super::wire::{Header, Kind};
 use super::{Core, PeerId, RequestId};
@@ -41,7 +42,7 @@ impl Core {
     }
 
     pub(super) fn emit_note(&mut self, peer: PeerId, frame: &[u8]) -> bool {
-        self.links.emit(peer, frame, &Buffer::empty(), 0..0, false).is_some()
+        self.links.emit(peer, frame, &Buffer::empty(), 0..0, Haste::Now).is_some()
     }
 
     pub(super) fn hold_until_flushed(&mut self, peer: PeerId, id: RequestId) {
@@ -134,7 +135,7 @@ impl Core {
             let buffer = &self.slots[id].buffer;
             let header = Header::about(Kind::Data, stream.send, stream.receive, stream.bytes.clone());
             let end = stream.bytes.end.min(stream.bytes.start + self.links.frame_payload(peer, buffer.len()));
-            let sent = self.links.emit(peer, header.bytes(), buffer, stream.bytes.start..end, false);
+            let sent = self.links.emit(peer, header.bytes(), buffer, stream.bytes.start..end, Haste::Now);
             stream.bytes.start += sent.unwrap_or(0);
             if stream.bytes.is_empty() {
                 self.hold_until_flushed(peer, id);

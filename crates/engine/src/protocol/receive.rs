@@ -1,17 +1,17 @@
 //! Posting a receive, and bringing it together with its message.
 
 use datatype::Buffer;
-use smallvec::SmallVec;
-use transport::shm::{Sender, claim_line};
 
 use super::bulk::Offer;
 use super::contexts::COLLECTIVE;
+use super::links::SHORT_LIMIT;
 use super::send::ROOMY_EAGER_LIMIT;
 use super::slots::{NO_TOKEN, Phase, Token, Work, flag};
-use super::wire::{Envelope, Frame, Header, Kind};
+use super::spares::Bytes;
+use super::wire::{Envelope, Header, Kind};
 use super::{Core, PeerId, RequestId, Route};
 use crate::matching::{Key, Matcher};
-use crate::{ANY, Class, CommId, Error, Status};
+use crate::{Class, CommId, Error, Status};
 
 /// What a receive takes, and on which communicator.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ pub struct Message {
 }
 
 pub enum Body {
-    Bytes(SmallVec<[u8; 16]>),
+    Bytes(Bytes),
     Offer(Box<Offer>),
     /// In the buffer of a send of this process.
     Own,
@@ -74,66 +74,6 @@ impl Message {
 }
 
 impl Core {
-    /// Spins, `patience` times at most, until the peer's ring has a frame.
-    #[inline(always)]
-    pub fn await_frame(&mut self, ring: usize, peer: PeerId, patience: u32) {
-        let reply = self.links.known(peer).and_then(|peer| peer.sender.as_ref()).map(Sender::next_line);
-        let receiver = &mut self.inbound[ring].1;
-        if receiver.has_frame() {
-            return;
-        }
-        for _ in 0..patience {
-            if receiver.has_frame() {
-                // A rank that had to wait is likely to answer. The line for that starts to cross now,
-                // while this frame is being handed over.
-                return reply.into_iter().for_each(claim_line);
-            }
-            std::hint::spin_loop();
-        }
-    }
-
-    /// The short way: takes the next frame of the peer's ring, if it is the wanted message.
-    #[inline(always)]
-    pub fn try_next_frame(&mut self, ring: usize, posting: &Posting, buffer: &Buffer) -> Option<Status> {
-        if let Some(status) = self.try_next_cell(ring, posting, buffer) {
-            return Some(status);
-        }
-        let mut status = Status::EMPTY;
-        let taken = self.inbound[ring].1.receive(|frame| {
-            let Some(Frame::Short([context, source, tag], payload)) = Frame::parse(frame) else {
-                return false;
-            };
-            let wanted = posting.key.tag() == tag || posting.key.tag() == ANY;
-            // In a buffer with gaps, a short message may end inside an element, which `accept` reports.
-            let fits = payload.len() == buffer.len()
-                || (payload.len() < buffer.len() && buffer.contiguous().is_some());
-            if context != posting.context || !wanted || !fits {
-                return false;
-            }
-            buffer.unpack(0, payload);
-            status = Status { source, tag, len: payload.len(), cancelled: false };
-            true
-        });
-        taken.filter(|&taken| taken)?;
-        self.count_received(status.len);
-        Some(status)
-    }
-
-    /// The ring for [`Self::try_next_frame`], if nothing queued could come before its frames.
-    /// Now and then there is none, so that other work gets its turn.
-    #[inline(always)]
-    pub fn ring_for(&mut self, posting: &Posting) -> Option<usize> {
-        let ring = self.links.known(posting.peer)?.inbound?;
-        self.may_skip_queues(posting).then_some(ring)
-    }
-
-    #[inline(always)]
-    pub fn may_skip_queues(&mut self, posting: &Posting) -> bool {
-        let turn = self.polls.wrapping_add(1);
-        let is_clear = self.contexts.find_matcher(posting.context).is_some_and(|it| it.is_empty());
-        (turn & self.links.ring_turns != 0 && is_clear).then(|| self.polls = turn).is_some()
-    }
-
     #[inline(always)]
     pub(super) fn count_received(&mut self, len: usize) {
         self.counters.messages_received += 1;
@@ -141,9 +81,10 @@ impl Core {
     }
 
     #[inline(always)]
-    fn new_receive(&mut self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
+    pub(super) fn new_receive(&mut self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
         let (id, slot) = self.slots.start(Work::Receive, flags);
         slot.describe_receive(posting, buffer);
+        slot.is_plain = buffer.contiguous().is_some();
         id
     }
 
@@ -265,7 +206,7 @@ impl Core {
 
     #[inline(never)]
     fn on_unexpected(&mut self, peer: PeerId, envelope: &Envelope, len: usize, send: Token, bytes: &[u8]) {
-        let mut stored = SmallVec::with_capacity(len.min(1 << 20));
+        let mut stored = self.spares.take(len);
         stored.extend_from_slice(bytes);
         let message = Message {
             peer,
@@ -393,6 +334,7 @@ impl Core {
         match message.body {
             Body::Bytes(bytes) => {
                 self.slots[id].buffer.unpack(0, &bytes[..accepted]);
+                self.spares.keep(bytes);
                 self.end_eager(id, message.send);
             }
             Body::Offer(offer) => self.start_bulk(id, message.send, message.len, &offer),
@@ -412,7 +354,7 @@ impl Core {
 
     /// Records a match, and returns how many of the message's bytes the buffer takes.
     #[inline(always)]
-    fn accept(&mut self, id: RequestId, peer: PeerId, message: Status) -> usize {
+    pub(super) fn accept(&mut self, id: RequestId, peer: PeerId, message: Status) -> usize {
         let slot = &mut self.slots[id];
         let len = message.len.min(slot.buffer.len());
         (slot.phase, slot.peer, slot.rank, slot.remaining) = (Phase::Moving, peer, message.source, len);
@@ -421,6 +363,9 @@ impl Core {
             slot.error = Some(truncated(message, len, slot.context));
         } else if len < slot.buffer.len() && slot.buffer.contiguous().is_none() {
             slot.error = ends_inside_element(message, &slot.buffer, slot.context);
+        }
+        if slot.buffer.len() > SHORT_LIMIT {
+            self.last_was_long = len > SHORT_LIMIT;
         }
         self.count_received(len);
         if self.tracer.is_some() {

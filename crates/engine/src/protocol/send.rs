@@ -2,6 +2,7 @@
 
 use datatype::Buffer;
 
+use super::links::Haste;
 use super::receive::Body;
 use super::slots::{NO_TOKEN, Phase, Work, flag};
 use super::wire::{Envelope, Header, Kind, Short};
@@ -13,7 +14,7 @@ const EAGER_LIMIT: usize = 16 << 10;
 /// And up to here while the ring has room for it all.
 pub(crate) const ROOMY_EAGER_LIMIT: usize = 64 << 10;
 
-const UNPOLLED_LIMIT: usize = 256 << 10;
+const UNPOLLED_LIMIT: usize = 1 << 20;
 
 /// Where a send goes, and from which communicator.
 #[derive(Clone, Copy)]
@@ -26,23 +27,20 @@ pub struct Sending {
 }
 
 impl Core {
-    /// The shortest way: a plain message straight into the peer's ring.
-    #[inline(always)]
-    pub fn try_shortcut(&mut self, peer: PeerId, short: Short, buffer: &Buffer) -> bool {
-        let len = buffer.len();
-        let Some(peer) = self.links.known(peer).filter(|peer| len < peer.shortcut) else { return false };
-        let Some(sender) = &mut peer.sender else { return false };
-        let sent = sender.try_small(short, len, |offset, part| buffer.pack(offset, part));
-        if sent {
-            self.count_sent(len);
-        }
-        sent
-    }
-
     #[inline(always)]
     pub(super) fn count_sent(&mut self, len: usize) {
         self.counters.messages_sent += 1;
         self.counters.bytes_sent += len as u64;
+    }
+
+    #[inline(always)]
+    pub(super) fn new_send(&mut self, sending: &Sending, buffer: &Buffer, flags: u8) -> RequestId {
+        let Sending { peer, rank, envelope, context, session } = *sending;
+        let (id, slot) = self.slots.start(Work::Send, flags);
+        (slot.peer, slot.rank, slot.envelope, slot.context, slot.session) =
+            (peer, rank, envelope, context, session);
+        (slot.buffer, slot.remaining) = (buffer.clone(), buffer.len());
+        id
     }
 
     /// Starts any send. With `poison`, the receiver gets that error in place of data.
@@ -53,13 +51,10 @@ impl Core {
         flags: u8,
         poison: Option<Error>,
     ) -> RequestId {
-        let Sending { peer, rank, envelope, context, session } = *sending;
+        let Sending { peer, session, .. } = *sending;
         self.count_sent(buffer.len());
-        let (id, slot) =
-            self.slots.start(Work::Send, flags | if poison.is_some() { flag::POISON } else { 0 });
-        (slot.peer, slot.rank, slot.envelope, slot.context, slot.session) =
-            (peer, rank, envelope, context, session);
-        (slot.buffer, slot.remaining, slot.error) = (buffer.clone(), buffer.len(), poison);
+        let id = self.new_send(sending, buffer, flags | if poison.is_some() { flag::POISON } else { 0 });
+        self.slots[id].error = poison;
         if self.audit.is_some() {
             self.audit_send(id);
         }
@@ -90,10 +85,11 @@ impl Core {
 
     /// A rank that only sends must still hear when it is paused. The shortcut has no time for that,
     /// but it runs out of known room at every lap of the ring, and then the send comes here.
-    fn poll_now_and_then(&mut self, peer: PeerId, len: usize) {
-        self.unpolled += len + 64;
-        if self.unpolled > UNPOLLED_LIMIT || len < self.links.peer(peer).shortcut {
-            self.unpolled = 0;
+    pub(super) fn poll_now_and_then(&mut self, peer: PeerId, len: usize) {
+        let is_lap = len < self.links.peer(peer).shortcut;
+        self.unpolled +=
+            self.links.shm.as_ref().filter(|_| is_lap).map_or(len + 64, |shm| shm.ring_capacity());
+        if self.unpolled > UNPOLLED_LIMIT {
             self.poll();
         }
     }
@@ -137,22 +133,23 @@ impl Core {
         let token = self.slots.token(id);
         let slot = &mut self.slots[id];
         let (peer, envelope, len) = (slot.peer, slot.envelope, slot.buffer.len());
-        let (synchronous, may_batch) = (slot.has(flag::SYNCHRONOUS), !slot.has(flag::BLOCKING));
+        let synchronous = slot.has(flag::SYNCHRONOUS);
+        let haste = if slot.has(flag::BLOCKING) { Haste::Now } else { Haste::Batched };
         if !synchronous && envelope.derived == 0 && len <= self.links.short_limit(peer) {
             let short: Short = [envelope.context, envelope.source, envelope.tag];
-            return self
-                .links
-                .emit(peer, bytemuck::bytes_of(&short), &slot.buffer, 0..len, may_batch)
-                .is_some();
+            return self.links.emit(peer, bytemuck::bytes_of(&short), &slot.buffer, 0..len, haste).is_some();
         }
         let step = self.links.frame_payload(peer, len);
         while slot.remaining > 0 || slot.phase == Phase::Waiting {
-            let kind = if slot.phase == Phase::Waiting { Kind::Eager } else { Kind::More };
-            let mut header = Header::with_envelope(kind, &envelope);
-            (header.len, header.send) = (len as u64, if synchronous { token } else { NO_TOKEN });
+            let header = Header::eager(
+                &envelope,
+                slot.phase == Phase::Waiting,
+                len,
+                if synchronous { token } else { NO_TOKEN },
+            );
             let start = len - slot.remaining;
             let bytes = start..len.min(start + step);
-            let Some(sent) = self.links.emit(peer, header.bytes(), &slot.buffer, bytes, may_batch) else {
+            let Some(sent) = self.links.emit(peer, header.bytes(), &slot.buffer, bytes, haste) else {
                 return false;
             };
             slot.remaining -= sent;

@@ -4,12 +4,11 @@ use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 use std::task::Waker;
 
-use datatype::Buffer;
+use os::cache::copy_small;
 use rustc_hash::FxHashMap;
 
-use super::bulk::Transfer;
-use super::wire::Envelope;
-use super::{PeerId, Posting};
+use super::PeerId;
+pub use super::slot::{NO_HINT, Phase, Slot, Work, flag};
 use crate::{Class, Error, Outcome, Status};
 
 /// Names an operation until its outcome is taken.
@@ -33,143 +32,13 @@ impl RequestId {
 /// A request's id with the slot's serial number, so that late news cannot reach its next use.
 pub type Token = u64;
 pub const NO_TOKEN: Token = 0;
-pub const NO_HINT: u32 = u32::MAX;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Work {
-    Send,
-    Receive,
-    /// A task or a generalized request, which its owner finishes.
-    External,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
-    /// A receive that is posted, or a send whose envelope has not left.
-    Waiting,
-    /// A send whose envelope has left, and is not known to be matched.
-    Offered,
-    Moving,
-    /// Finished, but for its `holds`.
-    Settling,
-    Done,
-    Free,
-}
-
-/// Bits of [`Slot::flags`].
-pub mod flag {
-    pub const SYNCHRONOUS: u8 = 1;
-    /// The caller stays in the engine until the request is done.
-    pub const BLOCKING: u8 = 2;
-    /// Nobody will take the outcome.
-    pub const DETACHED: u8 = 4;
-    /// A synchronous send that its receiver will never match.
-    pub const REFUSED: u8 = 8;
-    pub const RETRACTING: u8 = 16;
-    /// The network has the buffer exposed.
-    pub const EXPOSED: u8 = 32;
-    /// The buffer is advertised to its sender.
-    pub const ADVERTISED: u8 = 64;
-    /// The send carries its `error` in place of data.
-    pub const POISON: u8 = 128;
-}
-
-pub struct Slot {
-    pub phase: Phase,
-    pub work: Work,
-    pub flags: u8,
-    serial: u32,
-    /// Copies under way and frames not yet out, each of which delays completion.
-    pub holds: u32,
-    /// Where `wait_any` last saw this slot in its caller's array.
-    pub hint: u32,
-    /// The local context, and the session that it belongs to.
-    pub context: u32,
-    pub session: u32,
-    /// The other process, and its rank in the communicator; both `ANY` for an unmatched wildcard.
-    pub peer: PeerId,
-    pub rank: u32,
-    /// A send's envelope. A receive uses only the tag.
-    pub envelope: Envelope,
-    pub buffer: Buffer,
-    /// Bytes that are not yet accounted for.
-    pub remaining: usize,
-    /// A posted receive's ticket in its queue; when done, its place in the order of completion.
-    pub order: u64,
-    pub status: Status,
-    pub error: Option<Error>,
-    pub waker: Option<Waker>,
-    pub transfer: Option<Box<Transfer>>,
-}
-
-impl Slot {
-    fn free() -> Self {
-        Self {
-            phase: Phase::Free,
-            work: Work::External,
-            flags: 0,
-            serial: 0,
-            holds: 0,
-            hint: NO_HINT,
-            context: 0,
-            session: 0,
-            peer: 0,
-            rank: 0,
-            envelope: Envelope::default(),
-            buffer: Buffer::empty(),
-            remaining: 0,
-            order: 0,
-            status: Status::EMPTY,
-            error: None,
-            waker: None,
-            transfer: None,
-        }
-    }
-
-    #[inline]
-    pub fn has(&self, flag: u8) -> bool {
-        self.flags & flag != 0
-    }
-
-    /// Whether a future of this engine completes it, and not the program.
-    pub fn is_task(&self) -> bool {
-        self.work == Work::External && self.peer == crate::ANY
-    }
-
-    #[inline(never)]
-    fn let_go(&mut self) {
-        (self.buffer, self.transfer) = (Buffer::empty(), None);
-    }
-
-    #[inline(always)]
-    pub fn begin(&mut self, work: Work, flags: u8) {
-        (self.phase, self.work, self.flags, self.status) = (Phase::Waiting, work, flags, Status::EMPTY);
-        self.serial = self.serial.wrapping_add(1);
-    }
-
-    #[inline(always)]
-    pub fn describe_receive(&mut self, posting: &Posting, buffer: &Buffer) {
-        (self.peer, self.rank, self.envelope.tag) = (posting.peer, posting.key.source(), posting.key.tag());
-        (self.context, self.session) = (posting.context, posting.session);
-        // A free slot's buffer owns nothing.
-        let copy = match buffer.contiguous() {
-            // SAFETY: it is the same memory.
-            Some(base) => unsafe { Buffer::bytes(base, buffer.len()) },
-            None => buffer.clone(),
-        };
-        std::mem::forget(std::mem::replace(&mut self.buffer, copy));
-    }
-
-    /// Whether its work is still going on.
-    #[inline]
-    pub fn is_active(&self) -> bool {
-        self.phase < Phase::Settling
-    }
-}
+/// Ends the list of free slots.
+const NO_SLOT: u32 = u32::MAX;
 
 pub struct Slots {
     slots: Vec<Slot>,
-    free: Vec<RequestId>,
+    first_free: u32,
+    in_use: usize,
     pub completions: u64,
     /// Set when a request completes whose caller is blocked on it.
     pub unblocked: bool,
@@ -206,7 +75,8 @@ impl Slots {
     pub fn new() -> Self {
         Self {
             slots: vec![Slot { phase: Phase::Done, ..Slot::free() }],
-            free: Vec::new(),
+            first_free: NO_SLOT,
+            in_use: 0,
             completions: 0,
             unblocked: false,
             recent: VecDeque::new(),
@@ -220,31 +90,34 @@ impl Slots {
 
     #[inline]
     pub fn start(&mut self, work: Work, flags: u8) -> (RequestId, &mut Slot) {
-        if self.free.is_empty() {
+        if self.first_free == NO_SLOT {
             self.grow();
         }
-        let id = self.free.pop().expect("a slot is free");
-        let slot = &mut self[id];
-        slot.begin(work, flags);
+        let id = RequestId(self.first_free);
+        let slot = &mut self.slots[id.0 as usize];
+        slot.begin(work, flags, false);
+        (self.first_free, self.in_use) = (slot.next_free, self.in_use + 1);
         (id, slot)
     }
 
-    /// For a caller that may yet give up. If it does not, [`Self::occupy_next`] follows.
+    /// Starts a plain receive, if a slot is free and `post` describes it and gives its ticket.
     #[inline(always)]
-    pub fn next_free(&mut self) -> Option<(RequestId, &mut Slot)> {
-        let &id = self.free.last()?;
-        Some((id, self.slots.get_mut(id.0 as usize)?))
-    }
-
-    #[inline(always)]
-    pub fn occupy_next(&mut self) {
-        self.free.pop();
+    pub fn try_start_plain(
+        &mut self,
+        post: impl FnOnce(RequestId, &mut Slot) -> Option<u64>,
+    ) -> Option<RequestId> {
+        let id = RequestId(self.first_free);
+        let slot = self.slots.get_mut(id.0 as usize)?;
+        slot.order = post(id, slot)?;
+        slot.begin(Work::Receive, 0, true);
+        (self.first_free, self.in_use) = (slot.next_free, self.in_use + 1);
+        Some(id)
     }
 
     #[cold]
     fn grow(&mut self) {
-        self.free.push(RequestId(self.slots.len() as u32));
-        self.slots.push(Slot::free());
+        self.first_free = self.slots.len() as u32;
+        self.slots.push(Slot { next_free: NO_SLOT, ..Slot::free() });
     }
 
     /// The slot of an id that a caller gave, which may be wrong.
@@ -261,7 +134,7 @@ impl Slots {
 
     #[inline]
     pub fn are_all_free(&self) -> bool {
-        self.free.len() + 1 == self.slots.len()
+        self.in_use == 0
     }
 
     pub fn ids(&self) -> impl Iterator<Item = RequestId> + use<> {
@@ -283,7 +156,7 @@ impl Slots {
     /// Ends a request's work. It is done once nothing holds it.
     #[inline]
     pub fn finish(&mut self, id: RequestId) {
-        self[id].phase = Phase::Settling;
+        (self[id].phase, self[id].is_plain) = (Phase::Settling, false);
         if self[id].holds == 0 {
             self.complete(id);
         }
@@ -297,7 +170,7 @@ impl Slots {
     }
 
     #[inline(always)]
-    pub(super) fn complete(&mut self, id: RequestId) {
+    fn complete(&mut self, id: RequestId) {
         self.completions += 1;
         let slot = &mut self.slots[id.0 as usize];
         (slot.phase, slot.order) = (Phase::Done, self.completions);
@@ -342,7 +215,7 @@ impl Slots {
         if !self.is_over(id) && !self[id].waker.as_ref().is_some_and(|known| known.will_wake(waker)) {
             // Dropping a waker can drop a task, which must not happen under the lock.
             self.wake(id);
-            self[id].waker = Some(waker.clone());
+            (self[id].waker, self[id].is_plain) = (Some(waker.clone()), false);
         }
     }
 
@@ -363,18 +236,32 @@ impl Slots {
     /// As `take`, if the request is done and has no error.
     #[inline(always)]
     pub fn take_success(&mut self, id: RequestId) -> Option<Status> {
-        if id == RequestId::SENT {
-            return Some(Status::EMPTY);
+        let slot = self.slots.get_mut(id.0 as usize).filter(|it| it.phase == Phase::Done)?;
+        if !slot.is_plain {
+            if id == RequestId::SENT {
+                return Some(Status::EMPTY);
+            }
+            slot.error.is_none().then_some(())?;
+            if slot.transfer.is_some() || slot.buffer.contiguous().is_none() {
+                slot.let_go();
+            }
         }
-        let slot =
-            self.slots.get_mut(id.0 as usize).filter(|it| it.phase == Phase::Done && it.error.is_none())?;
-        slot.phase = Phase::Free;
-        if slot.transfer.is_some() || slot.buffer.contiguous().is_none() {
-            slot.let_go();
+        (slot.phase, slot.next_free) = (Phase::Free, self.first_free);
+        (self.first_free, self.in_use) = (id.0, self.in_use - 1);
+        Some(slot.status)
+    }
+
+    /// Lets `work` complete plain receives, and says how many it did.
+    #[inline(always)]
+    pub fn fill_with(&mut self, work: impl FnOnce(Filler<'_>) -> u64) -> usize {
+        let (completions, recent) = (self.completions, self.recent.len());
+        self.completions = work(Filler { slots: &mut self.slots, recent: &mut self.recent, completions });
+        let count = (self.completions - completions) as usize;
+        self.unhinted += (count - (self.recent.len() - recent)) as u64;
+        if count > 0 {
+            self.wake_watchers();
         }
-        let status = slot.status;
-        self.free.push(id);
-        Some(status)
+        count
     }
 
     pub fn discard(&mut self, id: RequestId) {
@@ -382,6 +269,42 @@ impl Slots {
         if !self.keepsakes.is_empty() {
             self.woken.extend(self.keepsakes.remove(&id));
         }
+    }
+}
+
+/// Completes plain receives in few instructions, for [`Slots::fill_with`].
+pub struct Filler<'a> {
+    slots: &'a mut [Slot],
+    recent: &'a mut VecDeque<RequestId>,
+    pub completions: u64,
+}
+
+impl Filler<'_> {
+    /// Completes a receive with the bytes of a cell, if it is plain and has room.
+    #[inline(always)]
+    pub fn fill(&mut self, id: RequestId, source: u32, tag: u32, bytes: &[u8]) -> Option<&mut Slot> {
+        let (len, slots) = (bytes.len(), self.slots.len());
+        let slot = self
+            .slots
+            .get_mut(id.0 as usize)
+            .filter(|it| it.is_plain && it.flags == 0 && len <= it.buffer.len())?;
+        self.completions += 1;
+        (slot.phase, slot.order) = (Phase::Done, self.completions);
+        (slot.status.source, slot.status.tag, slot.status.len) = (source, tag, len);
+        // SAFETY: a plain receive's buffer is one run, valid for its length, and the bytes are of one cell.
+        unsafe { copy_small(bytes.as_ptr(), slot.buffer.start(), len) };
+        if slot.hint != NO_HINT {
+            note_recent(self.recent, id, slots);
+        }
+        Some(slot)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn note_recent(recent: &mut VecDeque<RequestId>, id: RequestId, slots: usize) {
+    if recent.len() <= slots {
+        recent.push_back(id);
     }
 }
 

@@ -89,7 +89,9 @@ pub struct Header {
     pub len: u64,
     pub access: u16,
     /// The sender of an `Offer` is blocked until it completes.
-    pub blocking: u16,
+    pub blocking: u8,
+    /// It expects frames to be faster than single copy, whatever the length.
+    pub favours_frames: u8,
 }
 
 // SAFETY: the fields are integers, and the struct is packed.
@@ -109,6 +111,16 @@ impl Header {
     pub fn with_envelope(kind: Kind, envelope: &Envelope) -> Self {
         let Envelope { context, source, tag, derived } = *envelope;
         Self { context, source, tag, derived, ..Self::new(kind) }
+    }
+
+    /// One of the frames of an eager message of `len` bytes.
+    #[inline]
+    pub fn eager(envelope: &Envelope, is_first: bool, len: usize, send: Token) -> Self {
+        Self {
+            len: len as u64,
+            send,
+            ..Self::with_envelope(if is_first { Kind::Eager } else { Kind::More }, envelope)
+        }
     }
 
     /// A frame about some bytes of one transfer.

@@ -7,7 +7,7 @@
 
 use std::time::{Duration, Instant};
 
-use board::State;
+use board::{Seat, State};
 
 use super::backoff::Backoff;
 use super::{Goal, Pacing};
@@ -29,6 +29,7 @@ pub(crate) struct Crowd {
     habits: [Backoff; 2],
     /// Turns in which it has sent something, since it last looked at the load.
     busy_turns: usize,
+    cores: Option<usize>,
 }
 
 /// One waiter's time on the core.
@@ -88,17 +89,30 @@ impl Core {
         let own = &seats[self.links.shm.as_ref()?.me()];
         own.set_core(here);
         let cores = bootstrap::cpu_list();
-        let mut loads = vec![0; cores.last()? + 1];
-        for (seat, &peer) in seats.iter().zip(&self.links.locals) {
-            let is_awake = self.links.states[peer as usize] == State::Running && !seat.bell.is_armed();
-            let load = seat.core().and_then(|core| loads.get_mut(core));
-            load.into_iter().for_each(|load| *load += u32::from(is_awake));
-        }
+        let mut loads = vec![0u32; cores.last()? + 1];
+        self.waking_seats()
+            .filter_map(Seat::core)
+            .for_each(|core| loads.get_mut(core).into_iter().for_each(|load| *load += 1));
         let emptiest = cores.into_iter().min_by_key(|&core| loads[core])?;
         (loads[emptiest] + 2 <= *loads.get(here)?).then(|| {
             own.set_core(emptiest);
             bootstrap::start_on(emptiest);
         })
+    }
+
+    fn waking_seats(&self) -> impl Iterator<Item = &Seat> {
+        let seats = self.job.board.seats().iter().zip(&self.links.locals);
+        seats
+            .filter(|&(seat, &peer)| {
+                self.links.states[peer as usize] == State::Running && !seat.bell.is_armed()
+            })
+            .map(|(seat, _)| seat)
+    }
+
+    /// Whether so many ranks sleep that the others have a core each.
+    pub(crate) fn has_core_for_each_awake(&mut self) -> bool {
+        let cores = *self.crowd.cores.get_or_insert_with(|| bootstrap::cpu_list().len());
+        self.waking_seats().nth(cores).is_none()
     }
 
     fn habit_towards(&mut self, partner: PeerId) -> Option<usize> {

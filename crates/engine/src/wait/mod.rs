@@ -6,6 +6,7 @@ mod crowd;
 mod impossible;
 mod memory;
 mod pace;
+mod rotation;
 mod sleep;
 mod turns;
 
@@ -15,6 +16,7 @@ use std::task::{Context, Poll, Waker};
 
 pub(crate) use crowd::Crowd;
 pub(crate) use pace::Pacing;
+pub(crate) use rotation::Rotation;
 pub(crate) use sleep::{Ringer, Sleeper, Sleepers};
 pub(crate) use turns::Turns;
 
@@ -62,19 +64,18 @@ impl Engine {
         if let Some(value) = ready(&mut core) {
             return Ok(value);
         }
-        let rotates = self.takes_turns() && core.awaits_network(&wait.goal);
+        let in_rotation = if self.takes_turns() { core.join_rotation(&wait.goal) } else { None };
+        let rotates = in_rotation.is_some();
         if self.takes_turns() && !rotates {
             self.take_turn(&mut core);
         }
         let (mut pace, mut rest) = (Pace::default(), Rest::default());
         let mut departures_seen = 0;
         let traced = core.tracer.is_some().then(|| core.trace_wait(wait));
-        // The answer to what this thread has just sent cannot be there yet, and looking takes a system call.
-        let mut yields_first = rotates;
+        let mut is_first = true;
         let result = loop {
-            let mut moved = if std::mem::take(&mut yields_first) {
-                core.links.network.iter_mut().for_each(|network| network.flush());
-                false
+            let mut moved = if rotates {
+                core.poll_in_rotation(std::mem::take(&mut is_first), pace.is_spent())
             } else {
                 core.poll()
             };
@@ -119,6 +120,7 @@ impl Engine {
             }
         };
         rest.leave(&mut core);
+        in_rotation.into_iter().for_each(|id| core.leave_rotation(id));
         if let Some(call) = traced {
             core.trace_wait_end(&wait.goal, call);
         }

@@ -22,8 +22,9 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 /// While another thread polls, the watcher naps with the bell off, and senders make no system call.
 const NAP: Duration = Duration::from_micros(200);
 
-/// For so many naps one thread may keep the others from their turn.
-const NAPS_PER_TURN: u32 = 8;
+/// For naps of so many times that length, one thread may keep the others from their turn. They grow, since
+/// each one's end takes the core from that thread.
+const TURN: [u32; 3] = [1, 3, 5];
 
 /// Rings this rank's own doorbell.
 #[derive(Clone)]
@@ -95,6 +96,10 @@ pub(crate) struct Sleepers {
 }
 
 impl Sleepers {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
     pub fn woken_by(&self, waker: &Waker) -> Option<&Arc<Sleeper>> {
         self.all.iter().find(|sleeper| std::ptr::eq(Arc::as_ptr(sleeper).cast(), waker.data()))
     }
@@ -211,13 +216,13 @@ impl Engine {
     /// Naps while another thread goes from wait to wait. It keeps off the lock, which that thread may
     /// hold when the end of a nap takes the core from it.
     fn watch_turns(&self, mut core: Locked<'_>, sleeper: &Sleeper, polls_seen: &mut u32) {
-        let is_awake = |_: &u32| sleeper.woken.load(Ordering::SeqCst);
+        let is_awake = || sleeper.woken.load(Ordering::SeqCst);
         core.begin_naps();
         drop(core);
-        let neglected = (0..NAPS_PER_TURN).take_while(|nap| !is_awake(nap)).any(|nap| {
+        let neglected = TURN.into_iter().take_while(|_| !is_awake()).any(|length| {
             let waits = self.waits.load(Ordering::Relaxed);
-            thread::park_timeout(NAP);
-            !is_awake(&nap) && self.waits.load(Ordering::Relaxed) == waits
+            thread::park_timeout(length * NAP);
+            !is_awake() && self.waits.load(Ordering::Relaxed) == waits
         });
         let mut core = self.lock();
         core.end_naps(neglected);

@@ -9,10 +9,10 @@ use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use super::Sleeper;
 use super::backoff::Backoff;
-use super::{Goal, Sleeper};
 use crate::Engine;
-use crate::protocol::{Core, Route};
+use crate::protocol::Core;
 
 /// What a thread may idle for each wait: little when it has just been switched to, and then as much as
 /// switching to another and back would cost.
@@ -63,6 +63,15 @@ impl Engine {
         self.core.is_shared() && self.job().one_core && !self.job().crowded
     }
 
+    /// Whether a thread that has the bias, among others, may watch a ring with the lock held.
+    #[inline(never)]
+    pub(crate) fn may_keep_lock(&self, core: &mut Core) -> bool {
+        if self.takes_turns() {
+            self.take_turn(core);
+        }
+        !self.job().crowded
+    }
+
     #[inline(never)]
     pub(super) fn take_turn(&self, core: &mut Core) {
         let (turns, me) = (&mut core.turns, os::thread::id());
@@ -80,15 +89,6 @@ impl Engine {
 }
 
 impl Core {
-    /// A network's answer takes longer than a switch of threads, so threads that await one do better to
-    /// run in rotation, each with a message on its way.
-    #[inline(never)]
-    pub(super) fn awaits_network(&mut self, goal: &Goal<'_>) -> bool {
-        let &Goal::One { id, .. } = goal else { return false };
-        let peer = self.slots.get(id).and_then(|slot| self.links.peers.get(slot.peer as usize)?.as_ref());
-        peer.is_some_and(|peer| matches!(peer.route, Route::Network(_)))
-    }
-
     /// For a waiter that has found nothing to do.
     #[inline(never)]
     pub(super) fn judge_turn(&mut self, idle: &mut Idle) -> Turn {

@@ -89,6 +89,11 @@ pub trait Network: Send {
     /// frame may wait for others until the next [`Self::poll`] or [`Self::flush`].
     fn commit(&mut self, to: ProcessId, may_batch: bool);
 
+    /// As `commit`, for a frame that had better wait for the next [`Self::poll`] or [`Self::flush`].
+    fn defer(&mut self, to: ProcessId) {
+        self.commit(to, true);
+    }
+
     /// Passes on the frames held back for batching; cheap when there are none.
     fn flush(&mut self);
 

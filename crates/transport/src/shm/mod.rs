@@ -1,11 +1,13 @@
 //! Shared memory between the ranks of one job on one host. Ranks are named by their local number.
 
 mod advert;
-mod cache;
+
+mod cell;
 mod cursor;
-mod link;
+mod receiver;
 mod ring;
 mod segment;
+mod sender;
 mod stores;
 
 use std::io;
@@ -16,10 +18,12 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use board::Board;
 
 pub use advert::{Advert, Words};
-pub use cache::{claim_line, copy_small};
+
+pub use cell::CELL_PAYLOAD;
 pub use cursor::{Cursor, End, PIECE_LIMIT};
-pub use link::{CELL_PAYLOAD, Receiver, Sender};
+pub use receiver::{Cells, Receiver};
 pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT};
+pub use sender::Sender;
 pub use stores::Stores;
 
 use segment::{CHUNKS, Front, SHUTTLES, Segment};
@@ -47,16 +51,8 @@ impl Shm {
             front.probe_value.store(**word, Ordering::Relaxed);
             front.probe_address.store((&raw const **word).expose_provenance() as u64, Ordering::Release);
         }
-        let half = (1 << (SHUTTLES / 2)) - 1;
-        let at_start = |other| {
-            if !segment.has_shuttles() {
-                0
-            } else if me < other {
-                half
-            } else {
-                half << (SHUTTLES / 2)
-            }
-        };
+        let own = (1 << segment.shuttles_each) - 1;
+        let at_start = |other| if me < other { own } else { own << (SHUTTLES / 2) };
         let shuttles = (0..board.seats().len()).map(at_start).map(AtomicU32::new).collect();
         Ok(Arc::new(Self { segment, shuttles, board, me, chunks_used: AtomicUsize::new(0), probe }))
     }
@@ -92,6 +88,10 @@ impl Shm {
         let bits = &self.own_front().senders;
         (0..self.board.seats().len())
             .filter(|rank| bits[rank / 64].load(Ordering::Acquire) >> (rank % 64) & 1 != 0)
+    }
+
+    pub fn ring_capacity(&self) -> usize {
+        self.segment.ring_capacity
     }
 
     /// The longest frame that fits in a ring: at least 512 bytes.

@@ -146,6 +146,15 @@ impl<M: Memory> Consumer<M> {
         (self.offset + CELL < self.report_at).then(|| (self.offset, self.memory.mark(self.offset) ^ self.lap))
     }
 
+    /// A copy whose `peek_cell` gives at most this many cells.
+    #[inline(always)]
+    pub fn scout(&self, cells: usize) -> Self
+    where
+        M: Copy,
+    {
+        Self { report_at: self.report_at.min(self.offset + (cells + 1) * CELL), ..*self }
+    }
+
     /// Passes the frame last peeked, and says whether it is time to `report`.
     #[inline]
     pub fn advance(&mut self, size: usize) -> bool {

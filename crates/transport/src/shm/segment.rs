@@ -1,7 +1,7 @@
 //! Where things lie in a host's shared segment.
 //!
 //! Each rank has a region of under 2 MiB, whatever the number of ranks up to 512: a front, a pool
-//! of chunks for what it sends, and a ring from every other rank. Rings shrink as ranks grow, and
+//! of chunks for what it sends, shuttles, and a ring from every other rank. Rings shrink as ranks grow, and
 //! frames too long for them travel in chunks. Untouched pages cost nothing.
 
 use std::io;
@@ -19,13 +19,17 @@ pub const RANK_LIMIT: usize = 4096;
 /// The longest frame.
 pub const FRAME_LIMIT: usize = 32 * 1024 + 60;
 pub const CHUNKS: usize = 24;
-/// A pair's shuttles, and the longest frame that one holds.
-pub const SHUTTLES: usize = 16;
-pub const SHUTTLE_LIMIT: usize = 8 * 1024 + 60;
+/// The most shuttles that a pair has. The lower rank starts with the first half.
+pub const SHUTTLES: usize = 32;
 pub const CURSORS: usize = 256;
 pub const ADVERTS: usize = 16;
 
 const RING_BUDGET: usize = 1 << 20;
+const SHUTTLE_BUDGET: usize = 200 << 10;
+/// What a shuttle holds beside a header. They shrink as ranks grow, until there are none.
+const SHUTTLE_PAYLOADS: [usize; 4] = [8 << 10, 4 << 10, 2 << 10, 1 << 10];
+/// A shuttle's bytes start here, so that a payload after a 60-byte header is aligned.
+const SHUTTLE_START: usize = 4;
 /// Long enough for a line to have left the reader's own cache when it is written again.
 pub const LONGEST_RING: usize = 512 << 10;
 const LINE: usize = 128;
@@ -71,7 +75,11 @@ impl RingMemory {
     #[inline(always)]
     pub unsafe fn bytes<'a>(&self, offset: usize, len: usize) -> &'a [u8] {
         // SAFETY: as the caller promises.
-        unsafe { NonNull::slice_from_raw_parts(self.0.add(offset), len).as_ref() }
+        unsafe {
+            let start = self.0.as_ptr().add(offset);
+            std::hint::assert_unchecked(!start.is_null());
+            std::slice::from_raw_parts(start, len)
+        }
     }
 
     pub fn credit(&self) -> &Credit {
@@ -111,10 +119,15 @@ pub struct Segment {
     ranks: usize,
     region: usize,
     pub ring_capacity: usize,
+    /// Where a region's shuttles start, how many it has for each other rank, and how far apart they lie.
+    shuttles_at: usize,
+    pub shuttles_each: usize,
+    shuttle_stride: usize,
 }
 
 impl Segment {
-    const RINGS_AT: usize = size_of::<Front>() + CHUNKS * CHUNK_STRIDE;
+    const POOL_END: usize = size_of::<Front>() + CHUNKS * CHUNK_STRIDE;
+    const RINGS_AT: usize = Self::POOL_END + SHUTTLE_BUDGET;
 
     pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
         if ranks > RANK_LIMIT {
@@ -124,7 +137,23 @@ impl Segment {
         }
         let ring_capacity = 1 << (RING_BUDGET / (ranks - 1).max(1)).clamp(2 << 10, LONGEST_RING).ilog2();
         let region = (Self::RINGS_AT + (ranks - 1) * (LINE + ring_capacity)).next_multiple_of(4096);
-        Ok(Self { memory: Mapping::sized(file, ranks * region)?, ranks, region, ring_capacity })
+        // Rings that take every frame leave the pool free.
+        let shuttles_at =
+            if Self::takes_every_frame(ring_capacity) { size_of::<Front>() } else { Self::POOL_END };
+        let room = (Self::RINGS_AT - shuttles_at) / ranks;
+        let shuttle_stride =
+            SHUTTLE_PAYLOADS.map(|payload| payload + 64).into_iter().find(|&stride| stride <= room);
+        let shuttles_each = shuttle_stride.map_or(0, |stride| (room / stride).min(SHUTTLES / 2));
+        let memory = Mapping::sized(file, ranks * region)?;
+        Ok(Self {
+            memory,
+            ranks,
+            region,
+            ring_capacity,
+            shuttles_at,
+            shuttles_each,
+            shuttle_stride: shuttle_stride.unwrap_or(SHUTTLE_START),
+        })
     }
 
     fn region(&self, rank: usize) -> *mut u8 {
@@ -144,19 +173,29 @@ impl Segment {
         RingMemory(NonNull::new(cells).expect("a mapping is not at zero"))
     }
 
-    /// Whether rings take every frame. The pools are then free to hold shuttles.
-    pub fn has_shuttles(&self) -> bool {
-        self.ring_capacity > 4 * FRAME_LIMIT
+    fn takes_every_frame(ring_capacity: usize) -> bool {
+        ring_capacity > 4 * FRAME_LIMIT
     }
 
-    /// One of a pair's shuttles. The lower rank's pool has the first half of them.
+    pub fn has_long_rings(&self) -> bool {
+        Self::takes_every_frame(self.ring_capacity)
+    }
+
+    /// The longest frame that a shuttle holds.
+    #[inline]
+    pub fn shuttle_limit(&self) -> usize {
+        self.shuttle_stride - SHUTTLE_START
+    }
+
+    /// One of a pair's shuttles. It lies in the region of the rank that starts with it.
+    #[inline]
     pub fn shuttle(&self, pair: [usize; 2], index: usize) -> *mut u8 {
-        const STRIDE: usize = (4 + SHUTTLE_LIMIT).next_multiple_of(64);
         let (low, high) = (pair[0].min(pair[1]), pair[0].max(pair[1]));
         let (owner, other) = if index < SHUTTLES / 2 { (low, high) } else { (high, low) };
-        let end = (other * SHUTTLES / 2 + index % (SHUTTLES / 2) + 1) * STRIDE;
-        assert!(end <= CHUNKS * CHUNK_STRIDE);
-        self.region(owner).wrapping_add(size_of::<Front>() + end - STRIDE + 4)
+        let start =
+            self.shuttles_at + (other * self.shuttles_each + index % (SHUTTLES / 2)) * self.shuttle_stride;
+        assert!(start + self.shuttle_stride <= Self::RINGS_AT);
+        self.region(owner).wrapping_add(start + SHUTTLE_START)
     }
 
     /// A chunk's bytes, and the word that names its reader (counting from 1) until it has read them.

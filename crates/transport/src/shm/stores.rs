@@ -17,6 +17,8 @@ const LAP: usize = LONGEST_RING;
 /// In each stretch of this many bytes, the slower way is tried for a little over a lap.
 const PERIOD: usize = 128 * LAP;
 const TRIAL: std::ops::Range<usize> = 2 * LAP..3 * LAP + LAP / 4;
+/// However long they are, so many messages may bypass the ring between two trials.
+const MESSAGES_PER_TRIAL: usize = 16;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub enum Stores {
@@ -49,11 +51,27 @@ impl Chooser {
         }
     }
 
+    /// Whether plain stores are the better way, or are due for a trial. If not, the `len` bytes are taken to
+    /// bypass the ring, and bring the next trial nearer.
+    pub fn expects_plain(&mut self, len: usize) -> bool {
+        if !self.streaming_wins() || TRIAL.contains(&self.in_period) {
+            return true;
+        }
+        let to_trial = (PERIOD + TRIAL.start - self.in_period) % PERIOD;
+        self.in_period = (self.in_period + len.min(PERIOD / MESSAGES_PER_TRIAL).min(to_trial)) % PERIOD;
+        false
+    }
+
+    /// It must win well, since the reader then has to go to memory, which the sender does not see.
+    fn streaming_wins(&self) -> bool {
+        let [plain, streaming] = self.costs;
+        streaming != 0 && streaming.saturating_add(streaming / 2) < plain
+    }
+
     fn next(&mut self, len: usize) -> (Stores, bool) {
-        let (is_trial, [plain, streaming]) = (TRIAL.contains(&self.in_period), self.costs);
+        let is_trial = TRIAL.contains(&self.in_period);
         if !is_trial {
-            // The reader then has to go to memory, which the sender does not see.
-            self.prefers_streaming = streaming != 0 && streaming.saturating_add(streaming / 2) < plain;
+            self.prefers_streaming = self.streaming_wins();
         }
         let stores = if self.prefers_streaming != is_trial { Stores::Streaming } else { Stores::Plain };
         if std::mem::replace(&mut self.last, stores) != stores {
@@ -94,6 +112,27 @@ mod tests {
         }
         let last = ways.iter().rev().take(PERIOD / FRAME);
         last.filter(|&&stores| stores == Stores::Streaming).count() * 100 / (PERIOD / FRAME)
+    }
+
+    #[test]
+    fn messages_that_bypass_the_ring_still_notice_cores_coming_together() {
+        let mut chooser = Chooser::default();
+        assert!(streamed(&mut chooser, |_| 1700) >= 98);
+        let mut in_frames = |plain_cost| {
+            let in_frames = (0..10 * MESSAGES_PER_TRIAL).filter(|_| {
+                let is_framed = chooser.expects_plain(8 << 20);
+                for _ in 0..if is_framed { (8 << 20) / FRAME } else { 0 } {
+                    let (stores, is_timed) = chooser.next(FRAME);
+                    is_timed.then(|| {
+                        chooser.learn(stores, if stores == Stores::Plain { plain_cost } else { 550 })
+                    });
+                }
+                is_framed
+            });
+            in_frames.count() * 10 / MESSAGES_PER_TRIAL
+        };
+        assert!((1..10).contains(&in_frames(1700)));
+        assert!(in_frames(400) > 85);
     }
 
     #[test]

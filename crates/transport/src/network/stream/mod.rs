@@ -123,6 +123,25 @@ impl Streams {
         }
     }
 
+    /// Queues the frame just reserved, and writes it unless it `may_wait`.
+    #[inline(always)]
+    fn enqueue(&mut self, to: ProcessId, may_wait: impl FnOnce(&mut Link) -> bool) {
+        let (index, len) = self.reserved;
+        let link = &mut self.links[index as usize];
+        debug_assert_eq!(link.peer, to);
+        if !link.takes_output() {
+            return;
+        }
+        link.outbox.commit(len);
+        link.is_hurried = false;
+        self.traffic.staged_bytes += len as u64;
+        if self.pace.sleeper.is_none() && may_wait(link) {
+            self.list(index);
+        } else {
+            self.write(index);
+        }
+    }
+
     /// Writes what can be written now, and lists the link if more is left.
     #[inline]
     fn write(&mut self, index: u32) -> bool {
@@ -191,21 +210,12 @@ impl Network for Streams {
     }
 
     fn commit(&mut self, to: ProcessId, may_batch: bool) {
-        let (index, len) = self.reserved;
-        let link = &mut self.links[index as usize];
-        debug_assert_eq!(link.peer, to);
-        if !link.takes_output() {
-            return;
-        }
-        link.outbox.commit(len);
-        link.is_hurried = false;
-        self.traffic.staged_bytes += len as u64;
-        if may_batch && self.pace.sleeper.is_none() && link.batcher.holds(self.pace.round, link.outbox.owed())
-        {
-            self.list(index);
-        } else {
-            self.write(index);
-        }
+        let round = self.pace.round;
+        self.enqueue(to, |link| may_batch && link.batcher.holds(round, link.outbox.owed()));
+    }
+
+    fn defer(&mut self, to: ProcessId) {
+        self.enqueue(to, |_| true);
     }
 
     fn flush(&mut self) {

@@ -1,4 +1,4 @@
-//! The two ends of the path from one rank to another: a ring, chunks and doorbells.
+//! The sending end of the path from one rank to another: a ring, chunks, shuttles and a doorbell.
 
 use std::ptr::NonNull;
 use std::slice;
@@ -7,24 +7,19 @@ use std::sync::atomic::{Ordering, compiler_fence, fence};
 
 use board::Bell;
 use os::Span;
+use os::cache::{LINE, claim_line, claim_line_at, copy_small, later_lines};
 use os::memory::populate;
 
 use super::Shm;
-use super::cache::{LINE, claim_line, claim_line_at, copy_small, fetch_line, later_lines};
-use super::ring::{self, CELL, Consumer, FIRST_STRETCH, INDIRECT, MARK, Producer, footprint};
-use super::segment::{CHUNKS, FRAME_LIMIT, RingMemory, SHUTTLE_LIMIT};
+use super::cell::{CELL_HEAD, WRITE_AHEAD};
+use super::ring::{self, CELL, FIRST_STRETCH, INDIRECT, MARK, Producer, footprint};
+use super::segment::{CHUNKS, FRAME_LIMIT, RingMemory};
 use super::stores::{Chooser, Stores};
 
 /// So that one slow reader cannot hold the whole pool.
 const CHUNKS_PER_READER: usize = 8;
-
-/// In a stream of cells, each end asks for the line this far on, so that several cross at once.
-const AHEAD: usize = 4 * LINE;
-/// So much of a frame is asked for at once. The processor then finds the rest by itself.
-const EARLY_BYTES: usize = 18 * LINE;
-const CELL_HEAD: usize = size_of::<[u32; 3]>();
-/// What one cell holds after its mark and three words.
-pub const CELL_PAYLOAD: usize = CELL - MARK - CELL_HEAD;
+/// A shorter frame does better in the ring.
+const SHORTEST_SHUTTLED: usize = 512;
 
 /// A frame's offset in the ring, its length, and the chunk or shuttle that holds it if any. Shuttles are
 /// numbered after the chunks.
@@ -34,7 +29,7 @@ pub struct Sender {
     ring: Producer<RingMemory>,
     bell: NonNull<Bell>,
     stores: Chooser,
-    /// Whether to map the whole ring once the pair is busy. Many pairs that did so at once would stall.
+    /// The whole ring is mapped in one call once the pair is busy.
     must_map: bool,
     to: usize,
     shm: Arc<Shm>,
@@ -53,7 +48,7 @@ impl Sender {
             ring,
             bell: NonNull::from(&shm.board.seats()[to].bell),
             stores: Chooser::default(),
-            must_map: shm.segment.has_shuttles(),
+            must_map: true,
             to,
             shm,
         }
@@ -63,6 +58,9 @@ impl Sender {
     /// given each part of the bytes, with its offset.
     #[inline(always)]
     pub fn try_small(&mut self, head: [u32; 3], len: usize, fill: impl Fn(usize, &mut [u8])) -> bool {
+        if len >= SHORTEST_SHUTTLED && self.try_shuttle(head, len, &fill) {
+            return true;
+        }
         let size = footprint(CELL_HEAD + len);
         let Some(offset) = self.ring.known_room(size) else { return false };
         let cell = self.ring.memory.at(offset + MARK);
@@ -81,16 +79,27 @@ impl Sender {
         true
     }
 
+    #[inline(never)]
+    fn try_shuttle(&mut self, head: [u32; 3], len: usize, fill: &impl Fn(usize, &mut [u8])) -> bool {
+        let place = self.ring.known_room(CELL).and_then(|_| self.take_shuttle(CELL_HEAD + len));
+        let fill = |frame: &mut [u8], _| {
+            let (front, bytes) = frame.split_at_mut(CELL_HEAD);
+            front.copy_from_slice(head.map(u32::to_ne_bytes).as_flattened());
+            fill(0, bytes);
+        };
+        place.map(|place| self.write(place, fill)).is_some()
+    }
+
     /// Sends a frame of one cell, if room is known to be there, and says whether the receiver's bell
     /// must now be rung.
     ///
     /// # Safety
-    /// `bytes` is valid for `len`, which is at most [`CELL_PAYLOAD`].
+    /// `bytes` is valid for `len`, which is at most [`super::CELL_PAYLOAD`].
     #[inline(always)]
     pub unsafe fn try_cell(&mut self, head: [u32; 3], bytes: *const u8, len: usize) -> Option<bool> {
         let offset = self.ring.known_room(CELL)?;
         let payload = self.ring.memory.at(offset + MARK + CELL_HEAD);
-        claim_line_at::<AHEAD>(payload);
+        claim_line_at::<WRITE_AHEAD>(payload);
         // SAFETY: the ring has given this cell, and the consumer stays out until it is published.
         unsafe {
             payload.cast::<[u32; 3]>().sub(1).write(head);
@@ -128,11 +137,17 @@ impl Sender {
             self.must_map = false;
             populate(Span { address: self.ring.memory.at(0) as usize, len: self.shm.segment.ring_capacity });
         }
-        let (offset, len, name) = self.take_shuttle(most).or_else(|| self.place(most)).or_else(|| {
+        let place = self.take_shuttle(most).or_else(|| self.place(most)).or_else(|| {
             self.ring.memory.credit().starved.store(1, Ordering::Relaxed);
             fence(Ordering::SeqCst);
             self.place(most)
         })?;
+        self.write(place, fill);
+        Some(place.1)
+    }
+
+    #[inline(always)]
+    fn write(&mut self, (offset, len, name): Place, fill: impl FnOnce(&mut [u8], Stores)) {
         let (cell, segment) = (self.ring.memory.at(offset + MARK), &self.shm.segment);
         let bytes = match name {
             None => cell,
@@ -152,19 +167,22 @@ impl Sender {
         match name {
             None => self.publish(offset, footprint(len), len as u32),
             Some(name) => {
-                // SAFETY: so is the cell.
-                unsafe { cell.write(name as u8) };
+                // SAFETY: so is the cell, and a frame that lies elsewhere is longer than its head.
+                unsafe {
+                    cell.copy_from_nonoverlapping(bytes, CELL_HEAD);
+                    cell.add(CELL_HEAD).write(name as u8);
+                }
                 self.publish(offset, CELL, INDIRECT | len as u32);
             }
         }
-        Some(len)
     }
 
     /// A shuttle is a buffer that stays with whoever has read it, to carry that rank's next frame
     /// back. Its lines are then in the writer's cache already, so they cross once and not twice.
+    #[inline(always)]
     fn take_shuttle(&mut self, len: usize) -> Option<Place> {
         let here = self.shm.shuttles[self.to].load(Ordering::Relaxed);
-        if here == 0 || !(SHUTTLE_LIMIT / 4..=SHUTTLE_LIMIT).contains(&len) {
+        if here == 0 || !(SHORTEST_SHUTTLED..=self.shm.segment.shuttle_limit()).contains(&len) {
             return None;
         }
         let offset = self.ring.room(CELL)?;
@@ -201,7 +219,7 @@ impl Sender {
     /// Whether `len` bytes could be sent without waiting for the receiver.
     pub fn has_room_for(&self, len: usize) -> bool {
         let segment = &self.shm.segment;
-        segment.has_shuttles() && self.ring.backlog() + len + 2 * FRAME_LIMIT <= segment.ring_capacity
+        segment.has_long_rings() && self.ring.backlog() + len + 2 * FRAME_LIMIT <= segment.ring_capacity
     }
 
     #[inline(always)]
@@ -227,14 +245,19 @@ impl Sender {
         self.shm.board.ring(self.to);
     }
 
-    /// Visits the frames sent from a receiver's `position` on, until `visit` says stop. It stops
-    /// early at a frame that is no longer there to see.
+    /// Visits the frames sent from a receiver's `position` on, until `visit` says stop. Of a frame that
+    /// did not lie in the ring, only the first three words are still there to see.
     pub fn replay(&self, position: u64, mut visit: impl FnMut(&[u8]) -> bool) {
         ring::replay(&self.ring, position, |offset, content| {
+            let len = if content < INDIRECT { content as usize } else { CELL_HEAD };
             // SAFETY: only this end writes the ring, and the frame has not been overwritten.
-            content < INDIRECT
-                && visit(unsafe { slice::from_raw_parts(self.ring.memory.at(offset + MARK), content as _) })
+            visit(unsafe { slice::from_raw_parts(self.ring.memory.at(offset + MARK), len) })
         });
+    }
+
+    /// Whether a long message is likely to go faster in frames than by single copy, if both ranks wait for it.
+    pub fn favours_frames(&mut self, len: usize) -> bool {
+        self.shm.segment.has_long_rings() && self.stores.expects_plain(len)
     }
 
     /// Takes back the chunks of a reader whose process has ended.
@@ -243,110 +266,5 @@ impl Sender {
             let reader = self.shm.segment.chunk(self.shm.me, chunk).1;
             let _ = reader.compare_exchange(self.to as u32 + 1, 0, Ordering::Relaxed, Ordering::Relaxed);
         }
-    }
-}
-
-pub struct Receiver {
-    ring: Consumer<RingMemory>,
-    from: usize,
-    shm: Arc<Shm>,
-}
-
-impl Receiver {
-    pub(super) fn new(shm: Arc<Shm>, from: usize) -> Self {
-        Self { ring: Consumer::new(shm.segment.ring(from, shm.me), shm.segment.ring_capacity), from, shm }
-    }
-
-    #[inline(always)]
-    pub fn has_frame(&mut self) -> bool {
-        self.ring.peek().is_some()
-    }
-
-    /// The head and payload of the next frame, if it is one cell and passing it needs no more work.
-    #[inline(always)]
-    pub fn peek_cell(&self) -> Option<([u32; 3], &[u8])> {
-        let (offset, content) = self.ring.peek_cell()?;
-        let len = content.wrapping_sub(CELL_HEAD as u32) as usize;
-        if len > CELL_PAYLOAD {
-            return None;
-        }
-        let memory = &self.ring.memory;
-        // SAFETY: the frame is published, and the producer stays out until its room is given back.
-        Some(unsafe {
-            (memory.at(offset + MARK).cast::<[u32; 3]>().read(), memory.bytes(offset + MARK + CELL_HEAD, len))
-        })
-    }
-
-    /// For a reader that has found several frames waiting, and so expects more.
-    #[inline(always)]
-    pub fn read_ahead(&self) {
-        fetch_line(self.ring.memory.at(self.ring.offset() + AHEAD));
-    }
-
-    #[inline(always)]
-    pub fn pass_cell(&mut self) {
-        self.ring.advance(CELL);
-    }
-
-    /// Shows the next frame to `take`, and passes it if that says so. `None` if there is none.
-    #[inline(always)]
-    pub fn receive(&mut self, take: impl FnOnce(&[u8]) -> bool) -> Option<bool> {
-        let (offset, content) = self.ring.peek()?;
-        let (cell, len) = (self.ring.memory.at(offset + MARK), (content & !INDIRECT) as usize);
-        let indirect = content >= INDIRECT;
-        // SAFETY: the cell is published and not yet given back.
-        let name = if indirect { usize::from(unsafe { cell.read() }) } else { 0 };
-        let bytes = if indirect { self.locate(name) } else { cell };
-        // The payload starts to cross while the header is read.
-        later_lines(bytes, len.min(EARLY_BYTES), fetch_line);
-        // SAFETY: the frame is published, and the producer stays out until its room is given back.
-        let taken = take(unsafe { slice::from_raw_parts(bytes, len) });
-        if taken && indirect {
-            self.pass_indirect(name);
-        } else if taken && self.ring.advance(footprint(len)) {
-            self.give_back();
-        }
-        Some(taken)
-    }
-
-    /// The chunk or shuttle that a cell names.
-    #[inline(never)]
-    fn locate(&self, name: usize) -> *mut u8 {
-        let bytes = match name.checked_sub(CHUNKS) {
-            Some(shuttle) => self.shm.segment.shuttle([self.from, self.shm.me], shuttle),
-            None => self.shm.segment.chunk(self.from, name).0,
-        };
-        fetch_line(bytes);
-        bytes
-    }
-
-    #[inline(never)]
-    fn pass_indirect(&mut self, name: usize) {
-        let (is_due, shuttles) = (self.ring.advance(CELL), &self.shm.shuttles[self.from]);
-        match name.checked_sub(CHUNKS) {
-            Some(shuttle) => {
-                shuttles.store(shuttles.load(Ordering::Relaxed) | 1 << shuttle, Ordering::Relaxed)
-            }
-            None => self.shm.segment.chunk(self.from, name).1.store(0, Ordering::Release),
-        }
-        if is_due || name < CHUNKS {
-            self.give_back();
-        }
-    }
-
-    #[inline(never)]
-    fn give_back(&mut self) {
-        self.ring.report();
-        fence(Ordering::SeqCst);
-        let starved = &self.ring.memory.credit().starved;
-        if starved.load(Ordering::Relaxed) != 0 {
-            starved.store(0, Ordering::Relaxed);
-            self.shm.board.ring(self.from);
-        }
-    }
-
-    /// How far this end has read, for [`Sender::replay`].
-    pub fn position(&self) -> u64 {
-        self.ring.position()
     }
 }

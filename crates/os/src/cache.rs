@@ -1,0 +1,204 @@
+//! Hints to the cache, and copies for memory that another core writes or reads.
+
+use std::ops::Range;
+
+pub const LINE: usize = 64;
+/// How far ahead a long copy asks for lines. The processor's own prefetcher stops at the end of each page.
+const AHEAD: usize = 16 * LINE;
+/// The lengths for which asking ahead beats `memcpy`. Anything longer is not one frame, and a writer of
+/// anything shorter is likely to have the lines already.
+const READ_AHEAD: Range<usize> = 2 * AHEAD..64 << 10;
+const WRITTEN_AHEAD: Range<usize> = 12 << 10..READ_AHEAD.end;
+
+/// Copies at most 16 bytes.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`.
+#[inline(always)]
+pub unsafe fn copy_small(from: *const u8, to: *mut u8, len: usize) {
+    /// Copies the first and the last `T`, which may overlap.
+    #[inline(always)]
+    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
+        for offset in [0, len - size_of::<T>()] {
+            // SAFETY: both lie within `len`.
+            unsafe {
+                to.add(offset).cast::<T>().write_unaligned(from.add(offset).cast::<T>().read_unaligned())
+            }
+        }
+    }
+    // SAFETY: each arm's type is no longer than `len`, and at least half as long.
+    unsafe {
+        if len >= 8 {
+            return ends::<u64>(from, to, len);
+        }
+        crate::rarely();
+        match len {
+            4.. => ends::<u32>(from, to, len),
+            2.. => ends::<u16>(from, to, len),
+            1 => ends::<u8>(from, to, len),
+            0 => {}
+        }
+    }
+}
+
+/// Hints that this core is about to write a line.
+#[inline(always)]
+pub fn claim_line(address: *const u8) {
+    claim_line_at::<0>(address);
+}
+
+/// As `claim_line`, for the line `ON` bytes on.
+#[inline(always)]
+pub fn claim_line_at<const ON: usize>(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch touches no memory and cannot fault.
+    unsafe {
+        std::arch::asm!(
+            "prefetchw [{} + {}]", in(reg) address, const ON, options(nostack, readonly, preserves_flags)
+        );
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// Calls `hint` for each line of `len` bytes at `start`, but for the first.
+#[inline(always)]
+pub fn later_lines(start: *const u8, len: usize, hint: impl Fn(*const u8)) {
+    let (mut line, end) =
+        (start.map_addr(|address| address | (LINE - 1)).wrapping_add(1), start.wrapping_add(len));
+    while line < end {
+        hint(line);
+        line = line.wrapping_add(LINE);
+    }
+}
+
+/// Hints that this core is about to read a line.
+#[inline(always)]
+pub fn fetch_line(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch touches no memory and cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// Copies into memory that another core has read, and is about to read again.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`.
+#[inline(always)]
+pub unsafe fn copy_out(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if WRITTEN_AHEAD.contains(&len) {
+            by_lines::<true>(from, to, len)
+        } else {
+            to.copy_from_nonoverlapping(from, len)
+        }
+    }
+}
+
+/// Copies from memory that another core has just written.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`.
+#[inline(always)]
+pub unsafe fn copy_in(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if READ_AHEAD.contains(&len) {
+            by_lines::<false>(from, to, len)
+        } else {
+            to.copy_from_nonoverlapping(from, len)
+        }
+    }
+}
+
+/// A writer asks for lines past the end too, since its next frame is likely to lie there. A reader does
+/// not, since they may be being written.
+#[inline(never)]
+unsafe fn by_lines<const OUT: bool>(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: each offset given is at least a line short of `len`.
+    let copy = |at: usize| unsafe { to.add(at).copy_from_nonoverlapping(from.add(at), LINE) };
+    let (mut at, last) = (to.addr().wrapping_neg() % LINE, len - LINE);
+    copy(0);
+    while at < if OUT { last } else { len - AHEAD } {
+        fetch_line(from.wrapping_add(at + AHEAD));
+        if OUT {
+            claim_line_at::<AHEAD>(to.wrapping_add(at));
+        }
+        copy(at);
+        at += LINE;
+    }
+    while at < last {
+        copy(at);
+        at += LINE;
+    }
+    copy(last);
+}
+
+/// Copies with stores that go past the caches, and so fetch none of the lines that they replace.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`. [`end_streaming`] must follow before anything else uses `to`.
+#[cfg(target_arch = "x86_64")]
+pub unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
+    use std::arch::x86_64::{__m128i, _mm_stream_si128};
+    let head = to.align_offset(LINE).min(len);
+    let tail = len - (len - head) % LINE;
+    // SAFETY: all lies within `len`, and the streamed lines are aligned.
+    unsafe {
+        to.copy_from_nonoverlapping(from, head);
+        to.add(tail).copy_from_nonoverlapping(from.add(tail), len - tail);
+        for line in (head..tail).step_by(LINE) {
+            fetch_line(from.add((line + AHEAD).min(tail - 1)));
+            let words = from.add(line).cast::<[__m128i; 4]>().read_unaligned();
+            for (index, word) in words.into_iter().enumerate() {
+                _mm_stream_si128(to.add(line).cast::<__m128i>().add(index), word);
+            }
+        }
+    }
+}
+
+/// A plain copy: other processors detect long runs of stores by themselves.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`.
+#[cfg(not(target_arch = "x86_64"))]
+pub unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe { to.copy_from_nonoverlapping(from, len) }
+}
+
+/// Orders streamed stores before all later ones.
+#[inline]
+pub fn end_streaming() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_copies_move_just_their_bytes_at_any_alignment() {
+        let source: Vec<u8> = (0..70_000u32).map(|at| (at % 251 + 1) as u8).collect();
+        for edge in [READ_AHEAD.start, WRITTEN_AHEAD.start, READ_AHEAD.end] {
+            for (len, to) in (edge - 2..edge + LINE + 2).zip((0..LINE + 3).cycle().step_by(5)) {
+                for copy in [copy_in, copy_out] {
+                    let mut target = vec![0; len + 3 * LINE];
+                    // SAFETY: both have room, and are apart.
+                    unsafe { copy(source[len % 7..].as_ptr(), target[to..].as_mut_ptr(), len) };
+                    assert!(target[to..to + len] == source[len % 7..][..len]);
+                    assert!(target[..to].iter().chain(&target[to + len..]).all(|&byte| byte == 0));
+                }
+            }
+        }
+    }
+}
