@@ -1,7 +1,7 @@
 /* What this machine can do with no MPI in the way, in microseconds for one operation. Each line gives
  * the best of the designs that were tried for a case, and names it. It needs two cores and x86-64.
  *
- *     cc -O2 -mavx2 benchmarks/floors.c -o floors && ./floors [CASE...]
+ *     cc -O2 -mavx2 -mprfchw benchmarks/floors.c -o floors && ./floors [CASE...]
  */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -69,6 +69,18 @@ static void stream(char *to, const char *from, long bytes) {
     _mm_sfence();
 }
 
+static void put_ahead(char *to, const char *from, long bytes) {
+    for (long at = 0; at < bytes; at += 64)
+        __builtin_prefetch(to + at + KIB, 1), __builtin_prefetch(from + at + KIB), memcpy(to + at, from + at, 64);
+}
+static void get_ahead(char *to, const char *from, long bytes) {
+    for (long at = 0; at < KIB; at += 64) __builtin_prefetch(from + at);
+    for (long at = 0; at < bytes; at += 64) {
+        if (at + KIB < bytes) __builtin_prefetch(from + at + KIB);
+        memcpy(to + at, from + at, 64);
+    }
+}
+
 /* With `is_shared`, every message starts at the front of one ring that serves both ways. */
 static void through_ring(int sends, Copy *in, Copy *out, int is_shared) {
     static long turns[2];
@@ -83,6 +95,9 @@ static void through_ring(int sends, Copy *in, Copy *out, int is_shared) {
 static void plain_ring(int sends) { through_ring(sends, put, get, 0); }
 static void shared_ring(int sends) { through_ring(sends, put, get, 1); }
 static void streamed_in(int sends) { through_ring(sends, stream, get, 0); }
+static void shared_ahead(int sends) { through_ring(sends, put_ahead, get_ahead, 1); }
+static void streamed_ahead(int sends) { through_ring(sends, stream, get_ahead, 0); }
+static void streamed_out(int sends) { through_ring(sends, put_ahead, stream, 0); }
 static void streamed_twice(int sends) { through_ring(sends, stream, stream, 0); }
 
 static void halves(int sends) {
@@ -90,6 +105,11 @@ static void halves(int sends) {
     if ((sends ? process_vm_writev : process_vm_readv)(other, &half, 1, &half, 1, 0) != size / 2) perror("copy"), exit(1);
     meet();
 }
+
+/* One word crosses, in a line that serves both ways or in one for each. */
+static void word_hop(int sends, Count *mine, Count *theirs, long hop) { sends ? post(mine, hop) : await(theirs, hop); }
+static void one_line(int sends) { static long hop; word_hop(sends, shared->drained, shared->drained, ++hop); }
+static void two_lines(int sends) { static long hop; word_hop(sends, shared->filled + me, shared->filled + !me, ++hop); }
 
 static void socket_hop(int sends) {
     while ((sends ? send(connection, buffer, size, 0) : recv(connection, buffer, size, MSG_DONTWAIT)) != size) {}
@@ -111,10 +131,12 @@ static void all_to_all(int parity) {
 
 typedef struct { const char *name; void (*step)(int sends); } Design;
 #define DESIGN(step) {#step, step}
-static const Design copies[] = {DESIGN(halves), DESIGN(plain_ring), DESIGN(shared_ring), DESIGN(streamed_in), DESIGN(streamed_twice), {}},
+static const Design copies[] = {DESIGN(halves), DESIGN(shared_ring), DESIGN(shared_ahead), DESIGN(streamed_ahead), DESIGN(streamed_out), DESIGN(streamed_twice), {}},
+    words[] = {DESIGN(one_line), DESIGN(two_lines), {}},
     packs[] = {DESIGN(plain_ring), DESIGN(shared_ring), DESIGN(streamed_in), {}},
     sockets[] = {DESIGN(socket_hop), {}}, exchanges[] = {DESIGN(all_to_all), {}};
 static const struct Case { const char *name; const Design *designs; long size; int spread, processes, steps; } cases[] = {
+    {"pingpong-8", words, 8, 1, 2, 20000},
     {"pingpong-32k", copies, 32 * KIB, 1, 2, 1000}, {"pingpong-512k", copies, 512 * KIB, 1, 2, 100},
     {"pingpong-4m", copies, 4 * MIB, 1, 2, 10}, {"pingpong-64m", copies, 64 * MIB, 1, 2, 2},
     {"strided-512k", packs, 512 * KIB, 2, 2, 100}, {"tcp:pingpong-8", sockets, 8, 1, 2, 2000},

@@ -74,7 +74,7 @@ static double measure(int (*operation)(long), long size) {
 
 /* One rank starts a transfer, computes for `work` seconds with no MPI call, and waits; the other blocks. */
 static int computing_rank;
-static double work, exposed;
+static double work, outside_work;
 static long transfers;
 
 static int beside_work(long size) {
@@ -87,19 +87,27 @@ static int beside_work(long size) {
     if (rank == computing_rank)
         for (double from = MPI_Wtime(); (worked = MPI_Wtime() - from) < work;) {}
     MPI_Wait(&request, MPI_STATUS_IGNORE);
-    exposed += MPI_Wtime() - began - worked, transfers++;
+    outside_work += MPI_Wtime() - began - worked, transfers++;
     return 1;
 }
 
-/* The percentage of a transfer's time that is hidden behind computing that takes `factor` times as long. */
-static double overlap(int who, long size, double factor) {
-    computing_rank = who, work = 0;
-    double alone = 1e-6 * measure(beside_work, size);
-    work = factor * alone, exposed = transfers = 0;
+/* A rank's mean seconds for a transfer, not counting its computing. */
+static double time_of(int who, long size, double computing) {
+    work = computing, outside_work = transfers = 0;
     measure(beside_work, size);
-    double hidden = 100 * (1 - exposed / (transfers + !transfers) / alone);
-    MPI_Bcast(&hidden, 1, MPI_DOUBLE, who, WORLD);
-    return hidden;
+    double mean = outside_work / (transfers + !transfers);
+    MPI_Bcast(&mean, 1, MPI_DOUBLE, who, WORLD);
+    return mean;
+}
+
+/* Prints the percentage of a transfer that is hidden behind computing that takes as long as it does. A library may
+ * use both ranks' cores when it can, so there are two such times: with both ranks waiting, and with one of them away. */
+static void overlap(const char *name, int who, long size) {
+    computing_rank = who;
+    double idle = time_of(who, size, 0), busy = time_of(ranks - 1 - who, size, 4 * idle);
+    if (busy >= 4 * idle) busy = idle; /* It did not move until the computing was over. */
+    double hidden[] = {100 * (1 - time_of(who, size, idle) / idle), 100 * (1 - time_of(who, size, busy) / busy)};
+    if (rank == 0) printf("%s-hidden-%%-of-idle %ld %.0f\n%s-hidden-%%-of-busy %ld %.0f\n", name, size, hidden[0], name, size, hidden[1]);
 }
 
 int main(int argc, char **argv) {
@@ -116,9 +124,7 @@ int main(int argc, char **argv) {
             double time = measure(cases[c].operation, size);
             if (rank == 0) printf("%s %ld %.3f\n", cases[c].name, size, time);
         }
-    for (int factor = 1; factor <= 2; factor++) {
-        double send = overlap(0, 4 << 20, factor), receive = overlap(ranks - 1, 4 << 20, factor);
-        if (rank == 0) printf("send-hidden-%%-%dx %d %.0f\nreceive-hidden-%%-%dx %d %.0f\n", factor, 4 << 20, send, factor, 4 << 20, receive);
-    }
+    overlap("send", 0, 4 << 20);
+    overlap("receive", ranks - 1, 4 << 20);
     return MPI_Finalize();
 }
