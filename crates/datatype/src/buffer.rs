@@ -8,7 +8,7 @@ use os::cache::{copy_in, copy_out, end_streaming, stream};
 use os::{Span, Spans};
 
 use crate::bounds::Bounds;
-use crate::layout::{Layout, ListBuilder, Pack, Unpack};
+use crate::layout::{Layout, ListBuilder, Pack, Streamer, Unpack, Visitor};
 use crate::{Datatype, Primitive, Runs};
 
 /// How much is staged at a time between two scattered buffers. It stays in the first-level cache.
@@ -167,7 +167,7 @@ impl Buffer {
         unsafe {
             match &self.scattered {
                 None => copy_out(self.base.wrapping_add(offset), out, len),
-                Some(datatype) => self.gather(datatype, offset, len, Pack::new(out)),
+                Some(datatype) => self.visit(datatype, offset, len, &mut Pack::new(out)),
             }
         }
     }
@@ -190,7 +190,7 @@ impl Buffer {
         unsafe {
             match &self.scattered {
                 None => copy_in(bytes, self.base.wrapping_add(offset), len),
-                Some(datatype) => self.scatter(datatype, offset, len, Unpack::new(bytes.cast_mut())),
+                Some(datatype) => self.visit(datatype, offset, len, &mut Unpack::new(bytes.cast_mut())),
             }
         }
     }
@@ -201,12 +201,16 @@ impl Buffer {
         let mut chunk = MaybeUninit::<[u8; CHUNK]>::uninit();
         // SAFETY: the range is within the buffer, and the chunk is written before it is read.
         unsafe {
-            match self.contiguous() {
-                Some(base) => stream(base.wrapping_add(offset), out.as_mut_ptr(), out.len()),
-                None => (offset..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)).for_each(|(offset, out)| {
-                    self.pack_raw(offset, chunk.as_mut_ptr().cast(), out.len());
-                    stream(chunk.as_ptr().cast(), out.as_mut_ptr(), out.len());
-                }),
+            let Some(datatype) = &self.scattered else {
+                stream(self.base.wrapping_add(offset), out.as_mut_ptr(), out.len());
+                return end_streaming();
+            };
+            let mut streamer = Streamer::new(out.as_mut_ptr());
+            self.visit(datatype, offset, out.len(), &mut streamer);
+            let done = streamer.position().addr() - out.as_ptr().addr();
+            for (offset, out) in (offset + done..).step_by(CHUNK).zip(out[done..].chunks_mut(CHUNK)) {
+                self.pack_raw(offset, chunk.as_mut_ptr().cast(), out.len());
+                stream(chunk.as_ptr().cast(), out.as_mut_ptr(), out.len());
             }
         }
         end_streaming();
@@ -274,23 +278,14 @@ impl Buffer {
         assert!(offset <= self.len && len <= self.len - offset, "the range is outside the buffer");
     }
 
-    fn gather(&self, datatype: &Datatype, offset: usize, len: usize, mut to: Pack) {
+    #[inline(never)]
+    fn visit(&self, datatype: &Datatype, offset: usize, len: usize, visitor: &mut impl Visitor) {
         let _ = datatype.0.layout.walk_tiled(
             self.base as usize,
             datatype.extent(),
             self.skipped + offset,
             len,
-            &mut to,
-        );
-    }
-
-    fn scatter(&self, datatype: &Datatype, offset: usize, len: usize, mut from: Unpack) {
-        let _ = datatype.0.layout.walk_tiled(
-            self.base as usize,
-            datatype.extent(),
-            self.skipped + offset,
-            len,
-            &mut from,
+            visitor,
         );
     }
 

@@ -128,9 +128,9 @@ impl Engine {
         Locked(Some(self.core.lock()))
     }
 
-    /// The lock, for starting a send or a receive.
+    /// The lock, for a step that counts towards its bias.
     #[inline(always)]
-    pub(crate) fn lock_to_start(&self) -> Locked<'_> {
+    pub(crate) fn lock_for_operation(&self) -> Locked<'_> {
         let mut guard = self.core.lock();
         guard.count_operation();
         Locked(Some(guard))

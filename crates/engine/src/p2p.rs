@@ -182,7 +182,7 @@ impl Engine {
     pub(crate) fn try_shortcut(&self, sending: &Sending, buffer: &Buffer) -> bool {
         let envelope = &sending.envelope;
         let short = [envelope.context, envelope.source, envelope.tag];
-        envelope.derived == 0 && {
+        envelope.derived == 0 && buffer.len() <= SHORT_LIMIT && {
             let mut core = self.lock_quietly();
             core.count_operation();
             core.try_shortcut(sending.peer, short, buffer)
@@ -190,12 +190,13 @@ impl Engine {
     }
 
     pub(crate) fn start_send(&self, sending: &Sending, buffer: &Buffer, flags: u8) -> RequestId {
-        let mut core = self.lock();
+        let mut core = self.lock_for_operation();
         let sent = match flags {
             _ if buffer.len() > SHORT_LIMIT && flags & flag::SYNCHRONOUS == 0 => {
                 core.send_frames(sending, buffer)
             }
-            flag::BLOCKING => core.send_to_network(sending, buffer),
+            // A waiter could be in a user's task when a deferred message is due.
+            flag::BLOCKING => core.send_to_network(sending, buffer, !self.tasks.any_queued()),
             _ => None,
         };
         sent.unwrap_or_else(|| core.start_send(sending, buffer, flags, None))
@@ -208,7 +209,7 @@ impl Engine {
 
     #[inline]
     pub(crate) fn start_receive(&self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
-        self.lock_to_start().start_receive(posting, buffer, flags)
+        self.lock_for_operation().start_receive(posting, buffer, flags)
     }
 
     #[inline(always)]

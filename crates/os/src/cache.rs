@@ -118,6 +118,9 @@ pub unsafe fn copy_in(from: *const u8, to: *mut u8, len: usize) {
 
 /// A writer asks for lines past the end too, since its next frame is likely to lie there. A reader does
 /// not, since they may be being written.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`, and `len` is at least [`AHEAD`].
 #[inline(never)]
 unsafe fn by_lines<const OUT: bool>(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: each offset given is at least a line short of `len`.
@@ -170,6 +173,24 @@ pub unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
 pub unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: passed on to the caller.
     unsafe { to.copy_from_nonoverlapping(from, len) }
+}
+
+/// As [`stream`], for one word.
+///
+/// # Safety
+/// As for [`stream`], and `to` is aligned to its size.
+#[inline(always)]
+pub unsafe fn stream_word(word: [u8; 16], to: *mut u8) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_stream_si128(
+            to.cast(),
+            std::arch::x86_64::_mm_loadu_si128(word.as_ptr().cast()),
+        );
+        #[cfg(not(target_arch = "x86_64"))]
+        to.cast::<[u8; 16]>().write(word);
+    }
 }
 
 /// Orders streamed stores before all later ones.

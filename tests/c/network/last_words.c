@@ -1,6 +1,6 @@
 /* Threads that share a core may leave their messages for each other to pass on. Still none is left behind when all
  * of them then stay out of MPI, until a file shows that the messages have arrived. */
-// test: ranks=2 flags="--bind-to core" networks=tcp,ofi
+// test: ranks=2 flags="--bind-to core" networks=tcp,ofi,strict
 #include "../p2p/pattern.h"
 #include <pthread.h>
 #include <unistd.h>

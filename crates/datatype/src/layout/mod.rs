@@ -5,6 +5,7 @@
 mod copy;
 mod order;
 mod runs;
+mod stream;
 mod walk;
 
 use std::borrow::Cow;
@@ -12,6 +13,8 @@ use std::borrow::Cow;
 pub(crate) use copy::{Pack, Unpack};
 pub use order::Progression;
 pub use runs::Runs;
+pub(crate) use stream::Streamer;
+pub(crate) use walk::Visitor;
 
 use crate::shared::Shared;
 

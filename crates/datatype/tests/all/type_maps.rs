@@ -83,6 +83,27 @@ proptest! {
     }
 
     #[test]
+    fn streaming_packs_rows_of_any_width(
+        width in prop::sample::select(vec![4, 8, 12, 16, 48, 1100]),
+        rows in 1..3usize,
+        to in prop::sample::select(vec![0, 4, 16]),
+        ends: [Index; 2],
+    ) {
+        let (count, stride) = (5000 / width, width + 24);
+        let row = Datatype::from(Primitive::Byte).vector(count, width, stride as isize).unwrap();
+        let mut memory = noise(rows * count * stride, 3);
+        let buffer = elements(&mut memory, 0, rows, &row).buffer();
+        let (all, [a, b]) = (buffer.to_vec(), ends.map(|end| end.index(buffer.len() + 1)));
+        for range in [0..all.len(), 0..b, a.min(b) / 48 * 48..a.max(b), a..all.len()] {
+            let mut packed = vec![0; range.len() + 64];
+            let start = packed.as_ptr().align_offset(16) + to;
+            buffer.pack_streaming(range.start, &mut packed[start..][..range.len()]);
+            prop_assert_eq!(&packed[start..][..range.len()], &all[range.clone()]);
+            prop_assert!(packed[start + range.len()..].iter().all(|&byte| byte == 0));
+        }
+    }
+
+    #[test]
     fn copies_go_between_any_layouts((a, a_model) in any_type(), (b, b_model) in any_type(), count in 0..4usize) {
         let ((a_places, a_origin, a_len), (b_places, b_origin, b_len)) = (place(&a_model, count), place(&b_model, 2));
         let (mut from, mut to) = (noise(a_len, 1), noise(b_len, 7));

@@ -21,8 +21,13 @@ use super::{Core, Message, PeerId, RequestId, Route};
 
 /// So many of a message's first bytes can be read before it is received.
 pub const HEAD_LIMIT: usize = 256;
-/// Up to here, two ranks that are both blocked do better with frames than with single copy.
-const FRAMES_PREFERRED: usize = 2 << 20;
+/// Up to here, two ranks that are both free do better with frames than with single copy, wherever their cores
+/// are. Two that are both busy do better to copy their own messages than to share them.
+const SHORT_TRANSFER: usize = 2 << 20;
+/// Two such messages that cross fit the caches, and would not with the rings beside them.
+const CROSSING_IN_CACHE: Range<usize> = (256 << 10) + 1..UNCACHEABLE;
+/// A buffer this long, with its source, is past the caches of most cores before it is full.
+pub const UNCACHEABLE: usize = 4 << 20;
 const PIECE_SIZES: Range<usize> = 16 << 10..512 << 10;
 
 pub struct Offer {
@@ -39,6 +44,14 @@ impl Offer {
         let access = usize::from(header.access).min(body.len());
         let (blocking, favours_frames) = (header.blocking != 0, header.favours_frames != 0);
         Box::new(Self { cursor: header.offset, blocking, favours_frames, access, body: body.to_vec() })
+    }
+
+    /// Whether `len` bytes go faster in frames, between two ranks that wait for them.
+    fn suits_frames(&self, len: usize, is_one_way: bool) -> bool {
+        match is_one_way {
+            true => self.favours_frames || len <= SHORT_TRANSFER,
+            false => self.favours_frames && !CROSSING_IN_CACHE.contains(&len),
+        }
     }
 }
 
@@ -194,10 +207,9 @@ impl Core {
         // Two cores win only if both are free. A rank that has offers of its own out has a busy peer.
         let has_cores = !self.job.crowded || self.has_core_for_each_awake();
         let are_free = self.bulk.free_cursors.len() == self.bulk.cursors_made as usize && has_cores;
-        let frames_are_faster = is_blocked
-            && offer.blocking
-            && ((are_free && len <= FRAMES_PREFERRED) || (offer.favours_frames && has_cores));
-        if is_blocked && !are_free && len <= PIECE_SIZES.end {
+        let frames_are_faster =
+            is_blocked && offer.blocking && has_cores && offer.suits_frames(len, are_free);
+        if is_blocked && !are_free && len <= SHORT_TRANSFER {
             transfer.cursor = 0;
         }
         match local.filter(|_| {

@@ -2,7 +2,7 @@
 
 use transport::network::Event;
 
-use super::bulk::Offer;
+use super::bulk::{Offer, UNCACHEABLE};
 use super::contexts::COLLECTIVE;
 use super::outbox::Stream;
 use super::receive::Body;
@@ -15,9 +15,6 @@ use crate::Error;
 const FRAMES_PER_TURN: usize = 64;
 /// So many frames of one cell count as one.
 const CELLS_PER_FRAME: usize = 4;
-
-/// A buffer this long, with its source, is past the caches of most cores before it is full.
-const UNCACHEABLE: usize = 4 << 20;
 
 impl Core {
     #[inline]

@@ -322,7 +322,7 @@ impl Links {
                 let len = most.min(self.frame_limit);
                 fill(network.reserve(process, len)?, Stores::Plain);
                 match haste {
-                    Haste::Deferred => network.defer(process),
+                    Haste::Deferred => network.commit_for_later(process),
                     _ => network.commit(process, haste == Haste::Batched),
                 }
                 peer.frames_sent = peer.frames_sent.wrapping_add(1);

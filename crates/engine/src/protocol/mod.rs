@@ -95,7 +95,7 @@ pub(crate) struct Core {
     spares: Spares,
     /// Bytes sent since the last poll, beyond what has been answered.
     unpolled: usize,
-    /// Whether the last receive that had room for a long message got one.
+    /// Whether the last receive that waited with room for a long message got one.
     last_was_long: bool,
     pub job: Arc<Job>,
 }

@@ -26,6 +26,14 @@ pub struct Stream {
     pub bytes: Range<usize>,
 }
 
+/// The bytes in a transfer's first frame through shared memory: few, since the receiver is idle until then. It
+/// ends at the start of a line if that lies in a long run, which the later frames then copy faster.
+fn first_frame(buffer: &Buffer) -> usize {
+    const LEN: usize = 8 << 10;
+    let next = (buffer.len() >= 2 * LEN).then(|| buffer.runs(LEN, LEN).next()).flatten();
+    LEN - next.filter(|run| run.len == LEN).map_or(0, |run| run.address % os::cache::LINE)
+}
+
 impl Core {
     /// Sends a note. The peer may depend on it, so `holds` is not done before it is out.
     pub(crate) fn tell(&mut self, peer: PeerId, frame: &[u8], holds: Option<RequestId>) {
@@ -134,7 +142,11 @@ impl Core {
             };
             let buffer = &self.slots[id].buffer;
             let header = Header::about(Kind::Data, stream.send, stream.receive, stream.bytes.clone());
-            let end = stream.bytes.end.min(stream.bytes.start + self.links.frame_payload(peer, buffer.len()));
+            let mut step = self.links.frame_payload(peer, buffer.len());
+            if stream.bytes.start == 0 && self.links.peer(peer).sender.is_some() {
+                step = first_frame(buffer);
+            }
+            let end = stream.bytes.end.min(stream.bytes.start + step);
             let sent = self.links.emit(peer, header.bytes(), buffer, stream.bytes.start..end, Haste::Now);
             stream.bytes.start += sent.unwrap_or(0);
             if stream.bytes.is_empty() {

@@ -84,7 +84,7 @@ impl Core {
     }
 
     /// A rank that only sends must still hear when it is paused. The shortcut has no time for that,
-    /// but it runs out of known room at every lap of the ring, and then the send comes here.
+    /// but it runs out of known room at every lap of the ring, and then a send comes here and counts the lap.
     pub(super) fn poll_now_and_then(&mut self, peer: PeerId, len: usize) {
         let is_lap = len < self.links.peer(peer).shortcut;
         self.unpolled +=

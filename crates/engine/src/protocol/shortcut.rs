@@ -66,28 +66,41 @@ impl Core {
     /// The short way to a network, for a blocking send of one frame. It needs a request only if the frame
     /// cannot leave at once.
     #[inline]
-    pub fn send_to_network(&mut self, sending: &Sending, buffer: &Buffer) -> Option<RequestId> {
+    pub fn send_to_network(
+        &mut self,
+        sending: &Sending,
+        buffer: &Buffer,
+        may_defer: bool,
+    ) -> Option<RequestId> {
         let (Sending { peer, envelope, .. }, len) = (*sending, buffer.len());
         let link = self.links.known(peer).filter(|link| matches!(link.route, Route::Network(_)))?;
         let is_clear = !link.backlogged && link.holding.is_none() && self.departures == 0;
         if !is_clear || envelope.derived != 0 || len > self.links.short_limit(peer) {
             return None;
         }
-        let haste = if self.may_defer(len) { Haste::Deferred } else { Haste::Now };
+        let haste = if may_defer && self.defer(sending, len) { Haste::Deferred } else { Haste::Now };
         let short: Short = [envelope.context, envelope.source, envelope.tag];
         self.links.emit(peer, bytemuck::bytes_of(&short), buffer, 0..len, haste)?;
         self.count_sent(len);
         let mut id = RequestId::SENT;
         if haste == Haste::Now {
             self.end_deferral();
-            if !self.links.is_flushed(peer) {
-                id = self.new_send(sending, buffer, flag::BLOCKING);
-                self.hold_until_flushed(peer, id);
-                self.slots.finish(id);
-            }
+            id = self.await_flush(sending, flag::BLOCKING);
         }
         self.poll_now_and_then(peer, len);
         Some(id)
+    }
+
+    /// A send that is done once the frames already given to a network are on their way.
+    #[inline(always)]
+    pub fn await_flush(&mut self, sending: &Sending, flags: u8) -> RequestId {
+        if self.links.is_flushed(sending.peer) || self.departure(sending.peer, sending.session).is_some() {
+            return RequestId::SENT;
+        }
+        let id = self.new_send(sending, &Buffer::empty(), flags);
+        self.hold_until_flushed(sending.peer, id);
+        self.slots.finish(id);
+        id
     }
 }
 
@@ -205,6 +218,9 @@ impl Core {
             let partial =
                 Partial::Matched { receive: self.slots.token(id), send: NO_TOKEN, offset, len: status.len };
             self.links.peer(posting.peer).partial = Some(partial);
+            if self.departures != 0 {
+                self.settle_receive(id);
+            }
             Receipt::Pending(id)
         })
     }

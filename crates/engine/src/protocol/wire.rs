@@ -90,7 +90,7 @@ pub struct Header {
     pub access: u16,
     /// The sender of an `Offer` is blocked until it completes.
     pub blocking: u8,
-    /// It expects frames to be faster than single copy, whatever the length.
+    /// Plain stores into its ring are cheap, so frames may beat single copy.
     pub favours_frames: u8,
 }
 

@@ -120,9 +120,12 @@ impl Engine {
             }
         };
         rest.leave(&mut core);
-        in_rotation.into_iter().for_each(|id| core.leave_rotation(id));
+
         if let Some(call) = traced {
             core.trace_wait_end(&wait.goal, call);
+        }
+        if let Some(id) = in_rotation {
+            self.leave_rotation(core, wait.call, id);
         }
         result
     }

@@ -1,8 +1,8 @@
 //! Threads of a rank that has a single core take turns on it.
 //!
 //! Only the newest waiter polls. While its own messages come faster than threads can be switched, it
-//! holds back the wake-ups of the others. The watcher ends that after a few naps, or after one if the
-//! thread has gone off to compute.
+//! holds back the wake-ups of the others. The watcher ends that after a few naps, or after the first in
+//! which the thread does not come back.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;

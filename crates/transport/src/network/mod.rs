@@ -90,7 +90,7 @@ pub trait Network: Send {
     fn commit(&mut self, to: ProcessId, may_batch: bool);
 
     /// As `commit`, for a frame that had better wait for the next [`Self::poll`] or [`Self::flush`].
-    fn defer(&mut self, to: ProcessId) {
+    fn commit_for_later(&mut self, to: ProcessId) {
         self.commit(to, true);
     }
 

@@ -118,6 +118,7 @@ pub struct Segment {
     memory: Mapping,
     ranks: usize,
     region: usize,
+    rings_at: usize,
     pub ring_capacity: usize,
     /// Where a region's shuttles start, how many it has for each other rank, and how far apart they lie.
     shuttles_at: usize,
@@ -127,7 +128,6 @@ pub struct Segment {
 
 impl Segment {
     const POOL_END: usize = size_of::<Front>() + CHUNKS * CHUNK_STRIDE;
-    const RINGS_AT: usize = Self::POOL_END + SHUTTLE_BUDGET;
 
     pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
         if ranks > RANK_LIMIT {
@@ -136,19 +136,22 @@ impl Segment {
             )));
         }
         let ring_capacity = 1 << (RING_BUDGET / (ranks - 1).max(1)).clamp(2 << 10, LONGEST_RING).ilog2();
-        let region = (Self::RINGS_AT + (ranks - 1) * (LINE + ring_capacity)).next_multiple_of(4096);
+
         // Rings that take every frame leave the pool free.
         let shuttles_at =
             if Self::takes_every_frame(ring_capacity) { size_of::<Front>() } else { Self::POOL_END };
-        let room = (Self::RINGS_AT - shuttles_at) / ranks;
+        let room = (Self::POOL_END + SHUTTLE_BUDGET - shuttles_at) / ranks;
         let shuttle_stride =
             SHUTTLE_PAYLOADS.map(|payload| payload + 64).into_iter().find(|&stride| stride <= room);
         let shuttles_each = shuttle_stride.map_or(0, |stride| (room / stride).min(SHUTTLES / 2));
+        let rings_at = Self::POOL_END + if shuttles_each == 0 { 0 } else { SHUTTLE_BUDGET };
+        let region = (rings_at + (ranks - 1) * (LINE + ring_capacity)).next_multiple_of(4096);
         let memory = Mapping::sized(file, ranks * region)?;
         Ok(Self {
             memory,
             ranks,
             region,
+            rings_at,
             ring_capacity,
             shuttles_at,
             shuttles_each,
@@ -169,7 +172,7 @@ impl Segment {
     pub fn ring(&self, from: usize, to: usize) -> RingMemory {
         assert!(from != to && from < self.ranks);
         let index = from - usize::from(from > to);
-        let cells = self.region(to).wrapping_add(Self::RINGS_AT + index * (LINE + self.ring_capacity) + LINE);
+        let cells = self.region(to).wrapping_add(self.rings_at + index * (LINE + self.ring_capacity) + LINE);
         RingMemory(NonNull::new(cells).expect("a mapping is not at zero"))
     }
 
@@ -194,7 +197,7 @@ impl Segment {
         let (owner, other) = if index < SHUTTLES / 2 { (low, high) } else { (high, low) };
         let start =
             self.shuttles_at + (other * self.shuttles_each + index % (SHUTTLES / 2)) * self.shuttle_stride;
-        assert!(start + self.shuttle_stride <= Self::RINGS_AT);
+        assert!(start + self.shuttle_stride <= self.rings_at);
         self.region(owner).wrapping_add(start + SHUTTLE_START)
     }
 
@@ -204,5 +207,32 @@ impl Segment {
         let start = self.region(owner).wrapping_add(size_of::<Front>() + index * CHUNK_STRIDE);
         // SAFETY: the chunk lies inside the region, and its first word is only used atomically.
         (start.wrapping_add(CHUNK_START), unsafe { AtomicU32::from_ptr(start.cast()) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsFd;
+
+    use super::*;
+
+    #[test]
+    fn a_region_is_under_two_mebibytes_and_its_shuttles_overlap_nothing() {
+        for ranks in 2..=512 {
+            let segment = Segment::map(os::memfd(c"test").unwrap().as_fd(), ranks).unwrap();
+            assert!(segment.region < 2 << 20, "{ranks} ranks");
+            let mut end = segment.chunk(0, CHUNKS - 1).0.wrapping_add(FRAME_LIMIT);
+            if segment.has_long_rings() {
+                end = segment.region(0).wrapping_add(size_of::<Front>());
+            }
+            for (other, index) in
+                (1..ranks).flat_map(|other| (0..segment.shuttles_each).map(move |at| (other, at)))
+            {
+                let start = segment.shuttle([0, other], index);
+                assert!(start >= end, "{ranks} ranks");
+                end = start.wrapping_add(segment.shuttle_limit());
+            }
+            assert!(end <= segment.ring(1, 0).at(0).wrapping_sub(size_of::<Credit>()), "{ranks} ranks");
+        }
     }
 }

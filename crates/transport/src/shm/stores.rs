@@ -65,7 +65,7 @@ impl Chooser {
     /// It must win well, since the reader then has to go to memory, which the sender does not see.
     fn streaming_wins(&self) -> bool {
         let [plain, streaming] = self.costs;
-        streaming != 0 && streaming.saturating_add(streaming / 2) < plain
+        streaming != 0 && streaming.saturating_add(streaming / 4) < plain
     }
 
     fn next(&mut self, len: usize) -> (Stores, bool) {

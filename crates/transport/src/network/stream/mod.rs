@@ -214,7 +214,7 @@ impl Network for Streams {
         self.enqueue(to, |link| may_batch && link.batcher.holds(round, link.outbox.owed()));
     }
 
-    fn defer(&mut self, to: ProcessId) {
+    fn commit_for_later(&mut self, to: ProcessId) {
         self.enqueue(to, |_| true);
     }
 

@@ -21,6 +21,8 @@ use crate::network::Event;
 const STREAK: u32 = 4;
 /// How long the epoll set may go unseen while a link is hot, or while all are quiet.
 const GLANCE: Duration = Duration::from_micros(20);
+/// And for how many reads in a row from the hot link.
+const UNCLOCKED: u32 = 4;
 /// Silence for this long counts as quiet: the traffic is in shared memory, or there is none.
 const QUIET: Duration = Duration::from_millis(2);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -39,6 +41,8 @@ pub struct Pace {
     hot: Option<u32>,
     streak: (u32, u32),
     must_look: bool,
+    /// Polls in a row that have heard the hot link, and have done nothing else.
+    unclocked: u32,
     looked: Instant,
     heard: Instant,
     ticked: Instant,
@@ -54,6 +58,7 @@ impl Pace {
             hot: None,
             streak: (0, 0),
             must_look: true,
+            unclocked: 0,
             looked: now,
             heard: now,
             ticked: now,
@@ -79,18 +84,22 @@ impl Streams {
         });
         let mut moved = self.write_listed(false);
         let heard = self.pace.hot.is_some_and(|hot| self.read(hot, sink));
-        let now = Instant::now();
-        if heard {
-            (self.pace.heard, moved) = (now, true);
+        // A message that has just arrived goes up first, unless the others have waited for several.
+        if heard && self.pace.unclocked < UNCLOCKED && !self.pace.must_look && self.deferred.is_empty() {
+            self.pace.unclocked += 1;
+            return true;
         }
+        let now = Instant::now();
+        if std::mem::take(&mut self.pace.unclocked) > 0 || heard {
+            self.pace.heard = now;
+        }
+        moved |= heard;
         let is_quiet = now - self.pace.heard > QUIET;
         if is_quiet {
             self.cool();
         }
         let may_skip = self.pace.hot.is_some() || is_quiet;
-        // A message that has just arrived goes up first, unless the others have waited long.
-        let glance = if heard { 8 * GLANCE } else { GLANCE };
-        if self.pace.must_look || !may_skip || now - self.pace.looked >= glance {
+        if self.pace.must_look || !may_skip || now - self.pace.looked >= GLANCE {
             moved |= self.look(now, sink);
         }
         if !self.deferred.is_empty() {
