@@ -45,7 +45,10 @@ impl Comm {
         let (comm, dest) = (self.live()?, narrow(dest)?);
         // SAFETY: the send ends within this call.
         let data = unsafe { data.readable() };
-        Ok(without_unwinding(|| comm.send(&data, dest, tag, mode))?)
+        if mode == Mode::Standard && comm.send_express(&data, dest, tag) {
+            return Ok(());
+        }
+        Ok(send(comm, &data, dest, tag, mode)?)
     }
 
     /// Receives one value. A message of another length is an [`Error::Mismatch`](crate::Error::Mismatch).
@@ -57,10 +60,17 @@ impl Comm {
     /// assert_eq!((answer, status.source), (42, 0));
     /// # Ok::<(), campion::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn recv<T: Data>(&self, source: usize, tag: u32) -> Result<(T, Status)> {
         let mut value = data::zeroed::<T>();
-        let status = self.recv_into(&mut value, source, tag)?;
+        let (comm, source) = (self.live()?, narrow(source)?);
+        // SAFETY: the receive ends within this call.
+        let into = unsafe { value.writable() };
+        // The two ways meet with no `Result` between them, which would be copied through memory.
+        let status = match receive_quickly(comm, &into, source, tag) {
+            Some(status) => status,
+            None => receive(comm, &into, source, tag)?,
+        };
         if status.bytes == T::SHAPE.packed { Ok((value, status)) } else { Err(status.is_not::<T>("one")) }
     }
 
@@ -74,15 +84,13 @@ impl Comm {
     /// assert_eq!(row, [0, 1, 2, 0]);
     /// # Ok::<(), campion::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn recv_into(&self, into: &mut (impl RecvBuf + ?Sized), source: usize, tag: u32) -> Result<Status> {
         let (comm, source) = (self.live()?, narrow(source)?);
         // SAFETY: the receive ends within this call.
         let into = unsafe { into.writable() };
-        let whole = |len| engine::Status { source, tag, len, cancelled: false };
-        match comm.recv_express(&into, source, tag).or_else(|| comm.recv_soon(&into, source, tag).map(whole))
-        {
-            Some(status) => Ok(Status::of(status)),
+        match receive_quickly(comm, &into, source, tag) {
+            Some(status) => Ok(status),
             None => receive(comm, &into, source, tag),
         }
     }
@@ -171,8 +179,22 @@ impl Comm {
     }
 }
 
+#[inline(always)]
+fn receive_quickly(comm: &engine::Comm, into: &Buffer, source: u32, tag: u32) -> Option<Status> {
+    let whole = |len| engine::Status { source, tag, len, cancelled: false };
+    match comm.recv_express(into, source, tag) {
+        Some(status) => Some(Status::of(status)),
+        None => comm.recv_soon(into, source, tag).map(whole).map(Status::of),
+    }
+}
+
 /// Out of line, so that callers hold only the short way.
 #[inline(never)]
 fn receive(comm: &engine::Comm, into: &Buffer, source: u32, tag: u32) -> Result<Status> {
     Status::at_end(without_unwinding(|| comm.recv(into, source, tag)))
+}
+
+#[inline(never)]
+fn send(comm: &engine::Comm, data: &Buffer, dest: u32, tag: u32, mode: Mode) -> engine::Result<()> {
+    without_unwinding(|| comm.send(data, dest, tag, mode))
 }
