@@ -48,7 +48,7 @@ impl Index {
     ) {
         if positions.end - self.start > self.buckets.len() {
             self.buckets.clear();
-            self.buckets.resize((2 * positions.len()).next_power_of_two(), [END; 2]);
+            self.buckets.resize((positions.len() * 3 / 2).next_power_of_two(), [END; 2]);
             self.next.clear();
             (self.start, self.shift) = (positions.start, 64 - self.buckets.len().ilog2());
         }

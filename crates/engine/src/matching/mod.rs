@@ -93,13 +93,14 @@ impl<R, M> Matcher<R, M> {
         }
     }
 
+    /// Kept out of line, so that the loop above stays in registers.
     #[inline(never)]
     fn search(&mut self, message: Key) -> Option<usize> {
         self.find_receive(message)
     }
 
     pub fn take_receive(&mut self, message: Key) -> Option<R> {
-        let place = if self.posted.first_with(message.0).is_some() { 0 } else { self.find_receive(message)? };
+        let place = self.find_receive(message)?;
         self.posted.take(place)
     }
 

@@ -4,6 +4,8 @@
 use super::index::Index;
 
 const SHORT: usize = 16;
+/// So many taken entries may stay, beside a quarter as many as are live, before new memory is touched.
+const SPARE: usize = 256;
 
 struct Entry<T> {
     key: u64,
@@ -73,7 +75,7 @@ impl<T> Queue<T> {
     /// Appends an item, and returns the ticket by which it can be found again.
     #[inline(always)]
     pub fn push(&mut self, key: u64, item: T) -> u64 {
-        if !self.has_room() {
+        if !self.has_room() || self.entries.len() > self.live + self.live / 4 + SPARE {
             self.make_room();
         }
         self.append(key, item)
@@ -238,7 +240,7 @@ impl<T> Queue<T> {
     /// Clears taken entries away, if they are enough to be worth it; otherwise the queue grows.
     #[inline(never)]
     fn make_room(&mut self) {
-        if self.live < self.entries.len() / 4 * 3 {
+        if self.live + self.live / 4 < self.entries.len() {
             self.entries.retain(|entry| entry.item.is_some());
             self.restart();
         }

@@ -85,10 +85,11 @@ impl Core {
 
     /// A rank that only sends must still hear when it is paused. The shortcut has no time for that,
     /// but it runs out of known room at every lap of the ring, and then a send comes here and counts the lap.
+    /// That counts for more than its bytes, since small messages take more room in a queue than in a ring.
     pub(super) fn poll_now_and_then(&mut self, peer: PeerId, len: usize) {
         let is_lap = len < self.links.peer(peer).shortcut;
         self.unpolled +=
-            self.links.shm.as_ref().filter(|_| is_lap).map_or(len + 64, |shm| shm.ring_capacity());
+            self.links.shm.as_ref().filter(|_| is_lap).map_or(len + 64, |shm| 4 * shm.ring_capacity());
         if self.unpolled > UNPOLLED_LIMIT {
             self.poll();
         }
