@@ -112,8 +112,56 @@ static void one_line(int sends) { static long hop; word_hop(sends, shared->drain
 static void two_lines(int sends) { static long hop; word_hop(sends, shared->filled + me, shared->filled + !me, ++hop); }
 
 static void socket_hop(int sends) {
-    while ((sends ? send(connection, buffer, size, 0) : recv(connection, buffer, size, MSG_DONTWAIT)) != size) {}
+    for (long at = 0, moved; at < size; at += moved > 0 ? moved : 0)
+        moved = sends ? send(connection, buffer + at, size - at, MSG_DONTWAIT) : recv(connection, buffer + at, size - at, MSG_DONTWAIT);
 }
+
+/* Both give 64 KiB and take as much, each writing where it has just read. With `own`, what is taken is added to that. */
+static void add(char *to, const char *own, const char *other, long bytes) {
+    for (long at = 0; at < bytes; at += 32)
+        *(__m256d *)(to + at) = *(const __m256d *)(own + at) + *(const __m256d *)(other + at);
+}
+static void swap(const char *given, char *taken, const char *own) {
+    static long round;
+    enum { PIECE = 32 * KIB };
+    char *out = shared->rings[(++round + me) % 2] + KIB, *in = shared->rings[(round + !me) % 2] + KIB;
+    for (long at = 0; at < 2 * PIECE; at += PIECE)
+        memcpy(out + at, given + at, PIECE), post(&shared->filled[me], 2 * round + at / PIECE);
+    for (long at = 0; at < 2 * PIECE; at += PIECE) {
+        await(&shared->filled[!me], 2 * round + at / PIECE);
+        own ? add(taken + at, own + at, in + at, PIECE) : (void)memcpy(taken + at, in + at, PIECE);
+    }
+}
+static void pull(char *to, char *from, long bytes) {
+    if (process_vm_readv(other, &(struct iovec){to, bytes}, 1, &(struct iovec){from, bytes}, 1, 0) != bytes) perror("copy"), exit(1);
+}
+
+/* The collectives write their input first, as a program would. The output follows it in the buffer. */
+static void blocks(int is_pulled) {
+    char *output = buffer + 2 * size;
+    memset(buffer, 1, 2 * size);
+    if (is_pulled) meet(), pull(output + !me * size, buffer + me * size, size), meet();
+    else swap(buffer + !me * size, output + !me * size, NULL);
+    memcpy(output + me * size, buffer + me * size, size);
+}
+static void swapped_blocks(int unused) { blocks(0); }
+static void pulled_blocks(int unused) { blocks(1); }
+
+static void sum(int is_pulled) {
+    char *output = buffer + size;
+    long half = size / 2, mine = me * half, theirs = !me * half;
+    for (long at = 0; at < size; at += 64) *(volatile double *)(buffer + at) = me;
+    if (is_pulled) {
+        meet(), pull(output + mine, buffer + mine, half), add(output + mine, buffer + mine, output + mine, half);
+        meet(), pull(output + theirs, output + theirs, half), meet();
+    }
+    for (long at = 0; at < half && !is_pulled; at += 64 * KIB) {
+        swap(buffer + theirs + at, output + mine + at, buffer + mine + at);
+        swap(output + mine + at, output + theirs + at, NULL);
+    }
+}
+static void swapped_sum(int unused) { sum(0); }
+static void pulled_sum(int unused) { sum(1); }
 
 static void all_to_all(int parity) {
     static long round;
@@ -134,13 +182,15 @@ typedef struct { const char *name; void (*step)(int sends); } Design;
 static const Design copies[] = {DESIGN(halves), DESIGN(shared_ring), DESIGN(shared_ahead), DESIGN(streamed_ahead), DESIGN(streamed_out), DESIGN(streamed_twice), {}},
     words[] = {DESIGN(one_line), DESIGN(two_lines), {}},
     packs[] = {DESIGN(plain_ring), DESIGN(shared_ring), DESIGN(streamed_in), {}},
-    sockets[] = {DESIGN(socket_hop), {}}, exchanges[] = {DESIGN(all_to_all), {}};
+    sockets[] = {DESIGN(socket_hop), {}}, exchanges[] = {DESIGN(all_to_all), {}},
+    pairs[] = {DESIGN(swapped_blocks), DESIGN(pulled_blocks), {}}, sums[] = {DESIGN(swapped_sum), DESIGN(pulled_sum), {}};
 static const struct Case { const char *name; const Design *designs; long size; int spread, processes, steps; } cases[] = {
     {"pingpong-8", words, 8, 1, 2, 20000},
     {"pingpong-32k", copies, 32 * KIB, 1, 2, 1000}, {"pingpong-512k", copies, 512 * KIB, 1, 2, 100},
     {"pingpong-4m", copies, 4 * MIB, 1, 2, 10}, {"pingpong-64m", copies, 64 * MIB, 1, 2, 2},
     {"strided-512k", packs, 512 * KIB, 2, 2, 100}, {"tcp:pingpong-8", sockets, 8, 1, 2, 2000},
-    {"alltoall-1k-16-ranks", exchanges, KIB, 1, CROWD, 100}, {}};
+    {"tcp:pingpong-4m", sockets, 4 * MIB, 1, 2, 10}, {"allreduce-1m", sums, MIB, 1, 2, 50},
+    {"alltoall-64k", pairs, 64 * KIB, 1, 2, 500}, {"alltoall-1k-16-ranks", exchanges, KIB, 1, CROWD, 100}, {}};
 
 static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
 
