@@ -5,6 +5,9 @@ use smallvec::SmallVec;
 
 use crate::Plan;
 
+/// Is shown a part of a message with its offset, and says whether it has taken it.
+pub type Sink<'a> = &'a mut dyn FnMut(usize, &[u8]) -> bool;
+
 /// The messages of one collective operation. Between two ranks they arrive in order.
 ///
 /// Peers `0..size` are the local group; an intercommunicator's remote group follows them. Nothing here
@@ -30,6 +33,11 @@ pub trait Channel {
         self.post(from, into)
     }
 
+    /// As `recv`. Parts that come during the call may be offered to `sink`, and are not stored if it takes them.
+    fn recv_through(&self, from: usize, into: &Buffer, _sink: Sink<'_>) -> Self::Transfer<'_> {
+        self.recv(from, into)
+    }
+
     /// Moves a block that this rank gives to itself. One that does not fit is a truncated message.
     fn copy(&self, data: &Buffer, into: &Buffer);
 }
@@ -42,7 +50,7 @@ pub(crate) async fn exchange<C: Channel>(channel: &C, to: usize, data: &Buffer, 
 }
 
 /// A message so short that it is better sent before its answer has a receive.
-const TINY: usize = 4 << 10;
+pub(crate) const TINY: usize = 4 << 10;
 /// A message so long that it does not leave before its receive is known.
 const LONG: usize = 64 << 10;
 

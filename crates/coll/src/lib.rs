@@ -13,7 +13,7 @@ mod plan;
 mod reduction;
 
 pub use blocks::Blocks;
-pub use channel::Channel;
+pub use channel::{Channel, Sink};
 pub use movement::{
     Neighbours, allgather, alltoall, alltoall_in_place, barrier, bcast, gather, neighbour_exchange, scatter,
 };

@@ -4,7 +4,7 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use os::cache::{copy_in, copy_out, end_streaming, stream};
+use os::cache::{copy_shared, end_streaming, stream};
 use os::{Span, Spans};
 
 use crate::bounds::Bounds;
@@ -166,7 +166,7 @@ impl Buffer {
         // SAFETY: the range is within the buffer, and the caller vouches for `out`.
         unsafe {
             match &self.scattered {
-                None => copy_out(self.base.wrapping_add(offset), out, len),
+                None => copy_shared::<true>(self.base.wrapping_add(offset), out, len),
                 Some(datatype) => self.visit(datatype, offset, len, &mut Pack::new(out)),
             }
         }
@@ -189,7 +189,7 @@ impl Buffer {
         // SAFETY: the range is within the buffer, and the caller vouches for `bytes`.
         unsafe {
             match &self.scattered {
-                None => copy_in(bytes, self.base.wrapping_add(offset), len),
+                None => copy_shared::<false>(bytes, self.base.wrapping_add(offset), len),
                 Some(datatype) => self.visit(datatype, offset, len, &mut Unpack::new(bytes.cast_mut())),
             }
         }

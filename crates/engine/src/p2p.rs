@@ -1,11 +1,12 @@
 //! Sends and receives on a communicator.
 
+use coll::Sink;
 use datatype::Buffer;
 use transport::shm::CELL_PAYLOAD;
 
 use crate::protocol::slots::flag;
 use crate::protocol::{Core, Posting, ROOMY_EAGER_LIMIT, Receipt, SHORT_LIMIT, Sending};
-use crate::{ANY, Comm, Engine, Error, Outcome, RequestId, Result, Status};
+use crate::{ANY, Comm, Engine, Error, Outcome, PeerId, RequestId, Result, Status};
 
 /// How long a blocking receive watches its one ring before it polls everything.
 const RING_WATCH: u32 = 1000;
@@ -214,7 +215,7 @@ impl Engine {
 
     #[inline(always)]
     fn receive_and_wait(&self, call: &'static str, posting: &Posting, buffer: &Buffer) -> Outcome {
-        match self.start_blocking_receive(posting, buffer) {
+        match self.start_blocking_receive(posting, buffer, None) {
             Receipt::Done(status) => Ok(status).into(),
             Receipt::Pending(id) => self.wait_owned(call, id),
         }
@@ -222,23 +223,44 @@ impl Engine {
 
     /// For a receive that is waited for next, and that [`Self::watch_ring`] has failed.
     #[inline(always)]
-    pub(crate) fn start_blocking_receive(&self, posting: &Posting, buffer: &Buffer) -> Receipt {
-        let taken = if buffer.len() > SHORT_LIMIT { self.watch_for_frames(posting, buffer) } else { None };
+    pub(crate) fn start_blocking_receive(
+        &self,
+        posting: &Posting,
+        buffer: &Buffer,
+        sink: Option<Sink<'_>>,
+    ) -> Receipt {
+        let taken =
+            if buffer.len() > SHORT_LIMIT { self.watch_for_frames(posting, buffer, sink) } else { None };
         taken.unwrap_or_else(|| Receipt::Pending(self.start_receive(posting, buffer, flag::BLOCKING)))
     }
 
     /// As `watch_ring`, for a message of several frames. It does not wait while this rank has other work.
     #[inline(never)]
-    fn watch_for_frames(&self, posting: &Posting, buffer: &Buffer) -> Option<Receipt> {
+    fn watch_for_frames(
+        &self,
+        posting: &Posting,
+        buffer: &Buffer,
+        sink: Option<Sink<'_>>,
+    ) -> Option<Receipt> {
         let mut core = self.core.try_biased()?;
         let ring = core.links.known(posting.peer)?.inbound?;
         core.may_skip_queues(posting).then_some(())?;
-        let may_wait =
-            core.expects_long(buffer) && core.is_at_rest() && !self.job().crowded && !self.core.is_shared();
-        let patience = if may_wait { RING_WATCH } else { 0 };
-        core.try_next_frames(ring, posting, buffer, |core| {
-            core.await_frame(ring, posting.peer, patience, || self.core.is_wanted())
+        let may_wait = core.expects_long(buffer) && core.is_at_rest() && !self.core.is_shared();
+        core.try_next_frames(ring, posting, buffer, sink, |core| {
+            if may_wait {
+                self.await_frame(core, ring, posting.peer);
+            }
         })
+    }
+
+    /// Waits a moment for a frame from one peer, and keeps the lock.
+    #[inline(always)]
+    fn await_frame(&self, core: &mut Core, ring: usize, peer: PeerId) {
+        if self.job().crowded {
+            self.await_frame_in_crowd(core, Some(peer), |core| core.has_frame(ring).then_some(ring));
+        } else {
+            core.await_frame(ring, peer, RING_WATCH, || self.core.is_wanted());
+        }
     }
 
     /// For a blocking receive: takes a small message straight from its ring, if it comes soon.
@@ -252,18 +274,14 @@ impl Engine {
         let mut core = self.core.try_biased()?;
         let may_wait = may_wait
             && !core.expects_long(buffer)
-            && (!self.core.is_shared() || self.may_keep_lock(&mut core));
+            && (!self.core.is_shared() || self.start_biased_turn(&mut core));
         if posting.peer == ANY {
             return self.watch_all_rings(&mut core, posting, buffer, may_wait);
         }
         let ring = core.links.known(posting.peer)?.inbound?;
         core.may_skip_queues(posting).then_some(())?;
-        if may_wait && self.job().crowded {
-            self.await_frame_in_crowd(&mut core, Some(posting.peer), |core| {
-                core.has_frame(ring).then_some(ring)
-            });
-        } else if may_wait {
-            core.await_frame(ring, posting.peer, RING_WATCH, || self.core.is_wanted());
+        if may_wait {
+            self.await_frame(&mut core, ring, posting.peer);
         }
         core.try_next_frame(ring, posting, buffer)
     }

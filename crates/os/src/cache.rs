@@ -1,6 +1,7 @@
 //! Hints to the cache, and copies for memory that another core writes or reads.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 pub const LINE: usize = 64;
 /// How far ahead a long copy asks for lines. The processor's own prefetcher stops at the end of each page.
@@ -84,32 +85,17 @@ pub fn fetch_line(address: *const u8) {
     let _ = address;
 }
 
-/// Copies into memory that another core has read, and is about to read again.
+/// Copies into memory that another core is about to read or, without `OUT`, from memory that it has just written.
 ///
 /// # Safety
 /// As for `copy_nonoverlapping`.
 #[inline(always)]
-pub unsafe fn copy_out(from: *const u8, to: *mut u8, len: usize) {
+pub unsafe fn copy_shared<const OUT: bool>(from: *const u8, to: *mut u8, len: usize) {
+    let lengths = if OUT { WRITTEN_AHEAD } else { READ_AHEAD };
     // SAFETY: passed on to the caller.
     unsafe {
-        if WRITTEN_AHEAD.contains(&len) {
-            by_lines::<true>(from, to, len)
-        } else {
-            to.copy_from_nonoverlapping(from, len)
-        }
-    }
-}
-
-/// Copies from memory that another core has just written.
-///
-/// # Safety
-/// As for `copy_nonoverlapping`.
-#[inline(always)]
-pub unsafe fn copy_in(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: passed on to the caller.
-    unsafe {
-        if READ_AHEAD.contains(&len) {
-            by_lines::<false>(from, to, len)
+        if lengths.contains(&len) {
+            by_lines::<OUT>(from, to, len)
         } else {
             to.copy_from_nonoverlapping(from, len)
         }
@@ -123,6 +109,11 @@ pub unsafe fn copy_in(from: *const u8, to: *mut u8, len: usize) {
 /// As for `copy_nonoverlapping`, and `len` is at least [`AHEAD`].
 #[inline(never)]
 unsafe fn by_lines<const OUT: bool>(from: *const u8, to: *mut u8, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("ermsb") && is_x86_feature_detected!("avx2") {
+        // SAFETY: passed on to the caller, and the processor has the instructions.
+        return unsafe { by_wide_lines(from, to, len) };
+    }
     // SAFETY: each offset given is at least a line short of `len`.
     let copy = |at: usize| unsafe { to.add(at).copy_from_nonoverlapping(from.add(at), LINE) };
     let (mut at, last) = (to.addr().wrapping_neg() % LINE, len - LINE);
@@ -140,6 +131,49 @@ unsafe fn by_lines<const OUT: bool>(from: *const u8, to: *mut u8, len: usize) {
         at += LINE;
     }
     copy(last);
+}
+
+/// For processors that have fast string moves, which also look ahead well by themselves. Those moves are used only
+/// on Intel's: AMD's run them several times slower at certain distances between the buffers.
+///
+/// # Safety
+/// As for [`by_lines`].
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+unsafe fn by_wide_lines(from: *const u8, to: *mut u8, len: usize) {
+    if is_intel() {
+        // SAFETY: passed on to the caller.
+        return unsafe { to.copy_from_nonoverlapping(from, len) };
+    }
+    // SAFETY: each offset given is at least a line short of `len`.
+    let copy = |at: usize| unsafe {
+        to.add(at).copy_from_nonoverlapping(from.add(at), LINE);
+        // Keeps the loop from becoming a call.
+        std::arch::asm!("", options(nostack, preserves_flags));
+    };
+    copy(0);
+    (to.addr().wrapping_neg() % LINE..len - LINE).step_by(LINE).for_each(copy);
+    copy(len - LINE);
+}
+
+/// Makers' processors differ in ways that no feature flag shows.
+pub fn is_intel() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    static IS_INTEL: LazyLock<bool> =
+        LazyLock::new(|| std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Genu");
+    #[cfg(not(target_arch = "x86_64"))]
+    static IS_INTEL: &bool = &false;
+    *IS_INTEL
+}
+
+/// The size of the last-level cache, or that of a small one if the kernel does not say.
+pub fn last_level_size() -> usize {
+    static SIZE: LazyLock<usize> = LazyLock::new(|| {
+        let text =
+            std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").unwrap_or_default();
+        text.trim().trim_end_matches('K').parse().unwrap_or(8 << 10) << 10
+    });
+    *SIZE
 }
 
 /// Copies with stores that go past the caches, and so fetch none of the lines that they replace.
@@ -212,7 +246,7 @@ mod tests {
         let source: Vec<u8> = (0..70_000u32).map(|at| (at % 251 + 1) as u8).collect();
         for edge in [READ_AHEAD.start, WRITTEN_AHEAD.start, READ_AHEAD.end] {
             for (len, to) in (edge - 2..edge + LINE + 2).zip((0..LINE + 3).cycle().step_by(5)) {
-                for copy in [copy_in, copy_out] {
+                for copy in [copy_shared::<false>, copy_shared::<true>] {
                     let mut target = vec![0; len + 3 * LINE];
                     // SAFETY: both have room, and are apart.
                     unsafe { copy(source[len % 7..].as_ptr(), target[to..].as_mut_ptr(), len) };

@@ -1,6 +1,7 @@
 //! Bytes between ranks. A transport knows nothing of MPI: it carries ordered frames, and moves
 //! large buffers without staging them.
 
+pub mod contest;
 pub mod network;
 pub mod shm;
 

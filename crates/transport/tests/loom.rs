@@ -1,12 +1,16 @@
-//! Checks the shared-memory ring, in every interleaving that loom can find.
+//! Checks the shared-memory ring and chunks, in every interleaving that loom can find.
 
+#[allow(dead_code)]
+#[path = "../src/shm/chunk.rs"]
+mod chunk;
 #[allow(dead_code)]
 #[path = "../src/shm/ring.rs"]
 mod ring;
 
+use chunk::{Reader, Warmth};
 use loom::cell::UnsafeCell;
 use loom::sync::Arc;
-use loom::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use loom::sync::atomic::{self, AtomicU32, AtomicU64, Ordering};
 use loom::thread;
 use ring::{CELL, Consumer, MARK, Memory, Producer, footprint};
 
@@ -109,4 +113,26 @@ fn a_full_ring_is_not_overwritten_and_old_payload_is_no_frame() {
 #[test]
 fn a_lap_that_fills_the_ring_wraps() {
     check(&[2, 2, 2, 1, 1, 1, 2], 4);
+}
+
+#[test]
+fn a_chunk_has_one_writer_and_only_after_its_reader_is_done() {
+    loom::model(|| {
+        let shared = Arc::new((Reader::default(), UnsafeCell::new(0)));
+        assert_eq!(shared.0.claim(0, 1, Warmth::Cold), Some(Warmth::Cold));
+        let try_write = |shared: &(Reader, UnsafeCell<usize>), from, least| {
+            // SAFETY: loom checks the access.
+            shared.0.claim(from, 0, least).inspect(|_| shared.1.with_mut(|bytes| unsafe { *bytes = from }))
+        };
+        let rival = thread::spawn({
+            let shared = shared.clone();
+            move || try_write(&shared, 2, Warmth::Cold)
+        });
+        // SAFETY: as above.
+        assert_eq!(shared.1.with(|bytes| unsafe { *bytes }), 0);
+        shared.0.release(1);
+        let claims = [try_write(&shared, 1, Warmth::Warm), rival.join().unwrap()];
+        assert!([[Some(Warmth::Warm), None], [None, Some(Warmth::Cold)]].contains(&claims), "{claims:?}");
+        assert!(shared.0.is_unread(if claims[0].is_some() { 1 } else { 2 }, 0));
+    });
 }

@@ -23,13 +23,16 @@ int main(void) {
         check_filled(data, SIZE, 0);
         signal_file("pulled");
     }
-    /* The receive is posted before the send, after it, and with another message between. */
-    for (int round = 0; round < 3; round++) {
-        int other = 0;
+    /* The receive is posted before the send, after it, and with another message between, short or long. */
+    static const int between[] = {0, 0, 4, 200, 5000, 16000};
+    static char other[16000];
+    for (int round = 0; round < LENGTH(between); round++) {
+        /* The sender gets back the buffers that it has lent. */
+        for (int swap = 0; swap < 4; swap++) MPI_Sendrecv_replace(other, 1000, MPI_BYTE, !rank, 8, !rank, 8, WORLD, MPI_STATUS_IGNORE);
         if (rank == 0) {
             data = filled(SIZE, 10 + round);
             if (round != 1) await_file("posted");
-            if (round == 2) MPI_Send(&other, 1, MPI_INT, 1, 9, WORLD);
+            if (between[round]) MPI_Send(other, between[round], MPI_BYTE, 1, 9, WORLD);
             MPI_Send(data, SIZE, MPI_BYTE, 1, round, WORLD);
             signal_file("pushed");
         } else {
@@ -39,7 +42,7 @@ int main(void) {
             await_file("pushed");
             MPI_Wait(&request, MPI_STATUS_IGNORE);
             check_filled(data, SIZE, 10 + round);
-            if (round == 2) MPI_Recv(&other, 1, MPI_INT, 0, 9, WORLD, MPI_STATUS_IGNORE);
+            if (between[round]) MPI_Recv(other, between[round], MPI_BYTE, 0, 9, WORLD, MPI_STATUS_IGNORE);
         }
     }
     MPI_Finalize();

@@ -11,19 +11,26 @@ use crate::movement::collect;
 use crate::plan::{Halving, Part};
 use crate::{Channel, Plan};
 
-/// Among this many ranks of one host, a piece of this size goes through shared memory with no handshake,
-/// and stays in the caches.
-const HANDFUL: usize = 5;
-const SMALL_PIECE: usize = 64 << 10;
+/// Among up to this many ranks of one host, small pieces go through shared memory with no handshake, and are
+/// merged from there.
+const SEVERAL: usize = 9;
 /// Up to this many ranks of one host send their operands straight to the rank that combines them.
 const FEW: usize = 16;
 
-fn is_direct(plan: &Plan) -> bool {
+pub(super) fn is_direct(plan: &Plan) -> bool {
     plan.one_host && plan.size <= FEW
 }
 
-fn elements_in_piece(data: &Elements) -> usize {
-    (PIECE / data.datatype().size()).max(1)
+fn piece_size(plan: &Plan) -> usize {
+    match plan.size {
+        ..=5 if plan.one_host => 64 << 10,
+        ..=SEVERAL if plan.one_host => 48 << 10,
+        _ => PIECE,
+    }
+}
+
+fn elements_in(bytes: usize, data: &Elements) -> usize {
+    (bytes / data.datatype().size()).max(1)
 }
 
 /// Piece `index` of `range`. It is empty beyond the end.
@@ -44,7 +51,7 @@ struct Direct<'a, F> {
 impl<'a, F: Fn(usize) -> Range<usize>> Direct<'a, F> {
     fn new(plan: &Plan, operands: &'a Operands, room: &'a mut Room, share: F) -> Self {
         let longest = (0..plan.size).map(|rank| share(rank).len()).max().unwrap_or(0);
-        let bytes = if plan.size <= HANDFUL && !plan.crowded { SMALL_PIECE } else { PIECE };
+        let bytes = piece_size(plan);
         // Two divisions are much of a short reduction's time.
         let size = operands.input.datatype().size();
         let piece = if longest * size <= bytes { longest } else { (bytes / size).max(1) };
@@ -80,7 +87,7 @@ fn evenly(count: usize, size: usize) -> impl Fn(usize) -> Range<usize> {
 async fn halve<'a, C: Channel>(channel: &'a C, operands: &Operands, work: &Elements) -> &'a Halving {
     let Operands { input, op, .. } = operands;
     let halving = channel.plan().tree_for(op, input).halving();
-    let (count, piece) = (input.count(), elements_in_piece(input).min(input.count()));
+    let (count, piece) = (input.count(), elements_in(PIECE, input).min(input.count()));
     let scratch = Scratch::new(piece, input.datatype());
     let mut window = Window::new(channel);
     let mut near = input;
@@ -166,9 +173,9 @@ pub(super) async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
 
 pub(super) async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: usize) {
     let (plan, count) = (channel.plan(), operands.input.count());
-    if plan.prefers_flat() {
-        // No core is idle, so the fewest copies win.
-        let piece = elements_in_piece(&operands.input);
+    // Of two ranks, one packs while the other merges. In a crowd no core is idle, so the fewest copies win.
+    if (plan.one_host && plan.size == 2) || (plan.prefers_flat() && plan.size > SEVERAL) {
+        let piece = elements_in(piece_size(plan), &operands.input);
         for range in (0..count.div_ceil(piece)).map(|index| piece_of(0..count, index, piece)) {
             let output = operands.output.part(if plan.rank == root { range.clone() } else { 0..0 });
             let piece = Operands { input: operands.input.part(range), output, op: operands.op.clone() };

@@ -14,6 +14,7 @@ use smallvec::{SmallVec, smallvec};
 
 pub use scan::{exscan, scan};
 
+use crate::channel::TINY;
 use crate::movement::{bcast_in_island, scatter};
 use crate::{Blocks, Channel, Plan};
 
@@ -67,7 +68,11 @@ impl Shares {
 /// Whether the extra rounds that split the work among the ranks would cost more than they save.
 #[inline]
 fn is_short(plan: &Plan, input: &Elements) -> bool {
-    let limit = if plan.crowded { PIECE } else { 8 << 10 };
+    let limit = match (plan.crowded, long::is_direct(plan)) {
+        (false, _) => 8 << 10,
+        (true, true) => 64 << 10,
+        (true, false) => PIECE,
+    };
     input.size() <= limit || input.count() == 1
 }
 
@@ -75,6 +80,25 @@ fn is_short(plan: &Plan, input: &Elements) -> bool {
 #[inline]
 fn merge(op: &Op, near: &Elements, far: &Elements, far_is_left: bool, out: &Elements) {
     if far_is_left { op.combine(far, near, out) } else { op.combine(near, far, out) }
+}
+
+/// As `merge`, with the far operand from a rank. A long one goes to `far` only if it cannot be merged as it comes.
+async fn merge_from<C: Channel>(
+    channel: &C,
+    from: usize,
+    (op, near, out): (&Op, &Elements, &Elements),
+    far: &Elements,
+    far_is_left: bool,
+) {
+    let Some(mut merger) = (far.size() > TINY).then(|| op.merger(near, far_is_left, out)).flatten() else {
+        channel.recv(from, &far.buffer()).await;
+        return merge(op, near, far, far_is_left, out);
+    };
+    let receiving =
+        channel.recv_through(from, &far.buffer(), &mut |offset, bytes| merger.take(offset, bytes));
+    let rest = merger.elements_done()..far.count();
+    receiving.await;
+    merge(op, &near.part(rest.clone()), &far.part(rest.clone()), far_is_left, &out.part(rest));
 }
 
 /// Makes `into` hold `value`, unless it is the same memory.

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use datatype::{Elements, Op, Room};
+use smallvec::SmallVec;
 
-use super::{Operands, merge, settle};
+use super::{Operands, merge, merge_from, settle};
 use crate::Channel;
 use crate::channel::Window;
 use crate::plan::{Fork, Tree};
@@ -19,6 +20,16 @@ pub(super) fn fold_depth(leaves: usize) -> usize {
     leaves.ilog2() as usize + 1
 }
 
+/// Where one side of a node is, while [`fold`] works.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Value {
+    /// This rank's own is used where it lies.
+    Mine,
+    /// Still to be received from this rank, which is put off until it can be merged as it comes.
+    Due(usize),
+    Stacked,
+}
+
 /// Evaluates the node `places` of one host here, from `mine` and a message from each other rank under it.
 pub(super) async fn fold<C: Channel>(
     channel: &C,
@@ -28,24 +39,33 @@ pub(super) async fn fold<C: Channel>(
     stack: &Elements,
 ) {
     let slot = |depth: usize| stack.part(depth * mine.count()..(depth + 1) * mine.count());
-    // This rank's own value is used where it lies, so this is the depth that has no copy in its slot.
-    let mut mine_at = None;
-    let mut depth = 0;
+    let mut values = SmallVec::<[Value; 8]>::new();
     for (leaf, place) in places.clone().enumerate() {
-        if place == tree.place {
-            mine_at = Some(depth);
-        } else {
-            channel.recv(tree.rank_at(place), &slot(depth).buffer()).await;
-        }
+        let mut right = if place == tree.place { Value::Mine } else { Value::Due(tree.rank_at(place)) };
         let last = place + 1 == places.end;
-        for _ in 0..if last { depth } else { leaf.trailing_ones() as usize } {
-            let value = |depth| if mine_at == Some(depth) { mine.clone() } else { slot(depth) };
-            let out = if last && depth == 1 { output.clone() } else { slot(depth - 1) };
-            op.combine(&value(depth - 1), &value(depth), &out);
-            depth -= 1;
-            mine_at = mine_at.filter(|&at| at < depth);
+        for _ in 0..if last { values.len() } else { leaf.trailing_ones() as usize } {
+            let (mut left, depth) = (values.pop().expect("a node has a left side"), values.len());
+            if let (Value::Due(from), Value::Due(_)) = (left, right) {
+                channel.recv(from, &slot(depth).buffer()).await;
+                left = Value::Stacked;
+            }
+            let at = |value, depth| if value == Value::Mine { mine.clone() } else { slot(depth) };
+            let (on_left, on_right) = (at(left, depth), at(right, depth + 1));
+            let out = if last && depth == 0 { output.clone() } else { slot(depth) };
+            let due = match (left, right) {
+                (Value::Due(from), _) => Some((from, &on_right, &on_left, true)),
+                (_, Value::Due(from)) => Some((from, &on_left, &on_right, false)),
+                _ => None,
+            };
+            match due {
+                Some((from, near, far, far_is_left)) => {
+                    merge_from(channel, from, (op, near, &out), far, far_is_left).await
+                }
+                None => op.combine(&on_left, &on_right, &out),
+            }
+            right = Value::Stacked;
         }
-        depth += 1;
+        values.push(right);
     }
 }
 
@@ -54,8 +74,8 @@ async fn climb<C: Channel>(channel: &C, tree: &Tree, forks: &[Fork], operands: &
     let mut room = Room::new();
     let (far, mut near) = (room.like(&operands.input), &operands.input);
     for fork in forks {
-        channel.recv(tree.rank_at(fork.far.start), &far.buffer()).await;
-        merge(&operands.op, near, &far, fork.far_is_left(), &operands.output);
+        let terms = (&operands.op, near, &operands.output);
+        merge_from(channel, tree.rank_at(fork.far.start), terms, &far, fork.far_is_left()).await;
         near = &operands.output;
     }
 }

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use campion_coll::{Channel, Plan};
+use campion_coll::{Channel, Plan, Sink};
 use datatype::Buffer;
 use proptest::prelude::*;
 
@@ -157,6 +157,22 @@ impl Channel for Port<'_> {
 
     fn post(&self, from: usize, into: &Buffer) -> Transfer {
         self.start(from, into, false)
+    }
+
+    /// Of a message that is there, a part is shown to the sink, and is then spoilt where it was stored.
+    fn recv_through(&self, from: usize, into: &Buffer, sink: Sink<'_>) -> Transfer {
+        const FRAME: usize = 2048;
+        let transfer = self.post(from, into);
+        let shown = if transfer.done.get().is_some() { into.len().min((1 + self.id) * FRAME) } else { 0 };
+        for offset in (0..shown).step_by(FRAME) {
+            let mut bytes = vec![0; FRAME.min(into.len() - offset)];
+            into.pack(offset, &mut bytes);
+            into.unpack(offset, &vec![0xee; bytes.len()]);
+            if !sink(offset, &bytes) {
+                into.unpack(offset, &bytes);
+            }
+        }
+        transfer
     }
 
     fn copy(&self, data: &Buffer, into: &Buffer) {

@@ -93,6 +93,14 @@ fn vectors_of_several_pieces() {
 }
 
 #[test]
+fn crowds_merge_long_vectors_as_they_come() {
+    for size in [2, 3, 5, 6, 9, 10] {
+        let case = Case { count: 20_003, operation: Operation::Sum, in_place: size % 2 == 0, gaps: false };
+        check_the_three_reductions(&Job { crowded: true, ..Job::blocked(size, size) }, &case, size - 1, true);
+    }
+}
+
+#[test]
 fn lopsided_trees() {
     for (size, count) in [(129, 3), (131, 3), (129, 1025)] {
         let case = Case { count, operation: Operation::Hash, in_place: false, gaps: false };

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::ControlFlow::{self, Continue};
 
-use os::cache::{copy_in, copy_out};
+use os::cache::copy_shared;
 
 use super::walk::{Visitor, step};
 
@@ -56,8 +56,7 @@ impl<const PACK: bool> Copier<PACK> {
                         fixed::<$half>(from.add(len - $half), to.add(len - $half));
                     }),)*
                     ..LONG_RUN => self.each(addresses, len, |from, to| to.copy_from(from, len)),
-                    _ if PACK => self.each(addresses, len, |from, to| copy_out(from, to, len)),
-                    _ => self.each(addresses, len, |from, to| copy_in(from, to, len)),
+                    _ => self.each(addresses, len, |from, to| copy_shared::<PACK>(from, to, len)),
                 }
             };
         }

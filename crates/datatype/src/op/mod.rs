@@ -1,6 +1,7 @@
 //! Reduction operations.
 
 mod kernel;
+mod merger;
 mod wide;
 
 use std::fmt;
@@ -191,20 +192,24 @@ impl Op {
     /// `out = left op right`, where `out` may be either of the others.
     #[inline]
     pub fn combine(&self, left: &Elements, right: &Elements, out: &Elements) {
-        let datatype = out.datatype();
-        let is_alike = |other: &Elements| other.datatype().0 == datatype.0 && other.count() == out.count();
-        if let (Some(operator), Some(primitive)) = (self.operator(), datatype.as_predefined())
-            && self.is_commutative()
-            && datatype.is_contiguous()
-            && is_alike(left)
-            && is_alike(right)
-            && out.count() > 0
-            && let Some(kernel) = kernel::select(operator, primitive)
-        {
+        match self.on_runs([left, right], out) {
             // SAFETY: each is one run of this many bytes, from its base on.
-            return unsafe { kernel(left.base(), right.base(), out.base(), out.size()) };
+            Some(kernel) => unsafe { kernel(left.base(), right.base(), out.base(), out.size()) },
+            None => self.combine_any(left, right, out),
         }
-        self.combine_any(left, right, out);
+    }
+
+    /// The kernel, if `out` is an array of a predefined type with no gaps, and the `inputs` are like it.
+    #[inline(always)]
+    fn on_runs<const N: usize>(&self, inputs: [&Elements; N], out: &Elements) -> Option<kernel::Kernel> {
+        let datatype = out.datatype();
+        let (operator, primitive) = (self.operator()?, datatype.as_predefined()?);
+        let is_alike = |other: &Elements| other.datatype().0 == datatype.0 && other.count() == out.count();
+        (self.is_commutative()
+            && datatype.is_contiguous()
+            && inputs.into_iter().all(is_alike)
+            && out.count() > 0)
+            .then(|| kernel::select(operator, primitive))?
     }
 
     #[inline(never)]

@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use coll::{Channel, Plan};
+use coll::{Channel, Plan, Sink};
 use datatype::Buffer;
 use transport::shm::CELL_PAYLOAD;
 
@@ -122,14 +122,20 @@ impl<'a> Link<'a> {
     }
 
     #[inline(never)]
-    fn start_receive(&self, from: usize, into: &Buffer, awaited_next: bool) -> Transfer<'_> {
+    fn start_receive(
+        &self,
+        from: usize,
+        into: &Buffer,
+        awaited_next: bool,
+        sink: Option<Sink<'_>>,
+    ) -> Transfer<'_> {
         let ((comm, rank, tag), engine) = (self.route(from), self.comm.engine());
         let posting = comm.posting(COLLECTIVE, rank, tag);
         let least = if self.exact.get() { into.len().try_into().unwrap_or(u32::MAX) } else { 0 };
         let may_wait = self.blocked.get().is_some();
         let receipt = match awaited_next.then(|| engine.look_in_ring(&posting, into, may_wait)) {
             Some(Some(status)) => Receipt::Done(status),
-            Some(None) if may_wait => engine.start_blocking_receive(&posting, into),
+            Some(None) if may_wait => engine.start_blocking_receive(&posting, into, sink),
             _ => Receipt::Pending(engine.start_receive(&posting, into, self.flags())),
         };
         let request = match receipt {
@@ -200,12 +206,17 @@ impl Channel for Link<'_> {
 
     #[inline]
     fn post(&self, from: usize, into: &Buffer) -> Transfer<'_> {
-        self.start_receive(from, into, false)
+        self.start_receive(from, into, false, None)
     }
 
     #[inline]
     fn recv(&self, from: usize, into: &Buffer) -> Transfer<'_> {
-        self.start_receive(from, into, true)
+        self.start_receive(from, into, true, None)
+    }
+
+    #[inline]
+    fn recv_through(&self, from: usize, into: &Buffer, sink: Sink<'_>) -> Transfer<'_> {
+        self.start_receive(from, into, true, Some(sink))
     }
 
     #[inline]

@@ -10,7 +10,7 @@ use transport::shm::Words;
 
 use super::contexts::COLLECTIVE;
 use super::slots::{Phase, Token, Work, flag};
-use super::wire::{Frame, Kind};
+use super::wire::{Frame, HEADER, Kind};
 use super::{Core, PeerId, RequestId, Route};
 use crate::ANY;
 use crate::matching::Key;
@@ -147,7 +147,10 @@ fn keeps_looking(frame: &[u8], advert: &Words, offer: &mut Option<Token>) -> boo
     let accepted = |context: u32, tag: u32| {
         u64::from(context) == advert[CONTEXT] && [tag, ANY].contains(&(advert[TAG] as u32))
     };
-    match Frame::parse(frame) {
+    // What a replay shows of a long frame always includes its envelope.
+    let (mut header, len) = ([0; HEADER], frame.len().min(HEADER));
+    header[..len].copy_from_slice(&frame[..len]);
+    match Frame::parse(&header) {
         Some(Frame::Short([context, _, tag], _)) => !accepted(context, tag),
         Some(Frame::Long(kind @ (Kind::Eager | Kind::Offer | Kind::Poison | Kind::Proposal), header, _))
             if header.derived == 0 && accepted(header.context, header.tag) =>

@@ -9,6 +9,7 @@ use std::ops::Range;
 use os::remote_memory::{self, Direction};
 use os::{Spans, window};
 use smallvec::SmallVec;
+use transport::contest::{Run, Way};
 use transport::network::SPAN_LIMIT;
 use transport::shm::{ADVERTS, CURSORS, End, PIECE_LIMIT};
 
@@ -21,19 +22,20 @@ use super::{Core, Message, PeerId, RequestId, Route};
 
 /// So many of a message's first bytes can be read before it is received.
 pub const HEAD_LIMIT: usize = 256;
-/// Up to here, two ranks that are both free do better with frames than with single copy, wherever their cores
-/// are. Two that are both busy do better to copy their own messages than to share them.
+/// Up to here, two ranks that are both busy do better to copy their own messages than to share them.
 const SHORT_TRANSFER: usize = 2 << 20;
-/// Two such messages that cross fit the caches, and would not with the rings beside them.
-const CROSSING_IN_CACHE: Range<usize> = (256 << 10) + 1..UNCACHEABLE;
-/// A buffer this long, with its source, is past the caches of most cores before it is full.
-pub const UNCACHEABLE: usize = 4 << 20;
+/// From here on they share all the same, if one of them may have a core to itself and the other not.
+const WORTH_SPREADING: usize = 256 << 10;
+/// A shorter buffer, with its source, fits the last-level cache of most cores.
+const UNCACHEABLE: usize = 4 << 20;
 const PIECE_SIZES: Range<usize> = 16 << 10..512 << 10;
+/// By the number in an offer's header.
+const WAYS: [Option<Way>; 3] = [None, Some(Way::Direct), Some(Way::Staged)];
 
 pub struct Offer {
     cursor: u64,
     blocking: bool,
-    favours_frames: bool,
+    way: Option<Way>,
     access: usize,
     /// Where the bytes are, then the head.
     pub body: Vec<u8>,
@@ -42,16 +44,14 @@ pub struct Offer {
 impl Offer {
     pub fn new(header: &Header, body: &[u8]) -> Box<Self> {
         let access = usize::from(header.access).min(body.len());
-        let (blocking, favours_frames) = (header.blocking != 0, header.favours_frames != 0);
-        Box::new(Self { cursor: header.offset, blocking, favours_frames, access, body: body.to_vec() })
-    }
-
-    /// Whether `len` bytes go faster in frames, between two ranks that wait for them.
-    fn suits_frames(&self, len: usize, is_one_way: bool) -> bool {
-        match is_one_way {
-            true => self.favours_frames || len <= SHORT_TRANSFER,
-            false => self.favours_frames && !CROSSING_IN_CACHE.contains(&len),
-        }
+        let way = WAYS.get(usize::from(header.way)).copied().flatten();
+        Box::new(Self {
+            cursor: header.offset,
+            blocking: header.blocking != 0,
+            way,
+            access,
+            body: body.to_vec(),
+        })
     }
 }
 
@@ -62,7 +62,10 @@ pub struct Transfer {
     /// The serial number and index of the sender's cursor; 0 if the receiver copies alone.
     pub cursor: u64,
     pieces_taken: usize,
-    favours_frames: bool,
+    /// The way that a send asks for.
+    way: Option<Way>,
+    /// For a receive that either way could serve.
+    run: Option<Run>,
     /// The bytes that the receiver takes, and those that the sender has.
     len: usize,
     offered: usize,
@@ -106,18 +109,23 @@ impl Copy {
 }
 
 impl Core {
+    /// Whether a receive's first bytes will have left the caches before it is full.
+    pub(super) fn is_uncacheable(&self, len: usize) -> bool {
+        len >= UNCACHEABLE && len >= os::cache::last_level_size() / self.links.locals.len()
+    }
+
     pub(super) fn prepare_offer(&mut self, id: RequestId) {
         let (peer, mut transfer) = (self.slots[id].peer, Box::<Transfer>::default());
         match (self.slots[id].buffer.spans(SPAN_LIMIT), self.links.peer(peer).route) {
-            (Some(spans), Route::Shm(_))
+            (Some(spans), Route::Shm(other))
                 if self.links.shm.as_ref().is_some_and(|shm| shm.allows_single_copy()) =>
             {
                 (transfer.access, transfer.cursor) = (encode_spans(&spans).collect(), self.take_cursor());
                 transfer.local = spans;
-                let slot = &self.slots[id];
-                let sender = self.links.peer(peer).sender.as_mut().filter(|_| slot.has(flag::BLOCKING));
-                transfer.favours_frames =
-                    sender.is_some_and(|sender| sender.favours_frames(slot.buffer.len()));
+                // The lower rank of a pair leads.
+                if self.links.shm.as_ref().is_some_and(|shm| shm.me() < other) {
+                    transfer.way = self.links.peer(peer).contest.way_back(self.slots[id].buffer.len());
+                }
                 if transfer.cursor != 0 {
                     self.note_offer(id);
                 }
@@ -155,7 +163,7 @@ impl Core {
         let mut header = Header::with_envelope(kind, &slot.envelope);
         (header.send, header.offset, header.len) = (self.slots.token(id), cursor, slot.buffer.len() as u64);
         (header.access, header.blocking) = (access.len() as u16, slot.has(flag::BLOCKING).into());
-        header.favours_frames = slot.transfer.as_ref().is_some_and(|it| it.favours_frames).into();
+        header.way = slot.transfer.as_ref().and_then(|it| it.way).map_or(0, |way| way as u8 + 1);
         (header, access)
     }
 
@@ -204,17 +212,22 @@ impl Core {
             return self.run_network_errands();
         }
 
-        // Two cores win only if both are free. A rank that has offers of its own out has a busy peer.
+        let local = local.filter(|_| sender_has_begun || self.links.single_copy_pid(peer).is_some());
         let has_cores = !self.job.crowded || self.has_core_for_each_awake();
-        let are_free = self.bulk.free_cursors.len() == self.bulk.cursors_made as usize && has_cores;
-        let frames_are_faster =
-            is_blocked && offer.blocking && has_cores && offer.suits_frames(len, are_free);
-        if is_blocked && !are_free && len <= SHORT_TRANSFER {
+        // A rank that has offers of its own out has a busy peer.
+        let is_sending = self.bulk.cursors_made as usize > self.bulk.free_cursors.len();
+        if is_blocked
+            && (is_sending || !has_cores)
+            && len <= SHORT_TRANSFER
+            && !(len >= WORTH_SPREADING && self.is_unevenly_crowded())
+        {
             transfer.cursor = 0;
         }
-        match local.filter(|_| {
-            sender_has_begun || (!frames_are_faster && self.links.single_copy_pid(peer).is_some())
-        }) {
+        // Frames need both ranks to stay, each on a core.
+        if is_blocked && offer.blocking && has_cores && local.is_some() && !sender_has_begun {
+            transfer.run = Some(self.links.peer(peer).contest.start(len, is_sending, offer.way));
+        }
+        match local.filter(|_| transfer.run.is_none_or(|run| run.way == Way::Direct)) {
             Some(local) => {
                 let token = self.slots.token(id);
                 if transfer.cursor != 0 && !sender_has_begun {
@@ -230,7 +243,10 @@ impl Core {
                 self.rouse_watcher();
                 self.decline_rest(id, send, offered);
             }
-            None => self.ask_for_all(id, send, offered),
+            None => {
+                self.slots[id].transfer = transfer.run.is_some().then(|| Box::new(transfer));
+                self.ask_for_all(id, send, offered);
+            }
         }
     }
 
@@ -242,11 +258,9 @@ impl Core {
 
     fn ask(&mut self, id: RequestId, send: Token, bytes: Range<usize>) {
         if !bytes.is_empty() {
-            self.tell(
-                self.slots[id].peer,
-                Header::about(Kind::Ask, send, self.slots.token(id), bytes).bytes(),
-                None,
-            );
+            let (peer, token) = (self.slots[id].peer, self.slots.token(id));
+            self.links.peer(peer).last_asked = token;
+            self.tell(peer, Header::about(Kind::Ask, send, token, bytes).bytes(), None);
         }
     }
 
@@ -391,6 +405,9 @@ impl Core {
             && transfer.cursor != 0
         {
             self.bulk.free_cursors.push(std::mem::take(&mut transfer.cursor) as u32);
+        }
+        if let Some(run) = slot.transfer.as_ref().and_then(|it| it.run).filter(|_| slot.remaining == 0) {
+            self.links.peer(slot.peer).contest.finish(run);
         }
         if slot.has(flag::EXPOSED) {
             slot.flags &= !flag::EXPOSED;

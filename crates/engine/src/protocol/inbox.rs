@@ -2,7 +2,7 @@
 
 use transport::network::Event;
 
-use super::bulk::{Offer, UNCACHEABLE};
+use super::bulk::Offer;
 use super::contexts::COLLECTIVE;
 use super::outbox::Stream;
 use super::receive::Body;
@@ -155,10 +155,10 @@ impl Core {
             }
             (Kind::Data, _, Some(id)) => {
                 let buffer = &self.slots[id].buffer;
-                if buffer.len() < UNCACHEABLE {
-                    buffer.unpack(offset, body)
-                } else {
+                if self.is_uncacheable(buffer.len()) {
                     buffer.unpack_streaming(offset, body)
+                } else {
+                    buffer.unpack(offset, body)
                 }
                 self.account(id, body.len());
             }

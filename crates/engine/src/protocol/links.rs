@@ -10,6 +10,7 @@ use bootstrap::Job;
 use datatype::Buffer;
 use rustc_hash::FxHashMap;
 use transport::ProcessId;
+use transport::contest::Contest;
 use transport::network::{self, Contact, Network};
 use transport::shm::{self, CELL_PAYLOAD, Shm, Stores};
 
@@ -17,7 +18,7 @@ use super::RequestId;
 use super::flow::{Holding, Paused};
 use super::outbox::{Control, Stream};
 use super::receive::Partial;
-use super::slots::Token;
+use super::slots::{NO_TOKEN, Token};
 use super::wire::{Header, Kind, SHORT};
 
 /// A process, as this one numbers it. This job's ranks come first, in world order.
@@ -69,6 +70,9 @@ pub struct Peer {
     pub envelopes: VecDeque<Token>,
     pub streams: VecDeque<Stream>,
     pub backlogged: bool,
+    pub contest: Contest,
+    /// The last receive whose bytes it was asked for.
+    pub last_asked: Token,
     /// Held until the network has passed their frames on.
     pub unflushed: Vec<RequestId>,
     pub partial: Option<Partial>,
@@ -218,6 +222,8 @@ impl Links {
             envelopes: VecDeque::new(),
             streams: VecDeque::new(),
             backlogged: false,
+            contest: Contest::default(),
+            last_asked: NO_TOKEN,
             unflushed: Vec::new(),
             partial: None,
             unexpected_bytes: 0,
@@ -245,7 +251,7 @@ impl Links {
     /// A message's bytes for each frame: in shared memory, few enough that the receiver starts early.
     pub fn frame_payload(&mut self, peer: PeerId, message_len: usize) -> usize {
         match self.peer(peer).route {
-            Route::Shm(_) => (message_len / 16).next_multiple_of(4096).clamp(8 << 10, 32 << 10),
+            Route::Shm(_) => (message_len / 2).next_multiple_of(4096).clamp(8 << 10, 32 << 10),
             _ => self.frame_limit,
         }
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use board::State;
 use datatype::Buffer;
 
-use super::links::Haste;
+use super::links::{Haste, Peer};
 use super::slots::{Token, Work};
 use super::wire::{Header, Kind};
 use super::{Core, PeerId, RequestId};
@@ -26,7 +26,7 @@ pub struct Stream {
     pub bytes: Range<usize>,
 }
 
-/// The bytes in a transfer's first frame through shared memory: few, since the receiver is idle until then. It
+/// The bytes in a transfer's first frame through shared memory to a receiver that is idle until then. It
 /// ends at the start of a line if that lies in a long run, which the later frames then copy faster.
 fn first_frame(buffer: &Buffer) -> usize {
     const LEN: usize = 8 << 10;
@@ -126,24 +126,28 @@ impl Core {
             self.links.peer(peer).envelopes.pop_front();
             moved = true;
         }
-        if moved {
-            self.links.review_shortcut(peer);
-        }
+        // The next send opens the shortcut again, and polls: the room just found may be newer than a pause.
         moved
     }
 
     fn pump_streams(&mut self, peer: PeerId) -> bool {
         let mut moved = false;
         for _ in 0..FRAMES_PER_TURN {
-            let Some(mut stream) = self.links.peer(peer).streams.pop_front() else { break };
+            let Peer { streams, sender, last_asked, .. } = self.links.peer(peer);
+            let Some(mut stream) = streams.pop_front() else { break };
             let Some(id) = self.slots.active(stream.send, Work::Send, peer) else {
                 moved = true;
                 continue;
             };
+            let is_answered = self.slots.active(*last_asked, Work::Receive, peer).is_some();
+            if sender.as_ref().is_some_and(|sender| sender.is_far_ahead(stream.bytes.start, is_answered)) {
+                streams.push_front(stream);
+                break;
+            }
             let buffer = &self.slots[id].buffer;
             let header = Header::about(Kind::Data, stream.send, stream.receive, stream.bytes.clone());
             let mut step = self.links.frame_payload(peer, buffer.len());
-            if stream.bytes.start == 0 && self.links.peer(peer).sender.is_some() {
+            if stream.bytes.start == 0 && self.links.peer(peer).sender.is_some() && !is_answered {
                 step = first_frame(buffer);
             }
             let end = stream.bytes.end.min(stream.bytes.start + step);

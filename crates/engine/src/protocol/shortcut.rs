@@ -1,5 +1,6 @@
 //! Sends and receives that need no request, because nothing is queued before them and they end at once.
 
+use coll::Sink;
 use datatype::Buffer;
 use os::cache::claim_line;
 use transport::shm::Sender;
@@ -8,7 +9,7 @@ use super::links::{Haste, SHORT_LIMIT};
 use super::receive::Partial;
 use super::send::ROOMY_EAGER_LIMIT;
 use super::slots::{NO_TOKEN, flag};
-use super::wire::{Frame, Header, Kind, Short};
+use super::wire::{Frame, HEADER, Header, Kind, Short};
 use super::{Core, Message, PeerId, Posting, RequestId, Route, Sending};
 use crate::matching::Matcher;
 use crate::{ANY, Status};
@@ -52,6 +53,8 @@ impl Core {
             .filter(|link| (1..=len).contains(&link.shortcut) && len <= ROOMY_EAGER_LIMIT)?;
         link.sender.as_ref().filter(|sender| envelope.derived == 0 && sender.has_room_for(len))?;
         let step = self.links.frame_payload(*peer, len);
+        // A longer frame is cut when no chunk is free.
+        self.links.shm.as_ref().filter(|shm| HEADER + step <= shm.inline_limit())?;
         for start in (0..len).step_by(step) {
             let header = Header::eager(envelope, start == 0, len, NO_TOKEN);
             let bytes = start..len.min(start + step);
@@ -179,10 +182,11 @@ impl Core {
         ring: usize,
         posting: &Posting,
         buffer: &Buffer,
+        mut sink: Option<Sink<'_>>,
         wait: impl Fn(&mut Self),
     ) -> Option<Receipt> {
         let (mut status, mut offset) = (Status::EMPTY, 0);
-        let take = |frame: &[u8], status: &mut Status, offset: &mut usize| {
+        let mut take = |frame: &[u8], status: &mut Status, offset: &mut usize| {
             let Some(Frame::Long(kind, header, body)) = Frame::parse(frame) else { return false };
             let Header { context, source, tag, derived, send, len, .. } = *header;
             match (kind, *offset) {
@@ -196,7 +200,9 @@ impl Core {
                 (Kind::More, 1..) => {}
                 _ => return false,
             }
-            buffer.unpack(*offset, body);
+            if !sink.as_mut().is_some_and(|sink| sink(*offset, body)) {
+                buffer.unpack(*offset, body);
+            }
             *offset += body.len();
             true
         };

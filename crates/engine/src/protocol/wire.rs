@@ -90,8 +90,8 @@ pub struct Header {
     pub access: u16,
     /// The sender of an `Offer` is blocked until it completes.
     pub blocking: u8,
-    /// Plain stores into its ring are cheap, so frames may beat single copy.
-    pub favours_frames: u8,
+    /// How that sender wants the bytes to move, if both ranks wait for them.
+    pub way: u8,
 }
 
 // SAFETY: the fields are integers, and the struct is packed.

@@ -111,8 +111,17 @@ impl Core {
 
     /// Whether so many ranks sleep that the others have a core each.
     pub(crate) fn has_core_for_each_awake(&mut self) -> bool {
-        let cores = *self.crowd.cores.get_or_insert_with(|| bootstrap::cpu_list().len());
+        let cores = self.cores();
         self.waking_seats().nth(cores).is_none()
+    }
+
+    /// Whether some ranks share a core and some do not.
+    pub(crate) fn is_unevenly_crowded(&mut self) -> bool {
+        self.job.crowded && self.links.locals.len() < 2 * self.cores()
+    }
+
+    fn cores(&mut self) -> usize {
+        *self.crowd.cores.get_or_insert_with(|| bootstrap::cpu_list().len())
     }
 
     fn habit_towards(&mut self, partner: PeerId) -> Option<usize> {

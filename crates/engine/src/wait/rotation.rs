@@ -68,10 +68,10 @@ impl Core {
         if !is_last && self.rotation.since.is_some() && self.is_another_due() {
             return false;
         }
-        self.end_deferral();
-        if is_first {
+        if is_first && self.rotation.since.is_none() {
             self.links.network.iter_mut().for_each(|network| network.flush());
         }
+        self.end_deferral();
         !is_first && self.poll()
     }
 

@@ -63,9 +63,9 @@ impl Engine {
         self.core.is_shared() && self.job().one_core && !self.job().crowded
     }
 
-    /// Whether a thread that has the bias, among others, may watch a ring with the lock held.
+    /// Starts the turn of a thread that has the bias, among others. Says whether it may wait with the lock held.
     #[inline(never)]
-    pub(crate) fn may_keep_lock(&self, core: &mut Core) -> bool {
+    pub(crate) fn start_biased_turn(&self, core: &mut Core) -> bool {
         if self.takes_turns() {
             self.take_turn(core);
         }

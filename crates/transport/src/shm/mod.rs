@@ -1,8 +1,8 @@
 //! Shared memory between the ranks of one job on one host. Ranks are named by their local number.
 
 mod advert;
-
 mod cell;
+mod chunk;
 mod cursor;
 mod receiver;
 mod ring;
@@ -13,7 +13,7 @@ mod stores;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{self, AtomicU32, AtomicU64, Ordering};
 
 use board::Board;
 
@@ -26,17 +26,22 @@ pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT};
 pub use sender::Sender;
 pub use stores::Stores;
 
-use segment::{CHUNKS, Front, SHUTTLES, Segment};
+use segment::{Front, SHUTTLES, Segment};
+
+/// A bit for each of a pair's buffers. Both ends of this rank use them, under one lock.
+struct AtHand {
+    shuttles: AtomicU32,
+    /// Only a hint, since other ranks take chunks too.
+    chunks: AtomicU64,
+}
 
 /// This rank's view of its host's segment.
 pub struct Shm {
     segment: Segment,
     board: Board,
     me: usize,
-    /// Chunks are touched only when those before them are all in use.
-    chunks_used: AtomicUsize,
-    /// For each rank, a bit for each of the pair's shuttles that is here.
-    shuttles: Box<[AtomicU32]>,
+    /// For each rank, the buffers that this one has read last.
+    at_hand: Box<[AtHand]>,
     /// The private word that peers read to test single copy; `None` when that is turned off.
     probe: Option<Box<u64>>,
 }
@@ -53,8 +58,10 @@ impl Shm {
         }
         let own = (1 << segment.shuttles_each) - 1;
         let at_start = |other| if me < other { own } else { own << (SHUTTLES / 2) };
-        let shuttles = (0..board.seats().len()).map(at_start).map(AtomicU32::new).collect();
-        Ok(Arc::new(Self { segment, shuttles, board, me, chunks_used: AtomicUsize::new(0), probe }))
+        let at_hand = (0..board.seats().len())
+            .map(|other| AtHand { shuttles: AtomicU32::new(at_start(other)), chunks: AtomicU64::new(0) })
+            .collect();
+        Ok(Arc::new(Self { segment, at_hand, board, me, probe }))
     }
 
     /// The sending end of the path to a rank. Make at most one, and use all of them under one lock.
@@ -121,14 +128,5 @@ impl Shm {
 
     pub fn adverts(&self, owner: usize) -> &[Advert; ADVERTS] {
         &self.segment.front(owner).adverts
-    }
-
-    fn chunks_used(&self) -> usize {
-        self.chunks_used.load(Ordering::Relaxed)
-    }
-
-    fn use_another_chunk(&self) -> Option<usize> {
-        let used = self.chunks_used();
-        (used < CHUNKS).then(|| self.chunks_used.fetch_add(1, Ordering::Relaxed))
     }
 }

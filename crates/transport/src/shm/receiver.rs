@@ -5,12 +5,12 @@ use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
-use os::cache::{LINE, fetch_line, later_lines};
+use os::cache::{LINE, claim_line, fetch_line, later_lines};
 
-use super::Shm;
-use super::cell::{CELL_HEAD, CELL_PAYLOAD, READ_AHEAD};
+use super::cell::{CELL_HEAD, CELL_PAYLOAD, READ_AHEAD, REPEATED};
 use super::ring::{CELL, Consumer, INDIRECT, MARK, footprint};
 use super::segment::{CHUNKS, RingMemory};
+use super::{AtHand, Shm};
 
 /// So much of a frame is asked for at once. Whoever copies it asks for the rest.
 const EARLY_LINES: usize = 16;
@@ -97,7 +97,7 @@ impl Receiver {
         let (cell, len) = (self.ring.memory.at(offset + MARK), (content & !INDIRECT) as usize);
         let indirect = content >= INDIRECT;
         // SAFETY: the cell is published and not yet given back.
-        let name = if indirect { usize::from(unsafe { cell.add(CELL_HEAD).read() }) } else { 0 };
+        let name = if indirect { usize::from(unsafe { cell.add(REPEATED).read() }) } else { 0 };
         let bytes = if indirect { self.locate(name) } else { cell };
         // The payload starts to cross while the header is read.
         if len >= EARLY_LINES * LINE {
@@ -120,7 +120,11 @@ impl Receiver {
     fn locate(&self, name: usize) -> *mut u8 {
         let bytes = match name.checked_sub(CHUNKS) {
             Some(shuttle) => self.shm.segment.shuttle([self.from, self.shm.me], shuttle),
-            None => self.shm.segment.chunk(self.from, name).0,
+            None => {
+                let (bytes, reader) = self.shm.segment.chunk([self.from, self.shm.me], name);
+                claim_line(std::ptr::from_ref(reader).cast());
+                bytes
+            }
         };
         fetch_line(bytes);
         bytes
@@ -128,12 +132,15 @@ impl Receiver {
 
     #[inline(never)]
     fn pass_indirect(&mut self, name: usize) {
-        let (is_due, shuttles) = (self.ring.advance(CELL), &self.shm.shuttles[self.from]);
+        let (is_due, AtHand { shuttles, chunks }) = (self.ring.advance(CELL), &self.shm.at_hand[self.from]);
         match name.checked_sub(CHUNKS) {
             Some(shuttle) => {
                 shuttles.store(shuttles.load(Ordering::Relaxed) | 1 << shuttle, Ordering::Relaxed)
             }
-            None => self.shm.segment.chunk(self.from, name).1.store(0, Ordering::Release),
+            None => {
+                chunks.store(chunks.load(Ordering::Relaxed) | 1 << name, Ordering::Relaxed);
+                self.shm.segment.chunk([self.from, self.shm.me], name).1.release(self.shm.me);
+            }
         }
         if is_due || name < CHUNKS {
             self.give_back();

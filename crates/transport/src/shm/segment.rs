@@ -1,8 +1,7 @@
 //! Where things lie in a host's shared segment.
 //!
 //! Each rank has a region of under 2 MiB, whatever the number of ranks up to 512: a front, a pool
-//! of chunks for what it sends, shuttles, and a ring from every other rank. Rings shrink as ranks grow, and
-//! frames too long for them travel in chunks. Untouched pages cost nothing.
+//! of chunks, shuttles, and a ring from every other rank. Rings shrink as ranks grow. Untouched pages cost nothing.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -12,18 +11,22 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use os::Mapping;
 
 use super::advert::Advert;
+use super::chunk::Reader;
 use super::ring::Memory;
 
 /// The most ranks on one host.
 pub const RANK_LIMIT: usize = 4096;
 /// The longest frame.
 pub const FRAME_LIMIT: usize = 32 * 1024 + 60;
-pub const CHUNKS: usize = 24;
+/// The most chunks that a pair can use. Those of the lower rank's pool come first.
+pub const CHUNKS: usize = 64;
 /// The most shuttles that a pair has. The lower rank starts with the first half.
 pub const SHUTTLES: usize = 32;
 pub const CURSORS: usize = 256;
 pub const ADVERTS: usize = 16;
 
+const REGION_BUDGET: usize = (2 << 20) - PAGE;
+const SMALLEST_POOL: usize = 24;
 const RING_BUDGET: usize = 1 << 20;
 const SHUTTLE_BUDGET: usize = 200 << 10;
 /// What a shuttle holds beside a header. They shrink as ranks grow, until there are none.
@@ -31,11 +34,16 @@ const SHUTTLE_PAYLOADS: [usize; 4] = [8 << 10, 4 << 10, 2 << 10, 1 << 10];
 /// A shuttle's bytes start here, so that a payload after a 60-byte header is aligned.
 const SHUTTLE_START: usize = 4;
 /// Long enough for a line to have left the reader's own cache when it is written again.
-pub const LONGEST_RING: usize = 512 << 10;
+const LONGEST_RING: usize = 512 << 10;
+/// The most that a pair's frames fill before they come to the same memory again.
+pub const LAP: usize = CHUNKS * (32 << 10);
 const LINE: usize = 128;
-/// A chunk's bytes start here, so that a payload after a 60-byte header is aligned.
-const CHUNK_START: usize = LINE + 4;
-const CHUNK_STRIDE: usize = (CHUNK_START + FRAME_LIMIT).next_multiple_of(LINE);
+const PAGE: usize = 4096;
+/// A pool's bytes start here. A payload after a 60-byte header is then aligned, and is not near the place in
+/// a page where most long buffers start, so that a load is not mistaken for a store that is under way.
+const POOL_START: usize = 1024 + 4;
+/// One chunk follows another closely, so that the processor's fetching ahead carries on into it.
+const CHUNK_STRIDE: usize = FRAME_LIMIT.next_multiple_of(64);
 
 #[repr(C, align(128))]
 pub struct Front {
@@ -48,6 +56,7 @@ pub struct Front {
     pub senders: [AtomicU64; RANK_LIMIT / 64],
     pub adverts: [Advert; ADVERTS],
     pub cursors: [AtomicU64; CURSORS],
+    readers: [Reader; CHUNKS / 2],
 }
 
 #[repr(C, align(128))]
@@ -119,41 +128,41 @@ pub struct Segment {
     ranks: usize,
     region: usize,
     rings_at: usize,
+    pool_at: usize,
     pub ring_capacity: usize,
-    /// Where a region's shuttles start, how many it has for each other rank, and how far apart they lie.
-    shuttles_at: usize,
+    /// How many chunks a pair can use.
+    pub chunks: usize,
+    /// How many shuttles a region has for each other rank, and how far apart they lie.
     pub shuttles_each: usize,
     shuttle_stride: usize,
 }
 
 impl Segment {
-    const POOL_END: usize = size_of::<Front>() + CHUNKS * CHUNK_STRIDE;
-
     pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
         if ranks > RANK_LIMIT {
             return Err(io::Error::other(format!(
                 "{ranks} ranks are on one host, and the limit is {RANK_LIMIT}"
             )));
         }
-        let ring_capacity = 1 << (RING_BUDGET / (ranks - 1).max(1)).clamp(2 << 10, LONGEST_RING).ilog2();
-
-        // Rings that take every frame leave the pool free.
-        let shuttles_at =
-            if Self::takes_every_frame(ring_capacity) { size_of::<Front>() } else { Self::POOL_END };
-        let room = (Self::POOL_END + SHUTTLE_BUDGET - shuttles_at) / ranks;
+        let others = (ranks - 1).max(1);
+        let ring_capacity = 1 << (RING_BUDGET / others).clamp(2 << 10, LONGEST_RING).ilog2();
+        let room = SHUTTLE_BUDGET / others;
         let shuttle_stride =
             SHUTTLE_PAYLOADS.map(|payload| payload + 64).into_iter().find(|&stride| stride <= room);
         let shuttles_each = shuttle_stride.map_or(0, |stride| (room / stride).min(SHUTTLES / 2));
-        let rings_at = Self::POOL_END + if shuttles_each == 0 { 0 } else { SHUTTLE_BUDGET };
-        let region = (rings_at + (ranks - 1) * (LINE + ring_capacity)).next_multiple_of(4096);
+        let rings_at = size_of::<Front>() + if shuttles_each == 0 { 0 } else { SHUTTLE_BUDGET };
+        let pool_at = (rings_at + (ranks - 1) * (LINE + ring_capacity)).next_multiple_of(PAGE) + POOL_START;
+        let pool = (REGION_BUDGET.saturating_sub(pool_at) / CHUNK_STRIDE).clamp(SMALLEST_POOL, CHUNKS / 2);
+        let region = (pool_at + pool * CHUNK_STRIDE).next_multiple_of(PAGE);
         let memory = Mapping::sized(file, ranks * region)?;
         Ok(Self {
             memory,
             ranks,
             region,
             rings_at,
+            pool_at,
+            chunks: 2 * pool,
             ring_capacity,
-            shuttles_at,
             shuttles_each,
             shuttle_stride: shuttle_stride.unwrap_or(SHUTTLE_START),
         })
@@ -176,14 +185,6 @@ impl Segment {
         RingMemory(NonNull::new(cells).expect("a mapping is not at zero"))
     }
 
-    fn takes_every_frame(ring_capacity: usize) -> bool {
-        ring_capacity > 4 * FRAME_LIMIT
-    }
-
-    pub fn has_long_rings(&self) -> bool {
-        Self::takes_every_frame(self.ring_capacity)
-    }
-
     /// The longest frame that a shuttle holds.
     #[inline]
     pub fn shuttle_limit(&self) -> usize {
@@ -195,18 +196,23 @@ impl Segment {
     pub fn shuttle(&self, pair: [usize; 2], index: usize) -> *mut u8 {
         let (low, high) = (pair[0].min(pair[1]), pair[0].max(pair[1]));
         let (owner, other) = if index < SHUTTLES / 2 { (low, high) } else { (high, low) };
-        let start =
-            self.shuttles_at + (other * self.shuttles_each + index % (SHUTTLES / 2)) * self.shuttle_stride;
+        let place = (other - usize::from(other > owner)) * self.shuttles_each + index % (SHUTTLES / 2);
+        let start = size_of::<Front>() + place * self.shuttle_stride;
         assert!(start + self.shuttle_stride <= self.rings_at);
         self.region(owner).wrapping_add(start + SHUTTLE_START)
     }
 
-    /// A chunk's bytes, and the word that names its reader (counting from 1) until it has read them.
-    pub fn chunk(&self, owner: usize, index: usize) -> (*mut u8, &AtomicU32) {
-        assert!(index < CHUNKS);
-        let start = self.region(owner).wrapping_add(size_of::<Front>() + index * CHUNK_STRIDE);
-        // SAFETY: the chunk lies inside the region, and its first word is only used atomically.
-        (start.wrapping_add(CHUNK_START), unsafe { AtomicU32::from_ptr(start.cast()) })
+    /// The bytes of one of a pair's chunks, and its reader.
+    pub fn chunk(&self, pair: [usize; 2], index: usize) -> (*mut u8, &Reader) {
+        let (owner, index) = match index.checked_sub(self.chunks / 2) {
+            None => (pair[0].min(pair[1]), index),
+            Some(index) => (pair[0].max(pair[1]), index),
+        };
+        assert!(index < self.chunks / 2);
+        (
+            self.region(owner).wrapping_add(self.pool_at + index * CHUNK_STRIDE),
+            &self.front(owner).readers[index],
+        )
     }
 }
 
@@ -217,14 +223,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_region_is_under_two_mebibytes_and_its_shuttles_overlap_nothing() {
+    fn a_region_is_under_two_mebibytes_and_its_parts_do_not_overlap() {
         for ranks in 2..=512 {
             let segment = Segment::map(os::memfd(c"test").unwrap().as_fd(), ranks).unwrap();
             assert!(segment.region < 2 << 20, "{ranks} ranks");
-            let mut end = segment.chunk(0, CHUNKS - 1).0.wrapping_add(FRAME_LIMIT);
-            if segment.has_long_rings() {
-                end = segment.region(0).wrapping_add(size_of::<Front>());
-            }
+            let last_chunk = segment.chunk([0, 1], segment.chunks / 2 - 1).0;
+            assert!(last_chunk.wrapping_add(FRAME_LIMIT) <= segment.region(1), "{ranks} ranks");
+            let rings_end = segment.ring(ranks - 1, 0).at(segment.ring_capacity);
+            assert!(rings_end <= segment.chunk([0, 1], 0).0, "{ranks} ranks");
+            let mut end = segment.region(0).wrapping_add(size_of::<Front>());
             for (other, index) in
                 (1..ranks).flat_map(|other| (0..segment.shuttles_each).map(move |at| (other, at)))
             {

@@ -7,28 +7,44 @@ use std::sync::atomic::{Ordering, compiler_fence, fence};
 
 use board::Bell;
 use os::Span;
-use os::cache::{LINE, claim_line, claim_line_at, copy_small, later_lines};
+use os::cache::{LINE, claim_line, claim_line_at, copy_small, is_intel, later_lines};
 use os::memory::populate;
 
 use super::Shm;
-use super::cell::{CELL_HEAD, WRITE_AHEAD};
+use super::cell::{CELL_HEAD, REPEATED, WRITE_AHEAD};
+use super::chunk::{Reader, Warmth};
 use super::ring::{self, CELL, FIRST_STRETCH, INDIRECT, MARK, Producer, footprint};
 use super::segment::{CHUNKS, FRAME_LIMIT, RingMemory};
 use super::stores::{Chooser, Stores};
 
-/// So that one slow reader cannot hold the whole pool.
-const CHUNKS_PER_READER: usize = 8;
-/// A shorter frame does better in the ring.
+/// A frame up to this long goes in a chunk only if it is too long for the ring.
+const LONGEST_UNCHUNKED: usize = (8 << 10) + 60;
+/// With no warm chunk at hand, a long transfer gets this many ahead of its reader.
+const LEAD: usize = 8;
+/// Of the frames that [`Sender::send`] takes, a shorter one lies in the ring, where a replay sees all of it.
 const SHORTEST_SHUTTLED: usize = 512;
 
-/// A frame's offset in the ring, its length, and the chunk or shuttle that holds it if any. Shuttles are
-/// numbered after the chunks.
-type Place = (usize, usize, Option<usize>);
+/// Where a frame goes.
+#[derive(Clone, Copy)]
+struct Place {
+    /// In the ring.
+    offset: usize,
+    len: usize,
+    /// The chunk or shuttle that holds it, if any. Shuttles are numbered after the chunks.
+    name: Option<usize>,
+    warmth: Warmth,
+}
 
 pub struct Sender {
     ring: Producer<RingMemory>,
     bell: NonNull<Bell>,
+    /// For [`Self::try_small`], a shorter frame does better in the ring.
+    shortest_shuttled: usize,
     stores: Chooser,
+    /// Cold chunks are taken in turn, so that each has time to leave its reader's cache.
+    next_chunk: usize,
+    /// For the last frames that wanted a chunk, oldest first, the one that each got.
+    last_chunks: [Option<u8>; LEAD],
     /// The whole ring is mapped in one call once the pair is busy.
     must_map: bool,
     to: usize,
@@ -47,7 +63,10 @@ impl Sender {
         Self {
             ring,
             bell: NonNull::from(&shm.board.seats()[to].bell),
+            shortest_shuttled: if is_intel() { 112 } else { SHORTEST_SHUTTLED },
             stores: Chooser::default(),
+            next_chunk: if shm.me < to { 0 } else { shm.segment.chunks / 2 },
+            last_chunks: [None; LEAD],
             must_map: true,
             to,
             shm,
@@ -58,7 +77,7 @@ impl Sender {
     /// given each part of the bytes, with its offset.
     #[inline(always)]
     pub fn try_small(&mut self, head: [u32; 3], len: usize, fill: impl Fn(usize, &mut [u8])) -> bool {
-        if len >= SHORTEST_SHUTTLED && self.try_shuttle(head, len, &fill) {
+        if len >= self.shortest_shuttled && self.try_shuttle(head, len, &fill) {
             return true;
         }
         let size = footprint(CELL_HEAD + len);
@@ -137,40 +156,61 @@ impl Sender {
             self.must_map = false;
             populate(Span { address: self.ring.memory.at(0) as usize, len: self.shm.segment.ring_capacity });
         }
-        let place = self.take_shuttle(most).or_else(|| self.place(most)).or_else(|| {
-            self.ring.memory.credit().starved.store(1, Ordering::Relaxed);
-            fence(Ordering::SeqCst);
+        let shuttle = if most < SHORTEST_SHUTTLED { None } else { self.take_shuttle(most) };
+        let place = shuttle.or_else(|| self.place(most)).or_else(|| {
+            self.ask_for_bell();
             self.place(most)
         })?;
         self.write(place, fill);
-        Some(place.1)
+        Some(place.len)
+    }
+
+    /// Whether a long transfer does better to pause than to take a cold chunk. If so, the receiver will ring or
+    /// send. `is_answered` promises that it has long frames to send here.
+    ///
+    /// Both ends cannot pause for each other: the pair's last frame either found no chunk, and its sender goes on,
+    /// or leaves its reader one at hand.
+    pub fn is_far_ahead(&self, sent: usize, is_answered: bool) -> bool {
+        let [oldest, .., newest] = self.last_chunks.map(|chunk| chunk.map(usize::from));
+        if self.shm.at_hand[self.to].chunks.load(Ordering::Relaxed) != 0 {
+            return false;
+        }
+        if is_answered && sent >= LEAD * FRAME_LIMIT {
+            return newest.is_some_and(|chunk| self.reader(chunk).may_come_back(self.shm.me, self.to));
+        }
+        let is_ahead = || oldest.is_some_and(|chunk| self.is_unread(chunk));
+        is_ahead() && {
+            self.ask_for_bell();
+            is_ahead()
+        }
+    }
+
+    fn ask_for_bell(&self) {
+        self.ring.memory.credit().starved.store(1, Ordering::Relaxed);
+        fence(Ordering::SeqCst);
     }
 
     #[inline(always)]
-    fn write(&mut self, (offset, len, name): Place, fill: impl FnOnce(&mut [u8], Stores)) {
+    fn write(&mut self, Place { offset, len, name, warmth }: Place, fill: impl FnOnce(&mut [u8], Stores)) {
         let (cell, segment) = (self.ring.memory.at(offset + MARK), &self.shm.segment);
         let bytes = match name {
             None => cell,
             Some(name @ CHUNKS..) => segment.shuttle([self.shm.me, self.to], name - CHUNKS),
-            Some(chunk) => {
-                let (bytes, reader) = segment.chunk(self.shm.me, chunk);
-                reader.store(self.to as u32 + 1, Ordering::Relaxed);
-                bytes
-            }
+            Some(chunk) => segment.chunk([self.shm.me, self.to], chunk).0,
         };
         // SAFETY: the room, the chunk or the shuttle is this end's until the frame is published.
         let frame = unsafe { slice::from_raw_parts_mut(bytes, len) };
-        match name {
-            Some(CHUNKS..) => fill(frame, Stores::Plain),
-            _ => self.stores.write(frame, fill),
+        match warmth {
+            Warmth::Warm => fill(frame, Stores::Plain),
+            Warmth::Cold => self.stores.write(frame, fill),
         }
         match name {
             None => self.publish(offset, footprint(len), len as u32),
             Some(name) => {
-                // SAFETY: so is the cell, and a frame that lies elsewhere is longer than its head.
+                // SAFETY: so is the cell, and a frame that lies elsewhere is longer than what is repeated.
                 unsafe {
-                    cell.copy_from_nonoverlapping(bytes, CELL_HEAD);
-                    cell.add(CELL_HEAD).write(name as u8);
+                    cell.copy_from_nonoverlapping(bytes, REPEATED);
+                    cell.add(REPEATED).write(name as u8);
                 }
                 self.publish(offset, CELL, INDIRECT | len as u32);
             }
@@ -181,45 +221,59 @@ impl Sender {
     /// back. Its lines are then in the writer's cache already, so they cross once and not twice.
     #[inline(always)]
     fn take_shuttle(&mut self, len: usize) -> Option<Place> {
-        let here = self.shm.shuttles[self.to].load(Ordering::Relaxed);
-        if here == 0 || !(SHORTEST_SHUTTLED..=self.shm.segment.shuttle_limit()).contains(&len) {
+        let here = self.shm.at_hand[self.to].shuttles.load(Ordering::Relaxed);
+        if here == 0 || len > self.shm.segment.shuttle_limit() {
             return None;
         }
         let offset = self.ring.room(CELL)?;
-        self.shm.shuttles[self.to].store(here & (here - 1), Ordering::Relaxed);
-        Some((offset, len, Some(CHUNKS + here.trailing_zeros() as usize)))
+        self.shm.at_hand[self.to].shuttles.store(here & (here - 1), Ordering::Relaxed);
+        Some(Place { offset, len, name: Some(CHUNKS + here.trailing_zeros() as usize), warmth: Warmth::Warm })
     }
 
     fn place(&mut self, most: usize) -> Option<Place> {
-        let inline_limit = self.shm.inline_limit();
-        let mut len = most;
-        if most > inline_limit {
-            match self.chunks() {
-                (CHUNKS_PER_READER.., _) | (1.., None) => return None,
-                (_, Some(chunk)) => return Some((self.ring.room(CELL)?, most, Some(chunk))),
-                // Other readers hold the pool and may be busy for hours; the ring always drains.
-                (0, None) => len = inline_limit,
+        let len = most.min(self.shm.inline_limit());
+        if most > len.min(LONGEST_UNCHUNKED) {
+            let offset = self.ring.room(CELL)?;
+            let (taken, newest) = (self.take_chunk(), self.last_chunks[LEAD - 1]);
+            // This reader will soon free one. Others may hold the pool for hours, and then the frame is cut.
+            if taken.is_none() && len < most && newest.is_some_and(|chunk| self.is_unread(chunk.into())) {
+                return None;
+            }
+            self.last_chunks.copy_within(1.., 0);
+            self.last_chunks[LEAD - 1] = taken.map(|(chunk, _)| chunk as u8);
+            if let Some((chunk, warmth)) = taken {
+                return Some(Place { offset, len: most, name: Some(chunk), warmth });
             }
         }
-        Some((self.ring.room(footprint(len))?, len, None))
+        Some(Place { offset: self.ring.room(footprint(len))?, len, name: None, warmth: Warmth::Cold })
     }
 
-    /// How many chunks this reader holds, and a free one.
-    fn chunks(&self) -> (usize, Option<usize>) {
-        let (mut held, mut free) = (0, None);
-        for chunk in (0..self.shm.chunks_used()).rev() {
-            match self.shm.segment.chunk(self.shm.me, chunk).1.load(Ordering::Acquire) {
-                0 => free = Some(chunk),
-                reader => held += usize::from(reader as usize == self.to + 1),
+    fn take_chunk(&mut self) -> Option<(usize, Warmth)> {
+        let (me, to, at_hand) = (self.shm.me, self.to, &self.shm.at_hand[self.to].chunks);
+        let claim = |chunk, least| Some((chunk, self.reader(chunk).claim(me, to, least)?));
+        while let hints @ 1.. = at_hand.load(Ordering::Relaxed) {
+            at_hand.store(hints & (hints - 1), Ordering::Relaxed);
+            if let Some(taken) = claim(hints.trailing_zeros() as usize, Warmth::Warm) {
+                return Some(taken);
             }
         }
-        (held, free.or_else(|| (held < CHUNKS_PER_READER).then(|| self.shm.use_another_chunk()).flatten()))
+        let mut in_turn = (self.next_chunk..self.shm.segment.chunks).chain(0..self.next_chunk);
+        let taken = in_turn.find_map(|it| claim(it, Warmth::Cold))?;
+        self.next_chunk = taken.0 + 1;
+        Some(taken)
     }
 
-    /// Whether `len` bytes could be sent without waiting for the receiver.
+    fn reader(&self, chunk: usize) -> &Reader {
+        self.shm.segment.chunk([self.shm.me, self.to], chunk).1
+    }
+
+    fn is_unread(&self, chunk: usize) -> bool {
+        self.reader(chunk).is_unread(self.shm.me, self.to)
+    }
+
+    /// Whether the ring has room for `len` bytes, in frames within the inline limit.
     pub fn has_room_for(&self, len: usize) -> bool {
-        let segment = &self.shm.segment;
-        segment.has_long_rings() && self.ring.backlog() + len + 2 * FRAME_LIMIT <= segment.ring_capacity
+        self.ring.backlog() + len + 2 * FRAME_LIMIT <= self.shm.segment.ring_capacity
     }
 
     #[inline(always)]
@@ -246,25 +300,19 @@ impl Sender {
     }
 
     /// Visits the frames sent from a receiver's `position` on, until `visit` says stop. Of a frame that
-    /// did not lie in the ring, only the first three words are still there to see.
+    /// did not lie in the ring, only the first [`REPEATED`] bytes are still there to see.
     pub fn replay(&self, position: u64, mut visit: impl FnMut(&[u8]) -> bool) {
         ring::replay(&self.ring, position, |offset, content| {
-            let len = if content < INDIRECT { content as usize } else { CELL_HEAD };
+            let len = if content < INDIRECT { content as usize } else { REPEATED };
             // SAFETY: only this end writes the ring, and the frame has not been overwritten.
             visit(unsafe { slice::from_raw_parts(self.ring.memory.at(offset + MARK), len) })
         });
     }
 
-    /// Whether a long message is likely to go faster in frames than by single copy, if both ranks wait for it.
-    pub fn favours_frames(&mut self, len: usize) -> bool {
-        self.shm.segment.has_long_rings() && self.stores.expects_plain(len)
-    }
-
     /// Takes back the chunks of a reader whose process has ended.
     pub fn reclaim(&mut self) {
-        for chunk in 0..self.shm.chunks_used() {
-            let reader = self.shm.segment.chunk(self.shm.me, chunk).1;
-            let _ = reader.compare_exchange(self.to as u32 + 1, 0, Ordering::Relaxed, Ordering::Relaxed);
+        for chunk in (0..self.shm.segment.chunks).filter(|&chunk| self.is_unread(chunk)) {
+            self.reader(chunk).release(self.to);
         }
     }
 }

@@ -6,19 +6,16 @@
 
 use std::time::Instant;
 
-use super::segment::LONGEST_RING;
+use super::segment::LAP;
 
 /// A shorter frame is always written plainly.
 const SHORTEST: usize = 4096;
 /// One frame in so many is timed, except in a trial.
 const TIMED: u32 = 8;
-/// For a lap after a change of way, lines are still where the old way left them, and times mislead.
-const LAP: usize = LONGEST_RING;
-/// In each stretch of this many bytes, the slower way is tried for a little over a lap.
+/// In each stretch of this many bytes, the slower way is tried for a little over a lap. For the lap itself,
+/// lines are still where the old way left them, and times mislead.
 const PERIOD: usize = 128 * LAP;
-const TRIAL: std::ops::Range<usize> = 2 * LAP..3 * LAP + LAP / 4;
-/// However long they are, so many messages may bypass the ring between two trials.
-const MESSAGES_PER_TRIAL: usize = 16;
+const TRIAL: std::ops::Range<usize> = 2 * LAP..3 * LAP + LAP / 16;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub enum Stores {
@@ -51,21 +48,10 @@ impl Chooser {
         }
     }
 
-    /// Whether plain stores are the better way, or are due for a trial. If not, the `len` bytes are taken to
-    /// bypass the ring, and bring the next trial nearer.
-    pub fn expects_plain(&mut self, len: usize) -> bool {
-        if !self.streaming_wins() || TRIAL.contains(&self.in_period) {
-            return true;
-        }
-        let to_trial = (PERIOD + TRIAL.start - self.in_period) % PERIOD;
-        self.in_period = (self.in_period + len.min(PERIOD / MESSAGES_PER_TRIAL).min(to_trial)) % PERIOD;
-        false
-    }
-
     /// It must win well, since the reader then has to go to memory, which the sender does not see.
     fn streaming_wins(&self) -> bool {
         let [plain, streaming] = self.costs;
-        streaming != 0 && streaming.saturating_add(streaming / 4) < plain
+        streaming != 0 && streaming.saturating_mul(2) < plain
     }
 
     fn next(&mut self, len: usize) -> (Stores, bool) {
@@ -112,27 +98,6 @@ mod tests {
         }
         let last = ways.iter().rev().take(PERIOD / FRAME);
         last.filter(|&&stores| stores == Stores::Streaming).count() * 100 / (PERIOD / FRAME)
-    }
-
-    #[test]
-    fn messages_that_bypass_the_ring_still_notice_cores_coming_together() {
-        let mut chooser = Chooser::default();
-        assert!(streamed(&mut chooser, |_| 1700) >= 98);
-        let mut in_frames = |plain_cost| {
-            let in_frames = (0..10 * MESSAGES_PER_TRIAL).filter(|_| {
-                let is_framed = chooser.expects_plain(8 << 20);
-                for _ in 0..if is_framed { (8 << 20) / FRAME } else { 0 } {
-                    let (stores, is_timed) = chooser.next(FRAME);
-                    is_timed.then(|| {
-                        chooser.learn(stores, if stores == Stores::Plain { plain_cost } else { 550 })
-                    });
-                }
-                is_framed
-            });
-            in_frames.count() * 10 / MESSAGES_PER_TRIAL
-        };
-        assert!((1..10).contains(&in_frames(1700)));
-        assert!(in_frames(400) > 85);
     }
 
     #[test]

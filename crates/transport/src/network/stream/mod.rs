@@ -241,7 +241,7 @@ impl Network for Streams {
 
     fn withdraw(&mut self, token: u32) {
         if let Some((link, _)) = self.exposed.remove(&token)
-            && self.links[link as usize].outbox.uses(token)
+            && !self.links[link as usize].outbox.finish(token)
         {
             self.lose(link, "a message to it was withdrawn half sent".to_owned());
         }
