@@ -116,11 +116,11 @@ static void socket_hop(int sends) {
         moved = sends ? send(connection, buffer + at, size - at, MSG_DONTWAIT) : recv(connection, buffer + at, size - at, MSG_DONTWAIT);
 }
 
-/* Both give 64 KiB and take as much, each writing where it has just read. With `own`, what is taken is added to that. */
 static void add(char *to, const char *own, const char *other, long bytes) {
     for (long at = 0; at < bytes; at += 32)
         *(__m256d *)(to + at) = *(const __m256d *)(own + at) + *(const __m256d *)(other + at);
 }
+/* Both give 64 KiB and take as much, each writing where it has just read. With `own`, what is taken is added to that. */
 static void swap(const char *given, char *taken, const char *own) {
     static long round;
     enum { PIECE = 32 * KIB };

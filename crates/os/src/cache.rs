@@ -95,10 +95,31 @@ pub unsafe fn copy_shared<const OUT: bool>(from: *const u8, to: *mut u8, len: us
     // SAFETY: passed on to the caller.
     unsafe {
         if lengths.contains(&len) {
-            by_lines::<OUT>(from, to, len)
+            copy_long::<OUT>(from, to, len)
         } else {
             to.copy_from_nonoverlapping(from, len)
         }
+    }
+}
+
+/// Processors that have fast string moves look ahead well by themselves. Those moves are used only on Intel's:
+/// AMD's run them several times slower at certain distances between the buffers.
+///
+/// # Safety
+/// As for [`by_lines`].
+#[inline(never)]
+unsafe fn copy_long<const OUT: bool>(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: passed on to the caller, and the processor has the instructions.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("ermsb") && is_x86_feature_detected!("avx2") {
+            return if is_intel() {
+                to.copy_from_nonoverlapping(from, len)
+            } else {
+                by_wide_lines(from, to, len)
+            };
+        }
+        by_lines::<OUT>(from, to, len)
     }
 }
 
@@ -107,13 +128,7 @@ pub unsafe fn copy_shared<const OUT: bool>(from: *const u8, to: *mut u8, len: us
 ///
 /// # Safety
 /// As for `copy_nonoverlapping`, and `len` is at least [`AHEAD`].
-#[inline(never)]
 unsafe fn by_lines<const OUT: bool>(from: *const u8, to: *mut u8, len: usize) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("ermsb") && is_x86_feature_detected!("avx2") {
-        // SAFETY: passed on to the caller, and the processor has the instructions.
-        return unsafe { by_wide_lines(from, to, len) };
-    }
     // SAFETY: each offset given is at least a line short of `len`.
     let copy = |at: usize| unsafe { to.add(at).copy_from_nonoverlapping(from.add(at), LINE) };
     let (mut at, last) = (to.addr().wrapping_neg() % LINE, len - LINE);
@@ -133,18 +148,11 @@ unsafe fn by_lines<const OUT: bool>(from: *const u8, to: *mut u8, len: usize) {
     copy(last);
 }
 
-/// For processors that have fast string moves, which also look ahead well by themselves. Those moves are used only
-/// on Intel's: AMD's run them several times slower at certain distances between the buffers.
-///
 /// # Safety
 /// As for [`by_lines`].
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
 unsafe fn by_wide_lines(from: *const u8, to: *mut u8, len: usize) {
-    if is_intel() {
-        // SAFETY: passed on to the caller.
-        return unsafe { to.copy_from_nonoverlapping(from, len) };
-    }
     // SAFETY: each offset given is at least a line short of `len`.
     let copy = |at: usize| unsafe {
         to.add(at).copy_from_nonoverlapping(from.add(at), LINE);
@@ -244,9 +252,14 @@ mod tests {
     #[test]
     fn long_copies_move_just_their_bytes_at_any_alignment() {
         let source: Vec<u8> = (0..70_000u32).map(|at| (at % 251 + 1) as u8).collect();
+        let mut copies = vec![copy_shared::<false>, copy_shared::<true>, by_lines::<false>, by_lines::<true>];
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            copies.push(by_wide_lines);
+        }
         for edge in [READ_AHEAD.start, WRITTEN_AHEAD.start, READ_AHEAD.end] {
             for (len, to) in (edge - 2..edge + LINE + 2).zip((0..LINE + 3).cycle().step_by(5)) {
-                for copy in [copy_shared::<false>, copy_shared::<true>] {
+                for copy in &copies {
                     let mut target = vec![0; len + 3 * LINE];
                     // SAFETY: both have room, and are apart.
                     unsafe { copy(source[len % 7..].as_ptr(), target[to..].as_mut_ptr(), len) };
