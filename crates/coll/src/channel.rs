@@ -1,12 +1,17 @@
 //! What an algorithm needs from the layer below, and the few ways in which all algorithms use it.
 
+use std::ops::Deref;
+
 use datatype::Buffer;
 use smallvec::SmallVec;
 
 use crate::Plan;
 
 /// Is shown a part of a message with its offset, and says whether it has taken it.
-pub type Sink<'a> = &'a mut dyn FnMut(usize, &[u8]) -> bool;
+pub type Sink<'a> = &'a mut (dyn FnMut(usize, &[u8]) -> bool + Send);
+
+/// The least that [`Channel::stage`] gives.
+pub const STAGE: usize = 512 << 10;
 
 /// The messages of one collective operation. Between two ranks they arrive in order.
 ///
@@ -15,6 +20,10 @@ pub type Sink<'a> = &'a mut dyn FnMut(usize, &[u8]) -> bool;
 pub trait Channel {
     /// A message under way. It moves whether or not it is being awaited.
     type Transfer<'a>: Future<Output = ()>
+    where
+        Self: 'a;
+
+    type Stage<'a>: Deref<Target = Buffer>
     where
         Self: 'a;
 
@@ -28,15 +37,22 @@ pub trait Channel {
     /// Starts a receive.
     fn post(&self, from: usize, into: &Buffer) -> Self::Transfer<'_>;
 
+    /// As `post`, for a piece of a result of `whole` bytes, which the algorithm does not read again.
+    fn post_piece(&self, from: usize, into: &Buffer, _whole: usize) -> Self::Transfer<'_> {
+        self.post(from, into)
+    }
+
     /// A receive that is awaited before anything else is started, so it may do its waiting at once.
     fn recv(&self, from: usize, into: &Buffer) -> Self::Transfer<'_> {
         self.post(from, into)
     }
 
-    /// As `recv`. Parts that come during the call may be offered to `sink`, and are not stored if it takes them.
-    fn recv_through(&self, from: usize, into: &Buffer, _sink: Sink<'_>) -> Self::Transfer<'_> {
-        self.recv(from, into)
-    }
+    /// As `recv`. Parts may be offered to `sink`, on any thread, and are not stored if it takes them.
+    fn recv_through(&self, from: usize, into: &Buffer, sink: Sink<'_>) -> impl Future<Output = ()>;
+
+    /// [`STAGE`] bytes from which the ranks of this host read a message with no copy between. A rank may find
+    /// them taken while others do not, so that must not change which messages it sends.
+    fn stage(&self) -> Option<Self::Stage<'_>>;
 
     /// Moves a block that this rank gives to itself. One that does not fit is a truncated message.
     fn copy(&self, data: &Buffer, into: &Buffer);
@@ -77,6 +93,13 @@ impl<'a, C: Channel> Window<'a, C> {
     pub fn recv(&mut self, from: usize, into: &Buffer) {
         if !into.is_empty() {
             self.transfers.push(self.channel.post(from, into));
+        }
+    }
+
+    /// As `recv`, by [`Channel::post_piece`].
+    pub fn recv_piece(&mut self, from: usize, into: &Buffer, whole: usize) {
+        if !into.is_empty() {
+            self.transfers.push(self.channel.post_piece(from, into, whole));
         }
     }
 

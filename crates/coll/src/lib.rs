@@ -9,11 +9,12 @@ mod blocks;
 mod channel;
 pub mod inter;
 mod movement;
+mod pipeline;
 mod plan;
 mod reduction;
 
 pub use blocks::Blocks;
-pub use channel::{Channel, Sink};
+pub use channel::{Channel, STAGE, Sink};
 pub use movement::{
     Neighbours, allgather, alltoall, alltoall_in_place, barrier, bcast, gather, neighbour_exchange, scatter,
 };

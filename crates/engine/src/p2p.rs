@@ -1,11 +1,10 @@
 //! Sends and receives on a communicator.
 
-use coll::Sink;
 use datatype::Buffer;
 use transport::shm::CELL_PAYLOAD;
 
 use crate::protocol::slots::flag;
-use crate::protocol::{Core, Posting, ROOMY_EAGER_LIMIT, Receipt, SHORT_LIMIT, Sending};
+use crate::protocol::{Core, Intake, Posting, ROOMY_EAGER_LIMIT, Receipt, SHORT_LIMIT, Sending};
 use crate::{ANY, Comm, Engine, Error, Outcome, PeerId, RequestId, Result, Status};
 
 /// How long a blocking receive watches its one ring before it polls everything.
@@ -214,8 +213,22 @@ impl Engine {
     }
 
     #[inline(always)]
+    pub(crate) fn start_receive_through(
+        &self,
+        posting: &Posting,
+        buffer: &Buffer,
+        flags: u8,
+        intake: Intake,
+    ) -> RequestId {
+        match intake {
+            Intake::Plain => self.start_receive(posting, buffer, flags),
+            _ => self.lock_for_operation().start_receive_through(posting, buffer, flags, intake),
+        }
+    }
+
+    #[inline(always)]
     fn receive_and_wait(&self, call: &'static str, posting: &Posting, buffer: &Buffer) -> Outcome {
-        match self.start_blocking_receive(posting, buffer, None) {
+        match self.start_blocking_receive(posting, buffer, Intake::Plain) {
             Receipt::Done(status) => Ok(status).into(),
             Receipt::Pending(id) => self.wait_owned(call, id),
         }
@@ -227,26 +240,23 @@ impl Engine {
         &self,
         posting: &Posting,
         buffer: &Buffer,
-        sink: Option<Sink<'_>>,
+        intake: Intake,
     ) -> Receipt {
         let taken =
-            if buffer.len() > SHORT_LIMIT { self.watch_for_frames(posting, buffer, sink) } else { None };
-        taken.unwrap_or_else(|| Receipt::Pending(self.start_receive(posting, buffer, flag::BLOCKING)))
+            if buffer.len() > SHORT_LIMIT { self.watch_for_frames(posting, buffer, intake) } else { None };
+        taken.unwrap_or_else(|| {
+            Receipt::Pending(self.start_receive_through(posting, buffer, flag::BLOCKING, intake))
+        })
     }
 
     /// As `watch_ring`, for a message of several frames. It does not wait while this rank has other work.
     #[inline(never)]
-    fn watch_for_frames(
-        &self,
-        posting: &Posting,
-        buffer: &Buffer,
-        sink: Option<Sink<'_>>,
-    ) -> Option<Receipt> {
+    fn watch_for_frames(&self, posting: &Posting, buffer: &Buffer, intake: Intake) -> Option<Receipt> {
         let mut core = self.core.try_biased()?;
         let ring = core.links.known(posting.peer)?.inbound?;
         core.may_skip_queues(posting).then_some(())?;
         let may_wait = core.expects_long(buffer) && core.is_at_rest() && !self.core.is_shared();
-        core.try_next_frames(ring, posting, buffer, sink, |core| {
+        core.try_next_frames(ring, posting, buffer, intake, |core| {
             if may_wait {
                 self.await_frame(core, ring, posting.peer);
             }

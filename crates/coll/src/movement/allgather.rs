@@ -4,7 +4,8 @@ use datatype::{Buffer, Scratch};
 
 use super::bcast_in_island;
 use crate::channel::{Window, exchange_with_all, ring};
-use crate::{Blocks, Channel};
+use crate::pipeline::{PIECE, Pipeline, is_worth_staging, pieces};
+use crate::{Blocks, Channel, Plan};
 
 /// Up to this many ranks of one host send straight to each other.
 const FEW: usize = 4;
@@ -22,7 +23,9 @@ pub async fn allgather<C: Channel>(channel: &C, mine: Option<&Buffer>, all: &Blo
     let original = mine.filter(|mine| is_straight && mine.len() == own.len());
     let keep = |block: Option<&Buffer>| block.into_iter().for_each(|block| channel.copy(block, &own));
     keep(mine.filter(|_| original.is_none()));
-    if is_straight {
+    if is_straight && plan.size > 2 && is_worth_staging(plan, all.longest()) {
+        Box::pin(from_stages(channel, original, all)).await;
+    } else if is_straight {
         let data = |_| original.unwrap_or(&own).clone();
         exchange_with_all(channel, data, |peer| all.get(peer), all.longest(), || keep(original)).await;
     } else if is_bundled {
@@ -34,6 +37,27 @@ pub async fn allgather<C: Channel>(channel: &C, mine: Option<&Buffer>, all: &Blo
 
 fn total_len(all: &Blocks, size: usize) -> usize {
     (0..size).map(|peer| all.get(peer).len()).sum()
+}
+
+/// Each rank writes each piece of its block once, for all the others to read. `original` is not yet in `all`.
+async fn from_stages<C: Channel>(channel: &C, original: Option<&Buffer>, all: &Blocks) {
+    let &Plan { rank, size, .. } = channel.plan();
+    let (own, whole) = (all.get(rank), total_len(all, size));
+    let mut pipeline = Pipeline::new(channel, true);
+    for range in pieces(all.longest(), PIECE) {
+        let piece = |block: &Buffer| block.part(range.start.min(block.len())..range.end.min(block.len()));
+        let turn = pipeline.next().await;
+        let shown = turn.show(channel, &piece(original.unwrap_or(&own)));
+        for (to, from) in (1..size).map(|distance| ring(rank, distance, size)) {
+            turn.window.make_room().await;
+            turn.window.send(to, &shown);
+            turn.window.recv_piece(from, &piece(&all.get(from)), whole);
+        }
+        if original.is_some() {
+            channel.copy(&shown, &piece(&own));
+        }
+    }
+    pipeline.finish().await;
 }
 
 /// The ring visits the ranks of a host one after another, so each block enters each host at most once.

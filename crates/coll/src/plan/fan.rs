@@ -74,9 +74,12 @@ impl<'a> Fan<'a> {
         }
     }
 
-    /// The far children come first, since they have the longer way to go.
-    pub fn children(&self) -> impl Iterator<Item = usize> {
-        let far = self.across.iter().flat_map(Heap::children).map(|island| self.speaker(island));
-        far.chain(self.within.children().map(|place| self.tree.rank_at(place)))
+    /// Those on other islands. They are served first, since they have the longer way to go.
+    pub fn far_children(&self) -> impl Iterator<Item = usize> {
+        self.across.iter().flat_map(Heap::children).map(|island| self.speaker(island))
+    }
+
+    pub fn near_children(&self) -> impl Iterator<Item = usize> {
+        self.within.children().map(|place| self.tree.rank_at(place))
     }
 }

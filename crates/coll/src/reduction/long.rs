@@ -5,9 +5,10 @@ use std::ops::Range;
 use datatype::{Elements, Room, Scratch};
 
 use super::short::{self, fold, fold_depth};
-use super::{Operands, PIECE, Shares, merge, settle};
+use super::{Operands, Shares, merge, settle};
 use crate::channel::{Window, exchange_with_all, ring};
 use crate::movement::collect;
+use crate::pipeline::{PIECE, pieces};
 use crate::plan::{Halving, Part};
 use crate::{Channel, Plan};
 
@@ -17,7 +18,7 @@ const SEVERAL: usize = 9;
 /// Up to this many ranks of one host send their operands straight to the rank that combines them.
 const FEW: usize = 16;
 
-pub(super) fn is_direct(plan: &Plan) -> bool {
+fn is_direct(plan: &Plan) -> bool {
     plan.one_host && plan.size <= FEW
 }
 
@@ -173,10 +174,10 @@ pub(super) async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
 
 pub(super) async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: usize) {
     let (plan, count) = (channel.plan(), operands.input.count());
-    // Of two ranks, one packs while the other merges. In a crowd no core is idle, so the fewest copies win.
-    if (plan.one_host && plan.size == 2) || (plan.prefers_flat() && plan.size > SEVERAL) {
+    // Of two ranks, one packs while the other merges.
+    if plan.one_host && plan.size == 2 {
         let piece = elements_in(piece_size(plan), &operands.input);
-        for range in (0..count.div_ceil(piece)).map(|index| piece_of(0..count, index, piece)) {
+        for range in pieces(count, piece) {
             let output = operands.output.part(if plan.rank == root { range.clone() } else { 0..0 });
             let piece = Operands { input: operands.input.part(range), output, op: operands.op.clone() };
             short::reduce(channel, &piece, root).await;

@@ -6,6 +6,7 @@
 mod long;
 mod scan;
 mod short;
+mod staged;
 
 use std::ops::Range;
 
@@ -16,10 +17,8 @@ pub use scan::{exscan, scan};
 
 use crate::channel::TINY;
 use crate::movement::{bcast_in_island, scatter};
+use crate::pipeline::PIECE;
 use crate::{Blocks, Channel, Plan};
-
-/// The most that is received before it is combined.
-const PIECE: usize = 256 << 10;
 
 /// Up to here, one of two ranks does better to send its whole operand than to share the work.
 const ONE_WAY: usize = 32 << 10;
@@ -68,11 +67,7 @@ impl Shares {
 /// Whether the extra rounds that split the work among the ranks would cost more than they save.
 #[inline]
 fn is_short(plan: &Plan, input: &Elements) -> bool {
-    let limit = match (plan.crowded, long::is_direct(plan)) {
-        (false, _) => 8 << 10,
-        (true, true) => 64 << 10,
-        (true, false) => PIECE,
-    };
+    let limit = if plan.crowded { PIECE } else { 8 << 10 };
     input.size() <= limit || input.count() == 1
 }
 
@@ -94,10 +89,8 @@ async fn merge_from<C: Channel>(
         channel.recv(from, &far.buffer()).await;
         return merge(op, near, far, far_is_left, out);
     };
-    let receiving =
-        channel.recv_through(from, &far.buffer(), &mut |offset, bytes| merger.take(offset, bytes));
+    channel.recv_through(from, &far.buffer(), &mut |offset, bytes| merger.take(offset, bytes)).await;
     let rest = merger.elements_done()..far.count();
-    receiving.await;
     merge(op, &near.part(rest.clone()), &far.part(rest.clone()), far_is_left, &out.part(rest));
 }
 
@@ -113,6 +106,9 @@ pub async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
     let (plan, Operands { input, output, op }) = (channel.plan(), operands);
     if plan.size == 1 || input.size() == 0 {
         return settle(channel, input, output);
+    }
+    if staged::suits(plan, input, plan.size) {
+        return Box::pin(staged::reduce(channel, operands, 0, |_| 0..input.count())).await;
     }
     if !is_short(plan, input) {
         // Boxed, so that a short reduction is a small future.
@@ -132,6 +128,11 @@ pub async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: usize) {
     let (plan, input) = (channel.plan(), &operands.input);
     if plan.size == 1 {
         settle(channel, input, &operands.output);
+    } else if staged::suits(plan, input, 1) {
+        Box::pin(staged::reduce(channel, operands, root, |rank| {
+            0..if rank == root { input.count() } else { 0 }
+        }))
+        .await;
     } else if input.size() > 0 && (is_short(plan, input) || (plan.size == 2 && input.size() <= ONE_WAY)) {
         short::reduce(channel, operands, root).await;
     } else if input.size() > 0 {
@@ -144,6 +145,9 @@ pub async fn reduce_scatter<C: Channel>(channel: &C, operands: &Operands, shares
     let (plan, Operands { input, output, op }) = (channel.plan(), operands);
     if plan.size == 1 || input.size() == 0 {
         return settle(channel, &input.part(shares.of(plan.rank)), output);
+    }
+    if staged::suits(plan, input, plan.size) {
+        return Box::pin(staged::reduce(channel, operands, 0, |rank| shares.of(rank))).await;
     }
     if !is_short(plan, input) || plan.size == 2 {
         return long::reduce_scatter(channel, operands, shares).await;

@@ -70,7 +70,7 @@ pub(super) async fn fold<C: Channel>(
 }
 
 /// Merges the other side of each of `forks`, of which there is at least one, into the output.
-async fn climb<C: Channel>(channel: &C, tree: &Tree, forks: &[Fork], operands: &Operands) {
+pub(super) async fn climb<C: Channel>(channel: &C, tree: &Tree, forks: &[Fork], operands: &Operands) {
     let mut room = Room::new();
     let (far, mut near) = (room.like(&operands.input), &operands.input);
     for fork in forks {

@@ -4,11 +4,51 @@ use campion_coll::{self as coll, Neighbours};
 use proptest::prelude::*;
 
 use crate::data::{Lengths, load, message, store, zeros};
-use crate::network::{jobs, run};
+use crate::network::{Job, jobs, run};
 
 pub fn lengths(long: usize) -> impl Strategy<Value = Lengths> {
     (prop_oneof![3 => 0..6usize, 1 => long..long + 9], prop::bool::weighted(0.6))
         .prop_map(|(each, regular)| Lengths { each, regular })
+}
+
+fn check_gathers_and_scatter(job: &Job, lengths: Lengths, root: usize, in_place: bool) {
+    let blocks: Vec<_> = (0..job.size()).map(|rank| message(rank, 0, lengths.between(rank, 0))).collect();
+    let expected = blocks.concat();
+    run(job, async |port| {
+        let (rank, gaps) = (port.rank, port.rank % 8 == 1);
+        let mine = store(&blocks[rank], gaps);
+        let prepare = |stays: bool| {
+            let (memory, all) = lengths.room_for(&blocks, gaps);
+            if stays {
+                all.get(rank).copy_from(&mine.buffer());
+            }
+            (memory, all, (!stays).then(|| mine.buffer()))
+        };
+        let (memory, all, data) = prepare(in_place);
+        coll::allgather(port, data.as_ref(), &all).await;
+        assert!(load(&memory.buffer()) == expected);
+
+        let (memory, mut all, data) = prepare(in_place && rank == root);
+        if rank != root {
+            all = Lengths { each: 0, ..lengths }.lay_out(&[], false).1;
+        }
+        coll::gather(port, data.as_ref(), &all, root).await;
+        assert!(rank != root || load(&memory.buffer()) == expected);
+
+        let returned = zeros(blocks[rank].len(), gaps);
+        let into = data.map(|_| returned.buffer());
+        coll::scatter(port, &all, into.as_ref(), root).await;
+        assert!(into.is_none_or(|into| load(&into) == blocks[rank]));
+    });
+}
+
+#[test]
+fn blocks_of_several_pieces() {
+    for (size, each) in [(3, 100_003), (4, 70_003), (7, 5_000), (40, 2_100)] {
+        for (regular, in_place) in [(true, true), (true, false), (false, true), (false, false)] {
+            check_gathers_and_scatter(&Job::blocked(size, size), Lengths { each, regular }, 1, in_place);
+        }
+    }
 }
 
 proptest! {
@@ -37,35 +77,7 @@ proptest! {
 
     #[test]
     fn gathers_and_scatter(job in jobs(40), lengths in lengths(400), root: usize, in_place: bool) {
-        let root = root % job.size();
-        let blocks: Vec<_> = (0..job.size()).map(|rank| message(rank, 0, lengths.between(rank, 0))).collect();
-        let expected = blocks.concat();
-        run(&job, async |port| {
-            let (rank, gaps) = (port.rank, port.rank % 8 == 1);
-            let mine = store(&blocks[rank], gaps);
-            let prepare = |stays: bool| {
-                let (memory, all) = lengths.room_for(&blocks, gaps);
-                if stays {
-                    all.get(rank).copy_from(&mine.buffer());
-                }
-                (memory, all, (!stays).then(|| mine.buffer()))
-            };
-            let (memory, all, data) = prepare(in_place);
-            coll::allgather(port, data.as_ref(), &all).await;
-            assert!(load(&memory.buffer()) == expected);
-
-            let (memory, mut all, data) = prepare(in_place && rank == root);
-            if rank != root {
-                all = Lengths { each: 0, ..lengths }.lay_out(&[], false).1;
-            }
-            coll::gather(port, data.as_ref(), &all, root).await;
-            assert!(rank != root || load(&memory.buffer()) == expected);
-
-            let returned = zeros(blocks[rank].len(), gaps);
-            let into = data.map(|_| returned.buffer());
-            coll::scatter(port, &all, into.as_ref(), root).await;
-            assert!(into.is_none_or(|into| load(&into) == blocks[rank]));
-        });
+        check_gathers_and_scatter(&job, lengths, root % job.size(), in_place);
     }
 
     #[test]

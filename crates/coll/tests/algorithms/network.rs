@@ -2,12 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
+use std::ops::Deref;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use campion_coll::{Channel, Plan, Sink};
-use datatype::Buffer;
+use campion_coll::{Channel, Plan, STAGE, Sink};
+use datatype::{Buffer, Scratch};
 use proptest::prelude::*;
 
 #[derive(Debug, Clone)]
@@ -137,9 +138,33 @@ impl Port<'_> {
     }
 }
 
+pub struct Stage {
+    bytes: Buffer,
+    _memory: Scratch,
+}
+
+impl Deref for Stage {
+    type Target = Buffer;
+
+    fn deref(&self) -> &Buffer {
+        &self.bytes
+    }
+}
+
+/// Spoils any message that is still to be read from here.
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.bytes.unpack(0, &vec![0xee; STAGE]);
+    }
+}
+
 impl Channel for Port<'_> {
     type Transfer<'a>
         = Transfer
+    where
+        Self: 'a;
+    type Stage<'a>
+        = Stage
     where
         Self: 'a;
 
@@ -160,7 +185,7 @@ impl Channel for Port<'_> {
     }
 
     /// Of a message that is there, a part is shown to the sink, and is then spoilt where it was stored.
-    fn recv_through(&self, from: usize, into: &Buffer, sink: Sink<'_>) -> Transfer {
+    async fn recv_through(&self, from: usize, into: &Buffer, sink: Sink<'_>) {
         const FRAME: usize = 2048;
         let transfer = self.post(from, into);
         let shown = if transfer.done.get().is_some() { into.len().min((1 + self.id) * FRAME) } else { 0 };
@@ -172,7 +197,13 @@ impl Channel for Port<'_> {
                 into.unpack(offset, &bytes);
             }
         }
-        transfer
+        transfer.await;
+    }
+
+    /// Some ranks have none, and which they are depends on the job's size.
+    fn stage(&self) -> Option<Stage> {
+        let memory = (!(self.id + self.size).is_multiple_of(3)).then(|| Scratch::bytes(STAGE))?;
+        Some(Stage { bytes: memory.buffer(), _memory: memory })
     }
 
     fn copy(&self, data: &Buffer, into: &Buffer) {

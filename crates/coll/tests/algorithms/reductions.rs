@@ -93,10 +93,14 @@ fn vectors_of_several_pieces() {
 }
 
 #[test]
-fn crowds_merge_long_vectors_as_they_come() {
-    for size in [2, 3, 5, 6, 9, 10] {
-        let case = Case { count: 20_003, operation: Operation::Sum, in_place: size % 2 == 0, gaps: false };
-        check_the_three_reductions(&Job { crowded: true, ..Job::blocked(size, size) }, &case, size - 1, true);
+fn crowds_pass_long_vectors_from_stage_to_stage() {
+    for (size, count) in [(2, 70_003), (3, 100_003), (5, 70_003), (6, 20_003), (10, 33_000), (33, 33_000)] {
+        for variant in 0..8 {
+            let operation = if (size + variant) % 3 == 0 { Operation::Sum } else { Operation::Hash };
+            let case = Case { count, operation, in_place: variant & 1 > 0, gaps: variant & 6 == 2 };
+            let job = Job { crowded: true, ..Job::blocked(size, size) };
+            check_the_three_reductions(&job, &case, variant % size, variant & 4 == 0);
+        }
     }
 }
 

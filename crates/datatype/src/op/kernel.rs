@@ -37,6 +37,8 @@ unsafe fn each<T: Copy>(
 /// The bytes that a vector kernel loads before it stores any. Loading first lets the compiler use
 /// vectors even though the output may be an input.
 const BLOCK: usize = 64;
+/// The processor fetches ahead within each page, so working on two at once reads memory faster.
+const PAGE: usize = 4096;
 
 macro_rules! scalar {
     ($type:ty, $op:expr) => {{
@@ -65,7 +67,16 @@ macro_rules! vector {
             let (done, tail) = (bytes - bytes % BLOCK, bytes % BLOCK);
             // SAFETY: the contract of `Kernel`.
             unsafe {
-                each(left, right, out, done, lanes);
+                let mut at = 0;
+                while at + 2 * PAGE <= done {
+                    for near in (at..at + PAGE).step_by(2 * BLOCK) {
+                        for part in [near, near + PAGE] {
+                            each(left.add(part), right.add(part), out.add(part), 2 * BLOCK, lanes);
+                        }
+                    }
+                    at += 2 * PAGE;
+                }
+                each(left.add(at), right.add(at), out.add(at), done - at, lanes);
                 each(left.add(done), right.add(done), out.add(done), tail, op);
             }
         }

@@ -88,6 +88,16 @@ proptest! {
 }
 
 #[test]
+fn vectors_of_several_pages() {
+    for len in [8191, 8192, 8193, 3 * 4096 + 70, 5 * 8192 - 1] {
+        let [left, right] =
+            [251, 241].map(|period| (0..len).map(|at| (at % period) as u8).collect::<Vec<_>>());
+        let expected: Vec<_> = left.iter().zip(&right).map(|(a, b)| a.wrapping_add(*b)).collect();
+        assert!(reduce(Sum, &Primitive::UnsignedChar.into(), len, &left, &right) == expected, "{len} bytes");
+    }
+}
+
+#[test]
 fn every_floating_point_type_computes() {
     let of = |category| Primitive::ALL.iter().copied().filter(move |p| p.category() == category);
     let check = |operator: Operator, primitive: Primitive, expected: [i32; 2]| {

@@ -1,6 +1,7 @@
 //! The channel that the collective algorithms run on.
 
 use std::cell::{Cell, OnceCell};
+use std::ops::Deref;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -10,10 +11,10 @@ use transport::shm::CELL_PAYLOAD;
 
 use super::Tags;
 use super::latest::Driver;
-use crate::protocol::Receipt;
 use crate::protocol::contexts::COLLECTIVE;
 use crate::protocol::slots::flag;
-use crate::{Class, Comm, Error, RequestId, Result};
+use crate::protocol::{Intake, Receipt};
+use crate::{Class, Comm, Engine, Error, RequestId, Result};
 
 /// One collective's view of its communicator.
 ///
@@ -35,6 +36,25 @@ pub struct Transfer<'a> {
     request: RequestId,
     /// The fewest bytes that may arrive.
     least: u32,
+}
+
+pub struct Stage<'a> {
+    engine: &'a Engine,
+    bytes: Buffer,
+}
+
+impl Deref for Stage<'_> {
+    type Target = Buffer;
+
+    fn deref(&self) -> &Buffer {
+        &self.bytes
+    }
+}
+
+impl Drop for Stage<'_> {
+    fn drop(&mut self) {
+        self.engine.lock_quietly().is_stage_taken = false;
+    }
 }
 
 impl<'a> Link<'a> {
@@ -122,21 +142,15 @@ impl<'a> Link<'a> {
     }
 
     #[inline(never)]
-    fn start_receive(
-        &self,
-        from: usize,
-        into: &Buffer,
-        awaited_next: bool,
-        sink: Option<Sink<'_>>,
-    ) -> Transfer<'_> {
+    fn start_receive(&self, from: usize, into: &Buffer, awaited_next: bool, intake: Intake) -> Transfer<'_> {
         let ((comm, rank, tag), engine) = (self.route(from), self.comm.engine());
         let posting = comm.posting(COLLECTIVE, rank, tag);
         let least = if self.exact.get() { into.len().try_into().unwrap_or(u32::MAX) } else { 0 };
         let may_wait = self.blocked.get().is_some();
         let receipt = match awaited_next.then(|| engine.look_in_ring(&posting, into, may_wait)) {
             Some(Some(status)) => Receipt::Done(status),
-            Some(None) if may_wait => engine.start_blocking_receive(&posting, into, sink),
-            _ => Receipt::Pending(engine.start_receive(&posting, into, self.flags())),
+            Some(None) if may_wait => engine.start_blocking_receive(&posting, into, intake),
+            _ => Receipt::Pending(engine.start_receive_through(&posting, into, self.flags(), intake)),
         };
         let request = match receipt {
             Receipt::Pending(request) => request,
@@ -188,6 +202,10 @@ impl Channel for Link<'_> {
         = Transfer<'a>
     where
         Self: 'a;
+    type Stage<'a>
+        = Stage<'a>
+    where
+        Self: 'a;
 
     #[inline]
     fn plan(&self) -> &Plan {
@@ -206,17 +224,28 @@ impl Channel for Link<'_> {
 
     #[inline]
     fn post(&self, from: usize, into: &Buffer) -> Transfer<'_> {
-        self.start_receive(from, into, false, None)
+        self.start_receive(from, into, false, Intake::Plain)
+    }
+
+    fn post_piece(&self, from: usize, into: &Buffer, whole: usize) -> Transfer<'_> {
+        let is_uncacheable = self.comm.engine().lock_quietly().is_uncacheable(whole);
+        self.start_receive(from, into, false, if is_uncacheable { Intake::Streaming } else { Intake::Plain })
     }
 
     #[inline]
     fn recv(&self, from: usize, into: &Buffer) -> Transfer<'_> {
-        self.start_receive(from, into, true, None)
+        self.start_receive(from, into, true, Intake::Plain)
     }
 
     #[inline]
-    fn recv_through(&self, from: usize, into: &Buffer, sink: Sink<'_>) -> Transfer<'_> {
-        self.start_receive(from, into, true, Some(sink))
+    async fn recv_through(&self, from: usize, into: &Buffer, sink: Sink<'_>) {
+        // SAFETY: it is borrowed until the transfer ends, and a collective's future is not dropped before that.
+        self.start_receive(from, into, true, unsafe { Intake::through(sink) }).await;
+    }
+
+    fn stage(&self) -> Option<Stage<'_>> {
+        let engine = self.comm.engine();
+        engine.lock_quietly().take_stage().map(|bytes| Stage { engine, bytes })
     }
 
     #[inline]

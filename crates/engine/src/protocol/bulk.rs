@@ -18,7 +18,7 @@ use super::outbox::Stream;
 use super::receive::Body;
 use super::slots::{NO_TOKEN, Phase, Slot, Token, Work, flag};
 use super::wire::{Header, Kind, decode_spans, encode_spans};
-use super::{Core, Message, PeerId, RequestId, Route};
+use super::{Core, Intake, Message, PeerId, RequestId, Route};
 
 /// So many of a message's first bytes can be read before it is received.
 pub const HEAD_LIMIT: usize = 256;
@@ -31,11 +31,14 @@ const UNCACHEABLE: usize = 4 << 20;
 const PIECE_SIZES: Range<usize> = 16 << 10..512 << 10;
 /// By the number in an offer's header.
 const WAYS: [Option<Way>; 3] = [None, Some(Way::Direct), Some(Way::Staged)];
+/// In place of one of those: the bytes are on the sender's stage.
+const ON_STAGE: u8 = WAYS.len() as u8;
 
 pub struct Offer {
     cursor: u64,
     blocking: bool,
     way: Option<Way>,
+    on_stage: Option<usize>,
     access: usize,
     /// Where the bytes are, then the head.
     pub body: Vec<u8>,
@@ -49,6 +52,7 @@ impl Offer {
             cursor: header.offset,
             blocking: header.blocking != 0,
             way,
+            on_stage: (header.way == ON_STAGE).then_some(header.offset as usize),
             access,
             body: body.to_vec(),
         })
@@ -73,6 +77,14 @@ pub struct Transfer {
     remote: Spans,
     /// What the offer says of where the bytes are.
     access: Vec<u8>,
+    on_stage: Option<usize>,
+    pub intake: Intake,
+}
+
+impl Transfer {
+    pub fn through(intake: Intake) -> Box<Self> {
+        Box::new(Self { intake, ..Self::default() })
+    }
 }
 
 #[derive(Default)]
@@ -110,13 +122,15 @@ impl Copy {
 
 impl Core {
     /// Whether a receive's first bytes will have left the caches before it is full.
-    pub(super) fn is_uncacheable(&self, len: usize) -> bool {
-        len >= UNCACHEABLE && len >= os::cache::last_level_size() / self.links.locals.len()
+    pub fn is_uncacheable(&self, len: usize) -> bool {
+        len >= UNCACHEABLE && 2 * len >= os::cache::last_level_size() / self.links.locals.len()
     }
 
     pub(super) fn prepare_offer(&mut self, id: RequestId) {
         let (peer, mut transfer) = (self.slots[id].peer, Box::<Transfer>::default());
+        transfer.on_stage = self.place_on_stage(peer, &self.slots[id].buffer.clone());
         match (self.slots[id].buffer.spans(SPAN_LIMIT), self.links.peer(peer).route) {
+            _ if transfer.on_stage.is_some() => {}
             (Some(spans), Route::Shm(other))
                 if self.links.shm.as_ref().is_some_and(|shm| shm.allows_single_copy()) =>
             {
@@ -164,6 +178,9 @@ impl Core {
         (header.send, header.offset, header.len) = (self.slots.token(id), cursor, slot.buffer.len() as u64);
         (header.access, header.blocking) = (access.len() as u16, slot.has(flag::BLOCKING).into());
         header.way = slot.transfer.as_ref().and_then(|it| it.way).map_or(0, |way| way as u8 + 1);
+        if let Some(place) = slot.transfer.as_ref().and_then(|it| it.on_stage) {
+            (header.way, header.offset) = (ON_STAGE, place as u64);
+        }
         (header, access)
     }
 
@@ -201,8 +218,11 @@ impl Core {
         if self.departure(peer, slot.session).is_some() {
             return self.settle_receive(id);
         }
+        if offer.on_stage.is_some_and(|place| self.read_stage(id, send, offered, place)) {
+            return;
+        }
         let access = &offer.body[..offer.access];
-        let local = slot.buffer.spans(SPAN_LIMIT).filter(|_| !access.is_empty() && len > 0);
+        let local = self.slots[id].buffer.spans(SPAN_LIMIT).filter(|_| !access.is_empty() && len > 0);
         let mut transfer =
             Transfer { other: send, cursor: offer.cursor, len, offered, ..Transfer::default() };
         if let (Some(local), Route::Network(_)) = (&local, self.links.peer(peer).route) {

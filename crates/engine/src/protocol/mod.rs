@@ -8,6 +8,7 @@ mod express;
 mod flow;
 mod greeting;
 mod inbox;
+mod intake;
 mod links;
 mod membership;
 mod outbox;
@@ -18,6 +19,7 @@ mod shortcut;
 mod slot;
 pub(crate) mod slots;
 mod spares;
+mod stage;
 pub(crate) mod wire;
 
 use std::sync::Arc;
@@ -26,6 +28,7 @@ use bootstrap::Job;
 use transport::shm::{self, Shm};
 
 pub use bulk::HEAD_LIMIT;
+pub(crate) use intake::Intake;
 pub use links::PeerId;
 pub(crate) use links::{Peer, Route, SHORT_LIMIT};
 pub(crate) use receive::{Message, Posting};
@@ -97,6 +100,7 @@ pub(crate) struct Core {
     unpolled: usize,
     /// Whether the last receive that waited with room for a long message got one.
     last_was_long: bool,
+    pub is_stage_taken: bool,
     pub job: Arc<Job>,
 }
 
@@ -130,6 +134,7 @@ impl Core {
             unpolled: 0,
             spares: Spares::default(),
             last_was_long: false,
+            is_stage_taken: false,
             job,
         }
     }

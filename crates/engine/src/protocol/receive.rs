@@ -2,14 +2,14 @@
 
 use datatype::Buffer;
 
-use super::bulk::Offer;
+use super::bulk::{Offer, Transfer};
 use super::contexts::COLLECTIVE;
 use super::links::SHORT_LIMIT;
 use super::send::ROOMY_EAGER_LIMIT;
 use super::slots::{NO_TOKEN, Phase, Token, Work, flag};
 use super::spares::Bytes;
 use super::wire::{Envelope, Header, Kind};
-use super::{Core, PeerId, RequestId, Route};
+use super::{Core, Intake, PeerId, RequestId, Route};
 use crate::matching::{Key, Matcher};
 use crate::{Class, CommId, Error, Status};
 
@@ -91,6 +91,24 @@ impl Core {
     #[inline]
     pub fn start_receive(&mut self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
         let id = self.new_receive(posting, buffer, flags);
+        self.post(id, posting, buffer, flags)
+    }
+
+    /// As `start_receive`. `intake` applies to a message on its sender's stage.
+    pub fn start_receive_through(
+        &mut self,
+        posting: &Posting,
+        buffer: &Buffer,
+        flags: u8,
+        intake: Intake,
+    ) -> RequestId {
+        let id = self.new_receive(posting, buffer, flags);
+        (self.slots[id].transfer, self.slots[id].is_plain) = (Some(Transfer::through(intake)), false);
+        self.post(id, posting, buffer, flags)
+    }
+
+    #[inline(always)]
+    fn post(&mut self, id: RequestId, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
         let matcher = self.contexts.matcher(posting.context);
         if matcher.unexpected.len() == 0 {
             self.slots[id].order = matcher.posted.push(posting.key.0, id);

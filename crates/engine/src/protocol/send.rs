@@ -68,7 +68,7 @@ impl Core {
         } else if self.links.peer(peer).route == Route::Own {
             self.send_to_self(id);
         } else {
-            if !self.goes_eagerly(peer, buffer.len()) {
+            if !self.goes_eagerly(peer, buffer) {
                 self.prepare_offer(id);
             }
             if self.links.peer(peer).holding.is_some() {
@@ -95,8 +95,15 @@ impl Core {
         }
     }
 
-    fn goes_eagerly(&mut self, peer: PeerId, len: usize) -> bool {
-        if len <= EAGER_LIMIT || len <= self.links.short_limit(peer) {
+    fn goes_eagerly(&mut self, peer: PeerId, buffer: &Buffer) -> bool {
+        let len = buffer.len();
+        if len <= self.links.short_limit(peer) {
+            return true;
+        }
+        if self.place_on_stage(peer, buffer).is_some() {
+            return false;
+        }
+        if len <= EAGER_LIMIT {
             return true;
         }
         let peer = self.links.peer(peer);

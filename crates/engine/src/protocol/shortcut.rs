@@ -1,6 +1,5 @@
 //! Sends and receives that need no request, because nothing is queued before them and they end at once.
 
-use coll::Sink;
 use datatype::Buffer;
 use os::cache::claim_line;
 use transport::shm::Sender;
@@ -10,7 +9,7 @@ use super::receive::Partial;
 use super::send::ROOMY_EAGER_LIMIT;
 use super::slots::{NO_TOKEN, flag};
 use super::wire::{Frame, HEADER, Header, Kind, Short};
-use super::{Core, Message, PeerId, Posting, RequestId, Route, Sending};
+use super::{Core, Intake, Message, PeerId, Posting, RequestId, Route, Sending};
 use crate::matching::Matcher;
 use crate::{ANY, Status};
 
@@ -47,6 +46,7 @@ impl Core {
     #[inline]
     pub fn send_frames(&mut self, sending: &Sending, buffer: &Buffer) -> Option<RequestId> {
         let (Sending { peer, envelope, .. }, len) = (sending, buffer.len());
+        self.place_on_stage(*peer, buffer).is_none().then_some(())?;
         let link = self
             .links
             .known(*peer)
@@ -182,11 +182,11 @@ impl Core {
         ring: usize,
         posting: &Posting,
         buffer: &Buffer,
-        mut sink: Option<Sink<'_>>,
+        intake: Intake,
         wait: impl Fn(&mut Self),
     ) -> Option<Receipt> {
         let (mut status, mut offset) = (Status::EMPTY, 0);
-        let mut take = |frame: &[u8], status: &mut Status, offset: &mut usize| {
+        let take = |frame: &[u8], status: &mut Status, offset: &mut usize| {
             let Some(Frame::Long(kind, header, body)) = Frame::parse(frame) else { return false };
             let Header { context, source, tag, derived, send, len, .. } = *header;
             match (kind, *offset) {
@@ -200,9 +200,7 @@ impl Core {
                 (Kind::More, 1..) => {}
                 _ => return false,
             }
-            if !sink.as_mut().is_some_and(|sink| sink(*offset, body)) {
-                buffer.unpack(*offset, body);
-            }
+            intake.feed(buffer, *offset, body);
             *offset += body.len();
             true
         };

@@ -22,7 +22,7 @@ pub use advert::{Advert, Words};
 pub use cell::CELL_PAYLOAD;
 pub use cursor::{Cursor, End, PIECE_LIMIT};
 pub use receiver::{Cells, Receiver};
-pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT};
+pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT, STAGE};
 pub use sender::Sender;
 pub use stores::Stores;
 
@@ -124,6 +124,12 @@ impl Shm {
     /// One of a rank's [`CURSORS`] words, in the use that `serial` names.
     pub fn cursor(&self, owner: usize, index: usize, serial: u32) -> Cursor<'_> {
         Cursor { word: &self.segment.front(owner).cursors[index % CURSORS], serial }
+    }
+
+    /// The start of [`STAGE`] bytes that only their owner writes.
+    #[inline]
+    pub fn stage(&self, owner: usize) -> *mut u8 {
+        self.segment.stage(owner)
     }
 
     pub fn adverts(&self, owner: usize) -> &[Advert; ADVERTS] {

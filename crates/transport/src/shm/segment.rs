@@ -1,7 +1,8 @@
 //! Where things lie in a host's shared segment.
 //!
 //! Each rank has a region of under 2 MiB, whatever the number of ranks up to 512: a front, a pool
-//! of chunks, shuttles, and a ring from every other rank. Rings shrink as ranks grow. Untouched pages cost nothing.
+//! of chunks, shuttles, and a ring from every other rank. Rings shrink as ranks grow. After the regions, each rank
+//! has a stage. Untouched pages cost nothing.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -24,6 +25,8 @@ pub const CHUNKS: usize = 64;
 pub const SHUTTLES: usize = 32;
 pub const CURSORS: usize = 256;
 pub const ADVERTS: usize = 16;
+/// The bytes in which a rank shows a collective's data to the others.
+pub const STAGE: usize = 512 << 10;
 
 const REGION_BUDGET: usize = (2 << 20) - PAGE;
 const SMALLEST_POOL: usize = 24;
@@ -154,7 +157,7 @@ impl Segment {
         let pool_at = (rings_at + (ranks - 1) * (LINE + ring_capacity)).next_multiple_of(PAGE) + POOL_START;
         let pool = (REGION_BUDGET.saturating_sub(pool_at) / CHUNK_STRIDE).clamp(SMALLEST_POOL, CHUNKS / 2);
         let region = (pool_at + pool * CHUNK_STRIDE).next_multiple_of(PAGE);
-        let memory = Mapping::sized(file, ranks * region)?;
+        let memory = Mapping::sized(file, ranks * (region + STAGE) + PAGE)?;
         Ok(Self {
             memory,
             ranks,
@@ -171,6 +174,13 @@ impl Segment {
     fn region(&self, rank: usize) -> *mut u8 {
         assert!(rank < self.ranks);
         self.memory.base().wrapping_add(rank * self.region)
+    }
+
+    /// It starts where a chunk's payload does in a page.
+    pub fn stage(&self, rank: usize) -> *mut u8 {
+        assert!(rank < self.ranks);
+        let start = self.ranks * self.region + rank * STAGE + POOL_START.next_multiple_of(64);
+        self.memory.base().wrapping_add(start)
     }
 
     pub fn front(&self, rank: usize) -> &Front {
@@ -227,6 +237,10 @@ mod tests {
         for ranks in 2..=512 {
             let segment = Segment::map(os::memfd(c"test").unwrap().as_fd(), ranks).unwrap();
             assert!(segment.region < 2 << 20, "{ranks} ranks");
+            assert!(segment.region(ranks - 1).wrapping_add(segment.region) <= segment.stage(0));
+            assert_eq!(segment.stage(0).wrapping_add(STAGE), segment.stage(1));
+            let end = segment.memory.base().wrapping_add(segment.memory.size());
+            assert!(segment.stage(ranks - 1).wrapping_add(STAGE) <= end, "{ranks} ranks");
             let last_chunk = segment.chunk([0, 1], segment.chunks / 2 - 1).0;
             assert!(last_chunk.wrapping_add(FRAME_LIMIT) <= segment.region(1), "{ranks} ranks");
             let rings_end = segment.ring(ranks - 1, 0).at(segment.ring_capacity);
