@@ -46,7 +46,8 @@ def run_imb(prefix: Path, flags: list[str], program: Path, arguments: list[str])
     sizes = program.with_suffix(".sizes")
     sizes.write_text("".join(f"{size}\n" for size in IMB_SIZES))
     case, column = "", 0
-    for words in launch(prefix, [*flags, str(program), "-msglen", str(sizes), *arguments], LD_LIBRARY_PATH=f"{prefix}/lib"):
+    # Sizes are cut down to what -msglog allows.
+    for words in launch(prefix, [*flags, str(program), "-msglog", "24", "-msglen", str(sizes), *arguments], LD_LIBRARY_PATH=f"{prefix}/lib"):
         if words[:2] == ["#", "Benchmarking"]:
             case = words[2]
         elif words[0] == "#bytes":

@@ -37,7 +37,7 @@ pub trait Channel {
     /// Starts a receive.
     fn post(&self, from: usize, into: &Buffer) -> Self::Transfer<'_>;
 
-    /// As `post`, for a piece of a result of `whole` bytes, which the algorithm does not read again.
+    /// As `post`, for a piece of a result of `whole` bytes, which is not about to be read.
     fn post_piece(&self, from: usize, into: &Buffer, _whole: usize) -> Self::Transfer<'_> {
         self.post(from, into)
     }

@@ -9,6 +9,10 @@ use std::time::{Duration, Instant};
 const TRIAL: u32 = 3;
 /// The fewest and most messages between trials. The slower the other way is, the more there are.
 const RESTS: [u32; 2] = [24, 400];
+/// A forfeit is remembered for so many messages.
+const MEMORY: u32 = 8;
+/// The most non-blocking messages that answer one, as in an exchange of halos.
+const BURST: u32 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Way {
@@ -24,18 +28,28 @@ impl Way {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Traffic {
+    /// Both ranks are blocked on this message alone.
+    OneWay,
+    /// They are blocked, and another goes the other way meanwhile.
+    Crossing,
+    /// One of them may leave before the end. Such messages start at odd moments and share the cores in many ways,
+    /// so what is timed is the whole period from the end of one round of them to the end of the next.
+    Unattended,
+}
+
 /// Messages that are alike enough to share a choice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Class {
     magnitude: u32,
-    /// Another goes the other way meanwhile.
-    crosses: bool,
+    traffic: Traffic,
 }
 
 impl Class {
-    fn new(len: usize, crosses: bool) -> Self {
+    fn new(len: usize, traffic: Traffic) -> Self {
         // A power of two lies in the middle of its class, so that a header beside it changes nothing.
-        Self { magnitude: (len + len / 2).max(1).ilog2(), crosses }
+        Self { magnitude: (len + len / 2).max(1).ilog2(), traffic }
     }
 }
 
@@ -46,6 +60,8 @@ pub struct Run {
     class: Class,
     len: usize,
     start: Instant,
+    /// How many had been timed before it began.
+    round: u32,
 }
 
 struct Record {
@@ -56,6 +72,10 @@ struct Record {
     favourite: Way,
     /// Messages until the next trial has ended.
     left: u32,
+    /// It grows while trials agree, since one may be spoilt, as the first is by fresh pages.
+    longest_rest: u32,
+    /// Messages until the last forfeit is forgotten.
+    distrust: u32,
 }
 
 impl Record {
@@ -63,7 +83,16 @@ impl Record {
         if self.left <= TRIAL { self.favourite.other() } else { self.favourite }
     }
 
+    /// Once may be an interrupt. If it is more often, a rank has other work.
+    fn forfeit(&mut self) {
+        self.last = None;
+        if std::mem::replace(&mut self.distrust, MEMORY) > 0 {
+            self.favour(Way::Direct, u64::MAX);
+        }
+    }
+
     fn learn(&mut self, way: Way, sample: u64) {
+        self.distrust = self.distrust.saturating_sub(1);
         let is_settled = self.last.replace(way) == Some(way);
         // An interrupt can only lengthen a sample, so a cost falls at once and rises slowly.
         let cost = &mut self.costs[way as usize];
@@ -73,52 +102,94 @@ impl Record {
         if self.left == 0 || (self.left < TRIAL && is_hopeless) {
             // A near tie goes to the way that takes less of the cores.
             let [direct, staged] = self.costs;
-            self.favourite = if staged + staged / 16 < direct { Way::Staged } else { Way::Direct };
+            let winner = if staged + staged / 16 < direct { Way::Staged } else { Way::Direct };
             let percent_slower = direct.abs_diff(staged) * 100 / direct.min(staged).max(1);
-            let rest = (percent_slower * u64::from(TRIAL)).clamp(RESTS[0].into(), RESTS[1].into());
-            self.left = rest as u32 + TRIAL;
+            self.favour(winner, percent_slower * u64::from(TRIAL));
         }
+    }
+
+    fn favour(&mut self, winner: Way, rest: u64) {
+        let is_confirmed = std::mem::replace(&mut self.favourite, winner) == winner;
+        self.longest_rest = if is_confirmed { 4 * self.longest_rest } else { 0 }.clamp(RESTS[0], RESTS[1]);
+        self.left = rest.clamp(RESTS[0].into(), self.longest_rest.into()) as u32 + TRIAL;
     }
 }
 
 #[derive(Default)]
 pub struct Contest {
     records: Vec<Record>,
-    /// Of the last message that was timed, if none has answered it.
-    unanswered: Option<Class>,
+    /// Of the last message that was timed, with how many more may count as its answers.
+    heard: Option<(Class, u32)>,
+    rounds: u32,
+    /// The unattended run that has opened this round, and that others join.
+    opener: Option<Run>,
+    last_end: Option<Instant>,
 }
 
 impl Contest {
     /// Chooses a way, unless the peer has `asked` for one.
-    pub fn start(&mut self, len: usize, crosses: bool, asked: Option<Way>) -> Run {
-        let class = Class::new(len, crosses);
-        Run { way: asked.unwrap_or_else(|| self.record(class).way()), class, len, start: Instant::now() }
+    pub fn start(&mut self, len: usize, traffic: Traffic, asked: Option<Way>) -> Run {
+        let class = Class::new(len, traffic);
+        let way = self.record(class).way();
+        let mut run = Run { way, class, len, start: Instant::now(), round: self.rounds };
+        if traffic == Traffic::Unattended {
+            run = *self.opener.get_or_insert(Run { start: self.last_end.unwrap_or(run.start), ..run });
+        }
+        Run { way: asked.unwrap_or(run.way), ..run }
     }
 
     pub fn finish(&mut self, run: Run) {
         self.learn(run, run.start.elapsed());
     }
 
+    /// For a run in frames that could not be finished so.
+    pub fn forfeit(&mut self, run: Run) {
+        if let Some(record) = self.end_round(run) {
+            record.forfeit();
+        }
+    }
+
     /// If a message answers one like it, both do best to go the same way, which this gives.
     pub fn way_back(&mut self, len: usize) -> Option<Way> {
-        let class = self.unanswered.take().filter(|&last| last == Class::new(len, last.crosses))?;
+        let (class, answers) = self.heard.take().filter(|&(last, _)| {
+            last.traffic == Traffic::Unattended || last == Class::new(len, last.traffic)
+        })?;
+        self.heard = (answers > 1).then_some((class, answers - 1));
         Some(self.record(class).way())
     }
 
-    fn learn(&mut self, Run { way, class, len, .. }: Run, time: Duration) {
-        self.unanswered = Some(class);
-        let sample = (time.as_nanos() << 16) / len.max(1) as u128;
-        self.record(class).learn(way, sample.min(u32::MAX.into()) as u64);
+    fn learn(&mut self, run: Run, time: Duration) {
+        let sample = (time.as_nanos() << 16) / run.len.max(1) as u128;
+        if let Some(record) = self.end_round(run) {
+            record.learn(run.way, sample.min(u32::MAX.into()) as u64);
+        }
+    }
+
+    /// Of runs that overlap only the first to end counts, since the others have waited for it.
+    fn end_round(&mut self, Run { class, round, .. }: Run) -> Option<&mut Record> {
+        self.heard = Some((class, if class.traffic == Traffic::Unattended { BURST } else { 1 }));
+        (round == self.rounds).then(|| {
+            (self.rounds, self.opener, self.last_end) = (round.wrapping_add(1), None, Some(Instant::now()));
+            self.record(class)
+        })
     }
 
     /// A new class starts where the nearest stands.
     fn record(&mut self, class: Class) -> &mut Record {
         let place = self.records.iter().position(|it| it.class == class).unwrap_or_else(|| {
-            let alike = self.records.iter().filter(|it| it.class.crosses == class.crosses);
+            let alike = self.records.iter().filter(|it| it.class.traffic == class.traffic);
             let nearest = alike.min_by_key(|it| it.class.magnitude.abs_diff(class.magnitude));
             let favourite = nearest.map_or(Way::Direct, |it| it.favourite);
             let left = nearest.map_or(0, |it| it.left.min(2 * RESTS[0])).max(RESTS[0] / 2);
-            self.records.push(Record { class, costs: [u32::MAX.into(); 2], last: None, favourite, left });
+            self.records.push(Record {
+                class,
+                costs: [u32::MAX.into(); 2],
+                last: None,
+                favourite,
+                left,
+                longest_rest: 0,
+                distrust: 0,
+            });
             self.records.len() - 1
         });
         &mut self.records[place]
@@ -133,7 +204,7 @@ mod tests {
     fn staged(contest: &mut Contest, len: usize, micros: impl Fn(Way, usize) -> u64) -> usize {
         let mut last = None;
         let ways = (0..1000).map(|number| {
-            let run = contest.start(len, false, None);
+            let run = contest.start(len, Traffic::OneWay, None);
             let factor = if last.replace(run.way) == Some(run.way) { 1 } else { 3 };
             contest.learn(run, Duration::from_micros(factor * micros(run.way, number)));
             run.way
@@ -160,6 +231,37 @@ mod tests {
         let interrupted = |way, number| costing(100, 200)(way, 0) + if number % 5 == 0 { 9000 } else { 0 };
         assert!(staged(&mut Contest::default(), 1 << 20, interrupted) < 20);
         assert!(staged(&mut Contest::default(), 1 << 20, costing(100, 97)) < 120);
+    }
+
+    #[test]
+    fn a_spoilt_trial_is_soon_repeated() {
+        let spoilt =
+            |way, number| costing(200, 100)(way, 0) * if way == Way::Staged && number < 15 { 9 } else { 1 };
+        assert!(staged(&mut Contest::default(), 1 << 20, spoilt) > 930);
+    }
+
+    /// Rounds of three messages of different sizes, of which the staged ones `are_forfeit` or else faster.
+    fn staged_rounds(are_forfeit: impl Fn(usize) -> bool) -> usize {
+        let mut contest = Contest::default();
+        let rounds = (0..1000).filter(|&round| {
+            let runs = [1 << 20, 1 << 17, 1 << 22].map(|len| contest.start(len, Traffic::Unattended, None));
+            assert!(runs.iter().all(|run| run.way == runs[0].way));
+            for run in runs {
+                match run.way {
+                    Way::Staged if are_forfeit(round) => contest.forfeit(run),
+                    way => contest.learn(run, Duration::from_micros(costing(200, 100)(way, 0))),
+                }
+            }
+            runs[0].way == Way::Staged
+        });
+        rounds.count()
+    }
+
+    #[test]
+    fn messages_that_overlap_go_one_way_and_only_frequent_forfeits_change_it() {
+        assert!(staged_rounds(|round| round % 20 == 0) > 950);
+        assert!(staged_rounds(|_| true) < 15);
+        assert!(staged_rounds(|round| round % 2 == 0) < 30);
     }
 
     #[test]

@@ -4,10 +4,11 @@
 // test: ranks=2 env=CAMPION_SPIN_MICROSECONDS=0
 // test: ranks=2 networks=tcp
 #include "pattern.h"
+#include <unistd.h>
 
 /* Enough for a trial of the other way, at any size. */
 enum { ROUNDS = 60, LONGEST = 700001 };
-enum { ONE_WAY, BACK_AND_FORTH, SWAP, UNEVEN_SWAP, RING, PATTERNS };
+enum { ONE_WAY, BACK_AND_FORTH, SWAP, UNEVEN_SWAP, RING, HALOS, PATTERNS };
 static const int sizes[] = {120, 9000, 32768, 60000, 140000, LONGEST};
 static unsigned char *source, *in;
 
@@ -24,8 +25,26 @@ static void trade(int to, int size, int from, int due, int round) {
     CHECK(!memcmp(in, message(from, round), due));
 }
 
+/* Now and then a rank is late, or pauses between two looks, so that either may take over. */
+static void trade_halos(int size, int round) {
+    int sides[] = {(rank + 1) % ranks, (rank + ranks - 1) % ranks}, done = 0;
+    unsigned char *out = memcpy(malloc(size), message(rank, round), size);
+    MPI_Request requests[4];
+    for (int side = 0; side < 2; side++) {
+        MPI_Irecv(in + side * size, size, MPI_BYTE, sides[side], side, WORLD, &requests[side]);
+        MPI_Isend(out, size, MPI_BYTE, sides[!side], side, WORLD, &requests[2 + side]);
+    }
+    while (!done && (round + 3 * rank) % 7 < 2) MPI_Testall(4, requests, &done, MPI_STATUSES_IGNORE), usleep(round * 3);
+    MPI_Waitall(2, requests + 2, MPI_STATUSES_IGNORE);
+    memset(out, 0xee, size);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    for (int side = 0; side < 2; side++) CHECK(!memcmp(in + side * size, message(sides[side], round), size));
+    free(out);
+}
+
 static void converse(int pattern, int size, int round) {
     int other = rank ^ 1, leads = rank % 2 == 0;
+    if (pattern == HALOS) return trade_halos(size, round);
     if (pattern == RING) return trade((rank + 1) % ranks, size, (rank + ranks - 1) % ranks, size, round);
     if (other == ranks) return;
     if (pattern == SWAP) return trade(other, size, other, size, round);
@@ -50,7 +69,7 @@ static void trade_with_all(int round) {
 
 int main(void) {
     start(MPI_THREAD_SINGLE);
-    source = filled(LONGEST + ROUNDS * ranks, 0), in = malloc(LONGEST);
+    source = filled(LONGEST + ROUNDS * ranks, 0), in = malloc(2 * LONGEST);
     for (int s = 0; s < LENGTH(sizes); s++)
         for (int pattern = 0; pattern < PATTERNS; pattern++)
             for (int round = 0; round < ROUNDS; round++) converse(pattern, sizes[s], round);

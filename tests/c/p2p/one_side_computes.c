@@ -1,6 +1,7 @@
 /* With single copy, a large transfer between named ranks needs only one of them in MPI. The other
  * waits for a file here, so a transfer that needed it would never end. */
 // test: ranks=2 networks=none
+// test: ranks=2 networks=none env=CAMPION_SPIN_MICROSECONDS=0
 #include "pattern.h"
 #include <fcntl.h>
 #include <unistd.h>
@@ -9,6 +10,37 @@ enum { SIZE = 3 << 20 };
 
 static void signal_file(const char *name) { close(creat(name, 0600)); }
 static void await_file(const char *name) { while (unlink(name)) usleep(500); }
+
+/* In so many rounds some transfers begin in frames. The rank that leaves does so at many different points. */
+static void leave_midway(int leaver, int size, int room) {
+    enum { ROUNDS = 70 };
+    unsigned char *source = filled(size + ROUNDS, 0), *data = malloc(size);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (int round = 0, done; round < ROUNDS; round++) {
+        MPI_Request request;
+        if (rank == 0) {
+            MPI_Isend(memcpy(data, source + round, size), size, MPI_BYTE, 1, 0, WORLD, &request);
+        } else {
+            MPI_Probe(0, 0, WORLD, MPI_STATUS_IGNORE);
+            MPI_Irecv(memset(data, 0, size), room, MPI_BYTE, 0, 0, WORLD, &request);
+        }
+        if (rank == leaver) {
+            for (int look = 0; look < round % 4 * 5; look++)
+                usleep(10), MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+            await_file("done");
+        } else if (round % 2) {
+            /* The leaver may then take over before it goes. */
+            usleep(2000);
+        }
+        int code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+        if (rank == 1) CHECK(!memcmp(data, source + round, room) && (room == size || !data[room]));
+        CHECK_ERROR(code, rank == 1 && room < size ? MPI_ERR_TRUNCATE : MPI_SUCCESS, "");
+        memset(data, 0xee, size);
+        if (rank != leaver) signal_file("done");
+        MPI_Barrier(WORLD);
+    }
+    free(source), free(data);
+}
 
 int main(void) {
     start(MPI_THREAD_SINGLE);
@@ -44,6 +76,11 @@ int main(void) {
             check_filled(data, SIZE, 10 + round);
             if (between[round]) MPI_Recv(other, between[round], MPI_BYTE, 0, 9, WORLD, MPI_STATUS_IGNORE);
         }
+    }
+    for (int leaver = 0; leaver < 2; leaver++) {
+        leave_midway(leaver, 100001 << leaver, 100001 << leaver);
+        leave_midway(leaver, 400001 << leaver, 300001 << leaver);
+        leave_midway(leaver, 1600001 << leaver, 1600001 << leaver);
     }
     MPI_Finalize();
 }

@@ -57,7 +57,7 @@ pub(super) async fn reduce<C: Channel>(
             climb(
                 channel,
                 plan.nearest(),
-                &forks,
+                forks,
                 &Operands { input: mine, output: value.clone(), op: op.clone() },
             )
             .await;

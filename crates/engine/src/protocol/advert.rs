@@ -4,6 +4,8 @@
 //! read the sender's ring. The sender replays the ring from there: if the first envelope that the
 //! receive accepts is its offer, then that is the match which the receiver will make too.
 
+use std::time::{Duration, Instant};
+
 use os::Span;
 use transport::network::SPAN_LIMIT;
 use transport::shm::Words;
@@ -24,6 +26,8 @@ const LEN: usize = 5;
 const SPANS: usize = 7;
 /// Bounds the search for competing receives, and the offers tried in one look.
 const SEARCH_LIMIT: usize = 64;
+/// A receiver that is in MPI answers an offer within this, and may know a better way to move it.
+pub const ANSWER_TIME: Duration = Duration::from_micros(5);
 
 impl Core {
     #[inline(never)]
@@ -95,30 +99,32 @@ impl Core {
         while bulk
             .offered
             .front()
-            .is_some_and(|&(token, peer)| slots.active(token, Work::Send, peer).is_none())
+            .is_some_and(|&(token, peer, _)| slots.active(token, Work::Send, peer).is_none())
         {
             bulk.offered.pop_front();
         }
         if bulk.offered.len() > 4 * transport::shm::CURSORS {
-            bulk.offered.retain(|&(token, peer)| slots.active(token, Work::Send, peer).is_some());
+            bulk.offered.retain(|&(token, peer, _)| slots.active(token, Work::Send, peer).is_some());
         }
-        bulk.offered.push_back((slots.token(id), slots[id].peer));
+        bulk.offered.push_back((slots.token(id), slots[id].peer, Instant::now()));
     }
 
-    /// Starts those offers that have had no answer, but whose receive is advertised.
-    pub fn look_for_adverts(&mut self) -> bool {
+    /// Starts those offers that have had no answer for `age`, but whose receive is advertised.
+    pub fn look_for_adverts(&mut self, age: Duration) -> bool {
         let mut found = false;
         for _ in 0..self.bulk.offered.len().min(SEARCH_LIMIT) {
-            let Some((token, peer)) = self.bulk.offered.pop_front() else { break };
+            let Some((token, peer, made)) = self.bulk.offered.pop_front() else { break };
             let Some(id) = self.slots.active(token, Work::Send, peer) else { continue };
             if self.slots[id].phase > Phase::Offered || self.slots[id].has(flag::RETRACTING) {
-            } else if let Some(words) = self.claim_advert(token, peer) {
+            } else if made.elapsed() >= age
+                && let Some(words) = self.claim_advert(token, peer)
+            {
                 let spans =
                     words[SPANS..].chunks(2).map(|pair| Span { address: pair[0] as _, len: pair[1] as _ });
                 self.join_copy(id, words[RECEIVE], words[LEN] as usize, spans.collect());
                 found = true;
             } else {
-                self.bulk.offered.push_back((token, peer));
+                self.bulk.offered.push_back((token, peer, made));
             }
         }
         found

@@ -1,22 +1,23 @@
 //! Large messages, whose bytes stay with the sender until a receive is matched.
 //!
-//! They then move in one of three ways: in frames, packed by one core while the other unpacks; by
-//! single copy, in pieces that either rank takes when it is there; or fetched by the network.
+//! They then move in frames, packed by one core while the other unpacks; by single copy, in pieces that
+//! either rank takes when it is there; straight from the sender's stage; or fetched by the network.
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::time::Instant;
 
-use os::remote_memory::{self, Direction};
+use os::remote_memory::Direction;
 use os::{Spans, window};
 use smallvec::SmallVec;
-use transport::contest::{Run, Way};
+use transport::contest::{Run, Traffic, Way};
 use transport::network::SPAN_LIMIT;
-use transport::shm::{ADVERTS, CURSORS, End, PIECE_LIMIT};
+use transport::shm::ADVERTS;
 
 use super::links::Haste;
-use super::outbox::Stream;
 use super::receive::Body;
-use super::slots::{NO_TOKEN, Phase, Slot, Token, Work, flag};
+use super::single_copy::Copies;
+use super::slots::{Slot, Token, Work, flag};
 use super::wire::{Header, Kind, decode_spans, encode_spans};
 use super::{Core, Intake, Message, PeerId, RequestId, Route};
 
@@ -28,7 +29,6 @@ const SHORT_TRANSFER: usize = 2 << 20;
 const WORTH_SPREADING: usize = 256 << 10;
 /// A shorter buffer, with its source, fits the last-level cache of most cores.
 const UNCACHEABLE: usize = 4 << 20;
-const PIECE_SIZES: Range<usize> = 16 << 10..512 << 10;
 /// By the number in an offer's header.
 const WAYS: [Option<Way>; 3] = [None, Some(Way::Direct), Some(Way::Staged)];
 /// In place of one of those: the bytes are on the sender's stage.
@@ -62,19 +62,24 @@ impl Offer {
 #[derive(Default)]
 pub struct Transfer {
     /// The peer's request.
-    other: Token,
-    /// The serial number and index of the sender's cursor; 0 if the receiver copies alone.
-    pub cursor: u64,
-    pieces_taken: usize,
+    pub(super) other: Token,
+    /// The serial number and index of the sender's cursor, or 0.
+    pub(super) cursor: u64,
+    /// The receiver copies all, with no regard to the cursor.
+    pub(super) is_alone: bool,
+    /// The bytes that have gone in tentative frames, and whether a rank has taken over from those.
+    pub(super) streamed: usize,
+    pub(super) has_switched: bool,
+    pub(super) pieces_taken: usize,
     /// The way that a send asks for.
     way: Option<Way>,
     /// For a receive that either way could serve.
     run: Option<Run>,
     /// The bytes that the receiver takes, and those that the sender has.
-    len: usize,
+    pub(super) len: usize,
     offered: usize,
-    local: Spans,
-    remote: Spans,
+    pub(super) local: Spans,
+    pub(super) remote: Spans,
     /// What the offer says of where the bytes are.
     access: Vec<u8>,
     on_stage: Option<usize>,
@@ -89,35 +94,13 @@ impl Transfer {
 
 #[derive(Default)]
 pub struct Bulk {
-    /// Transfers with pieces left. A rank's own receives come first.
-    pulls: VecDeque<(Token, PeerId)>,
-    pushes: VecDeque<(Token, PeerId)>,
-    free_cursors: Vec<u32>,
-    cursors_made: u32,
-    cursor_serial: u32,
+    pub(super) copies: Copies,
     /// Unmatched offers that an advert could serve.
-    pub offered: VecDeque<(Token, PeerId)>,
+    pub offered: VecDeque<(Token, PeerId, Instant)>,
     pub advertised: [Option<RequestId>; ADVERTS],
     /// Calls on the network that wait for its poll to return.
     fetches: Vec<RequestId>,
     withdrawals: Vec<RequestId>,
-}
-
-/// One piece of a single copy, to be made outside the lock.
-pub struct Copy {
-    id: RequestId,
-    direction: Direction,
-    pid: u32,
-    bytes: Range<usize>,
-    local: Spans,
-    remote: Spans,
-}
-
-impl Copy {
-    pub fn run(&self) -> bool {
-        // SAFETY: the request is held, and the peer's is not done until it hears of these bytes.
-        unsafe { remote_memory::copy(self.direction, self.pid, &self.local, &self.remote) }.is_ok()
-    }
 }
 
 impl Core {
@@ -156,18 +139,6 @@ impl Core {
             _ => {}
         }
         self.slots[id].transfer = Some(transfer);
-    }
-
-    fn take_cursor(&mut self) -> u64 {
-        let bulk = &mut self.bulk;
-        if bulk.free_cursors.is_empty() && (bulk.cursors_made as usize) < CURSORS {
-            bulk.free_cursors.push(bulk.cursors_made);
-            bulk.cursors_made += 1;
-        }
-        let (Some(index), Some(shm)) = (bulk.free_cursors.pop(), &self.links.shm) else { return 0 };
-        bulk.cursor_serial = bulk.cursor_serial.checked_add(1).unwrap_or(1);
-        shm.cursor(shm.me(), index as usize, bulk.cursor_serial).reset();
-        u64::from(bulk.cursor_serial) << 32 | u64::from(index)
     }
 
     /// The front of an offer: its header, and where the bytes are.
@@ -235,39 +206,44 @@ impl Core {
         let local = local.filter(|_| sender_has_begun || self.links.single_copy_pid(peer).is_some());
         let has_cores = !self.job.crowded || self.has_core_for_each_awake();
         // A rank that has offers of its own out has a busy peer.
-        let is_sending = self.bulk.cursors_made as usize > self.bulk.free_cursors.len();
-        if is_blocked
+        let is_sending = self.bulk.copies.has_cursors_out();
+        let both_stay = is_blocked && offer.blocking;
+        // Frames need a core for each rank.
+        if (both_stay || offer.cursor != 0) && has_cores && local.is_some() && !sender_has_begun {
+            let traffic = match (both_stay, is_sending) {
+                (false, _) => Traffic::Unattended,
+                (true, false) => Traffic::OneWay,
+                (true, true) => Traffic::Crossing,
+            };
+            transfer.run = Some(self.links.peer(peer).contest.start(len, traffic, offer.way));
+        }
+        let in_frames = transfer.run.is_some_and(|run| run.way == Way::Staged);
+        let Some(local) = local.filter(|_| !(in_frames && both_stay)) else {
+            self.slots[id].transfer = transfer.run.is_some().then(|| Box::new(transfer));
+            return self.ask_for_all(id, send, offered);
+        };
+        let is_better_alone = is_blocked
             && (is_sending || !has_cores)
             && len <= SHORT_TRANSFER
-            && !(len >= WORTH_SPREADING && self.is_unevenly_crowded())
-        {
-            transfer.cursor = 0;
+            && !(len >= WORTH_SPREADING && self.is_unevenly_crowded());
+        transfer.is_alone = offer.cursor == 0 || (is_better_alone && !in_frames);
+        let token = self.slots.token(id);
+        if !transfer.is_alone && !sender_has_begun {
+            let header =
+                Header::about(if in_frames { Kind::Invite } else { Kind::Share }, send, token, 0..len);
+            let mut frame = SmallVec::<[u8; 256]>::from_slice(header.bytes());
+            frame.extend(encode_spans(&local));
+            self.tell(peer, &frame, Some(id));
         }
-        // Frames need both ranks to stay, each on a core.
-        if is_blocked && offer.blocking && has_cores && local.is_some() && !sender_has_begun {
-            transfer.run = Some(self.links.peer(peer).contest.start(len, is_sending, offer.way));
+        (transfer.local, transfer.remote) = (local, decode_spans(access));
+        self.slots[id].transfer = Some(Box::new(transfer));
+        if in_frames {
+            self.links.peer(peer).last_asked = token;
+            self.watch(id);
+        } else {
+            self.queue_copy(id, Direction::Read);
         }
-        match local.filter(|_| transfer.run.is_none_or(|run| run.way == Way::Direct)) {
-            Some(local) => {
-                let token = self.slots.token(id);
-                if transfer.cursor != 0 && !sender_has_begun {
-                    let mut frame = SmallVec::<[u8; 256]>::from_slice(
-                        Header::about(Kind::Share, send, token, 0..len).bytes(),
-                    );
-                    frame.extend(encode_spans(&local));
-                    self.tell(peer, &frame, Some(id));
-                }
-                (transfer.local, transfer.remote) = (local, decode_spans(access));
-                self.slots[id].transfer = Some(Box::new(transfer));
-                self.bulk.pulls.push_back((token, peer));
-                self.rouse_watcher();
-                self.decline_rest(id, send, offered);
-            }
-            None => {
-                self.slots[id].transfer = transfer.run.is_some().then(|| Box::new(transfer));
-                self.ask_for_all(id, send, offered);
-            }
-        }
+        self.decline_rest(id, send, offered);
     }
 
     fn ask_for_all(&mut self, id: RequestId, send: Token, offered: usize) {
@@ -276,7 +252,7 @@ impl Core {
         self.account(id, 0);
     }
 
-    fn ask(&mut self, id: RequestId, send: Token, bytes: Range<usize>) {
+    pub(super) fn ask(&mut self, id: RequestId, send: Token, bytes: Range<usize>) {
         if !bytes.is_empty() {
             let (peer, token) = (self.slots[id].peer, self.slots.token(id));
             self.links.peer(peer).last_asked = token;
@@ -290,99 +266,6 @@ impl Core {
         if rest > 0 || offered == 0 {
             self.tell_taken(id, send, rest);
         }
-    }
-
-    /// Lets a send take pieces too, now that the receiver's buffer is known.
-    pub(super) fn join_copy(&mut self, id: RequestId, receive: Token, len: usize, remote: Spans) {
-        let (token, peer) = (self.slots.token(id), self.slots[id].peer);
-        let slot = &mut self.slots[id];
-        slot.phase = Phase::Moving;
-        if let Some(transfer) = &mut slot.transfer
-            && self.links.single_copy_pid(peer).is_some()
-        {
-            (transfer.other, transfer.len, transfer.remote) = (receive, len.min(slot.buffer.len()), remote);
-            self.bulk.pushes.push_back((token, peer));
-            self.rouse_watcher();
-        }
-    }
-
-    #[inline]
-    pub fn has_copies(&self) -> bool {
-        !(self.bulk.pulls.is_empty() && self.bulk.pushes.is_empty())
-    }
-
-    /// Claims a piece. The request is held until [`Self::finish_copy`].
-    pub fn next_copy(&mut self) -> Option<Copy> {
-        while let Some(&(token, peer)) = self.bulk.pulls.front() {
-            if let Some(copy) = self.claim(token, peer, Direction::Read) {
-                return Some(copy);
-            }
-            self.bulk.pulls.pop_front();
-        }
-        while let Some(&(token, peer)) = self.bulk.pushes.front() {
-            if let Some(copy) = self.claim(token, peer, Direction::Write) {
-                return Some(copy);
-            }
-            self.bulk.pushes.pop_front();
-        }
-        None
-    }
-
-    fn claim(&mut self, token: Token, peer: PeerId, direction: Direction) -> Option<Copy> {
-        let id = self.slots.active(
-            token,
-            if direction == Direction::Read { Work::Receive } else { Work::Send },
-            peer,
-        )?;
-        // With no pid the copy fails, and its piece goes in frames.
-        let (pid, route) = (self.links.single_copy_pid(peer).unwrap_or(0), self.links.peer(peer).route);
-        let (Route::Shm(other), Some(shm)) = (route, &self.links.shm) else { return None };
-        let slot = &mut self.slots[id];
-        let transfer = slot.transfer.as_mut()?;
-        let copiers = if transfer.cursor == 0 { 1 } else { 2 };
-        let share =
-            transfer.len.div_ceil(copiers).next_multiple_of(4096).clamp(PIECE_SIZES.start, PIECE_SIZES.end);
-        let size = share.max(transfer.len.div_ceil(PIECE_LIMIT));
-        let pieces = transfer.len.div_ceil(size);
-        let piece = if transfer.cursor == 0 {
-            Some(transfer.pieces_taken).filter(|&piece| piece < pieces)?
-        } else {
-            let owner = if direction == Direction::Read { other } else { shm.me() };
-            let end = if shm.me() < other { End::Front } else { End::Back };
-            shm.cursor(owner, transfer.cursor as u32 as usize, (transfer.cursor >> 32) as u32)
-                .claim(end, pieces)?
-        };
-        transfer.pieces_taken += 1;
-        slot.holds += 1;
-        let bytes = piece * size..transfer.len.min((piece + 1) * size);
-        let [local, remote] =
-            [&transfer.local, &transfer.remote].map(|spans| window(spans, bytes.start, bytes.len()));
-        Some(Copy { id, direction, pid, bytes, local, remote })
-    }
-
-    pub fn finish_copy(&mut self, copy: Copy, copied: bool) {
-        let Copy { id, direction, bytes, .. } = copy;
-        let (slot, token) = (&self.slots[id], self.slots.token(id));
-        if let (true, Some(transfer)) = (slot.is_active(), &slot.transfer) {
-            let (peer, other) = (slot.peer, transfer.other);
-            match (direction, copied) {
-                (Direction::Read, true) => self.tell_taken(id, other, bytes.len()),
-                (Direction::Write, true) => {
-                    self.tell(
-                        peer,
-                        Header::about(Kind::Placed, NO_TOKEN, other, bytes.clone()).bytes(),
-                        Some(id),
-                    );
-                }
-                // The kernel refuses some memory, such as a device's, that a plain copy can reach.
-                (Direction::Read, false) => self.ask(id, other, bytes.clone()),
-                (Direction::Write, false) => {
-                    self.queue_stream(peer, Stream { send: token, receive: other, bytes: bytes.clone() })
-                }
-            }
-            if copied { self.account(id, bytes.len()) } else { self.links.forbid_single_copy(peer) }
-        }
-        self.slots.release(id);
     }
 
     pub(super) fn run_network_errands(&mut self) {
@@ -424,10 +307,13 @@ impl Core {
         if let (Work::Send, Some(transfer)) = (slot.work, &mut slot.transfer)
             && transfer.cursor != 0
         {
-            self.bulk.free_cursors.push(std::mem::take(&mut transfer.cursor) as u32);
+            self.bulk.copies.give_back(std::mem::take(&mut transfer.cursor));
         }
-        if let Some(run) = slot.transfer.as_ref().and_then(|it| it.run).filter(|_| slot.remaining == 0) {
-            self.links.peer(slot.peer).contest.finish(run);
+        if let Some(&Transfer { run: Some(run), has_switched, .. }) = slot.transfer.as_deref()
+            && slot.remaining == 0
+        {
+            let contest = &mut self.links.peer(slot.peer).contest;
+            if has_switched { contest.forfeit(run) } else { contest.finish(run) }
         }
         if slot.has(flag::EXPOSED) {
             slot.flags &= !flag::EXPOSED;

@@ -150,10 +150,20 @@ impl Core {
                 self.slots[id].phase = super::slots::Phase::Moving;
                 self.queue_stream(
                     peer,
-                    Stream { send: header.send, receive: header.receive, bytes: offset..offset + len },
+                    Stream {
+                        send: header.send,
+                        receive: header.receive,
+                        bytes: offset..offset + len,
+                        is_tentative: false,
+                    },
                 );
             }
-            (Kind::Data, _, Some(id)) => {
+            (Kind::Invite, Some(id), _) => {
+                self.on_invitation(id, header.receive, len, super::wire::decode_spans(body))
+            }
+            (Kind::Switch, Some(id), _) | (Kind::Switch, _, Some(id)) => self.switch_to_copies(id, len),
+            (Kind::Tentative, _, Some(id)) if !self.accepts_frame(id, body.len()) => {}
+            (Kind::Data | Kind::Tentative, _, Some(id)) => {
                 let buffer = &self.slots[id].buffer;
                 if self.is_uncacheable(buffer.len()) {
                     buffer.unpack_streaming(offset, body)

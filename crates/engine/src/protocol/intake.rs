@@ -15,8 +15,10 @@ pub enum Intake {
     Through(LentSink),
 }
 
+type Borrowed<'a> = NonNull<dyn FnMut(usize, &[u8]) -> bool + Send + 'a>;
+
 #[derive(Clone, Copy)]
-pub struct LentSink(NonNull<dyn FnMut(usize, &[u8]) -> bool + Send>);
+pub struct LentSink(Borrowed<'static>);
 
 // SAFETY: the sink is `Send`, and is called only under the engine's lock.
 unsafe impl Send for LentSink {}
@@ -25,7 +27,6 @@ impl Intake {
     /// # Safety
     /// The sink stays in place, and nothing else uses it, until the receive is done.
     pub unsafe fn through(sink: Sink<'_>) -> Self {
-        type Borrowed<'a> = NonNull<dyn FnMut(usize, &[u8]) -> bool + Send + 'a>;
         // SAFETY: only the lifetime changes.
         Self::Through(LentSink(unsafe {
             std::mem::transmute::<Borrowed<'_>, Borrowed<'static>>(NonNull::from(sink))

@@ -73,6 +73,8 @@ pub struct Peer {
     pub contest: Contest,
     /// The last receive whose bytes it was asked for.
     pub last_asked: Token,
+    /// Those sent and received, as a sign that it is in MPI.
+    pub tentative_frames: u32,
     /// Held until the network has passed their frames on.
     pub unflushed: Vec<RequestId>,
     pub partial: Option<Partial>,
@@ -223,6 +225,7 @@ impl Links {
             streams: VecDeque::new(),
             backlogged: false,
             contest: Contest::default(),
+            tentative_frames: 0,
             last_asked: NO_TOKEN,
             unflushed: Vec::new(),
             partial: None,

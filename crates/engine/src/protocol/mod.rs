@@ -16,10 +16,12 @@ mod receive;
 mod revocation;
 mod send;
 mod shortcut;
+mod single_copy;
 mod slot;
 pub(crate) mod slots;
 mod spares;
 mod stage;
+mod tentative;
 pub(crate) mod wire;
 
 use std::sync::Arc;
@@ -101,6 +103,7 @@ pub(crate) struct Core {
     /// Whether the last receive that waited with room for a long message got one.
     last_was_long: bool,
     pub is_stage_taken: bool,
+    tentative: tentative::Watch,
     pub job: Arc<Job>,
 }
 
@@ -135,6 +138,7 @@ impl Core {
             spares: Spares::default(),
             last_was_long: false,
             is_stage_taken: false,
+            tentative: tentative::Watch::default(),
             job,
         }
     }
@@ -162,8 +166,11 @@ impl Core {
         if !self.backlog.is_empty() {
             moved |= self.pump_backlog();
         }
+        if self.has_tentative() {
+            moved |= self.watch_tentative();
+        }
         if !moved && self.polls.is_multiple_of(64) {
-            moved = self.look_for_adverts();
+            moved = self.look_for_adverts(advert::ANSWER_TIME);
         }
         if moved {
             self.vigil.note_event();

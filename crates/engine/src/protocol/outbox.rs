@@ -24,6 +24,7 @@ pub struct Stream {
     pub send: Token,
     pub receive: Token,
     pub bytes: Range<usize>,
+    pub is_tentative: bool,
 }
 
 /// The bytes in a transfer's first frame through shared memory to a receiver that is idle until then. It
@@ -133,19 +134,22 @@ impl Core {
     fn pump_streams(&mut self, peer: PeerId) -> bool {
         let mut moved = false;
         for _ in 0..FRAMES_PER_TURN {
-            let Peer { streams, sender, last_asked, .. } = self.links.peer(peer);
-            let Some(mut stream) = streams.pop_front() else { break };
-            let Some(id) = self.slots.active(stream.send, Work::Send, peer) else {
+            let Some(mut stream) = self.links.peer(peer).streams.pop_front() else { break };
+            let id = self.slots.active(stream.send, Work::Send, peer);
+            let Some(id) = id.filter(|&id| !stream.is_tentative || self.still_streams(id)) else {
                 moved = true;
                 continue;
             };
+            let Peer { streams, sender, last_asked, .. } = self.links.peer(peer);
             let is_answered = self.slots.active(*last_asked, Work::Receive, peer).is_some();
             if sender.as_ref().is_some_and(|sender| sender.is_far_ahead(stream.bytes.start, is_answered)) {
                 streams.push_front(stream);
                 break;
             }
             let buffer = &self.slots[id].buffer;
-            let header = Header::about(Kind::Data, stream.send, stream.receive, stream.bytes.clone());
+            let is_tentative = stream.is_tentative;
+            let kind = if is_tentative { Kind::Tentative } else { Kind::Data };
+            let header = Header::about(kind, stream.send, stream.receive, stream.bytes.clone());
             let mut step = self.links.frame_payload(peer, buffer.len());
             if stream.bytes.start == 0 && self.links.peer(peer).sender.is_some() && !is_answered {
                 step = first_frame(buffer);
@@ -159,8 +163,16 @@ impl Core {
                 self.links.peer(peer).streams.push_front(stream);
             }
             let Some(sent) = sent else { break };
-            self.account(id, sent);
+            if is_tentative {
+                self.note_sent(id, sent);
+            } else {
+                self.account(id, sent);
+            }
             moved = true;
+            // That may be the offer of a message that should cross this one, and not follow it.
+            if !is_answered && self.links.peer(peer).inbound.is_some_and(|ring| self.has_frame(ring)) {
+                break;
+            }
         }
         moved
     }

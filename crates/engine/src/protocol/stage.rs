@@ -32,7 +32,7 @@ impl Core {
             return false;
         };
         assert!(place <= STAGE && offered <= STAGE - place, "a message runs off its sender's stage");
-        // SAFETY: the bytes are on the stage, and stay as they are until the sender is told.
+        // SAFETY: the bytes are on the stage, and stay as they are until the sender is told or gives this rank up.
         let bytes = unsafe { std::slice::from_raw_parts(shm.stage(owner).add(place), slot.remaining) };
         slot.transfer.as_ref().map_or(Intake::Plain, |it| it.intake).feed(&slot.buffer, 0, bytes);
         self.tell_taken(id, send, offered);

@@ -30,8 +30,8 @@ pub enum Kind {
     Eager,
     /// The next bytes of the last `Eager`.
     More,
-    /// An envelope whose bytes stay with the sender. `offset` names its cursor. The body has
-    /// `access` bytes that say where they are, then the message's head.
+    /// An envelope whose bytes stay with the sender. `offset` names its cursor, or its place on the
+    /// stage. The body has `access` bytes that say where they are, then the message's head.
     Offer,
     /// An envelope that brings an error in place of data.
     Poison,
@@ -40,6 +40,11 @@ pub enum Kind {
     Data,
     /// Invites `send` to copy pieces of `len` bytes into the spans in the body.
     Share,
+    /// As `Share`, but asks for the bytes as `Tentative` frames for as long as both ranks stay.
+    Invite,
+    Tentative,
+    /// Those frames end after `len` bytes, and the rest goes as after `Share`.
+    Switch,
     /// The sender has copied `len` bytes into `receive`.
     Placed,
     /// The receiver has matched `send`, and needs `len` of its bytes no longer.
@@ -90,7 +95,7 @@ pub struct Header {
     pub access: u16,
     /// The sender of an `Offer` is blocked until it completes.
     pub blocking: u8,
-    /// How that sender wants the bytes to move, if both ranks wait for them.
+    /// How that sender wants the bytes to move, or that they are on its stage.
     pub way: u8,
 }
 

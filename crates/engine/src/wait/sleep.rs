@@ -241,7 +241,8 @@ impl Engine {
         let limit = if self.job().crowded && !bell.may_be_armed() { limit.min(FIRST_SLEEP) } else { limit };
         sleeper.on_bell.store(true, Ordering::SeqCst);
         bell.arm(if socket.is_some() { Sleep::Socket } else { Sleep::Futex });
-        let busy = core.poll() || core.look_for_adverts() || core.has_copies();
+        let busy =
+            core.poll() || core.look_for_adverts(Duration::ZERO) || core.has_copies() || core.has_tentative();
         let network = core.links.network.as_mut().map(|network| network.prepare_sleep());
         *polls_seen = core.polls;
         drop(core);

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::conduit::{Conduit, Lender};
 use super::socket::Socket;
 use super::wire::{HEADER, Kind, PIECE_LIMIT, header};
-use crate::contest::{Contest, Run, Way};
+use crate::contest::{Contest, Run, Traffic, Way};
 use crate::network::SPAN_LIMIT;
 use crate::network::queue::{Queue, Spares};
 
@@ -94,7 +94,7 @@ impl Outbox {
     pub unsafe fn answer(&mut self, token: u32, spans: Spans) {
         let len = spans.iter().map(|span| span.len).sum();
         if len >= WORTH_LENDING && self.timed.is_none() && self.transfers.is_empty() {
-            self.timed = Some((token, self.contest.start(len, false, None)));
+            self.timed = Some((token, self.contest.start(len, Traffic::OneWay, None)));
         }
         self.transfers.push_back(Transfer { token, spans });
     }
