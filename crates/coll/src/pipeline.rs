@@ -10,10 +10,13 @@ use crate::{Channel, Plan, STAGE};
 /// The longest piece. Shorter ones stay in cache better, but on a crowded host each costs context switches.
 pub(crate) const PIECE: usize = STAGE / 2;
 
-/// Whether writing a message once, for readers that must then answer, beats sending each its own copy.
+/// Up to here a crowded host's messages need no answer, which one from the stage does.
+pub(crate) const UNANSWERED: usize = 128 << 10;
+
+/// Whether writing `len` bytes once, for several readers, beats sending each its own copy.
 #[inline]
 pub(crate) fn is_worth_staging(plan: &Plan, len: usize) -> bool {
-    len > 16 << 10 && len.saturating_mul(plan.size) >= 192 << 10
+    len > UNANSWERED && plan.size > 3
 }
 
 pub(crate) fn pieces(count: usize, piece: usize) -> impl Iterator<Item = Range<usize>> {

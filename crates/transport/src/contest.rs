@@ -60,7 +60,7 @@ pub struct Run {
     class: Class,
     len: usize,
     start: Instant,
-    /// How many had been timed before it began.
+    /// How many rounds had ended before it began.
     round: u32,
 }
 
@@ -74,7 +74,7 @@ struct Record {
     left: u32,
     /// It grows while trials agree, since one may be spoilt, as the first is by fresh pages.
     longest_rest: u32,
-    /// Messages until the last forfeit is forgotten.
+    /// Messages until the last forfeit is forgotten. Above [`MEMORY`], even the peer's wish for frames is refused.
     distrust: u32,
 }
 
@@ -88,6 +88,7 @@ impl Record {
         self.last = None;
         if std::mem::replace(&mut self.distrust, MEMORY) > 0 {
             self.favour(Way::Direct, u64::MAX);
+            self.distrust += self.left - TRIAL;
         }
     }
 
@@ -135,7 +136,8 @@ impl Contest {
         if traffic == Traffic::Unattended {
             run = *self.opener.get_or_insert(Run { start: self.last_end.unwrap_or(run.start), ..run });
         }
-        Run { way: asked.unwrap_or(run.way), ..run }
+        let is_open = self.record(run.class).distrust <= MEMORY;
+        Run { way: asked.filter(|_| is_open).unwrap_or(run.way), ..run }
     }
 
     pub fn finish(&mut self, run: Run) {
@@ -165,9 +167,13 @@ impl Contest {
         }
     }
 
-    /// Of runs that overlap only the first to end counts, since the others have waited for it.
+    /// Of a round of unattended runs only the first to end counts, since the others have waited for it.
     fn end_round(&mut self, Run { class, round, .. }: Run) -> Option<&mut Record> {
-        self.heard = Some((class, if class.traffic == Traffic::Unattended { BURST } else { 1 }));
+        if class.traffic != Traffic::Unattended {
+            self.heard = Some((class, 1));
+            return Some(self.record(class));
+        }
+        self.heard = Some((class, BURST));
         (round == self.rounds).then(|| {
             (self.rounds, self.opener, self.last_end) = (round.wrapping_add(1), None, Some(Instant::now()));
             self.record(class)

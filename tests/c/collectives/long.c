@@ -1,7 +1,7 @@
 // Collectives of many pieces: with gaps, with a user's operation, several at once, and from several threads.
-// test: ranks=2,3,8
+// test: ranks=2,3,10
 // test: ranks=4 env=CAMPION_SINGLE_COPY=0
-// test: ranks=3 flags=--check
+// test: ranks=4 flags=--check
 // test: ranks=5 flags="-launcher fork -hosts a:4,b:1" env=CAMPION_TCP_INTERFACES=lo
 #include "forms.h"
 #include <pthread.h>

@@ -11,7 +11,7 @@ enum { SIZE = 3 << 20 };
 static void signal_file(const char *name) { close(creat(name, 0600)); }
 static void await_file(const char *name) { while (unlink(name)) usleep(500); }
 
-/* In so many rounds some transfers begin in frames. The rank that leaves does so at many different points. */
+/* In so many rounds some transfers begin in frames. The rank that leaves may have moved some of those. */
 static void leave_midway(int leaver, int size, int room) {
     enum { ROUNDS = 70 };
     unsigned char *source = filled(size + ROUNDS, 0), *data = malloc(size);
@@ -38,6 +38,29 @@ static void leave_midway(int leaver, int size, int room) {
         memset(data, 0xee, size);
         if (rank != leaver) signal_file("done");
         MPI_Barrier(WORLD);
+    }
+    free(source), free(data);
+}
+
+/* Many messages for an absent rank leave room in its ring for the news that they have been placed. */
+static void leave_a_batch(void) {
+    enum { BATCH = 100, EACH = 81000 };
+    unsigned char *source = filled(BATCH * EACH + 64, 0), *data = malloc(BATCH * EACH);
+    for (int round = 0; round < 64; round++) {
+        MPI_Request requests[BATCH];
+        /* The sender gets all the chunks that it can. */
+        for (int k = 0; k < 8; k++) {
+            if (rank) MPI_Send(data, 60000, MPI_BYTE, 0, 0, WORLD);
+            else MPI_Recv(data, 60000, MPI_BYTE, 1, 0, WORLD, MPI_STATUS_IGNORE);
+        }
+        for (int k = 0; k < BATCH && rank == 0; k++) MPI_Isend(source + round + k * EACH, EACH, MPI_BYTE, 1, k, WORLD, requests + k);
+        MPI_Barrier(WORLD);
+        for (int k = 0; k < BATCH && rank == 1; k++) MPI_Irecv(data + k * EACH, EACH, MPI_BYTE, 0, k, WORLD, requests + k);
+        if (rank) signal_file("posted");
+        await_file(rank ? "done" : "posted");
+        MPI_Waitall(BATCH, requests, MPI_STATUSES_IGNORE);
+        if (rank) CHECK(!memcmp(data, source + round, BATCH * EACH));
+        else signal_file("done");
     }
     free(source), free(data);
 }
@@ -77,6 +100,7 @@ int main(void) {
             if (between[round]) MPI_Recv(other, between[round], MPI_BYTE, 0, 9, WORLD, MPI_STATUS_IGNORE);
         }
     }
+    leave_a_batch();
     for (int leaver = 0; leaver < 2; leaver++) {
         leave_midway(leaver, 100001 << leaver, 100001 << leaver);
         leave_midway(leaver, 400001 << leaver, 300001 << leaver);

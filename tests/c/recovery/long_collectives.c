@@ -1,5 +1,5 @@
 // A collective of many pieces that meets a fault gives an error or the right result, and spoils no later one.
-// test: ranks=3,6 flags=--survive expect=recovered
+// test: ranks=3,5,6 flags=--survive expect=recovered
 #include "check.h"
 #include <signal.h>
 
@@ -26,7 +26,7 @@ int main(void) {
     MPI_Comm_size(world, &size);
 
     /* Rank 0 has more to send than it may. */
-    int code = MPI_Bcast(b, rank ? 20000 : 30000, MPI_INT, 0, world);
+    int code = MPI_Bcast(b, rank ? 40000 : 50000, MPI_INT, 0, world);
     if (rank) CHECK_ERROR(code, MPI_ERR_TRUNCATE, "rank 0");
 
     for (int round = 0; round < ROUNDS; round++) {

@@ -9,6 +9,8 @@ use crate::{Blocks, Channel, Plan};
 
 /// Up to this many ranks of one host send straight to each other.
 const FEW: usize = 4;
+/// Shorter blocks cost less to copy than to answer.
+const SHORTEST_STAGED: usize = 16 << 10;
 /// Blocks up to this average length are worth copying into bundles.
 const SHORT: usize = 2 << 10;
 
@@ -23,7 +25,10 @@ pub async fn allgather<C: Channel>(channel: &C, mine: Option<&Buffer>, all: &Blo
     let original = mine.filter(|mine| is_straight && mine.len() == own.len());
     let keep = |block: Option<&Buffer>| block.into_iter().for_each(|block| channel.copy(block, &own));
     keep(mine.filter(|_| original.is_none()));
-    if is_straight && plan.size > 2 && is_worth_staging(plan, all.longest()) {
+    if is_straight
+        && all.longest() > SHORTEST_STAGED
+        && is_worth_staging(plan, all.longest().saturating_mul(plan.size))
+    {
         Box::pin(from_stages(channel, original, all)).await;
     } else if is_straight {
         let data = |_| original.unwrap_or(&own).clone();

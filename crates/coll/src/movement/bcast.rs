@@ -41,7 +41,8 @@ pub(crate) async fn bcast_in_island<C: Channel>(channel: &C, tree: &Tree, data: 
 }
 
 async fn flow<C: Channel>(channel: &C, fan: &Fan<'_>, data: &Buffer) {
-    if is_worth_staging(channel.plan(), data.len()) {
+    let (plan, len) = (channel.plan(), data.len());
+    if is_worth_staging(plan, len) || (len > PIECE && !plan.one_host) {
         // Boxed, so that a short broadcast is a small future.
         return Box::pin(flow_in_pieces(channel, fan, data)).await;
     }

@@ -14,11 +14,11 @@ use crate::{Channel, Plan};
 
 /// Among up to this many ranks of one host, small pieces go through shared memory with no handshake, and are
 /// merged from there.
-const SEVERAL: usize = 9;
+pub(super) const SEVERAL: usize = 9;
 /// Up to this many ranks of one host send their operands straight to the rank that combines them.
 const FEW: usize = 16;
 
-fn is_direct(plan: &Plan) -> bool {
+pub(super) fn is_direct(plan: &Plan) -> bool {
     plan.one_host && plan.size <= FEW
 }
 

@@ -17,9 +17,10 @@ pub use scan::{exscan, scan};
 
 use crate::channel::TINY;
 use crate::movement::{bcast_in_island, scatter};
-use crate::pipeline::PIECE;
+use crate::pipeline::{PIECE, UNANSWERED};
 use crate::{Blocks, Channel, Plan};
 
+const SHORT: usize = 8 << 10;
 /// Up to here, one of two ranks does better to send its whole operand than to share the work.
 const ONE_WAY: usize = 32 << 10;
 
@@ -67,7 +68,11 @@ impl Shares {
 /// Whether the extra rounds that split the work among the ranks would cost more than they save.
 #[inline]
 fn is_short(plan: &Plan, input: &Elements) -> bool {
-    let limit = if plan.crowded { PIECE } else { 8 << 10 };
+    let limit = match (plan.crowded, long::is_direct(plan)) {
+        (false, _) => SHORT,
+        (true, true) => UNANSWERED,
+        (true, false) => PIECE,
+    };
     input.size() <= limit || input.count() == 1
 }
 
@@ -146,10 +151,10 @@ pub async fn reduce_scatter<C: Channel>(channel: &C, operands: &Operands, shares
     if plan.size == 1 || input.size() == 0 {
         return settle(channel, &input.part(shares.of(plan.rank)), output);
     }
-    if staged::suits(plan, input, plan.size) {
+    if plan.size > long::SEVERAL && staged::suits(plan, input, plan.size) {
         return Box::pin(staged::reduce(channel, operands, 0, |rank| shares.of(rank))).await;
     }
-    if !is_short(plan, input) || plan.size == 2 {
+    if !is_short(plan, input) || plan.size == 2 || (long::is_direct(plan) && input.size() > SHORT) {
         return long::reduce_scatter(channel, operands, shares).await;
     }
     let mut room = Room::new();

@@ -82,6 +82,7 @@ fn transfers_in_flight_are_bounded() {
     for name in ["bcast", "gather", "scatter", "allgather", "alltoall", "allreduce"] {
         assert!(cost(name, &job, 4096, true).most_in_flight <= 33, "{name}");
     }
+    assert!(cost("bcast", &job, 3 << 18, true).most_in_flight <= 66);
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn check_gathers_and_scatter(job: &Job, lengths: Lengths, root: usize, in_place:
 
 #[test]
 fn blocks_of_several_pieces() {
-    for (size, each) in [(3, 100_003), (4, 70_003), (7, 5_000), (40, 2_100)] {
+    for (size, each) in [(5, 100_003), (4, 70_003), (7, 5_000), (40, 2_100)] {
         for (regular, in_place) in [(true, true), (true, false), (false, true), (false, false)] {
             check_gathers_and_scatter(&Job::blocked(size, size), Lengths { each, regular }, 1, in_place);
         }

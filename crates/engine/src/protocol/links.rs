@@ -73,7 +73,7 @@ pub struct Peer {
     pub contest: Contest,
     /// The last receive whose bytes it was asked for.
     pub last_asked: Token,
-    /// Those sent and received, as a sign that it is in MPI.
+    /// Those sent and received. They soon stop when it leaves MPI.
     pub tentative_frames: u32,
     /// Held until the network has passed their frames on.
     pub unflushed: Vec<RequestId>,

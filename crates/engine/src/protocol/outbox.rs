@@ -142,7 +142,10 @@ impl Core {
             };
             let Peer { streams, sender, last_asked, .. } = self.links.peer(peer);
             let is_answered = self.slots.active(*last_asked, Work::Receive, peer).is_some();
-            if sender.as_ref().is_some_and(|sender| sender.is_far_ahead(stream.bytes.start, is_answered)) {
+            if sender.as_ref().is_some_and(|sender| {
+                sender.is_far_ahead(stream.bytes.start, is_answered)
+                    || (stream.is_tentative && sender.is_filling())
+            }) {
                 streams.push_front(stream);
                 break;
             }

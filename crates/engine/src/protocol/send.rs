@@ -1,6 +1,7 @@
 //! Starting a send, choosing its protocol, and cancelling it.
 
 use datatype::Buffer;
+use transport::shm::Sender;
 
 use super::links::Haste;
 use super::receive::Body;
@@ -11,8 +12,10 @@ use crate::Error;
 
 /// Up to here a message always goes without waiting for its receive.
 const EAGER_LIMIT: usize = 16 << 10;
-/// And up to here while the ring has room for it all.
+/// And up to here while shared memory has room for it all.
 pub(crate) const ROOMY_EAGER_LIMIT: usize = 64 << 10;
+/// The same on a crowded host, where a handshake costs context switches.
+pub(crate) const CROWDED_EAGER_LIMIT: usize = 128 << 10;
 
 const UNPOLLED_LIMIT: usize = 1 << 20;
 
@@ -106,10 +109,17 @@ impl Core {
         if len <= EAGER_LIMIT {
             return true;
         }
+        let (frames, limit) = (len.div_ceil(self.links.frame_payload(peer, len)), self.eager_limit());
         let peer = self.links.peer(peer);
-        len <= ROOMY_EAGER_LIMIT
-            && peer.envelopes.is_empty()
-            && peer.sender.as_ref().is_some_and(|sender| sender.has_room_for(len))
+        let has_room = |sender: &Sender| {
+            (len <= ROOMY_EAGER_LIMIT && sender.has_room_for(len)) || sender.has_chunks_for(frames)
+        };
+        len <= limit && peer.envelopes.is_empty() && peer.sender.as_ref().is_some_and(has_room)
+    }
+
+    /// No longer message is ever buffered on its way to another rank.
+    pub fn eager_limit(&self) -> usize {
+        if self.job.crowded { CROWDED_EAGER_LIMIT } else { ROOMY_EAGER_LIMIT }
     }
 
     /// Emits a send's envelope and what goes with it. Says whether all of that is out.

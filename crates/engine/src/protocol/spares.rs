@@ -7,10 +7,10 @@ use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
 
-use super::send::ROOMY_EAGER_LIMIT;
+use super::send::CROWDED_EAGER_LIMIT;
 
 const KEPT: usize = 8;
-const WORTH_KEEPING: RangeInclusive<usize> = 8 << 10..=ROOMY_EAGER_LIMIT;
+const WORTH_KEEPING: RangeInclusive<usize> = 8 << 10..=CROWDED_EAGER_LIMIT;
 /// A length comes from another process, so no more than this is set aside on its word.
 const LARGEST_PROMISE: usize = 1 << 20;
 

@@ -170,7 +170,7 @@ impl Core {
             }
             _ if need.posting.context & COLLECTIVE != 0 || self.is_internal(need.posting.context) => None,
             None => self.near_miss(&need.posting),
-Some((id, slot)) if self.could_be_buffered(id) && slot.buffer.len() <= crate::protocol::ROOMY_EAGER_LIMIT => Some(
+Some((id, slot)) if self.could_be_buffered(id) && slot.buffer.len() <= self.eager_limit() => Some(
 "check mode buffers no send: the program may work without it, but only because small sends are buffered".to_owned()),
             Some((_, slot))
                 if self.links.peers[slot.peer as usize].as_ref().is_some_and(|it| it.holding.is_some()) =>

@@ -37,6 +37,10 @@ impl Reader {
         Some(warmth)
     }
 
+    pub fn is_free(&self) -> bool {
+        self.0.load(Ordering::Relaxed) >> 16 == 0
+    }
+
     pub fn is_unread(&self, from: usize, to: usize) -> bool {
         self.0.load(Ordering::Relaxed) == in_use(from, to)
     }

@@ -166,7 +166,7 @@ impl Sender {
     }
 
     /// Whether a long transfer does better to pause than to take a cold chunk. If so, the receiver will ring or
-    /// send. `is_answered` promises that it has long frames to send here.
+    /// send, once it is in MPI. `is_answered` says that it has been asked for long frames.
     ///
     /// Both ends cannot pause for each other: the pair's last frame either found no chunk, and its sender goes on,
     /// or leaves its reader one at hand.
@@ -178,10 +178,22 @@ impl Sender {
         if is_answered && sent >= LEAD * FRAME_LIMIT {
             return newest.is_some_and(|chunk| self.reader(chunk).may_come_back(self.shm.me, self.to));
         }
-        let is_ahead = || oldest.is_some_and(|chunk| self.is_unread(chunk));
-        is_ahead() && {
+        self.pauses_while(|| oldest.is_some_and(|chunk| self.is_unread(chunk)))
+    }
+
+    /// Whether one more frame could leave the ring no room for notes. If so, the receiver will ring.
+    pub fn is_filling(&self) -> bool {
+        self.pauses_while(|| !self.is_nearly_empty())
+    }
+
+    fn is_nearly_empty(&self) -> bool {
+        self.ring.backlog() <= self.shm.inline_limit()
+    }
+
+    fn pauses_while(&self, is_blocked: impl Fn() -> bool) -> bool {
+        is_blocked() && {
             self.ask_for_bell();
-            is_ahead()
+            is_blocked()
         }
     }
 
@@ -274,6 +286,12 @@ impl Sender {
     /// Whether the ring has room for `len` bytes, in frames within the inline limit.
     pub fn has_room_for(&self, len: usize) -> bool {
         self.ring.backlog() + len + 2 * FRAME_LIMIT <= self.shm.segment.ring_capacity
+    }
+
+    /// Whether so many long frames would find chunks, and leave some for other pairs.
+    pub fn has_chunks_for(&self, frames: usize) -> bool {
+        let mut free = (0..self.shm.segment.chunks).filter(|&chunk| self.reader(chunk).is_free());
+        self.is_nearly_empty() && free.nth(frames + LEAD).is_some()
     }
 
     #[inline(always)]
