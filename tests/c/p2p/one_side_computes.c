@@ -61,6 +61,7 @@ static void leave_a_batch(void) {
         MPI_Waitall(BATCH, requests, MPI_STATUSES_IGNORE);
         if (rank) CHECK(!memcmp(data, source + round, BATCH * EACH));
         else signal_file("done");
+        MPI_Barrier(WORLD);
     }
     free(source), free(data);
 }
