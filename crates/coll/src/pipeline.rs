@@ -16,7 +16,11 @@ pub(crate) const UNANSWERED: usize = 128 << 10;
 /// Whether writing `len` bytes once, for several readers, beats sending each its own copy.
 #[inline]
 pub(crate) fn is_worth_staging(plan: &Plan, len: usize) -> bool {
-    len > UNANSWERED && plan.size > 3
+    match plan.size {
+        ..4 => false,
+        4..8 => len > UNANSWERED,
+        8.. => len > UNANSWERED / 2,
+    }
 }
 
 pub(crate) fn pieces(count: usize, piece: usize) -> impl Iterator<Item = Range<usize>> {
