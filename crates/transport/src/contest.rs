@@ -12,7 +12,7 @@ const RESTS: [u32; 2] = [24, 400];
 /// A forfeit is remembered for so many messages.
 const MEMORY: u32 = 8;
 /// The most non-blocking messages that answer one, as in an exchange of halos.
-const BURST: u32 = 8;
+const BURST: u32 = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Way {
@@ -124,20 +124,22 @@ pub struct Contest {
     rounds: u32,
     /// The unattended run that has opened this round, and that others join.
     opener: Option<Run>,
+    /// When the last round ended, and the unattended bytes since then.
     last_end: Option<Instant>,
+    bytes: usize,
 }
 
 impl Contest {
     /// Chooses a way, unless the peer has `asked` for one.
     pub fn start(&mut self, len: usize, traffic: Traffic, asked: Option<Way>) -> Run {
         let class = Class::new(len, traffic);
-        let way = self.record(class).way();
-        let mut run = Run { way, class, len, start: Instant::now(), round: self.rounds };
-        if traffic == Traffic::Unattended {
-            run = *self.opener.get_or_insert(Run { start: self.last_end.unwrap_or(run.start), ..run });
+        let (record, start) = (self.record(class), Instant::now());
+        let way = asked.filter(|_| record.distrust <= MEMORY).unwrap_or(record.way());
+        let run = Run { way, class, len, start, round: self.rounds };
+        if traffic != Traffic::Unattended {
+            return run;
         }
-        let is_open = self.record(run.class).distrust <= MEMORY;
-        Run { way: asked.filter(|_| is_open).unwrap_or(run.way), ..run }
+        Run { len, ..*self.opener.get_or_insert(Run { start: self.last_end.unwrap_or(start), ..run }) }
     }
 
     pub fn finish(&mut self, run: Run) {
@@ -146,7 +148,7 @@ impl Contest {
 
     /// For a run in frames that could not be finished so.
     pub fn forfeit(&mut self, run: Run) {
-        if let Some(record) = self.end_round(run) {
+        if let Some((record, _)) = self.end_round(run) {
             record.forfeit();
         }
     }
@@ -161,22 +163,24 @@ impl Contest {
     }
 
     fn learn(&mut self, run: Run, time: Duration) {
-        let sample = (time.as_nanos() << 16) / run.len.max(1) as u128;
-        if let Some(record) = self.end_round(run) {
+        if let Some((record, bytes)) = self.end_round(run) {
+            let sample = (time.as_nanos() << 16) / bytes.max(1) as u128;
             record.learn(run.way, sample.min(u32::MAX.into()) as u64);
         }
     }
 
-    /// Of a round of unattended runs only the first to end counts, since the others have waited for it.
-    fn end_round(&mut self, Run { class, round, .. }: Run) -> Option<&mut Record> {
+    /// The first unattended run to end ends its round. It answers for all the bytes since the round before.
+    fn end_round(&mut self, Run { class, round, len, .. }: Run) -> Option<(&mut Record, usize)> {
         if class.traffic != Traffic::Unattended {
             self.heard = Some((class, 1));
-            return Some(self.record(class));
+            return Some((self.record(class), len));
         }
         self.heard = Some((class, BURST));
+        self.bytes = self.bytes.saturating_add(len);
         (round == self.rounds).then(|| {
             (self.rounds, self.opener, self.last_end) = (round.wrapping_add(1), None, Some(Instant::now()));
-            self.record(class)
+            let bytes = std::mem::take(&mut self.bytes);
+            (self.record(class), bytes)
         })
     }
 
