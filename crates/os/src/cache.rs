@@ -160,8 +160,23 @@ unsafe fn by_wide_lines(from: *const u8, to: *mut u8, len: usize) {
         std::arch::asm!("", options(nostack, preserves_flags));
     };
     copy(0);
-    (to.addr().wrapping_neg() % LINE..len - LINE).step_by(LINE).for_each(copy);
+    let head = to.addr().wrapping_neg() % LINE;
+    in_two_halves(head..len - (len - head) % LINE, copy);
     copy(len - LINE);
+}
+
+/// Visits whole lines. The processor fetches ahead in both halves, and so has more lines on their way at once.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn in_two_halves(lines: Range<usize>, visit: impl Fn(usize)) {
+    let half = lines.len() / (2 * LINE) * LINE;
+    for at in (lines.start..lines.start + half).step_by(LINE) {
+        visit(at);
+        visit(at + half);
+    }
+    if 2 * half < lines.len() {
+        visit(lines.end - LINE);
+    }
 }
 
 /// Makers' processors differ in ways that no feature flag shows.
@@ -197,13 +212,12 @@ pub unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
     unsafe {
         to.copy_from_nonoverlapping(from, head);
         to.add(tail).copy_from_nonoverlapping(from.add(tail), len - tail);
-        for line in (head..tail).step_by(LINE) {
-            fetch_line(from.add((line + AHEAD).min(tail - 1)));
+        in_two_halves(head..tail, |line| {
             let words = from.add(line).cast::<[__m128i; 4]>().read_unaligned();
             for (index, word) in words.into_iter().enumerate() {
                 _mm_stream_si128(to.add(line).cast::<__m128i>().add(index), word);
             }
-        }
+        });
     }
 }
 
