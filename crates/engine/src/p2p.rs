@@ -193,7 +193,7 @@ impl Engine {
         let mut core = self.lock_for_operation();
         let sent = match flags {
             _ if buffer.len() > SHORT_LIMIT && flags & flag::SYNCHRONOUS == 0 => {
-                core.send_frames(sending, buffer)
+                core.offer_briskly(sending, buffer, flags).or_else(|| core.send_frames(sending, buffer))
             }
             // A waiter could be in a user's task when a deferred message is due.
             flag::BLOCKING => core.send_to_network(sending, buffer, !self.tasks.any_queued()),

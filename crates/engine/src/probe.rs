@@ -33,16 +33,18 @@ impl Comm {
     }
 
     pub fn mprobe(&self, source: u32, tag: u32) -> Result<Matched> {
-        self.look_blocking("MPI_Mprobe", source, tag, Core::take_message).map(|message| self.matched(message))
+        self.look_blocking("MPI_Mprobe", source, tag, Core::hand_out_message)
+            .map(|message| self.matched(message))
     }
 
     pub fn improbe(&self, source: u32, tag: u32) -> Result<Option<Matched>> {
-        Ok(self.look_once(source, tag, Core::take_message)?.map(|message| self.matched(message)))
+        Ok(self.look_once(source, tag, Core::hand_out_message)?.map(|message| self.matched(message)))
     }
 
     /// As `mprobe`, for a future. Nothing is matched until it is ready.
     pub fn poll_mprobe(&self, source: u32, tag: u32, context: &Context<'_>) -> Poll<Result<Matched>> {
-        self.look_or_watch(source, tag, context, Core::take_message).map_ok(|message| self.matched(message))
+        self.look_or_watch(source, tag, context, Core::hand_out_message)
+            .map_ok(|message| self.matched(message))
     }
 
     fn matched(&self, message: Message) -> Matched {

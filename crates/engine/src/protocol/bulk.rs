@@ -33,12 +33,15 @@ const UNCACHEABLE: usize = 4 << 20;
 const WAYS: [Option<Way>; 3] = [None, Some(Way::Direct), Some(Way::Staged)];
 /// In place of one of those: the bytes are on the sender's stage.
 const ON_STAGE: u8 = WAYS.len() as u8;
+/// Or: the message could have been buffered, and its sender has found single copy faster.
+const BRISK: u8 = ON_STAGE + 1;
 
 pub struct Offer {
     cursor: u64,
     blocking: bool,
     way: Option<Way>,
     on_stage: Option<usize>,
+    pub is_brisk: bool,
     access: usize,
     /// Where the bytes are, then the head.
     pub body: Vec<u8>,
@@ -53,9 +56,15 @@ impl Offer {
             blocking: header.blocking != 0,
             way,
             on_stage: (header.way == ON_STAGE).then_some(header.offset as usize),
+            is_brisk: header.way == BRISK,
             access,
             body: body.to_vec(),
         })
+    }
+
+    /// Where the bytes are in a sender on this host.
+    pub fn spans(&self) -> Spans {
+        decode_spans(&self.body[..self.access])
     }
 }
 
@@ -73,6 +82,7 @@ pub struct Transfer {
     pub(super) pieces_taken: usize,
     /// The way that a send asks for.
     way: Option<Way>,
+    is_brisk: bool,
     /// For a receive that either way could serve.
     run: Option<Run>,
     /// The bytes that the receiver takes, and those that the sender has.
@@ -109,7 +119,7 @@ impl Core {
         len >= UNCACHEABLE && 2 * len >= os::cache::last_level_size() / self.links.locals.len()
     }
 
-    pub(super) fn prepare_offer(&mut self, id: RequestId) {
+    pub(super) fn prepare_offer(&mut self, id: RequestId, is_brisk: bool) {
         let (peer, mut transfer) = (self.slots[id].peer, Box::<Transfer>::default());
         transfer.on_stage = self.place_on_stage(peer, &self.slots[id].buffer.clone());
         match (self.slots[id].buffer.spans(SPAN_LIMIT), self.links.peer(peer).route) {
@@ -118,9 +128,9 @@ impl Core {
                 if self.links.shm.as_ref().is_some_and(|shm| shm.allows_single_copy()) =>
             {
                 (transfer.access, transfer.cursor) = (encode_spans(&spans).collect(), self.take_cursor());
-                transfer.local = spans;
+                (transfer.local, transfer.is_brisk) = (spans, is_brisk);
                 // The lower rank of a pair leads.
-                if self.links.shm.as_ref().is_some_and(|shm| shm.me() < other) {
+                if !is_brisk && self.links.shm.as_ref().is_some_and(|shm| shm.me() < other) {
                     transfer.way = self.links.peer(peer).contest.way_back(self.slots[id].buffer.len());
                 }
                 if transfer.cursor != 0 {
@@ -151,6 +161,8 @@ impl Core {
         header.way = slot.transfer.as_ref().and_then(|it| it.way).map_or(0, |way| way as u8 + 1);
         if let Some(place) = slot.transfer.as_ref().and_then(|it| it.on_stage) {
             (header.way, header.offset) = (ON_STAGE, place as u64);
+        } else if slot.transfer.as_ref().is_some_and(|it| it.is_brisk) {
+            header.way = BRISK;
         }
         (header, access)
     }
@@ -206,10 +218,11 @@ impl Core {
         let local = local.filter(|_| sender_has_begun || self.links.single_copy_pid(peer).is_some());
         let has_cores = !self.job.crowded || self.has_core_for_each_awake();
         // A rank that has offers of its own out has a busy peer.
-        let is_sending = self.bulk.copies.has_cursors_out();
+        let is_sending = self.bulk.copies.cursors_out() > 0;
         let both_stay = is_blocked && offer.blocking;
         // Frames need a core for each rank.
-        if (both_stay || offer.cursor != 0) && has_cores && local.is_some() && !sender_has_begun {
+        let has_choice = has_cores && !offer.is_brisk;
+        if (both_stay || offer.cursor != 0) && has_choice && local.is_some() && !sender_has_begun {
             let traffic = match (both_stay, is_sending) {
                 (false, _) => Traffic::Unattended,
                 (true, false) => Traffic::OneWay,
@@ -222,8 +235,11 @@ impl Core {
             self.slots[id].transfer = transfer.run.is_some().then(|| Box::new(transfer));
             return self.ask_for_all(id, send, offered);
         };
+        // What the sender copies would have to cross again to be merged.
+        let is_merged =
+            self.slots[id].transfer.as_ref().is_some_and(|it| matches!(it.intake, Intake::Through(_)));
         let is_better_alone = is_blocked
-            && (is_sending || !has_cores)
+            && (is_sending || !has_cores || is_merged)
             && len <= SHORT_TRANSFER
             && !(len >= WORTH_SPREADING && self.is_unevenly_crowded());
         transfer.is_alone = offer.cursor == 0 || (is_better_alone && !in_frames);
@@ -235,7 +251,7 @@ impl Core {
             frame.extend(encode_spans(&local));
             self.tell(peer, &frame, Some(id));
         }
-        (transfer.local, transfer.remote) = (local, decode_spans(access));
+        (transfer.local, transfer.remote) = (local, offer.spans());
         self.slots[id].transfer = Some(Box::new(transfer));
         if in_frames {
             self.links.peer(peer).last_asked = token;

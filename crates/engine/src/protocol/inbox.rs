@@ -143,8 +143,13 @@ impl Core {
         let receive = self.slots.active(header.receive, Work::Receive, peer);
         match (kind, send, receive) {
             (Kind::Eager, ..) => self.on_eager(peer, &envelope, len, header.send, body),
-
-            (Kind::Offer, ..) => self.arrive(&envelope, message(Body::Offer(Offer::new(&header, body)))),
+            (Kind::Offer, ..) => {
+                let offer = Offer::new(&header, body);
+                if offer.is_brisk {
+                    self.note_brisk_offer(peer);
+                }
+                self.arrive(&envelope, message(Body::Offer(offer)));
+            }
             (Kind::Poison, ..) => self.arrive(&envelope, message(Body::Poison(Error::decode(body)))),
             (Kind::Ask, Some(id), _) => {
                 self.slots[id].phase = super::slots::Phase::Moving;

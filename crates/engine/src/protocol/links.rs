@@ -10,7 +10,7 @@ use bootstrap::Job;
 use datatype::Buffer;
 use rustc_hash::FxHashMap;
 use transport::ProcessId;
-use transport::contest::Contest;
+use transport::contest::{Contest, Tempo};
 use transport::network::{self, Contact, Network};
 use transport::shm::{self, CELL_PAYLOAD, Shm, Stores};
 
@@ -71,6 +71,9 @@ pub struct Peer {
     pub streams: VecDeque<Stream>,
     pub backlogged: bool,
     pub contest: Contest,
+    pub tempo: Tempo,
+    /// How many messages this process had received when it last sent the peer a mid-sized one.
+    pub received_at_last_send: u64,
     /// The last receive whose bytes it was asked for.
     pub last_asked: Token,
     /// Those sent and received. They soon stop when it leaves MPI.
@@ -225,6 +228,8 @@ impl Links {
             streams: VecDeque::new(),
             backlogged: false,
             contest: Contest::default(),
+            tempo: Tempo::default(),
+            received_at_last_send: 0,
             tentative_frames: 0,
             last_asked: NO_TOKEN,
             unflushed: Vec::new(),

@@ -2,6 +2,7 @@
 //! operation starts, and when [`Core::poll`] finds a frame or news of a departure.
 
 mod advert;
+mod brisk;
 mod bulk;
 pub(crate) mod contexts;
 mod express;
@@ -104,6 +105,7 @@ pub(crate) struct Core {
     last_was_long: bool,
     pub is_stage_taken: bool,
     tentative: tentative::Watch,
+    brisk: brisk::Unmatched,
     pub job: Arc<Job>,
 }
 
@@ -139,6 +141,7 @@ impl Core {
             last_was_long: false,
             is_stage_taken: false,
             tentative: tentative::Watch::default(),
+            brisk: brisk::Unmatched::default(),
             job,
         }
     }
@@ -168,6 +171,9 @@ impl Core {
         }
         if self.has_tentative() {
             moved |= self.watch_tentative();
+        }
+        if !self.brisk.0.is_empty() && (!(moved || self.has_copies()) || self.polls.is_multiple_of(64)) {
+            moved |= self.buffer_brisk_offer();
         }
         if !moved && self.polls.is_multiple_of(64) {
             moved = self.look_for_adverts(advert::ANSWER_TIME);

@@ -1,6 +1,7 @@
 //! Posting a receive, and bringing it together with its message.
 
 use datatype::Buffer;
+use transport::network::SPAN_LIMIT;
 
 use super::bulk::{Offer, Transfer};
 use super::contexts::COLLECTIVE;
@@ -63,7 +64,7 @@ impl Message {
         Key::new(self.source, self.tag)
     }
 
-    fn memory(&self) -> u64 {
+    pub(super) fn memory(&self) -> u64 {
         let outside = match &self.body {
             Body::Bytes(bytes) if bytes.spilled() => bytes.capacity(),
             Body::Offer(offer) => size_of::<Offer>() + offer.body.len(),
@@ -160,6 +161,13 @@ impl Core {
             None if !self.flow.paused.is_empty() => self.take_proposal(posting),
             found => found,
         }
+    }
+
+    /// As `take_message`, for a user, who may wait for anything before receiving it.
+    pub fn hand_out_message(&mut self, posting: &Posting) -> Option<Message> {
+        let mut message = self.take_message(posting)?;
+        self.fetch_if_brisk(&mut message, posting.session);
+        Some(message)
     }
 
     fn take_unexpected(&mut self, posting: &Posting) -> Option<Message> {
@@ -310,7 +318,11 @@ impl Core {
         if let Some(tracer) = &mut self.tracer {
             tracer.unexpected = Some(message.peer);
         }
-        self.contexts.matcher(context).unexpected.push(message.key().0, message);
+        let is_brisk = matches!(&message.body, Body::Offer(offer) if offer.is_brisk);
+        let ticket = self.contexts.matcher(context).unexpected.push(message.key().0, message);
+        if is_brisk {
+            self.brisk.0.push_back((context, ticket));
+        }
         self.slots.wake_watchers();
     }
 
@@ -347,7 +359,13 @@ impl Core {
         place.and_then(|place| self.remove_message(context, place)).is_some()
     }
 
-    pub(super) fn deliver(&mut self, id: RequestId, message: Message) {
+    pub(super) fn deliver(&mut self, id: RequestId, mut message: Message) {
+        // Asking for frames would need the sender in MPI, which a buffered message does not.
+        if matches!(&message.body, Body::Offer(offer) if offer.is_brisk)
+            && self.slots[id].buffer.spans(SPAN_LIMIT).is_none()
+        {
+            self.fetch_if_brisk(&mut message, self.slots[id].session);
+        }
         let accepted = self.accept(id, message.peer, message.status());
         match message.body {
             Body::Bytes(bytes) => {

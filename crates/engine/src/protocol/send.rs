@@ -11,8 +11,8 @@ use super::{Core, Message, PeerId, RequestId, Route};
 use crate::Error;
 
 /// Up to here a message always goes without waiting for its receive.
-const EAGER_LIMIT: usize = 16 << 10;
-/// And up to here while shared memory has room for it all.
+pub(super) const EAGER_LIMIT: usize = 16 << 10;
+/// And up to here while shared memory has room for it all, unless it goes as a brisk offer.
 pub(crate) const ROOMY_EAGER_LIMIT: usize = 64 << 10;
 /// The same on a crowded host, where a handshake costs context switches.
 pub(crate) const CROWDED_EAGER_LIMIT: usize = 128 << 10;
@@ -72,18 +72,25 @@ impl Core {
             self.send_to_self(id);
         } else {
             if !self.goes_eagerly(peer, buffer) {
-                self.prepare_offer(id);
+                self.prepare_offer(id, false);
             }
-            if self.links.peer(peer).holding.is_some() {
-                self.hold(id);
-            } else if !self.links.peer(peer).envelopes.is_empty() || !self.emit_envelope(id) {
-                self.links.peer(peer).envelopes.push_back(self.slots.token(id));
-                self.mark_backlogged(peer);
-            }
-            self.links.review_shortcut(peer);
-            self.poll_now_and_then(peer, buffer.len());
+            self.dispatch(id);
         }
         id
+    }
+
+    /// Emits a send's envelope to another process, or queues it.
+    #[inline]
+    pub(super) fn dispatch(&mut self, id: RequestId) {
+        let (peer, len) = (self.slots[id].peer, self.slots[id].buffer.len());
+        if self.links.peer(peer).holding.is_some() {
+            self.hold(id);
+        } else if !self.links.peer(peer).envelopes.is_empty() || !self.emit_envelope(id) {
+            self.links.peer(peer).envelopes.push_back(self.slots.token(id));
+            self.mark_backlogged(peer);
+        }
+        self.links.review_shortcut(peer);
+        self.poll_now_and_then(peer, len);
     }
 
     /// A rank that only sends must still hear when it is paused. The shortcut has no time for that,

@@ -26,8 +26,8 @@ pub struct Copies {
 }
 
 impl Copies {
-    pub fn has_cursors_out(&self) -> bool {
-        self.cursors_made as usize > self.free_cursors.len()
+    pub fn cursors_out(&self) -> usize {
+        self.cursors_made as usize - self.free_cursors.len()
     }
 
     pub fn give_back(&mut self, cursor: u64) {

@@ -32,6 +32,8 @@ impl RequestId {
 /// A request's id with the slot's serial number, so that late news cannot reach its next use.
 pub type Token = u64;
 pub const NO_TOKEN: Token = 0;
+/// Names a request that no slot ever holds.
+pub const STALE_TOKEN: Token = Token::MAX;
 /// Ends the list of free slots.
 const NO_SLOT: u32 = u32::MAX;
 

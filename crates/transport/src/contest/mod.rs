@@ -3,7 +3,11 @@
 //! Either can be twice as fast as the other, by the processor, the kernel, the place of the cores, and the size
 //! of a message and of its pages. So transfers are timed, and now and then a few try the slower way.
 
+mod tempo;
+
 use std::time::{Duration, Instant};
+
+pub use tempo::{Beat, Tempo};
 
 /// The most messages in a trial. The first only moves the data to the caches that its way needs.
 const TRIAL: u32 = 3;
@@ -37,6 +41,21 @@ pub enum Traffic {
     /// One of them may leave before the end. Such messages start at odd moments and share the cores in many ways,
     /// so what is timed is the whole period from the end of one round of them to the end of the next.
     Unattended,
+    /// Mid-sized messages in quick succession, which a [`Tempo`] times.
+    Brisk,
+}
+
+impl Traffic {
+    /// The way at the start and in a near tie: the one that takes less of the cores, unless it makes a send wait
+    /// that need not.
+    fn default_way(self) -> Way {
+        if self == Self::Brisk { Way::Staged } else { Way::Direct }
+    }
+}
+
+/// Nanoseconds for 64 KiB.
+fn sample(time: Duration, bytes: usize) -> u64 {
+    ((time.as_nanos() << 16) / bytes.max(1) as u128).min(u32::MAX.into()) as u64
 }
 
 /// Messages that are alike enough to share a choice.
@@ -92,19 +111,29 @@ impl Record {
         }
     }
 
+    /// Leaves the trials to the peer, for longer than it rests between two.
+    fn yield_to_peer(&mut self) {
+        (self.favourite, self.left) = (self.class.traffic.default_way(), RESTS[1] + 3 * TRIAL);
+    }
+
     fn learn(&mut self, way: Way, sample: u64) {
         self.distrust = self.distrust.saturating_sub(1);
         let is_settled = self.last.replace(way) == Some(way);
         // An interrupt can only lengthen a sample, so a cost falls at once and rises slowly.
         let cost = &mut self.costs[way as usize];
         *cost = if is_settled { sample.min(*cost + *cost / 8 + 1) } else { sample };
-        let is_hopeless = is_settled && way != self.favourite && *cost / 2 > self.costs[way.other() as usize];
+        let (cost, rival) = (*cost, self.costs[way.other() as usize]);
+        let is_hopeless = match self.class.traffic {
+            // Such a sample is of several rounds, and only the first of them is unsettled.
+            Traffic::Brisk => cost > rival + rival / 2,
+            _ => is_settled && cost / 2 > rival,
+        };
         self.left -= 1;
-        if self.left == 0 || (self.left < TRIAL && is_hopeless) {
-            // A near tie goes to the way that takes less of the cores.
-            let [direct, staged] = self.costs;
-            let winner = if staged + staged / 16 < direct { Way::Staged } else { Way::Direct };
-            let percent_slower = direct.abs_diff(staged) * 100 / direct.min(staged).max(1);
+        if self.left == 0 || (self.left < TRIAL && way != self.favourite && is_hopeless) {
+            let default = self.class.traffic.default_way();
+            let [usual, other] = [default, default.other()].map(|way| self.costs[way as usize]);
+            let winner = if other + other / 16 < usual { default.other() } else { default };
+            let percent_slower = usual.abs_diff(other) * 100 / usual.min(other).max(1);
             self.favour(winner, percent_slower * u64::from(TRIAL));
         }
     }
@@ -164,8 +193,7 @@ impl Contest {
 
     fn learn(&mut self, run: Run, time: Duration) {
         if let Some((record, bytes)) = self.end_round(run) {
-            let sample = (time.as_nanos() << 16) / bytes.max(1) as u128;
-            record.learn(run.way, sample.min(u32::MAX.into()) as u64);
+            record.learn(run.way, sample(time, bytes));
         }
     }
 
@@ -189,7 +217,7 @@ impl Contest {
         let place = self.records.iter().position(|it| it.class == class).unwrap_or_else(|| {
             let alike = self.records.iter().filter(|it| it.class.traffic == class.traffic);
             let nearest = alike.min_by_key(|it| it.class.magnitude.abs_diff(class.magnitude));
-            let favourite = nearest.map_or(Way::Direct, |it| it.favourite);
+            let favourite = nearest.map_or(class.traffic.default_way(), |it| it.favourite);
             let left = nearest.map_or(0, |it| it.left.min(2 * RESTS[0])).max(RESTS[0] / 2);
             self.records.push(Record {
                 class,
