@@ -258,18 +258,18 @@ impl Engine {
         let may_wait = core.expects_long(buffer) && core.is_at_rest() && !self.core.is_shared();
         core.try_next_frames(ring, posting, buffer, intake, |core| {
             if may_wait {
-                self.await_frame(core, ring, posting.peer);
+                self.await_frame(core, ring, posting.peer, buffer.len());
             }
         })
     }
 
     /// Waits a moment for a frame from one peer, and keeps the lock.
     #[inline(always)]
-    fn await_frame(&self, core: &mut Core, ring: usize, peer: PeerId) {
+    fn await_frame(&self, core: &mut Core, ring: usize, peer: PeerId, room: usize) {
         if self.job().crowded {
             self.await_frame_in_crowd(core, Some(peer), |core| core.has_frame(ring).then_some(ring));
         } else {
-            core.await_frame(ring, peer, RING_WATCH, || self.core.is_wanted());
+            core.await_frame(ring, peer, room, RING_WATCH, || self.core.is_wanted());
         }
     }
 
@@ -291,7 +291,7 @@ impl Engine {
         let ring = core.links.known(posting.peer)?.inbound?;
         core.may_skip_queues(posting).then_some(())?;
         if may_wait {
-            self.await_frame(&mut core, ring, posting.peer);
+            self.await_frame(&mut core, ring, posting.peer, buffer.len());
         }
         core.try_next_frame(ring, posting, buffer)
     }

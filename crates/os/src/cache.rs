@@ -62,6 +62,18 @@ pub fn claim_line_at<const ON: usize>(address: *const u8) {
     let _ = address;
 }
 
+/// Hints that another core is the next to read a line. Processors that lack the instruction take it as none.
+#[inline(always)]
+pub fn cede_line(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it changes no memory and cannot fault.
+    unsafe {
+        std::arch::asm!("cldemote [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Calls `hint` for each line of `len` bytes at `start`, but for the first.
 #[inline(always)]
 pub fn later_lines(start: *const u8, len: usize, hint: impl Fn(*const u8)) {

@@ -1,8 +1,8 @@
 //! Sends and receives that need no request, because nothing is queued before them and they end at once.
 
 use datatype::Buffer;
-use os::cache::claim_line;
-use transport::shm::Sender;
+use os::cache::{claim_line, later_lines};
+use transport::shm::{BEFORE_PAYLOAD, CELL_PAYLOAD, POLLED_PAYLOAD, Sender};
 
 use super::links::{Haste, SHORT_LIMIT};
 use super::receive::Partial;
@@ -109,19 +109,36 @@ impl Core {
 
 /// Receives.
 impl Core {
-    /// Spins until the peer's ring has a frame, or it `must_stop`, and `patience` times at most.
+    /// Spins until the peer's ring has a frame, or it `must_stop`, and `patience` times at most. The
+    /// receive has `room` for so many bytes.
     #[inline(always)]
-    pub fn await_frame(&mut self, ring: usize, peer: PeerId, patience: u32, must_stop: impl Fn() -> bool) {
+    pub fn await_frame(
+        &mut self,
+        ring: usize,
+        peer: PeerId,
+        room: usize,
+        patience: u32,
+        must_stop: impl Fn() -> bool,
+    ) {
         let reply = self.links.known(peer).and_then(|peer| peer.sender.as_ref()).map(Sender::next_line);
         let receiver = &mut self.inbound[ring].1;
         if receiver.has_frame() {
             return;
         }
+        let spans_lines = (CELL_PAYLOAD + 1..=POLLED_PAYLOAD).contains(&room);
         for _ in (0..patience).take_while(|_| !must_stop()) {
             if receiver.has_frame() {
                 // A rank that had to wait is likely to answer. The line for that starts to cross now,
                 // while this frame is being handed over.
-                return reply.into_iter().for_each(claim_line);
+                let Some(reply) = reply else { return };
+                claim_line(reply);
+                if spans_lines {
+                    later_lines(reply, BEFORE_PAYLOAD + room, claim_line);
+                }
+                return;
+            }
+            if spans_lines {
+                receiver.expect(room);
             }
             std::hint::spin_loop();
         }

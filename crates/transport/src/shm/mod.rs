@@ -19,7 +19,7 @@ use board::Board;
 
 pub use advert::{Advert, Words};
 
-pub use cell::CELL_PAYLOAD;
+pub use cell::{BEFORE_PAYLOAD, CELL_PAYLOAD, POLLED_PAYLOAD};
 pub use cursor::{Cursor, End, PIECE_LIMIT};
 pub use receiver::{Cells, Receiver};
 pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT, STAGE};

@@ -7,7 +7,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use os::cache::{LINE, claim_line, fetch_line, later_lines};
 
-use super::cell::{CELL_HEAD, CELL_PAYLOAD, READ_AHEAD, REPEATED};
+use super::cell::{BEFORE_PAYLOAD, CELL_HEAD, CELL_PAYLOAD, READ_AHEAD, REPEATED};
 use super::ring::{CELL, Consumer, INDIRECT, MARK, footprint};
 use super::segment::{CHUNKS, RingMemory};
 use super::{AtHand, Shm};
@@ -70,6 +70,12 @@ impl Receiver {
     #[inline(always)]
     pub fn has_frame(&mut self) -> bool {
         self.ring.peek().is_some()
+    }
+
+    /// Asks for the lines that the next frame would take, after its first, with `len` bytes of payload.
+    #[inline(always)]
+    pub fn expect(&self, len: usize) {
+        later_lines(self.ring.memory.at(self.ring.offset()), BEFORE_PAYLOAD + len, fetch_line);
     }
 
     /// The head and payload of the next frame, if it is one cell and passing it needs no more work.

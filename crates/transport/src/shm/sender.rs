@@ -7,11 +7,11 @@ use std::sync::atomic::{Ordering, compiler_fence, fence};
 
 use board::Bell;
 use os::Span;
-use os::cache::{LINE, claim_line, claim_line_at, copy_small, is_intel, later_lines};
+use os::cache::{LINE, cede_line, claim_line, claim_line_at, copy_small, is_intel, later_lines};
 use os::memory::populate;
 
 use super::Shm;
-use super::cell::{CELL_HEAD, REPEATED, WRITE_AHEAD};
+use super::cell::{CELL_HEAD, POLLED_PAYLOAD, REPEATED, WRITE_AHEAD};
 use super::chunk::{Reader, Warmth};
 use super::ring::{self, CELL, FIRST_STRETCH, INDIRECT, MARK, Producer, footprint};
 use super::segment::{CHUNKS, FRAME_LIMIT, RingMemory};
@@ -23,6 +23,8 @@ const LONGEST_UNCHUNKED: usize = (8 << 10) + 60;
 const LEAD: usize = 8;
 /// Of the frames that [`Sender::send`] takes, a shorter one lies in the ring, where a replay sees all of it.
 const SHORTEST_SHUTTLED: usize = 512;
+/// Up to here, it pays to push a shuttle's lines to the cache that the cores share.
+const LONGEST_CEDED: usize = (2 << 10) + CELL_HEAD;
 
 /// Where a frame goes.
 #[derive(Clone, Copy)]
@@ -63,7 +65,7 @@ impl Sender {
         Self {
             ring,
             bell: NonNull::from(&shm.board.seats()[to].bell),
-            shortest_shuttled: if is_intel() { 112 } else { SHORTEST_SHUTTLED },
+            shortest_shuttled: if is_intel() { POLLED_PAYLOAD + 1 } else { SHORTEST_SHUTTLED },
             stores: Chooser::default(),
             next_chunk: if shm.me < to { 0 } else { shm.segment.chunks / 2 },
             last_chunks: [None; LEAD],
@@ -88,6 +90,10 @@ impl Sender {
         // The consumer polls the first line, and would take it back between two writes. So it comes last.
         let (first, rest) = bytes.split_at_mut(len.min(LINE - offset % LINE - MARK - CELL_HEAD));
         if !rest.is_empty() {
+            if len <= POLLED_PAYLOAD {
+                later_lines(cell, size, claim_line);
+                claim_line(cell);
+            }
             fill(first.len(), rest);
         }
         fill(0, first);
@@ -223,6 +229,10 @@ impl Sender {
                 unsafe {
                     cell.copy_from_nonoverlapping(bytes, REPEATED);
                     cell.add(REPEATED).write(name as u8);
+                }
+                if name >= CHUNKS && len <= LONGEST_CEDED {
+                    cede_line(bytes);
+                    later_lines(bytes, len, cede_line);
                 }
                 self.publish(offset, CELL, INDIRECT | len as u32);
             }
