@@ -4,7 +4,7 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use os::cache::{copy_shared, end_streaming, stream};
+use os::cache::{copy_shared, copy_to_cold, end_streaming, stream};
 use os::{Span, Spans};
 
 use crate::bounds::Bounds;
@@ -233,6 +233,14 @@ impl Buffer {
         // SAFETY: the range is within the buffer.
         unsafe { stream(bytes.as_ptr(), base.wrapping_add(offset), bytes.len()) };
         end_streaming();
+    }
+
+    /// As `unpack`, for memory that no cache holds.
+    pub fn unpack_cold(&self, offset: usize, bytes: &[u8]) {
+        let Some(base) = self.contiguous() else { return self.unpack(offset, bytes) };
+        self.check(offset, bytes.len());
+        // SAFETY: the range is within the buffer.
+        unsafe { copy_to_cold(bytes.as_ptr(), base.wrapping_add(offset), bytes.len()) };
     }
 
     /// All the packed bytes.

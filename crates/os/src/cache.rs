@@ -114,6 +114,17 @@ pub unsafe fn copy_shared<const OUT: bool>(from: *const u8, to: *mut u8, len: us
     }
 }
 
+/// Copies into memory that no cache holds, with plain stores. String moves may bypass the caches as [`stream`] does.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`.
+pub unsafe fn copy_to_cold(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if len < AHEAD { to.copy_from_nonoverlapping(from, len) } else { by_lines::<true>(from, to, len) }
+    }
+}
+
 /// Processors that have fast string moves look ahead well by themselves. Those moves are used only on Intel's:
 /// AMD's run them several times slower at certain distances between the buffers.
 ///

@@ -70,7 +70,7 @@ proptest! {
     }
 
     #[test]
-    fn streaming_moves_long_runs_at_any_alignment(len in 0..20_000usize, from in 0..70usize, to in 0..70usize, gap in 0..2isize) {
+    fn copies_for_cold_memory_move_long_runs_at_any_alignment(len in 0..20_000usize, from in 0..70usize, to in 0..70usize, gap in 0..2isize) {
         let (mut source, mut target) = (noise(from + 2 * len + 1, 3), noise(to + len + 70, 5));
         let mut expected = target.clone();
         (0..len).for_each(|at| expected[to + at] = source[from + at * (1 + gap as usize)]);
@@ -78,6 +78,9 @@ proptest! {
         let (mut packed, spread) = (target.clone(), byte.resized(0, 1 + gap).unwrap());
         elements(&mut source, from as isize, len, &spread).buffer().pack_streaming(0, &mut packed[to..to + len]);
         prop_assert_eq!(&packed, &expected);
+        let mut cold = target.clone();
+        elements(&mut cold, 0, to + len, &byte).buffer().unpack_cold(to, &packed[to..to + len]);
+        prop_assert_eq!(&cold, &expected);
         elements(&mut target, 0, to + len, &byte).buffer().unpack_streaming(to, &packed[to..to + len]);
         prop_assert_eq!(target, expected);
     }

@@ -12,7 +12,7 @@ use os::{Spans, window};
 use smallvec::SmallVec;
 use transport::contest::{Run, Traffic, Way};
 use transport::network::SPAN_LIMIT;
-use transport::shm::ADVERTS;
+use transport::shm::{ADVERTS, BufferStores};
 
 use super::links::Haste;
 use super::receive::Body;
@@ -108,6 +108,7 @@ pub struct Bulk {
     /// Unmatched offers that an advert could serve.
     pub offered: VecDeque<(Token, PeerId, Instant)>,
     pub advertised: [Option<RequestId>; ADVERTS],
+    pub(super) stores: BufferStores,
     /// Calls on the network that wait for its poll to return.
     fetches: Vec<RequestId>,
     withdrawals: Vec<RequestId>,

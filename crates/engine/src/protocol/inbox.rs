@@ -1,6 +1,7 @@
 //! Reading frames from the transports, and handing each to its protocol step.
 
 use transport::network::Event;
+use transport::shm::Stores;
 
 use super::bulk::Offer;
 use super::contexts::COLLECTIVE;
@@ -171,7 +172,10 @@ impl Core {
             (Kind::Data | Kind::Tentative, _, Some(id)) => {
                 let buffer = &self.slots[id].buffer;
                 if self.is_uncacheable(buffer.len()) {
-                    buffer.unpack_streaming(offset, body)
+                    self.bulk.stores.write(body.len(), |stores| match stores {
+                        Stores::Plain => buffer.unpack_cold(offset, body),
+                        Stores::Streaming => buffer.unpack_streaming(offset, body),
+                    })
                 } else {
                     buffer.unpack(offset, body)
                 }

@@ -24,7 +24,7 @@ pub use cursor::{Cursor, End, PIECE_LIMIT};
 pub use receiver::{Cells, Receiver};
 pub use segment::{ADVERTS, CURSORS, FRAME_LIMIT, STAGE};
 pub use sender::Sender;
-pub use stores::Stores;
+pub use stores::{BufferStores, Stores};
 
 use segment::{Front, SHUTTLES, Segment};
 

@@ -15,7 +15,7 @@ use super::cell::{CELL_HEAD, POLLED_PAYLOAD, REPEATED, WRITE_AHEAD};
 use super::chunk::{Reader, Warmth};
 use super::ring::{self, CELL, FIRST_STRETCH, INDIRECT, MARK, Producer, footprint};
 use super::segment::{CHUNKS, FRAME_LIMIT, RingMemory};
-use super::stores::{Chooser, Stores};
+use super::stores::{FrameStores, Stores};
 
 /// A frame up to this long goes in a chunk only if it is too long for the ring.
 const LONGEST_UNCHUNKED: usize = (8 << 10) + 60;
@@ -42,7 +42,7 @@ pub struct Sender {
     bell: NonNull<Bell>,
     /// For [`Self::try_small`], a shorter frame does better in the ring.
     shortest_shuttled: usize,
-    stores: Chooser,
+    stores: FrameStores,
     /// Cold chunks are taken in turn, so that each has time to leave its reader's cache.
     next_chunk: usize,
     /// For the last frames that wanted a chunk, oldest first, the one that each got.
@@ -66,7 +66,7 @@ impl Sender {
             ring,
             bell: NonNull::from(&shm.board.seats()[to].bell),
             shortest_shuttled: if is_intel() { POLLED_PAYLOAD + 1 } else { SHORTEST_SHUTTLED },
-            stores: Chooser::default(),
+            stores: FrameStores::default(),
             next_chunk: if shm.me < to { 0 } else { shm.segment.chunks / 2 },
             last_chunks: [None; LEAD],
             must_map: true,
@@ -220,7 +220,7 @@ impl Sender {
         let frame = unsafe { slice::from_raw_parts_mut(bytes, len) };
         match warmth {
             Warmth::Warm => fill(frame, Stores::Plain),
-            Warmth::Cold => self.stores.write(frame, fill),
+            Warmth::Cold => self.stores.write(len, |stores| fill(frame, stores)),
         }
         match name {
             None => self.publish(offset, footprint(len), len as u32),

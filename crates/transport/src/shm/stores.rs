@@ -1,8 +1,9 @@
-//! Chooses how a sender writes long frames.
+//! Chooses how a sender writes long frames, and how a receiver writes a buffer that no cache can hold.
 //!
 //! A plain store must first take its line from the reader's cache. Between cores that share no cache
 //! that is three times slower than streaming the line to memory, and between neighbours it is faster.
 //! Ranks move, and a virtual machine hides where they are, so the sender times both ways as it goes.
+//! For such a buffer, either way can be a quarter slower than the other, by the processor.
 
 use std::time::Instant;
 
@@ -24,8 +25,14 @@ pub enum Stores {
     Streaming,
 }
 
+/// Streaming must win well, since the reader then has to go to memory, which the sender does not see.
+pub(super) type FrameStores = Chooser<16>;
+/// Plain stores must win, since a short trial of them does not pay for writing its lines back.
+pub type BufferStores = Chooser<7>;
+
+/// The time of streaming counts for so many `EIGHTHS` of itself.
 #[derive(Default)]
-pub(super) struct Chooser {
+pub struct Chooser<const EIGHTHS: u64> {
     /// Nanoseconds for 4 KiB, for each way; zero until it has been tried.
     costs: [u32; 2],
     prefers_streaming: bool,
@@ -36,22 +43,20 @@ pub(super) struct Chooser {
     frames: u32,
 }
 
-impl Chooser {
+impl<const EIGHTHS: u64> Chooser<EIGHTHS> {
     #[inline]
-    pub fn write(&mut self, frame: &mut [u8], fill: impl FnOnce(&mut [u8], Stores)) {
-        let len = frame.len();
+    pub fn write(&mut self, len: usize, fill: impl FnOnce(Stores)) {
         let (stores, is_timed) = if len < SHORTEST { (Stores::Plain, false) } else { self.next(len) };
         let start = is_timed.then(Instant::now);
-        fill(frame, stores);
+        fill(stores);
         if let Some(start) = start {
             self.learn(stores, (start.elapsed().as_nanos() as usize * SHORTEST / len) as u32);
         }
     }
 
-    /// It must win well, since the reader then has to go to memory, which the sender does not see.
     fn streaming_wins(&self) -> bool {
-        let [plain, streaming] = self.costs;
-        streaming != 0 && streaming.saturating_mul(2) < plain
+        let [plain, streaming] = self.costs.map(u64::from);
+        streaming != 0 && streaming * EIGHTHS < plain * 8
     }
 
     fn next(&mut self, len: usize) -> (Stores, bool) {
@@ -84,7 +89,7 @@ mod tests {
 
     /// The percentage of frames that are streamed in the second of two periods. Plain stores have this cost,
     /// unless the frame a lap earlier was streamed.
-    fn streamed(chooser: &mut Chooser, plain_cost: impl Fn(usize) -> u32) -> usize {
+    fn streamed<const N: u64>(chooser: &mut Chooser<N>, plain_cost: impl Fn(usize) -> u32) -> usize {
         let mut ways = vec![chooser.last; LAP / FRAME];
         for number in 0..2 * PERIOD / FRAME {
             let (stores, is_timed) = chooser.next(FRAME);
@@ -102,10 +107,17 @@ mod tests {
 
     #[test]
     fn the_choice_follows_the_cores_and_not_an_interrupt_or_its_own_past() {
-        let mut chooser = Chooser::default();
+        let mut chooser = FrameStores::default();
         assert!(streamed(&mut chooser, |_| 400) <= 2);
         assert!(streamed(&mut chooser, |number| if number % 100 < 8 { 90_000 } else { 400 }) <= 2);
         assert!(streamed(&mut chooser, |_| 1700) >= 98);
         assert!(streamed(&mut chooser, |_| 400) <= 2);
+    }
+
+    #[test]
+    fn a_near_tie_streams_a_buffer_and_not_a_frame() {
+        assert!(streamed(&mut FrameStores::default(), |_| 530) <= 2);
+        assert!(streamed(&mut BufferStores::default(), |_| 530) >= 98);
+        assert!(streamed(&mut BufferStores::default(), |_| 440) <= 2);
     }
 }
