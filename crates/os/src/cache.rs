@@ -62,7 +62,7 @@ pub fn claim_line_at<const ON: usize>(address: *const u8) {
     let _ = address;
 }
 
-/// Hints that another core is the next to read a line. Processors that lack the instruction take it as none.
+/// Hints that another core is the next to read a line. Processors that lack the instruction ignore it.
 #[inline(always)]
 pub fn cede_line(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
@@ -146,8 +146,8 @@ unsafe fn copy_long<const OUT: bool>(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// A writer asks for lines past the end too, since its next frame is likely to lie there. A reader does
-/// not, since they may be being written.
+/// With `OUT` it claims the lines that it will write, and asks past the end too, where the next frame's bytes are
+/// likely to lie. Without, it stops at the end, since the lines there may be being written.
 ///
 /// # Safety
 /// As for `copy_nonoverlapping`, and `len` is at least [`AHEAD`].

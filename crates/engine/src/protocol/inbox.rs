@@ -171,7 +171,7 @@ impl Core {
             (Kind::Tentative, _, Some(id)) if !self.accepts_frame(id, body.len()) => {}
             (Kind::Data | Kind::Tentative, _, Some(id)) => {
                 let buffer = &self.slots[id].buffer;
-                if self.is_uncacheable(buffer.len()) {
+                if self.is_uncacheable(buffer.len()) && buffer.contiguous().is_some() {
                     self.bulk.stores.write(body.len(), |stores| match stores {
                         Stores::Plain => buffer.unpack_cold(offset, body),
                         Stores::Streaming => buffer.unpack_streaming(offset, body),

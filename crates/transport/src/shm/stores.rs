@@ -3,7 +3,7 @@
 //! A plain store must first take its line from the reader's cache. Between cores that share no cache
 //! that is three times slower than streaming the line to memory, and between neighbours it is faster.
 //! Ranks move, and a virtual machine hides where they are, so the sender times both ways as it goes.
-//! For such a buffer, either way can be a quarter slower than the other, by the processor.
+//! For a very large buffer, either way can be a quarter slower than the other, by the processor.
 
 use std::time::Instant;
 
@@ -27,7 +27,7 @@ pub enum Stores {
 
 /// Streaming must win well, since the reader then has to go to memory, which the sender does not see.
 pub(super) type FrameStores = Chooser<16>;
-/// Plain stores must win, since a short trial of them does not pay for writing its lines back.
+/// Plain stores must win by an eighth, since a short trial of them does not pay for writing its lines back.
 pub type BufferStores = Chooser<7>;
 
 /// The time of streaming counts for so many `EIGHTHS` of itself.
