@@ -64,6 +64,10 @@ impl Message {
         Key::new(self.source, self.tag)
     }
 
+    fn is_brisk_offer(&self) -> bool {
+        matches!(&self.body, Body::Offer(offer) if offer.is_brisk)
+    }
+
     pub(super) fn memory(&self) -> u64 {
         let outside = match &self.body {
             Body::Bytes(bytes) if bytes.spilled() => bytes.capacity(),
@@ -318,7 +322,7 @@ impl Core {
         if let Some(tracer) = &mut self.tracer {
             tracer.unexpected = Some(message.peer);
         }
-        let is_brisk = matches!(&message.body, Body::Offer(offer) if offer.is_brisk);
+        let is_brisk = message.is_brisk_offer();
         let ticket = self.contexts.matcher(context).unexpected.push(message.key().0, message);
         if is_brisk {
             self.brisk.0.push_back((context, ticket));
@@ -361,9 +365,7 @@ impl Core {
 
     pub(super) fn deliver(&mut self, id: RequestId, mut message: Message) {
         // Asking for frames would need the sender in MPI, which a buffered message does not.
-        if matches!(&message.body, Body::Offer(offer) if offer.is_brisk)
-            && self.slots[id].buffer.spans(SPAN_LIMIT).is_none()
-        {
+        if message.is_brisk_offer() && self.slots[id].buffer.spans(SPAN_LIMIT).is_none() {
             self.fetch_if_brisk(&mut message, self.slots[id].session);
         }
         let accepted = self.accept(id, message.peer, message.status());

@@ -11,7 +11,7 @@ use os::cache::{LINE, cede_line, claim_line, claim_line_at, copy_small, is_intel
 use os::memory::populate;
 
 use super::Shm;
-use super::cell::{CELL_HEAD, POLLED_PAYLOAD, REPEATED, WRITE_AHEAD};
+use super::cell::{BEFORE_PAYLOAD, CELL_HEAD, POLLED_PAYLOAD, REPEATED, WRITE_AHEAD};
 use super::chunk::{Reader, Warmth};
 use super::ring::{self, CELL, FIRST_STRETCH, INDIRECT, MARK, Producer, footprint};
 use super::segment::{CHUNKS, FRAME_LIMIT, RingMemory};
@@ -88,7 +88,7 @@ impl Sender {
         // SAFETY: the ring has given this room, and the consumer stays out until it is published.
         let bytes = unsafe { slice::from_raw_parts_mut(cell.add(CELL_HEAD), len) };
         // The consumer polls the first line, and would take it back between two writes. So it comes last.
-        let (first, rest) = bytes.split_at_mut(len.min(LINE - offset % LINE - MARK - CELL_HEAD));
+        let (first, rest) = bytes.split_at_mut(len.min(LINE - offset % LINE - BEFORE_PAYLOAD));
         if !rest.is_empty() {
             if len <= POLLED_PAYLOAD {
                 later_lines(cell, size, claim_line);
