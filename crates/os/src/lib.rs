@@ -7,6 +7,7 @@ pub mod memory;
 pub mod remote_memory;
 mod span;
 pub mod thread;
+pub mod valgrind;
 
 pub use mapping::{Mapping, memfd};
 pub use span::{Span, Spans, window};

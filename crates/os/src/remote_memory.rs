@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::{Span, checked};
+use crate::{Span, checked, valgrind};
 
 /// Which way a copy goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,9 +21,10 @@ pub unsafe fn copy(direction: Direction, pid: u32, local: &[Span], remote: &[Spa
         Direction::Write => libc::process_vm_writev,
     };
     // SAFETY: `Span` is laid out as `iovec`; the caller vouches for the memory.
-    let moved = checked(unsafe {
+    let call = || unsafe {
         call(pid as _, local.as_ptr().cast(), local.len() as _, remote.as_ptr().cast(), remote.len() as _, 0)
-    })?;
+    };
+    let moved = checked(if direction == Direction::Write { valgrind::sending(local, call) } else { call() })?;
     if moved as usize == local.iter().map(|span| span.len).sum() {
         Ok(())
     } else {
