@@ -8,10 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use engine::{Error, Outcome, Result};
 
 use crate::aggregate::Plan;
+use crate::batch::Batcher;
 use crate::error::{fail, failure};
 use crate::file::{Opened, Settings};
 use crate::memory::Staged;
-use crate::sieve::Sieve;
 use crate::team::Team;
 use crate::{Choice, File, Memory};
 
@@ -132,22 +132,14 @@ impl Access {
             Ok(lock) => lock,
             Err(cause) => return (0, Err(failure("lock, as atomic mode must,", &self.file.path, cause))),
         };
-        let moved = self.sieve().transfer(view.runs(stretch), &self.staged.bytes);
+        let moved = self.batcher().transfer(view.runs(stretch), &self.staged.bytes);
         (moved.len, moved.result.map_err(|cause| self.failure(cause)))
     }
 
-    pub fn sieve(&self) -> Sieve<'_> {
-        let &Settings { is_atomic, rewrites_holes, ref hints, .. } = &*self.settings;
-        let spans_holes = match self.direction {
-            Direction::Read => hints.sieve[0] != Choice::Disable,
-            Direction::Write => rewrites_holes,
-        };
-        Sieve {
-            disk: &self.file.disk,
-            direction: self.direction,
-            spans_holes,
-            locks: rewrites_holes && !is_atomic,
-        }
+    pub fn batcher(&self) -> Batcher<'_> {
+        let (disk, direction) = (&self.file.disk, self.direction);
+        let is_wanted = self.settings.hints.sieve[direction as usize] != Choice::Disable;
+        Batcher { disk, direction, is_on: is_wanted && (direction == Direction::Read || disk.can_scatter()) }
     }
 
     pub fn failure(&self, cause: io::Error) -> Error {

@@ -200,7 +200,7 @@ impl Rounds<'_> {
         }
         let runs = || coverage.runs().map(|run| Span { address: origin + run.start, len: run.len() });
         let moved =
-            lend(&mut self.image[..len], |memory: &Buffer| self.access.sieve().transfer(runs(), memory));
+            lend(&mut self.image[..len], |memory: &Buffer| self.access.batcher().transfer(runs(), memory));
         if let Err(cause) = moved.result {
             let offset = runs().flat_map(|run| run.address..run.address + run.len).nth(moved.len);
             self.failure = Some((offset.unwrap_or(origin), self.access.failure(cause)));

@@ -3,19 +3,55 @@
 use std::fs;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::fd::{AsFd, AsRawFd, IntoRawFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 use datatype::Buffer;
+use os::{Mapping, Span, remote_memory, valgrind};
 
 use crate::Direction;
 
 /// How much scattered memory is staged at a time.
 const STAGE: usize = 1 << 20;
+/// The most runs that one system call takes.
+const RUNS_PER_CALL: usize = libc::UIO_MAXIOV as usize;
+/// A multiple of every size of page.
+const LARGEST_PAGE: usize = 64 << 10;
+
+/// Who else may hold a copy of a file's page.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum FileSystem {
+    /// Nobody: every writer changes the same page.
+    Local,
+    /// Other hosts. Each may send the whole of its copy when a part has been written.
+    Nfs,
+    Other,
+}
+
+impl FileSystem {
+    fn of(file: &fs::File) -> Self {
+        // SAFETY: zeros are a valid `statfs`, and stay if the call fails.
+        let magic = unsafe {
+            let mut about: libc::statfs = std::mem::zeroed();
+            libc::fstatfs(file.as_raw_fd(), &mut about);
+            about.f_type
+        };
+        match magic {
+            libc::NFS_SUPER_MAGIC => Self::Nfs,
+            libc::EXT4_SUPER_MAGIC
+            | libc::XFS_SUPER_MAGIC
+            | libc::BTRFS_SUPER_MAGIC
+            | libc::TMPFS_MAGIC
+            | libc::OVERLAYFS_SUPER_MAGIC => Self::Local,
+            _ => Self::Other,
+        }
+    }
+}
 
 pub(crate) struct Disk {
     pub file: fs::File,
+    system: FileSystem,
     /// The kernel's locks do not keep apart threads that share a descriptor.
     locking: Mutex<()>,
     /// Whether this rank has changed the file since it last synced.
@@ -53,7 +89,49 @@ fn retried(mut call: impl FnMut() -> isize) -> io::Result<usize> {
 
 impl Disk {
     pub fn new(file: fs::File) -> Self {
-        Self { file, locking: Mutex::new(()), is_dirty: false.into() }
+        // A device's node lies on a local file system too.
+        let is_plain = file.metadata().is_ok_and(|about| about.is_file());
+        let system = if is_plain { FileSystem::of(&file) } else { FileSystem::Other };
+        Self { file, system, locking: Mutex::new(()), is_dirty: false.into() }
+    }
+
+    /// For a file whose pages other hosts may be writing. NFS's cache would undo their writes and hide
+    /// them from reads, so it is bypassed. NFS asks no alignment for that.
+    pub fn share_with_other_hosts(&self) -> io::Result<()> {
+        // SAFETY: the call takes no pointer.
+        let bypass = || unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_SETFL, libc::O_DIRECT) } as isize;
+        if self.system == FileSystem::Nfs { retried(bypass).map(drop) } else { Ok(()) }
+    }
+
+    pub fn can_scatter(&self) -> bool {
+        self.system == FileSystem::Local
+    }
+
+    /// Writes ascending runs through a mapping, which leaves the bytes between them alone. After a
+    /// failure, any of them may have been written.
+    pub fn scatter(&self, packed: &[u8], runs: &[Span]) -> io::Result<()> {
+        // A mapping cannot lengthen the file, so the last run is written first.
+        let Some((last, runs @ [first, ..])) = runs.split_last() else {
+            return Err(io::ErrorKind::InvalidInput.into());
+        };
+        let (mut packed, tail) = packed.split_at(packed.len() - last.len);
+        self.write(tail, last.address).result?;
+        let origin = first.address - first.address % LARGEST_PAGE;
+        let mapping = Mapping::shared_from(self.file.as_fd(), origin, last.address - origin)?;
+        let (base, pid) = (mapping.base().expose_provenance(), std::process::id());
+        for runs in runs.chunks(RUNS_PER_CALL) {
+            let into: Vec<_> =
+                runs.iter().map(|run| Span { address: base + (run.address - origin), ..*run }).collect();
+            let from = Span {
+                address: packed.as_ptr().expose_provenance(),
+                len: runs.iter().map(|run| run.len).sum(),
+            };
+            packed = &packed[from.len..];
+            // The kernel copies, so a full disk or a truncated file gives an error and not SIGBUS.
+            // SAFETY: the runs lie in the mapping, which nothing else uses.
+            unsafe { remote_memory::copy(remote_memory::Direction::Read, pid, &into, &[from]) }?;
+        }
+        Ok(())
     }
 
     pub fn read(&self, into: &mut [u8], offset: usize) -> Moved {
@@ -106,13 +184,20 @@ impl Disk {
         let (fd, mut done) = (self.file.as_raw_fd(), 0);
         self.is_dirty.fetch_or(direction == Direction::Write, Relaxed);
         while done < len {
-            let (at, left, offset) =
-                (memory.wrapping_add(done).cast(), len - done, offset.wrapping_add(done) as i64);
+            let (at, left, offset) = (
+                memory.wrapping_add(done).cast::<libc::c_void>(),
+                len - done,
+                offset.wrapping_add(done) as i64,
+            );
             // SAFETY: passed on to the caller.
             let step = retried(|| unsafe {
                 match direction {
                     Direction::Read => libc::pread(fd, at, left, offset),
-                    Direction::Write => libc::pwrite(fd, at, left, offset),
+                    Direction::Write => {
+                        valgrind::sending(&[Span { address: at as usize, len: left }], || {
+                            libc::pwrite(fd, at, left, offset)
+                        })
+                    }
                 }
             });
             match step {

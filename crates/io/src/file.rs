@@ -15,7 +15,7 @@ use crate::disk::Disk;
 use crate::error::{fail, failure};
 use crate::pointer::SharedPointer;
 use crate::team::Team;
-use crate::{Choice, Hints, Mode, View};
+use crate::{Hints, Mode, View};
 
 /// More aggregators than this mean more messages in each round than a file system repays.
 const DEFAULT_AGGREGATORS: usize = 32;
@@ -41,8 +41,6 @@ pub(crate) struct Settings {
     pub view: View,
     pub hints: Hints,
     pub is_atomic: bool,
-    /// Whether any rank writes small runs by rewriting the holes between them, so that all must lock.
-    pub rewrites_holes: bool,
 }
 
 /// What a seek counts from.
@@ -73,13 +71,23 @@ pub fn delete(name: &Path) -> Result<()> {
 fn open_disk(path: &Path, mode: Mode, permissions: u32) -> Result<Disk> {
     let mut options = OpenOptions::new();
     options.write(mode.write).create(mode.create).create_new(mode.create && mode.exclusive).mode(permissions);
-    // Even a write-only file is better read, to fill the holes between small runs.
+    // Even a write-only file is better readable, since only then can it be mapped.
     let file = options.read(true).open(path).or_else(|_| options.read(mode.read).open(path));
     let file = file.and_then(|file| match file.metadata()?.is_dir() {
         true => Err(io::ErrorKind::IsADirectory.into()),
         false => Ok(file),
     });
     file.map(Disk::new).map_err(|cause| failure("open", path, cause))
+}
+
+/// Whether a process that may open the file too, through this handle or another, is on another host.
+fn has_other_hosts(comm: &Comm) -> bool {
+    let job = comm.engine().job();
+    job.host_names.len() > 1 || comm.group().peers().any(|peer| peer >= job.size)
+}
+
+fn share(disk: &Disk, path: &Path) -> Result<()> {
+    disk.share_with_other_hosts().map_err(|cause| failure("bypass NFS's cache for", path, cause))
 }
 
 /// Seeking, unlike the metadata, also gives the size of a block device.
@@ -126,6 +134,9 @@ impl File {
             let open = |mode| {
                 let path = path_of(name)?;
                 let disk = open_disk(&path, mode, hints.permissions)?;
+                if has_other_hosts(&comm) {
+                    share(&disk, &path)?;
+                }
                 Ok((if mode.append { size_of(&disk, &path)? } else { 0 }, path, disk))
             };
             // Rank 0 goes first, so that only it can find that the file exists.
@@ -137,20 +148,17 @@ impl File {
         })?;
         comm.set_name(&format!("the file {path:?}"));
         hints.aggregators = Some(hints.aggregators.unwrap_or(DEFAULT_AGGREGATORS).min(comm.size() as usize));
-        let settings = Settings { view: View::default(), hints, is_atomic: false, rewrites_holes: false };
+        let settings = Settings { view: View::default(), hints, is_atomic: false };
         let settings = Mutex::new(Arc::new(settings));
         Ok(Self(Arc::new(Opened { comm, path, mode, disk, settings, position: start.into(), pointer })))
     }
 
     /// Collective. Dropping a file only closes this rank's descriptor.
     pub fn close(&self) -> Result<()> {
-        let Opened { disk, path, mode, pointer, .. } = &*self.0;
+        let Opened { disk, path, mode, .. } = &*self.0;
         together(self.comm(), "MPI_File_close", async |team| {
             let flushed = team.agree(disk.flush().map_err(|cause| failure("close", path, cause))).await;
-            let removed = team.lead(|| {
-                pointer.remove();
-                if mode.delete_on_close { delete(path).map(|()| 0) } else { Ok(0) }
-            });
+            let removed = team.lead(|| if mode.delete_on_close { delete(path).map(|()| 0) } else { Ok(0) });
             flushed.and(removed.await.map(drop))
         })
     }
@@ -222,7 +230,12 @@ impl File {
     /// passes the error, so that no rank's view changes.
     pub fn set_view(&self, view: Result<View>, hints: Hints) -> Result<()> {
         together(self.comm(), "MPI_File_set_view", async |team| {
-            let view = team.agree(view).await?;
+            // The holes may belong to any program, anywhere.
+            let guard_holes = |view: View| match view.has_holes() && self.mode().write {
+                true => share(&self.0.disk, self.path()).map(|()| view),
+                false => Ok(view),
+            };
+            let view = team.agree(view.and_then(guard_holes)).await?;
             team.lead(|| self.0.pointer.reset().map(|()| 0)).await?;
             self.0.position.store(0, Relaxed);
             self.change(team, Settings { view, hints, ..(*self.settings()).clone() }).await
@@ -245,8 +258,8 @@ impl File {
     }
 
     async fn change(&self, team: &Team, mut settings: Settings) -> Result<()> {
-        let rewrites = settings.view.has_holes() && settings.hints.sieve[1] != Choice::Disable;
-        settings.rewrites_holes = team.allgather([rewrites.into()]).await?.contains(&[1]);
+        // No rank accesses the file in the new way while another still does in the old.
+        team.agree(Ok(())).await?;
         settings.hints.aggregators = settings.hints.aggregators.map(|count| count.min(team.size()));
         *self.0.settings.lock().unwrap() = Arc::new(settings);
         Ok(())

@@ -6,6 +6,7 @@
 
 mod access;
 mod aggregate;
+mod batch;
 mod disk;
 mod error;
 mod file;
@@ -13,7 +14,6 @@ mod memory;
 mod options;
 mod pieces;
 mod pointer;
-mod sieve;
 mod team;
 mod view;
 

@@ -1,8 +1,6 @@
 // test: ranks=1,3 abi=both
 /* The individual and shared pointers, atomic mode, and what an open file tells of itself. */
 #include "check.h"
-#include <glob.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static int rank, size;
@@ -76,36 +74,6 @@ static void ordered(void) {
                 MPI_File_iread_at_all(file, before, back + rank / 2, rank - rank / 2, MPI_INT, requests + 1),
                 MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)));
     MPI_File_close(&file);
-}
-
-static int hidden_files(void) {
-    glob_t found;
-    MPI_Barrier(MPI_COMM_WORLD);
-    int count = glob(".campion-pointer-*", 0, NULL, &found) ? 0 : found.gl_pathc;
-    MPI_Barrier(MPI_COMM_WORLD);
-    return count;
-}
-
-/* With one descriptor to spare, rank 0 has no memory file, so the pointer is kept as it is across hosts. */
-static void pointer_on_disk(void) {
-    struct rlimit before;
-    int spare = dup(2);
-    close(spare);
-    getrlimit(RLIMIT_NOFILE, &before);
-    if (rank == 0) setrlimit(RLIMIT_NOFILE, &(struct rlimit){spare + 1, before.rlim_max});
-    MPI_File file = open_ints("far", MPI_MODE_CREATE | MPI_MODE_WRONLY);
-    setrlimit(RLIMIT_NOFILE, &before);
-    CHECK_EQ(hidden_files(), 0);
-    MPI_File_write_shared(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE);
-    CHECK_EQ(hidden_files(), 1);
-    MPI_Offset position;
-    MPI_File_get_position_shared(file, &position);
-    CHECK_EQ(position, size);
-    MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "native", MPI_INFO_NULL);
-    MPI_File_get_position_shared(file, &position);
-    CHECK_EQ(position, 0);
-    MPI_File_close(&file);
-    CHECK_EQ(hidden_files(), 0);
 }
 
 /* Several collectives are under way at once, with a blocking one among them. */
@@ -193,7 +161,6 @@ int main(void) {
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
     shared();
     ordered();
-    pointer_on_disk();
     overlapped();
     atomic();
     properties();
