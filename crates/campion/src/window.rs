@@ -64,7 +64,7 @@ impl<T: Data + Copy> Window<T> {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn new(comm: &Comm, len: usize) -> Result<Self> {
-        let memory = Memory::Allocate(len.saturating_mul(size_of::<T>()));
+        let memory = Memory::Allocate { len: len.saturating_mul(size_of::<T>()), alignment: align_of::<T>() };
         // SAFETY: the window allocates its own memory.
         let raw = unsafe { rma::Window::new("Window::new", comm.live()?, memory, size_of::<T>().max(1)) }?;
         raw.lock_all(CALL, false)?;
@@ -75,9 +75,8 @@ impl<T: Data + Copy> Window<T> {
         process::check_open()?;
         let (rank, displacement) = (narrow(rank)?, index.try_into().unwrap_or(isize::MAX));
         let target = Target { rank, displacement, count, datatype: &self.datatype };
-        // SAFETY: the window is not dynamic, and the flush ends all use of the buffers.
-        let work =
-            || unsafe { self.raw.access(CALL, access, target, false) }.and(self.raw.flush(CALL, rank, true));
+        // The flush ends all use of the buffers.
+        let work = || self.raw.access(CALL, access, target, false).and(self.raw.flush(CALL, rank, true));
         Ok(without_unwinding(work)?)
     }
 

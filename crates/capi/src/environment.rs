@@ -48,11 +48,10 @@ const LEAST_ALIGNMENT: usize = 64;
 
 pub fn MPI_Alloc_mem(size: i64, info: Option<Ref<Info>>, baseptr: Out) -> Result {
     let Ok(size) = usize::try_from(size) else { fail!(Arg, "size is {size}; it cannot be negative") };
-    let asked = info.and_then(|info| info.get("mpi_minimum_memory_alignment")?.trim().parse::<usize>().ok());
     // The kernel pins memory page by page for a single copy or a network, so huge pages make both faster.
     let is_huge = size >= HUGE_PAGE;
     let least = if is_huge { HUGE_PAGE } else { LEAST_ALIGNMENT };
-    let alignment = asked.filter(|asked| asked.is_power_of_two()).unwrap_or(0).max(least);
+    let alignment = Info::alignment(info).max(least);
     let mut base = std::ptr::null_mut();
     // SAFETY: the alignment is a power of two and a multiple of a pointer's size.
     if unsafe { libc::posix_memalign(&mut base, alignment, size.max(1)) } != 0 {

@@ -6,6 +6,19 @@ use std::sync::Mutex;
 
 /// The kinds of memory that every object supports, as a key and its value.
 pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+/// Parts of those, which a session lists if it was asked for them.
+const RESTRICTED_KINDS: [&str; 3] = ["mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
+
+/// The kinds of memory that a session supports, given its hints.
+pub fn memory_kinds(info: Option<Ref<Info>>) -> String {
+    let asked = info.and_then(|info| info.get(MEMORY_KINDS.0)).unwrap_or_default();
+    let is_asked = |kind: &&str| asked.split(',').any(|it| it.trim().eq_ignore_ascii_case(kind));
+    [MEMORY_KINDS.1]
+        .into_iter()
+        .chain(RESTRICTED_KINDS.into_iter().filter(is_asked))
+        .collect::<Vec<_>>()
+        .join(",")
+}
 
 /// Keys with their values, in the order in which the keys were first set.
 #[derive(Default)]
@@ -32,6 +45,12 @@ impl Info {
     /// A hint that is `true` or `false`, in any letter case and with any spaces around it.
     pub fn flag(&self, key: &str) -> Option<bool> {
         self.get(key)?.trim().to_ascii_lowercase().parse().ok()
+    }
+
+    /// The least alignment that is asked of allocated memory. One that is no power of two is ignored.
+    pub fn alignment(info: Option<Ref<Self>>) -> usize {
+        let asked = info.and_then(|info| info.get("mpi_minimum_memory_alignment")?.trim().parse().ok());
+        asked.filter(|asked: &usize| asked.is_power_of_two()).unwrap_or(1)
     }
 
     pub fn set(&self, key: &str, value: impl ToString) {

@@ -4,7 +4,7 @@ use crate::comm::{self, Communicator};
 use crate::errors::Blame;
 use crate::errors::handlers::{self, Errhandler, HandlerSlot};
 use crate::group::Group;
-use crate::info::{Info, MEMORY_KINDS};
+use crate::info::{self, Info, MEMORY_KINDS};
 use crate::p2p::buffered::Owner;
 use crate::prelude::*;
 use crate::process::{self, ThreadLevel};
@@ -15,6 +15,7 @@ pub struct Session {
     pub handler: HandlerSlot,
     pub handle: OnceLock<Handle>,
     pub thread_level: ThreadLevel,
+    memory_kinds: String,
 }
 
 impl Object for Session {
@@ -44,7 +45,18 @@ impl Session {
         if thread_level == ThreadLevel::Multiple {
             session.engine().allow_threads();
         }
-        Self { session, handler, handle: OnceLock::new(), thread_level }
+        Self {
+            session,
+            handler,
+            handle: OnceLock::new(),
+            thread_level,
+            memory_kinds: info::memory_kinds(None),
+        }
+    }
+
+    /// The hint that it shares with its communicators, windows and files.
+    pub(crate) fn memory_kinds(&self) -> (&'static str, &str) {
+        (MEMORY_KINDS.0, &self.memory_kinds)
     }
 
     pub(crate) fn end(&self, call: &'static str) -> Result {
@@ -76,7 +88,8 @@ fn open(info: Option<Ref<Info>>, errhandler: Ref<Errhandler>, session: Option<Ou
         None => ThreadLevel::Multiple,
     };
     let opened = engine::Session::open(process::start()?)?;
-    let made = Ref::new(Session::new(opened, HandlerSlot::new(errhandler), thread_level))?;
+    let plain = Session::new(opened, HandlerSlot::new(errhandler), thread_level);
+    let made = Ref::new(Session { memory_kinds: info::memory_kinds(info), ..plain })?;
     session.give(*made.handle.get_or_init(|| made.handle()))
 }
 
@@ -96,7 +109,7 @@ pub fn MPI_Session_finalize(session: Out) -> Result {
 }
 
 pub fn MPI_Session_get_info(session: Ref<Session>, info_used: Out) -> Result {
-    Info::from_iter([("thread_level", session.thread_level.name()), MEMORY_KINDS]).give(info_used)
+    Info::from_iter([("thread_level", session.thread_level.name()), session.memory_kinds()]).give(info_used)
 }
 
 pub fn MPI_Session_get_num_psets(

@@ -79,29 +79,23 @@ impl<'a> Access<'a> {
 impl Window {
     /// Starts an operation, which the next flush or the end of the epoch completes. With
     /// `requested`, the request that is returned is done when the origin's buffers are free.
-    ///
-    /// # Safety
-    /// In a dynamic window, the target is memory that its rank has attached.
     #[inline]
-    pub unsafe fn access(
+    pub fn access(
         &self,
         call: &'static str,
         access: Access<'_>,
         target: Target<'_>,
         requested: bool,
     ) -> Result<RequestId> {
-        // SAFETY: the caller's promise is passed on.
-        let request = unsafe { self.start_access(call, access, target, requested) }?;
+        let request = self.start_access(call, access, target, requested)?;
         if let (Some(loans), Some(data), false) = (&self.loans, access.data(), requested) {
             loans.note(call, target.rank, data);
         }
         Ok(request)
     }
 
-    /// # Safety
-    /// As for [`Self::access`].
     #[inline(always)]
-    unsafe fn start_access(
+    fn start_access(
         &self,
         call: &'static str,
         access: Access<'_>,
@@ -132,6 +126,9 @@ impl Window {
             _ if control.is_withdrawn() => None,
             _ => {
                 access.apply(primitive, &memory);
+                if self.is_under_valgrind && target.rank != self.comm().rank() {
+                    define(&memory);
+                }
                 Some(Ok(()))
             }
         };
@@ -181,7 +178,7 @@ impl Window {
     }
 
     #[cold]
-    fn explain(&self, rank: u32, cause: Option<std::io::Error>) -> Error {
+    pub(crate) fn explain(&self, rank: u32, cause: Option<std::io::Error>) -> Error {
         match cause.filter(|_| !self.has_died(rank)) {
             Some(cause) => {
                 Error::new(Class::RmaRange, format!("rank {rank} has no such memory in the window: {cause}"))
@@ -194,7 +191,7 @@ impl Window {
     #[inline]
     fn locate(&self, part: &Part, target: &Target<'_>) -> Result<usize> {
         if self.flavour() == Flavour::Dynamic {
-            return Ok(target.displacement as usize);
+            return self.check_attached(part, target).map(|()| target.displacement as usize);
         }
         let inside = || {
             let (start, bytes) = (
@@ -208,6 +205,12 @@ impl Window {
         };
         inside().ok_or_else(|| outside(part, target))
     }
+}
+
+/// Memcheck would take what this process has stored for what another stores there later.
+#[cold]
+fn define(memory: &Buffer) {
+    memory.runs(0, memory.len()).for_each(os::valgrind::define);
 }
 
 #[cold]

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use datatype::{Operator, Scratch};
 use engine::{Class, Error, Mode, Outcome, RequestId, Result, State, TAG_LIMIT};
 
+use crate::attached::unattached;
 use crate::request::{self, FIRST_FREE_TAG, Kind, REQUEST, Request};
 use crate::window::Window;
 use crate::{Access, Target};
@@ -16,12 +17,25 @@ const UNFLUSHED_LIMIT: usize = 4096;
 /// What has been started towards one rank.
 #[derive(Default)]
 pub(crate) struct Outstanding {
-    /// Transfers from or into the origin's buffers.
-    transfers: VecDeque<RequestId>,
+    transfers: VecDeque<Transfer>,
     /// Requests since the target last confirmed all.
     unconfirmed: usize,
     /// Some of those change the target and have no reply.
     needs_confirming: bool,
+}
+
+/// A request that moves bytes from or into the origin's buffers.
+#[derive(Clone, Copy)]
+struct Transfer {
+    id: RequestId,
+    is_reply: bool,
+}
+
+impl Transfer {
+    /// A target that refuses an operation sends an empty reply.
+    fn judge(self, rank: u32, outcome: Outcome) -> Option<Error> {
+        outcome.error.or_else(|| (self.is_reply && outcome.status.len == 0).then(|| unattached(rank)))
+    }
 }
 
 /// A question whose answer is on its way.
@@ -72,29 +86,34 @@ impl Window {
             Request { operator, address, count, description: lens.0, data: lens.1, ..self.new_request(kind) };
 
         let mut outstanding = part.outstanding.lock().unwrap();
-        let mut transfers =
-            Vec::from_iter(access.result().map(|into| comm.irecv(into, rank, head.tag + 1)).transpose()?);
+        let reply = access.result().map(|into| comm.irecv(into, rank, head.tag + 1)).transpose()?;
+        let mut transfers = Vec::from_iter(reply.map(|id| Transfer { id, is_reply: true }));
         if head.is_inline() {
             request::post_bytes(comm, &[head.encode(), description, data.to_vec()].concat(), rank, REQUEST)?;
         } else {
             request::post_bytes(comm, &head.encode(), rank, REQUEST)?;
             request::post_bytes(comm, &description, rank, head.tag)?;
-            transfers.push(comm.isend(&data, rank, head.tag, Mode::Standard)?);
+            transfers
+                .push(Transfer { id: comm.isend(&data, rank, head.tag, Mode::Standard)?, is_reply: false });
         }
         outstanding.unconfirmed += 1;
-        outstanding.needs_confirming |=
-            access.result().is_none() || self.flavour() == crate::Flavour::Dynamic;
+        outstanding.needs_confirming |= access.result().is_none();
         if !requested || transfers.is_empty() {
             outstanding.transfers.extend(transfers);
             return Ok(RequestId::SENT);
         }
         // Both the user and a flush may wait for it.
-        let (users, owner) = (engine.external_for_task(), engine.clone());
-        outstanding.transfers.push_back(engine.spawn(async move {
-            let outcome = owner.join_all(transfers).await;
+        let (users, owner, window) = (engine.external_for_task(), engine.clone(), comm.id());
+        let id = engine.spawn(async move {
+            let mut error = None;
+            for transfer in transfers {
+                error = error.or(transfer.judge(rank, owner.completion(transfer.id).await));
+            }
+            let outcome = Outcome { error: error.map(|error| error.on(window)), ..Outcome::EMPTY };
             owner.complete(users, outcome.clone());
             outcome
-        }));
+        });
+        outstanding.transfers.push_back(Transfer { id, is_reply: false });
         Ok(users)
     }
 
@@ -107,14 +126,12 @@ impl Window {
     }
 
     pub(crate) fn hear(&self, call: &'static str, Answer { rank, receive, byte }: Answer) -> Result<()> {
-        self.conclude(rank, self.comm().engine().wait_owned(call, receive))?;
-        let text =
-            || format!("an operation reached outside the memory that rank {rank} has attached to the window");
-        if byte.buffer().to_vec() == [1] { Ok(()) } else { Err(Error::new(Class::RmaRange, text())) }
+        self.conclude(rank, self.comm().engine().wait_owned(call, receive).error)?;
+        if byte.buffer().to_vec() == [1] { Ok(()) } else { Err(unattached(rank)) }
     }
 
-    fn conclude(&self, rank: u32, outcome: Outcome) -> Result<()> {
-        match outcome.error {
+    fn conclude(&self, rank: u32, error: Option<Error>) -> Result<()> {
+        match error {
             Some(error) if matches!(error.class(), Class::ProcFinalized | Class::ProcFailed) => {
                 Err(self.home.gone(rank))
             }
@@ -142,7 +159,8 @@ impl Window {
         let mut result = Ok(());
         for (rank, answer, mut outstanding) in busy {
             for transfer in outstanding.transfers.drain(..) {
-                result = result.and(self.conclude(rank, engine.wait_owned(call, transfer)));
+                let error = transfer.judge(rank, engine.wait_owned(call, transfer.id));
+                result = result.and(self.conclude(rank, error));
             }
             result = result.and(answer.map_or(Ok(()), |answer| self.hear(call, answer)));
             outstanding.unconfirmed *= usize::from(outstanding.needs_confirming);

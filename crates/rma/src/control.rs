@@ -1,6 +1,6 @@
 //! The words that guard one rank's part of a window. On one host they are in shared memory.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LockKind {
@@ -20,6 +20,10 @@ pub(crate) struct Control {
     /// Origins that are reaching into the rank's private memory.
     visitors: AtomicU32,
     withdrawn: AtomicBool,
+    /// Where a dynamic window's regions are listed, and how often one has been detached. They change, and
+    /// the list is read, only within `atomically`.
+    pub directory: [AtomicUsize; 2],
+    pub detachments: AtomicU64,
 }
 
 impl Control {

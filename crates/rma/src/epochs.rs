@@ -139,7 +139,9 @@ impl Window {
         self.check_no_epoch()?;
         let flushed = self.flush_every(call, true);
         self.epoch.store(if more { FENCED } else { 0 }, Relaxed);
-        self.meet(call).and(flushed)
+        let met = self.meet(call);
+        self.define_own_part();
+        met.and(flushed)
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
@@ -192,7 +194,9 @@ impl Window {
 
     pub fn wait(&self, call: &'static str) -> Result<()> {
         let origins = self.active.lock().unwrap().origins.take();
-        self.await_signals(call, origins.ok_or_else(|| out_of_order("MPI_Win_post has not been called"))?)
+        self.await_signals(call, origins.ok_or_else(|| out_of_order("MPI_Win_post has not been called"))?)?;
+        self.define_own_part();
+        Ok(())
     }
 
     /// As `wait` if that would not block.

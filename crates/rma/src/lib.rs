@@ -5,10 +5,12 @@
 //! requests, which a task at the target serves whenever that rank is in the engine.
 
 mod access;
+mod attached;
 mod client;
 mod control;
 mod direct;
 mod epochs;
+mod regions;
 mod request;
 mod server;
 mod setup;

@@ -102,18 +102,8 @@ impl Server {
     fn locate(&self, request: &Request, datatype: &Datatype) -> Option<Buffer> {
         // SAFETY: the origin has checked the range of any other flavour, and this one is checked now.
         let target = unsafe { Buffer::new(request.address as *mut u8, request.count, datatype) };
-        let attached = self.home.attached.lock().unwrap();
-        let is_attached = |run: os::Span| {
-            let after =
-                &attached[attached.partition_point(|range| range.start <= run.address).saturating_sub(1)..];
-            let reach = after.iter().try_fold(run.address, |reach, range| match range.start <= reach {
-                true if reach < run.address + run.len => Ok(reach.max(range.end)),
-                _ => Err(reach),
-            });
-            reach.unwrap_or_else(|reach| reach) >= run.address + run.len
-        };
-        (self.home.flavour != Flavour::Dynamic || target.runs(0, target.len()).all(is_attached))
-            .then_some(target)
+        let is_attached = || self.home.has_attached(request.address, request.count, datatype);
+        (self.home.flavour != Flavour::Dynamic || is_attached()).then_some(target)
     }
 
     async fn access(&mut self, origin: u32, request: Request, inline: &[u8]) -> Result<()> {
@@ -141,12 +131,12 @@ impl Server {
         };
         let (home, replies) = (self.home.clone(), !matches!(request.kind, Kind::Put | Kind::Accumulate));
         let Some(target) = target else {
+            // An empty reply is a refusal.
+            if replies {
+                return request::post_bytes(&home.comm, &[], origin, request.tag + 1);
+            }
             self.faulty.insert(origin);
-            return if replies {
-                request::post_bytes(&home.comm, &[], origin, request.tag + 1)
-            } else {
-                Ok(())
-            };
+            return Ok(());
         };
         if request.kind == Kind::Get {
             return request::post(&home.comm, &target, home.clone(), origin, request.tag + 1);

@@ -13,15 +13,23 @@ use crate::control::Control;
 use crate::window::{Flavour, Home, Part, Reach, Window};
 
 const PAGE: usize = 4096;
+/// Parts that start at multiples of this do not contend for cache lines.
+const LINE_PAIR: usize = 128;
 
 /// Where a rank's part of a window comes from.
 #[derive(Debug, Clone, Copy)]
 pub enum Memory {
     Given(Span),
-    Allocate(usize),
-    /// Mapped by all ranks, which must be on one host. With `packed`, each part follows the last.
+    /// The alignment is a power of two.
+    Allocate {
+        len: usize,
+        alignment: usize,
+    },
+    /// Mapped by all ranks, which must be on one host. With `packed`, each part follows the last, so
+    /// only the first is aligned.
     Shared {
         len: usize,
+        alignment: usize,
         packed: bool,
     },
     Dynamic,
@@ -34,6 +42,7 @@ struct Card {
     pid: u32,
     len: usize,
     unit: usize,
+    alignment: usize,
     packed: bool,
     /// A word of the rank's memory that holds its `host`, for testing single copy.
     probe: usize,
@@ -69,14 +78,16 @@ fn share(call: &'static str, comm: &Comm, first_pid: u32, len: usize) -> Result<
 }
 
 /// Where each allocated part starts, after the controls, and where the last ends.
-fn offsets(cards: &[Card], allocated: bool) -> Option<Vec<usize>> {
+fn offsets(cards: &[Card], allocated: bool, alignment: usize) -> Option<Vec<usize>> {
     let packed = cards.iter().all(|card| card.packed);
-    let mut offsets = vec![(cards.len() * size_of::<Control>()).next_multiple_of(PAGE)];
+    let (mut offsets, mut end) =
+        (Vec::new(), (cards.len() * size_of::<Control>()).next_multiple_of(alignment));
     for card in cards {
-        let len = if allocated { card.len } else { 0 };
-        let end = offsets[offsets.len() - 1].checked_add(len)?;
-        offsets.push(end.checked_next_multiple_of(if packed { 1 } else { 128 })?);
+        let start = end.checked_next_multiple_of(if packed { 1 } else { card.alignment.max(LINE_PAIR) })?;
+        offsets.push(start);
+        end = start.checked_add(if allocated { card.len } else { 0 })?;
     }
+    offsets.push(end);
     Some(offsets)
 }
 
@@ -93,11 +104,15 @@ impl Window {
                 "comm is an intercommunicator, and a window needs one group",
             ));
         }
-        let (flavour, given, packed) = match memory {
-            Memory::Given(span) => (Flavour::Create, span, false),
-            Memory::Allocate(len) => (Flavour::Allocate, Span { address: 0, len }, false),
-            Memory::Shared { len, packed } => (Flavour::Shared, Span { address: 0, len }, packed),
-            Memory::Dynamic => (Flavour::Dynamic, Span::default(), false),
+        let (flavour, given, alignment, packed) = match memory {
+            Memory::Given(span) => (Flavour::Create, span, 1, false),
+            Memory::Allocate { len, alignment } => {
+                (Flavour::Allocate, Span { address: 0, len }, alignment, false)
+            }
+            Memory::Shared { len, alignment, packed } => {
+                (Flavour::Shared, Span { address: 0, len }, alignment, packed)
+            }
+            Memory::Dynamic => (Flavour::Dynamic, Span::default(), 1, false),
         };
         let (comm, allocated) = (comm.dup(call)?, matches!(flavour, Flavour::Allocate | Flavour::Shared));
         comm.set_name("a window");
@@ -107,13 +122,21 @@ impl Window {
         job.host_names[job.host_of[job.rank as usize] as usize].hash(&mut hasher);
         let host = Box::new(hasher.finish());
         let probe = (&raw const *host).expose_provenance();
-        let words =
-            [*host, std::process::id().into(), given.len as u64, unit as u64, packed.into(), probe as u64];
-        let card = |[host, pid, len, unit, packed, probe]: [u64; 6]| Card {
+        let words = [
+            *host,
+            std::process::id().into(),
+            given.len as u64,
+            unit as u64,
+            alignment as u64,
+            packed.into(),
+            probe as u64,
+        ];
+        let card = |[host, pid, len, unit, alignment, packed, probe]: [u64; 7]| Card {
             host,
             pid: pid as u32,
             len: len as usize,
             unit: unit as usize,
+            alignment: alignment as usize,
             packed: packed != 0,
             probe: probe as usize,
         };
@@ -130,7 +153,8 @@ impl Window {
         }
         let too_large =
             || Error::new(Class::NoMem, "the window's parts add up to more than the address space");
-        let mut starts = offsets(&cards, allocated).ok_or_else(too_large)?;
+        let alignment = cards.iter().map(|card| card.alignment).fold(PAGE, usize::max);
+        let mut starts = offsets(&cards, allocated, alignment).ok_or_else(too_large)?;
         let shared = if together { share(call, &comm, cards[0].pid, starts[cards.len()])? } else { None };
         let by_requests = shared.is_none() && cards.len() > 1;
         if by_requests && flavour == Flavour::Shared {
@@ -138,13 +162,13 @@ impl Window {
                         MPI_Comm_split_type with MPI_COMM_TYPE_SHARED groups those that are";
             return Err(Error::new(Class::RmaShared, text));
         }
-        let own_len = PAGE.saturating_add(if allocated { given.len } else { 0 });
+        let own_len = alignment.saturating_add(if allocated { given.len } else { 0 });
         if shared.is_none() {
-            starts[rank] = PAGE;
+            starts[rank] = alignment;
         }
         let segment =
-            shared.map_or_else(|| Mapping::private(own_len).map_err(|cause| no_memory(own_len, cause)), Ok);
-        let segment = comm.all_succeed(call, segment)?;
+            shared.map_or_else(|| Mapping::private(own_len), Ok).and_then(|it| it.aligned(alignment));
+        let segment = comm.all_succeed(call, segment.map_err(|cause| no_memory(own_len, cause)))?;
         let mapped_at = |rank: usize| segment.base().expose_provenance() + starts[rank];
         let own_address = if allocated { mapped_at(rank) } else { given.address };
         let addresses = comm.allgather_values(call, own_address as u64)?;
@@ -162,6 +186,7 @@ impl Window {
                 reach,
                 epoch: 0.into(),
                 outstanding: Mutex::default(),
+                last_found: Mutex::default(),
             }
         };
         let parts = cards.iter().enumerate().map(part).collect();
@@ -171,6 +196,21 @@ impl Window {
         let (epoch, locks, active, unfenced, next_tag) = Default::default();
         let loans = home.comm.engine().is_checking().then(Box::default);
         let is_watched = home.comm.engine().job().survive || home.comm.engine().is_traced();
-        Ok(Self { home, parts, loans, epoch, locks, active, unfenced, next_tag, is_watched, server })
+        let is_under_valgrind = os::valgrind::is_running();
+        let window = Self {
+            home,
+            parts,
+            loans,
+            epoch,
+            locks,
+            active,
+            unfenced,
+            next_tag,
+            is_watched,
+            is_under_valgrind,
+            server,
+        };
+        window.define_own_part();
+        Ok(window)
     }
 }

@@ -1,15 +1,16 @@
 //! A window's state, and its end.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::sync::{Arc, Mutex};
 
 use engine::{Class, Comm, Error, RequestId, Result, State};
-use os::{Mapping, Span};
+use os::{Mapping, Span, valgrind};
 
+use crate::attached::LastFound;
 use crate::client::Outstanding;
 use crate::control::Control;
 use crate::epochs::Active;
+use crate::regions::Regions;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flavour {
@@ -38,6 +39,7 @@ pub(crate) struct Part {
     /// The bits of `epochs` that allow access to it.
     pub epoch: AtomicU8,
     pub outstanding: Mutex<Outstanding>,
+    pub last_found: Mutex<LastFound>,
 }
 
 /// What the window's server shares with it.
@@ -47,7 +49,7 @@ pub(crate) struct Home {
     pub segment: Mapping,
     pub by_requests: bool,
     pub flavour: Flavour,
-    pub attached: Mutex<Vec<Range<usize>>>,
+    pub attached: Mutex<Regions>,
 }
 
 pub struct Window {
@@ -62,6 +64,7 @@ pub struct Window {
     pub(crate) next_tag: AtomicU32,
     /// The job is traced, or must survive a death, so no call may take a shortcut.
     pub(crate) is_watched: bool,
+    pub(crate) is_under_valgrind: bool,
     pub(crate) server: Mutex<Option<RequestId>>,
     /// Only in check mode.
     pub(crate) loans: Option<Box<engine::audit::Loans>>,
@@ -138,40 +141,11 @@ impl Window {
         self.parts.iter().position(|part| part.memory.len > 0).map(|rank| rank as u32)
     }
 
-    fn check_dynamic(&self) -> Result<()> {
-        let text = "memory is attached only to a window from MPI_Win_create_dynamic";
-        if self.flavour() == Flavour::Dynamic { Ok(()) } else { Err(Error::new(Class::RmaFlavor, text)) }
-    }
-
-    /// # Safety
-    /// The memory stays valid, for other ranks to read and write, until it is detached.
-    pub unsafe fn attach(&self, memory: Span) -> Result<()> {
-        self.check_dynamic()?;
-        let (mut attached, new) =
-            (self.home.attached.lock().unwrap(), memory.address..memory.address + memory.len);
-        let place = attached.partition_point(|old| old.start < new.start);
-        if attached[place.saturating_sub(1)..]
-            .iter()
-            .take(2)
-            .any(|old| old.start < new.end && new.start < old.end)
-        {
-            return Err(Error::new(
-                Class::RmaAttach,
-                format!("{new:#x?} overlaps memory that is attached already"),
-            ));
+    /// Memcheck does not see other processes write this rank's part.
+    pub(crate) fn define_own_part(&self) {
+        if !self.home.by_requests {
+            valgrind::define(self.parts[self.comm().rank() as usize].memory);
         }
-        attached.insert(place, new);
-        Ok(())
-    }
-
-    pub fn detach(&self, address: usize) -> Result<()> {
-        self.check_dynamic()?;
-        let mut attached = self.home.attached.lock().unwrap();
-        let place = attached.binary_search_by_key(&address, |range| range.start);
-        let unknown =
-            |_| Error::new(Class::RmaAttach, format!("base is {address:#x}, where nothing is attached"));
-        attached.remove(place.map_err(unknown)?);
-        Ok(())
     }
 
     pub(crate) fn meet(&self, call: &'static str) -> Result<()> {

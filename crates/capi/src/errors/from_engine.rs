@@ -13,12 +13,15 @@ macro_rules! class_of {
 }
 
 fn blamed(error: Error, cause: &engine::Error) -> Error {
-    match cause.comm().and_then(crate::comm::handle_of) {
-        Some(handle) => error.on(Blame::Object(Kind::Comm, handle)),
-        None => match cause.comm().and_then(crate::files::handle_of) {
-            Some(handle) => error.on(Blame::Object(Kind::File, handle)),
-            None => error,
-        },
+    let owner = |id| {
+        let object = |kind, handle: Option<_>| Some(Blame::Object(kind, handle?));
+        object(Kind::Comm, crate::comm::handle_of(id))
+            .or_else(|| object(Kind::File, crate::files::handle_of(id)))
+            .or_else(|| object(Kind::Win, crate::windows::handle_of(id)))
+    };
+    match cause.comm().and_then(owner) {
+        Some(blame) => error.on(blame),
+        None => error,
     }
 }
 

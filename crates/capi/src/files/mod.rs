@@ -164,6 +164,8 @@ pub fn MPI_File_set_info(fh: Ref<File>, info: Option<Ref<Info>>) -> Result {
 
 pub fn MPI_File_get_info(fh: Ref<File>, info_used: Out) -> Result {
     let info: Info = fh.file.hints().pairs().into_iter().collect();
+    let (key, kinds) = fh.session.memory_kinds();
+    info.set(key, kinds);
     if fh.name.len() < ABI.MPI_MAX_INFO_VAL as usize {
         info.set("filename", &fh.name);
     }

@@ -25,8 +25,7 @@ fn perform(
     let target = Target { rank: rank as u32, displacement, count, datatype: datatype.map() };
     let started = match rank == ABI.MPI_PROC_NULL {
         true => RequestId::SENT,
-        // SAFETY: the standard has the C caller name only memory that is attached.
-        false => unsafe { win.access(call, access, target, request.is_some()) }?,
+        false => win.access(call, access, target, request.is_some())?,
     };
     request.map_or(Ok(()), |request| requests::give(started, request))
 }

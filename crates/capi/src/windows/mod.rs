@@ -8,7 +8,7 @@ use crate::comm::Communicator;
 use crate::errors::handlers::{self, Errhandler, HandlerSlot};
 use crate::fortran::Language;
 use crate::group::Group;
-use crate::info::{Info, MEMORY_KINDS};
+use crate::info::Info;
 use crate::names::Name;
 use crate::prelude::*;
 use crate::session::Session;
@@ -66,14 +66,19 @@ impl Window {
         }
     }
 
-    /// Null where there is no memory.
+    /// An empty part of a shared window has its place among the others. One of an allocated window is null.
     fn base(&self, rank: u32) -> Result<(Span, usize)> {
         let (memory, unit) = self.memory_of(rank)?;
         Ok((
-            memory.filter(|memory| memory.len > 0 || self.flavour() == Flavour::Create).unwrap_or_default(),
+            memory.filter(|memory| memory.len > 0 || self.flavour() != Flavour::Allocate).unwrap_or_default(),
             unit,
         ))
     }
+}
+
+/// The window that a request's error is about.
+pub(crate) fn handle_of(id: engine::CommId) -> Option<Handle> {
+    Window::table().all().into_iter().find(|window| window.comm().id() == id).map(Ref::handle)
 }
 
 /// Takes this rank out of the live windows of a session that is ending.
@@ -113,7 +118,7 @@ fn make(
         handler: HandlerSlot::predefined(ABI.MPI_ERRORS_ARE_FATAL),
         attributes: Attributes::default(),
         name: Name::default(),
-        hints: Info::from_iter(HINTS.into_iter().chain([MEMORY_KINDS])),
+        hints: Info::from_iter(HINTS.into_iter().chain([comm.session.memory_kinds()])),
         session: comm.session.clone(),
     })?;
     made.take_hints(info);
@@ -151,8 +156,8 @@ pub fn MPI_Win_allocate(
     baseptr: Out,
     win: Out,
 ) -> Result {
-    baseptr
-        .give(make("MPI_Win_allocate", Memory::Allocate(checked_size(size)?), unit, info, comm, win)?.address)
+    let memory = Memory::Allocate { len: checked_size(size)?, alignment: Info::alignment(info) };
+    baseptr.give(make("MPI_Win_allocate", memory, unit, info, comm, win)?.address)
 }
 
 pub fn MPI_Win_allocate_shared(
@@ -164,7 +169,7 @@ pub fn MPI_Win_allocate_shared(
     win: Out,
 ) -> Result {
     let packed = info.and_then(|info| info.flag("alloc_shared_noncontig")) != Some(true);
-    let memory = Memory::Shared { len: checked_size(size)?, packed };
+    let memory = Memory::Shared { len: checked_size(size)?, alignment: Info::alignment(info), packed };
     baseptr.give(make("MPI_Win_allocate_shared", memory, unit, info, comm, win)?.address)
 }
 
