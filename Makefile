@@ -22,6 +22,8 @@ demo: all
 test:
 	@test -e /usr/include/rdma/fabric.h || (apt-get update -qq && apt-get install -qq -y --no-install-recommends libfabric-dev) \
 		|| (echo "the tests need libfabric's headers; install libfabric-dev or libfabric-devel" >&2; false)
+	@command -v valgrind >/dev/null || (apt-get update -qq && apt-get install -qq -y --no-install-recommends valgrind) \
+		|| (echo "the tests need Valgrind; install it" >&2; false)
 	cargo test --workspace
 
 # Only the C and Fortran programs whose path contains a word of $(ONLY). Those with no wrapper are left out.

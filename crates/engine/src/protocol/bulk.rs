@@ -321,6 +321,10 @@ impl Core {
     pub(super) fn release_bulk(&mut self, id: RequestId) {
         self.withdraw_advert(id);
         let slot = &mut self.slots[id];
+        if slot.work == Work::Receive && os::valgrind::is_running() {
+            // The sender or an adapter may have written them.
+            slot.buffer.runs(0, slot.status.len.min(slot.buffer.len())).for_each(os::valgrind::define);
+        }
         if let (Work::Send, Some(transfer)) = (slot.work, &mut slot.transfer)
             && transfer.cursor != 0
         {

@@ -104,7 +104,7 @@ impl Receiver {
         let indirect = content >= INDIRECT;
         // SAFETY: the cell is published and not yet given back.
         let name = if indirect { usize::from(unsafe { cell.add(REPEATED).read() }) } else { 0 };
-        let bytes = if indirect { self.locate(name) } else { cell };
+        let bytes = if indirect { self.locate(name, len) } else { cell };
         // The payload starts to cross while the header is read.
         if len >= EARLY_LINES * LINE {
             (1..=EARLY_LINES).for_each(|line| fetch_line(bytes.wrapping_add(line * LINE)));
@@ -123,7 +123,7 @@ impl Receiver {
 
     /// The chunk or shuttle that a cell names.
     #[inline(never)]
-    fn locate(&self, name: usize) -> *mut u8 {
+    fn locate(&self, name: usize, len: usize) -> *mut u8 {
         let bytes = match name.checked_sub(CHUNKS) {
             Some(shuttle) => self.shm.segment.shuttle([self.from, self.shm.me], shuttle),
             None => {
@@ -133,6 +133,8 @@ impl Receiver {
             }
         };
         fetch_line(bytes);
+        // Memcheck remembers what this rank last sent in it.
+        os::valgrind::define(os::Span { address: bytes.addr(), len });
         bytes
     }
 

@@ -101,6 +101,7 @@ impl Ofi {
             Purpose::Receive => {
                 // A stranger's packet may be too long. If one of a peer's failed, its sender is told.
                 if let Ok(len) = result {
+                    os::valgrind::define(self.slots[slot].post(len).span);
                     self.take_packet(slot, len, sink);
                 }
                 return self.unposted.push(slot);

@@ -62,10 +62,11 @@ impl Conduit {
     /// The spans stay readable and unchanged until the peer has read them, or is given up.
     pub unsafe fn fill(&mut self, spans: &[Span]) -> Result<usize> {
         // SAFETY: `Span` and `IoSliceRaw` are both laid out as `iovec`; the rest is the caller's promise.
-        let len = retry_on_intr(|| unsafe {
+        let lend = || unsafe {
             let slices = std::slice::from_raw_parts(spans.as_ptr().cast::<IoSliceRaw>(), spans.len());
             pipe::vmsplice(&self.write_end, slices, SpliceFlags::NONBLOCK)
-        })?;
+        };
+        let len = os::valgrind::sending(spans, || retry_on_intr(lend))?;
         self.held += len;
         Ok(len)
     }

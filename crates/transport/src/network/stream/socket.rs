@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
 use os::Span;
+use os::valgrind::sending;
 use rustix::io::{Errno, Result, retry_on_intr};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags};
 use rustix::net::{SocketType, sockopt};
@@ -98,12 +99,12 @@ impl Socket {
 
     #[inline]
     pub fn send(&self, bytes: &[u8]) -> Result<usize> {
-        retry_on_intr(|| net::send(&self.fd, bytes, SendFlags::NOSIGNAL))
+        sending(&[], || retry_on_intr(|| net::send(&self.fd, bytes, SendFlags::NOSIGNAL)))
     }
 
     /// Sends bytes that more will follow at once, in the same packet.
     pub fn send_start(&self, bytes: &[u8]) -> Result<usize> {
-        retry_on_intr(|| net::send(&self.fd, bytes, SendFlags::NOSIGNAL | SendFlags::MORE))
+        sending(&[], || retry_on_intr(|| net::send(&self.fd, bytes, SendFlags::NOSIGNAL | SendFlags::MORE)))
     }
 
     #[inline]
@@ -116,7 +117,8 @@ impl Socket {
     pub unsafe fn send_spans(&self, spans: &[Span]) -> Result<usize> {
         // SAFETY: `Span` and `IoSlice` are both laid out as `iovec`, and only the kernel reads through them.
         let slices = unsafe { std::slice::from_raw_parts(spans.as_ptr().cast::<IoSlice>(), spans.len()) };
-        retry_on_intr(|| net::sendmsg(&self.fd, slices, &mut Default::default(), SendFlags::NOSIGNAL))
+        let send = || net::sendmsg(&self.fd, slices, &mut Default::default(), SendFlags::NOSIGNAL);
+        sending(spans, || retry_on_intr(send))
     }
 
     /// # Safety

@@ -6,6 +6,7 @@ use std::os::fd::BorrowedFd;
 use std::ptr::null_mut;
 
 use os::Span;
+use os::valgrind::sending;
 
 use super::abi::*;
 use super::library::{Limits, Offer};
@@ -227,7 +228,9 @@ impl Endpoint {
         }
         let (fid, endpoint) = self.endpoint()?;
         // SAFETY: the provider has done with the packet when it returns.
-        checked(unsafe { ((*endpoint.msg).inject)(fid, packet.as_ptr().cast(), packet.len(), to) })
+        checked(sending(&[], || unsafe {
+            ((*endpoint.msg).inject)(fid, packet.as_ptr().cast(), packet.len(), to)
+        }))
     }
 
     /// # Safety
@@ -237,9 +240,9 @@ impl Endpoint {
         let descriptor = self.admit(&post, FI_SEND)?;
         let ((fid, endpoint), Span { address, len }) = (self.endpoint()?, post.span);
         // SAFETY: as the caller promises.
-        checked(unsafe {
+        checked(sending(&[], || unsafe {
             ((*endpoint.msg).send)(fid, address as Any, len, descriptor, to, post.context.cast())
-        })
+        }))
     }
 
     pub unsafe fn receive(&mut self, post: Post<'_>) -> Result<(), Code> {
@@ -277,7 +280,8 @@ impl Endpoint {
         // releases have a longer error entry, for which the second is the room.
         unsafe {
             let queue = &*self.queue.class::<fid_cq>().ops;
-            let count = (queue.read)(self.queue.0, entries.as_mut_ptr().cast(), BATCH);
+            // A provider in software does its sending here.
+            let count = sending(&[], || (queue.read)(self.queue.0, entries.as_mut_ptr().cast(), BATCH));
             if count == -FI_EAVAIL as isize {
                 let mut room: [fi_cq_err_entry; 2] = zeroed();
                 if (queue.readerr)(self.queue.0, room.as_mut_ptr(), 0) > 0 {
