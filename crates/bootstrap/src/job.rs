@@ -108,6 +108,11 @@ pub trait Launcher: Send + Sync {
         crate::process::die(code, message)
     }
 
+    /// Whether anything reads the reports of ranks that wait.
+    fn detects_deadlocks(&self) -> bool {
+        false
+    }
+
     /// Sends a report to the root launcher, without waiting for it to be read.
     fn report(&self, report: Report) {
         match report {

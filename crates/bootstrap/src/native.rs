@@ -119,6 +119,10 @@ impl Launcher for Native {
         process::exit(code)
     }
 
+    fn detects_deadlocks(&self) -> bool {
+        true
+    }
+
     fn report(&self, report: Report) {
         let _ = self.tell(News::Report(report));
     }

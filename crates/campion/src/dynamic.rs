@@ -21,7 +21,8 @@ pub(crate) fn meet_parent(world: &engine::Comm) -> Result<()> {
 }
 
 fn merged(sides: engine::Comm, call: &'static str, last: bool) -> Result<Comm> {
-    Ok(Comm { raw: sides.merge(call, last)?, sides: Some(sides) })
+    let merged = Comm::new(sides.merge(call, last)?);
+    Ok(Comm { sides: Some(sides), ..merged })
 }
 
 /// A program for [`Comm::spawn`] to start.

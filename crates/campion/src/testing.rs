@@ -41,7 +41,7 @@ fn be_rank<T: Termination>(body: fn(&Comm) -> T) -> ! {
     let world = world::init().unwrap();
     if std::thread::current().name() != Some("main") {
         // The harness's main thread only waits for this one.
-        process::engine().discount_thread();
+        process::engine().discount_main_thread();
     }
     if body(&world).report() != ExitCode::SUCCESS {
         world.abort(1, "the test returned an error");

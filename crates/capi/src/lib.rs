@@ -40,6 +40,7 @@ pub mod windows;
 pub use abi::ABI;
 pub use errors::{Class, Error, Result};
 pub use handles::Handle;
+pub use os::idle::note_caller;
 
 /// What nearly every body uses.
 pub(crate) mod prelude {

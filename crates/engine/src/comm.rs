@@ -3,12 +3,11 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rustc_hash::FxHashMap;
-
 use crate::matching::Key;
 use crate::protocol::contexts::{COLLECTIVE, ROOT};
 use crate::protocol::wire::Envelope;
 use crate::protocol::{Posting, Sending};
+use crate::tag_counts::TagCounts;
 use crate::{ANY, Class, Engine, Error, Group, Result, Session, State, TAG_LIMIT, collective};
 
 /// Names a communicator within this process while it lives.
@@ -34,6 +33,9 @@ pub(crate) struct Members {
     pub acknowledged: AtomicU32,
     /// Its messages are the library's own.
     pub internal: AtomicBool,
+    /// For the context of a partitioned transfer: the program's communicator, and its tag.
+    pub partitioned: OnceLock<(Arc<Members>, u32)>,
+    returns_errors: AtomicBool,
     remote: Remote,
     name: Mutex<String>,
 }
@@ -47,8 +49,17 @@ impl Members {
         self.remote.of(rank)
     }
 
+    /// The communicator that the program knows this one's operations by.
+    pub fn owner(&self) -> &Self {
+        self.partitioned.get().map_or(self, |(owner, _)| owner)
+    }
+
+    pub fn returns_errors(&self) -> bool {
+        self.owner().returns_errors.load(Ordering::Relaxed)
+    }
+
     pub fn name(&self) -> String {
-        let name = self.name.lock().unwrap();
+        let name = self.owner().name.lock().unwrap();
         if name.is_empty() { format!("a communicator of {}", self.addressed.size()) } else { name.clone() }
     }
 }
@@ -87,8 +98,7 @@ struct Shared {
     /// How many blocking, and how many non-blocking, collectives have been started.
     collectives: [AtomicU32; 2],
     collective_state: collective::State,
-    /// How many partitioned requests were made, by direction, peer and tag.
-    channels: Mutex<FxHashMap<(bool, u32, u32), u64>>,
+    channels: Mutex<TagCounts>,
     members: Arc<Members>,
     session: Session,
     /// An intercommunicator's own side.
@@ -210,11 +220,11 @@ impl Comm {
 
     /// A context for one pair of partitioned requests, which match in the order of their making.
     pub(crate) fn channel(&self, sends: bool, other: u32, tag: u32) -> Result<Self> {
-        let earlier =
-            *self.0.channels.lock().unwrap().entry((sends, other, tag)).and_modify(|n| *n += 1).or_default();
+        let earlier = self.0.channels.lock().unwrap().count((sends, other), tag);
         let ends = if sends { Key::new(self.rank(), other) } else { Key::new(other, self.rank()) };
         let channel =
             self.derive([ends.0, tag.into(), earlier].into_iter().fold(0, mix), self.0.local.clone())?;
+        channel.0.members.partitioned.get_or_init(|| (self.0.members.clone(), tag));
         // Both ends of a pair within one process share the context, and the send may be freed first.
         if let Some(context) = self.0.engine.lock().contexts.get(channel.0.context) {
             context.reopens = sends && self.addressed().peer(other) == self.0.engine.me();
@@ -263,6 +273,8 @@ impl Comm {
             local: local.as_ref().map(|local| local.0.members.clone()),
             acknowledged: AtomicU32::new(0),
             internal: AtomicBool::new(false),
+            partitioned: OnceLock::new(),
+            returns_errors: AtomicBool::new(false),
             remote: remote.clone(),
             name,
         });
@@ -353,6 +365,11 @@ impl Comm {
     /// Keeps its messages out of check mode, and their tags out of reports.
     pub fn mark_internal(&self) {
         self.0.members.internal.store(true, Ordering::Relaxed);
+    }
+
+    /// Says whether the program goes on after an error here, so that a revocation could end a deadlock.
+    pub fn set_returns_errors(&self, returns: bool) {
+        self.0.members.sides().for_each(|side| side.returns_errors.store(returns, Ordering::Relaxed));
     }
 
     /// Names the communicator in errors and reports.

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::os::fd::AsFd;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
@@ -28,7 +28,6 @@ pub struct Engine {
     pub(crate) waits: AtomicU32,
     pub(crate) sessions: Mutex<Sessions>,
     threads_allowed: AtomicBool,
-    pub(crate) own_threads: AtomicUsize,
     checking: bool,
     job: Arc<Job>,
 }
@@ -117,7 +116,6 @@ impl Engine {
             waits: 0.into(),
             sessions: Mutex::default(),
             threads_allowed: false.into(),
-            own_threads: 0.into(),
             checking,
             job,
         })
@@ -192,21 +190,16 @@ impl Engine {
         let (engine, stop) = (self.clone(), self.external());
         let body = move || {
             journal::mark_helper_thread();
-            engine.own_threads.fetch_add(1, Ordering::Relaxed);
+            os::idle::ignore_this_thread();
             engine.drive(stop);
-            engine.own_threads.fetch_sub(1, Ordering::Relaxed);
         };
         let thread = std::thread::Builder::new().name("campion".to_owned()).spawn(body);
         Ok((stop, thread.map_err(|cause| start_error(format!("cannot start the progress thread: {cause}")))?))
     }
 
-    /// Says that one of the process's threads will never call the engine.
-    pub fn discount_thread(&self) {
-        self.own_threads.fetch_add(1, Ordering::Relaxed);
-    }
-
-    pub(crate) fn own_threads(&self) -> usize {
-        self.own_threads.load(Ordering::Relaxed)
+    /// Says that the process's main thread only waits for it to end.
+    pub fn discount_main_thread(&self) {
+        os::idle::ignore_main_thread();
     }
 
     /// How far a process has come, as far as that has taken effect here. It makes no progress.

@@ -24,6 +24,7 @@ mod recovery;
 mod request;
 mod session;
 mod status;
+mod tag_counts;
 mod task;
 pub mod topology;
 mod tracing;

@@ -71,6 +71,7 @@ impl Record {
 
 impl<T> BiasedLock<T> {
     pub fn new(value: T) -> Self {
+        os::idle::note_caller();
         let may_bias = os::thread::enable_fence_all();
         let run_needed = if may_bias { *RUNS.start() } else { u32::MAX };
         let mut record =
@@ -126,6 +127,7 @@ impl<T> BiasedLock<T> {
 
     #[inline(never)]
     fn lock_mutex(&self) -> MutexGuard<'_, Record> {
+        os::idle::note_caller();
         let mut record = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
         if self.seat().has_bias.load(Ordering::Relaxed) {
             self.end_bias(&mut record);

@@ -3,7 +3,6 @@
 //! Unlike a communicator a mailbox has no group, so a death or a revocation disturbs nothing.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::Instant;
 
@@ -44,7 +43,7 @@ impl Mailbox {
     pub fn open(session: &Session, key: u64) -> Result<Self> {
         let engine = session.engine();
         let comm = Comm::rendezvous(session, Group::range(engine.me(), 1), key)?;
-        engine.own_threads.fetch_add(1, Ordering::Relaxed);
+        os::idle::ignore_this_thread();
         Ok(Self {
             sleeper: Sleeper::new(engine),
             comm,
@@ -151,6 +150,5 @@ impl Drop for Mailbox {
         let engine = self.comm.engine();
         self.outgoing.drain(..).for_each(|parcel| engine.detach_with(parcel.request, parcel.bytes));
         self.incoming.drain(..).for_each(|parcel| engine.detach_with(parcel.request, parcel.bytes));
-        engine.own_threads.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -2,15 +2,23 @@
 //! pair's own, with its number as the tag. The receiver may cut the same bytes differently.
 
 use std::future::poll_fn;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use datatype::{Buffer, Elements, Scratch};
 
-use crate::{Class, Comm, Error, Mode, Outcome, RequestId, Result, Status, TAG_LIMIT};
+use crate::vigil::Partitions;
+use crate::{Class, Comm, CommId, Error, Mode, Outcome, RequestId, Result, Status, TAG_LIMIT};
 
-/// The first message gives the sender's number of partitions and the bytes in each.
+/// The first message gives the sender's number of partitions and the bytes in each. It goes with the first
+/// round, or a pair that is freed unused would leave it behind for ever.
 const SHAPE_TAG: u32 = TAG_LIMIT;
+
+/// Sends an error to the handler of the program's communicator.
+fn blame_owner(channel: &Comm, error: Option<Error>) -> Option<Error> {
+    error.map(|error| error.on(CommId(channel.members().owner().id)))
+}
 
 fn check_partition(partition: usize, partitions: usize) -> Result<()> {
     let text = || format!("partition is {}, but the request has {partitions}", partition as isize);
@@ -23,13 +31,14 @@ pub struct PartitionedSend {
     dest: u32,
     data: Elements,
     partitions: usize,
+    has_started: AtomicBool,
     round: Mutex<Option<Round>>,
 }
 
 struct Round {
     request: RequestId,
-    sends: Vec<Option<RequestId>>,
-    ready: usize,
+    sends: Vec<RequestId>,
+    is_ready: Arc<[AtomicBool]>,
 }
 
 impl PartitionedSend {
@@ -37,42 +46,64 @@ impl PartitionedSend {
     pub fn new(comm: &Comm, data: Elements, partitions: usize, dest: u32, tag: u32) -> Result<Self> {
         comm.check_destination(dest, tag)?;
         let channel = comm.channel(true, dest, tag)?;
-        let shape = Scratch::bytes(16);
-        let each = data.size().checked_div(partitions).unwrap_or(0);
-        shape.buffer().unpack(0, bytemuck::bytes_of(&[partitions as u64, each as u64]));
-        comm.engine().detach_with(channel.isend(&shape.buffer(), dest, SHAPE_TAG, Mode::Standard)?, shape);
-        Ok(Self { channel, dest, data, partitions, round: Mutex::new(None) })
+        Ok(Self { channel, dest, data, partitions, has_started: false.into(), round: Mutex::new(None) })
     }
 
     /// Starts a round, whose request is done once every partition has been made ready and sent.
     pub fn start(&self) -> RequestId {
-        if self.partitions == 0 {
+        let (engine, partitions) = (self.channel.engine(), self.partitions);
+        if !self.has_started.swap(true, Ordering::Relaxed) {
+            let (shape, each) = (Scratch::bytes(16), self.data.size().checked_div(partitions).unwrap_or(0));
+            shape.buffer().unpack(0, bytemuck::bytes_of(&[partitions as u64, each as u64]));
+            let sending = self.channel.sending(0, self.dest, SHAPE_TAG);
+            engine.detach_with(engine.start_send(&sending, &shape.buffer(), 0), shape);
+        }
+        if partitions == 0 {
             return RequestId::SENT;
         }
-        let request = self.channel.engine().external();
-        *self.round.lock().unwrap() = Some(Round { request, sends: vec![None; self.partitions], ready: 0 });
+        let request = engine.external();
+        let is_ready: Arc<[_]> = (0..partitions).map(|_| AtomicBool::new(false)).collect();
+        let awaited = Partitions { to: self.channel.posting(0, self.dest, 0), is_ready: is_ready.clone() };
+        engine.lock().vigil.partitions.insert(request, awaited);
+        *self.round.lock().unwrap() =
+            Some(Round { request, sends: Vec::with_capacity(partitions), is_ready });
         request
     }
 
     pub fn ready(&self, partition: usize) -> Result<()> {
         check_partition(partition, self.partitions)?;
         let mut current = self.round.lock().unwrap();
-        let Some(round) = current.as_mut().filter(|round| round.sends[partition].is_none()) else {
+        let is_due = |round: &&mut Round| !round.is_ready[partition].load(Ordering::Relaxed);
+        let Some(round) = current.as_mut().filter(is_due) else {
             let text = format!("partition {partition} is ready already, or the request has not been started");
             return Err(Error::new(Class::Request, text));
         };
         let count = self.data.count() / self.partitions;
         let part = self.data.slice(partition * count, count).buffer();
-        round.sends[partition] =
-            Some(self.channel.isend(&part, self.dest, partition as u32, Mode::Standard)?);
-        round.ready += 1;
-        if let Some(Round { request, sends, .. }) = current.take_if(|round| round.ready == self.partitions) {
-            let engine = self.channel.engine().clone();
-            self.channel
-                .engine()
-                .spawn_for(request, async move { engine.join_all(sends.into_iter().flatten()).await });
+        round.sends.push(self.channel.isend(&part, self.dest, partition as u32, Mode::Standard)?);
+        round.is_ready[partition].store(true, Ordering::Relaxed);
+        if let Some(round) = current.take_if(|round| round.sends.len() == self.partitions) {
+            self.finish(round);
         }
         Ok(())
+    }
+
+    /// Has a round's request completed once the sends that it has started are done.
+    fn finish(&self, Round { request, sends, .. }: Round) {
+        let (engine, channel) = (self.channel.engine(), self.channel.clone());
+        engine.lock().vigil.partitions.remove(&request);
+        engine.spawn_for(request, async move {
+            let error = channel.engine().join_all(sends).await.error;
+            Outcome { error: blame_owner(&channel, error), ..Outcome::EMPTY }
+        });
+    }
+}
+
+impl Drop for PartitionedSend {
+    fn drop(&mut self) {
+        if let Some(round) = self.round.get_mut().unwrap().take() {
+            self.finish(round);
+        }
     }
 }
 
@@ -116,7 +147,7 @@ impl Receiving {
         {
             let text = format!("the partitioned send has {} bytes, and its receive {room}", pieces * len);
             let class = if pieces * len > room { Class::Truncate } else { Class::Count };
-            self.error = Some(Error::new(class, text).on(self.channel.id()));
+            self.error = Some(Error::new(class, text));
         }
         let post = |piece: usize| {
             let scratch =
@@ -187,14 +218,21 @@ impl PartitionedReceive {
             }
             let len = this.into.size().min(this.pieces.len() * len);
             let status = Status { source: this.source, tag: this.tag, len, cancelled: false };
-            Poll::Ready(Outcome { status, error: this.error.clone() })
+            Poll::Ready(Outcome { status, error: blame_owner(&this.channel, this.error.clone()) })
         }))
     }
 
-    /// Makes progress, and says whether a partition of the round that is active has arrived.
+    /// Whether a partition of the round that is active has arrived. If not yet, it makes progress.
     pub fn arrived(&self, partition: usize) -> Result<bool> {
+        if self.has_arrived(partition)? {
+            return Ok(true);
+        }
         let engine = self.0.lock().unwrap().channel.engine().clone();
-        engine.progress_while_polling();
+        engine.test_for(|_| None::<()>);
+        self.has_arrived(partition)
+    }
+
+    fn has_arrived(&self, partition: usize) -> Result<bool> {
         let mut this = self.0.lock().unwrap();
         check_partition(partition, this.partitions)?;
         let Poll::Ready(len) = this.post(None) else { return Ok(false) };
@@ -203,7 +241,7 @@ impl PartitionedReceive {
         let (each, piece) = if len == 0 { (theirs, ours) } else { (this.into.size() / ours, len) };
         let mut pieces = partition * each / piece..((partition + 1) * each).div_ceil(piece).min(theirs);
         let arrived = pieces.all(|piece| this.harvest(piece, len, None).is_ready());
-        this.error.clone().map_or(Ok(arrived), Err)
+        blame_owner(&this.channel, this.error.clone()).map_or(Ok(arrived), Err)
     }
 }
 

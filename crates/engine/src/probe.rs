@@ -65,8 +65,12 @@ impl Comm {
     fn look_once<T>(&self, source: u32, tag: u32, look: Look<T>) -> Result<Option<T>> {
         self.check_source(source, tag)?;
         let (engine, posting) = (self.engine(), self.posting(0, source, tag));
-        let found = engine
-            .test_for(|core| look(core, &posting).map(Ok).or_else(|| core.dead_source(&posting).map(Err)));
+        let found = engine.test_for(|core| {
+            let failure = |core: &mut Core| {
+                core.dead_source(&posting).or_else(|| engine.review_test(core, &Goal::Probe(posting)))
+            };
+            look(core, &posting).map(Ok).or_else(|| failure(core).map(Err))
+        });
         found.transpose()
     }
 

@@ -111,13 +111,15 @@ impl Engine {
 
     /// Makes progress, and takes the outcome if the request is done.
     pub fn test(&self, id: RequestId) -> Option<Outcome> {
-        self.test_for(|core| core.slots.is_over(id).then(|| core.slots.take(id)))
+        let goal = Goal::One { id, owned: false };
+        self.test_requests(goal, |core| core.slots.is_over(id).then(|| core.slots.take(id)))
     }
 
     /// Makes progress, and says whether all are done.
     pub fn test_all(&self, set: &impl RequestSet) -> bool {
         let set: &dyn RequestSet = set;
-        self.test_for(|core| set.ids().all(|id| core.slots.is_over(id)).then_some(())).is_some()
+        self.test_requests(Goal::All(set), |core| set.ids().all(|id| core.slots.is_over(id)).then_some(()))
+            .is_some()
     }
 
     /// The outcome if the request is done, whose id is then free. It makes no progress.

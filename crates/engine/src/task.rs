@@ -44,6 +44,12 @@ pub(crate) struct Tasks {
 thread_local! {
     /// Zero outside a task; inside, one more than the tests that it has made in this turn.
     static TESTS_IN_TASK: Cell<u32> = const { Cell::new(0) };
+    static RUNNING: Cell<Option<RequestId>> = const { Cell::new(None) };
+}
+
+/// The request of the task whose code this thread is in.
+pub(crate) fn running() -> Option<RequestId> {
+    RUNNING.get()
 }
 
 impl Queue {
@@ -80,9 +86,13 @@ impl Tasks {
         self.woken.len() != 0
     }
 
-    /// Whether code of the user's runs during waits, here or further up this thread's stack.
+    /// Whether code of the user's runs during waits.
     pub fn any_polling(&self) -> bool {
         self.polling.len() != 0
+    }
+
+    pub fn polling(&self) -> usize {
+        self.polling.len()
     }
 }
 
@@ -143,9 +153,10 @@ impl Engine {
         task.state.swap(BUSY, Ordering::AcqRel);
         let waker = Waker::from(task.clone());
         let mut body = task.body.lock().unwrap();
-        let outer = TESTS_IN_TASK.replace(1);
+        let outer = (TESTS_IN_TASK.replace(1), RUNNING.replace(Some(task.request)));
         let poll = body.as_mut().map(|body| body.as_mut().poll(&mut Context::from_waker(&waker)));
-        TESTS_IN_TASK.set(outer);
+        TESTS_IN_TASK.set(outer.0);
+        RUNNING.set(outer.1);
         if let Some(Poll::Ready(outcome)) = poll {
             // What the future holds is let go before its owner hears that it is done.
             *body = None;

@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod futex;
+pub mod idle;
 mod mapping;
 pub mod memory;
 pub mod remote_memory;

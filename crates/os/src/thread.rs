@@ -43,11 +43,6 @@ pub fn await_input<const N: usize>(sources: [RawFd; N], limit: Duration) {
     unsafe { libc::ppoll(set.as_mut_ptr(), N as _, &raw const limit, std::ptr::null()) };
 }
 
-/// The threads that this process has now, or `usize::MAX` if that cannot be told.
-pub fn count() -> usize {
-    std::fs::read_dir("/proc/self/task").map_or(usize::MAX, Iterator::count)
-}
-
 /// Lets the other threads on this core run. It calls nothing, since each page of code that a process
 /// touches after a switch costs a walk of the page tables.
 #[inline(always)]

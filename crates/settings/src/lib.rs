@@ -46,6 +46,8 @@ declare! {
         "What a proven deadlock does: `end` the job with a report, only `warn`, or nothing. `off` also silences the warning of a possible one.";
     DEADLOCK_QUIET_SECONDS: Kind::Number, "10",
         "How long every rank must wait, with nothing happening, for the warning of a deadlock that cannot be proven.";
+    LONG_WAIT_SECONDS: Kind::Number, "300",
+        "Under a launcher other than `mpiexec`, how long a rank waits with nothing happening before it says what it waits for.";
     SURVIVE: Kind::Switch, "0",
         "Lets the other ranks go on when one dies, as `mpiexec --survive` does.";
     ALONE: Kind::Switch, "0",

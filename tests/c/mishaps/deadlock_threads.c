@@ -1,4 +1,4 @@
-/* Two ranks both receive first, and each has a second thread */
+/* Two ranks both receive first, and each has an active second thread */
 // test: status=endless env=CAMPION_DEADLOCK_QUIET_SECONDS=1 expect="warning: possible deadlock" expect="another thread"
 #define THREADS
 #include <pthread.h>

@@ -16,6 +16,8 @@ pub struct Waiting {
     pub more: usize,
     /// The processes that could end the wait, as ranks of jobs.
     pub wakers: Vec<(u64, Range<u32>)>,
+    /// Those that could end it with an error that the program would outlive, by revoking a communicator.
+    pub revokers: Vec<(u64, Range<u32>)>,
     pub prospect: Prospect,
     pub traffic: Vec<Traffic>,
     /// Near misses, and whatever else may explain the wait.
@@ -73,6 +75,13 @@ pub struct Operation {
     pub after: String,
 }
 
+impl Operation {
+    /// One that names no single rank.
+    pub fn plain(words: impl Into<String>) -> Self {
+        Self { before: words.into(), peer: None, after: String::new() }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Partner {
     /// In the communicator.
@@ -87,7 +96,7 @@ impl Waiting {
     /// Such as "MPI_Recv at ring.c:12 waits for …". With `relative`, ranks count from the waiter's.
     pub fn describe(&self, relative: bool) -> String {
         let word = |Operation { before, peer, after }: &Operation| match peer {
-            None => format!("{before}any rank{after}"),
+            None => format!("{before}{after}"),
             Some(Partner { offset: Some(offset), .. }) if relative => {
                 format!("{before}its own rank {offset:+}{after}")
             }

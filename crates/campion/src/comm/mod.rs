@@ -34,6 +34,7 @@ pub struct Comm {
 
 impl Comm {
     pub(crate) fn new(raw: engine::Comm) -> Self {
+        raw.set_returns_errors(true);
         Self { raw, sides: None }
     }
 

@@ -33,3 +33,39 @@ fn every_wait_for_a_rank_that_has_left_ends(world: &Comm) -> Result<()> {
     };
     std::thread::scope(|scope| scope.spawn(waits).join().unwrap())
 }
+
+/// A thread that sleeps as a pool's worker does, once it has been busy for a while.
+fn start_idle_worker() {
+    std::thread::spawn(|| {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        loop {
+            std::thread::park();
+        }
+    });
+}
+
+#[campion::test]
+fn an_idle_thread_cannot_meet_a_wildcard(world: &Comm) -> Result<()> {
+    if world.rank() == 0 {
+        start_idle_worker();
+        assert_left(world.recv::<i32>(ANY_SOURCE, 0), None);
+        start_idle_worker();
+        assert_left(campion::block_on(world.irecv(0, ANY_SOURCE, 0)?), None);
+    }
+    Ok(())
+}
+
+#[campion::test]
+fn an_operation_that_polls_for_a_rank_that_has_left_ends(world: &Comm) -> Result<()> {
+    if world.rank() == 0 {
+        let receive = world.irecv(0, 1, 0)?;
+        let operation = campion::start(async move {
+            while !receive.is_done() {
+                campion::yield_now().await;
+            }
+            receive.wait()
+        });
+        assert_left(campion::block_on(operation), Some(1));
+    }
+    Ok(())
+}

@@ -92,7 +92,7 @@ pub fn MPI_Comm_get_errhandler(comm: Ref<Communicator>, errhandler: Out) -> Resu
 }
 
 pub fn MPI_Comm_set_errhandler(comm: Ref<Communicator>, errhandler: Ref<Errhandler>) -> Result {
-    comm.handler.set(Kind::Comm, errhandler)
+    comm.handler.set(Kind::Comm, errhandler).map(|()| comm.note_handler())
 }
 
 pub fn MPI_Comm_call_errhandler(comm: Ref<Communicator>, errorcode: c_int) -> Result {

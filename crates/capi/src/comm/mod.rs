@@ -6,7 +6,7 @@ pub mod construct;
 pub mod recovery;
 
 use crate::attributes::Attributes;
-use crate::errors::handlers::HandlerSlot;
+use crate::errors::handlers::{Errhandler, HandlerSlot};
 use crate::group::Group;
 use crate::info::Info;
 use crate::lock;
@@ -74,6 +74,11 @@ impl Communicator {
         Self::new(comm, self.session.clone(), self.handler.clone())
     }
 
+    /// Tells the engine whether an error here ends the job.
+    fn note_handler(&self) {
+        self.comm.set_returns_errors(!matches!(*self.handler.current(), Errhandler::Fatal));
+    }
+
     /// Gives it a new handle.
     pub fn register(self) -> Result<Ref<Self>> {
         Ref::new(self).map(index)
@@ -94,6 +99,7 @@ impl Communicator {
 
 fn index(comm: Ref<Communicator>) -> Ref<Communicator> {
     lock(&HANDLES).insert(comm.id().0, comm.handle());
+    comm.note_handler();
     comm
 }
 

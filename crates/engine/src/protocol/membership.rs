@@ -192,8 +192,10 @@ impl Core {
     pub fn departure_error(&self, what: &str, context: u32, peer: PeerId, rank: u32, tag: u32) -> Error {
         let members = self.contexts.members(context);
         let comm = self.contexts.name(context);
-        let operation = match tag {
+        let partitioned = members.and_then(|members| members.partitioned.get());
+        let operation = match partitioned.map_or(tag, |&(_, tag)| tag) {
             _ if context & COLLECTIVE != 0 => "the collective operation".to_owned(),
+            tag if partitioned.is_some() => format!("the partitioned {what} with tag {tag}"),
             ANY => format!("the {what} with any tag"),
             tag => format!("the {what} with tag {tag}"),
         };

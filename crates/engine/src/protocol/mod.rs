@@ -40,7 +40,7 @@ pub(crate) use shortcut::Receipt;
 pub use slots::RequestId;
 
 use crate::Error;
-use crate::wait::{Crowd, Rotation, Sleepers, Turns};
+use crate::wait::{Crowd, FutileTests, Rotation, Sleepers, Turns};
 use bulk::Bulk;
 use contexts::Contexts;
 use flow::Flow;
@@ -77,6 +77,7 @@ pub(crate) struct Core {
     pub turns: Turns,
     pub rotation: Rotation,
     pub crowd: Crowd,
+    pub futile_tests: FutileTests,
     pub latest: Option<crate::collective::Latest>,
     /// Counts polls, and the blocking receives that did without one.
     pub polls: u32,
@@ -120,6 +121,7 @@ impl Core {
             turns: Turns::default(),
             rotation: Rotation::default(),
             crowd: Crowd::default(),
+            futile_tests: FutileTests::default(),
             latest: None,
             polls: 0,
 

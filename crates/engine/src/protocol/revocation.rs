@@ -35,6 +35,7 @@ impl Core {
 
     #[cold]
     fn find_revocation(&self, context: u32, tag: u32) -> Option<Error> {
+        let context = self.contexts.members(context).map_or(context, |members| members.owner().id);
         (self.is_revoked(context) && !is_agreement(tag)).then(|| {
             let text = format!("{} has been revoked", self.contexts.name(context));
             Error::new(Class::Revoked, text).on(CommId::of(context))

@@ -7,21 +7,27 @@
 mod account;
 mod place;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use bootstrap::Report;
 use bootstrap::control::{LOCATE, Patience, Prospect, Waiting};
 pub(crate) use place::place;
+use rustc_hash::FxHashMap;
 
-use crate::Engine;
 use crate::engine::Locked;
 use crate::protocol::{Core, Posting};
 use crate::wait::Wait;
+use crate::{Engine, RequestId};
 
 const AWHILE: Duration = Duration::from_millis(400);
 /// A loop of tests reads the clock once in so many, and counts as computing if that takes too long.
 const TESTS_PER_LOOK: u32 = 16;
 const SLOWEST_LOOK: Duration = Duration::from_secs(2);
+/// What else could end a wait can change with no event, as when a thread ends. So it is looked at again,
+/// less often as the wait goes on.
+const BETWEEN_REVIEWS: (Duration, Duration) = (Duration::from_millis(150), Duration::from_secs(4));
 
 pub(crate) const PROGRESS_THREAD: &str = "the progress thread";
 
@@ -31,15 +37,27 @@ pub(crate) struct Vigil {
     events: u32,
     /// What futures have probed for since the watchers were last woken.
     probes: Vec<Posting>,
+    /// The partitioned sends that the program has yet to make ready, by their requests.
+    pub partitions: FxHashMap<RequestId, Partitions>,
     /// Calls that wait for something outside the job.
     outsiders: u32,
     spell: u32,
     /// When the spell began, and the last look.
     times: Option<(Instant, Instant)>,
     reported: Patience,
+    /// The prospect that was reported last in this spell, and when to look at it again.
+    review: Option<(Prospect, Instant)>,
     inquiry: u32,
     unanswered: bool,
     tests: u32,
+    tests_before_spell: u32,
+    /// Given by this rank itself, for want of a launcher that looks for deadlocks.
+    warnings: u32,
+}
+
+pub(crate) struct Partitions {
+    pub to: Posting,
+    pub is_ready: Arc<[AtomicBool]>,
 }
 
 impl Vigil {
@@ -56,6 +74,16 @@ impl Core {
         probes.push(*posting);
     }
 
+    /// What futures are probing for.
+    pub(crate) fn probes(&self) -> impl Iterator<Item = &Posting> {
+        self.vigil.probes.iter().filter(|_| !self.slots.watchers.is_empty())
+    }
+
+    pub(crate) fn repeat_probes(&mut self) {
+        self.vigil.probes.clear();
+        self.slots.wake_watchers();
+    }
+
     fn spell(&self) -> u32 {
         let counted = self.counters.messages_sent + self.counters.messages_received + self.slots.completions;
         self.vigil.events.wrapping_add(counted as u32)
@@ -64,7 +92,7 @@ impl Core {
 
 /// While it lives, this process waits for something outside its job, and so is in no deadlock.
 #[must_use]
-pub(crate) struct Outsider(std::sync::Arc<Engine>);
+pub(crate) struct Outsider(Arc<Engine>);
 
 impl Drop for Outsider {
     fn drop(&mut self) {
@@ -74,7 +102,7 @@ impl Drop for Outsider {
 
 impl Engine {
     /// For a call such as `MPI_Comm_accept`.
-    pub(crate) fn expect_outsider(self: &std::sync::Arc<Self>) -> Outsider {
+    pub(crate) fn expect_outsider(self: &Arc<Self>) -> Outsider {
         self.lock().vigil.outsiders += 1;
         Outsider(self.clone())
     }
@@ -100,7 +128,8 @@ impl Engine {
         let goes_on = |&(_, last): &_| spell == vigil.spell && (wait.is_some() || now - last < SLOWEST_LOOK);
         let since = vigil.times.filter(goes_on).map_or(now, |(since, _)| since);
         if since == now {
-            (vigil.spell, vigil.reported) = (spell, Patience::Briefly);
+            (vigil.spell, vigil.reported, vigil.review) = (spell, Patience::Briefly, None);
+            vigil.tests_before_spell = vigil.tests;
         }
         vigil.times = Some((since, now));
         if std::mem::replace(&mut vigil.inquiry, inquiry) != inquiry {
@@ -110,10 +139,20 @@ impl Engine {
         let patience = patience(now - since);
         let is_due = std::mem::replace(&mut vigil.reported, patience) < patience;
         let is_asked = std::mem::take(&mut vigil.unanswered);
-        if !is_due && !is_asked {
+        let is_open_to_review =
+            |&(prospect, at): &_| at <= now && !matches!(prospect, Prospect::Nothing | Prospect::Tolerated);
+        let is_overdue = patience == Patience::Long && self.must_warn(now - since, vigil.warnings);
+        vigil.warnings += u32::from(is_overdue);
+        if !is_due && !is_asked && !is_overdue && !vigil.review.as_ref().is_some_and(is_open_to_review) {
             return Some(core);
         }
         let mut waiting = Waiting { spell, patience, inquiry, ..self.account(&core, wait) };
+        let next = now + ((now - since) / 8).clamp(BETWEEN_REVIEWS.0, BETWEEN_REVIEWS.1);
+        let review = (patience > Patience::Briefly).then_some((waiting.prospect, next));
+        let earlier = std::mem::replace(&mut core.vigil.review, review);
+        if !is_due && !is_asked && !is_overdue && earlier.is_some_and(|(it, _)| it == waiting.prospect) {
+            return Some(core);
+        }
         drop(core);
         let is_own_waker =
             |(job, ranks): &(u64, std::ops::Range<u32>)| *job == self.job().id && ranks.end <= 1;
@@ -121,14 +160,32 @@ impl Engine {
             && waiting.prospect == Prospect::Nothing
             && patience > Patience::Briefly
             && waiting.wakers.iter().all(is_own_waker);
-        if is_lone_deadlock || (is_asked && inquiry & LOCATE != 0) {
+        let warns = is_overdue && waiting.prospect != Prospect::Open;
+        if is_lone_deadlock || warns || (is_asked && inquiry & LOCATE != 0) {
             waiting.place = Some(place());
         }
         if is_lone_deadlock {
             self.job().launcher.abort(1, &format!("deadlock: the only rank can never be woken\n  {waiting}"));
         }
+        if warns {
+            let (rank, seconds) = (self.me(), (now - since).as_secs());
+            self.warn(format!(
+                "possible deadlock: rank {rank} has waited {seconds} s with nothing happening; the job goes on\n  {waiting}"
+            ));
+        }
         self.job().launcher.report(Report::Waiting(Box::new(waiting)));
         None
+    }
+
+    /// A rank that knows nothing of the others may be waiting for one that computes. So it is slow to warn,
+    /// and twice as slow each time.
+    fn must_warn(&self, quiet: Duration, warnings: u32) -> bool {
+        let setting = match self.job().size {
+            _ if self.job().launcher.detects_deadlocks() => return false,
+            1 => &settings::DEADLOCK_QUIET_SECONDS,
+            _ => &settings::LONG_WAIT_SECONDS,
+        };
+        quiet.as_secs().checked_shr(warnings).is_some_and(|seconds| seconds >= setting.number().max(1))
     }
 }
 

@@ -118,7 +118,7 @@ impl Engine {
 
     /// As `await_any`, but `None` at once if all are still pending.
     pub fn test_any(&self, set: &impl RequestSet) -> Option<Option<usize>> {
-        self.test_for(|core| {
+        self.test_requests(Goal::Any(set), |core| {
             Search::new(0).look(&mut core.slots, set).or_else(|| core.interrupted(set).map(Some))
         })
     }

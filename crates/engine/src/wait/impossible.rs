@@ -1,5 +1,6 @@
 //! Ends the waits that can never be met, because the ranks that they depend on have left.
 
+use std::cell::OnceCell;
 use std::time::Duration;
 
 use board::State;
@@ -16,7 +17,7 @@ const PATIENCE: Duration = Duration::from_millis(500);
 #[derive(PartialEq, Eq)]
 enum Hope {
     Remains,
-    /// No other process can, but this one could send to itself.
+    /// No other process can, but this one could send to itself, or its own operation could give up.
     OnlyItself,
     None,
 }
@@ -47,11 +48,21 @@ impl Core {
             Work::Receive if slot.phase == Phase::Waiting => {
                 self.hope_of_message(slot.peer, slot.context, slot.session, me)
             }
+            Work::External if self.tests_in_vain(id) => Hope::OnlyItself,
             _ => Hope::Remains,
         }
     }
 
+    fn hope_of_probe(&self, posting: &Posting, me: u32) -> Hope {
+        self.hope_of_message(posting.peer, posting.context, posting.session, me)
+    }
+
+    /// Says whether the request has ended. An operation of the program's own must end itself.
     fn fail(&mut self, id: RequestId) -> bool {
+        if self.slots[id].work == Work::External {
+            self.fail_futile_tests(id);
+            return false;
+        }
         let stopped = self.slots[id].work == Work::Send || self.unpost(id);
         if stopped {
             self.end(id, Some(self.impossible(id)));
@@ -110,23 +121,86 @@ impl Engine {
             }
             core.check_wildcards(goal)?;
         }
+        if core.departures != 0 && quiet > PATIENCE {
+            self.wake_hopeless_futures(core);
+        }
         Ok(match *goal {
             _ if core.departures == 0 => false,
             Goal::One { id, owned } => self.fail_if_impossible(core, id, owned),
             Goal::All(set) => {
-                set.ids().filter(|&id| self.fail_if_impossible(core, id, set.is_owned())).count() > 0
+                let alone = OnceCell::new();
+                let is_alone = |core: &Core| *alone.get_or_init(|| self.is_alone(core));
+                set.ids().filter(|&id| self.fail_unless_hope(core, id, set.is_owned(), is_alone)).count() > 0
             }
             Goal::Any(set) => {
                 let hopeless = set.ids().all(|id| core.hope(id, self.me()) != Hope::Remains);
                 let owned = set.is_owned() && set.ids().all(|id| core.hope(id, self.me()) == Hope::None);
-                hopeless && (owned || self.is_alone()) && set.ids().next().is_some_and(|id| core.fail(id))
+                hopeless && (owned || self.is_alone(core)) && set.ids().next().is_some_and(|id| core.fail(id))
             }
             Goal::Probe(posting) => self.check_probe(core, &posting).map(|()| false)?,
             Goal::Woken(_) | Goal::Drained | Goal::Memory(_) => false,
         })
     }
 
+    /// A future asks whether its wait can end only when it is polled, and other threads may since have
+    /// ended or become idle.
+    fn wake_hopeless_futures(&self, core: &mut Core) {
+        let me = self.me();
+        let is_stuck = |&id: &RequestId| {
+            core.slots[id].waker.is_some()
+                && core.hope(id, me) == Hope::OnlyItself
+                && !core.futile_tests_fail(id)
+        };
+        let stuck: Vec<_> = core.slots.ids().filter(is_stuck).collect();
+        let has_stuck_probe =
+            core.probes().any(|posting| core.hope_of_probe(posting, me) == Hope::OnlyItself);
+        if (has_stuck_probe || !stuck.is_empty()) && self.is_alone(core) {
+            stuck.into_iter().for_each(|id| core.slots.wake(id));
+            if has_stuck_probe {
+                core.repeat_probes();
+            }
+        }
+    }
+
+    /// For a test that has found nothing: see [`super::futile`]. The error is a probe's.
+    #[inline]
+    pub(crate) fn review_test(&self, core: &mut Core, goal: &Goal<'_>) -> Option<Error> {
+        if core.departures == 0 { None } else { self.review_test_of(crate::task::running()?, core, goal) }
+    }
+
+    #[cold]
+    fn review_test_of(&self, task: RequestId, core: &mut Core, goal: &Goal<'_>) -> Option<Error> {
+        let (pending, probe): (Vec<_>, _) = match *goal {
+            Goal::One { id, .. } => (vec![id], None),
+            Goal::All(set) | Goal::Any(set) => {
+                (set.ids().filter(|&id| !core.slots.is_over(id)).collect(), None)
+            }
+            Goal::Probe(posting) => (Vec::new(), Some(posting)),
+            _ => return None,
+        };
+        let hopes = pending.iter().map(|&id| core.hope(id, self.me()));
+        if hopes.chain(probe.map(|it| core.hope_of_probe(&it, self.me()))).any(|hope| hope == Hope::Remains) {
+            core.note_hopeful_test(task);
+            return None;
+        }
+        core.note_futile_test(task).then_some(())?;
+        for id in pending {
+            core.fail(id);
+        }
+        probe.map(|posting| core.probe_error(&posting))
+    }
+
     pub(crate) fn fail_if_impossible(&self, core: &mut Core, id: RequestId, owned: bool) -> bool {
+        self.fail_unless_hope(core, id, owned, |core| self.is_alone(core))
+    }
+
+    fn fail_unless_hope(
+        &self,
+        core: &mut Core,
+        id: RequestId,
+        owned: bool,
+        is_alone: impl Fn(&Core) -> bool,
+    ) -> bool {
         if owned
             && let Some(error) = core.interruption(id, Class::ProcFailed)
             && core.unpost(id)
@@ -135,20 +209,20 @@ impl Engine {
             return true;
         }
         let hope = core.hope(id, self.me());
-        hope != Hope::Remains && ((owned && hope == Hope::None) || self.is_alone()) && core.fail(id)
+        hope != Hope::Remains && ((owned && hope == Hope::None) || is_alone(core)) && core.fail(id)
     }
 
     pub(crate) fn check_probe(&self, core: &Core, posting: &Posting) -> Result<()> {
         core.dead_source(posting).map_or(Ok(()), Err)?;
-        match core.hope_of_message(posting.peer, posting.context, posting.session, self.me()) {
+        match core.hope_of_probe(posting, self.me()) {
             Hope::Remains => Ok(()),
-            Hope::OnlyItself if !self.is_alone() => Ok(()),
+            Hope::OnlyItself if !self.is_alone(core) => Ok(()),
             _ => Err(core.probe_error(posting)),
         }
     }
 
     /// Whether nothing else in this process could cancel a request or send while this thread waits.
-    pub(crate) fn is_alone(&self) -> bool {
-        !self.tasks.any_polling() && (!self.allows_threads() || os::thread::count() <= 1 + self.own_threads())
+    fn is_alone(&self, core: &Core) -> bool {
+        core.all_test_in_vain(self.tasks.polling()) && (!self.allows_threads() || os::idle::others_are_idle())
     }
 }

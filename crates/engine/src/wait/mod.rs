@@ -3,6 +3,7 @@
 mod any;
 mod backoff;
 mod crowd;
+mod futile;
 mod impossible;
 mod memory;
 mod pace;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 pub(crate) use crowd::Crowd;
+pub(crate) use futile::FutileTests;
 pub(crate) use pace::Pacing;
 pub(crate) use rotation::Rotation;
 pub(crate) use sleep::{Ringer, Sleeper, Sleepers};
@@ -173,6 +175,22 @@ impl Engine {
             }
         }
         found
+    }
+
+    /// As `test_for`, for a goal of requests.
+    #[inline]
+    pub(crate) fn test_requests<T>(
+        &self,
+        goal: Goal<'_>,
+        mut ready: impl FnMut(&mut Core) -> Option<T>,
+    ) -> Option<T> {
+        self.test_for(|core| {
+            let found = ready(core);
+            if found.is_none() {
+                self.review_test(core, &goal);
+            }
+            found
+        })
     }
 
     /// Runs a future on this thread, which makes progress and sleeps as any wait does.

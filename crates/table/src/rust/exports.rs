@@ -155,7 +155,7 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
     };
     let (values, names) = (each(&|_, _, value| value + ", "), each(&|name, _, _| format!("{name}, ")));
     // Each layer ends in a jump to the next, so none saves a register for another's sake.
-    let (mut inner, mut code) = (String::new(), code);
+    let (mut inner, mut code) = (String::new(), format!("capi::note_caller();\n  {code}"));
     if is_traced(function) {
         let shown = name.trim_end_matches("_c");
         let traced = format!("let _call = tracing::enter({shown:?}, {comm}); untraced_{name}({names})");

@@ -11,11 +11,18 @@ pub struct Graph<'a> {
     pub worlds: &'a [Roster],
     pub waits: BTreeMap<Member, &'a Waiting>,
     numbers: HashMap<u64, u32>,
+    counts_revokers: bool,
 }
 
 impl<'a> Graph<'a> {
     pub fn new(worlds: &'a [Roster], waits: BTreeMap<Member, &'a Waiting>) -> Self {
-        Self { worlds, waits, numbers: worlds.iter().map(|world| world.id).zip(0..).collect() }
+        let numbers = worlds.iter().map(|world| world.id).zip(0..).collect();
+        Self { worlds, waits, numbers, counts_revokers: false }
+    }
+
+    /// The graph in which a rank that could revoke another's communicator could wake it.
+    pub fn with_revokers(self) -> Self {
+        Self { counts_revokers: true, ..self }
     }
 
     pub fn members(&self) -> impl Iterator<Item = Member> {
@@ -27,7 +34,8 @@ impl<'a> Graph<'a> {
 
     /// `None` stands for processes of another launcher.
     fn wakers(&self, member: Member) -> impl Iterator<Item = Option<Range<Member>>> {
-        self.waits[&member].wakers.iter().map(|(job, ranks)| {
+        let Waiting { wakers, revokers, .. } = self.waits[&member];
+        wakers.iter().chain(revokers.iter().filter(|_| self.counts_revokers)).map(|(job, ranks)| {
             let world = *self.numbers.get(job)?;
             Some(Member { world, rank: ranks.start }..Member { world, rank: ranks.end })
         })

@@ -30,11 +30,15 @@ struct Heard {
     waiting: Waiting,
     /// The inquiry that was the latest when the root first heard of this spell of waiting.
     first_heard: u32,
+    /// Whether a warning has named this spell.
+    is_warned_of: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
     Proven,
+    /// Only a revocation by a rank that still runs could end it.
+    Revocable,
     Suspected,
 }
 
@@ -46,17 +50,19 @@ pub struct Stalls {
     review: Option<Instant>,
     /// A verdict on some ranks that only lacks their source lines, and when to do without.
     finding: Option<(Verdict, Vec<Member>, Instant)>,
-    warned: bool,
 }
 
 impl Stalls {
     pub fn hear(&mut self, member: Member, mut waiting: Waiting) {
         let earlier = self.heard.get(&member).filter(|it| it.waiting.spell == waiting.spell);
-        let first_heard = earlier.map_or(self.inquiry, |it| it.first_heard);
+        let is_warned_of = earlier.is_some_and(|it| it.is_warned_of);
+        // A thread that has since ended may have freed another rank, so all must be asked again.
+        let unchanged = earlier.filter(|it| it.waiting.prospect == waiting.prospect);
+        let first_heard = unchanged.map_or(self.inquiry, |it| it.first_heard);
         // Only the answer to an inquiry has the line. A verdict may still be waiting for other ranks' lines.
         let same_call = earlier.filter(|it| it.waiting.call == waiting.call);
         waiting.place = waiting.place.or_else(|| same_call?.waiting.place.clone());
-        self.heard.insert(member, Heard { waiting, first_heard });
+        self.heard.insert(member, Heard { waiting, first_heard, is_warned_of });
         self.stir();
     }
 
@@ -118,27 +124,35 @@ impl Root {
     }
 
     fn judge(&self, trust: impl Fn(&Heard) -> bool) -> Option<(Verdict, Vec<Member>)> {
-        let knot =
-            |keep: fn(&Waiting) -> bool| self.graph(|_, heard| trust(heard) && keep(&heard.waiting)).knot();
-        let proven = knot(|it| it.prospect == Prospect::Nothing && it.patience >= Patience::Awhile);
+        let graph = |keep: fn(&Waiting) -> bool| self.graph(|_, heard| trust(heard) && keep(&heard.waiting));
+        let stuck = || graph(|it| it.prospect == Prospect::Nothing && it.patience >= Patience::Awhile);
+        let proven = stuck().with_revokers().knot();
         if !proven.waits.is_empty() {
             return Some((Verdict::Proven, proven.waits.into_keys().collect()));
         }
-        let suspected = knot(|it| it.prospect != Prospect::Open && it.patience == Patience::Long);
-        let tolerated = knot(|it| it.prospect == Prospect::Tolerated && it.patience >= Patience::Awhile);
+        let suspected = graph(|it| it.prospect != Prospect::Open && it.patience == Patience::Long).knot();
+        let tolerated =
+            graph(|it| it.prospect == Prospect::Tolerated && it.patience >= Patience::Awhile).knot();
         let found = if suspected.is_everyone() { suspected } else { tolerated };
-        (!self.stalls.warned && !found.waits.is_empty())
-            .then(|| (Verdict::Suspected, found.waits.into_keys().collect()))
+        let is_news = |graph: &Graph<'_>| graph.waits.keys().any(|it| !self.stalls.heard[it].is_warned_of);
+        let mut warnings = [(Verdict::Suspected, found), (Verdict::Revocable, stuck().knot())].into_iter();
+        let (verdict, graph) = warnings.find(|(_, graph)| is_news(graph))?;
+        Some((verdict, graph.waits.into_keys().collect()))
     }
 
     fn pronounce(&mut self, verdict: Verdict, members: &[Member]) {
         let graph = self.graph(|member, _| members.binary_search(member).is_ok());
-        if verdict == Verdict::Proven {
-            self.fail(1, report::deadlock(&graph));
-        } else {
-            self.warn(report::suspicion(&graph));
-            self.stalls.warned = true;
-            self.stalls.stir();
+        let warning = match verdict {
+            Verdict::Proven => return self.fail(1, report::deadlock(&graph)),
+            Verdict::Revocable => report::revocable(&graph),
+            Verdict::Suspected => report::suspicion(&graph),
+        };
+        if !graph.waits.is_empty() {
+            self.warn(warning);
         }
+        for member in members {
+            self.stalls.heard.entry(*member).and_modify(|heard| heard.is_warned_of = true);
+        }
+        self.stalls.stir();
     }
 }

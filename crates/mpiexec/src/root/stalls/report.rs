@@ -11,10 +11,19 @@ const SPANS_SHOWN: usize = 8;
 /// Fewer ranks than this are clearer with their peers' own numbers.
 const FEWEST_RELATIVE: usize = 3;
 
-pub fn deadlock(graph: &Graph<'_>) -> String {
+fn predicament(graph: &Graph<'_>) -> String {
     let members: Vec<_> = graph.waits.keys().copied().collect();
     let fate = if members.len() == 1 { "can never be woken" } else { "can only be woken by each other" };
-    format!("deadlock: {} {fate}{}", ranks(&members), states(graph))
+    format!("{} {fate}", ranks(&members))
+}
+
+pub fn deadlock(graph: &Graph<'_>) -> String {
+    format!("deadlock: {}{}", predicament(graph), states(graph))
+}
+
+pub fn revocable(graph: &Graph<'_>) -> String {
+    let reason = "the job goes on, since a rank that still runs could revoke the communicator";
+    format!("possible deadlock: {}; {reason}{}", predicament(graph), states(graph))
 }
 
 pub fn suspicion(graph: &Graph<'_>) -> String {
