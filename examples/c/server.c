@@ -69,49 +69,38 @@ static long waitany(void) {
 
 typedef struct {
     pthread_t thread;
-    int client;
-    long number, answered;
-    MPI_Request receive;
-    // Held from an answer until the next receive is started, so that a cancel finds that one active.
-    pthread_mutex_t between_receives;
+    int client, stop;
+    long answered;
 } Servant;
 
 static void *serve(void *argument) {
     Servant *self = argument;
-    for (MPI_Request receive = self->receive;; self->answered++) {
-        MPI_Status status;
-        MPI_Wait(&receive, &status);
-        if (was_cancelled(&status)) return NULL;
-        pthread_mutex_lock(&self->between_receives);
-        answer(self->number, self->client);
-        MPI_Start(&receive);
-        pthread_mutex_unlock(&self->between_receives);
+    for (long number;; self->answered++) {
+        int stopped;
+        MPIX_Recv_until(&number, 1, MPI_LONG, self->client, QUESTION, WORLD, self->stop, &stopped, MPI_STATUS_IGNORE);
+        if (stopped) return NULL;
+        answer(number, self->client);
     }
 }
 
-// A thread for each client. This one hears the farewells, and cancels the receives that the others wait for.
+// A thread for each client. This one hears the farewells, and then interrupts the others.
 static long threads(void) {
     Servant servants[size];
     long answered = 0;
+    int stop;
+    MPIX_Interrupt_create(&stop);
     for (int client = 1; client < size; client++) {
-        Servant *it = &servants[client];
-        *it = (Servant){.client = client};
-        pthread_mutex_init(&it->between_receives, NULL);
-        MPI_Recv_init(&it->number, 1, MPI_LONG, client, QUESTION, WORLD, &it->receive);
-        MPI_Start(&it->receive);
-        pthread_create(&it->thread, NULL, serve, it);
+        servants[client] = (Servant){.client = client, .stop = stop};
+        pthread_create(&servants[client].thread, NULL, serve, &servants[client]);
     }
-    for (int clients = size - 1; clients > 0; clients--) {
-        MPI_Status status;
-        MPI_Recv(NULL, 0, MPI_LONG, MPI_ANY_SOURCE, DONE, WORLD, &status);
-        Servant *it = &servants[status.MPI_SOURCE];
-        pthread_mutex_lock(&it->between_receives);
-        MPI_Cancel(&it->receive);
-        pthread_mutex_unlock(&it->between_receives);
-        pthread_join(it->thread, NULL);
-        MPI_Request_free(&it->receive);
-        answered += it->answered;
+    for (int clients = size - 1; clients > 0; clients--)
+        MPI_Recv(NULL, 0, MPI_LONG, MPI_ANY_SOURCE, DONE, WORLD, MPI_STATUS_IGNORE);
+    MPIX_Interrupt_raise(stop);
+    for (int client = 1; client < size; client++) {
+        pthread_join(servants[client].thread, NULL);
+        answered += servants[client].answered;
     }
+    MPIX_Interrupt_free(&stop);
     return answered;
 }
 

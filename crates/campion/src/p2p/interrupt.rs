@@ -1,13 +1,7 @@
 //! Ending other threads' receives.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use engine::RequestId;
-
 use crate::comm::narrow;
 use crate::process::{self, without_unwinding};
-use crate::request::Owned;
 use crate::{Comm, Error, RecvBuf, Result, Status};
 
 /// Ends receives that other threads are blocked in, so that they can shut down.
@@ -25,11 +19,7 @@ use crate::{Comm, Error, RecvBuf, Result, Status};
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Debug, Default)]
-pub struct Interrupt {
-    raised: AtomicBool,
-    /// An id is here only until its outcome is taken, so it never names a later request.
-    receives: Mutex<Vec<RequestId>>,
-}
+pub struct Interrupt(engine::Interrupt);
 
 impl Interrupt {
     /// One that is not raised.
@@ -39,7 +29,7 @@ impl Interrupt {
     /// assert!(!STOP.is_raised());
     /// ```
     pub const fn new() -> Self {
-        Self { raised: AtomicBool::new(false), receives: Mutex::new(Vec::new()) }
+        Self(engine::Interrupt::new())
     }
 
     /// Ends every [`Comm::recv_until`] with this, now and later. One that has matched a message finishes.
@@ -52,8 +42,7 @@ impl Interrupt {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn raise(&self) {
-        self.raised.store(true, Ordering::Release);
-        self.receives.lock().unwrap().iter().for_each(|&id| process::engine().cancel(id));
+        self.0.raise(|| process::engine());
     }
 
     /// Whether it has been raised.
@@ -64,21 +53,7 @@ impl Interrupt {
     /// assert!(stop.is_raised());
     /// ```
     pub fn is_raised(&self) -> bool {
-        self.raised.load(Ordering::Acquire)
-    }
-
-    fn wait(&self, id: RequestId) -> engine::Outcome {
-        let engine = process::engine();
-        if let Some(outcome) = engine.take(id) {
-            return outcome;
-        }
-        self.receives.lock().unwrap().push(id);
-        if self.is_raised() {
-            engine.cancel(id);
-        }
-        engine.await_all("recv_until", &Owned(&[id], |&id: &RequestId| Some(id)));
-        self.receives.lock().unwrap().retain(|&other| other != id);
-        engine.wait_owned("recv_until", id)
+        self.0.is_raised()
     }
 }
 
@@ -105,8 +80,9 @@ impl Comm {
             return Err(Error::Interrupted);
         }
         // SAFETY: the receive ends within this call.
-        let id = self.live()?.irecv(&unsafe { into.writable() }, narrow(source)?, tag)?;
-        let status = without_unwinding(|| stop.wait(id)).into_result()?;
+        let (comm, into, source) = (self.live()?, unsafe { into.writable() }, narrow(source)?);
+        let status =
+            without_unwinding(|| comm.recv_until("recv_until", &stop.0, &into, source, tag)).into_result()?;
         if status.cancelled { Err(Error::Interrupted) } else { Ok(Status::of(status)) }
     }
 }

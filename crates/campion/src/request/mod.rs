@@ -18,7 +18,6 @@ pub(crate) use held::{Boxed, Held};
 pub use partitioned::{Arrivals, Partition, PartitionedRecv, PartitionedSend};
 pub use persistent::Persistent;
 pub use scope::{Scope, Scoped};
-pub(crate) use sets::Owned;
 use sets::sealed::Finish;
 pub use sets::{Pending, test_any, wait_all, wait_any, wait_some};
 pub use task::{block_on, start, yield_now};

@@ -2,6 +2,7 @@
 
 pub mod buffered;
 pub mod express;
+pub mod interrupt;
 pub mod partitioned;
 pub mod probe;
 pub mod receive;
