@@ -37,6 +37,9 @@ fn take(job: &Job, step: &str) {
             let (seat, seats) = (job.local_rank(), job.board.seats().len());
             println!("{rank}/{} app {} seat {seat}/{seats} on {host}", job.size, job.appnum);
         }
+        "cpus" => {
+            println!("{rank} {:?} {}", bootstrap::cpu_list(), if job.crowded { "shared" } else { "own" })
+        }
         "pid" => println!("{}", std::process::id()),
         "secret" => println!("{} {:02x?}", job.id, job.secret),
         "addresses" => {

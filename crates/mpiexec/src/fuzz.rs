@@ -5,7 +5,7 @@ use bootstrap::control::{Commission, Reply, Request};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::plan::{Allocation, Program, Spread, hostfile, place};
+use crate::plan::{Allocation, Layout, Program, Spread, hostfile, place};
 use crate::tree::link::{FromAbove, FromBelow};
 
 pub fn hosts(text: &str) {
@@ -16,7 +16,8 @@ pub fn hosts(text: &str) {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-:@".contains(&byte);
         assert!(hosts.iter().all(|slots| !slots.host.starts_with('-') && slots.host.bytes().all(is_plain)));
         for spread in [Spread::Slots, Spread::Cyclic, Spread::PerHost(2)] {
-            let placed = place(&mut [Program::new("x").ranks(9)], &hosts[..hosts.len().min(99)], spread, 0);
+            let layout = Layout { spread, slots_per_rank: 1 };
+            let placed = place(&mut [Program::new("x").ranks(9)], &hosts[..hosts.len().min(99)], layout, 0);
             assert!(placed.ok().is_none_or(|placed| placed.len() == 9));
         }
     }

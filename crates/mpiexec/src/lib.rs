@@ -4,6 +4,7 @@
 //! that host's ranks; the local one shares the root's thread, and the others hang in a *tree*.
 
 mod agent;
+mod binding;
 #[doc(hidden)]
 pub mod cli;
 #[cfg(fuzzing)]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use bootstrap::control::{Answer, Member, News, Question, World};
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Binding, Program};
+use crate::plan::Program;
 
 /// A host's place in the root's table of hosts.
 pub type HostId = u32;
@@ -59,7 +59,6 @@ pub struct Start {
     pub libraries: Option<PathBuf>,
     /// Whether programs are made to load those libraries, wherever they point.
     pub redirect: bool,
-    pub binding: Option<Binding>,
     pub input: Input,
     /// Whether each rank keeps a journal, and with how many bytes for events.
     pub journal: Option<u64>,

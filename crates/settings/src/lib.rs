@@ -66,6 +66,8 @@ declare! {
         "The command, with any options, by which `mpiexec` reaches other hosts. Setting it also replaces `srun` inside a Slurm allocation.";
     START_TIMEOUT: Kind::Number, "60",
         "Seconds that a host may take to start its agent.";
+    SHARE_CORES: Kind::Switch, "1",
+        "Lets `mpiexec` bind each rank to a share of its host's cores. `0` makes `--bind-to none` the default.";
     SINGLE_COPY: Kind::Switch, "1",
         "Lets ranks on one host copy large messages straight between their buffers, where the kernel allows it.";
     SPIN_MICROSECONDS: Kind::Number, "1000",

@@ -50,7 +50,8 @@ pub fn prepare(start: &Start, program: &Program, host: &str) -> Result<Image, Tr
 
 fn environment(start: &Start, program: &Program, folder: &Path) -> Environment {
     let mut environment: Environment = std::env::vars_os().collect();
-    environment.extend(start.environment.iter().chain(&program.environment).cloned());
+    let forwarded = start.environment.iter().filter(|_| !program.named_variables_only);
+    environment.extend(forwarded.chain(&program.environment).cloned());
     for name in RANK_VARIABLES.iter().chain(&bootstrap::foreign::OFFERS) {
         environment.remove(OsStr::new(name));
     }

@@ -5,7 +5,6 @@ mod image;
 mod linkage;
 mod rank;
 mod streams;
-pub mod topology;
 mod world;
 
 use std::collections::BTreeMap;

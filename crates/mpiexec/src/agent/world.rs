@@ -11,12 +11,15 @@ use board::{Board, State};
 use bootstrap::control::{Channel, Member, News, Reply, Request, Ticket, Welcome, World};
 use journal::Journal;
 use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::thread::CpuSet;
 
 use super::courier::Courier;
 use super::rank::{Rank, Source};
 use super::streams::{Credit, Feeder, Tap};
-use super::{Trouble, image, topology};
+use super::{Trouble, image};
+use crate::binding::{self, Demand, Topology};
 use crate::node::{self, Outbox};
+use crate::plan::Program;
 use crate::protocol::{Fate, HostId, Input, Start, Stream, Up};
 use crate::system::{Group, Lifeline, Surroundings, Watch};
 
@@ -65,7 +68,11 @@ impl LocalWorld {
                 place.insert(image::prepare(&start, &start.programs[appnum], host)?);
             }
         }
-        let bound = start.binding.map(|binding| topology::bind(binding, locals.len())).transpose()?;
+        let programs: Vec<_> = appnums.iter().map(|&appnum| &start.programs[appnum]).collect();
+        let bindings: Vec<_> = programs.iter().map(|program| program.binding).collect();
+        let topology = Topology::read(bindings.iter().flat_map(|binding| binding.units()))?;
+        let is_one_program = programs.windows(2).all(|pair| are_alike(pair[0], pair[1]));
+        let assignment = binding::assign(&topology, &Demand { bindings: &bindings, is_one_program, others });
         let id = u64::from_ne_bytes(bootstrap::random()?);
         let (board, board_file) = Board::create(id, size as u32, locals.len() as u32)?;
         let files = [board_file, os::memfd(c"campion-segment")?];
@@ -88,7 +95,7 @@ impl LocalWorld {
                     streams: [input, out_end.as_fd(), err_end.as_fd()],
                     // No rank is reaped meanwhile, so the group lasts even if its leader has ended.
                     group: leader.as_ref().map_or(Group::New, |&(pid, _)| Group::Of(pid)),
-                    cpus: bound.as_ref().map(|sets| &sets[seat]),
+                    cpus: assignment.masks[seat].as_deref().map(cpu_set).as_ref(),
                 })
                 .map_err(|error| image::refused(&start.programs[appnum], host, &error))?;
             if leader.is_none() {
@@ -98,9 +105,8 @@ impl LocalWorld {
         }
 
         let (group, lifeline) = leader.expect("a host is only given a world that has a rank there");
-        let share = topology::usable_cores() / (others + ranks.len());
-        let cores_each = bound.iter().flatten().map(|set| set.count() as usize).fold(share, usize::min);
-        let spread = bound.is_none() && cores_each > 0 && ranks.len() > 1;
+        let cores_each = assignment.cores_each;
+        let spread = assignment.masks.iter().all(Option::is_none) && cores_each > 0 && ranks.len() > 1;
         Ok(Self {
             _lifeline: lifeline,
             group,
@@ -110,7 +116,7 @@ impl LocalWorld {
             ranks,
             cores_each,
             journal_bytes: start.journal,
-            first_cpus: if spread { topology::cpus_from_here() } else { Vec::new() },
+            first_cpus: if spread { binding::cpus_from_here() } else { Vec::new() },
             addresses: BTreeMap::new(),
             linger_until: None,
         })
@@ -294,6 +300,24 @@ impl LocalWorld {
         self.linger_until.get_or_insert_with(|| Instant::now() + LINGER);
         lingered || self.ranks.iter().flat_map(|rank| &rank.taps).all(|tap| tap.pipe.is_none())
     }
+}
+
+/// Whether two parts of a command line can be expected to keep as many threads busy.
+fn are_alike(one: &Program, other: &Program) -> bool {
+    let threads = |program: &Program| {
+        program
+            .environment
+            .iter()
+            .rfind(|(name, _)| name == "OMP_NUM_THREADS")
+            .map(|(_, count)| count.clone())
+    };
+    std::ptr::eq(one, other) || (one.command == other.command && threads(one) == threads(other))
+}
+
+fn cpu_set(cpus: &[usize]) -> CpuSet {
+    let mut set = CpuSet::new();
+    cpus.iter().for_each(|&cpu| set.set(cpu));
+    set
 }
 
 fn appnum(start: &Start, rank: u32) -> usize {

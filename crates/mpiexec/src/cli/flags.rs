@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::mapping::{BindTo, MapBy};
 use super::parser::{Command, Parser, timeout};
-use crate::plan::{Spread, hostfile, parse_count};
+use crate::plan::{hostfile, parse_count};
 use crate::tree::Reach;
 use crate::{Error, Result, refuse};
 
@@ -33,21 +34,27 @@ flags! {
     ["-n", "-np", "-c"] "COUNT" "Ranks of this program. The default is one for each slot of the hosts, or one."
         |p| p.program.ranks = Some(parse_count(&p.text()?)?);
     ["-env"] "NAME VALUE" "Set a variable for this program. NAME=VALUE works too."
-        |p| assignment(p).map(|pair| p.program.environment.push(pair))?;
+        |p| assignment(p).map(|pair| p.own.variables.values.push(pair))?;
     ["-genv"] "NAME VALUE" "Set a variable for all programs. NAME=VALUE works too."
-        |p| assignment(p).map(|pair| p.environment.push(pair))?;
-    ["-x"] "NAME[=VALUE]" "Set a variable for all programs, by default to the value that it has here."
+        |p| set_for_all(p)?;
+    ["-x"] "NAME[=VALUE]" "Set a variable, by default to the value that it has here: for all programs before the first, and after `:` for that one."
         |p| pass_on(p)?;
-    ["-genvlist", "-envlist"] "NAME,..." "Pass only these variables to other hosts."
-        |p| pass_only(p)?;
-    ["-genvnone", "-envnone"] "" "Pass no variables to other hosts but those that are named."
-        |p| p.options.forward_environment = false;
-    ["-genvall", "-envall"] "" "Pass all variables to other hosts. This is the default."
-        |p| p.options.forward_environment = true;
+    ["-genvlist"] "NAME,..." "Pass only these variables to other hosts."
+        |p| p.job_text().map(|names| p.all.pass_only(&names))?;
+    ["-genvnone"] "" "Pass no variables to other hosts but those that are named."
+        |p| p.all.named_only = Some(true);
+    ["-genvall"] "" "Pass all variables to other hosts. This is the default."
+        |p| p.all.named_only = Some(false);
+    ["-envlist"] "NAME,..." "As -genvlist, for this program."
+        |p| p.text().map(|names| p.own.variables.pass_only(&names))?;
+    ["-envnone"] "" "As -genvnone, for this program."
+        |p| p.own.variables.named_only = Some(true);
+    ["-envall"] "" "As -genvall, for this program."
+        |p| p.own.variables.named_only = Some(false);
     ["-wdir", "-wd"] "FOLDER" "Start this program in FOLDER."
         |p| p.program.folder = Some(p.value()?.into());
     ["-gwdir"] "FOLDER" "Start all programs in FOLDER."
-        |p| p.folder = Some(p.value()?.into());
+        |p| p.folder = Some(p.job_value()?.into());
     ["-path"] "FOLDER:..." "Look for this program in these folders first."
         |p| p.program.search = Some(p.value()?);
     ["-configfile", "--app"] "FILE" "Read the programs and their flags from FILE, one program on each line."
@@ -55,37 +62,37 @@ flags! {
 
     ["-host", "-H"] "HOST[:SLOTS],..." "Hosts for this program and, before the first program, for those that have none."
         |p| hostfile::parse_list(&p.text()?).map(|hosts| p.program.hosts.extend(hosts))?;
-    ["-hosts"] "HOST[:SLOTS],..." "Hosts for all programs."
-        |p| p.options.hosts = hostfile::parse_list(&p.text()?)?;
-    ["-f", "--hostfile", "-machinefile"] "FILE" "Read the hosts from FILE, in MPICH's or Open MPI's syntax."
-        |p| p.options.hosts = hostfile::read(Path::new(&p.value()?))?;
+    ["-hosts"] "HOST[:SLOTS],..." "Hosts for this program, and for those that have none."
+        |p| p.own.hosts = Some(hostfile::parse_list(&p.text()?)?);
+    ["-f", "--hostfile", "-machinefile"] "FILE" "Read those hosts from FILE, in MPICH's or Open MPI's syntax."
+        |p| p.own.hosts = Some(hostfile::read(Path::new(&p.value()?))?);
     ["-ppn", "-N", "--npernode", "-perhost"] "COUNT" "Ranks that each host takes at its turn."
-        |p| p.options.spread = Spread::PerHost(parse_count(&p.text()?)?);
+        |p| p.own.mapping.per_host = Some(parse_count(&p.text()?)?);
     ["--pernode"] "" "The same as -ppn 1."
-        |p| p.options.spread = Spread::PerHost(1);
-    ["--map-by"] "HOW" "slot, node, core, socket, numa, ppr:COUNT:node or ppr:COUNT:socket, with an optional :PE=CORES."
-        |p| p.options.spread = p.text().and_then(|how| p.mapping.map_by(&how))?.unwrap_or(p.options.spread);
-    ["--bind-to"] "UNIT[:COUNT]" "Confine each rank to a hwthread, core, l1cache, l2cache, l3cache, numa or socket. The default is none."
-        |p| p.text().and_then(|unit| p.mapping.bind_to(&unit))?;
+        |p| p.own.mapping.per_host = Some(1);
+    ["--map-by"] "HOW" "slot, node, a UNIT of --bind-to, ppr:COUNT:node or ppr:COUNT:UNIT, with an optional :PE=CORES. Ranks take the units in turn, and are bound within them."
+        |p| MapBy::parse(&p.text()?).map(|how| p.own.mapping.map_by(how))?;
+    ["--bind-to"] "UNIT[:COUNT]" "Bind each rank to a hwthread, core, l1cache, l2cache, l3cache, numa or socket, or to none. By default each gets an even share of the cores, if the ranks fit."
+        |p| p.own.mapping.bind_to = Some(BindTo::parse(&p.text()?)?);
     ["-launcher", "-bootstrap"] "HOW" "Reach other hosts with ssh, rsh or slurm. With fork, every host is played by this one."
-        |p| p.options.reach = Some(reach(&p.text()?)?);
+        |p| p.options.reach = Some(reach(&p.job_text()?)?);
     ["-launcher-exec", "-bootstrap-exec"] "COMMAND" "Reach other hosts with this command in place of ssh."
-        |p| p.options.reach = Some(Reach::shell(&p.text()?)?);
+        |p| p.options.reach = Some(Reach::shell(&p.job_text()?)?);
     ["-usize"] "COUNT" "The value of MPI_UNIVERSE_SIZE."
-        |p| p.options.universe_size = Some(parse_count(&p.text()?)?);
+        |p| p.options.universe_size = Some(parse_count(&p.job_text()?)?);
 
     ["-l", "--tag-output", "-prepend-rank"] "" "Put the rank in front of each line of output."
         |p| p.options.label = Some("[%r] ".to_owned());
     ["-prepend-pattern"] "TEXT" "Put TEXT in front of each line, with %r for the rank and %h for its host."
-        |p| p.options.label = Some(p.text()?);
+        |p| p.options.label = Some(p.job_text()?);
     ["--stdin"] "RANK" "The rank that reads standard input, or none. The default is 0."
-        |p| p.options.stdin = reader(&p.text()?)?;
+        |p| p.options.stdin = reader(&p.job_text()?)?;
     ["--timeout"] "SECONDS" "End the job with status 124 after this time. MPIEXEC_TIMEOUT does the same."
-        |p| p.options.timeout = timeout(&p.text()?)?;
+        |p| p.options.timeout = timeout(&p.job_text()?)?;
     ["--survive", "-disable-auto-cleanup"] "" "Let the other ranks go on when one dies."
         |p| p.options.survive = true;
     ["--with-ft"] "ulfm" "The same as --survive."
-        |p| p.options.survive = fault_tolerance(&p.text()?)?;
+        |p| p.options.survive = fault_tolerance(&p.job_text()?)?;
     ["-initial-errhandler"] "NAME" "The error handler before MPI_Init and of the predefined communicators, such as mpi_errors_return."
         |p| p.value().map(|name| p.set(&settings::INITIAL_ERRHANDLER, name))?;
     ["-iface"] "NAME,..." "The network interfaces, addresses or subnets that TCP may use."
@@ -125,24 +132,24 @@ fn assignment(parser: &mut Parser) -> Result<(OsString, OsString)> {
     Ok((name, value.map_or_else(|| parser.value(), Ok)?))
 }
 
-/// Scripts name variables that may be unset; those stay unset.
-fn pass_on(parser: &mut Parser) -> Result<()> {
-    let (name, value) = parser.variable()?;
-    parser.environment.extend(value.or_else(|| std::env::var_os(&name)).map(|value| (name, value)));
+fn set_for_all(parser: &mut Parser) -> Result<()> {
+    let (name, value) = assignment(parser)?;
+    parser.check_agreement(&name, &value)?;
+    parser.all.values.push((name, value));
     Ok(())
 }
 
-fn pass_only(parser: &mut Parser) -> Result<()> {
-    let names = parser.text()?;
-    parser
-        .environment
-        .extend(std::env::vars_os().filter(|(name, _)| names.split(',').any(|named| name == named)));
-    parser.options.forward_environment = false;
+/// Scripts name variables that may be unset; those stay unset.
+fn pass_on(parser: &mut Parser) -> Result<()> {
+    let (name, value) = parser.variable()?;
+    let pair = value.or_else(|| std::env::var_os(&name)).map(|value| (name, value));
+    let scope = if parser.is_at_first_program() { &mut parser.all } else { &mut parser.own.variables };
+    scope.values.extend(pair);
     Ok(())
 }
 
 fn output_file(parser: &mut Parser) -> Result<PathBuf> {
-    let name = parser.value()?;
+    let name = parser.job_value()?;
     if name.as_encoded_bytes().starts_with(b"-") {
         refuse!("the name of the file to write must come next, but {name:?} does");
     }

@@ -3,7 +3,7 @@
 use bootstrap::control::RELEASE;
 
 use crate::Result;
-use crate::agent::topology::usable_cores;
+use crate::binding::usable_cores;
 use crate::plan::Allocation;
 
 pub fn report() -> Result<String> {

@@ -5,6 +5,7 @@ mod info;
 mod manual;
 mod mapping;
 mod parser;
+mod scope;
 
 use std::ffi::OsString;
 use std::io::Write;

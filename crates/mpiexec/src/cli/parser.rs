@@ -1,14 +1,14 @@
 //! Turns `mpiexec`'s arguments into a job. No library for command lines knows the mixture of one
 //! and two dashes, flags with two values, and `:` between programs that MPI scripts use.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::flags::{FLAGS, Flag};
-use super::mapping::Mapping;
+use super::scope::{self, Own, Variables};
 use crate::plan::{Launch, Options, Program, hostfile};
 use crate::{Error, Result, refuse};
 
@@ -24,14 +24,19 @@ pub struct Parser {
     words: VecDeque<OsString>,
     /// The program whose flags are being read.
     pub program: Program,
+    pub own: Own,
+    earlier: Vec<(Program, Own)>,
     pub options: Options,
-    pub mapping: Mapping,
     /// For all programs.
-    pub environment: Vec<(OsString, OsString)>,
+    pub all: Variables,
     pub folder: Option<PathBuf>,
     /// What to do in place of running a job.
     pub instead: Option<Command>,
     read_a_file: bool,
+    /// The first name of the flag that is being read.
+    flag: &'static str,
+    /// By flag and variable, what holds for the whole job, and at which program it was said.
+    said: HashMap<(&'static str, OsString), (usize, OsString)>,
 }
 
 pub fn parse(arguments: Vec<OsString>) -> Result<Command> {
@@ -40,7 +45,6 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Command> {
         parser.options.timeout =
             timeout(&seconds).map_err(|cause| Error(format!("MPIEXEC_TIMEOUT: {cause}")))?;
     }
-    let mut programs = Vec::new();
     loop {
         parser.read_flags()?;
         if let Some(command) = parser.instead {
@@ -51,26 +55,17 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Command> {
             refuse!("no program to run; write `mpiexec -n 4 ./program`, or see `mpiexec --help`");
         }
         parser.program.command = parser.words.drain(..end).collect();
-        programs.push(std::mem::take(&mut parser.program));
+        parser.earlier.push((std::mem::take(&mut parser.program), std::mem::take(&mut parser.own)));
         if parser.words.pop_front().is_none() {
-            return Ok(Command::Run(Box::new(parser.finish(programs))));
+            let Parser { earlier, options, all, folder, .. } = parser;
+            return Ok(Command::Run(Box::new(scope::resolve(earlier, options, &all, folder))));
         }
     }
 }
 
 impl Parser {
-    fn finish(mut self, mut programs: Vec<Program>) -> Launch {
-        // Hosts named before the first program serve the others too, unless they have their own.
-        if self.options.hosts.is_empty() {
-            self.options.hosts = std::mem::take(&mut programs[0].hosts);
-        }
-        for program in &mut programs {
-            program.environment.splice(..0, self.environment.iter().cloned());
-            program.folder = program.folder.take().or(self.folder.clone());
-        }
-        self.options.slots_per_rank = self.mapping.cores.unwrap_or(1);
-        self.options.binding = self.mapping.binding();
-        Launch { programs, options: self.options }
+    pub fn is_at_first_program(&self) -> bool {
+        self.earlier.is_empty()
     }
 
     fn read_flags(&mut self) -> Result<()> {
@@ -93,6 +88,7 @@ impl Parser {
                 }
                 self.words.push_front(value.to_owned());
             }
+            self.flag = flag.names[0];
             (flag.apply)(self).map_err(|cause| Error(format!("{typed}: {cause}")))?;
         }
         Ok(())
@@ -107,6 +103,28 @@ impl Parser {
         Ok(self.value()?.to_string_lossy().into_owned())
     }
 
+    /// The next value of a flag that holds for the whole job.
+    pub fn job_value(&mut self) -> Result<OsString> {
+        let value = self.value()?;
+        self.check_agreement(OsStr::new(""), &value).map(|()| value)
+    }
+
+    pub fn job_text(&mut self) -> Result<String> {
+        Ok(self.job_value()?.to_string_lossy().into_owned())
+    }
+
+    /// Refuses a value for the whole job if another program has given a different one.
+    pub fn check_agreement(&mut self, variable: &OsStr, value: &OsStr) -> Result<()> {
+        let program = self.earlier.len();
+        match self.said.insert((self.flag, variable.into()), (program, value.into())) {
+            Some((other, earlier)) if other != program && earlier != value => {
+                let remedy = if variable.is_empty() { "give it once" } else { "use -env for each" };
+                refuse!("it holds for all programs, but one has {earlier:?} and another {value:?}; {remedy}")
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// `NAME=VALUE`, or a bare `NAME`.
     pub fn variable(&mut self) -> Result<(OsString, Option<OsString>)> {
         let word = self.value()?;
@@ -119,9 +137,13 @@ impl Parser {
         }
     }
 
-    /// Sets one of Campion's settings for all ranks.
+    /// Sets one of Campion's settings for this program, and for those that have no value of their own.
     pub fn set(&mut self, setting: &settings::Setting, value: impl Into<OsString>) {
-        self.environment.push((setting.name.into(), value.into()));
+        let pair = (setting.name.into(), value.into());
+        if self.is_at_first_program() || self.all.values.iter().all(|(name, _)| name != setting.name) {
+            self.all.values.push(pair.clone());
+        }
+        self.own.variables.values.push(pair);
     }
 
     /// Reads on in a file that has a program, with its flags, on each line.

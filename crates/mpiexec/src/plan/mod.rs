@@ -5,15 +5,15 @@ pub mod hostfile;
 mod placement;
 
 use std::ffi::OsString;
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use allocation::Allocation;
-pub use placement::{Spread, place};
+pub use placement::{Layout, Spread, place};
 
+use crate::binding::Binding;
 use crate::root::{self, Outcome};
 use crate::tree::Reach;
 use crate::{Result, refuse};
@@ -35,6 +35,12 @@ pub struct Program {
     /// Its own hosts, in place of the job's.
     #[serde(skip)]
     pub(crate) hosts: Vec<Slots>,
+    /// Its own layout, in place of the job's.
+    #[serde(skip)]
+    pub(crate) layout: Option<Layout>,
+    pub(crate) binding: Binding,
+    /// Whether other hosts give it only the variables that are named, and not the launcher's own.
+    pub(crate) named_variables_only: bool,
 }
 
 impl Program {
@@ -130,13 +136,10 @@ impl Launch {
 #[derive(Debug, Clone)]
 pub struct Options {
     pub hosts: Vec<Slots>,
-    pub spread: Spread,
-    /// How many of a host's slots each rank fills.
-    pub slots_per_rank: u32,
-    pub binding: Option<Binding>,
+    pub layout: Layout,
+    /// Whether ranks that ask for no binding, as spawned ones never do, get a share of the cores.
+    pub share_cores: bool,
     pub reach: Option<Reach>,
-    /// Whether other hosts get this process's environment, or only what is named.
-    pub forward_environment: bool,
     /// Put in front of the ranks' library path.
     pub libraries: Option<PathBuf>,
     /// Put in front of each line, with `%r` for the rank and `%h` for its host.
@@ -152,11 +155,9 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             hosts: Vec::new(),
-            spread: Spread::Slots,
-            slots_per_rank: 1,
-            binding: None,
+            layout: Layout::default(),
+            share_cores: settings::SHARE_CORES.is_on(),
             reach: None,
-            forward_environment: true,
             libraries: None,
             label: None,
             stdin: Some(0),
@@ -169,7 +170,7 @@ impl Default for Options {
 }
 
 /// One entry of a host list.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Slots {
     pub host: String,
     /// Ranks that it takes at each turn.
@@ -181,53 +182,6 @@ pub struct Slots {
 impl Slots {
     pub fn new(host: impl Into<String>, count: u32) -> Self {
         Self { host: host.into(), count, limit: None }
-    }
-}
-
-/// Which processors each rank is confined to.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Binding {
-    pub unit: Unit,
-    /// Units for each rank.
-    pub width: u32,
-    /// The larger units over which ranks are dealt, `run` at a time.
-    pub across: Option<Unit>,
-    pub run: u32,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Unit {
-    Thread,
-    Core,
-    Cache(u8),
-    Numa,
-    Socket,
-}
-
-impl Unit {
-    pub fn parse(word: &str) -> Result<Self> {
-        Ok(match word {
-            "hwthread" | "thread" => Self::Thread,
-            "core" => Self::Core,
-            "l1cache" => Self::Cache(1),
-            "l2cache" => Self::Cache(2),
-            "l3cache" => Self::Cache(3),
-            "numa" => Self::Numa,
-            "socket" | "package" => Self::Socket,
-            _ => refuse!("{word:?} is none of hwthread, core, l1cache, l2cache, l3cache, numa and socket"),
-        })
-    }
-}
-
-impl fmt::Display for Unit {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Thread => out.write_str("hardware thread"),
-            Self::Core => out.write_str("core"),
-            Self::Cache(level) => write!(out, "level {level} cache"),
-            Self::Numa => out.write_str("NUMA node"),
-            Self::Socket => out.write_str("socket"),
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::{MAX_RANKS, MAX_RANKS_PER_HOST, Program, Slots};
 use crate::{Result, refuse};
 
 /// How many ranks a host takes at its turn.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Spread {
     /// As many as it has slots.
     Slots,
@@ -15,16 +15,36 @@ pub enum Spread {
     PerHost(u32),
 }
 
-/// Goes round a list, giving one host for each slot.
-fn turns(hosts: &[Slots], spread: Spread) -> Box<dyn Iterator<Item = &Slots> + '_> {
+/// How a program's ranks fill a list of hosts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Layout {
+    pub spread: Spread,
+    pub slots_per_rank: u32,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self { spread: Spread::Slots, slots_per_rank: 1 }
+    }
+}
+
+impl Layout {
+    /// The ranks that an entry has room for.
+    pub fn room(self, slots: &Slots) -> u32 {
+        (slots.count / self.slots_per_rank).max(1)
+    }
+}
+
+/// Goes round a list, giving one host for each rank that it has room for.
+fn turns(hosts: &[Slots], layout: Layout) -> Box<dyn Iterator<Item = &Slots> + '_> {
     let repeat = |slots, count| std::iter::repeat_n(slots, count as usize);
-    match spread {
-        Spread::Slots => Box::new(hosts.iter().flat_map(move |slots| repeat(slots, slots.count))),
+    match layout.spread {
+        Spread::Slots => Box::new(hosts.iter().flat_map(move |slots| repeat(slots, layout.room(slots)))),
         Spread::PerHost(count) => {
-            Box::new(merged(hosts).into_iter().flat_map(move |(slots, _)| repeat(slots, count)))
+            Box::new(merged(hosts, layout).into_iter().flat_map(move |(slots, _)| repeat(slots, count)))
         }
         Spread::Cyclic => {
-            let mut open = merged(hosts);
+            let mut open = merged(hosts, layout);
             let rounds = (0..).map_while(move |round| {
                 open.retain(|&(_, count)| count > round);
                 (!open.is_empty()).then(|| open.clone())
@@ -34,42 +54,45 @@ fn turns(hosts: &[Slots], spread: Spread) -> Box<dyn Iterator<Item = &Slots> + '
     }
 }
 
-/// Each host's first entry, with the slots of all its entries.
-fn merged(hosts: &[Slots]) -> Vec<(&Slots, u64)> {
+/// Each host's first entry, with the room of all its entries.
+fn merged(hosts: &[Slots], layout: Layout) -> Vec<(&Slots, u64)> {
     let (mut merged, mut places) = (Vec::new(), HashMap::new());
     for slots in hosts {
         let place = *places.entry(&slots.host).or_insert_with(|| {
             merged.push((slots, 0));
             merged.len() - 1
         });
-        merged[place].1 += u64::from(slots.count);
+        merged[place].1 += u64::from(layout.room(slots));
     }
     merged
 }
 
 /// Gives each rank's host, and fills in the counts that were left out: all the slots for a lone
-/// program, or else one. `taken` slots of `hosts` are passed over. Full lists start again.
-pub fn place(programs: &mut [Program], hosts: &[Slots], spread: Spread, taken: usize) -> Result<Vec<String>> {
-    let endless = |hosts| std::iter::repeat_with(move || turns(hosts, spread)).flatten();
+/// program, or else one. `taken` turns of `hosts` are passed over, and so are the slots that earlier
+/// programs have filled of the same list. Full lists start again.
+pub fn place(programs: &mut [Program], hosts: &[Slots], layout: Layout, taken: usize) -> Result<Vec<String>> {
     let lone = programs.len() == 1;
-    let mut shared = endless(hosts).skip(taken);
     let mut placed = Vec::new();
-    let mut load = HashMap::<String, u32>::new();
-    for program in programs {
-        let own = std::mem::take(&mut program.hosts);
-        let list = if own.is_empty() { hosts } else { &own };
-        let all_slots = || turns(list, spread).take(MAX_RANKS as usize + 1).count() as u32;
-        let ranks = *program.ranks.get_or_insert_with(|| if lone { all_slots() } else { 1 }) as usize;
+    let mut load = HashMap::<&str, u32>::new();
+    // For each list, the ranks that its hosts have taken, by layout.
+    let mut filled = HashMap::<&[Slots], HashMap<(&str, Layout), u64>>::new();
+    for Program { hosts: own, layout: own_layout, ranks, .. } in programs {
+        let (list, taken) = if own.is_empty() { (hosts, taken) } else { (&own[..], 0) };
+        let (layout, filled) = (own_layout.unwrap_or(layout), filled.entry(list).or_default());
+        let all_slots = || turns(list, layout).take(MAX_RANKS as usize + 1).count() as u32;
+        let ranks = *ranks.get_or_insert_with(|| if lone { all_slots() } else { 1 }) as usize;
         if ranks == 0 || placed.len() + ranks > MAX_RANKS as usize {
             refuse!("a program needs at least one rank, and a job can have {MAX_RANKS}");
         }
-        let chosen: Vec<_> = if own.is_empty() {
-            shared.by_ref().take(ranks).collect()
-        } else {
-            std::iter::repeat_with(|| turns(list, spread)).flatten().take(ranks).collect()
+        let mut spent = turns_spent(filled, layout);
+        let is_free = |slots: &&Slots| {
+            spent.get_mut(&*slots.host).filter(|turns| **turns > 0).map(|turns| *turns -= 1).is_none()
         };
+        let endless = std::iter::repeat_with(|| turns(list, layout)).flatten();
+        let chosen = endless.skip(taken).filter(is_free).take(ranks);
         for Slots { host, limit, .. } in chosen {
-            let load = load.entry(host.clone()).or_default();
+            *filled.entry((host, layout)).or_default() += 1;
+            let load = load.entry(host).or_default();
             *load += 1;
             match *limit {
                 Some(limit) if *load > limit => {
@@ -85,6 +108,18 @@ pub fn place(programs: &mut [Program], hosts: &[Slots], spread: Spread, taken: u
     Ok(placed)
 }
 
+/// How many of each host's turns under `layout` earlier ranks have used up.
+fn turns_spent<'a>(filled: &HashMap<(&'a str, Layout), u64>, layout: Layout) -> HashMap<&'a str, u64> {
+    let mut slots = HashMap::new();
+    for (&(host, earlier), ranks) in filled {
+        // A count for each host holds whatever other layouts have put there.
+        if earlier == layout || !matches!(layout.spread, Spread::PerHost(_)) {
+            *slots.entry(host).or_insert(0) += ranks * u64::from(earlier.slots_per_rank);
+        }
+    }
+    slots.into_iter().map(|(host, slots)| (host, slots.div_ceil(layout.slots_per_rank.into()))).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -92,7 +127,7 @@ mod tests {
 
     fn placed(list: &str, spread: Spread, ranks: Option<u32>) -> Result<String> {
         let mut programs = [Program { ranks, ..Program::new("x") }];
-        Ok(place(&mut programs, &parse_list(list)?, spread, 0)?.concat())
+        Ok(place(&mut programs, &parse_list(list)?, Layout { spread, slots_per_rank: 1 }, 0)?.concat())
     }
 
     #[test]

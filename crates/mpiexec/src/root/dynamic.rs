@@ -122,6 +122,7 @@ impl Root {
                 folder: Some(child.folder),
                 search: child.search,
                 hosts,
+                ..Program::default()
             });
         }
         self.start_world(programs, Some(port))?;

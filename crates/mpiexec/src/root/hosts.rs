@@ -29,9 +29,8 @@ impl Hosts {
         let allocation = Allocation::find()?;
         let in_slurm = allocation.as_ref().is_some_and(Allocation::is_slurm);
         let given = Some(options.hosts.clone()).filter(|hosts| !hosts.is_empty());
-        let mut list =
+        let list =
             given.or(allocation.map(|found| found.hosts)).unwrap_or_else(|| vec![Slots::new(&name, 1)]);
-        list.iter_mut().for_each(|slots| slots.count = (slots.count / options.slots_per_rank).max(1));
         Ok(Self { list, lost: HashSet::new(), names: vec![name], ids: HashMap::new(), in_slurm })
     }
 

@@ -8,7 +8,7 @@ use bootstrap::control::World;
 
 use super::Root;
 use super::hosts::HERE;
-use crate::agent::topology::usable_cores;
+use crate::binding::{Binding, Target, usable_cores};
 use crate::plan::{Program, place};
 use crate::protocol::{HostId, Input, Order, Start};
 use crate::{Error, Result, refuse};
@@ -61,11 +61,14 @@ impl Root {
     ) -> Result<()> {
         let spawned = parent_port.is_some();
         let taken = self.worlds.iter().filter(|world| !world.is_done()).map(|world| world.hosts.len()).sum();
-        let placed = place(&mut programs, &self.hosts.list, self.options.spread, taken)?;
+        let placed = place(&mut programs, &self.hosts.list, self.options.layout, taken)?;
         let folder = std::env::current_dir();
         let folder = folder.map_err(|cause| Error(format!("cannot find the current folder: {cause}")))?;
         for program in &mut programs {
             program.folder = Some(program.folder.as_ref().map_or(folder.clone(), |own| folder.join(own)));
+            if program.binding == Binding::default() && !self.options.share_cores {
+                program.binding.to = Target::Nothing;
+            }
         }
         let reader = self.options.stdin.filter(|_| !spawned);
         if let Some(rank) = reader.filter(|&rank| rank as usize >= placed.len()) {
@@ -93,7 +96,7 @@ impl Root {
             survive: self.options.survive,
             parent_port,
         };
-        let forward = self.options.forward_environment
+        let forward = programs.iter().any(|program| !program.named_variables_only)
             && !spawned
             && hosts != [HERE]
             && !self.node.branches.carries_environment();
@@ -104,7 +107,6 @@ impl Root {
             environment: std::env::vars_os().filter(|(name, _)| forward && is_portable(name)).collect(),
             libraries: self.options.libraries.clone(),
             redirect: settings::REDIRECT.is_on(),
-            binding: self.options.binding.filter(|_| !spawned),
             input: reader.map_or(Input::Nobody, |rank| self.route_input(rank, by_rank[rank as usize])),
             hosts,
             journal: None,
@@ -128,7 +130,8 @@ impl Root {
 
     /// More ranks than slots just work, so by default there is always room for one more.
     fn universe_size(&self, running: usize, size: usize) -> u32 {
-        let slots = self.hosts.list.iter().map(|slots| slots.count).fold(0, u32::saturating_add);
+        let slots =
+            self.hosts.list.iter().map(|slots| self.options.layout.room(slots)).fold(0, u32::saturating_add);
         let room = || if slots > 1 { slots } else { usable_cores() as u32 };
         self.options.universe_size.unwrap_or_else(|| room().max((running + size + 1) as u32)).max(size as u32)
     }

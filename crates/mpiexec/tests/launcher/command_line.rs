@@ -45,20 +45,18 @@ fn variables_and_folders_have_their_scope() {
 }
 
 #[test]
+fn each_program_keeps_its_own_values() {
+    let ran = run(r#"show='echo $PMI_RANK $A,$B,$C $CAMPION_TCP_INTERFACES $CAMPION_INITIAL_ERRHANDLER'
+        mpiexec -x A=1 -x B=1 -iface one -initial-errhandler first sh -c "$show" \
+            : -x A=2 -x C=2 -iface two -initial-errhandler second sh -c "$show" : sh -c "$show""#);
+    assert_eq!(ran.lines(), ["0 1,1, one first", "1 2,1,2 two second", "2 1,1, one first"]);
+}
+
+#[test]
 fn programs_come_from_a_file_or_the_current_folder() {
     let ran = run(r#"printf '#!/bin/sh\necho "$PMI_RANK $1"' > p; chmod +x p
         printf '# two programs\r\n-n 2 p "a b"\r\n\r\np c\r\n' > job; mpiexec -configfile job"#);
     assert_eq!(ran.lines(), ["0 a b", "1 a b", "2 c"]);
-}
-
-#[test]
-fn ranks_are_confined_only_on_request_and_within_the_cpuset() {
-    let cpus = |prefix: &str| run(&format!("{prefix} grep Cpus_allowed_list /proc/self/status")).out;
-    assert_eq!(cpus("mpiexec -n 2"), cpus("").repeat(2));
-    assert_eq!(run("mpiexec -n 2 --bind-to hwthread nproc").lines(), ["1", "1"]);
-    let last = cpus("").trim().rsplit(['\t', '-', ',']).next().unwrap().to_owned();
-    let confined = cpus(&format!("taskset -c {last} mpiexec -n 2 -map-by socket -bind-to core"));
-    assert_eq!(confined, format!("Cpus_allowed_list:\t{last}\n").repeat(2));
 }
 
 #[test]
@@ -74,6 +72,8 @@ fn bad_input_gets_one_line() {
         ("mpiexec -n 2 true :", 2, "no program"),
         ("mpiexec --hostfil x true", 2, "the nearest is --hostfile"),
         ("mpiexec -f /dev/zero true", 2, "over the limit"),
+        ("mpiexec -genv A 1 true : -genv A 2 true", 2, "use -env for each"),
+        ("mpiexec -gwdir / true : -gwdir /usr true", 2, "it holds for all programs"),
         ("mpiexec -bind-to chip true", 2, "\"chip\" is none of"),
         ("mpiexec --timeout soon true", 2, "not a number of seconds"),
         ("ulimit -n 100; mpiexec -n 50 true", 1, "ulimit -n"),

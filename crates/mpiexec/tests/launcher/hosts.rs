@@ -33,6 +33,24 @@ fn ranks_go_where_flags_files_and_allocations_say() {
 }
 
 #[test]
+fn each_program_keeps_its_own_hosts_and_layout() {
+    let files = "echo a:2 >f; echo b:2 >g; echo a:2,b:2 >h";
+    assert_eq!(hosts_of(&format!("{files}; mpiexec -f f rank show : -f g rank show :")), "aba");
+    assert_eq!(hosts_of(&format!("{files}; mpiexec -f h -n 2 rank show : -f h -n 2")), "aabb");
+    assert_eq!(hosts_of("mpiexec -hosts a,b -ppn 1 -n 2 rank show : -ppn 2 -n 4"), "abaabb");
+    assert_eq!(hosts_of("mpiexec -H a:4,b:4 --map-by slot:PE=4 rank show : --map-by slot -n 3"), "abbb");
+}
+
+#[test]
+fn each_program_has_its_own_part_of_the_environment() {
+    let ran = run(&format!(
+        r#"{SSH}; export A=a B=b; show='echo $PMI_RANK $A,$B'
+        mpiexec -host far -envlist A /bin/sh -c "$show" : -envnone /bin/sh -c "$show" : /bin/sh -c "$show""#
+    ));
+    assert_eq!(ran.lines(), ["0 a,", "1 ,", "2 a,b"]);
+}
+
+#[test]
 fn hosts_share_addresses_states_and_the_secret() {
     let job = "mpiexec -launcher fork -hosts localhost,a,b -n 6 rank";
     let ran = run(&format!("{job} addresses secret"));

@@ -1,5 +1,6 @@
 //! The launcher, through real processes.
 
+mod binding;
 mod command_line;
 mod endings;
 mod hosts;

@@ -1,0 +1,57 @@
+//! Which programs of a command line each flag holds for.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::mapping::Mapping;
+use crate::plan::{Launch, Options, Program, Slots};
+
+/// Variables for one program, or for all.
+#[derive(Default)]
+pub struct Variables {
+    pub values: Vec<(OsString, OsString)>,
+    /// Whether other hosts get these alone.
+    pub named_only: Option<bool>,
+}
+
+impl Variables {
+    pub fn pass_only(&mut self, names: &str) {
+        self.values
+            .extend(std::env::vars_os().filter(|(name, _)| names.split(',').any(|named| name == named)));
+        self.named_only = Some(true);
+    }
+}
+
+/// What one program's flags have said. If it lacks hosts or a mapping, it gets the first that are given.
+#[derive(Default)]
+pub struct Own {
+    pub variables: Variables,
+    pub hosts: Option<Vec<Slots>>,
+    pub mapping: Mapping,
+}
+
+pub fn resolve(
+    mut parts: Vec<(Program, Own)>,
+    mut options: Options,
+    all: &Variables,
+    folder: Option<PathBuf>,
+) -> Launch {
+    let listed = parts.iter_mut().find_map(|(_, own)| own.hosts.take());
+    // Failing that, the first program's -host serves the others too.
+    options.hosts = listed.unwrap_or_else(|| std::mem::take(&mut parts[0].0.hosts));
+    let common = parts.iter().fold(Mapping::default(), |first, (_, own)| first.or(own.mapping));
+    options.layout = common.layout();
+    options.share_cores &= !common.forbids_binding();
+
+    let complete = |(mut program, Own { variables, hosts, mapping }): (Program, Own)| {
+        program.environment = all.values.iter().cloned().chain(variables.values).collect();
+        program.named_variables_only = variables.named_only.or(all.named_only).unwrap_or(false);
+        program.folder = program.folder.or(folder.clone());
+        if program.hosts.is_empty() {
+            program.hosts = hosts.unwrap_or_default();
+        }
+        let mapping = mapping.or(common);
+        Program { layout: Some(mapping.layout()), binding: mapping.binding(), ..program }
+    };
+    Launch { programs: parts.into_iter().map(complete).collect(), options }
+}
