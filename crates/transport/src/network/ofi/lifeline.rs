@@ -48,6 +48,7 @@ impl Ofi {
         match (Note::decode(note), peer.route) {
             (Some(Note::Ping), _) => self.pings.push(from),
             (Some(Note::Pong), _) => {
+                peer.refusal.iter_mut().for_each(|refusal| refusal.pongs += 1);
                 if let Some(watch) = &mut peer.watch {
                     (watch.pongs, watch.awaits_pong) = (watch.pongs + 1, false);
                 }

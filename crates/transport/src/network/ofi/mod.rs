@@ -12,6 +12,7 @@ mod packets;
 pub(super) mod peer;
 mod progress;
 mod reads;
+mod shortage;
 mod slots;
 pub(super) mod wire;
 
@@ -86,7 +87,10 @@ unsafe impl Send for Ofi {}
 
 impl Ofi {
     pub fn open(config: Config, options: &Options) -> Result<Self, String> {
-        let endpoint = choice::open(options)?;
+        let endpoint = choice::open(options).map_err(|reason| match shortage::is_short_of_memory() {
+            true => format!("{reason}. Memory is short: {}", shortage::ADVICE),
+            false => reason,
+        })?;
         let warner = Warner::new(&config);
         let mut lifelines = Streams::open(config, options)?;
         lifelines.notes = Some(Vec::new());

@@ -28,6 +28,10 @@ impl Ofi {
             Route::Probing => self.post_packets(index, &mut moved),
             Route::Fabric => self.post_packets(index, &mut moved).and(self.post_reads(index, &mut moved)),
         };
+        let peer = &mut self.peers[index as usize];
+        let is_diverting = peer.route == Route::Lifeline && !peer.backlog.is_empty();
+        let is_refused = outcome == Err(TRY_AGAIN) && !moved && !is_diverting;
+        peer.refusal = is_refused.then(|| peer.refusal.take().unwrap_or_default());
         match outcome {
             Ok(()) => {}
             Err(TRY_AGAIN) => self.list(index),

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::reads::Fetch;
+use super::shortage::Refusal;
 use super::wire::{Frames, Header};
 use crate::ProcessId;
 use crate::network::queue::{Batcher, Queue};
@@ -38,6 +39,7 @@ pub struct Peer {
     pub is_listed: bool,
     pub numbers: Numbers,
     pub watch: Option<Watch>,
+    pub refusal: Option<Refusal>,
 }
 
 /// Kept while the fabric's link to a peer is in doubt.
@@ -63,6 +65,7 @@ impl Peer {
             is_listed: false,
             numbers: Numbers::default(),
             watch: None,
+            refusal: None,
         }
     }
 }

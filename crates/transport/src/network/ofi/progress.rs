@@ -34,8 +34,9 @@ impl Ofi {
                 self.lifelines.note(peer, &Note::Pong.encode());
             }
         }
-        if !self.watched.is_empty() && self.pinged.elapsed() >= self.ping_period {
+        if !(self.watched.is_empty() && self.listed.is_empty()) && self.pinged.elapsed() >= self.ping_period {
             self.pinged = Instant::now();
+            self.check_refused();
             self.check_watched();
         }
         if !self.broken.is_empty() || !self.endings.is_empty() {
