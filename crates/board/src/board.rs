@@ -1,6 +1,5 @@
 //! The board's layout, and the operations on it.
 
-use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
@@ -9,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use os::Mapping;
+use os::{Mapping, SharedMemory};
 
 use crate::bell::{Bell, Sleep};
 
@@ -98,9 +97,9 @@ impl Board {
     /// Makes a board for a job of `ranks`, `locals` of them here, and the descriptor that shares it.
     /// `id` must be random and differ between hosts that could share a network namespace.
     pub fn create(id: u64, ranks: u32, locals: u32) -> io::Result<(Self, OwnedFd)> {
-        let file = os::memfd(c"campion-board")?;
-        let memory = Mapping::sized(file.as_fd(), Self::size_for(ranks as usize, locals as usize))?;
-        Ok((Self::initialise(memory, id, ranks, locals), file))
+        let shared = SharedMemory::create(c"campion-board", Self::size_for(ranks as usize, locals as usize))?;
+        let memory = Mapping::whole(shared.as_fd())?;
+        Ok((Self::initialise(memory, id, ranks, locals), shared.into_descriptor()))
     }
 
     /// A board that no other process sees, for a job of one or a simulation.
@@ -111,9 +110,8 @@ impl Board {
 
     /// Maps a board that another process made.
     pub fn open(file: OwnedFd) -> io::Result<Self> {
-        let file = File::from(file);
-        let size = file.metadata()?.len() as usize;
-        let mut board = Self::over(Mapping::shared(file.as_fd(), size)?);
+        let mut board = Self::over(Mapping::whole(file.as_fd())?);
+        let size = board.memory.size();
         let header = board.header();
         let [ranks, locals] = [&header.ranks, &header.locals].map(|n| n.load(Ordering::Relaxed) as usize);
         if header.magic.load(Ordering::Relaxed) != MAGIC || size < Self::size_for(ranks, locals) {

@@ -32,7 +32,7 @@ pub struct Job {
     pub parent_port: Option<String>,
     /// This rank's seat already holds its process id.
     pub board: Board,
-    /// A memory file that this host's ranks share, empty at first.
+    /// Memory that this host's ranks share, all zero at first.
     pub segment: OwnedFd,
     pub launcher: Arc<dyn Launcher>,
 }
@@ -71,6 +71,12 @@ impl Job {
     pub fn local_rank(&self) -> usize {
         seat_of(&self.host_of, self.rank)
     }
+}
+
+/// The memory for [`Job::segment`]. It has room to spare, which costs nothing, so that no rank has to
+/// lengthen a file, and its maker need not know the transport's layout.
+pub fn create_segment(locals: usize) -> std::io::Result<os::SharedMemory> {
+    os::SharedMemory::create(c"campion-segment", locals * ((8 << 20) + locals * (4 << 10)))
 }
 
 pub fn seat_of(host_of: &[u32], rank: u32) -> usize {

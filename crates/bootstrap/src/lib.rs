@@ -14,7 +14,7 @@ mod process;
 pub mod seal;
 
 pub use control::Report;
-pub use job::{Job, Launcher};
+pub use job::{Job, Launcher, create_segment};
 pub use process::{cpu_list, die, exit_status, host_name, is_this_host, random, start_on};
 
 /// Why a process could not join its job or reach its launcher. The text names cause and remedy.

@@ -1,13 +1,12 @@
 //! A journal's memory: the tables, then the records. The first half of those keeps the start of the
 //! run, and the second half is a ring that keeps its end.
 
-use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, from_bytes_mut, pod_read_unaligned};
-use os::Mapping;
+use os::{Mapping, SharedMemory};
 
 use crate::layout::Tables;
 use crate::{Head, Name, OpenCall, Peer, Record, Total};
@@ -25,14 +24,13 @@ pub struct Journal(Mapping);
 impl Journal {
     /// A journal with so many bytes for records, and the descriptor that shares it.
     pub fn create(bytes: usize) -> io::Result<(Self, OwnedFd)> {
-        let file = os::memfd(c"campion-journal")?;
         let records = bytes / size_of::<Record>() * size_of::<Record>();
-        Ok((Self(Mapping::sized(file.as_fd(), records.saturating_add(size_of::<Tables>()))?), file))
+        let shared = SharedMemory::create(c"campion-journal", records.saturating_add(size_of::<Tables>()))?;
+        Ok((Self(Mapping::whole(shared.as_fd())?), shared.into_descriptor()))
     }
 
     pub(crate) fn open(file: OwnedFd) -> io::Result<Self> {
-        let file = File::from(file);
-        Mapping::shared(file.as_fd(), file.metadata()?.len() as usize).map(Self)
+        Mapping::whole(file.as_fd()).map(Self)
     }
 
     fn parts(&mut self) -> (&mut Tables, &mut [Record]) {

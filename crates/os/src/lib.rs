@@ -6,11 +6,13 @@ pub mod idle;
 mod mapping;
 pub mod memory;
 pub mod remote_memory;
+mod shared_memory;
 mod span;
 pub mod thread;
 pub mod valgrind;
 
-pub use mapping::{Mapping, memfd};
+pub use mapping::Mapping;
+pub use shared_memory::{SharedMemory, fits_in_a_file, memfd};
 pub use span::{Span, Spans, window};
 
 /// Tells the compiler to keep the branch that calls it out of the usual path.

@@ -1,19 +1,10 @@
-//! Memory that processes share and that leaves no file behind.
+//! Mapped memory.
 
-use std::ffi::CStr;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::{NonNull, null_mut};
 
 use crate::checked;
-
-/// A new, empty, nameless file in memory, closed on exec.
-pub fn memfd(label: &CStr) -> io::Result<OwnedFd> {
-    // SAFETY: the label is a C string.
-    let fd = checked(unsafe { libc::memfd_create(label.as_ptr(), libc::MFD_CLOEXEC) })?;
-    // SAFETY: the descriptor is new, so nothing else owns it.
-    Ok(unsafe { OwnedFd::from_raw_fd(fd) })
-}
 
 /// Mapped memory, zero at first. Pages cost nothing until they are touched.
 #[derive(Debug)]
@@ -28,22 +19,15 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    /// Maps the first `len` bytes of a file, shared.
-    pub fn shared(file: BorrowedFd<'_>, len: usize) -> io::Result<Self> {
-        Self::shared_from(file, 0, len)
+    /// # Safety
+    /// `base` is the start of a mapping of `len` bytes that nothing else owns.
+    pub(crate) unsafe fn from_raw(base: *mut u8, len: usize) -> Self {
+        Self { base: NonNull::new(base).expect("the kernel maps nothing at 0"), len }
     }
 
     /// Maps `len` bytes of a file from a page's `offset` on, shared.
     pub fn shared_from(file: BorrowedFd<'_>, offset: usize, len: usize) -> io::Result<Self> {
         Self::map(len, libc::MAP_SHARED, file.as_raw_fd(), offset)
-    }
-
-    /// Sets a file's size and maps it. Every sharer may do so, with the same size.
-    pub fn sized(file: BorrowedFd<'_>, len: usize) -> io::Result<Self> {
-        let size = len.try_into().map_err(|_| io::ErrorKind::OutOfMemory)?;
-        // SAFETY: the call takes no pointer.
-        checked(unsafe { libc::ftruncate(file.as_raw_fd(), size) })?;
-        Self::shared(file, len)
     }
 
     /// Memory for this process alone.

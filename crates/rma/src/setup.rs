@@ -61,9 +61,10 @@ fn all_agree(call: &'static str, comm: &Comm, mine: bool) -> Result<bool> {
 /// One segment of `len` bytes in all ranks, unless one of them cannot have it. It has no name, so
 /// the others open it through rank 0's descriptor.
 fn share(call: &'static str, comm: &Comm, first_pid: u32, len: usize) -> Result<Option<Mapping>> {
-    let own = (comm.rank() == 0).then(|| os::memfd(c"campion-window").ok()).flatten();
+    let own = (comm.rank() == 0).then(|| os::SharedMemory::create(c"campion-window", len).ok()).flatten();
     let mut mapping = own.as_ref().and_then(|file| Mapping::sized(file.as_fd(), len).ok());
-    let mut descriptor = [own.as_ref().filter(|_| mapping.is_some()).map_or(-1, AsRawFd::as_raw_fd)];
+    let mut descriptor =
+        [own.as_ref().filter(|_| mapping.is_some()).map_or(-1, |own| own.as_fd().as_raw_fd())];
     comm.bcast_values(call, &mut descriptor, 0)?;
     let path = format!("/proc/{first_pid}/fd/{}", descriptor[0]);
     // In another pid namespace, that path would be some other process's.
@@ -72,7 +73,7 @@ fn share(call: &'static str, comm: &Comm, first_pid: u32, len: usize) -> Result<
     };
     if comm.rank() != 0 && is_ours() {
         let file = File::options().read(true).write(true).open(&path).ok();
-        mapping = file.and_then(|file| Mapping::shared(file.as_fd(), len).ok());
+        mapping = file.and_then(|file| Mapping::sized(file.as_fd(), len).ok());
     }
     Ok(if all_agree(call, comm, mapping.is_some())? { mapping } else { None })
 }

@@ -2,53 +2,53 @@
 //!
 //! Asking later is not safe: a PMIx server can wait for ever for the values of a rank that has left.
 
-use std::fs::File;
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::FileExt;
+use std::io;
+use std::os::fd::AsFd;
+
+use os::{Mapping, SharedMemory};
 
 use super::Store;
-use crate::{Context, Result};
+use crate::{Error, Result};
 
-const FAILED: &str = "cannot share the ranks' addresses within this host";
-const OFFSET: usize = size_of::<u64>();
+/// For each rank: the length of its address in two bytes, and then the address.
+const ENTRY: usize = 1024;
 
-/// A memory file: where each address starts and where the last one ends, then the addresses.
+pub fn create(ranks: usize) -> io::Result<SharedMemory> {
+    SharedMemory::create(c"campion-addresses", ranks * ENTRY)
+}
+
 pub struct AddressBook {
-    file: File,
+    memory: Mapping,
     ranks: u32,
 }
 
 impl AddressBook {
-    pub fn new(file: OwnedFd, ranks: u32) -> Self {
-        Self { file: file.into(), ranks }
+    pub fn open(shared: SharedMemory, ranks: u32) -> io::Result<Self> {
+        Ok(Self { memory: Mapping::sized(shared.as_fd(), ranks as usize * ENTRY)?, ranks })
+    }
+
+    fn entry(&self, rank: u32) -> *mut [u8; ENTRY] {
+        assert!(rank < self.ranks);
+        self.memory.base().cast::<[u8; ENTRY]>().wrapping_add(rank as usize)
     }
 
     /// All ranks call it, one on each host as the `scribe`.
     pub fn gather(&self, store: &mut dyn Store, rank: u32, scribe: bool, address: &[u8]) -> Result<()> {
         store.write(rank, "address", &address)?;
         store.fence()?;
-        if scribe {
-            let mut book = vec![0; (self.ranks as usize + 1) * OFFSET];
-            for rank in 0..=self.ranks {
-                let start = book.len() as u64;
-                book[rank as usize * OFFSET..][..OFFSET].copy_from_slice(&start.to_ne_bytes());
-                if rank < self.ranks {
-                    book.extend(store.read::<Vec<u8>>(rank, "address")?);
-                }
-            }
-            self.file.write_all_at(&book, 0).context(FAILED)?;
+        for rank in (0..self.ranks).filter(|_| scribe) {
+            let address: Vec<u8> = store.read(rank, "address")?;
+            let bytes = [&(address.len() as u16).to_ne_bytes()[..], &address].concat();
+            // SAFETY: no other rank reads it before the next fence.
+            let room = unsafe { &mut *self.entry(rank) }.get_mut(..bytes.len());
+            room.ok_or_else(|| Error(format!("rank {rank}'s address is too long")))?.copy_from_slice(&bytes);
         }
         store.fence()
     }
 
-    pub fn of(&self, rank: u32) -> Result<Vec<u8>> {
-        let offset = |index: u32| {
-            let mut bytes = [0; OFFSET];
-            self.file.read_exact_at(&mut bytes, u64::from(index) * OFFSET as u64).context(FAILED)?;
-            Ok(u64::from_ne_bytes(bytes))
-        };
-        let (start, end) = (offset(rank)?, offset(rank + 1)?);
-        let mut address = vec![0; end.saturating_sub(start) as usize];
-        self.file.read_exact_at(&mut address, start).context(FAILED).map(|()| address)
+    pub fn of(&self, rank: u32) -> Vec<u8> {
+        // SAFETY: nothing writes it after `gather`.
+        let [first, second, rest @ ..] = unsafe { &*self.entry(rank) };
+        rest[..u16::from_ne_bytes([*first, *second]).into()].to_vec()
     }
 }

@@ -4,16 +4,17 @@
 //! is asked a number of questions in proportion to the ranks. Each host's first rank then plays agent.
 
 use std::collections::HashMap;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixListener;
 use std::time::Duration;
 
 use board::Board;
+use os::SharedMemory;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, Store};
+use super::{Identity, Store, address_book};
 use crate::control::{Channel, World, socket_address};
 use crate::seal::{PublicKey, Recipient, Sealed, seal};
 use crate::{Context, Error, Result, host_name, process, random};
@@ -40,7 +41,7 @@ pub struct Seating {
     /// The cores that the host has for each rank, rounded down.
     pub cores_each: usize,
     /// The board, the transport's segment, and the address book.
-    pub files: [OwnedFd; 3],
+    pub memories: [SharedMemory; 3],
 }
 
 pub fn assemble(store: &mut dyn Store, me: &Identity) -> Result<Seating> {
@@ -93,9 +94,12 @@ fn describe_world(store: &mut dyn Store, me: &Identity) -> Result<()> {
 fn receive_neighbours(door: &UnixListener, world: World, locals: usize, secret: [u8; 32]) -> Result<Seating> {
     const FAILED: &str = "cannot share memory with this host's other ranks";
     let id = u64::from_ne_bytes(random()?);
-    let (_, board) = Board::create(id, world.host_of.len() as u32, locals as u32).context(FAILED)?;
-    let [segment, book] = [c"campion-segment", c"campion-addresses"].map(os::memfd);
-    let files = [board, segment.context(FAILED)?, book.context(FAILED)?];
+    let (_mapped, board) = Board::create(id, world.host_of.len() as u32, locals as u32).context(FAILED)?;
+    let memories = [
+        SharedMemory::adopt(board).context(FAILED)?,
+        crate::create_segment(locals).context(FAILED)?,
+        address_book::create(world.host_of.len()).context(FAILED)?,
+    ];
     let limit = Duration::from_secs(settings::START_TIMEOUT.number().max(1));
     set_socket_timeout(door, Timeout::Recv, Some(limit)).context(FAILED)?;
     let (mut neighbours, mut cpus) = (Vec::new(), process::cpu_list());
@@ -108,10 +112,12 @@ fn receive_neighbours(door: &UnixListener, world: World, locals: usize, secret: 
     cpus.sort_unstable();
     cpus.dedup();
     let cores_each = cpus.len() / locals;
-    for channel in neighbours {
-        channel.send(&(secret, cores_each), &files.each_ref().map(AsFd::as_fd)).context(FAILED)?;
+    for channel in &neighbours {
+        channel.send(&(secret, cores_each), &memories.each_ref().map(AsFd::as_fd)).context(FAILED)?;
     }
-    Ok(Seating { world, secret, cores_each, files })
+    // The memory could otherwise go with this process, before they have it.
+    neighbours.iter_mut().try_for_each(Channel::receive::<()>).context(FAILED)?;
+    Ok(Seating { world, secret, cores_each, memories })
 }
 
 fn call_on_first(door: u64, world: World) -> Result<Seating> {
@@ -119,5 +125,8 @@ fn call_on_first(door: u64, world: World) -> Result<Seating> {
     let mut channel = Channel::connect(door).context(FAILED)?;
     channel.send(&process::cpu_list(), &[]).context(FAILED)?;
     let (secret, cores_each) = channel.receive().context(FAILED)?;
-    Ok(Seating { world, secret, cores_each, files: channel.take_files()? })
+    let [board, segment, book] = channel.take_files()?.map(|file| SharedMemory::adopt(file).context(FAILED));
+    let memories = [board?, segment?, book?];
+    channel.send(&(), &[]).context(FAILED)?;
+    Ok(Seating { world, secret, cores_each, memories })
 }

@@ -1,5 +1,6 @@
 //! A rank's life under another launcher.
 
+use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -32,6 +33,7 @@ struct Guest {
     survive: bool,
     board: Board,
     presence: Presence,
+    _segment: os::SharedMemory,
     addresses: AddressBook,
     hired: Hired,
     lone: bool,
@@ -41,8 +43,9 @@ struct Guest {
 
 pub fn settle(store: Box<dyn Store>, me: &Identity, seating: Seating) -> Result<Job> {
     const FAILED: &str = "cannot map the memory shared with this host's ranks";
-    let Seating { world, secret, cores_each, files: [file, segment, book] } = seating;
-    let board = file.try_clone().and_then(Board::open).context(FAILED)?;
+    let Seating { world, secret, cores_each, memories: [file, segment, book] } = seating;
+    let board = file.as_fd().try_clone_to_owned().and_then(Board::open).context(FAILED)?;
+    let segment_file = segment.as_fd().try_clone_to_owned().context(FAILED)?;
     let here = world.host_of[me.rank as usize];
     let locals: Vec<u32> = (0..me.size).filter(|&rank| world.host_of[rank as usize] == here).collect();
     let seat = locals.partition_point(|&rank| rank < me.rank);
@@ -55,8 +58,9 @@ pub fn settle(store: Box<dyn Store>, me: &Identity, seating: Seating) -> Result<
         locals,
         survive: world.survive,
         board: board.clone(),
-        presence: Presence::claim(file, seat).context(FAILED)?,
-        addresses: AddressBook::new(book, me.size),
+        presence: Presence::claim(file.into_descriptor(), seat).context(FAILED)?,
+        _segment: segment,
+        addresses: AddressBook::open(book, me.size).context(FAILED)?,
         hired: Hired::new(secret),
         lone: me.size == 1,
         patrolled: Mutex::new(Instant::now()),
@@ -65,7 +69,7 @@ pub fn settle(store: Box<dyn Store>, me: &Identity, seating: Seating) -> Result<
     GUEST.get_or_init(|| guest.clone());
     process::at_exit(leave);
     process::take_seat(&board, seat, rustix::process::getppid());
-    Ok(Job::of(world, me.rank, me.appnum, secret, cores_each, (board, segment), guest))
+    Ok(Job::of(world, me.rank, me.appnum, secret, cores_each, (board, segment_file), guest))
 }
 
 /// A session may be opened after the last has closed, so the launcher hears only at exit.
@@ -100,7 +104,7 @@ impl Launcher for Guest {
     }
 
     fn address_of(&self, rank: u32) -> Result<Option<Vec<u8>>> {
-        self.networked.then(|| self.addresses.of(rank)).transpose()
+        Ok(self.networked.then(|| self.addresses.of(rank)))
     }
 
     fn ask(&self, question: Question) -> Result<Answer> {

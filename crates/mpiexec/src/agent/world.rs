@@ -40,6 +40,7 @@ pub struct LocalWorld {
     board: Board,
     /// The board's file and the transport's.
     files: [OwnedFd; 2],
+    _segment: os::SharedMemory,
     /// By seat.
     ranks: Vec<Rank>,
     cores_each: usize,
@@ -75,7 +76,8 @@ impl LocalWorld {
         let assignment = binding::assign(&topology, &Demand { bindings: &bindings, is_one_program, others });
         let id = u64::from_ne_bytes(bootstrap::random()?);
         let (board, board_file) = Board::create(id, size as u32, locals.len() as u32)?;
-        let files = [board_file, os::memfd(c"campion-segment")?];
+        let segment = bootstrap::create_segment(locals.len())?;
+        let files = [board_file, segment.as_fd().try_clone_to_owned()?];
         let nothing = File::open("/dev/null")?;
 
         let mut ranks = Vec::with_capacity(locals.len());
@@ -113,6 +115,7 @@ impl LocalWorld {
             world: start.world,
             board,
             files,
+            _segment: segment,
             ranks,
             cores_each,
             journal_bytes: start.journal,
