@@ -6,6 +6,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+from links import replace_links
 from wheel.wheelfile import WheelFile
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -30,13 +31,9 @@ def build_wheel(wheel_directory: str, config_settings: object = None, metadata_d
     name = f"{stem}-{tag}.whl"
     with tempfile.TemporaryDirectory() as tree, WheelFile(Path(wheel_directory, name), "w") as wheel:
         subprocess.run(["make", "install", f"PREFIX={tree}"], cwd=ROOT, check=True)
+        replace_links(Path(tree))
         for path in sorted(path for path in Path(tree).rglob("*") if path.is_file()):
-            place = f"{stem}.data/data/{path.relative_to(tree)}"
-            # A wheel holds no links. The names that only the linker reads become scripts for it.
-            if path.is_symlink() and path.suffix == ".so":
-                wheel.writestr(place, f"INPUT({path.resolve().name})\n")
-            else:
-                wheel.write(str(path.resolve()), place)
+            wheel.write(str(path), f"{stem}.data/data/{path.relative_to(tree)}")
         for licence in sorted(ROOT.glob("LICENSE-*")):
             wheel.write(str(licence), f"{stem}.dist-info/licenses/{licence.name}")
         for file, fields in (("METADATA", metadata), ("WHEEL", layout)):
