@@ -4,6 +4,7 @@
 
 mod alone;
 pub mod control;
+pub mod decoy;
 #[doc(hidden)]
 pub mod foreign;
 mod hired;
@@ -15,7 +16,7 @@ pub mod seal;
 
 pub use control::Report;
 pub use job::{Job, Launcher, create_segment};
-pub use process::{cpu_list, die, exit_status, host_name, is_this_host, random, start_on};
+pub use process::{cpu_list, die, exit_status, host_name, is_this_host, lineage, random, start_on};
 
 /// Why a process could not join its job or reach its launcher. The text names cause and remedy.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -40,12 +41,16 @@ impl<T, E: std::fmt::Display> Context<T> for std::result::Result<T, E> {
 /// A process that no launcher started, or that is the child of a rank, is a job of one.
 pub fn join() -> Result<Job> {
     // Campion's launcher hides other launchers' offers, so one that is here was made beneath it.
-    let joined = match std::env::var(control::TICKET) {
-        _ if settings::ALONE.is_on() => None,
-        _ if foreign::is_offered() => foreign::join()?,
-        Ok(ticket) => native::join(&ticket)?,
-        Err(_) => foreign::check_unattended().map(|()| None)?,
+    let joined = if settings::ALONE.is_on() {
+        None
+    } else if foreign::is_offered() {
+        foreign::join()?
+    } else if let Some(ticket) = native::ticket() {
+        native::join(&ticket)?
+    } else {
+        foreign::check_unattended().map(|()| None)?
     };
+    decoy::disarm();
     let job = joined.map_or_else(Job::alone, Ok)?;
     if job.rank == 0 {
         for warning in settings::misspellings(std::env::vars_os().map(|(name, _)| name)) {
@@ -57,6 +62,6 @@ pub fn join() -> Result<Job> {
 
 /// Whether it is settled already which job this process joins, so that it should launch none of its own.
 pub fn is_launched() -> bool {
-    let has_ticket = std::env::var_os(control::TICKET).is_some();
+    let has_ticket = native::ticket().is_some();
     has_ticket || settings::ALONE.is_on() || foreign::is_offered() || foreign::check_unattended().is_err()
 }

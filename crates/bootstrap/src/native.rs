@@ -11,6 +11,17 @@ use crate::{Context, Error, Job, Launcher, Report, Result, process};
 const NO_DESCRIPTORS: &str = "out of file descriptors; raise the limit with `ulimit -n`";
 const LOST: &str = "lost the connection to mpiexec";
 
+/// This process's ticket. If a wrapper has emptied the environment, an agent among its ancestors knows it.
+pub fn ticket() -> Option<String> {
+    let ask = |ancestor: u32| {
+        let mut channel = Channel::connect(ancestor.into()).ok()?;
+        channel.peer().filter(|peer| peer.as_raw_pid().cast_unsigned() == ancestor)?;
+        channel.send(&Request::Ticket, &[]).ok()?;
+        if let Reply::Ticket(ticket) = channel.receive().ok()? { Some(ticket) } else { None }
+    };
+    std::env::var(TICKET).ok().or_else(|| process::ancestors().find_map(ask))
+}
+
 /// Claims the ticket's seat, unless the process that started this one holds it.
 pub fn join(ticket: &str) -> Result<Option<Job>> {
     let Ticket { agent, member } = ticket.parse().context(&format!("{TICKET} is damaged; unset it"))?;

@@ -33,6 +33,20 @@ pub fn is_this_host(name: &str) -> bool {
         || is_short_for(&own, name)
 }
 
+/// A process, and then its ancestors.
+pub fn lineage(pid: u32) -> impl Iterator<Item = u32> {
+    let parent = |pid: &u32| {
+        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
+    };
+    std::iter::successors(Some(pid), parent).take_while(|&pid| pid > 0)
+}
+
+/// From the parent up.
+pub fn ancestors() -> impl Iterator<Item = u32> {
+    lineage(std::os::unix::process::parent_id())
+}
+
 /// The exit status for an abort code: its low byte, except that no failure becomes 0.
 pub fn exit_status(code: i32) -> u8 {
     if code as u8 == 0 { u8::from(code != 0) } else { code as u8 }

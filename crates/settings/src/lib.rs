@@ -4,7 +4,7 @@
 mod setting;
 mod spelling;
 
-pub use setting::{Kind, Setting};
+pub use setting::{Kind, Setting, is_on};
 pub use spelling::{misspellings, nearest};
 
 macro_rules! declare {
@@ -61,7 +61,7 @@ declare! {
     NAME_FOLDER: Kind::Text, "",
         "A folder for the names of `MPI_Publish_name`, so that separate jobs share them. By default a name is known to one `mpiexec` and the jobs that it spawns.";
     REDIRECT: Kind::Switch, "1",
-        "Lets `mpiexec` look into programs, to load Campion in place of a library that their RPATH points at and to refuse those built for Open MPI.";
+        "Lets `mpiexec` have programs load Campion in place of a library that their RPATH points at.";
     SSH: Kind::Text, "ssh",
         "The command, with any options, by which `mpiexec` reaches other hosts. Setting it also replaces `srun` inside a Slurm allocation.";
     START_TIMEOUT: Kind::Number, "60",

@@ -65,6 +65,11 @@ impl Setting {
     }
 }
 
+/// The value of a switch in another environment than this process's.
+pub fn is_on(text: &str) -> bool {
+    switch(&text.trim().to_ascii_lowercase()).unwrap_or_default()
+}
+
 fn switch(text: &str) -> Option<bool> {
     match text {
         "1" | "on" | "yes" | "true" => Some(true),

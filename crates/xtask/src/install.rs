@@ -1,6 +1,6 @@
 //! Builds the libraries and commands, and lays out the installed tree.
 
-use crate::{VERSION, c, fortran, is_stale, link, run, workspace, write};
+use crate::{VERSION, c, fortran, is_stale, link, loader, run, workspace, write};
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -94,6 +94,11 @@ impl Install {
             self.copy(&self.built.join("campion"), "bin")?;
             self.alias("bin", "mpiexec", &["mpirun"])?;
             self.manuals()?;
+            for (platform, module) in loader::build(&self.built.join("loader"))? {
+                let folder = format!("lib/campion/{platform}");
+                fs::create_dir_all(self.prefix.join(&folder))?;
+                self.copy(&module, &folder)?;
+            }
         }
         write(&self.prefix.join("include/mpi.h"), &c::header(Abi::Mpich))?;
         write(&self.prefix.join("include/mpi_abi.h"), &c::header(Abi::Standard))?;

@@ -6,6 +6,7 @@ mod coverage;
 mod fortran;
 mod install;
 mod link;
+mod loader;
 mod settings_page;
 
 use anyhow::{Context, Result, bail, ensure};

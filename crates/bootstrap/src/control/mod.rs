@@ -86,6 +86,8 @@ pub enum Request {
     Tell(News),
     /// For the root launcher, answered by [`Reply::Answer`].
     Ask(Question),
+    /// From a process that has none, at the socket that is named by the agent's process id.
+    Ticket,
 }
 
 /// From a rank to the root launcher.
@@ -118,6 +120,7 @@ pub enum Reply {
     SeatTaken,
     Address(Option<Vec<u8>>),
     Answer(Answer),
+    Ticket(String),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

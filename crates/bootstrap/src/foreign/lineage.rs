@@ -1,26 +1,18 @@
-//! This process's ancestors. A rank's child inherits the launcher's variables, but is no rank.
+//! A rank's child inherits the launcher's variables, but is no rank.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
+use crate::process::ancestors;
 use crate::{Context, Result};
-
-/// From the parent up.
-pub fn ancestors() -> impl Iterator<Item = u32> {
-    let parent = |pid: &u32| {
-        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-        String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
-    };
-    std::iter::successors(Some(std::os::unix::process::parent_id()), parent).take_while(|&pid| pid > 1)
-}
 
 /// A name for a process as one rank of one job. A job that a rank launches has other variables.
 fn badge(pid: u32) -> io::Result<SocketAddr> {
     let mut hasher = DefaultHasher::new();
     let others = ["PMI_RANK", "PMI_SIZE", "PMI_ID", "PMIX_NAMESPACE", "SLURM_JOB_ID", "SLURM_STEP_ID"];
-    super::OFFERS.iter().chain(&others).for_each(|name| std::env::var_os(name).hash(&mut hasher));
+    super::OFFERS.iter().chain(&others).for_each(|name| super::offer(name).ok().hash(&mut hasher));
     SocketAddr::from_abstract_name(format!("campion-rank-{pid}-{:x}", hasher.finish()))
 }
 

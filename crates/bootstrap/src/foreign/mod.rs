@@ -11,7 +11,7 @@ pub mod pmi;
 mod pmix;
 mod presence;
 
-use std::env::var;
+use std::env::{VarError, var};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -76,8 +76,13 @@ impl dyn Store + '_ {
     }
 }
 
+/// A launcher's variable, unless it is the decoy of Campion's own.
+fn offer(name: &str) -> std::result::Result<String, VarError> {
+    var(name).ok().filter(|value| !crate::decoy::is_decoy(name, value.as_ref())).ok_or(VarError::NotPresent)
+}
+
 pub fn is_offered() -> bool {
-    OFFERS.iter().any(|name| std::env::var_os(name).is_some())
+    OFFERS.iter().any(|name| offer(name).is_ok())
 }
 
 /// `None` for the child of a rank.
@@ -87,7 +92,8 @@ pub fn join() -> Result<Option<Job>> {
     }
     lineage::mark_as_rank()?;
     let advice = "start the job with Campion's mpiexec, or set CAMPION_ALONE=1 for a job of one";
-    let connected = if var("PMI_FD").or(var("PMI_PORT")).is_ok() { pmi::connect() } else { pmix::connect() };
+    let connected =
+        if offer("PMI_FD").or(offer("PMI_PORT")).is_ok() { pmi::connect() } else { pmix::connect() };
     let (mut store, identity) = connected.map_err(|cause| Error(format!("{cause}; {advice}")))?;
     match assembly::assemble(&mut *store, &identity) {
         Ok(seating) => guest::settle(store, &identity, seating).map(Some),

@@ -12,7 +12,7 @@ use std::os::unix::net::UnixStream;
 use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::net::{SendFlags, send, sockopt};
 
-use super::{Identity, Store};
+use super::{Identity, Store, offer};
 use crate::{Context, Error, Result};
 
 /// Far above any reply to this client's requests.
@@ -71,7 +71,7 @@ struct Client {
 }
 
 pub fn connect() -> Result<(Box<dyn Store>, Identity)> {
-    let socket = match var("PMI_FD") {
+    let socket = match offer("PMI_FD") {
         Ok(number) => inherited(&number).context(&format!("PMI_FD={number} is not the launcher's socket"))?,
         Err(_) => {
             let place = var("PMI_PORT").unwrap_or_default();
@@ -104,7 +104,7 @@ fn number_in(variable: &str) -> Result<u32> {
 
 impl Client {
     fn start_one(&mut self) -> Result<Identity> {
-        let (rank, size) = if var("PMI_FD").is_ok() {
+        let (rank, size) = if offer("PMI_FD").is_ok() {
             (number_in("PMI_RANK")?, number_in("PMI_SIZE")?)
         } else {
             self.call("initack", &[("pmiid", &number_in("PMI_ID")?.to_string())])?;

@@ -7,7 +7,7 @@ use std::ptr::{null, null_mut};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
-use super::{Identity, Store, lineage};
+use super::{Identity, Store};
 use crate::{Context, Error, Result};
 
 const WILDCARD: u32 = u32::MAX - 1;
@@ -63,7 +63,9 @@ fn library_name() -> String {
         Some(line[line.find('/')?..].to_owned()).filter(|path| std::path::Path::new(path).exists())
     };
     let given = Some(settings::PMIX_LIBRARY.text()).filter(|name| !name.is_empty());
-    given.or_else(|| lineage::ancestors().find_map(mapped_by)).unwrap_or_else(|| "libpmix.so.2".to_owned())
+    given
+        .or_else(|| crate::process::ancestors().find_map(mapped_by))
+        .unwrap_or_else(|| "libpmix.so.2".to_owned())
 }
 
 fn load() -> std::result::Result<Calls, libloading::Error> {

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bootstrap::control::{TICKET, Ticket};
+use bootstrap::decoy;
 
 use super::{Trouble, linkage};
 use crate::plan::Program;
@@ -22,7 +23,16 @@ pub fn rank_variables(ticket: Ticket, size: usize, seat: usize, seats: usize) ->
     RANK_VARIABLES.iter().zip(values).map(|(name, value)| format!("{name}={value}")).collect()
 }
 
-pub fn prepare(start: &Start, program: &Program, host: &str) -> Result<Image, Trouble> {
+/// Under `LD_AUDIT` the libraries that a program starts with must fit into this, as jemalloc does.
+const STATIC_TLS: &str = "glibc.rtld.optional_static_tls=4096";
+
+pub struct Prepared {
+    pub image: Image,
+    /// Whether another MPI library could start beneath it, and make each rank a job of one.
+    pub needs_decoy: bool,
+}
+
+pub fn prepare(start: &Start, program: &Program, host: &str) -> Result<Prepared, Trouble> {
     let folder = program.folder.as_deref().unwrap_or(Path::new("."));
     if !folder.is_dir() {
         let folder = folder.display();
@@ -41,11 +51,44 @@ pub fn prepare(start: &Start, program: &Program, host: &str) -> Result<Image, Tr
     if let Some(libraries) = start.libraries.as_ref().filter(|_| start.redirect) {
         // Any argument may be the real program, behind a wrapper such as `env` or `numactl`.
         let find = |word: &OsStr| find_program(word, &search, folder);
-        for library in linkage::to_preload(&program.command, find, libraries)? {
-            prepend(&mut environment, "LD_PRELOAD", &library);
+        let shadowed = linkage::to_preload(&program.command, find, libraries)?;
+        if !shadowed.is_empty() || !linkage::is_mpi_program(&path) {
+            // The module stays out of what Valgrind runs.
+            let is_valgrind =
+                |word: &OsString| Path::new(word).file_stem().is_some_and(|stem| stem == "valgrind");
+            let module =
+                linkage::audit_module(libraries).filter(|_| !program.command.iter().any(is_valgrind));
+            redirect(&mut environment, module, &shadowed)?;
         }
     }
-    Ok(Image::new(&path, &program.command, environment, folder)?)
+    let alone = environment.get(OsStr::new(settings::ALONE.name));
+    let is_alone = alone.is_some_and(|value| settings::is_on(&value.to_string_lossy()));
+    let needs_decoy = start.world.host_of.len() > 1 && !is_alone;
+    if needs_decoy {
+        environment.remove(OsStr::new(decoy::COMPONENT.0));
+    }
+    Ok(Prepared { image: Image::new(&path, &program.command, environment, folder)?, needs_decoy })
+}
+
+/// Has every process beneath a rank load Campion's libraries or, failing that, those that are seen to need it.
+fn redirect(
+    environment: &mut Environment,
+    module: Option<PathBuf>,
+    shadowed: &[PathBuf],
+) -> crate::Result<()> {
+    if let Some(module) = module {
+        prepend(environment, "LD_AUDIT", &module);
+        prepend(environment, "GLIBC_TUNABLES", Path::new(STATIC_TLS));
+        return Ok(());
+    }
+    for library in shadowed {
+        if library.as_os_str().as_encoded_bytes().contains(&b' ') {
+            let library = library.display();
+            crate::refuse!("the loader cannot preload {library}; move Campion to a path without spaces");
+        }
+        prepend(environment, "LD_PRELOAD", library);
+    }
+    Ok(())
 }
 
 fn environment(start: &Start, program: &Program, folder: &Path) -> Environment {
@@ -55,6 +98,7 @@ fn environment(start: &Start, program: &Program, folder: &Path) -> Environment {
     for name in RANK_VARIABLES.iter().chain(&bootstrap::foreign::OFFERS) {
         environment.remove(OsStr::new(name));
     }
+    environment.retain(|name, value| !name.to_str().is_some_and(|name| decoy::is_decoy(name, value)));
     environment.insert("PWD".into(), folder.into());
     if let Some(libraries) = &start.libraries {
         prepend(&mut environment, "LD_LIBRARY_PATH", libraries);

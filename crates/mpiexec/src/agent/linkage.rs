@@ -1,8 +1,8 @@
 //! Which MPI library a program would load by itself.
 //!
 //! The loader tries `DT_RPATH` before `LD_LIBRARY_PATH`, so a program that was built with one, as
-//! conda's are, ignores Campion unless it is preloaded. Preloading always would put one ABI's
-//! symbols over the other's, and slow every process that a rank starts.
+//! conda's are, ignores Campion unless it is preloaded or the loader is steered. Preloading always would
+//! put one ABI's symbols over the other's, and slow every process that a rank starts.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -15,6 +15,7 @@ use elf::ElfStream;
 use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
 use elf::endian::AnyEndian;
 
+use crate::system::glibc_version;
 use crate::{Result, refuse};
 
 /// The libraries that Campion stands in for. The first is what Python modules and plug-ins load.
@@ -53,6 +54,19 @@ impl Needs {
         let rpath = if texts(DT_RUNPATH).next().is_none() { folders(DT_RPATH) } else { Vec::new() };
         Some(Self { libraries: texts(DT_NEEDED).map(str::to_owned).collect(), rpath, runpath })
     }
+}
+
+/// Whether a program itself names a library that Campion stands in for, so that nothing is hidden behind it.
+pub fn is_mpi_program(path: &Path) -> bool {
+    Needs::of(path).is_some_and(|needs| needs.libraries.iter().any(|name| OURS.contains(&name.as_str())))
+}
+
+/// The entry for `LD_AUDIT` that steers the loader to the libraries in `ours`, where it can be used.
+pub fn audit_module(ours: &Path) -> Option<PathBuf> {
+    let entry = ours.join("campion/$PLATFORM/audit.so");
+    // An older loader would slow every call between libraries, and any ignores a longer entry.
+    let is_usable = glibc_version() >= Some((2, 35)) && entry.as_os_str().len() < 255;
+    (is_usable && ours.join("campion/x86_64/audit.so").exists()).then_some(entry)
 }
 
 /// The words of a script's `#!` line.
@@ -106,14 +120,6 @@ pub fn to_preload(
         needed.insert(FORTRAN);
     }
     let is_shadowed = |name: &&str| rpath.iter().any(|folder| folder != ours && folder.join(name).exists());
-    let libraries: Vec<_> = needed
-        .into_iter()
-        .filter(is_shadowed)
-        .map(|name| ours.join(name))
-        .filter(|path| path.exists())
-        .collect();
-    if !libraries.is_empty() && ours.as_os_str().as_bytes().contains(&b' ') {
-        refuse!("the loader cannot preload from {}; move Campion to a path without spaces", ours.display());
-    }
-    Ok(libraries)
+    let libraries = needed.into_iter().filter(is_shadowed).map(|name| ours.join(name));
+    Ok(libraries.filter(|path| path.exists()).collect())
 }

@@ -1,6 +1,7 @@
 //! A host's agent: it starts the host's ranks, answers them, and tells the root what they do.
 
 mod courier;
+mod decoy;
 mod image;
 mod linkage;
 mod rank;
@@ -9,9 +10,9 @@ mod world;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
 
-use bootstrap::control::{Channel, Member, RELEASE, Reply, Request, socket_address};
+use bootstrap::control::{Channel, Member, RELEASE, Reply, Request, Ticket, socket_address};
 use rustix::process::Signal;
 
 use crate::node::{self, Outbox};
@@ -28,6 +29,8 @@ const DESCRIPTORS_PER_RANK: u64 = 7;
 #[derive(Clone, Copy)]
 pub enum Source {
     Door,
+    SideDoor,
+    Decoy(u32),
     Caller(u64),
     Rank(Member, rank::Source),
 }
@@ -58,6 +61,8 @@ pub struct Agent {
     secret: [u8; 32],
     /// The socket on which ranks call, and its name.
     door: Option<(UnixListener, u64)>,
+    /// For processes that have lost that name with their environment: it is named by this process's id.
+    side_door: Option<UnixListener>,
     /// Connections that have not said who they are.
     callers: BTreeMap<u64, Channel>,
     calls: u64,
@@ -70,7 +75,7 @@ pub struct Agent {
 impl Agent {
     pub fn new(host: HostId, secret: [u8; 32]) -> Self {
         let (callers, worlds, credit, feeder, courier) = Default::default();
-        Self { host, secret, door: None, callers, calls: 0, worlds, credit, feeder, courier }
+        Self { host, secret, door: None, side_door: None, callers, calls: 0, worlds, credit, feeder, courier }
     }
 
     pub fn obey(&mut self, order: Order, outbox: &mut Outbox) {
@@ -137,10 +142,14 @@ impl Agent {
             return Ok(name);
         }
         let name = u64::from_ne_bytes(bootstrap::random()?);
-        let listener = socket_address(name)
-            .and_then(|address| UnixListener::bind_addr(&address))
-            .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
+        let listen = |name| {
+            let listener = UnixListener::bind_addr(&socket_address(name)?)?;
+            listener.set_nonblocking(true).map(|()| listener)
+        };
+        let listener = listen(name)
             .map_err(|cause| Error(format!("cannot open a Unix socket for the ranks: {cause}")))?;
+        // Another agent in this process, or in another PID namespace, may have the name.
+        self.side_door = listen(std::process::id().into()).ok();
         self.door = Some((listener, name));
         Ok(name)
     }
@@ -148,6 +157,14 @@ impl Agent {
     pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>) {
         if let Some((listener, _)) = &self.door {
             watch.readable(listener, Source::Door);
+        }
+        self.side_door.iter().for_each(|listener| watch.readable(listener, Source::SideDoor));
+        for (&number, world) in &self.worlds {
+            world
+                .decoy
+                .listener()
+                .into_iter()
+                .for_each(|socket| watch.readable(socket, Source::Decoy(number)));
         }
         for (&call, channel) in &self.callers {
             watch.readable(channel, Source::Caller(call));
@@ -161,6 +178,15 @@ impl Agent {
     pub fn serve(&mut self, source: Source, outbox: &mut Outbox) {
         match source {
             Source::Door => self.admit_callers(outbox),
+            Source::SideDoor => match self.side_door.as_ref().map(UnixListener::accept) {
+                Some(Ok((stream, _))) => self.greet(stream),
+                Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+                _ => self.side_door = None,
+            },
+            Source::Decoy(world) => {
+                let reason = self.worlds.get_mut(&world).and_then(|world| world.decoy.hear());
+                outbox.extend(reason.map(|message| Up::Trouble { world, status: 1, message }));
+            }
             Source::Caller(call) => self.hear_caller(call),
             Source::Rank(member, source) => {
                 if let Some(world) = self.worlds.get_mut(&member.world) {
@@ -173,14 +199,7 @@ impl Agent {
     fn admit_callers(&mut self, outbox: &mut Outbox) {
         while let Some((listener, _)) = &self.door {
             match listener.accept() {
-                Ok((stream, _)) => {
-                    // Another user's process is hung up on.
-                    if let Ok(channel) = Channel::new(stream) {
-                        self.calls += 1;
-                        self.callers.insert(self.calls, channel);
-                        self.hear_caller(self.calls);
-                    }
-                }
+                Ok((stream, _)) => self.greet(stream),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
                 Err(error) => {
                     self.door = None;
@@ -189,6 +208,21 @@ impl Agent {
                 }
             }
         }
+    }
+
+    /// Another user's process is hung up on.
+    fn greet(&mut self, stream: UnixStream) {
+        if let Ok(channel) = Channel::new(stream) {
+            self.calls += 1;
+            self.callers.insert(self.calls, channel);
+            self.hear_caller(self.calls);
+        }
+    }
+
+    fn ticket_for(&self, caller: &Channel) -> Option<Ticket> {
+        let lineage: Vec<_> = bootstrap::lineage(caller.peer()?.as_raw_pid().cast_unsigned()).collect();
+        let member = self.worlds.values().find_map(|world| world.member_among(&lineage))?;
+        Some(Ticket { agent: self.door.as_ref()?.1, member })
     }
 
     fn hear_caller(&mut self, call: u64) {
@@ -201,6 +235,10 @@ impl Agent {
             Ok(Some(Request::Join { member, .. })) => match self.worlds.get_mut(&member.world) {
                 Some(world) => return world.admit(member.rank, channel, self.secret),
                 None => "the job that this process belongs to has ended".to_owned(),
+            },
+            Ok(Some(Request::Ticket)) => match self.ticket_for(&channel) {
+                Some(ticket) => return drop(channel.send(&Reply::Ticket(ticket.to_string()), &[])),
+                None => return,
             },
             Ok(Some(_)) | Err(_) => return,
         };

@@ -81,6 +81,11 @@ impl Rank {
         self.joined
     }
 
+    /// The process that the agent started, while it runs.
+    pub fn child_pid(&self) -> Option<u32> {
+        self.child.as_ref().map(|child| child.pid.as_raw_pid().cast_unsigned())
+    }
+
     pub fn is_running(&self) -> bool {
         self.child.is_some() || self.wrapped.is_some()
     }

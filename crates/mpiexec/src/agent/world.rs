@@ -14,6 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use rustix::thread::CpuSet;
 
 use super::courier::Courier;
+use super::decoy::Decoy;
 use super::rank::{Rank, Source};
 use super::streams::{Credit, Feeder, Tap};
 use super::{Trouble, image};
@@ -49,6 +50,7 @@ pub struct LocalWorld {
     /// `None` for an address that the root has been asked for.
     pub addresses: BTreeMap<u32, Option<Vec<u8>>>,
     linger_until: Option<Instant>,
+    pub decoy: Decoy,
 }
 
 impl LocalWorld {
@@ -79,6 +81,7 @@ impl LocalWorld {
         let segment = bootstrap::create_segment(locals.len())?;
         let files = [board_file, segment.as_fd().try_clone_to_owned()?];
         let nothing = File::open("/dev/null")?;
+        let decoy = Decoy::open()?;
 
         let mut ranks = Vec::with_capacity(locals.len());
         let mut leader: Option<(Pid, Lifeline)> = None;
@@ -91,9 +94,14 @@ impl LocalWorld {
                 None => nothing.as_fd(),
             };
             let ((out, out_end), (err, err_end)) = (Tap::open(Stream::Out)?, Tap::open(Stream::Err)?);
+            let lure = images[&appnum].needs_decoy.then_some(&decoy);
+            let mut variables = image::rank_variables(Ticket { agent, member }, size, seat, locals.len());
+            variables.extend(lure.into_iter().flat_map(Decoy::variables));
             let child = images[&appnum]
+                .image
                 .spawn(&Surroundings {
-                    variables: &image::rank_variables(Ticket { agent, member }, size, seat, locals.len()),
+                    variables: &variables,
+                    inherited: lure.map(Decoy::end),
                     streams: [input, out_end.as_fd(), err_end.as_fd()],
                     // No rank is reaped meanwhile, so the group lasts even if its leader has ended.
                     group: leader.as_ref().map_or(Group::New, |&(pid, _)| Group::Of(pid)),
@@ -122,11 +130,18 @@ impl LocalWorld {
             first_cpus: if spread { binding::cpus_from_here() } else { Vec::new() },
             addresses: BTreeMap::new(),
             linger_until: None,
+            decoy,
         })
     }
 
     pub fn running(&self) -> usize {
         self.ranks.iter().filter(|rank| rank.is_running()).count()
+    }
+
+    /// The rank whose first process is in a lineage.
+    pub fn member_among(&self, lineage: &[u32]) -> Option<Member> {
+        let is_among = |rank: &&Rank| rank.child_pid().is_some_and(|pid| lineage.contains(&pid));
+        self.ranks.iter().find(is_among).map(|rank| rank.member)
     }
 
     fn seat_of(&self, rank: u32) -> Option<usize> {
@@ -267,7 +282,9 @@ impl LocalWorld {
                 Reply::Address(known.clone())
             }
             Request::Ask(question) => return outbox.push_back(Up::Ask(member, question)),
-            Request::Join { .. } => Reply::Refused("this process has joined already".to_owned()),
+            Request::Join { .. } | Request::Ticket => {
+                Reply::Refused("this process has joined already".to_owned())
+            }
         };
         self.reply(member.rank, &reply);
     }

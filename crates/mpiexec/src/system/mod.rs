@@ -27,6 +27,19 @@ pub fn allow_descriptors(needed: u64) -> Result<()> {
     Ok(())
 }
 
+/// The major and minor version of this host's C library, if that is GNU's.
+pub fn glibc_version() -> Option<(u32, u32)> {
+    #[cfg(not(target_env = "gnu"))]
+    return None;
+    #[cfg(target_env = "gnu")]
+    {
+        // SAFETY: it gives a constant string.
+        let text = unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_str().ok()?;
+        let mut numbers = text.split('.').map(|number| number.parse().ok());
+        Some((numbers.next()??, numbers.next()??))
+    }
+}
+
 fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }

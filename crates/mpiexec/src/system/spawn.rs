@@ -43,6 +43,8 @@ pub struct Surroundings<'a> {
     pub variables: &'a [String],
     /// Standard input, output and error.
     pub streams: [BorrowedFd<'a>; 3],
+    /// One more descriptor, which keeps its number.
+    pub inherited: Option<BorrowedFd<'a>>,
     pub group: Group,
     pub cpus: Option<&'a CpuSet>,
 }
@@ -142,6 +144,9 @@ fn become_program(handover: &Handover<'_>) -> io::Result<()> {
         checked(libc::setpgid(0, group))?;
         for (target, stream) in (0..).zip(surroundings.streams) {
             checked(libc::dup2(stream.as_raw_fd(), target))?;
+        }
+        if let Some(inherited) = surroundings.inherited {
+            checked(libc::fcntl(inherited.as_raw_fd(), libc::F_SETFD, 0))?;
         }
         checked(libc::chdir(image.folder.as_ptr()))?;
         libc::signal(libc::SIGPIPE, libc::SIG_DFL);

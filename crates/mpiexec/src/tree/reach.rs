@@ -80,7 +80,8 @@ impl Reach {
             std::env::vars_os().filter(|(name, _)| !narrowing.iter().any(|known| name == known));
         let streams = [link, link, rustix::stdio::stderr()];
         // In a group of its own, it outlasts the Ctrl-C that it has to pass on.
-        let surroundings = Surroundings { variables: &[], streams, group: Group::New, cpus: None };
+        let surroundings =
+            Surroundings { variables: &[], streams, inherited: None, group: Group::New, cpus: None };
         Image::new(&path, &command, environment, here)?.spawn(&surroundings)
     }
 }

@@ -1,0 +1,29 @@
+//! Builds the modules by which `mpiexec` steers the loader in the processes beneath a rank.
+
+use crate::{link, run, write};
+use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+/// Each module's source and word size, and the values of the loader's `$PLATFORM` that it serves.
+const MODULES: [(&str, &str, &[&str]); 2] = [
+    (include_str!("../loader/audit.c"), "-m64", &["x86_64", "haswell", "xeon_phi"]),
+    (include_str!("../loader/decline.c"), "-m32", &["i686", "i586"]),
+];
+
+/// Builds them under `folder`, and gives each platform's. There are none for other processors.
+pub fn build(folder: &Path) -> Result<Vec<(&'static str, PathBuf)>> {
+    let mut built = Vec::new();
+    for (text, word_size, platforms) in MODULES.into_iter().filter(|_| cfg!(target_arch = "x86_64")) {
+        let folder = folder.join(platforms[0]);
+        let (source, module) = (folder.join("audit.c"), folder.join("audit.so"));
+        write(&source, text)?;
+        if crate::is_stale(&module, &[&source]) {
+            run(link::c_compiler()
+                .args([word_size, "-O1", "-shared", "-fPIC", "-nostdlib", "-ffreestanding"])
+                .args(["-fno-stack-protector", "-Wl,--no-undefined,-z,noexecstack", "-o"])
+                .args([&module, &source]))?;
+        }
+        built.extend(platforms.iter().map(|&platform| (platform, module.clone())));
+    }
+    Ok(built)
+}
