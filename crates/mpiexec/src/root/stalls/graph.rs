@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use bootstrap::control::{Member, Waiting};
+use bootstrap::control::{Member, Patience, Waiting};
 
 use crate::root::worlds::Roster;
 
@@ -23,6 +23,19 @@ impl<'a> Graph<'a> {
     /// The graph in which a rank that could revoke another's communicator could wake it.
     pub fn with_revokers(self) -> Self {
         Self { counts_revokers: true, ..self }
+    }
+
+    /// Empties a young knot whose revokers have begun to wait too, since a deadlock report may follow.
+    pub fn unless_about_to_be_proven(mut self, all_waiting: Self) -> Self {
+        let wider = all_waiting.with_revokers().knot();
+        if self
+            .waits
+            .iter()
+            .all(|(member, it)| it.patience < Patience::Long && wider.waits.contains_key(member))
+        {
+            self.waits.clear();
+        }
+        self
     }
 
     pub fn members(&self) -> impl Iterator<Item = Member> {

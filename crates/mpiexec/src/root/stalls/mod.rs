@@ -135,7 +135,9 @@ impl Root {
             graph(|it| it.prospect == Prospect::Tolerated && it.patience >= Patience::Awhile).knot();
         let found = if suspected.is_everyone() { suspected } else { tolerated };
         let is_news = |graph: &Graph<'_>| graph.waits.keys().any(|it| !self.stalls.heard[it].is_warned_of);
-        let mut warnings = [(Verdict::Suspected, found), (Verdict::Revocable, stuck().knot())].into_iter();
+        let asked = self.graph(|_, it| it.waiting.inquiry == self.stalls.inquiry);
+        let revocable = stuck().knot().unless_about_to_be_proven(asked);
+        let mut warnings = [(Verdict::Suspected, found), (Verdict::Revocable, revocable)].into_iter();
         let (verdict, graph) = warnings.find(|(_, graph)| is_news(graph))?;
         Some((verdict, graph.waits.into_keys().collect()))
     }

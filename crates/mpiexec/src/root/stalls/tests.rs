@@ -1,25 +1,20 @@
 use std::collections::BTreeMap;
 
-use bootstrap::control::{Member, Traffic, Waiting};
+use bootstrap::control::{Member, Patience, Traffic, Waiting};
 
 use super::graph::Graph;
 use crate::root::worlds::Roster;
 
 const JOB: u64 = 7;
 
+fn world(size: usize) -> [Roster; 1] {
+    let (hosts, spawned, miscarried, busy, addresses, askers) = Default::default();
+    [Roster { id: JOB, ended: vec![false; size], hosts, spawned, miscarried, busy, addresses, askers }]
+}
+
 /// The ranks that are deadlocked. A rank has a bit for each of its wakers, or `None` if it runs.
 fn knot(wakers: &[Option<u32>], traffic: impl Fn(u32) -> Vec<Traffic>) -> Vec<u32> {
-    let (hosts, spawned, miscarried, busy, addresses, askers) = Default::default();
-    let worlds = [Roster {
-        id: JOB,
-        ended: vec![false; wakers.len()],
-        hosts,
-        spawned,
-        miscarried,
-        busy,
-        addresses,
-        askers,
-    }];
+    let worlds = world(wakers.len());
     let waiting = |(rank, bits): (u32, &Option<u32>)| {
         let spans =
             (0..32).filter(|waker| bits.unwrap_or(0) >> waker & 1 == 1).map(|waker| (JOB, waker..waker + 1));
@@ -61,4 +56,23 @@ fn a_frame_in_flight_is_no_deadlock() {
         knot(&[Some(0b10), Some(0b01)], |rank| vec![traffic(rank)[rank as usize]])
     };
     assert_eq!((after(4), after(5)), (vec![], vec![0, 1]));
+}
+
+#[test]
+fn a_revoker_that_waits_too_holds_back_the_warning_for_a_while() {
+    let worlds = world(3);
+    let warned_of = |ranks_waiting: usize, patience| {
+        let waits = [1, 0, 0].map(|waker| Waiting {
+            wakers: vec![(JOB, waker..waker + 1)],
+            revokers: vec![(JOB, 0..3)],
+            patience,
+            ..Waiting::default()
+        });
+        let members = (0..).map(|rank| Member { world: 0, rank });
+        let first = |count| Graph::new(&worlds, members.clone().zip(&waits).take(count).collect());
+        first(2).knot().unless_about_to_be_proven(first(ranks_waiting)).waits.len()
+    };
+    assert_eq!(warned_of(2, Patience::Awhile), 2);
+    assert_eq!(warned_of(3, Patience::Awhile), 0);
+    assert_eq!(warned_of(3, Patience::Long), 2);
 }
