@@ -32,6 +32,10 @@ pub trait Channel {
     /// The size of the remote group, or zero.
     fn remote_size(&self) -> usize;
 
+    /// From now on, a message that leaves its buffer unfilled is an error. Programs get away with roomy
+    /// blocks that travel alone, but in a bundle they would shift their neighbours.
+    fn demand_full_buffers(&self);
+
     fn send(&self, to: usize, data: &Buffer) -> Self::Transfer<'_>;
 
     /// Starts a receive.

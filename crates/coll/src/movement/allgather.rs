@@ -78,6 +78,7 @@ async fn around_a_ring<C: Channel>(channel: &C, all: &Blocks) {
 
 /// Leaders collect their islands' blocks, exchange them by Bruck's doubling, and broadcast them all.
 async fn in_bundles<C: Channel>(channel: &C, all: &Blocks) {
+    channel.demand_full_buffers();
     let (tree, size) = (channel.plan().nearest(), channel.plan().size);
     let block = |place| all.get(tree.rank_at(place));
     let common = all.common_len();

@@ -64,6 +64,7 @@ async fn through_leaders<C: Channel>(
     into: &Blocks,
     len: usize,
 ) {
+    channel.demand_full_buffers();
     let (tree, size) = (channel.plan().nearest(), channel.plan().size);
     // A row holds a rank's blocks in the order of their peers' places.
     let rows = if tree.leads() { tree.island.len() } else { 1 };
@@ -112,6 +113,7 @@ async fn through_leaders<C: Channel>(
 
 /// A block that must travel `d` ranks onward moves by each power of two in `d`.
 async fn by_bruck<C: Channel>(channel: &C, data: &impl Fn(usize) -> Buffer, into: &Blocks, len: usize) {
+    channel.demand_full_buffers();
     let &Plan { rank, size, .. } = channel.plan();
     let scratch = Scratch::bytes(3 * size * len);
     let [held, leaving, arriving] = [0, 1, 2].map(|third| block_of(&scratch.buffer(), third, size * len));

@@ -81,6 +81,7 @@ pub async fn gather<C: Channel>(channel: &C, mine: Option<&Buffer>, all: &Blocks
             _ => {}
         };
     };
+    channel.demand_full_buffers();
     let tree = plan.nearest();
     let ((forks, parent), bundle) = (tree.path_to(root), Bundle::new(tree, root, len));
     let mut window = Window::new(channel);
@@ -111,6 +112,7 @@ pub async fn scatter<C: Channel>(channel: &C, all: &Blocks, mine: Option<&Buffer
             _ => {}
         };
     };
+    channel.demand_full_buffers();
     let tree = plan.nearest();
     let ((forks, parent), bundle) = (tree.path_to(root), Bundle::new(tree, root, len));
     if let (Some(parent), Some(mine)) = (parent, mine) {

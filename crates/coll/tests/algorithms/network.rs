@@ -176,6 +176,9 @@ impl Channel for Port<'_> {
         self.remote_size
     }
 
+    /// This network always does.
+    fn demand_full_buffers(&self) {}
+
     fn send(&self, to: usize, data: &Buffer) -> Transfer {
         self.start(to, data, true)
     }

@@ -81,17 +81,10 @@ impl<'a> Link<'a> {
         self.error.get_or_init(|| error);
     }
 
-    /// Programs get away with roomy buffers in a gather, so only a broadcast asks for this.
-    #[inline]
-    pub(super) fn demand_full_buffers(&self) {
-        // Within one group, check mode has a better report.
-        self.exact.set(!self.comm.engine().is_checking() || self.is_inter());
-    }
-
     #[cold]
     fn fail_short(&self, len: usize, least: u32) {
         let text = format!(
-            "rank {} expects {least} bytes, but the root's count and datatype give {len}",
+            "rank {} expects {least} bytes, but got {len}; give all ranks matching counts and datatypes",
             self.comm.rank()
         );
         self.fail(Error::new(Class::Count, text));
@@ -215,6 +208,12 @@ impl Channel for Link<'_> {
     #[inline]
     fn remote_size(&self) -> usize {
         self.comm.remote_group().map_or(0, |group| group.size() as usize)
+    }
+
+    #[inline]
+    fn demand_full_buffers(&self) {
+        // Within one group, check mode has a better report.
+        self.exact.set(!self.comm.engine().is_checking() || self.is_inter());
     }
 
     #[inline]

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use coll::{Blocks, Operands, Shares, inter};
+use coll::{Blocks, Channel, Operands, Shares, inter};
 use datatype::Buffer;
 
 use super::{Collective, Link};
@@ -167,6 +167,7 @@ impl Collective for Reduce {
     }
 
     async fn run(&self, link: &Link<'_>) {
+        link.demand_full_buffers();
         match self.1 {
             Root::Within(root) => coll::reduce(link, &self.0, root).await,
             Root::Between(root) => inter::reduce(link, &self.0, root).await,
@@ -183,6 +184,7 @@ impl Collective for Allreduce {
 
     // The rare case is boxed, so that the common one is a small future.
     async fn run(&self, link: &Link<'_>) {
+        link.demand_full_buffers();
         if link.is_inter() {
             Box::pin(inter::allreduce(link, &self.0)).await
         } else {
@@ -199,6 +201,7 @@ impl Collective for ReduceScatter {
     }
 
     async fn run(&self, link: &Link<'_>) {
+        link.demand_full_buffers();
         match link.is_inter() {
             true => inter::reduce_scatter(link, &self.0, &self.1).await,
             false => coll::reduce_scatter(link, &self.0, &self.1).await,
@@ -215,6 +218,7 @@ impl Collective for Scan {
     }
 
     async fn run(&self, link: &Link<'_>) {
+        link.demand_full_buffers();
         coll::scan(link, &self.0).await;
     }
 }
@@ -228,6 +232,7 @@ impl Collective for Exscan {
     }
 
     async fn run(&self, link: &Link<'_>) {
+        link.demand_full_buffers();
         coll::exscan(link, &self.0).await;
     }
 }
