@@ -36,7 +36,7 @@ impl Spill {
         self.gaps.remove(&start);
         self.gaps.extend((start + len < end).then_some((start + len, end)));
         self.used += len;
-        self.trouble = self.file.write_all_at(bytes, start).err();
+        self.trouble = os::valgrind::sending(&[], || self.file.write_all_at(bytes, start)).err();
         if self.trouble.is_some() {
             self.free(start..start + len);
             return None;

@@ -2,6 +2,7 @@
 // test: ranks=2
 // test: networks=tcp,ofi
 #include "check.h"
+#include <campion_pool.h>
 #include <unistd.h>
 #include <valgrind/memcheck.h>
 
@@ -67,6 +68,21 @@ static void file(void) {
     MPI_File_close(&file), free(items);
 }
 
+static void spilled_task(void) {
+    Padded *items = filled(10), *taken;
+    MPIX_Pool pool;
+    MPI_Info info;
+    MPI_Count id, size, spilled;
+    int got;
+    MPI_Info_create(&info), MPI_Info_set(info, "memory", "1"), MPI_Info_set(info, "spill_folder", ".");
+    MPIX_Pool_create(MPI_COMM_SELF, info, &pool), MPI_Info_free(&info);
+    MPIX_Pool_push(pool, 1, 0, items, 10 * sizeof *items), MPIX_Pool_take(pool, &got, &id, &taken, &size);
+    MPIX_Pool_get_count(pool, MPIX_POOL_BYTES_SPILLED, &spilled);
+    CHECK(got && taken[9].number == 9 && spilled == size);
+    MPIX_Pool_finish(pool, NULL, 0), MPIX_Pool_take(pool, &got, &id, &taken, &size);
+    MPIX_Pool_free(&pool), free(items);
+}
+
 /* Room that a message does not fill still has no value. */
 static void past_the_message(void) {
     char *bytes = malloc(16 * LARGE + 1);
@@ -83,6 +99,6 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank), other = 1 - rank;
     for (int count = 1; count <= LARGE; count *= 4) exchange(count);
-    window(0), window(1), file(), past_the_message();
+    window(0), window(1), file(), spilled_task(), past_the_message();
     return MPI_Finalize();
 }
