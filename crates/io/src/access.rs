@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use datatype::Scratch;
 use engine::{Error, Outcome, Result};
 
 use crate::aggregate::Plan;
@@ -57,6 +58,27 @@ impl File {
 
     /// Starts a collective access. The future must be run to its end.
     pub fn access_all(
+        &self,
+        direction: Direction,
+        at: At,
+        memory: Memory,
+    ) -> Result<impl Future<Output = Outcome> + Send + use<>> {
+        self.take_part(direction, at, memory).inspect_err(|_| self.sit_out(direction, at == At::Shared))
+    }
+
+    /// For a rank whose arguments to a collective access are wrong. It takes part with no data, during its
+    /// later calls, or the others would take its next collective call for this one.
+    pub fn sit_out(&self, direction: Direction, is_ordered: bool) {
+        let nothing = Memory { data: Scratch::bytes(0).elements().clone(), conversion: None };
+        let at = if is_ordered { At::Shared } else { At::Offset(0) };
+        // What forbids even this is the file's mode, which is the same on all ranks.
+        if let Ok(part) = self.take_part(direction, at, nothing) {
+            let engine = self.comm().engine();
+            engine.detach(engine.spawn(part));
+        }
+    }
+
+    fn take_part(
         &self,
         direction: Direction,
         at: At,

@@ -215,6 +215,9 @@ impl File {
         self.0.check_seekable()?;
         together(self.comm(), call, async |team| {
             team.same("size", size).await?;
+            if (size as i64) < 0 {
+                fail!(Arg, "size is {}; it cannot be negative", size as i64);
+            }
             let resize = || change(&self.0.disk).map_err(|cause| failure("resize", self.path(), cause));
             team.lead(|| resize().map(|()| 0)).await.map(drop)
         })

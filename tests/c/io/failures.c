@@ -55,6 +55,31 @@ static void arguments(void) {
     MPI_File_close(&file);
 }
 
+/* The others' calls must not meet that rank's next one. */
+static void bad_on_one_rank(int bad) {
+    MPI_File file;
+    MPI_Request request;
+    int got[6], mine = 10 + rank, is_bad = rank == bad, class;
+    MPI_File_open(WORLD, "partly", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, NONE, &file);
+    CHECK_ERROR(MPI_File_set_size(file, is_bad ? -1 : 24), MPI_ERR_NOT_SAME, "size");
+    CHECK_ERROR(MPI_File_preallocate(file, -1), MPI_ERR_ARG, "size is -1");
+    CHECK_ERROR(MPI_File_set_view(file, is_bad ? -4 : 0, MPI_INT, MPI_INT, "native", NONE), MPI_ERR_ARG, "disp is -4");
+    MPI_File_set_size(file, 24), MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", NONE);
+#define ONLY_BAD_GETS(expected, call) MPI_Error_class(call, &class); CHECK_EQ(class, is_bad ? expected : MPI_SUCCESS)
+    ONLY_BAD_GETS(MPI_ERR_ARG, MPI_File_write_at_all(file, is_bad ? -1 : 3 + rank, &mine, 1, MPI_INT, IGNORE));
+    ONLY_BAD_GETS(MPI_ERR_COUNT, MPI_File_write_ordered(file, &mine, is_bad ? -1 : 1, MPI_INT, IGNORE));
+    ONLY_BAD_GETS(MPI_ERR_IO, MPI_File_read_all(file, got, 1, is_bad ? MPI_SHORT : MPI_INT, IGNORE));
+    ONLY_BAD_GETS(MPI_ERR_TYPE, MPI_File_iread_all(file, got, 1, is_bad ? MPI_DATATYPE_NULL : MPI_INT, &request));
+    CHECK_EQ(MPI_Wait(&request, IGNORE), MPI_SUCCESS);
+    CHECK_EQ(MPI_File_sync(file), MPI_SUCCESS);
+    CHECK_EQ(MPI_File_read_at_all(file, 0, got, 6, MPI_INT, IGNORE), MPI_SUCCESS);
+    for (int k = 0; k < 3; k++) {
+        CHECK_EQ(got[k], k == 2 ? 0 : 10 + k + (k >= bad));
+        CHECK_EQ(got[3 + k], k == bad ? 0 : 10 + k);
+    }
+    CHECK_EQ(MPI_File_close(&file), MPI_SUCCESS);
+}
+
 /* The ranks' ints alternate, and rank 0 writes for all of them. */
 static MPI_File open_interleaved(const char *name) {
     MPI_File file;
@@ -106,6 +131,7 @@ int main(void) {
     MPI_Comm_size(WORLD, &size);
     opening();
     arguments();
+    bad_on_one_rank(0), bad_on_one_rank(2);
     no_room();
     return MPI_Finalize();
 }

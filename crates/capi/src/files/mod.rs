@@ -139,11 +139,11 @@ pub fn MPI_File_delete(filename: CString, _info: Option<Ref<Info>>) -> Result {
 }
 
 pub fn MPI_File_set_size(fh: Ref<File>, size: i64) -> Result {
-    Ok(fh.file.set_size(not_negative("size", size)?)?)
+    Ok(fh.file.set_size(size as u64)?)
 }
 
 pub fn MPI_File_preallocate(fh: Ref<File>, size: i64) -> Result {
-    Ok(fh.file.preallocate(not_negative("size", size)?)?)
+    Ok(fh.file.preallocate(size as u64)?)
 }
 
 pub fn MPI_File_get_size(fh: Ref<File>, size: Out) -> Result {

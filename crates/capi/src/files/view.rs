@@ -23,27 +23,38 @@ impl Default for Types {
     }
 }
 
+fn displacement(file: &io::File, disp: i64) -> Result<u64> {
+    match (disp == ABI.MPI_DISPLACEMENT_CURRENT, file.mode().sequential) {
+        (true, true) => Ok(file.shared_byte_offset()?),
+        (false, false) => not_negative("disp", disp),
+        (true, false) => fail!(Arg, "disp is MPI_DISPLACEMENT_CURRENT, which needs MPI_MODE_SEQUENTIAL"),
+        (false, true) => fail!(Arg, "disp is {disp}, but MPI_MODE_SEQUENTIAL needs MPI_DISPLACEMENT_CURRENT"),
+    }
+}
+
 pub fn MPI_File_set_view(
     fh: Ref<File>,
     disp: i64,
-    etype: Ref<Type>,
-    filetype: Ref<Type>,
+    etype: Lazy<Type>,
+    filetype: Lazy<Type>,
     datarep: String,
     info: Option<Ref<Info>>,
 ) -> Result {
-    let (file, datarep) = (&fh.file, Datarep::named(&datarep)?);
-    let displacement = match (disp == ABI.MPI_DISPLACEMENT_CURRENT, file.mode().sequential) {
-        (true, true) => file.shared_byte_offset()?,
-        (false, false) => not_negative("disp", disp)?,
-        (true, false) => fail!(Arg, "disp is MPI_DISPLACEMENT_CURRENT, which needs MPI_MODE_SEQUENTIAL"),
-        (false, true) => fail!(Arg, "disp is {disp}, but MPI_MODE_SEQUENTIAL needs MPI_DISPLACEMENT_CURRENT"),
+    let file = &fh.file;
+    let read = || -> Result<_> {
+        let (start, datarep) = (displacement(file, disp)?, Datarep::named(&datarep)?);
+        let (etype, filetype) = (etype.get()?, filetype.get()?);
+        etype.committed()?;
+        filetype.committed()?;
+        let view = View::new(start, &datarep.in_file(etype)?, &datarep.in_file(filetype)?, file.mode().write);
+        Ok((view, Types { etype: Original::of(etype), filetype: Original::of(filetype), datarep }))
     };
-    etype.committed()?;
-    filetype.committed()?;
-    let view =
-        View::new(displacement, &datarep.in_file(etype)?, &datarep.in_file(filetype)?, file.mode().write);
+    let tell_others = |error: &Error| {
+        let _ = file.set_view(Err(engine::Error::new(engine::Class::Arg, error.to_string())), file.hints());
+    };
+    let (view, types) = read().inspect_err(tell_others)?;
     file.set_view(view, updated(file.hints(), info))?;
-    *lock(&fh.types) = Types { etype: Original::of(etype), filetype: Original::of(filetype), datarep };
+    *lock(&fh.types) = types;
     Ok(())
 }
 
