@@ -33,6 +33,20 @@ static int await_last(void) {
     return MPI_Recv(NULL, 0, MPI_INT, size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+static void await_file(const char *name) {
+    while (access(name, F_OK)) usleep(10000);
+}
+
+/* The network fails before the ranks' `first` message, or while their connection is `idle` or `busy`. */
+static void outlast_outage(const char *when, const char *ready) {
+    if (strcmp(when, "first")) MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == size - 1) fclose(fopen(ready, "w"));
+    await_file("cut");
+    if (!strcmp(when, "idle") && rank == 0) await_last();
+    else if (!strcmp(when, "idle")) await_file("mended"), MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    show(MPI_COMM_WORLD);
+}
+
 int main(int argc, char **argv) {
     char port[MPI_MAX_PORT_NAME], version[MPI_MAX_LIBRARY_VERSION_STRING];
     const char *act = argc > 1 ? argv[1] : "show";
@@ -65,6 +79,8 @@ int main(int argc, char **argv) {
         CHECK_ERROR(await_last(), MPIX_ERR_PROC_FAILED, "");
         MPIX_Comm_shrink(MPI_COMM_WORLD, &other);
         show(other);
+    } else if (!strcmp(act, "outage")) {
+        outlast_outage(argv[2], argv[3]);
     } else if (!strcmp(act, "spawn")) {
         MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
         show_both(other, 0);

@@ -13,4 +13,4 @@ expect failure "add --mpi=pmi2" srun --mpi=none -n 2 ./job
 expect_of_any_launcher "host1 host1 host2" salloc -N 2 -n 3 mpiexec
 expect 0 "host1 host2 host3 host4" sh -c "sbatch -W -N 4 -o out --wrap 'mpiexec ./job' && cat out"
 when_computing cut-off host2
-expect 1 "lost host host2" salloc -N 2 mpiexec ./job compute
+expect 1 "lost host host2" env CAMPION_HOST_TIMEOUT=4 salloc -N 2 mpiexec ./job compute

@@ -2,6 +2,25 @@
 # Jobs on four hosts through a real sshd. Run it with `make cluster-ssh`.
 set -euo pipefail
 source "$(dirname "$0")/expect.sh"
+
+# Under the default settings, jobs name a host that is cut off, and go on when it is back.
+outage() {
+    timeout -k 5 90 env CAMPION_TRANSPORT="$1" mpiexec -hosts host1,host2 ./job outage "$2" "$1.$2.ready" \
+        &>"$1.$2.log" </dev/null &
+    until [[ -e $1.$2.ready ]]; do kill -0 $!; sleep 0.05; done
+    jobs+=("$!")
+}
+for transport in tcp ofi; do for when in first idle busy; do outage $transport $when; done; done
+cut-off host2 && touch cut && sleep 11
+for log in {tcp,ofi}.{first,idle,busy}.log; do
+    timeout 30 sh -c "until grep -qE 'host host2 (does not answer calls|has fallen silent)' $log; do sleep 0.1; done"
+done
+reconnect && touch mended
+for job in "${jobs[@]}"; do wait "$job" || { tail ./*.log && exit 1; }; done
+for log in ./*.log; do
+    for text in "host host2 has been silent" "host1 host2"; do expect 0 "$text" cat "$log"; done
+done
+
 export CAMPION_HOST_TIMEOUT=4
 
 expect_of_any_launcher "host1 host2 host3" mpiexec -hosts host1,host2,host3

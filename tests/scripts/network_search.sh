@@ -31,7 +31,7 @@ run 0 'talk over TCP.*no packet gets through tcp;ofi_rxm on dead0' \
     CAMPION_TRANSPORT=ofi FI_TCP_IFACE=dead0 CAMPION_CONNECT_TIMEOUT=1 ./exchange
 
 run failure 'host[12] cannot reach it on host[12]: tried 10.88.0.[12]:[0-9]+ \(no answer in 1 s\)' \
-    $interfaces=docker0,dead0 CAMPION_CONNECT_TIMEOUT=1 ./exchange
+    $interfaces=docker0,dead0 CAMPION_CONNECT_TIMEOUT=1 CAMPION_HOST_TIMEOUT=2 ./exchange
 run failure 'all its addresses \(172.17.0.1\) lead back to host' $interfaces=docker0 ./exchange
 run failure 'names nothing on host[12]; it has .*eth0 10.77.0.[12]/24' $interfaces=ib0 ./exchange
 

@@ -104,6 +104,12 @@ pub enum Up {
         status: u8,
         message: String,
     },
+    /// A host has fallen silent, or answers after all.
+    Contact {
+        host: HostId,
+        is_missed: bool,
+        news: String,
+    },
     /// The first of these hosts cannot be reached, and the rest were reached through it.
     Lost {
         hosts: Vec<HostId>,

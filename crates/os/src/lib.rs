@@ -7,12 +7,14 @@ mod mapping;
 pub mod memory;
 pub mod remote_memory;
 mod shared_memory;
+mod silence;
 mod span;
 pub mod thread;
 pub mod valgrind;
 
 pub use mapping::Mapping;
 pub use shared_memory::{SharedMemory, fits_in_a_file, memfd};
+pub use silence::Silence;
 pub use span::{Span, Spans, window};
 
 /// Tells the compiler to keep the branch that calls it out of the usual path.

@@ -59,7 +59,7 @@ impl Shared {
 
 /// How long an agent waits to hear from a new coordinator, whose seniors may be on dead hosts.
 pub fn patience() -> Duration {
-    Duration::from_secs(settings::HOST_TIMEOUT.number().saturating_mul(3).min(u32::MAX.into()))
+    3 * settings::host_timeout(true)
 }
 
 fn process(who: Who) -> ProcessId {

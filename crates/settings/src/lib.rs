@@ -1,9 +1,11 @@
 //! Every `CAMPION_*` setting, declared and documented once.
 #![forbid(unsafe_code)]
 
+mod patience;
 mod setting;
 mod spelling;
 
+pub use patience::{host_timeout, warning_delay};
 pub use setting::{Kind, Setting, is_on};
 pub use spelling::{misspellings, nearest};
 
@@ -29,9 +31,9 @@ declare! {
     TCP_INTERFACES: Kind::Text, "",
         "The interfaces that TCP may use, best first: names, addresses or subnets, such as `ib0,10.1.0.0/16`. By default all are tried.";
     CONNECT_TIMEOUT: Kind::Number, "8",
-        "Seconds that another host may take to pick up at one of its addresses.";
-    HOST_TIMEOUT: Kind::Number, "10",
-        "Seconds of silence after which a host counts as dead or cut off.";
+        "Seconds that another host may take to pick up at one of its addresses, before it is called again.";
+    HOST_TIMEOUT: Kind::Number, "1800",
+        "Seconds of silence after which a host counts as dead or cut off. Under `--survive` the default is 10.";
     OFI_PROVIDER: Kind::Text, "",
         "The libfabric provider, such as `verbs;ofi_rxm`. By default it is the best one found.";
     OFI_LIBRARY: Kind::Text, "libfabric.so.1",
@@ -64,7 +66,7 @@ declare! {
         "Lets `mpiexec` have programs load Campion in place of a library that their RPATH points at.";
     SSH: Kind::Text, "ssh",
         "The command, with any options, by which `mpiexec` reaches other hosts. Setting it also replaces `srun` inside a Slurm allocation.";
-    START_TIMEOUT: Kind::Number, "60",
+    START_TIMEOUT: Kind::Number, "1800",
         "Seconds that a host may take to start its agent.";
     SHARE_CORES: Kind::Switch, "1",
         "Lets `mpiexec` bind each rank to a share of its host's cores. `0` makes `--bind-to none` the default.";

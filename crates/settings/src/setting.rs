@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::time::Duration;
 
 /// The values that a setting takes.
 #[derive(Debug, Clone, Copy)]
@@ -34,11 +35,20 @@ impl Setting {
         OVERRIDES.lock().unwrap().insert(self.name, text);
     }
 
-    /// The value in force, as text. An empty variable counts as unset.
-    pub fn text(&self) -> String {
+    /// An empty variable counts as unset.
+    fn given(&self) -> Option<String> {
         let inherited = || std::env::var_os(self.name).map(|text| text.to_string_lossy().trim().to_owned());
-        let given = OVERRIDES.lock().unwrap().get(self.name).cloned().or_else(inherited);
-        let text = given.filter(|text| !text.is_empty()).unwrap_or_else(|| self.default.to_owned());
+        OVERRIDES.lock().unwrap().get(self.name).cloned().or_else(inherited).filter(|text| !text.is_empty())
+    }
+
+    /// Whether the user has chosen the value.
+    pub fn is_given(&self) -> bool {
+        self.given().is_some()
+    }
+
+    /// The value in force, as text.
+    pub fn text(&self) -> String {
+        let text = self.given().unwrap_or_else(|| self.default.to_owned());
         if matches!(self.kind, Kind::Text) { text } else { text.to_ascii_lowercase() }
     }
 
@@ -50,6 +60,11 @@ impl Setting {
     /// The value of a number. [`Self::check`] has refused anything else at start-up.
     pub fn number(&self) -> u64 {
         number(&self.text()).unwrap_or_default()
+    }
+
+    /// The value of a time limit: at least a second, and not so long that a clock would overflow.
+    pub fn seconds(&self) -> Duration {
+        Duration::from_secs(self.number().clamp(1, 1 << 24))
     }
 
     /// Says what is wrong with the value in force, and what would be right.

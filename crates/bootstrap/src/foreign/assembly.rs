@@ -4,9 +4,10 @@
 //! is asked a number of questions in proportion to the ranks. Each host's first rank then plays agent.
 
 use std::collections::HashMap;
+use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
 use board::Board;
@@ -100,11 +101,10 @@ fn receive_neighbours(door: &UnixListener, world: World, locals: usize, secret: 
         crate::create_segment(locals).context(FAILED)?,
         address_book::create(world.host_of.len()).context(FAILED)?,
     ];
-    let limit = Duration::from_secs(settings::START_TIMEOUT.number().max(1));
-    set_socket_timeout(door, Timeout::Recv, Some(limit)).context(FAILED)?;
+    set_socket_timeout(door, Timeout::Recv, Some(Duration::from_secs(1))).context(FAILED)?;
     let (mut neighbours, mut cpus) = (Vec::new(), process::cpu_list());
     while neighbours.len() + 1 < locals {
-        if let Ok(mut channel) = Channel::new(door.accept().context(FAILED)?.0) {
+        if let Ok(mut channel) = Channel::new(await_call(door).context(FAILED)?) {
             cpus.extend(channel.receive::<Vec<usize>>().context(FAILED)?);
             neighbours.push(channel);
         }
@@ -118,6 +118,23 @@ fn receive_neighbours(door: &UnixListener, world: World, locals: usize, secret: 
     // The memory could otherwise go with this process, before they have it.
     neighbours.iter_mut().try_for_each(Channel::receive::<()>).context(FAILED)?;
     Ok(Seating { world, secret, cores_each, memories })
+}
+
+/// Counts the door's timeouts of a second, and not the time, in which this process may have been stopped.
+fn await_call(door: &UnixListener) -> io::Result<UnixStream> {
+    let (limit, setting) = (settings::START_TIMEOUT.seconds(), settings::START_TIMEOUT.name);
+    let lack =
+        |seconds| format!("a rank on {} has not answered for {seconds} seconds (see {setting})", host_name());
+    for seconds in 1..=limit.as_secs() {
+        match door.accept() {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            other => return other.map(|(stream, _)| stream),
+        }
+        if seconds == settings::warning_delay(limit).as_secs() {
+            process::say(&format!("warning: {}; MPI_Init waits for it", lack(seconds)));
+        }
+    }
+    Err(io::Error::other(lack(limit.as_secs())))
 }
 
 fn call_on_first(door: u64, world: World) -> Result<Seating> {

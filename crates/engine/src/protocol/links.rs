@@ -158,7 +158,7 @@ impl Links {
             directory,
             warn: Arc::new(move |text| reporter.launcher.report(bootstrap::Report::Warning(text))),
         };
-        let network = network::open(config)?;
+        let network = network::open(config, self.job.survive)?;
         let address = network.address();
         self.job.launcher.publish_address(&address).map_err(|error| error.to_string())?;
         self.adopt(network);

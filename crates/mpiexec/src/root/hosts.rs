@@ -1,7 +1,6 @@
 //! The root's table of hosts.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
 
 use crate::Result;
 use crate::plan::{Allocation, Options, Slots};
@@ -42,8 +41,8 @@ impl Hosts {
         };
         // A host's death takes the hosts beneath it along, so a job that must survive has none.
         let fan_out = if options.survive { usize::MAX } else { FAN_OUT };
-        let seconds = |setting: &settings::Setting| Duration::from_secs(setting.number().clamp(1, 1 << 24));
-        let (patience, start_limit) = (seconds(&settings::HOST_TIMEOUT), seconds(&settings::START_TIMEOUT));
+        let (patience, start_limit) =
+            (settings::host_timeout(options.survive), settings::START_TIMEOUT.seconds());
         Ok(Route { reach, fan_out, patience, start_limit })
     }
 

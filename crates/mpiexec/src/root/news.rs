@@ -33,6 +33,10 @@ impl Root {
             Up::Observed(observation) => self.observe(observation),
             Up::Done { world, host } => drop(self.worlds[world as usize].busy.remove(&host)),
             Up::Trouble { world, status, message } => self.miscarry(world, status, message),
+            Up::Contact { host, is_missed, news } => {
+                let label = if is_missed { "warning: " } else { "" };
+                self.output.say(&format!("{label}host {} {news}", self.hosts.name(host)));
+            }
             Up::Lost { hosts, how, ever_reached } => self.lost(&hosts, &how, ever_reached),
         }
     }

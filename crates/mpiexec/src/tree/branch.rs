@@ -26,6 +26,10 @@ pub struct Branch {
     exit: Option<Exit>,
     /// Orders that wait for the agent's hello.
     backlog: Option<Vec<Down>>,
+    /// Whether the root has been told of its present silence.
+    is_missed: bool,
+    /// Whether its ranks are to be killed, so that nothing is gained by waiting for it.
+    is_dismissed: bool,
     /// Why it is given up.
     fault: Option<String>,
     part_by: Option<Instant>,
@@ -34,8 +38,9 @@ pub struct Branch {
 impl Branch {
     pub fn start(hosts: &[(HostId, String)], route: &Route) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        let command = Some(route.reach.start(&hosts[0].1, route.patience, theirs.as_fd())?);
-        let (link, backlog) = (Link::to_child(ours.into())?, Some(Vec::new()));
+        let command = Some(route.reach.start(&hosts[0].1, route.start_limit, theirs.as_fd())?);
+        let (mut link, backlog) = (Link::to_child(ours.into())?, Some(Vec::new()));
+        link.set_patience(route.patience);
         Ok(Self {
             hosts: hosts.to_vec(),
             link,
@@ -43,17 +48,19 @@ impl Branch {
             command,
             exit: None,
             backlog,
+            is_missed: false,
+            is_dismissed: false,
             fault: None,
             part_by: None,
         })
     }
 
     pub fn send(&mut self, down: &Down) {
+        self.is_dismissed |=
+            down.host.is_none() && matches!(down.order, Order::Signal(libc::SIGKILL) | Order::Finish);
         match (&mut self.backlog, &down.order) {
             // A job that is being killed does not wait for a host that has yet to answer.
-            (Some(_), Order::Signal(libc::SIGKILL) | Order::Finish) => {
-                self.fault = Some("it came too late".into())
-            }
+            (Some(_), _) if self.is_dismissed => self.fault = Some("it came too late".into()),
             (Some(backlog), _) => backlog.push(down.clone()),
             (None, order) => {
                 self.link.observe(order);
@@ -63,8 +70,11 @@ impl Branch {
         }
     }
 
-    fn silence_limit(&self, route: &Route) -> Duration {
-        if self.backlog.is_some() { route.start_limit } else { route.patience * 9 / 10 }
+    /// The silence after which the host is named, and after which it is given up.
+    fn silence_limits(&self, route: &Route) -> (Duration, Duration) {
+        let timeout = if self.backlog.is_some() { route.start_limit } else { route.patience };
+        let warning = settings::warning_delay(timeout);
+        (warning, if self.is_dismissed { warning } else { timeout * 9 / 10 })
     }
 
     pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>, route: &Route) {
@@ -75,8 +85,9 @@ impl Branch {
         if let Some(command) = &self.command {
             watch.readable(command, Source::Command(head));
         }
-        watch.until(self.link.next_beat(route.patience).filter(|_| self.backlog.is_none()));
-        watch.until(self.link.silent_at(self.silence_limit(route)));
+        watch.until(self.link.next_beat().filter(|_| self.backlog.is_none()));
+        let (warning, limit) = self.silence_limits(route);
+        watch.until(self.link.next_look(if self.is_missed { limit } else { warning }));
         watch.until(self.fault.as_ref().map(|_| Instant::now()).or(self.part_by));
     }
 
@@ -121,22 +132,34 @@ impl Branch {
     /// any rank went with it.
     pub fn tick(&mut self, route: &Route, secret: &[u8; 32], outbox: &mut Outbox) -> bool {
         let is_past = |moment: Option<Instant>| moment.is_some_and(|moment| moment <= Instant::now());
-        let limit = self.silence_limit(route);
-        if is_past(self.link.silent_at(limit)) {
+        let (warning, _) = self.silence_limits(route);
+        if self.open && self.link.silence() >= warning {
             // It may be this process that has not been listening.
             self.listen(route, secret, outbox);
         }
+        let (silence, (warning, limit)) = (self.link.silence(), self.silence_limits(route));
+        let setting = if self.backlog.is_some() { &settings::START_TIMEOUT } else { &settings::HOST_TIMEOUT };
         let how = if let Some(fault) = self.fault.take() {
             fault
         } else if is_past(self.part_by) || (!self.open && self.command.is_none()) {
             self.parting_words(route)
-        } else if is_past(self.link.silent_at(limit)) {
-            let setting =
-                if self.backlog.is_some() { &settings::START_TIMEOUT } else { &settings::HOST_TIMEOUT };
-            format!("no answer for {:.1} seconds (see {})", limit.as_secs_f64(), setting.name)
+        } else if silence >= limit {
+            format!("no answer for {:.1} seconds (see {})", silence.as_secs_f64(), setting.name)
         } else {
+            if self.is_missed != (silence >= warning) {
+                self.is_missed = !self.is_missed;
+                let news = if self.is_missed {
+                    let lack =
+                        if self.backlog.is_some() { "not started its agent in" } else { "been silent for" };
+                    let (so_far, limit) = (silence.as_secs_f64(), limit.as_secs_f64());
+                    format!("has {lack} {so_far:.0} seconds; waiting up to {limit:.0} (see {})", setting.name)
+                } else {
+                    "answers now".to_owned()
+                };
+                outbox.push_back(Up::Contact { host: self.hosts[0].0, is_missed: self.is_missed, news });
+            }
             if self.backlog.is_none() {
-                self.link.keep_alive(&FromAbove::Beat, route.patience);
+                self.link.keep_alive(&FromAbove::Beat);
             }
             self.link.flush();
             return true;

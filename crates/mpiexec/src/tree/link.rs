@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use bootstrap::control::frame::{self, Decoder};
 use bootstrap::seal::{PublicKey, Sealed};
+use os::Silence;
 use rustix::io::{Errno, ioctl_fionbio};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ use crate::system::Watch;
 
 /// An agent's first bytes, which tell it from whatever a login script printed.
 pub const GREETING: &[u8] = b"\0campion agent\0";
+
+const LONGEST_BEAT: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 pub enum FromBelow {
@@ -54,7 +57,9 @@ pub struct Link {
     preamble: Option<Vec<u8>>,
     decoder: Decoder,
     unsent: VecDeque<u8>,
-    heard: Instant,
+    /// How often each end speaks, and looks whether the other has.
+    beat: Duration,
+    silence: Silence,
     spoke: Instant,
     /// While the user has the job stopped, silence means nothing.
     suspended: bool,
@@ -74,9 +79,20 @@ impl Link {
     fn new(input: OwnedFd, output: OwnedFd) -> io::Result<Self> {
         ioctl_fionbio(&input, true)?;
         ioctl_fionbio(&output, true)?;
-        let (heard, spoke) = (Instant::now(), Instant::now());
+        let (beat, spoke) = (LONGEST_BEAT, Instant::now());
+        let silence = Silence::new(spoke, beat);
         let (preamble, decoder, unsent, suspended) = Default::default();
-        Ok(Self { input, output, preamble, decoder, unsent, heard, spoke, suspended })
+        Ok(Self { input, output, preamble, decoder, unsent, beat, silence, spoke, suspended })
+    }
+
+    /// Beats often enough for a host that is given up within `patience`.
+    pub fn set_patience(&mut self, patience: Duration) {
+        self.beat = LONGEST_BEAT.min(patience / 10);
+        self.break_silence();
+    }
+
+    fn break_silence(&mut self) {
+        self.silence = Silence::new(Instant::now(), self.beat);
     }
 
     pub fn send(&mut self, message: &impl Serialize) {
@@ -87,24 +103,30 @@ impl Link {
     /// Takes note of an order that passes, in case it stops or continues the job.
     pub fn observe(&mut self, order: &Order) {
         if let Order::Signal(signal @ (libc::SIGSTOP | libc::SIGCONT)) = *order {
-            (self.suspended, self.heard) = (signal == libc::SIGSTOP, Instant::now());
+            self.suspended = signal == libc::SIGSTOP;
+            self.break_silence();
         }
     }
 
-    /// Sends `beat` if nothing has been sent for a tenth of `patience`.
-    pub fn keep_alive(&mut self, beat: &impl Serialize, patience: Duration) {
-        if self.next_beat(patience).is_some_and(|due| due <= Instant::now()) {
+    /// Sends `beat` if nothing has been sent for a while.
+    pub fn keep_alive(&mut self, beat: &impl Serialize) {
+        if self.next_beat().is_some_and(|due| due <= Instant::now()) {
             self.send(beat);
         }
     }
 
-    pub fn next_beat(&self, patience: Duration) -> Option<Instant> {
-        (!self.suspended).then(|| self.spoke + patience / 10)
+    pub fn next_beat(&self) -> Option<Instant> {
+        (!self.suspended).then(|| self.spoke + self.beat)
     }
 
-    /// When the other end will have been silent for `limit`.
-    pub fn silent_at(&self, limit: Duration) -> Option<Instant> {
-        (!self.suspended).then(|| self.heard + limit)
+    /// How long the other end has been silent while this one listened.
+    pub fn silence(&mut self) -> Duration {
+        if self.suspended { Duration::ZERO } else { self.silence.look(Instant::now()) }
+    }
+
+    /// When to ask for the silence again, so as not to miss `limit`.
+    pub fn next_look(&self, limit: Duration) -> Option<Instant> {
+        (!self.suspended).then(|| self.silence.next_look(limit))
     }
 
     pub fn watch<'a>(&'a self, watch: &mut Watch<'a, Source>, source: impl Into<Source>) {
@@ -143,7 +165,7 @@ impl Link {
             self.decoder.feed(bytes);
         }
         if self.preamble.is_none() {
-            self.heard = Instant::now();
+            self.break_silence();
         }
         true
     }

@@ -41,7 +41,7 @@ impl Reach {
     }
 
     /// Only this program's own path goes into the command. What the user typed travels on the link.
-    fn command(&self, host: &str, patience: Duration) -> io::Result<Vec<OsString>> {
+    fn command(&self, host: &str, start_limit: Duration) -> io::Result<Vec<OsString>> {
         let agent = std::env::current_exe()?.into_os_string();
         let mut command: Vec<OsString> = Vec::new();
         match self {
@@ -49,8 +49,10 @@ impl Reach {
                 command.extend(words.iter().map(Into::into));
                 if Path::new(&words[0]).ends_with("ssh") {
                     // The first value of an option counts, so the user's own come before these.
-                    let timeout = format!("-oConnectTimeout={}", patience.as_secs());
-                    command.extend(["-T", "-x", "-oBatchMode=yes", &timeout].map(Into::into));
+                    let timeout = format!("-oConnectTimeout={}", start_limit.as_secs());
+                    // The link has heartbeats of its own; ssh's would end the job at a pause.
+                    let no_beats = "-oServerAliveInterval=0";
+                    command.extend(["-T", "-x", "-oBatchMode=yes", no_beats, &timeout].map(Into::into));
                 }
                 let quoted = shlex::bytes::try_quote(agent.as_bytes()).map_err(io::Error::other)?;
                 command.extend([host.into(), OsString::from_vec(quoted.into_owned())]);
@@ -69,8 +71,8 @@ impl Reach {
     }
 
     /// Starts the command with `link` as its input and output.
-    pub fn start(&self, host: &str, patience: Duration, link: BorrowedFd<'_>) -> io::Result<Child> {
-        let (command, here) = (self.command(host, patience)?, Path::new("."));
+    pub fn start(&self, host: &str, start_limit: Duration, link: BorrowedFd<'_>) -> io::Result<Child> {
+        let (command, here) = (self.command(host, start_limit)?, Path::new("."));
         let path = find_program(&command[0], &std::env::var_os("PATH").unwrap_or_default(), here);
         let path =
             path.ok_or_else(|| io::Error::other("it is not on PATH; install it or set CAMPION_SSH"))?;

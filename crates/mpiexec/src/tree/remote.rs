@@ -1,7 +1,6 @@
 //! The main loop of an agent on another host than the root's.
 
 use std::io;
-use std::time::{Duration, Instant};
 
 use bootstrap::control::RELEASE;
 use bootstrap::seal::Recipient;
@@ -12,9 +11,6 @@ use crate::node::{Node, Source};
 use crate::protocol::Order;
 use crate::system::Watch;
 
-/// How long an agent waits to be told what it is for.
-const SETUP_LIMIT: Duration = Duration::from_secs(600);
-
 /// Serves the process at the other end of standard input and output. However this ends, the
 /// host's ranks end with it.
 pub fn serve_parent() -> io::Result<()> {
@@ -24,13 +20,17 @@ pub fn serve_parent() -> io::Result<()> {
     let Some(Setup { host, below, route, secret }) = await_setup(&mut link)? else { return Ok(()) };
     let secret = recipient.open(&secret).map_err(io::Error::other)?;
     // Shorter than the parent's limit: by the time the job goes on without these ranks, they are gone.
-    let (patience, limit) = (route.patience, route.patience * 7 / 10);
+    let limit = route.patience * 7 / 10;
+    link.set_patience(route.patience);
     let mut node = Node::new(host, secret, Branches::new(route, secret));
     node.branches.grow(below, &mut node.outbox);
 
     let mut finishing = false;
     loop {
         let open = link.fill();
+        if link.silence() >= limit {
+            return Err(io::Error::other("cut off from mpiexec; ending this host's ranks"));
+        }
         while let Some(message) = link.take()? {
             if let FromAbove::Down(down) = message {
                 link.observe(&down.order);
@@ -43,27 +43,22 @@ pub fn serve_parent() -> io::Result<()> {
             return Ok(());
         }
         node.outbox.drain(..).for_each(|up| link.send(&FromBelow::Up(up)));
-        link.keep_alive(&FromBelow::Beat, patience);
+        link.keep_alive(&FromBelow::Beat);
         link.flush();
 
         let mut watch = Watch::new();
         link.watch(&mut watch, Source::Above);
         node.watch(&mut watch);
-        watch.until(link.next_beat(patience));
-        watch.until(link.silent_at(limit));
-        let ready = watch.wait();
-        let heard = ready.iter().any(|source| matches!(source, Source::Above));
-        if !heard && link.silent_at(limit).is_some_and(|at| at <= Instant::now()) {
-            return Err(io::Error::other("cut off from mpiexec; ending this host's ranks"));
-        }
-        ready.into_iter().for_each(|source| node.serve(source));
+        watch.until(link.next_beat());
+        watch.until(link.next_look(limit));
+        watch.wait().into_iter().for_each(|source| node.serve(source));
     }
 }
 
 /// `None` if the parent hangs up first: the job has ended without this host, and the root has said why.
 fn await_setup(link: &mut Link) -> io::Result<Option<Setup>> {
-    let deadline = Instant::now() + SETUP_LIMIT;
-    while Instant::now() < deadline {
+    let limit = settings::START_TIMEOUT.seconds();
+    while link.silence() < limit {
         if !link.fill() {
             return Ok(None);
         }
@@ -73,7 +68,7 @@ fn await_setup(link: &mut Link) -> io::Result<Option<Setup>> {
         link.flush();
         let mut watch = Watch::<Source>::new();
         link.watch(&mut watch, Source::Above);
-        watch.until(Some(deadline));
+        watch.until(link.next_look(limit));
         watch.wait();
     }
     Err(io::Error::other("no orders came from mpiexec"))

@@ -95,7 +95,7 @@ fn warnings_are_shown_once() {
 fn info_shows_every_setting() {
     let ran = run("CAMPION_HOST_TIMEOUT=7 campion info");
     assert!(settings::ALL.iter().all(|setting| ran.out.contains(setting.name)));
-    assert!(ran.lines().contains(&"  CAMPION_HOST_TIMEOUT=7 (default: 10)"));
+    assert!(ran.lines().contains(&"  CAMPION_HOST_TIMEOUT=7 (default: 1800)"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::{Live, run, send, stat};
+use crate::support::{Live, parent, run, send};
 
 /// Writes an `ssh` that behaves as the real one does, login banner and all, but stays here.
 const SSH: &str = r#"cat > ssh <<'END'
@@ -82,7 +82,7 @@ fn a_host_that_cannot_be_reached_is_named() {
     run(&format!("{SSH}; mpiexec -hosts up,down sleep 99")).failed(1, &["host down", "without a password"]);
     run("CAMPION_SSH=no-such mpiexec -host a true").failed(1, &["host a", "cannot run no-such"]);
     let mute = "CAMPION_START_TIMEOUT=1 mpiexec -launcher-exec 'sh -c \"exec sleep 99\"' -host a true";
-    run(mute).failed(1, &["host a", "CAMPION_START_TIMEOUT"]);
+    run(mute).warned("host a has not started").failed(1, &["host a", "CAMPION_START_TIMEOUT"]);
 }
 
 #[test]
@@ -96,8 +96,10 @@ fn a_dead_or_silent_host_is_named() {
     for (signal, how) in [(Signal::KILL, "SIGKILL"), (Signal::STOP, "no answer")] {
         let job = "env CAMPION_HOST_TIMEOUT=3 mpiexec -launcher fork -hosts a,b rank 1:pid sleep=99";
         let live = Live::start(job, 1);
-        send(stat(live.pids[0])[1].parse().unwrap(), signal);
-        live.end().failed(1, &["lost host b, with rank 1", how]);
+        send(parent(live.pids[0]), signal);
+        let ran =
+            if signal == Signal::STOP { live.end().warned("host b has been silent") } else { live.end() };
+        ran.failed(1, &["lost host b, with rank 1", how]);
     }
 }
 
@@ -105,7 +107,7 @@ fn a_dead_or_silent_host_is_named() {
 fn survivors_outlast_a_host_and_a_quiet_rank_is_not_a_dead_one() {
     let job = "mpiexec --survive -launcher fork -hosts a,b rank 1:pid 1:sleep=99 await=1 sleep=4";
     let live = Live::start(&format!("env CAMPION_HOST_TIMEOUT=3 {job}"), 1);
-    send(stat(live.pids[0])[1].parse().unwrap(), Signal::KILL);
+    send(parent(live.pids[0]), Signal::KILL);
     let ran = live.end();
     ran.failed(0, &["lost host b", "the others go on"]);
     assert_eq!(ran.lines(), ["0 saw 1 Failed"]);

@@ -4,5 +4,6 @@ mod binding;
 mod command_line;
 mod endings;
 mod hosts;
+mod pauses;
 mod streams;
 mod support;

@@ -1,4 +1,4 @@
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -20,6 +20,15 @@ impl Ran {
         let mut lines: Vec<_> = self.out.lines().collect();
         lines.sort();
         lines
+    }
+
+    /// Checks that the first line is a warning that has the text, and takes it off.
+    #[track_caller]
+    pub fn warned(mut self, text: &str) -> Self {
+        let (first, rest) = self.err.split_once('\n').unwrap_or_default();
+        assert!(first.contains("warning") && first.contains(text), "{text:?} in {}", self.err);
+        self.err = rest.to_owned();
+        self
     }
 
     /// Checks for a failure with one line of explanation that has all the words.
@@ -80,6 +89,16 @@ impl Live {
         send(self.id(), signal);
     }
 
+    /// Waits for the next line of standard error, and checks that it has the text.
+    #[track_caller]
+    pub fn says(&mut self, text: &str) {
+        let (stderr, mut line, mut byte) = (self.launcher.stderr.as_mut().unwrap(), String::new(), [0]);
+        while stderr.read(&mut byte).unwrap() == 1 && byte != *b"\n" {
+            line.push(byte[0].into());
+        }
+        assert!(line.contains(text), "{text:?} in {line:?}");
+    }
+
     /// Waits for the launcher, and checks that nothing outlives it.
     pub fn end(self) -> Ran {
         let ran = ran(self.launcher.wait_with_output().unwrap());
@@ -96,6 +115,10 @@ pub fn send(pid: i32, signal: Signal) {
 pub fn stat(pid: i32) -> Vec<String> {
     let text = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or(") X".to_owned());
     text.rsplit_once(") ").unwrap().1.split(' ').map(str::to_owned).collect()
+}
+
+pub fn parent(pid: i32) -> i32 {
+    stat(pid)[1].parse().unwrap()
 }
 
 pub fn await_state(pid: i32, states: &str) {

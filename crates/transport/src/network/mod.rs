@@ -135,13 +135,13 @@ pub trait Network: Send {
 }
 
 /// Starts the best network that the settings allow.
-pub fn open(config: Config) -> Result<Box<dyn Network>, String> {
-    open_with(config, &Options::from_settings())
+pub fn open(config: Config, survive: bool) -> Result<Box<dyn Network>, String> {
+    open_with(config, &Options::from_settings(survive))
 }
 
 /// Starts sockets alone, for a few messages that are not worth a fabric.
 pub fn open_streams(config: Config) -> Result<Box<dyn Network>, String> {
-    Ok(Box::new(Streams::open(config, &Options::from_settings())?))
+    Ok(Box::new(Streams::open(config, &Options::from_settings(false))?))
 }
 
 pub fn open_with(config: Config, options: &Options) -> Result<Box<dyn Network>, String> {

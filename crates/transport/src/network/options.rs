@@ -14,9 +14,9 @@ pub struct Options {
     pub choice: Choice,
     /// Names, addresses and subnets; empty for all interfaces.
     pub interfaces: String,
-    /// How long another host's kernel may take to pick up.
+    /// How long another host's kernel may take to pick up one call.
     pub connect_timeout: Duration,
-    /// How long a connected host may be silent.
+    /// How long a host may be silent.
     pub patience: Duration,
     /// The name or path of libfabric.
     pub library: String,
@@ -26,7 +26,8 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn from_settings() -> Self {
+    /// For a job that does or does not `survive` the loss of a host.
+    pub fn from_settings(survive: bool) -> Self {
         Self {
             choice: match settings::TRANSPORT.text().as_str() {
                 "tcp" => Choice::Tcp,
@@ -34,8 +35,8 @@ impl Options {
                 _ => Choice::Auto,
             },
             interfaces: settings::TCP_INTERFACES.text(),
-            connect_timeout: seconds(&settings::CONNECT_TIMEOUT),
-            patience: seconds(&settings::HOST_TIMEOUT),
+            connect_timeout: settings::CONNECT_TIMEOUT.seconds(),
+            patience: settings::host_timeout(survive),
             library: settings::OFI_LIBRARY.text(),
             provider: settings::OFI_PROVIDER.text(),
             strict: settings::OFI_STRICT.is_on(),
@@ -45,8 +46,4 @@ impl Options {
     pub(super) fn is_forced(&self) -> bool {
         self.choice != Choice::Auto
     }
-}
-
-fn seconds(setting: &settings::Setting) -> Duration {
-    Duration::from_secs(setting.number().clamp(1, u32::MAX.into()))
 }

@@ -7,7 +7,7 @@ use crate::ProcessId;
 
 /// Rows of a subject and a finding. The network is opened as a job would open it, and closed again.
 pub fn survey() -> Vec<(&'static str, String)> {
-    let options = Options::from_settings();
+    let options = Options::from_settings(false);
     let list = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
     let mut rows = vec![
         ("interfaces", interfaces::all().map_or_else(|error| error, |all| interfaces::describe(&all))),

@@ -30,7 +30,7 @@ impl Kind {
             choice,
             strict: self == Self::StrictOfi,
             interfaces: "127.0.0.1".to_owned(),
-            ..Options::from_settings()
+            ..Options::from_settings(false)
         }
     }
 }

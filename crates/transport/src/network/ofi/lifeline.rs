@@ -13,6 +13,8 @@ use crate::network::{Network, random};
 /// A link in doubt has failed once the peer has answered this many pings, and no packet.
 /// Counting answers, not seconds, keeps a peer that computes from being taken for unreachable.
 pub const PINGS: u32 = 32;
+/// The longest that a rank blocks for reads from a peer that is already given up.
+pub const READ_LIMIT: Duration = Duration::from_secs(10);
 /// How long reads get to fail just after others have not, as when a whole host is cut off.
 const GRACE: Duration = Duration::from_millis(250);
 

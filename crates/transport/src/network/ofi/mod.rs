@@ -63,6 +63,7 @@ pub struct Ofi {
     pings: Vec<ProcessId>,
     pinged: Instant,
     ping_period: Duration,
+    /// How long the reads from a lost peer get to fail.
     patience: Duration,
     /// When a wait for reads last ran out.
     gave_up: Option<Instant>,
@@ -119,7 +120,7 @@ impl Ofi {
             pings: Vec::new(),
             pinged: Instant::now(),
             ping_period: options.connect_timeout / lifeline::PINGS,
-            patience: options.patience,
+            patience: options.patience.min(lifeline::READ_LIMIT),
             gave_up: None,
             round: 0,
             is_lively: false,

@@ -1,6 +1,6 @@
 //! Makes one proven connection to each peer, whichever side calls.
 //!
-//! Only the kernel's part of a call has a time limit. A process that has picked up and says
+//! Only the kernel's part of a call has a time limit, and a silent host is called again. A process that has picked up and says
 //! nothing may be computing, so the other places are tried meanwhile and none is given up.
 
 use std::collections::VecDeque;
@@ -15,7 +15,8 @@ use smallvec::SmallVec;
 use super::address::{Address, Place};
 use super::handshake::{Handshake, Step};
 use super::listeners::Listeners;
-use super::search::Search;
+use super::search::{Failure, Search};
+use super::sentry::Sentry;
 use super::socket::{Socket, explain};
 use super::watcher::{Key, Watcher};
 use crate::ProcessId;
@@ -121,13 +122,25 @@ impl Connector {
             self.attend(id, watcher);
             if self.attempts.get(&id).is_some_and(is_late) {
                 let reason = format!("no answer in {} s", self.options.connect_timeout.as_secs());
-                self.fail(id, &reason, false, watcher);
+                self.fail(id, &reason, Failure::Silence, watcher);
             }
         }
+        self.searches.values_mut().for_each(|search| search.keep_time(now));
         let due = self.searches.iter().filter(|(_, search)| search.has_steps() && search.next_step <= now);
         for peer in due.map(|(&peer, _)| peer).collect::<Vec<_>>() {
             self.advance(peer, watcher);
         }
+    }
+
+    /// Watches the hosts that have picked up for a process that has yet to answer.
+    pub fn check_health(&mut self, now: Instant, sentry: &mut Sentry, watcher: &Watcher) {
+        let connected = self.attempts.iter_mut().filter(|(_, attempt)| attempt.deadline.is_none());
+        let lost: Vec<_> = connected
+            .filter_map(|(&id, it)| {
+                Some((id, sentry.examine(it.handshake.peer()?, &mut it.socket, now).err()?))
+            })
+            .collect();
+        lost.into_iter().for_each(|(id, reason)| self.fail(id, &reason, Failure::Final, watcher));
     }
 
     /// Takes the next step of a search, or ends it if there is none.
@@ -151,12 +164,17 @@ impl Connector {
                     search.next_step = now + LONGEST_PAUSE;
                     return search.untried.push_front(place);
                 }
-                Err(error) => search.note_failure(place, &explain(error), false),
+                Err(error) => search.note_failure(place, &explain(error), Failure::of(error)),
             }
         }
         if self.known.get(&peer).is_none_or(|attempts| attempts.is_empty()) {
-            let reason = search.verdict(&self.listeners.address);
-            self.give_up(peer, reason, watcher);
+            let proven = search.contact.as_ref().and_then(|(address, _)| self.proven.get(&address.stack));
+            if search.start_again(proven.copied(), self.options.patience) {
+                search.warning(self.options.patience).into_iter().for_each(|text| self.warner.warn(text));
+            } else {
+                let reason = search.verdict(&self.listeners.address);
+                self.give_up(peer, reason, watcher);
+            }
         }
     }
 
@@ -229,7 +247,7 @@ impl Connector {
         self.attempts.insert(id, attempt);
         match watched {
             Ok(()) => self.attend(id, watcher),
-            Err(error) => self.fail(id, &explain(error), false, watcher),
+            Err(error) => self.fail(id, &explain(error), Failure::Final, watcher),
         }
     }
 
@@ -238,12 +256,13 @@ impl Connector {
         match self.converse(id, watcher) {
             Ok(Step::More) | Err(Errno::AGAIN) => {}
             Ok(Step::Open) => self.open(id, watcher),
-            Ok(Step::Stranger) => self.fail(id, "something else answers there", false, watcher),
+            Ok(Step::Stranger) => self.fail(id, "something else answers there", Failure::Final, watcher),
             Err(Errno::CONNRESET | Errno::PIPE) => {
                 let repeat = self.attempts.get(&id).is_some_and(|attempt| attempt.handshake.is_unanswered());
-                self.fail(id, "it closed the connection", repeat, watcher);
+                let failure = if repeat { Failure::Crowding } else { Failure::Final };
+                self.fail(id, "it closed the connection", failure, watcher);
             }
-            Err(error) => self.fail(id, &explain(error), false, watcher),
+            Err(error) => self.fail(id, &explain(error), Failure::of(error), watcher),
         }
     }
 
@@ -294,7 +313,7 @@ impl Connector {
         self.outcomes.push(Outcome::Open(peer, attempt.socket));
     }
 
-    fn fail(&mut self, id: u32, reason: &str, worth_repeating: bool, watcher: &Watcher) {
+    fn fail(&mut self, id: u32, reason: &str, failure: Failure, watcher: &Watcher) {
         let Some(attempt) = self.attempts.get(&id) else { return };
         let (peer, place) = (attempt.handshake.peer(), attempt.place);
         self.close(id, watcher);
@@ -302,7 +321,7 @@ impl Connector {
             return;
         };
         if let Some(place) = place {
-            search.note_failure(place, reason, worth_repeating);
+            search.note_failure(place, reason, failure);
         }
         self.advance(peer, watcher);
     }

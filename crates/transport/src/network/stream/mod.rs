@@ -11,12 +11,13 @@ mod listeners;
 mod outbox;
 mod progress;
 mod search;
+mod sentry;
 mod socket;
 mod watcher;
 pub(super) mod wire;
 
 use std::os::fd::{BorrowedFd, RawFd};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use os::{Span, Spans};
 use rustc_hash::FxHashMap;
@@ -26,6 +27,7 @@ use self::connector::Connector;
 use self::link::{Link, State};
 use self::outbox::Stock;
 use self::progress::Pace;
+use self::sentry::Sentry;
 use self::watcher::{Key, Watcher};
 use self::wire::{FRAME_LIMIT, Kind};
 use super::{Config, Event, Network, Options, Ticket, Traffic};
@@ -39,6 +41,7 @@ pub struct Streams {
     name: &'static str,
     watcher: Watcher,
     connector: Connector,
+    sentry: Sentry,
     links: Vec<Link>,
     index: FxHashMap<ProcessId, u32>,
     /// The open links with something to write, but for those that await room.
@@ -55,7 +58,6 @@ pub struct Streams {
     buffer: Vec<u8>,
     stock: Stock,
     pace: Pace,
-    patience: Duration,
     traffic: Traffic,
 }
 
@@ -64,6 +66,7 @@ impl Streams {
         let watcher = Watcher::new().map_err(socket::explain)?;
         Ok(Self {
             name: if config.host_only { "unix" } else { "tcp" },
+            sentry: Sentry::new(&config, options),
             connector: Connector::new(config, options, &watcher)?,
             watcher,
             links: Vec::new(),
@@ -76,7 +79,6 @@ impl Streams {
             buffer: vec![0; READ_BUFFER],
             stock: Stock::default(),
             pace: Pace::new(),
-            patience: options.patience,
             traffic: Traffic::default(),
         })
     }

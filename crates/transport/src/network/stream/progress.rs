@@ -201,7 +201,7 @@ impl Streams {
         }
         if now - self.pace.checked >= HEALTH_CHECK {
             self.pace.checked = now;
-            self.check_health();
+            self.check_health(now);
         }
         moved
     }
@@ -228,15 +228,12 @@ impl Streams {
         }
     }
 
-    fn check_health(&mut self) {
+    fn check_health(&mut self, now: Instant) {
+        self.connector.check_health(now, &mut self.sentry, &self.watcher);
         for index in 0..self.links.len() {
-            let link = &mut self.links[index];
-            if !link.confirm() && link.socket.as_ref().is_some_and(|socket| socket.is_cut_off(self.patience))
-            {
-                self.lose(
-                    index as u32,
-                    format!("its host has not answered for {} s", self.patience.as_secs()),
-                );
+            let Link { peer, socket: Some(socket), .. } = &mut self.links[index] else { continue };
+            if let Err(reason) = self.sentry.examine(*peer, socket, now) {
+                self.lose(index as u32, reason);
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::io::{IoSlice, IoSliceMut};
 use std::net::{IpAddr, Ipv6Addr};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use os::Span;
 use os::valgrind::sending;
@@ -15,10 +15,27 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use super::address::{Place, unix_name};
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
+/// The kernel's limit on the keep-alive probes that may go unanswered.
+const MOST_PROBES: u8 = 127;
+/// Packets lost in a row that are no accident.
+const UNANSWERED: u8 = 3;
 
 pub struct Socket {
     pub fd: OwnedFd,
     pub is_tcp: bool,
+    /// Until then its host cannot have been silent for long, so the kernel need not be asked.
+    sound_until: Option<Instant>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Health {
+    Sound,
+    /// A packet has had no answer.
+    Doubtful,
+    /// Several have had none, for long enough to tell the user.
+    Silent,
+    /// And for all the time that a host is given.
+    CutOff,
 }
 
 /// Makes a descriptor, raising the soft limit on their number if that is in the way.
@@ -51,7 +68,7 @@ impl Socket {
         };
         let family = address.address_family();
         let fd = with_descriptor(|| net::socket_with(family, SocketType::STREAM, FLAGS, None))?;
-        Ok((Self { fd, is_tcp: family != AddressFamily::UNIX }, address))
+        Ok((Self { fd, is_tcp: family != AddressFamily::UNIX, sound_until: None }, address))
     }
 
     pub fn listen(place: Place) -> Result<Self> {
@@ -79,22 +96,35 @@ impl Socket {
     }
 
     pub fn accept(&self) -> Result<Self> {
-        Ok(Self { fd: with_descriptor(|| net::accept_with(&self.fd, FLAGS))?, is_tcp: self.is_tcp })
+        Ok(Self {
+            fd: with_descriptor(|| net::accept_with(&self.fd, FLAGS))?,
+            is_tcp: self.is_tcp,
+            sound_until: None,
+        })
     }
 
-    /// Turns off Nagle's delay, and has the kernel end an idle connection to a host that has been
-    /// silent for `patience`. The peer's kernel answers the probes however long its rank computes.
+    /// Turns off Nagle's delay, and has the kernel probe an idle connection for longer than `patience`.
+    /// The peer's kernel answers the probes however long its rank computes.
     pub fn tune(&self, patience: Duration) -> Result<()> {
         if self.is_tcp {
-            let seconds = patience.as_secs().clamp(2, 30_000);
-            let interval = seconds.div_ceil(10);
+            let interval =
+                patience.as_secs().div_ceil((MOST_PROBES - 2 * UNANSWERED).into()).min(i16::MAX as u64);
             sockopt::set_tcp_nodelay(&self.fd, true)?;
-            sockopt::set_tcp_keepidle(&self.fd, Duration::from_secs(seconds / 2))?;
+            self.probe_when_idle(patience)?;
             sockopt::set_tcp_keepintvl(&self.fd, Duration::from_secs(interval))?;
-            sockopt::set_tcp_keepcnt(&self.fd, (seconds.div_ceil(2) / interval) as u32)?;
+            sockopt::set_tcp_keepcnt(&self.fd, MOST_PROBES.into())?;
             sockopt::set_socket_keepalive(&self.fd, true)?;
         }
         Ok(())
+    }
+
+    /// If the connection has been idle that long already, the kernel sends a probe at once.
+    fn probe_when_idle(&self, patience: Duration) -> Result<()> {
+        sockopt::set_tcp_keepidle(&self.fd, idle_time(patience))
+    }
+
+    pub fn peer_ip(&self) -> Option<IpAddr> {
+        Some(std::net::SocketAddr::try_from(net::getpeername(&self.fd).ok()??).ok()?.ip().to_canonical())
     }
 
     #[inline]
@@ -146,18 +176,37 @@ impl Socket {
         let _ = sockopt::set_tcp_quickack(&self.fd, true);
     }
 
-    /// Whether the peer's host has ignored our repeated packets for `patience`. Keep-alive probes
-    /// stop while data is in flight, and TCP_USER_TIMEOUT would also end a connection whose
-    /// receiver merely computes with a full window.
-    pub fn is_cut_off(&self, patience: Duration) -> bool {
+    /// How the peer's host has taken our packets. Keep-alive probes stop while data is in flight, and
+    /// TCP_USER_TIMEOUT would also end a connection whose receiver merely computes with a full window.
+    pub fn health(&mut self, now: Instant, patience: Duration) -> Health {
+        if !self.is_tcp || self.sound_until.is_some_and(|until| now < until) {
+            return Health::Sound;
+        }
         // SAFETY: `tcp_info` is plain integers.
         let mut info: libc::tcp_info = unsafe { std::mem::zeroed() };
         let mut len = size_of_val(&info) as libc::socklen_t;
         let (fd, room) = (self.fd.as_raw_fd(), (&raw mut info).cast());
         // SAFETY: the kernel writes at most `len` bytes.
-        let known = unsafe { libc::getsockopt(fd, libc::IPPROTO_TCP, libc::TCP_INFO, room, &mut len) } == 0;
-        known
-            && info.tcpi_retransmits.max(info.tcpi_probes) >= 3
-            && Duration::from_millis(info.tcpi_last_ack_recv.into()) >= patience
+        if unsafe { libc::getsockopt(fd, libc::IPPROTO_TCP, libc::TCP_INFO, room, &mut len) } != 0 {
+            return Health::Sound;
+        }
+        let quiet = Duration::from_millis(info.tcpi_last_ack_recv.min(info.tcpi_last_data_recv).into());
+        self.sound_until = Some(now + idle_time(patience).saturating_sub(quiet));
+        match info.tcpi_retransmits.max(info.tcpi_probes) {
+            0 => Health::Sound,
+            1..UNANSWERED => {
+                // The kernel's own probes are far apart. If this fails, they still come.
+                let _ = self.probe_when_idle(patience);
+                Health::Doubtful
+            }
+            _ if quiet >= patience => Health::CutOff,
+            _ if quiet >= settings::warning_delay(patience) => Health::Silent,
+            _ => Health::Doubtful,
+        }
     }
+}
+
+/// How long a connection is idle before its first probe.
+fn idle_time(patience: Duration) -> Duration {
+    Duration::from_secs((patience.as_secs() / 2).clamp(1, 5))
 }
