@@ -12,6 +12,7 @@ mod construct;
 pub mod dynamic;
 mod engine;
 mod error;
+mod give_back;
 mod group;
 mod interrupt;
 mod lock;

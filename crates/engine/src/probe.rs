@@ -9,7 +9,7 @@ use crate::protocol::{Core, Message, Posting};
 use crate::wait::{Goal, Wait};
 use crate::{Comm, Outcome, RequestId, Result, Status};
 
-/// A message that is matched, and so can only be received through this. Dropping it discards it.
+/// A message that is matched, and so can only be received through this. Dropping it puts it back.
 pub struct Matched {
     comm: Comm,
     posting: Posting,
@@ -103,9 +103,13 @@ impl Matched {
         self.message.as_ref().map_or(Status::EMPTY, Message::status)
     }
 
-    /// Copies the message's first packed bytes, at most [`crate::HEAD_LIMIT`], and says how many.
+    /// Copies the message's first packed bytes, at most [`crate::HEAD_LIMIT`], and says how many. It waits
+    /// only for those of a message that was given back while it was still on its way.
     pub fn read_head(&self, out: &mut [u8]) -> usize {
-        self.message.as_ref().map_or(0, |message| self.comm.engine().lock().read_head(message, out))
+        let Some(message) = &self.message else { return 0 };
+        let wait = Wait { call: "a look at a message's head", goal: Goal::Drained };
+        let read = |core: &mut Core| message.has_head().then(|| core.read_head(message, out));
+        self.comm.engine().wait_until(&wait, read).unwrap_or(0)
     }
 
     pub fn recv(mut self, buffer: &Buffer) -> Outcome {
@@ -119,6 +123,11 @@ impl Matched {
         self.start(buffer, 0)
     }
 
+    /// Uses the message up without receiving it.
+    pub fn discard(mut self) {
+        self.message.take().inspect(|message| self.comm.engine().lock().refuse(message));
+    }
+
     fn start(&mut self, buffer: &Buffer, flags: u8) -> RequestId {
         let message = self.message.take().expect("a message is received once");
         self.comm.engine().lock().start_matched_receive(&self.posting, message, buffer, flags)
@@ -127,8 +136,8 @@ impl Matched {
 
 impl Drop for Matched {
     fn drop(&mut self) {
-        if let Some(message) = &self.message {
-            self.comm.engine().lock().refuse(message);
+        if let Some(message) = self.message.take() {
+            self.comm.engine().lock().put_back(self.posting.context, message);
         }
     }
 }

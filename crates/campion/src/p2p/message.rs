@@ -11,7 +11,8 @@ use crate::data::{self, buffer_of};
 use crate::process::{self, without_unwinding};
 use crate::{Comm, Data, RecvBuf, Request, Result, Status};
 
-/// A message that is matched but not yet received. No other receive can take it; dropping it discards it.
+/// A message that is matched but not yet received. No other receive can take it until it is dropped, which
+/// puts it back in its place.
 ///
 /// ```
 /// # let world = campion::init()?;
@@ -23,7 +24,7 @@ use crate::{Comm, Data, RecvBuf, Request, Result, Status};
 /// }
 /// # Ok::<(), campion::Error>(())
 /// ```
-#[must_use = "dropping a message discards it"]
+#[must_use = "dropping a message puts it back"]
 pub struct Message(Matched);
 
 /// # Matched messages
@@ -138,11 +139,11 @@ impl Message {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn recv_vec<T: Data>(self) -> Result<(Vec<T>, Status)> {
-        let count = self.count::<T>()?;
+        let (count, this) = self.check(Self::count::<T>)?;
         let mut items = Vec::<T>::with_capacity(count);
         // SAFETY: the receive ends within this call, and only what it has filled counts as length.
         unsafe {
-            let status = self.recv(&buffer_of(items.as_mut_ptr(), count))?;
+            let status = this.recv(&buffer_of(items.as_mut_ptr(), count))?;
             items.set_len(status.count::<T>().unwrap_or(0));
             Ok((items, status))
         }
@@ -162,10 +163,12 @@ impl Message {
         self,
         place: impl FnOnce(H, usize) -> &'a mut [T],
     ) -> Result<(H, Status)> {
-        let (head, status) = (self.head::<H>()?, self.status());
-        let len = data::count_in::<T>(status.bytes - H::SHAPE.packed);
-        let len = len.ok_or_else(|| status.is_not::<T>("its head and a whole number of"))?;
-        self.recv_into(&mut (head, place(head, len))).map(|status| (head, status))
+        let ((head, len), this) = self.check(|this| {
+            let (head, status) = (this.head::<H>()?, this.status());
+            let len = data::count_in::<T>(status.bytes - H::SHAPE.packed);
+            Ok((head, len.ok_or_else(|| status.is_not::<T>("its head and a whole number of"))?))
+        })?;
+        this.recv_into(&mut (head, place(head, len))).map(|status| (head, status))
     }
 
     /// Starts to receive it into a buffer, as [`Comm::irecv`] does.
@@ -190,8 +193,32 @@ impl Message {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn irecv_vec<T: Data>(self) -> Result<Request<(Vec<T>, Status)>> {
-        let items = vec![data::zeroed(); self.count::<T>()?];
-        self.irecv(items)
+        let (count, this) = self.check(Self::count::<T>)?;
+        this.irecv(vec![data::zeroed(); count])
+    }
+
+    /// Uses it up without receiving it.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send(7, 0, 0)?;
+    /// world.message(0, 0)?.discard();
+    /// assert_eq!(world.try_probe(0, 0)?, None);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn discard(self) {
+        self.0.discard();
+    }
+
+    /// A message that does not fit is used up, as by any receive, so that a server does not meet it for ever.
+    fn check<T>(self, fit: impl FnOnce(&Self) -> Result<T>) -> Result<(T, Self)> {
+        match fit(&self) {
+            Ok(value) => Ok((value, self)),
+            Err(error) => {
+                self.discard();
+                Err(error)
+            }
+        }
     }
 
     fn count<T: Data>(&self) -> Result<usize> {

@@ -59,8 +59,8 @@ use crate::{Comm, RecvBuf, Result, SendBuf, Status};
 /// # }
 /// ```
 ///
-/// Dropping it never blocks. A receive is cancelled, or its message is lost if it had matched one; anything
-/// else runs on. In `select!`, give `&mut request`, which loses nothing.
+/// Dropping it never blocks. A receive is cancelled, and a message that it has matched goes to the next receive
+/// that matches it, so `select!` and timeouts lose nothing. Anything else runs on.
 ///
 /// Under [`block_on`] no thread is started. Under another executor, such as tokio, the first future that has
 /// to wait starts one thread that makes progress for the rest of the run.
@@ -263,12 +263,9 @@ impl<T: Send + 'static> Drop for Request<T> {
     }
 }
 
-fn abandon(id: RequestId, cancel: bool, held: impl Send + 'static) {
+fn abandon(id: RequestId, receives: bool, held: impl Send + 'static) {
     if id != RequestId::SENT {
-        if cancel {
-            engine().cancel(id);
-        }
-        engine().detach_with(id, held);
+        engine().detach_with(if receives { engine().give_back(id) } else { id }, held);
     }
 }
 

@@ -10,7 +10,7 @@ use super::sets::take_successes;
 use crate::Result;
 use crate::process::{engine, without_unwinding};
 
-/// Dropping it cancels what is left, and waits for that.
+/// Dropping it cancels what is left, gives back the messages that have been matched, and waits for that.
 #[derive(Default)]
 pub struct Running(RefCell<Lists>);
 
@@ -62,9 +62,9 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let ids = &self.0.get_mut().ids;
+        let ids = &mut self.0.get_mut().ids;
         if !ids.is_empty() {
-            without_unwinding(|| ids.iter().for_each(|&id| engine().cancel(id)));
+            without_unwinding(|| ids.iter_mut().for_each(|id| *id = engine().give_back(*id)));
             let _ = self.wait();
         }
     }

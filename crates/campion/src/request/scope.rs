@@ -90,7 +90,8 @@ pub struct Scoped<'scope, T> {
 impl Comm {
     /// Runs `body`, whose requests may borrow, and then waits for those that it has not waited for.
     ///
-    /// If `body` fails or panics, they are cancelled first. Nothing is allocated for up to 128 at a time.
+    /// If `body` fails or panics, they are cancelled first, and a message that one has matched goes to the next
+    /// receive. Nothing is allocated for up to 128 at a time.
     ///
     /// ```
     /// # let world = campion::launch(3)?;

@@ -2,6 +2,7 @@
 
 mod collectives;
 mod departures;
+mod dropped;
 mod files;
 mod futures;
 mod launching;

@@ -9,7 +9,7 @@ const SPARE: usize = 256;
 
 struct Entry<T> {
     key: u64,
-    /// Rises along the queue.
+    /// Never falls along the queue. An inserted entry repeats an earlier one's.
     ticket: u64,
     /// `None` once taken.
     item: Option<T>,
@@ -79,6 +79,24 @@ impl<T> Queue<T> {
             self.make_room();
         }
         self.append(key, item)
+    }
+
+    /// Puts an item before the first that `is_later`. It cannot be found by a ticket.
+    pub fn insert(&mut self, key: u64, item: T, is_later: impl Fn(&T) -> bool) {
+        let place = self.rest().iter().position(|entry| entry.item.as_ref().is_some_and(&is_later));
+        let position = place.map_or(self.entries.len(), |place| self.first + place);
+        match position.checked_sub(1).map(|before| &mut self.entries[before]) {
+            Some(taken @ Entry { item: None, .. }) => {
+                (taken.key, taken.item) = (key, Some(item));
+                self.first = self.first.min(position - 1);
+            }
+            before => {
+                let ticket = before.map_or(0, |entry| entry.ticket);
+                self.entries.insert(position, Entry { key, ticket, item: Some(item) });
+            }
+        }
+        (self.live, self.bits_seen) = (self.live + 1, self.bits_seen | key);
+        self.drop_indexes();
     }
 
     /// As `push`, unless that would allocate.
@@ -189,7 +207,8 @@ impl<T> Queue<T> {
     }
 
     pub fn find_ticket(&self, ticket: u64) -> Option<usize> {
-        self.rest().binary_search_by_key(&ticket, |entry| entry.ticket).ok()
+        let place = self.rest().partition_point(|entry| entry.ticket < ticket);
+        (self.rest().get(place)?.ticket == ticket).then_some(place)
     }
 
     /// The live entries, oldest first, each with its place and key.
@@ -246,10 +265,14 @@ impl<T> Queue<T> {
         }
     }
 
-    fn restart(&mut self) {
+    fn drop_indexes(&mut self) {
         if std::mem::take(&mut self.indexed) {
             self.indexes.iter_mut().for_each(Index::clear);
         }
+    }
+
+    fn restart(&mut self) {
+        self.drop_indexes();
         (self.first, self.bits_seen) = (0, self.entries.iter().fold(0, |bits, entry| bits | entry.key));
     }
 }

@@ -186,6 +186,10 @@ impl Core {
                 Some(send) => self.slots[send].buffer.pack(0, &mut out[..len]),
                 None => return 0,
             },
+            Body::Requeued(contents) => match &contents.lock().unwrap().bytes {
+                Some(Ok(bytes)) => out[..len].copy_from_slice(&bytes[..len]),
+                _ => return 0,
+            },
             Body::Poison(_) => return 0,
         }
         len

@@ -165,7 +165,15 @@ impl Core {
             POISONED => (0, Body::Poison(Error::decode(body))),
             len => (len as usize, Body::Offer(Offer::new(header, body))),
         };
-        let message = Message { peer, source: header.source, tag: header.tag, len, send: header.send, body };
+        let message = Message {
+            peer,
+            source: header.source,
+            tag: header.tag,
+            len,
+            send: header.send,
+            arrival: 0,
+            body,
+        };
         let paused =
             self.links.peer(peer).paused.as_mut().filter(|paused| paused.pause == { header.receive });
         if let (Some(paused), Some(context)) = (paused, self.contexts.resolve(&header.envelope())) {

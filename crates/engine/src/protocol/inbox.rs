@@ -138,8 +138,15 @@ impl Core {
     #[inline(never)]
     fn on_long(&mut self, peer: PeerId, kind: Kind, header: Header, body: &[u8]) {
         let (envelope, offset, len) = (header.envelope(), header.offset as usize, header.len as usize);
-        let message =
-            |body| Message { peer, source: envelope.source, tag: envelope.tag, len, send: header.send, body };
+        let message = |body| Message {
+            peer,
+            source: envelope.source,
+            tag: envelope.tag,
+            len,
+            send: header.send,
+            arrival: 0,
+            body,
+        };
         let send = self.slots.active(header.send, Work::Send, peer);
         let receive = self.slots.active(header.receive, Work::Receive, peer);
         match (kind, send, receive) {

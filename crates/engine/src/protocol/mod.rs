@@ -14,6 +14,7 @@ mod links;
 mod membership;
 mod outbox;
 mod receive;
+mod requeue;
 mod revocation;
 mod send;
 mod shortcut;

@@ -4,8 +4,10 @@ use datatype::Buffer;
 use transport::network::SPAN_LIMIT;
 
 use super::bulk::{Offer, Transfer};
+use super::closing::QUERY;
 use super::contexts::COLLECTIVE;
 use super::links::SHORT_LIMIT;
+use super::requeue::Requeued;
 use super::send::ROOMY_EAGER_LIMIT;
 use super::slots::{NO_TOKEN, Phase, Token, Work, flag};
 use super::spares::Bytes;
@@ -32,6 +34,8 @@ pub struct Message {
     pub len: usize,
     /// The send that waits to hear of the match, if any.
     pub send: Token,
+    /// Its place in the order of arrival; 0 until it is stored.
+    pub arrival: u64,
     pub body: Body,
 }
 
@@ -41,6 +45,8 @@ pub enum Body {
     /// In the buffer of a send of this process.
     Own,
     Poison(Error),
+    /// From a receive that was given up.
+    Requeued(Requeued),
 }
 
 /// An eager message whose later frames are still to come.
@@ -64,6 +70,11 @@ impl Message {
         Key::new(self.source, self.tag)
     }
 
+    /// Whether its first bytes are here. Asked under the engine's lock.
+    pub fn has_head(&self) -> bool {
+        !matches!(&self.body, Body::Requeued(contents) if contents.lock().unwrap().bytes.is_none())
+    }
+
     fn is_brisk_offer(&self) -> bool {
         matches!(&self.body, Body::Offer(offer) if offer.is_brisk)
     }
@@ -72,6 +83,7 @@ impl Message {
         let outside = match &self.body {
             Body::Bytes(bytes) if bytes.spilled() => bytes.capacity(),
             Body::Offer(offer) => size_of::<Offer>() + offer.body.len(),
+            Body::Requeued(_) => self.len,
             _ => 0,
         };
         (size_of::<Self>() + 16 + outside) as u64
@@ -244,6 +256,7 @@ impl Core {
             tag: envelope.tag,
             len,
             send,
+            arrival: 0,
             body: Body::Bytes(stored),
         };
         if bytes.len() < len {
@@ -311,7 +324,7 @@ impl Core {
         }
     }
 
-    fn store(&mut self, envelope: &Envelope, message: Message) {
+    fn store(&mut self, envelope: &Envelope, mut message: Message) {
         let open =
             self.contexts.resolve(envelope).filter(|&id| self.contexts.get(id).is_some_and(|it| !it.closed));
         let Some(context) = open else { return self.refuse(&message) };
@@ -323,6 +336,7 @@ impl Core {
             tracer.unexpected = Some(message.peer);
         }
         let is_brisk = message.is_brisk_offer();
+        message.arrival = self.slots.next_arrival();
         let ticket = self.contexts.matcher(context).unexpected.push(message.key().0, message);
         if is_brisk {
             self.brisk.0.push_back((context, ticket));
@@ -364,12 +378,19 @@ impl Core {
     }
 
     pub(super) fn deliver(&mut self, id: RequestId, mut message: Message) {
+        if let Body::Requeued(contents) = &message.body {
+            return self.deliver_requeued(id, &message, contents);
+        }
         // Asking for frames would need the sender in MPI, which a buffered message does not.
         if message.is_brisk_offer() && self.slots[id].buffer.spans(SPAN_LIMIT).is_none() {
             self.fetch_if_brisk(&mut message, self.slots[id].session);
         }
         let accepted = self.accept(id, message.peer, message.status());
+        if message.arrival != 0 {
+            self.slots[id].arrival = message.arrival;
+        }
         match message.body {
+            Body::Requeued(_) => unreachable!("it is delivered above"),
             Body::Bytes(bytes) => {
                 self.slots[id].buffer.unpack(0, &bytes[..accepted]);
                 self.spares.keep(bytes);
@@ -393,8 +414,10 @@ impl Core {
     /// Records a match, and returns how many of the message's bytes the buffer takes.
     #[inline(always)]
     pub(super) fn accept(&mut self, id: RequestId, peer: PeerId, message: Status) -> usize {
+        let arrival = self.slots.next_arrival();
         let slot = &mut self.slots[id];
         let len = message.len.min(slot.buffer.len());
+        slot.arrival = arrival;
         (slot.phase, slot.peer, slot.rank, slot.remaining) = (Phase::Moving, peer, message.source, len);
         slot.status = Status { len, ..message };
         if len < message.len {

@@ -191,8 +191,15 @@ impl Core {
         let (envelope, len, peer, error) = (slot.envelope, slot.buffer.len(), slot.peer, slot.error.take());
         // A blocking send to oneself can only return if it is buffered, whatever its size.
         let buffered = !slot.has(flag::SYNCHRONOUS) && (len <= ROOMY_EAGER_LIMIT || slot.has(flag::BLOCKING));
-        let message =
-            |send, body| Message { peer, source: envelope.source, tag: envelope.tag, len, send, body };
+        let message = |send, body| Message {
+            peer,
+            source: envelope.source,
+            tag: envelope.tag,
+            len,
+            send,
+            arrival: 0,
+            body,
+        };
         let body = match error {
             Some(error) => Body::Poison(error),
             None if buffered && !self.is_expected(&envelope) => {

@@ -77,6 +77,8 @@ pub struct Slot {
     pub envelope: Envelope,
     /// Copies under way and frames not yet out, each of which delays completion.
     pub holds: u32,
+    /// As in the message that a receive has matched, unless it is still plain.
+    pub(super) arrival: u64,
     /// Bytes that are not yet accounted for.
     pub remaining: usize,
     pub error: Option<Error>,
@@ -94,6 +96,7 @@ impl Slot {
             serial: 0,
             next_free: 0,
             holds: 0,
+            arrival: 0,
             hint: NO_HINT,
             context: 0,
             session: 0,
@@ -113,6 +116,11 @@ impl Slot {
     #[inline]
     pub fn has(&self, flag: u8) -> bool {
         self.flags & flag != 0
+    }
+
+    /// When the message came that this receive has matched.
+    pub(super) fn arrival(&self) -> u64 {
+        if self.is_plain && self.phase == Phase::Done { self.order } else { self.arrival }
     }
 
     /// Whether a future of this engine completes it, and not the program.

@@ -41,6 +41,7 @@ pub struct Slots {
     slots: Vec<Slot>,
     first_free: u32,
     in_use: usize,
+    /// Also counts the arrivals of messages, so that it orders both.
     pub completions: u64,
     /// Set when a request completes whose caller is blocked on it.
     pub unblocked: bool,
@@ -141,6 +142,12 @@ impl Slots {
 
     pub fn ids(&self) -> impl Iterator<Item = RequestId> + use<> {
         (1..self.slots.len() as u32).map(RequestId)
+    }
+
+    #[inline(always)]
+    pub fn next_arrival(&mut self) -> u64 {
+        self.completions += 1;
+        self.completions
     }
 
     #[inline]
