@@ -10,6 +10,7 @@ mod ragged;
 mod reduction;
 
 use std::any::TypeId;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use datatype::{Elements, Op};
 use engine::collective::{Blocks, Collective, Gather, Operands, Root};
@@ -23,20 +24,35 @@ use crate::{Comm, Data, Error, RecvBuf, Result};
 struct Call<'a> {
     name: &'static str,
     comm: &'a engine::Comm,
+    in_collective: &'a AtomicBool,
 }
 
 impl Comm {
     #[inline]
     fn call(&self, name: &'static str) -> Result<Call<'_>> {
-        Ok(Call { name, comm: self.live()? })
+        Ok(Call { name, comm: self.live()?, in_collective: &self.in_collective })
     }
 }
 
 impl Call<'_> {
     #[inline]
     fn run(self, operation: &impl Collective) -> Result<()> {
+        // Ranks could pair two threads' collectives in different orders, and mix their data.
+        if self.in_collective.swap(true, Ordering::Acquire) {
+            return Err(self.overlap());
+        }
         let _call = self.comm.traced(self.name);
-        Ok(without_unwinding(|| self.comm.run(self.name, operation))?)
+        let result = without_unwinding(|| self.comm.run(self.name, operation));
+        self.in_collective.store(false, Ordering::Release);
+        Ok(result?)
+    }
+
+    #[cold]
+    fn overlap(self) -> Error {
+        let name = self.name;
+        Error::invalid(format!(
+            "{name} overlaps another collective on its communicator; give each thread its own, from dup"
+        ))
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::ptr::from_mut;
 
 use engine::collective::{Allgather, Alltoall, Barrier, Bcast, Scatter};
 
-use super::{Call, zeros};
+use super::zeros;
 use crate::{Comm, Data, RecvBuf, Result, SendBuf, data};
 
 /// # Collectives that move equal blocks
@@ -17,7 +17,7 @@ impl Comm {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn barrier(&self) -> Result<()> {
-        Call { name: "barrier", comm: self.live()? }.run(&Barrier)
+        self.call("barrier")?.run(&Barrier)
     }
 
     /// Fills every rank's buffer from the root's.

@@ -5,6 +5,8 @@ mod group;
 mod recovery;
 
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use group::Group;
 pub use recovery::Agreement;
@@ -30,12 +32,14 @@ pub struct Comm {
     pub(crate) raw: engine::Comm,
     /// For two jobs that have met, the intercommunicator between them.
     pub(crate) sides: Option<engine::Comm>,
+    /// Set while a thread is in a blocking collective.
+    pub(crate) in_collective: Arc<AtomicBool>,
 }
 
 impl Comm {
     pub(crate) fn new(raw: engine::Comm) -> Self {
         raw.set_returns_errors(true);
-        Self { raw, sides: None }
+        Self { raw, sides: None, in_collective: Arc::default() }
     }
 
     /// The engine's communicator, for an operation.

@@ -99,3 +99,21 @@ fn buffers_of_the_wrong_length_are_refused_before_anything_is_sent(world: &Comm)
     assert_eq!(world.allgather(world.rank())?, [0, 1]);
     Ok(())
 }
+
+#[campion::test]
+fn two_threads_cannot_mix_their_collectives(world: &Comm) -> Result<()> {
+    if world.rank() == 1 {
+        world.recv_into(&mut (), 0, 0)?;
+        return world.allreduce(1, |a, b| a + b).map(|sum| assert_eq!(sum, 2));
+    }
+    // The other rank joins the first thread only once the second has been refused.
+    let reduce = || match world.allreduce(1, |a, b| a + b) {
+        Err(campion::Error::Invalid { .. }) => world.send((), 1, 0).map(|()| 0),
+        other => other,
+    };
+    let sums = std::thread::scope(|threads| {
+        [threads.spawn(reduce), threads.spawn(reduce)].map(|it| it.join().unwrap())
+    });
+    assert!(sums == [Ok(0), Ok(2)] || sums == [Ok(2), Ok(0)], "{sums:?}");
+    Ok(())
+}
