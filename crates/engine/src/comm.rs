@@ -280,6 +280,9 @@ impl Comm {
         });
         let earlier = engine.lock().contexts.get(context).map(|it| it.members.replace(members.clone()));
         drop(earlier);
+        if derived == 0 {
+            engine.lock().complete_revocation(&members);
+        }
         let (regular_size, regular_context) = match remote {
             Remote::Same(id) if derived == 0 && addressed.is_range() => (addressed.size(), id),
             _ => (0, 0),

@@ -90,23 +90,24 @@ impl Comm {
     ) -> Result<Self> {
         check_rank("local_leader", leader, self.group())?;
         let engine = self.engine();
+        // Nothing is sent on this yet, since a rank that is done first may revoke it.
         let side = self.dup(call)?;
-        let own = side.all_succeed(call, Reserved::new(engine))?;
+        let own = self.all_succeed(call, Reserved::new(engine))?;
         let trade = |swap: &mut dyn FnMut(Vec<u8>) -> Result<Vec<u8>>, ours: Vec<u8>| {
-            side.bcast_list(call, if self.rank() == leader { swap(ours) } else { Ok(ours) }, leader)
+            self.bcast_list(call, if self.rank() == leader { swap(ours) } else { Ok(ours) }, leader)
         };
 
         let ProcessId { job, rank } = engine.process(engine.me());
-        let ours = side.allgather_values(call, [job, rank.into(), own.id().into()])?;
+        let ours = self.allgather_values(call, [job, rank.into(), own.id().into()])?;
         let theirs = trade(&mut swap, bytemuck::cast_slice(&ours).to_vec())?;
         let theirs: Vec<[u64; 3]> = theirs.chunks_exact(24).map(bytemuck::pod_read_unaligned).collect();
 
         // Processes of different jobs may never have heard of each other.
         let mut contacts = Vec::new();
         if ours.iter().chain(&theirs).any(|member| member[0] != job) {
-            let contact = side.all_succeed(call, engine.own_contact())?;
-            let addresses = trade(&mut swap, side.allgather_lists(call, encode(&contact.address))?.concat())?;
-            let secrets = side.trade_secrets(call, leader, swap)?;
+            let contact = self.all_succeed(call, engine.own_contact())?;
+            let addresses = trade(&mut swap, self.allgather_lists(call, encode(&contact.address))?.concat())?;
+            let secrets = self.trade_secrets(call, leader, swap)?;
             let contact =
                 |(address, [job, ..]): (_, &[u64; 3])| Some(Contact { address, secret: *secrets.get(job)? });
             contacts = decode(&addresses).into_iter().zip(&theirs).map(contact).collect();

@@ -65,6 +65,16 @@ impl Core {
         }
     }
 
+    /// For a communicator that has just been made. A revocation that came before reached only one of its sides.
+    pub fn complete_revocation(&mut self, members: &Members) {
+        if members.sides().any(|side| self.is_revoked(side.id)) {
+            self.revoke_here(members.id);
+            if !self.damage.dead.is_empty() {
+                self.repeat_revocations();
+            }
+        }
+    }
+
     fn revoke_here(&mut self, whole: u32) {
         let local = self.contexts.members(whole).and_then(|members| Some(members.local.as_ref()?.id));
         for context in [whole].into_iter().chain(local) {
