@@ -17,6 +17,8 @@ use crate::bell::{Bell, Sleep};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
     Running,
+    /// It is in `MPI_Finalize` and will send no more, but has freed receives that can still be met.
+    Finalizing,
     /// It has called `MPI_Finalize`; communicators of other sessions still work.
     Finalized,
     /// Its process has ended with no session open.
@@ -25,8 +27,18 @@ pub enum State {
     Failed,
 }
 
+/// Whom the ranks that sleep in `MPI_Finalize` need wait for no longer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Release {
+    #[default]
+    NotYet,
+    /// The connected jobs that their own launcher has started.
+    FromOwnJobs,
+    FromAll,
+}
+
 /// Tells a board of another layout, as from another release's launcher.
-const MAGIC: u64 = u64::from_le_bytes(*b"campion1");
+const MAGIC: u64 = u64::from_le_bytes(*b"campion2");
 
 #[repr(C, align(128))]
 struct Header {
@@ -36,6 +48,7 @@ struct Header {
     locals: AtomicU32,
     changes: AtomicU32,
     inquiry: AtomicU32,
+    release: AtomicU32,
 }
 
 /// One local rank's place on the board.
@@ -48,6 +61,8 @@ pub struct Seat {
     core: AtomicU32,
     /// Set while the rank has a session open, which makes its exit a death.
     pub in_session: AtomicBool,
+    /// Set while the rank sleeps in `MPI_Finalize`, where others' departures do not wake it.
+    pub sleeps_finalized: AtomicBool,
     away: Away,
 }
 
@@ -157,14 +172,14 @@ impl Board {
         unsafe { std::slice::from_raw_parts(self.seats().as_ptr_range().end.cast(), self.ranks) }
     }
 
-    /// A count that moves whenever a state does.
+    /// A count that moves whenever a state or the release does.
     #[inline]
     pub fn changes(&self) -> u32 {
         self.header().changes.load(Ordering::Acquire)
     }
 
     pub fn state(&self, rank: u32) -> State {
-        let all = [State::Running, State::Finalized, State::Exited, State::Failed];
+        let all = [State::Running, State::Finalizing, State::Finalized, State::Exited, State::Failed];
         all[usize::from(self.states()[rank as usize].load(Ordering::Acquire)) % all.len()]
     }
 
@@ -173,8 +188,20 @@ impl Board {
         let advance = |old| (old < state as u8 && old < State::Exited as u8).then_some(state as u8);
         if self.states()[rank as usize].fetch_update(Ordering::AcqRel, Ordering::Acquire, advance).is_ok() {
             self.header().changes.fetch_add(1, Ordering::SeqCst);
-            self.ring_all();
+            let cares = |&local: &usize| !self.seats()[local].sleeps_finalized.load(Ordering::Relaxed);
+            (0..self.locals).filter(cares).for_each(|local| self.ring(local));
         }
+    }
+
+    pub fn release(&self) -> Release {
+        let all = [Release::NotYet, Release::FromOwnJobs, Release::FromAll];
+        all[self.header().release.load(Ordering::Acquire) as usize % all.len()]
+    }
+
+    pub fn set_release(&self, release: Release) {
+        self.header().release.store(release as u32, Ordering::Release);
+        self.header().changes.fetch_add(1, Ordering::SeqCst);
+        self.ring_all();
     }
 
     /// The number of the launcher's latest question to the ranks that wait.

@@ -7,4 +7,4 @@ mod board;
 use std::sync::atomic;
 
 pub use bell::{Bell, Sleep};
-pub use board::{Board, Seat, State};
+pub use board::{Board, Release, Seat, State};

@@ -32,6 +32,10 @@ impl Launcher for Alone {
     fn sessions_open(&self, open: bool) {
         self.hired.sessions_open(open);
     }
+
+    fn patrol(&self) -> bool {
+        true
+    }
 }
 
 impl Job {

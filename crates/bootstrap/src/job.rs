@@ -95,6 +95,17 @@ pub trait Launcher: Send + Sync {
     /// Carries a state that this rank has marked on its own board to the other hosts.
     fn announce(&self, _state: State) {}
 
+    /// Whether the launcher releases the ranks that sleep in `MPI_Finalize`, on the board.
+    fn counts_finalized(&self) -> bool {
+        false
+    }
+
+    /// Holds that release back while this rank has yet to hear from its partners in other jobs.
+    fn awaits_other_jobs(&self, _awaits: bool) {}
+
+    /// Says whether this rank is connected to another job, and waits until the launcher knows.
+    fn set_connected(&self, _job: u64, _is_connected: bool) {}
+
     /// Says whether any session is open, so that an exit meanwhile counts as a death.
     fn sessions_open(&self, _open: bool) {}
 
@@ -104,12 +115,12 @@ pub trait Launcher: Send + Sync {
     }
 
     /// Called by a wait that has slept. Where no agent watches the ranks, it looks now and then
-    /// for deaths on this host, and says when the wait should check on its peers on other hosts.
+    /// for deaths on this host, and says when the wait should check on the peers that no board shows.
     fn patrol(&self) -> bool {
         false
     }
 
-    /// Ends the whole job with `code`. Only the first rank's message is shown.
+    /// Ends this job and those connected to it with `code`. Only the first rank's message is shown.
     fn abort(&self, code: i32, message: &str) -> ! {
         crate::process::die(code, message)
     }

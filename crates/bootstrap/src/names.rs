@@ -14,7 +14,9 @@ impl Job {
         let folder = PathBuf::from(settings::NAME_FOLDER.text());
         let answer = match &question {
             _ if folder.as_os_str().is_empty() => return self.launcher.ask(question),
-            Question::Spawn(_) | Question::IsStarting { .. } => return self.launcher.ask(question),
+            Question::Spawn(_) | Question::IsStarting { .. } | Question::Connection { .. } => {
+                return self.launcher.ask(question);
+            }
             Question::Publish { service, port } => publish(&folder, service, port),
             Question::Lookup { service } => lookup(&folder, service),
             Question::Unpublish { service, port } => lookup(&folder, service).and_then(|found| match found {

@@ -1,6 +1,6 @@
 //! A rank's side of Campion's own launcher.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use board::{Board, State};
@@ -57,7 +57,13 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
     let seat = crate::job::seat_of(&world.host_of, member.rank);
     process::take_seat(&board, seat, channel.peer());
     let many_hosts = world.host_names.len() > 1;
-    let launcher = Native { channel: Mutex::new(channel), board: board.clone(), seat, many_hosts };
+    let launcher = Native {
+        channel: Mutex::new(channel),
+        board: board.clone(),
+        seat,
+        many_hosts,
+        has_met_jobs: false.into(),
+    };
     Ok(Some(Job::of(world, member.rank, appnum, secret, cores_each, (board, segment), Arc::new(launcher))))
 }
 
@@ -73,6 +79,7 @@ struct Native {
     board: Board,
     seat: usize,
     many_hosts: bool,
+    has_met_jobs: AtomicBool,
 }
 
 impl Native {
@@ -111,9 +118,28 @@ impl Launcher for Native {
     }
 
     fn announce(&self, state: State) {
-        if self.many_hosts && state == State::Finalized {
-            let _ = self.tell(News::Finalized);
-        }
+        let _ = match state {
+            State::Finalizing if self.many_hosts => self.tell(News::Finalizing),
+            State::Finalized => self.tell(News::Finalized),
+            _ => Ok(()),
+        };
+    }
+
+    fn counts_finalized(&self) -> bool {
+        true
+    }
+
+    fn awaits_other_jobs(&self, awaits: bool) {
+        let _ = self.tell(News::AwaitsOtherJobs(awaits));
+    }
+
+    fn set_connected(&self, job: u64, is_connected: bool) {
+        self.has_met_jobs.store(true, Ordering::Relaxed);
+        let _ = self.ask(Question::Connection { job, is_connected });
+    }
+
+    fn patrol(&self) -> bool {
+        self.has_met_jobs.load(Ordering::Relaxed)
     }
 
     fn sessions_open(&self, open: bool) {

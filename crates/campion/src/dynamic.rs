@@ -279,4 +279,23 @@ impl Comm {
         let target = || Ok((port.to_owned(), None));
         merged(self.live()?.connect("connect", narrow(root)?, target)?, "connect", true)
     }
+
+    /// Lets the jobs of this communicator fail on their own: a death in one no longer ends the other, once
+    /// every other communicator between them is dropped or disconnected too. All ranks call it. An operation
+    /// that needs a dead rank then fails with [`Error::Failed`](crate::Error::Failed).
+    ///
+    /// ```
+    /// let world = campion::launch(1)?;
+    /// let all = match world.family() {
+    ///     Some(family) => family.clone(),
+    ///     None => world.spawn(0, &[campion::Spawn::new(std::env::current_exe().unwrap(), 1)])?,
+    /// };
+    /// all.disconnect()?;
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn disconnect(&self) -> Result<()> {
+        let comm = self.live()?;
+        self.sides.iter().for_each(engine::Comm::stop_connecting);
+        Ok(comm.stop_connecting_together("disconnect")?)
+    }
 }

@@ -63,7 +63,7 @@ impl Session {
         crate::pool::end_session(self.id());
         Owner::Session(self.id()).end()?;
         crate::windows::withdraw_all(call, self);
-        self.close(call);
+        self.finalize(call);
         // Nothing arrives on its communicators any more, so a call on one must fail and not wait.
         Communicator::table()
             .all()

@@ -136,6 +136,9 @@ impl Drop for Reserved {
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        if self.derived == 0 {
+            self.engine.stop_connecting_through(CommId(self.context), false);
+        }
         release(&self.engine, self.context);
     }
 }
@@ -281,6 +284,7 @@ impl Comm {
         let earlier = engine.lock().contexts.get(context).map(|it| it.members.replace(members.clone()));
         drop(earlier);
         if derived == 0 {
+            engine.connect_through(CommId(context), &addressed);
             engine.lock().complete_revocation(&members);
         }
         let (regular_size, regular_context) = match remote {

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use transport::network::Network;
 use transport::shm::Shm;
 
+use crate::dynamic::Connections;
 use crate::lock::{BiasedLock, Guard};
 use crate::protocol::Core;
 use crate::session::Sessions;
@@ -27,6 +28,7 @@ pub struct Engine {
     /// Counts waits, where threads take turns.
     pub(crate) waits: AtomicU32,
     pub(crate) sessions: Mutex<Sessions>,
+    pub(crate) connections: Connections,
     threads_allowed: AtomicBool,
     checking: bool,
     job: Arc<Job>,
@@ -115,6 +117,7 @@ impl Engine {
             ringer: Arc::new(ringer),
             waits: 0.into(),
             sessions: Mutex::default(),
+            connections: Connections::default(),
             threads_allowed: false.into(),
             checking,
             job,

@@ -186,6 +186,13 @@ impl Engine {
         self.external_of(crate::ANY)
     }
 
+    pub(crate) fn external_for_collective(&self, session: u32) -> RequestId {
+        let mut core = self.lock_quietly();
+        let (id, slot) = core.slots.start(Work::External, flag::COLLECTIVE_TASK);
+        (slot.peer, slot.session) = (crate::ANY, session);
+        id
+    }
+
     fn external_of(&self, owner: crate::PeerId) -> RequestId {
         let mut core = self.lock_quietly();
         let (id, slot) = core.slots.start(Work::External, 0);

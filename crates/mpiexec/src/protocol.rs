@@ -32,8 +32,13 @@ pub enum Order {
     /// So many bytes of the host's output have been dealt with.
     Credit(usize),
     Answer(Member, Answer),
-    /// Kills one world.
-    Cancel(u32),
+    /// Lets a world's ranks that sleep in `MPI_Finalize` go on: to their end, or only to hear from the jobs
+    /// of other launchers.
+    Release {
+        world: u32,
+        from_all: bool,
+    },
+    SignalWorld(u32, i32),
     Signal(i32),
     /// Asks the ranks that wait to say for what.
     Inquire(u32),
@@ -76,6 +81,7 @@ pub enum Input {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fate {
+    Finalizing,
     Finalized,
     Exited,
     Failed,

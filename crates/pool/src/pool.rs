@@ -33,6 +33,7 @@ pub struct Pool {
     pub(crate) pass: Pass,
     pub(crate) options: Options,
     summary: Option<Arc<Summary>>,
+    session: Session,
 }
 
 /// Takes the hosts in turn, so that one host's death does not take all keepers of the ledger.
@@ -91,15 +92,17 @@ impl Pool {
         let protection = Protection { copies: options.copies as u8, rerun: mortal };
         let greeting = Greeting { host: host(engine), card, wants_results: options.results };
         let shared = Shared::new(Agent::new(me, founders, greeting, protection, store));
-        let (for_thread, session) = (shared.clone(), session.clone());
+        let (for_thread, its_session) = (shared.clone(), session.clone());
         let thread = std::thread::Builder::new().name("campion-pool".to_owned());
         let service = thread.spawn(move || {
             engine::mark_helper_thread();
-            service::run(&for_thread, &session, pass)
+            service::run(&for_thread, &its_session, pass)
         });
         let service =
             service.map_err(|cause| Error::Other(format!("cannot start the pool's thread: {cause}")))?;
-        let pool = Self { shared, service: Some(service), pass, options, summary: None };
+        session.set_leaves_early(false);
+        let pool =
+            Self { shared, service: Some(service), pass, options, summary: None, session: session.clone() };
         let admitted = admission();
         pool.shared.lock().admission_is_over = true;
         pool.tell(|agent| admitted.inspect_err(|_| agent.node.stop_waiting()))?;
@@ -232,13 +235,16 @@ impl Pool {
         self.check_task().map(|()| self.tell(|agent| agent.give_back(true)))
     }
 
-    /// Hands over all that this agent holds, with any task that it has not finished, and leaves.
+    /// Hands over all that this agent holds, with any task that it has not finished, and leaves. If the pool
+    /// goes on, this process's `MPI_Finalize` will not wait for the others.
     pub fn leave(&mut self) -> Result<()> {
         if self.service.is_none() {
             return Ok(());
         }
         self.tell(Agent::leave);
-        self.await_answer()?.map_or(Ok(()), |_| Err(Error::LastAgent))
+        self.await_answer()?.map_or(Ok(()), |_| Err(Error::LastAgent))?;
+        self.session.set_leaves_early(self.summary.is_none());
+        Ok(())
     }
 
     /// Has `watcher` called on the service thread as the pool moves on, and by the last `take`.

@@ -52,6 +52,8 @@ declare! {
         "Under a launcher other than `mpiexec`, how long a rank waits with nothing happening before it says what it waits for.";
     SURVIVE: Kind::Switch, "0",
         "Lets the other ranks go on when one dies, as `mpiexec --survive` does.";
+    FINALIZE: Kind::Choice(&["wait", "leave"]), "wait",
+        "Whether `MPI_Finalize` will `wait` until all connected processes have reached it or died, or lets its process `leave` at once.";
     ALONE: Kind::Switch, "0",
         "Makes each process a job of one, whatever launcher started it.";
     PMIX_LIBRARY: Kind::Text, "",

@@ -94,8 +94,14 @@ pub enum Request {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum News {
     Address(Vec<u8>),
+    Finalizing,
     Finalized,
-    Abort { code: i32, message: String },
+    /// Whether its `MPI_Finalize` has yet to hear from its partners in other jobs.
+    AwaitsOtherJobs(bool),
+    Abort {
+        code: i32,
+        message: String,
+    },
     Report(Report),
 }
 

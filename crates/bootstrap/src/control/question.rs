@@ -13,6 +13,12 @@ pub enum Question {
     IsStarting {
         world: u32,
     },
+    /// The asker is now connected to a job, or no longer. It waits for the answer, so that no death
+    /// that follows can overtake this.
+    Connection {
+        job: u64,
+        is_connected: bool,
+    },
     Publish {
         service: String,
         port: String,

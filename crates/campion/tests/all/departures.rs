@@ -69,3 +69,40 @@ fn an_operation_that_polls_for_a_rank_that_has_left_ends(world: &Comm) -> Result
     }
     Ok(())
 }
+
+#[campion::test(ranks = 4)]
+fn a_dropped_collective_is_completed_before_its_rank_leaves(world: &Comm) -> Result<()> {
+    if world.rank() == 1 {
+        drop(campion::start(world.iallreduce(vec![1u8; LARGE], |a, b| a + b)?));
+        // This one never ends, and is not waited for.
+        drop(campion::start::<()>(std::future::pending()));
+        return Ok(());
+    } else if world.rank() > 1 {
+        return world.iallreduce(vec![1u8; LARGE], |a, b| a + b).map(drop);
+    }
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    assert!(world.iallreduce(vec![1u8; LARGE], |a, b| a + b)?.wait()? == vec![4; LARGE]);
+    Ok(())
+}
+
+#[test]
+fn a_disconnected_childs_panic_leaves_its_parent_running() {
+    const NAME: &str = "departures::a_disconnected_childs_panic_leaves_its_parent_running";
+    let me = std::env::current_exe().unwrap();
+    let arguments = [NAME, "--exact", "--nocapture"];
+    if std::env::var_os("IN_JOB").is_none() {
+        let job = std::process::Command::new(me).args(arguments).env("IN_JOB", "1").output().unwrap();
+        assert_eq!(job.status.code(), Some(101));
+        return assert!(String::from_utf8_lossy(&job.stdout).contains("the parent went on"), "{job:?}");
+    }
+    let world = campion::launch(1).unwrap();
+    if let Some(family) = world.family() {
+        family.disconnect().unwrap();
+        panic!("the child fails");
+    }
+    let all = world.spawn(0, &[campion::Spawn::new(me, 1).args(arguments)]).unwrap();
+    all.disconnect().unwrap();
+    assert!(matches!(all.recv::<u8>(1, 0), Err(Error::Failed { .. })));
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    println!("the parent went on");
+}

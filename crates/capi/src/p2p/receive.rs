@@ -50,6 +50,7 @@ fn start_exchange(
         return Ok(receive);
     }
     let engine = comm.engine().clone();
+    engine.complete_at_finalize(receive);
     Ok(comm.engine().spawn(async move {
         let (received, sent) = (engine.completion(receive).await, engine.completion(send).await);
         drop(copy);

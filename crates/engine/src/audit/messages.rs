@@ -130,7 +130,7 @@ impl Core {
         let words = format!("{} by {}", name_of(datatype), CALL.get());
         if self.links.peer(peer).route == Route::Own {
             self.on_label(peer, token, signature, words.as_bytes());
-        } else if self.departure(peer, self.slots[id].session).is_none() {
+        } else if self.still_receives(peer, self.slots[id].session) {
             self.tell(
                 peer,
                 &[Header::about(Kind::Label, token, signature, 0..0).bytes(), words.as_bytes()].concat(),

@@ -45,13 +45,13 @@ impl Driver {
 
 impl Engine {
     /// As [`Self::spawn`], for a future that awaits nothing but the transfers of a [`super::Link`].
-    pub(super) fn start_collective(&self, mut body: Body) -> RequestId {
+    pub(super) fn start_collective(&self, session: u32, mut body: Body) -> RequestId {
         match Driver::Start.poll(&mut body) {
             Poll::Ready(Outcome { error: None, .. }) => return RequestId::SENT,
             Poll::Ready(failure) => return self.completed(failure),
             Poll::Pending => {}
         }
-        let request = self.external_for_task();
+        let request = self.external_for_collective(session);
         let mut displaced = Some(Latest { request, body });
         // Another thread could be asleep in a wait that depends on this collective.
         if let Some(mut core) = self.core.try_biased().filter(|_| !self.core.is_shared()) {

@@ -110,7 +110,8 @@ impl Comm {
     }
 
     fn start_with(&self, tags: Tags, operation: impl Collective + 'static) -> RequestId {
-        self.engine().start_collective(Box::pin(self.future(tags, operation, |_, result| outcome(result))))
+        let body = Box::pin(self.future(tags, operation, |_, result| outcome(result)));
+        self.engine().start_collective(self.session().id(), body)
     }
 
     /// Gives a collective its place in the communicator's order now, and runs it when it is awaited. Its

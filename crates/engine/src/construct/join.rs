@@ -121,7 +121,9 @@ impl Comm {
             return Err(overlap());
         }
         let ids: Vec<u32> = theirs.iter().map(|member| member[2] as u32).collect();
-        Ok(Self::assemble(self.session(), own, others, &ids, Some(side)))
+        let joined = Self::assemble(self.session(), own, others, &ids, Some(side));
+        engine.pick_partners(self.rank(), self.size(), joined.addressed());
+        Ok(joined)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each is a way for two leaders to swap bytes before their jobs know each other; [`Comm::join`]
 //! does the rest.
 
+mod connections;
 mod port;
 mod socket;
 mod spawn;
@@ -12,9 +13,11 @@ use std::time::Duration;
 
 pub use bootstrap::control::Offspring;
 use bootstrap::control::{Answer, Question};
+pub(crate) use connections::Connections;
 pub use port::{PORT_NAME_LIMIT, Port};
 
-use crate::{Class, Comm, Engine, Error, Result};
+use crate::session::Owner;
+use crate::{Class, Comm, CommId, Engine, Error, Result};
 use port::Talk;
 
 /// The longest that the engine goes without progress while a leader waits for another job.
@@ -92,11 +95,29 @@ impl Comm {
         })
     }
 
-    /// Waits until every member is done with the communicator, or has left.
-    pub fn disconnect(&self, call: &'static str) -> Result<()> {
+    /// Stops the communicator from connecting this process to other jobs. It can still be used.
+    pub fn stop_connecting(&self) {
+        self.members().sides().for_each(|side| self.engine().stop_connecting_through(CommId(side.id), true));
+    }
+
+    /// As [`Self::stop_connecting`], and waits until every member has done so or has left.
+    pub fn stop_connecting_together(&self, call: &'static str) -> Result<()> {
+        self.stop_connecting();
         match self.barrier(call) {
             Err(error) if error.class() == Class::ProcFinalized => Ok(()),
             other => other,
         }
+    }
+
+    /// As [`Self::stop_connecting_together`], and completes the communicator's sends and freed receives. It
+    /// takes no more messages.
+    pub fn disconnect(&self, call: &'static str) -> Result<()> {
+        self.stop_connecting_together(call)?;
+        let (engine, owner) = (self.engine(), Owner::Comm(self.id()));
+        engine.lock().close_context(self.id().0);
+        engine.finish_transfers(call, owner);
+        engine.await_matches(call, owner, engine.freed_receives(owner));
+        engine.finish_transfers(call, owner);
+        Ok(())
     }
 }

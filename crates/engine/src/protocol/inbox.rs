@@ -223,7 +223,7 @@ impl Core {
             (Kind::Excuse, ..) => self.on_excuse(peer, &header),
             (Kind::Hello, ..) => self.on_hello(peer),
             (Kind::Welcome, ..) => self.links.peer(peer).welcomed = true,
-            (Kind::Goodbye, ..) => self.on_goodbye(peer, len == 1),
+            (Kind::Goodbye, ..) => self.on_goodbye(peer, len),
             // News of a request that has ended in another way.
             _ => {}
         }

@@ -109,6 +109,12 @@ pub struct Links {
     pub peers: Vec<Option<Box<Peer>>>,
     /// What has taken effect here, which can be less than the board shows.
     pub states: Vec<State>,
+    /// What this process has said of itself on the network.
+    pub own_state: State,
+    /// Set while it sleeps in `MPI_Finalize`, with nothing that a departure could change.
+    pub(super) ignores_departures: bool,
+    /// Queries whether a communicator is closed, whose answers are held back.
+    pub(super) close_queries: Vec<(PeerId, Token)>,
     pub shm: Option<Arc<Shm>>,
     /// `None` also while it is being polled.
     pub network: Option<Box<dyn Network>>,
@@ -130,6 +136,9 @@ impl Links {
         Self {
             peers: (0..job.size).map(|_| None).collect(),
             states: vec![State::Running; job.size as usize],
+            own_state: State::Running,
+            ignores_departures: false,
+            close_queries: Vec::new(),
             shm,
             network: None,
             frame_limit: 0,

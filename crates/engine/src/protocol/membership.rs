@@ -7,7 +7,7 @@
 
 use std::time::{Duration, Instant};
 
-use board::State;
+use board::{Release, State};
 
 use super::contexts::COLLECTIVE;
 use super::slots::{NO_TOKEN, Phase, Work, flag};
@@ -26,14 +26,29 @@ impl Core {
     #[inline]
     pub fn departure(&self, peer: PeerId, session: u32) -> Option<State> {
         let state = *self.links.states.get(peer as usize)?;
-        (state >= State::Exited || (state == State::Finalized && session == WORLD_MODEL)).then_some(state)
+        (state >= State::Exited || (state > State::Running && session == WORLD_MODEL)).then_some(state)
+    }
+
+    /// Whether a peer has not departed, or has but still waits for the messages of its freed receives.
+    #[inline]
+    pub fn still_receives(&self, peer: PeerId, session: u32) -> bool {
+        self.departure(peer, session).is_none_or(|state| state == State::Finalizing)
+    }
+
+    /// Spares a process that has nothing left to wait for the work of following every other's departure.
+    pub fn ignore_departures(&mut self, ignore: bool) {
+        (self.links.ignores_departures, self.board_seen) = (ignore, None);
     }
 
     #[cold]
     pub(super) fn read_news(&mut self) -> bool {
         let before = self.departures;
         let changes = self.job.board.changes();
-        if self.board_seen.replace(changes) != Some(changes) {
+        let has_changed = self.board_seen.replace(changes) != Some(changes);
+        if self.links.ignores_departures {
+            return has_changed && self.job.board.release() != Release::NotYet;
+        }
+        if has_changed {
             self.read_board();
         }
         for peer in std::mem::take(&mut self.lost) {
@@ -110,7 +125,7 @@ impl Core {
         let peer = self.links.peer(id);
         let (control, unflushed) = (std::mem::take(&mut peer.control), std::mem::take(&mut peer.unflushed));
         let stays = |core: &mut Self, held: RequestId| {
-            let stays = core.departure(id, core.slots[held].session).is_none();
+            let stays = core.still_receives(id, core.slots[held].session);
             if !stays {
                 if state == State::Failed
                     && core.slots[held].work == Work::Send
@@ -156,7 +171,7 @@ impl Core {
     pub(super) fn settle_send(&mut self, id: RequestId) {
         let slot = &self.slots[id];
         match self.departure(slot.peer, slot.session) {
-            None => {}
+            None | Some(State::Finalizing) => {}
             Some(State::Failed) => self.end(id, Some(self.impossible(id))),
             Some(_) => self.on_refused(id),
         }
@@ -234,14 +249,19 @@ impl Core {
         let peer = self.links.peer(id);
         (peer.talking, peer.said_goodbye) = (true, false);
         self.tell(id, Header::new(Kind::Welcome).bytes(), None);
+        if !self.links.peer(id).greeted {
+            self.tell_own_state(id);
+        }
     }
 
-    pub(super) fn on_goodbye(&mut self, id: PeerId, world_model: bool) {
+    pub(super) fn on_goodbye(&mut self, id: PeerId, state: usize) {
         let peer = self.links.peer(id);
         (peer.talking, peer.said_goodbye) = (false, true);
         self.board_seen = None;
-        if world_model {
-            self.record(id, State::Finalized);
+        if let Some(state) =
+            [State::Finalizing, State::Finalized].into_iter().find(|&it| it as usize == state)
+        {
+            self.record(id, state);
             self.settle_all();
         }
     }
@@ -254,19 +274,31 @@ impl Core {
 
     /// Says `Goodbye` to every process that has exchanged frames with this one over a network, and
     /// returns those that must still take it in.
-    pub fn say_goodbye(&mut self, session: u32) -> Vec<PeerId> {
-        let goodbye =
-            Header::about(Kind::Goodbye, NO_TOKEN, NO_TOKEN, 0..usize::from(session == WORLD_MODEL));
+    pub fn say_goodbye(&mut self, state: State) -> Vec<PeerId> {
+        self.links.own_state = self.links.own_state.max(state);
         let mut greeted = Vec::new();
         for id in 0..self.links.peers.len() as PeerId {
             let Some(peer) = self.links.known(id).filter(|peer| peer.greeted || peer.talking) else {
                 continue;
             };
-            if std::mem::take(&mut peer.greeted) {
+            if peer.greeted {
                 greeted.push(id);
             }
-            self.tell(id, goodbye.bytes(), None);
+            self.say_goodbye_to(id);
         }
         greeted
+    }
+
+    /// Tells a peer that may have no other way to know, if this process has finalized.
+    pub fn tell_own_state(&mut self, id: PeerId) {
+        if self.links.own_state > State::Running && matches!(self.links.peer(id).route, Route::Network(_)) {
+            self.say_goodbye_to(id);
+        }
+    }
+
+    fn say_goodbye_to(&mut self, id: PeerId) {
+        self.links.peer(id).greeted = false;
+        let goodbye = Header::about(Kind::Goodbye, NO_TOKEN, NO_TOKEN, 0..self.links.own_state as usize);
+        self.tell(id, goodbye.bytes(), None);
     }
 }

@@ -4,6 +4,7 @@
 mod advert;
 mod brisk;
 mod bulk;
+mod closing;
 pub(crate) mod contexts;
 mod express;
 mod flow;

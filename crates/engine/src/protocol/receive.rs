@@ -347,6 +347,8 @@ impl Core {
     /// Drops a message, and frees its sender from waiting for a match.
     pub fn refuse(&mut self, message: &Message) {
         if message.send == NO_TOKEN {
+        } else if message.source == QUERY {
+            self.answer_close_query(message.peer, message.send);
         } else if self.links.peer(message.peer).route != Route::Own {
             self.tell(message.peer, Header::about(Kind::Refused, message.send, NO_TOKEN, 0..0).bytes(), None);
         } else if let Some(send) = self.slots.active(message.send, Work::Send, message.peer) {

@@ -66,7 +66,7 @@ impl Core {
             self.trace_send(id);
         }
         if is_eventful && self.settle_revoked(id) {
-        } else if self.departure(peer, session).is_some() {
+        } else if !self.still_receives(peer, session) {
             self.settle_send(id);
         } else if self.links.peer(peer).route == Route::Own {
             self.send_to_self(id);
@@ -232,7 +232,7 @@ impl Core {
             self.end(id, revocation);
         } else if slot.has(flag::RETRACTING) {
             self.end_cancelled(id);
-        } else if slot.has(flag::SYNCHRONOUS) {
+        } else if slot.has(flag::SYNCHRONOUS) && !slot.has(flag::DETACHED) {
             slot.flags |= flag::REFUSED;
             self.slots.wake(id);
             self.departures += 1;

@@ -97,7 +97,7 @@ impl Core {
     /// A send that is done once the frames already given to a network are on their way.
     #[inline(always)]
     pub fn await_flush(&mut self, sending: &Sending, flags: u8) -> RequestId {
-        if self.links.is_flushed(sending.peer) || self.departure(sending.peer, sending.session).is_some() {
+        if self.links.is_flushed(sending.peer) || !self.still_receives(sending.peer, sending.session) {
             return RequestId::SENT;
         }
         let id = self.new_send(sending, &Buffer::empty(), flags);

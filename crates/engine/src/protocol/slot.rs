@@ -35,6 +35,10 @@ pub enum Phase {
 /// Bits of [`Slot::flags`].
 pub mod flag {
     pub const SYNCHRONOUS: u8 = 1;
+    /// A receive inside a larger request, which the program may free unseen. Only sends are synchronous.
+    pub const INNER: u8 = SYNCHRONOUS;
+    /// A task that is a collective, and has its session in the slot.
+    pub const COLLECTIVE_TASK: u8 = SYNCHRONOUS;
     /// The caller stays in the engine until the request is done.
     pub const BLOCKING: u8 = 2;
     /// Nobody will take the outcome.

@@ -57,7 +57,7 @@ pub enum Kind {
     /// Comes before a process's first frame on a network, and is answered by `Welcome`.
     Hello,
     Welcome,
-    /// Comes after a session's last frame on a network. `len` is 1 for `MPI_Finalize`.
+    /// Comes after a session's last frame on a network. `len` is the sender's state, as on the board.
     Goodbye,
     /// The envelope's communicator is revoked.
     Revoke,

@@ -103,8 +103,15 @@ impl Agent {
                     world.reply(member.rank, &Reply::Answer(answer));
                 }
             }
-            Order::Cancel(world) => {
-                self.worlds.get_mut(&world).into_iter().for_each(|world| world.signal(Signal::KILL))
+            Order::Release { world, from_all } => {
+                self.worlds.get(&world).into_iter().for_each(|world| world.release(from_all))
+            }
+            Order::SignalWorld(world, signal) => {
+                if let (Some(world), Some(signal)) =
+                    (self.worlds.get_mut(&world), Signal::from_named_raw(signal))
+                {
+                    world.signal(signal);
+                }
             }
             Order::Input(bytes) => self.feeder.accept(bytes),
             Order::Credit(bytes) => self.credit.refund(bytes),

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use board::{Board, State};
+use board::{Board, Release, State};
 use bootstrap::control::{Channel, Member, News, Reply, Request, Ticket, Welcome, World};
 use journal::Journal;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -154,11 +154,16 @@ impl LocalWorld {
 
     pub fn mark(&self, rank: u32, fate: Fate) {
         let state = match fate {
+            Fate::Finalizing => State::Finalizing,
             Fate::Finalized => State::Finalized,
             Fate::Exited => State::Exited,
             Fate::Failed => State::Failed,
         };
         self.board.mark(rank, state);
+    }
+
+    pub fn release(&self, from_all: bool) {
+        self.board.set_release(if from_all { Release::FromAll } else { Release::FromOwnJobs });
     }
 
     pub fn inquire(&self, number: u32) {

@@ -52,8 +52,12 @@ impl Root {
                 }
                 Ok(Some(Commission::SessionsOpen(open))) => patron.in_session = open,
                 Ok(Some(Commission::Terms { .. })) => {}
-                Err(_) if patron.in_session && self.worlds.iter().any(|world| !world.is_done()) => {
-                    return self.fail(1, "ending the spawned jobs, since their parent has died".to_owned());
+                Err(_) if patron.in_session => {
+                    let depends = |it: &Roster| !it.connections.has_met || self.has_outside_connection(it);
+                    let orphans = (0..).zip(&self.worlds).filter(|(_, it)| !it.is_done() && depends(it));
+                    let orphans: Vec<_> = orphans.map(|(world, _)| world).collect();
+                    let cause = "ending the spawned jobs, since their parent has died".to_owned();
+                    return self.fail_worlds(orphans, 1, cause);
                 }
                 Err(_) => return,
             }
@@ -73,6 +77,7 @@ impl Root {
                     Answer::Refused(reason.unwrap_or_else(|| "it ended without calling MPI_Init".to_owned()))
                 }
             },
+            Question::Connection { .. } => Answer::Yes,
             Question::Publish { service, port } => match self.names.entry(service) {
                 Entry::Occupied(known) => Answer::taken(known.key()),
                 Entry::Vacant(place) => {
@@ -135,7 +140,7 @@ impl Root {
         match self.worlds.get_mut(world as usize).filter(|roster| roster.spawned) {
             Some(roster) => {
                 roster.miscarried.get_or_insert(reason);
-                self.order(None, Order::Cancel(world));
+                self.order(None, Order::SignalWorld(world, libc::SIGKILL));
             }
             None => self.fail(status, reason),
         }

@@ -1,5 +1,6 @@
 //! The root launcher: it hears from every host, and decides what follows.
 
+mod connections;
 mod console;
 mod dynamic;
 mod hosts;
@@ -152,6 +153,7 @@ impl Root {
             self.output.watch(&mut watch);
             watch.until(self.next_signal.map(|(at, _)| at));
             watch.until(self.time_limit);
+            watch.until(self.next_world_signal());
             watch.until(self.stalls.deadline());
             watch.until(self.observer.as_ref().and_then(Observer::deadline));
             self.desk.watch(&mut watch);
@@ -185,6 +187,7 @@ impl Root {
             self.order(None, Order::Signal(signal));
             self.next_signal = (signal != SIGKILL).then_some((now + CLEAN_UP, SIGKILL));
         }
+        self.signal_failing_worlds(now);
         self.review_stalls(now);
         self.answer_askers(now);
         self.tend_observer(now);

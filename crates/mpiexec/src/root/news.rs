@@ -1,6 +1,6 @@
 //! What the root does with each message from an agent.
 
-use bootstrap::control::{Member, News, Report};
+use bootstrap::control::{Member, News, Question, Report};
 
 use super::Root;
 use super::verdict::Verdict;
@@ -17,6 +17,9 @@ impl Root {
             Up::InputTaken => self.keyboard.resume(),
             Up::News(member, news) => self.hear_rank(member, news),
             Up::Ask(member, question) => {
+                if let Question::Connection { job, is_connected } = question {
+                    self.note_connection(member, job, is_connected);
+                }
                 let host = self.host_of(member);
                 let answer = self.answer(question, host);
                 self.order(Some(host), Order::Answer(member, answer));
@@ -31,7 +34,12 @@ impl Root {
             Up::Left(member) => self.mark(member, Fate::Exited),
             Up::Ended(member, ending) => self.ended(member, ending),
             Up::Observed(observation) => self.observe(observation),
-            Up::Done { world, host } => drop(self.worlds[world as usize].busy.remove(&host)),
+            Up::Done { world, host } => {
+                self.worlds[world as usize].busy.remove(&host);
+                if self.worlds[world as usize].is_done() {
+                    self.release_sleepers();
+                }
+            }
             Up::Trouble { world, status, message } => self.miscarry(world, status, message),
             Up::Contact { host, is_missed, news } => {
                 let label = if is_missed { "warning: " } else { "" };
@@ -50,10 +58,14 @@ impl Root {
                     self.order(Some(host), Order::Address(member, address.clone()));
                 }
             }
+            News::Finalizing => self.mark(member, Fate::Finalizing),
+            News::AwaitsOtherJobs(awaits) => self.note_awaits_others(member, awaits),
             News::Finalized => self.mark(member, Fate::Finalized),
             News::Abort { code, message } => {
                 self.output.release(member);
-                self.fail(bootstrap::exit_status(code), format!("{}: {message}", self.describe(member)));
+                let (status, cause) =
+                    (bootstrap::exit_status(code), format!("{}: {message}", self.describe(member)));
+                self.fail_worlds([member.world], status, cause);
             }
             News::Report(Report::Warning(text)) => self.warn(text),
             News::Report(Report::Finding(text)) => {
@@ -82,10 +94,17 @@ impl Root {
         format!("{member} on {}", self.hosts.name(self.host_of(member)))
     }
 
-    /// Once the job is ending, news of departures would only set off errors of their own.
+    /// Once the job is ending, news of departures would only set off errors of their own. But ranks that
+    /// clean up and finalize must not sleep until they are killed.
     fn mark(&mut self, member: Member, fate: Fate) {
-        if !self.stopping {
+        if !self.is_ending(member.world) {
             self.order(None, Order::Mark(member, fate));
+        }
+        if fate != Fate::Finalizing {
+            self.note_finalized(member);
+        }
+        if matches!(fate, Fate::Exited | Fate::Failed) {
+            self.note_awaits_others(member, false);
         }
     }
 
@@ -95,17 +114,20 @@ impl Root {
         self.observer.iter_mut().for_each(|observer| observer.note_end(member, Verdict::of(ending).death));
         self.output.release(member);
         let Roster { spawned, miscarried, .. } = &self.worlds[member.world as usize];
-        if self.stopping || miscarried.is_some() {
+        let Verdict { status, fate, death } = Verdict::of(ending);
+        if miscarried.is_some() {
             return;
         }
-        let Verdict { status, fate, death } = Verdict::of(ending);
+        if self.is_ending(member.world) {
+            return self.mark(member, fate);
+        }
         if *spawned && ending.stage == Stage::NeverJoined {
             let reason =
                 format!("{} {} before MPI_Init", self.describe(member), death.as_deref().unwrap_or("exited"));
             return self.miscarry(member.world, status, reason);
         }
         match death.map(|how| format!("{} (pid {}) {how}", self.describe(member), ending.pid)) {
-            Some(death) => self.died(status, death),
+            Some(death) => self.died(vec![member.world], status, death),
             None => {
                 self.any_ended_well = true;
                 self.note_status(status);
@@ -114,12 +136,12 @@ impl Root {
         self.mark(member, fate);
     }
 
-    fn died(&mut self, status: u8, account: String) {
+    fn died(&mut self, worlds: Vec<u32>, status: u8, account: String) {
         if self.options.survive && !self.stopping {
             self.first_death.get_or_insert(status);
             self.output.say(&format!("{account}; the others go on"));
         } else {
-            self.fail(status, account);
+            self.fail_worlds(worlds, status, account);
         }
     }
 
@@ -148,7 +170,11 @@ impl Root {
             [only] => only.to_string(),
             [first, ..] => format!("{first} and {} more", victims.len() - 1),
         };
-        self.died(1, format!("lost host {name}, with {ranks}: {how}"));
+        self.died(
+            victims.iter().map(|member| member.world).collect(),
+            1,
+            format!("lost host {name}, with {ranks}: {how}"),
+        );
         victims.into_iter().for_each(|member| self.mark(member, Fate::Failed));
     }
 }

@@ -7,6 +7,7 @@ use std::io::IsTerminal;
 use bootstrap::control::World;
 
 use super::Root;
+use super::connections::Connections;
 use super::hosts::HERE;
 use crate::binding::{Binding, Target, usable_cores};
 use crate::plan::{Program, place};
@@ -28,6 +29,7 @@ pub struct Roster {
     pub addresses: HashMap<u32, Vec<u8>>,
     /// Hosts that wait for a rank's address.
     pub askers: HashMap<u32, Vec<HostId>>,
+    pub connections: Connections,
 }
 
 impl Roster {
@@ -122,6 +124,7 @@ impl Root {
             busy: start.hosts.iter().copied().collect(),
             addresses: HashMap::new(),
             askers: HashMap::new(),
+            connections: Connections::default(),
         });
         self.node.branches.grow(new, &mut self.node.outbox);
         self.order(None, Order::Start(Box::new(start)));

@@ -145,7 +145,10 @@ impl Root {
     fn pronounce(&mut self, verdict: Verdict, members: &[Member]) {
         let graph = self.graph(|member, _| members.binary_search(member).is_ok());
         let warning = match verdict {
-            Verdict::Proven => return self.fail(1, report::deadlock(&graph)),
+            Verdict::Proven => {
+                self.fail_worlds(members.iter().map(|member| member.world), 1, report::deadlock(&graph));
+                return self.stalls.stir();
+            }
             Verdict::Revocable => report::revocable(&graph),
             Verdict::Suspected => report::suspicion(&graph),
         };
