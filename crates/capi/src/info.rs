@@ -6,18 +6,29 @@ use std::sync::Mutex;
 
 /// The kinds of memory that every object supports, as a key and its value.
 pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
-/// Parts of those, which a session lists if it was asked for them.
-const RESTRICTED_KINDS: [&str; 3] = ["mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
+/// The kinds that a program promises to keep to on one communicator, window or file.
+const ASSERTED_KINDS: &str = "mpi_assert_memory_alloc_kinds";
+const SUPPORTED_KINDS: [&str; 5] =
+    ["mpi", "system", "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
 
-/// The kinds of memory that a session supports, given its hints.
+fn kinds_in(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|kind| !kind.is_empty())
+}
+
+fn is_supported(kind: &str) -> bool {
+    SUPPORTED_KINDS.iter().any(|it| it.eq_ignore_ascii_case(kind))
+}
+
+/// The kinds of memory that a session supports, given its hints. Each is spelt as it was asked for.
 pub fn memory_kinds(info: Option<Ref<Info>>) -> String {
     let asked = info.and_then(|info| info.get(MEMORY_KINDS.0)).unwrap_or_default();
-    let is_asked = |kind: &&str| asked.split(',').any(|it| it.trim().eq_ignore_ascii_case(kind));
-    [MEMORY_KINDS.1]
-        .into_iter()
-        .chain(RESTRICTED_KINDS.into_iter().filter(is_asked))
-        .collect::<Vec<_>>()
-        .join(",")
+    let mut kinds: Vec<_> = kinds_in(MEMORY_KINDS.1).collect();
+    for kind in kinds_in(&asked).filter(|kind| is_supported(kind)) {
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
+        }
+    }
+    kinds.join(",")
 }
 
 /// Keys with their values, in the order in which the keys were first set.
@@ -65,13 +76,10 @@ impl Info {
         lock(&self.0).clone()
     }
 
-    /// Takes from `hints` the values of the keys that this has already: those that its owner knows.
-    pub fn update(&self, hints: Option<Ref<Info>>) {
-        for (key, value) in hints.map(|hints| hints.pairs()).unwrap_or_default() {
-            if self.get(&key).is_some() {
-                self.set(&key, value);
-            }
-        }
+    /// Takes the promise about kinds of memory from `hints`, unless it names one that is not supported.
+    pub fn take_asserted_kinds(&self, hints: Option<Ref<Info>>) {
+        let asserted = hints.and_then(|hints| hints.get(ASSERTED_KINDS));
+        asserted.filter(|it| kinds_in(it).all(is_supported)).inspect(|it| self.set(ASSERTED_KINDS, it));
     }
 
     /// Gives the user a copy, as `MPI_*_get_info` does.

@@ -3,7 +3,7 @@
 use super::Communicator;
 use crate::errors::codes;
 use crate::errors::handlers::{self, Errhandler};
-use crate::info::{Info, MEMORY_KINDS};
+use crate::info::Info;
 use crate::names::Name;
 use crate::prelude::*;
 use std::ffi::CString;
@@ -73,6 +73,7 @@ impl Communicator {
         for key in ASSERTIONS {
             info.and_then(|info| info.flag(key)).inspect(|value| self.hints.set(key, value));
         }
+        self.hints.take_asserted_kinds(info);
     }
 }
 
@@ -82,8 +83,10 @@ pub fn MPI_Comm_set_info(comm: Ref<Communicator>, info: Option<Ref<Info>>) -> Re
 }
 
 pub fn MPI_Comm_get_info(comm: Ref<Communicator>, info_used: Out) -> Result {
-    let hints = Info::from_iter(ASSERTIONS.map(|key| (key, comm.hints.flag(key).unwrap_or_default())));
-    hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+    let hints = Info::from_iter(ASSERTIONS.map(|key| (key, false)));
+    comm.hints.pairs().into_iter().for_each(|(key, value)| hints.set(&key, value));
+    let (key, kinds) = comm.session.memory_kinds();
+    hints.set(key, kinds);
     hints.give(info_used)
 }
 

@@ -26,6 +26,8 @@ pub struct File {
     amode: c_int,
     session: Arc<Session>,
     handler: HandlerSlot,
+    /// Those that the `io` crate has no use for.
+    hints: Info,
     types: Mutex<view::Types>,
     split: Mutex<Option<access::Split>>,
 }
@@ -111,6 +113,8 @@ pub fn MPI_File_open(
         let file = io::File::open(&comm.comm, path(&name), mode(amode), updated(Hints::default(), info))?;
         let (handler, session, (types, split)) =
             (DEFAULT_HANDLER.clone(), comm.session.clone(), Default::default());
+        let hints = Info::from_iter([comm.session.memory_kinds()]);
+        hints.take_asserted_kinds(info);
         fh.give(
             Ref::new(File {
                 file,
@@ -118,6 +122,7 @@ pub fn MPI_File_open(
                 amode,
                 session,
                 handler,
+                hints,
                 types,
                 split,
             })?
@@ -159,13 +164,13 @@ pub fn MPI_File_get_amode(fh: Ref<File>, amode: Out) -> Result {
 }
 
 pub fn MPI_File_set_info(fh: Ref<File>, info: Option<Ref<Info>>) -> Result {
+    fh.hints.take_asserted_kinds(info);
     Ok(fh.file.set_hints(updated(fh.file.hints(), info))?)
 }
 
 pub fn MPI_File_get_info(fh: Ref<File>, info_used: Out) -> Result {
     let info: Info = fh.file.hints().pairs().into_iter().collect();
-    let (key, kinds) = fh.session.memory_kinds();
-    info.set(key, kinds);
+    fh.hints.pairs().into_iter().for_each(|(key, value)| info.set(&key, value));
     if fh.name.len() < ABI.MPI_MAX_INFO_VAL as usize {
         info.set("filename", &fh.name);
     }

@@ -54,6 +54,7 @@ pub fn MPI_File_set_view(
     };
     let (view, types) = read().inspect_err(tell_others)?;
     file.set_view(view, updated(file.hints(), info))?;
+    fh.hints.take_asserted_kinds(info);
     *lock(&fh.types) = types;
     Ok(())
 }

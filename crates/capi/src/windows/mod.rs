@@ -64,6 +64,7 @@ impl Window {
         for (key, _) in HINTS {
             info.and_then(|info| info.get(key)).inspect(|value| self.hints.set(key, value));
         }
+        self.hints.take_asserted_kinds(info);
     }
 
     /// An empty part of a shared window has its place among the others. One of an allocated window is null.
