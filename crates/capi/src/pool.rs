@@ -6,6 +6,7 @@ use crate::info::Info;
 use crate::lock;
 use crate::prelude::*;
 use pool::{Options, Pool, Progress, Summary, Task};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Mutex};
@@ -27,6 +28,10 @@ struct Entry {
 /// Handles are never reused.
 static AGENTS: Mutex<BTreeMap<c_int, Entry>> = Mutex::new(BTreeMap::new());
 static LAST_HANDLE: AtomicI32 = AtomicI32::new(0);
+
+thread_local! {
+    static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+}
 
 impl From<pool::Error> for Error {
     fn from(error: pool::Error) -> Self {
@@ -70,6 +75,11 @@ fn with(pool: c_int, call: impl FnOnce(&mut Agent) -> Result) -> Result {
     let Some(Entry { agent, blame, .. }) = lock(&AGENTS).get(&pool).cloned() else {
         fail!(Arg, "pool is {pool}, which is no pool: it has been freed, or was never set")
     };
+    if IS_IN_CALLBACK.get() {
+        // The program holds the agent while it waits for the thread that runs the callback.
+        let text = "a progress callback cannot call a pool; have it set a flag for the program instead";
+        return Err(Error::new(Class::Other, text).on(blame));
+    }
     call(&mut lock(&agent)).map_err(|error| error.on(blame))
 }
 
@@ -147,7 +157,9 @@ pub fn MPIX_Pool_on_progress(pool: c_int, progress_fn: Callback, extra_state: us
     let function = unsafe { progress_fn.cast::<extern "C" fn(&[u64; 6], usize)>() };
     with(pool, |agent| {
         agent.pool.on_progress(move |Progress { queued, running, done, failed, lost, agents, .. }| {
+            IS_IN_CALLBACK.set(true);
             function(&[queued, running, done, failed, lost, agents], extra_state);
+            IS_IN_CALLBACK.set(false);
         });
         Ok(())
     })

@@ -191,7 +191,7 @@ impl Service<'_> {
             }
             Effect::Meet(..) => {}
             Effect::Progress(progress) => self.shared.show(progress),
-            Effect::Warn(text) => self.engine.job().launcher.report(Report::Warning(text.to_owned())),
+            Effect::Warn(text) => self.engine.job().launcher.report(Report::Warning(text)),
         }
     }
 }

@@ -1,5 +1,5 @@
 /* Order, locality, fetching ahead, leaving, progress, and calls that are wrong. */
-// test: ranks=4 abi=both
+// test: ranks=4 abi=both expect="tasks undone: 1 failed three times, and 0 were lost"
 // test: ranks=4 flags="-launcher fork -hosts a:2,b:2" env=CAMPION_TCP_INTERFACES=lo
 // test: args=late env=CAMPION_DEADLOCK_QUIET_SECONDS=1 status=endless expect="rank 1 and 0 more of its agents"
 #include "pool.h"
@@ -102,6 +102,21 @@ static void mistakes_are_named(void) {
     CHECK_EQ(pool, MPIX_POOL_NULL);
 }
 
+static int refusals;
+
+static void leave_from_within(const MPIX_Pool_progress *progress, void *pool) {
+    CHECK_ERROR(MPIX_Pool_leave(*(MPIX_Pool *)pool), MPI_ERR_OTHER, "callback");
+    refusals++;
+}
+
+static void a_callback_cannot_call_its_pool(void) {
+    MPIX_Pool pool;
+    MPIX_Pool_create(MPI_COMM_SELF, MPI_INFO_NULL, &pool);
+    MPIX_Pool_on_progress(pool, leave_from_within, &pool);
+    CHECK(take(pool, 0) == 0 && refusals > 0);
+    MPIX_Pool_free(&pool);
+}
+
 /* It also leaves its pool to MPI_Finalize. */
 static void a_bad_folder_stops_only_its_agent(void) {
     MPIX_Pool pool;
@@ -132,6 +147,7 @@ int main(int argc, char **argv) {
     the_next_task_is_fetched_ahead_but_can_go_to_an_idle_agent();
     leavers_hand_over();
     mistakes_are_named();
+    a_callback_cannot_call_its_pool();
     a_bad_folder_stops_only_its_agent();
     return MPI_Finalize();
 }

@@ -108,8 +108,8 @@ impl Agent {
         self.answer.is_some() || self.blocked == Some(false)
     }
 
-    pub fn warn(&mut self, text: &'static str) {
-        self.node.effects.push(Effect::Warn(text));
+    pub fn warn(&mut self, text: &str) {
+        self.node.effects.push(Effect::Warn(text.to_owned()));
     }
 
     pub fn has_task(&self) -> bool {
@@ -191,7 +191,17 @@ impl Agent {
             Order::Forget(who) => self.node.lose(who),
             Order::Admitted(admitted) => self.answer = Some(Answer::Admitted(admitted)),
             Order::Stay => self.answer = Some(Answer::Stay),
-            Order::End(summary) => self.summary = Some(summary),
+            Order::End(summary) => {
+                // A program that never reads the summary must not take the work for done.
+                let (failed, lost) = (summary.failed.len(), summary.lost.len());
+                if failed + lost > 0 && self.node.ledger().is_some() {
+                    self.warn(&format!(
+                        "a task pool has ended with tasks undone: {failed} failed three times, and {lost} were \
+                         lost with their holders; its summary has their ids"
+                    ));
+                }
+                self.summary = Some(summary);
+            }
             Order::Release => self.node.retire(),
         }
     }

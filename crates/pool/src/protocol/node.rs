@@ -12,7 +12,7 @@ pub enum Effect {
     Send(Who, Message),
     Meet(Who, Card),
     Progress(Progress),
-    Warn(&'static str),
+    Warn(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
