@@ -7,8 +7,6 @@ int main(int argc, char **argv) {
     int data[4] = {0}, flag;
     start(MPI_THREAD_SINGLE);
     if (argc > 1) MPI_Send(data, 1, MPI_INT, 7, 0, WORLD);
-    MPI_Comm early;
-    MPI_Comm_dup(WORLD, &early);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Request requests[2], stale;
@@ -32,7 +30,7 @@ int main(int argc, char **argv) {
     CHECK(MPI_Cart_create(made, 1, (int[]){3}, data, 0, &made) != MPI_SUCCESS && made == WORLD);
     made = MPI_COMM_SELF;
     CHECK(MPI_Cart_create(WORLD, 1, (int[]){3}, data, 0, &made) != MPI_SUCCESS && made == MPI_COMM_NULL);
-    CHECK_ERROR(MPI_Comm_split(early, 0, 0, NULL), MPI_ERR_ARG, "newcomm is a null pointer");
+    CHECK_ERROR(MPI_Comm_split(WORLD, 0, 0, NULL), MPI_ERR_ARG, "newcomm is a null pointer");
     /* With no items the datatype does not matter. */
     CHECK_EQ(MPI_Isend(NULL, 0, MPI_DATATYPE_NULL, rank, 9, WORLD, requests), MPI_SUCCESS);
     CHECK_EQ(MPI_Irecv(NULL, 0, MPI_DATATYPE_NULL, rank, 9, WORLD, requests + 1), MPI_SUCCESS);

@@ -49,7 +49,6 @@ static void unequal_sizes(int room) {
     int out[6] = {1, 2, 3, 4, 5, 6}, in[12] = {0}, flag;
     MPI_Request requests[2];
     MPI_Status status;
-    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Psend_init(out, 2, 3, MPI_INT, rank, 1, WORLD, MPI_INFO_NULL, &requests[0]);
     MPI_Precv_init(in, 4, room / 4, MPI_INT, rank, 1, WORLD, MPI_INFO_NULL, &requests[1]);
     MPI_Startall(2, requests), MPI_Pready(0, requests[0]);
@@ -66,7 +65,7 @@ static void unequal_sizes(int room) {
 int main(void) {
     MPI_Datatype quarter;
     start(MPI_THREAD_SINGLE);
-    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Type_contiguous(SIZE / RECEIVED, MPI_BYTE, &quarter);
     MPI_Type_commit(&quarter);
     transfer(MPI_BYTE, SIZE / RECEIVED);

@@ -32,7 +32,7 @@ macro_rules! collectives {
             request: Out,
         ) -> Result {
             let operation = $comm.persistent($body);
-            crate::requests::persistent(move || Ok(operation.start()), request)
+            crate::requests::persistent($comm.id(), move || Ok(operation.start()), request)
         }
     )*};
 }

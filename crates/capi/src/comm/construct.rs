@@ -1,7 +1,6 @@
 //! Making communicators.
 
 use super::{Communicator, give, retire};
-use crate::errors::Blame;
 use crate::errors::handlers::{self, Errhandler, HandlerSlot};
 use crate::group::Group;
 use crate::info::Info;
@@ -115,7 +114,7 @@ pub fn MPI_Intercomm_merge(intercomm: Ref<Communicator>, high: bool, newintracom
     intercomm.child(intercomm.merge("MPI_Intercomm_merge", high)?).give(newintracomm)
 }
 
-/// Makes a communicator that has no parent. Its error handler also hears why that failed.
+/// Makes a communicator that has no parent.
 fn give_orphan(
     group: Ref<Group>,
     stringtag: &str,
@@ -125,16 +124,13 @@ fn give_orphan(
 ) -> Result {
     let errhandler = errhandler.unwrap_or_else(handlers::initial);
     Errhandler::check(errhandler, Kind::Comm)?;
-    let attempt = || {
-        if stringtag.len() > ABI.MPI_MAX_STRINGTAG_LEN as usize {
-            fail!(Arg, "stringtag has {} characters, which is above MPI_MAX_STRINGTAG_LEN", stringtag.len());
-        }
-        let Some(session) = &group.session else { return give(None, newcomm) };
-        let made =
-            make(session)?.map(|comm| Communicator::new(comm, session.clone(), HandlerSlot::new(errhandler)));
-        give(made.inspect(|made| made.take_hints(info)), newcomm)
-    };
-    attempt().map_err(|error| error.on(Blame::Handler(Kind::Comm, errhandler.hold())))
+    if stringtag.len() > ABI.MPI_MAX_STRINGTAG_LEN as usize {
+        fail!(Arg, "stringtag has {} characters, which is above MPI_MAX_STRINGTAG_LEN", stringtag.len());
+    }
+    let Some(session) = &group.session else { return give(None, newcomm) };
+    let made =
+        make(session)?.map(|comm| Communicator::new(comm, session.clone(), HandlerSlot::new(errhandler)));
+    give(made.inspect(|made| made.take_hints(info)), newcomm)
 }
 
 pub fn MPI_Comm_create_from_group(

@@ -111,6 +111,7 @@ pub fn give(made: Option<Communicator>, comm: Out) -> Result {
 /// Ends a handle, whose attributes are gone. Operations in progress go on.
 pub(crate) fn retire(comm: Ref<Communicator>) -> Result {
     Owner::Comm(comm.id()).end()?;
+    crate::errors::keep_handler_of(&comm);
     lock(&HANDLES).remove(&comm.id().0);
     Communicator::table().release(comm.handle());
     Ok(())

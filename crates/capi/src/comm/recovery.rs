@@ -60,5 +60,7 @@ pub fn MPIX_Comm_ishrink(comm: Ref<Communicator>, newcomm: Out, request: Out) ->
         given.map_err(|error| engine::Error::new(engine::Class::Other, error.to_string()))?;
         Ok(engine::Status::EMPTY)
     };
-    requests::give(comm.engine().spawn(async { finish.await.into() }), request)
+    let id = comm.id();
+    let blamed = async move { finish.await.map_err(|error: engine::Error| error.on(id)).into() };
+    requests::give(comm.engine().spawn(blamed), request)
 }

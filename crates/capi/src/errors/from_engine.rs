@@ -1,28 +1,14 @@
 //! The engine's errors as the standard's classes.
 
-use super::{Blame, Class, Error};
-use crate::handles::Kind;
+use super::{Class, Error};
 
 macro_rules! class_of {
     ($error:expr, $($same:ident)*) => {
         match $error.class() {
             $(engine::Class::$same => Class::$same,)*
-            engine::Class::Foreign(code) => return blamed(Error::from_code(code), &$error),
+            engine::Class::Foreign(code) => return Error::from_code(code).within($error.comm()),
         }
     };
-}
-
-fn blamed(error: Error, cause: &engine::Error) -> Error {
-    let owner = |id| {
-        let object = |kind, handle: Option<_>| Some(Blame::Object(kind, handle?));
-        object(Kind::Comm, crate::comm::handle_of(id))
-            .or_else(|| object(Kind::File, crate::files::handle_of(id)))
-            .or_else(|| object(Kind::Win, crate::windows::handle_of(id)))
-    };
-    match cause.comm().and_then(owner) {
-        Some(blame) => error.on(blame),
-        None => error,
-    }
 }
 
 impl From<engine::Error> for Error {
@@ -37,6 +23,6 @@ impl From<engine::Error> for Error {
             Disp RmaAttach RmaFlavor RmaRange RmaShared RmaSync
             ProcFinalized ProcFailed ProcFailedPending Revoked
         );
-        blamed(Error::new(class, &error), &error)
+        Error::new(class, &error).within(error.comm())
     }
 }

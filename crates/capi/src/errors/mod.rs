@@ -5,9 +5,11 @@ mod from_engine;
 pub mod handlers;
 mod route;
 
+pub(crate) use route::keep_handler_of;
 pub use route::{Blame, raise};
 
 use crate::ABI;
+use engine::CommId;
 use std::ffi::c_int;
 use std::fmt::Display;
 
@@ -28,6 +30,8 @@ pub struct Error(Box<Detail>);
 struct Detail {
     cause: Cause,
     blame: Option<Blame>,
+    /// For a call with no object of its own, where its request or message belongs.
+    context: Option<CommId>,
 }
 
 enum Cause {
@@ -53,7 +57,7 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn formatted(class: Class, text: std::fmt::Arguments<'_>) -> Self {
-        Self(Box::new(Detail { cause: Cause::Ours(class, text.to_string()), blame: None }))
+        Self(Box::new(Detail { cause: Cause::Ours(class, text.to_string()), blame: None, context: None }))
     }
 
     /// "`name` is `value`; `why`". Unlike [`fail!`], it keeps nothing on the stack of a hot path.
@@ -70,12 +74,19 @@ impl Error {
 
     #[cold]
     pub fn from_code(code: c_int) -> Self {
-        Self(Box::new(Detail { cause: Cause::Code(code), blame: None }))
+        Self(Box::new(Detail { cause: Cause::Code(code), blame: None, context: None }))
     }
 
     /// Sends the error to another handler than that of the call's first object.
     pub fn on(mut self, blame: Blame) -> Self {
         self.0.blame.get_or_insert(blame);
+        self
+    }
+
+    /// Says which communicator the request or message that failed belongs to.
+    #[cold]
+    pub fn within(mut self, comm: Option<CommId>) -> Self {
+        self.0.context = comm;
         self
     }
 

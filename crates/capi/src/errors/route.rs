@@ -1,39 +1,77 @@
 //! Takes a failed call's error to the right handler.
 
-use super::handlers::{self, Errhandler, HandlerSlot};
-use crate::comm::Communicator;
+use super::handlers::{self, Errhandler};
+use crate::comm::{self, Communicator};
 use crate::group::Group;
 use crate::handles::Held;
+use crate::p2p::probe::Message;
 use crate::prelude::*;
-use crate::process;
+use crate::requests::Request;
 use crate::session::Session;
+use crate::{files, lock, process, windows};
+use engine::CommId;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 /// Whose error handler hears of an error.
 #[derive(Clone)]
 pub enum Blame {
-    /// That of a communicator, window, file or session, or of a group's session; if it is not valid, as for `Process`.
+    /// That of a communicator, window, file or session, of a group's session, or of the communicator of a
+    /// persistent request or a message. If it has none, as for `Process`.
     Object(Kind, Handle),
     /// One that was passed in for an object that could not be made, or whose handle is gone.
     Handler(Kind, Held<Errhandler>),
-    /// That of `MPI_COMM_SELF`, or the initial handler when there is none.
+    /// That of the object that a request or a message belongs to. Else that of `MPI_COMM_SELF`, or the initial
+    /// handler when there is none.
     Process,
     /// None: the class is returned, as in the tool interface.
     Nobody,
 }
 
-fn handler_of(kind: Kind, object: Handle) -> Option<(Handle, Held<Errhandler>)> {
+impl Blame {
+    /// For a call that makes an object of `kind` and is given its handler.
+    pub fn given(kind: Kind, errhandler: Handle) -> Self {
+        let found =
+            Ref::find(errhandler, "errhandler").ok().filter(|&it| Errhandler::check(it, kind).is_ok());
+        Self::Handler(kind, found.unwrap_or_else(handlers::initial).hold())
+    }
+}
+
+/// A handler, and the handle that it is told.
+type Listener = (Handle, Held<Errhandler>);
+
+/// The last handlers of freed communicators, whose requests can still fail. Ids recur, which bounds it.
+static FREED: Mutex<BTreeMap<CommId, Held<Errhandler>>> = Mutex::new(BTreeMap::new());
+
+pub(crate) fn keep_handler_of(freed: &Communicator) {
+    // A handler's destructor is the user's code, so it runs outside the lock.
+    let _earlier = lock(&FREED).insert(freed.id(), freed.handler.current());
+}
+
+fn handler_of(kind: Kind, object: Handle) -> Option<Listener> {
     let handler = match kind {
         Kind::Comm => Ref::<Communicator>::existing(object)?.handler.current(),
         Kind::Session => Ref::<Session>::existing(object)?.handler.current(),
-        Kind::Win => Ref::<crate::windows::Window>::existing(object)?.handler.current(),
-        Kind::File => crate::files::handler_of(object),
+        Kind::Win => Ref::<windows::Window>::existing(object)?.handler.current(),
+        Kind::File => files::handler_of(object),
         Kind::Group => {
             let session = *Ref::<Group>::existing(object)?.session.as_ref()?.handle.get()?;
             return handler_of(Kind::Session, session);
         }
+        Kind::Request => return handler_for_context(Ref::<Request>::existing(object)?.comm()?),
+        Kind::Message => return handler_for_context(Ref::<Message>::existing(object)?.comm()?),
         _ => return None,
     };
     Some((object, handler))
+}
+
+/// That of the communicator, file or window whose messages use a context.
+fn handler_for_context(id: CommId) -> Option<Listener> {
+    let of = |kind, object: Option<Handle>| handler_of(kind, object?);
+    of(Kind::Comm, comm::handle_of(id))
+        .or_else(|| of(Kind::File, files::handle_of(id)))
+        .or_else(|| of(Kind::Win, windows::handle_of(id)))
+        .or_else(|| Some((ABI.MPI_COMM_NULL, lock(&FREED).get(&id)?.clone())))
 }
 
 /// Errors with no object go to `MPI_COMM_SELF`. Before MPI 4 they went to `MPI_COMM_WORLD`, and
@@ -44,37 +82,37 @@ fn process_comm() -> Handle {
     [ABI.MPI_COMM_SELF, ABI.MPI_COMM_WORLD].into_iter().find(was_set).unwrap_or(ABI.MPI_COMM_SELF)
 }
 
-/// A wrong pointer or keyval says nothing about the object. As in MPICH it goes to the process's handler,
-/// unless the object has been given one.
-fn is_for_process(error: &Error, kind: Kind, object: Handle) -> bool {
-    let is_default = |slot: &HandlerSlot| !slot.was_set() && matches!(*slot.current(), Errhandler::Fatal);
-    [ABI.MPI_ERR_KEYVAL, ABI.MPI_ERR_ARG].contains(&error.class())
-        && match kind {
-            Kind::Comm => Ref::<Communicator>::existing(object).is_some_and(|it| {
-                ![ABI.MPI_COMM_WORLD, ABI.MPI_COMM_SELF].contains(&object) && is_default(&it.handler)
-            }),
-            Kind::Win => {
-                Ref::<crate::windows::Window>::existing(object).is_some_and(|it| is_default(&it.handler))
-            }
-            _ => false,
+fn listener(error: &Error, blame: Blame) -> Listener {
+    let named = match error.0.blame.clone().unwrap_or(blame) {
+        Blame::Object(kind, object) => handler_of(kind, object),
+        Blame::Handler(kind, handler) => Some((kind.null(), handler)),
+        Blame::Process | Blame::Nobody => None,
+    };
+    named
+        .or_else(|| handler_for_context(error.0.context?))
+        .or_else(|| handler_of(Kind::Comm, process_comm()))
+        .unwrap_or_else(|| (ABI.MPI_COMM_NULL, handlers::initial().hold()))
+}
+
+impl Error {
+    /// Orders the errors of several requests by their handlers: the less a handler does, the later.
+    pub(crate) fn leniency(&self) -> u8 {
+        match *listener(self, Blame::Process).1 {
+            Errhandler::Fatal => 0,
+            Errhandler::User(..) => 1,
+            Errhandler::Return => 2,
         }
+    }
 }
 
 /// Calls the handler for an error of `call`, and gives the code to return.
 #[cold]
 #[inline(never)]
-pub fn raise(mut error: Error, call: &str, blame: Blame) -> c_int {
-    let found = match error.0.blame.take().unwrap_or(blame) {
-        Blame::Nobody if error.class() == ABI.MPI_ERR_ARG => return ABI.MPI_T_ERR_INVALID,
-        Blame::Nobody => return error.class(),
-        Blame::Object(kind, object) if is_for_process(&error, kind, object) => None,
-        Blame::Object(kind, object) => handler_of(kind, object),
-        Blame::Handler(kind, handler) => Some((kind.null(), handler)),
-        Blame::Process => None,
-    };
-    let found = found.or_else(|| handler_of(Kind::Comm, process_comm()));
-    let (object, handler) = found.unwrap_or_else(|| (ABI.MPI_COMM_NULL, handlers::initial().hold()));
-    let mut code = error.code(call);
+pub fn raise(error: Error, call: &str, blame: Blame) -> c_int {
+    if let Blame::Nobody = blame {
+        return if error.class() == ABI.MPI_ERR_ARG { ABI.MPI_T_ERR_INVALID } else { error.class() };
+    }
+    let ((object, handler), mut code) = (listener(&error, blame), error.code(call));
     match *handler {
         Errhandler::Fatal => process::abort(error.class(), &format!("{call}: {error}")),
         Errhandler::Return => {}

@@ -40,7 +40,7 @@ pub fn MPI_Psend_init(
 ) -> Result {
     let data = whole(buf, partitions, count, datatype)?;
     let send = destination(dest, tag)?.map(|(dest, tag)| PartitionedSend::new(&comm, data, partitions as usize, dest, tag));
-    requests::persistent(Sending(send.transpose()?), request)
+    requests::persistent(comm.id(), Sending(send.transpose()?), request)
 }
 
 #[rustfmt::skip]
@@ -50,7 +50,7 @@ pub fn MPI_Precv_init(
 ) -> Result {
     let into = whole(buf, partitions, count, datatype)?;
     let receive = destination(source, tag)?.map(|(source, tag)| PartitionedReceive::new(&comm, into, partitions as usize, source, tag));
-    requests::persistent(Receiving(receive.transpose()?), request)
+    requests::persistent(comm.id(), Receiving(receive.transpose()?), request)
 }
 
 fn ready(request: Handle, partitions: impl IntoIterator<Item = c_int>) -> Result {

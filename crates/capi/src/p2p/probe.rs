@@ -26,6 +26,12 @@ impl Object for Message {
     }
 }
 
+impl Message {
+    pub(crate) fn comm(&self) -> Option<engine::CommId> {
+        lock(&self.0).as_ref().map(|matched| matched.comm().id())
+    }
+}
+
 fn give(matched: Option<Matched>, message: Out, status: Option<Status>) -> Result {
     let found = matched.as_ref().map_or(FROM_NOBODY, Matched::status);
     message.set(match matched {

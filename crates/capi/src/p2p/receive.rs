@@ -103,7 +103,7 @@ pub fn MPI_Recv_init(
     let (comm, buffer, from) =
         (comm.comm.clone(), datatype.message("MPI_Recv_init", buf, count)?, origin(source, tag)?);
     from.map(|(source, tag)| comm.check_source(source, tag)).transpose()?;
-    requests::persistent(move || start(&comm, &buffer, from), request)
+    requests::persistent(comm.id(), move || start(&comm, &buffer, from), request)
 }
 
 #[rustfmt::skip]

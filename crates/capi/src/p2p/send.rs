@@ -34,7 +34,7 @@ fn send(comm: &Comm, buffer: &Buffer, to: Option<(u32, u32)>, mode: Option<Mode>
 fn init(comm: &Comm, buffer: Buffer, to: Option<(u32, u32)>, mode: Option<Mode>, request: Out) -> Result {
     to.map(|(dest, tag)| comm.check_destination(dest, tag)).transpose()?;
     let comm = comm.clone();
-    requests::persistent(move || start(&comm, &buffer, to, mode), request)
+    requests::persistent(comm.id(), move || start(&comm, &buffer, to, mode), request)
 }
 
 macro_rules! modes {

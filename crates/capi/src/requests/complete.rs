@@ -83,9 +83,9 @@ fn finish_other(
     let outcome = if request.is_some() { engine.take(id) } else { engine.peek(id) };
     let Some(outcome) = outcome else { return interruption(engine, id) };
     Some(match &object.sort {
-        Sort::Persistent(_) => {
+        Sort::Persistent(_, comm) => {
             request.inspect(|_| object.current.store(INACTIVE, Relaxed));
-            report(outcome, status)
+            report(outcome, status).map_err(|error| error.within(Some(*comm)))
         }
         Sort::Generalized(generalized) => generalized.conclude(outcome, status, request),
     })
@@ -117,7 +117,8 @@ impl Faults {
             let code = || error.as_ref().map_or(ABI.MPI_ERR_PENDING, |error| error.code(call));
             statuses.at(*place).inspect(|status| status.set_error(code()));
         }
-        match self.0.into_iter().find_map(|(_, error)| error) {
+        // One handler is called, so it must not be one that lets another request's error pass.
+        match self.0.into_iter().filter_map(|(_, error)| error).min_by_key(Error::leniency) {
             // A wrong handle is a wrong argument, not an operation that failed.
             Some(first) if first.class() == ABI.MPI_ERR_REQUEST => Err(first),
             Some(first) => Err(first.in_status()),

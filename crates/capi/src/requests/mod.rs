@@ -4,9 +4,10 @@
 pub mod complete;
 pub mod generalized;
 
+use crate::errors::Blame;
 use crate::prelude::*;
 use crate::process::engine;
-use engine::{ANY, Outcome, RequestId};
+use engine::{ANY, CommId, Outcome, RequestId};
 use generalized::Generalized;
 use std::any::Any;
 use std::sync::Arc;
@@ -31,7 +32,8 @@ impl<F: Fn() -> Result<RequestId> + Send + Sync + 'static> Persistent for F {
 }
 
 enum Sort {
-    Persistent(Box<dyn Persistent>),
+    /// With the communicator whose handler hears of its errors.
+    Persistent(Box<dyn Persistent>, CommId),
     Generalized(Arc<Generalized>),
 }
 
@@ -55,9 +57,14 @@ impl Request {
         Some(self.current.load(Relaxed)).filter(|&id| id != INACTIVE).map(RequestId)
     }
 
+    /// Known only for a persistent request.
+    pub(crate) fn comm(&self) -> Option<CommId> {
+        if let Sort::Persistent(_, comm) = self.sort { Some(comm) } else { None }
+    }
+
     /// The persistent operation, if it is a `T`, and whether it is active.
     pub fn persistent<T: Persistent>(&self) -> Option<(&T, bool)> {
-        let Sort::Persistent(operation) = &self.sort else { return None };
+        let Sort::Persistent(operation, _) = &self.sort else { return None };
         Some(((&**operation as &dyn Any).downcast_ref()?, self.current().is_some()))
     }
 }
@@ -69,9 +76,10 @@ pub fn give(id: RequestId, request: Out) -> Result {
 }
 
 /// Hands the user an inactive persistent request.
-pub fn persistent(operation: impl Persistent, request: Out) -> Result {
+pub fn persistent(comm: CommId, operation: impl Persistent, request: Out) -> Result {
     request.give(
-        Ref::new(Request { current: INACTIVE.into(), sort: Sort::Persistent(Box::new(operation)) })?.handle(),
+        Ref::new(Request { current: INACTIVE.into(), sort: Sort::Persistent(Box::new(operation), comm) })?
+            .handle(),
     )
 }
 
@@ -119,7 +127,8 @@ fn checked(handle: Handle) -> Result<Option<RequestId>> {
 
 fn start(handle: Handle, name: &str) -> Result {
     let found = if plain(handle).is_some() { None } else { Some(Ref::<Request>::find(handle, name)?) };
-    let Some((request, Sort::Persistent(operation))) = found.as_ref().map(|request| (request, &request.sort))
+    let Some((request, Sort::Persistent(operation, _))) =
+        found.as_ref().map(|request| (request, &request.sort))
     else {
         fail!(Request, "{name} is {handle}, which is not a persistent request");
     };
@@ -136,10 +145,10 @@ pub fn MPI_Start(request: Out) -> Result {
 }
 
 pub fn MPI_Startall(count: usize, array_of_requests: Array) -> Result {
-    array_of_requests
-        .slice(count)?
-        .iter()
-        .try_for_each(|request| start(request.get(), "one of array_of_requests"))
+    array_of_requests.slice(count)?.iter().map(|request| request.get()).try_for_each(|request| {
+        start(request, "one of array_of_requests")
+            .map_err(|error| error.on(Blame::Object(Kind::Request, request)))
+    })
 }
 
 pub fn MPI_Cancel(request: Out) -> Result {

@@ -36,7 +36,9 @@ impl Comm {
             census::complete(&early?, &local, &remote);
             Ok(Status::EMPTY)
         };
-        let request = self.engine().spawn(async { finish.await.into() });
+        let id = self.id();
+        let request =
+            self.engine().spawn(async move { finish.await.map_err(|error: Error| error.on(id)).into() });
         duplicate.inspect_err(|_| self.engine().detach(request)).map(|duplicate| (duplicate, request))
     }
 

@@ -75,12 +75,24 @@ fn count_of(function: &Function, datatype: &str) -> Option<&'static str> {
 
 /// The object whose error handler hears of a failure: the first that has one.
 fn blame(abi: Abi, function: &Function) -> String {
+    let find = |kinds: &[&str], direction| {
+        function.parameters.iter().find_map(|it| match it.kind {
+            Kind::Handle(kind) if kinds.contains(&kind) && it.direction == direction => Some((kind, it)),
+            _ => None,
+        })
+    };
+    if let (Some((kind, _)), Some((_, given))) =
+        (find(&["Comm", "Session"], Direction::Out), find(&["Errhandler"], Direction::In))
+    {
+        return format!("Blame::given(Kind::{kind}, {})", raw(abi, given).1);
+    }
     let of = |parameter: &Parameter| match (parameter.kind, parameter.direction) {
-        (Kind::Handle(kind @ ("Comm" | "Win" | "File" | "Session" | "Group")), Direction::In) => {
-            Some(format!("Blame::Object(Kind::{kind}, {})", raw(abi, parameter).1))
-        }
-        (Kind::Handle(kind @ ("Comm" | "Win" | "File" | "Session")), Direction::InOut) => {
-            Some(format!("Blame::Object(Kind::{kind}, {}.handle())", raw(abi, parameter).1))
+        (
+            Kind::Handle(kind @ ("Comm" | "Win" | "File" | "Session" | "Group" | "Request" | "Message")),
+            direction,
+        ) if direction != Direction::Out && !parameter.is_array => {
+            let read = if direction == Direction::InOut { ".handle()" } else { "" };
+            Some(format!("Blame::Object(Kind::{kind}, {}{read})", raw(abi, parameter).1))
         }
         _ => None,
     };
