@@ -1,5 +1,6 @@
-! Array sections with gaps under mpi_f08, in every kind of call.
+! Array sections with gaps under mpi_f08: shapes, counts and datatypes.
 ! test: ranks=2
+! test: ranks=2 flags=--check
 program sections
   use mpi_f08
   implicit none
@@ -14,7 +15,8 @@ program sections
   integer(MPI_COUNT_KIND) :: count
   type(MPI_Request) :: requests(2)
   type(MPI_Status) :: status
-  type(MPI_Datatype) :: pair
+  type(MPI_Datatype) :: pair, back
+  type(MPI_Win) :: window
 
   call MPI_Init()
   call MPI_Comm_rank(MPI_COMM_WORLD, rank)
@@ -67,12 +69,36 @@ program sections
   call MPI_Request_free(requests(1))
   if (requests(1) /= MPI_REQUEST_NULL) error stop 7
 
+  ! Two receives fill the ends of one section, while the program writes to its middle.
+  call MPI_Type_create_subarray(1, [6], [2], [4], MPI_ORDER_FORTRAN, MPI_INTEGER, back)
+  call MPI_Type_commit(back)
+  line = 0
+  call MPI_Irecv(line(::2), 1, pair, other, 1, MPI_COMM_WORLD, requests(1))
+  call MPI_Irecv(line(::2), 1, back, other, 2, MPI_COMM_WORLD, requests(2))
+  line(3:7:4) = 9
+  call MPI_Send([1, 2], 2, MPI_INTEGER, other, 1, MPI_COMM_WORLD)
+  call MPI_Send([3, 4], 2, MPI_INTEGER, other, 2, MPI_COMM_WORLD)
+  call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+  if (any(line /= [1, 0, 9, 0, 2, 0, 9, 0, 3, 0, 4, 0])) error stop 8
+
+  ! What does not fit is refused, and nothing is touched.
   call MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN)
-  call MPI_Allreduce_init(a(1, :), line, 4, MPI_INTEGER, MPI_SUM, MPI_COMM_SELF, MPI_INFO_NULL, requests(1), code)
-  call MPI_Error_class(code, class)
-  if (class /= MPI_ERR_BUFFER) error stop 8
+  b = 0
+  call MPI_Allreduce(line, b(1, :), 5, MPI_INTEGER, MPI_SUM, MPI_COMM_SELF, code)
+  call expect_refusal()
+  call MPI_Gatherv(line, 2, MPI_INTEGER, b(1, :), [2], [-1], MPI_INTEGER, 0, MPI_COMM_SELF, code)
+  call expect_refusal()
+  call MPI_Irecv(b(1, :), 1, back, 0, 0, MPI_COMM_SELF, requests(1), code)
+  call expect_refusal()
+  call MPI_Win_create(b(1, :), 16_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_SELF, window, code)
+  call expect_refusal()
   call MPI_Finalize()
 contains
+  subroutine expect_refusal()
+    call MPI_Error_class(code, class)
+    if (class /= MPI_ERR_BUFFER .or. any(b /= 0)) error stop 9
+  end subroutine
+
   function matrix(owner)
     integer :: owner, matrix(6, 4), k
     matrix = reshape([(100 * owner + k, k = 1, 24)], [6, 4])

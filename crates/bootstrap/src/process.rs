@@ -104,6 +104,7 @@ fn flush_by_line() {
 pub fn flush_output() {
     // SAFETY: a null stream means all streams.
     unsafe { libc::fflush(null_mut()) };
+    os::fortran::flush_units();
 }
 
 /// Writes a message to standard error in one piece.

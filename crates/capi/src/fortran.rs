@@ -1,9 +1,6 @@
-//! The two things that the Fortran library needs beyond the C interface.
+//! What the Fortran library needs beyond the C interface to pass attributes.
 
-use crate::errors::{Blame, raise};
-use crate::prelude::*;
 use std::cell::Cell;
-use std::ffi::{CStr, c_char};
 
 /// The language of a call on attributes, which decides how values and callbacks are passed.
 #[repr(C)]
@@ -32,15 +29,4 @@ impl Language {
 #[unsafe(no_mangle)]
 pub extern "C" fn campion_attributes_in(language: Language) {
     CALLER.set(language);
-}
-
-/// Raises an error that the Fortran library has found, and gives its code.
-///
-/// # Safety
-/// `call` and `text` are strings.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn campion_raise(class: c_int, call: *const c_char, text: *const c_char) -> c_int {
-    // SAFETY: the caller promises it.
-    let [call, text] = [call, text].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
-    raise(Error::new(Class::from_value(class).unwrap_or(Class::Other), text), &call, Blame::Process)
 }

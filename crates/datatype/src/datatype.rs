@@ -6,7 +6,7 @@ use std::fmt;
 use crate::Primitive;
 use crate::bounds::{Bounds, Origin, Range};
 use crate::error::{Error, MAX_DEPTH, Result, fit_size};
-use crate::layout::{Layout, Node, Part, Progression, Runs};
+use crate::layout::{Layout, Node, Part, Progression, Runs, Section};
 use crate::shared::Shared;
 use crate::signature::{Item, Signature, Summary};
 
@@ -77,6 +77,13 @@ impl Datatype {
         }
         let dense = layout.size == 0 || layout.node.is_none() && bounds.extent.len() == layout.size as isize;
         Ok(Self(Shared::new(TypeMap { layout, dense, signature, bounds })))
+    }
+
+    /// One item that stands for `count` of these, `at` bytes into `section`. It has no bounds.
+    pub(crate) fn laid_over(&self, section: &Section, at: isize, count: usize) -> Self {
+        let layout = section.lay(&self.0.layout.repeat(count, self.extent()), at);
+        let signature = self.0.signature.times(count);
+        Self(Shared::new(TypeMap { layout, dense: false, signature, bounds: Bounds::EMPTY }))
     }
 
     /// The bytes of data in one item.

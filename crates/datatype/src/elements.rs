@@ -4,8 +4,9 @@ use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
-use crate::{Buffer, Datatype, Primitive};
+use crate::{Buffer, Datatype, Primitive, Section};
 
 /// A number of items of one datatype in memory.
 #[derive(Debug, Clone)]
@@ -13,6 +14,8 @@ pub struct Elements {
     base: *mut u8,
     count: usize,
     datatype: Datatype,
+    /// If there is one, `base` is a displacement into it.
+    section: Option<Arc<Section>>,
 }
 
 // SAFETY: the constructor's contract covers use from any thread.
@@ -25,17 +28,49 @@ impl Elements {
     /// As for [`Buffer::new`], for every buffer and slice that is made from this.
     #[inline]
     pub unsafe fn new(base: *mut u8, count: usize, datatype: &Datatype) -> Self {
-        Self { base, count, datatype: datatype.clone() }
+        Self { base, count, datatype: datatype.clone(), section: None }
+    }
+
+    /// Items that start `at` bytes into `section`, as if that were contiguous.
+    ///
+    /// # Safety
+    /// As for [`Self::new`], and if the section has gaps, the items lie within it.
+    pub unsafe fn in_section(section: &Arc<Section>, at: isize, count: usize, datatype: &Datatype) -> Self {
+        let (origin, section) =
+            if section.is_contiguous() { (section.first(), None) } else { (0, Some(section.clone())) };
+        Self { base: origin.wrapping_add_signed(at) as *mut u8, count, datatype: datatype.clone(), section }
     }
 
     pub const fn empty() -> Self {
-        Self { base: std::ptr::dangling_mut(), count: 0, datatype: Datatype::predefined(Primitive::Byte) }
+        Self {
+            base: std::ptr::dangling_mut(),
+            count: 0,
+            datatype: Datatype::predefined(Primitive::Byte),
+            section: None,
+        }
     }
 
-    /// The address that the datatype's displacements count from.
+    /// The address that the datatype's displacements count from. Items in a section have none.
     #[inline]
     pub fn base(&self) -> *mut u8 {
+        debug_assert!(!self.is_in_section());
         self.base
+    }
+
+    #[inline]
+    pub fn is_in_section(&self) -> bool {
+        self.section.is_some()
+    }
+
+    /// Whether both start in the same place.
+    #[inline]
+    pub fn is_at(&self, other: &Self) -> bool {
+        self.base == other.base && self.section == other.section
+    }
+
+    /// A copy, if one is needed for code that takes an address and a datatype.
+    pub fn gathered(&self) -> Option<Scratch> {
+        self.is_in_section().then(|| Scratch::copy_of(self))
     }
 
     #[inline]
@@ -56,14 +91,35 @@ impl Elements {
 
     #[inline]
     pub fn buffer(&self) -> Buffer {
+        self.buffer_at(self.base, self.count)
+    }
+
+    #[inline(always)]
+    fn buffer_at(&self, base: *mut u8, count: usize) -> Buffer {
+        match &self.section {
+            // SAFETY: promised when `self` was made.
+            None => unsafe { Buffer::new(base, count, &self.datatype) },
+            Some(section) => self.buffer_in(section, base as isize, count),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn buffer_in(&self, section: &Section, at: isize, count: usize) -> Buffer {
         // SAFETY: promised when `self` was made.
-        unsafe { Buffer::new(self.base, self.count, &self.datatype) }
+        unsafe { Buffer::new(section.first() as *mut u8, 1, &self.datatype.laid_over(section, at, count)) }
     }
 
     /// A slower buffer that remembers its datatype, for check mode.
     pub fn typed_buffer(&self) -> Buffer {
+        let (base, count, datatype) = match &self.section {
+            None => (self.base, self.count, &self.datatype),
+            Some(it) => {
+                (it.first() as *mut u8, 1, &self.datatype.laid_over(it, self.base as isize, self.count))
+            }
+        };
         // SAFETY: the promise made for these elements covers it.
-        unsafe { Buffer::typed(self.base(), self.count(), self.datatype()) }
+        unsafe { Buffer::typed(base, count, datatype) }
     }
 
     /// `count` items from `first` on. Panics if there are too few.
@@ -71,7 +127,7 @@ impl Elements {
     pub fn slice(&self, first: usize, count: usize) -> Self {
         assert!(first <= self.count && count <= self.count - first, "the slice is outside the elements");
         let base = self.base.wrapping_offset((first as isize).wrapping_mul(self.datatype.extent()));
-        Self { base, count, datatype: self.datatype.clone() }
+        Self { base, count, ..self.clone() }
     }
 
     /// The same as `part(range).buffer()`.
@@ -79,8 +135,7 @@ impl Elements {
     pub fn buffer_of(&self, range: Range<usize>) -> Buffer {
         assert!(range.start <= range.end && range.end <= self.count, "the range is outside the elements");
         let base = self.base.wrapping_offset((range.start as isize).wrapping_mul(self.datatype.extent()));
-        // SAFETY: promised when `self` was made.
-        unsafe { Buffer::new(base, range.end - range.start, &self.datatype) }
+        self.buffer_at(base, range.end - range.start)
     }
 
     /// The items in `range`. Panics if there are too few.
@@ -119,7 +174,7 @@ impl Scratch {
         let memory =
             NonNull::from(Box::leak(Box::new_uninit_slice(touched.end.abs_diff(low).div_ceil(UNIT))));
         let base = memory.as_ptr().cast::<u8>().wrapping_offset(low.wrapping_neg());
-        Self { memory, elements: Elements { base, count, datatype: datatype.clone() } }
+        Self { memory, elements: Elements { base, count, datatype: datatype.clone(), section: None } }
     }
 
     /// Room laid out as `model` is.
@@ -187,7 +242,7 @@ impl Room {
     pub fn hold(&mut self, count: usize, datatype: &Datatype) -> Elements {
         let fits = count * datatype.size() <= size_of_val(&self.inline);
         if fits && datatype.is_contiguous() && datatype.true_lb() == 0 {
-            Elements { base: self.inline.get().cast(), count, datatype: datatype.clone() }
+            Elements { base: self.inline.get().cast(), count, datatype: datatype.clone(), section: None }
         } else {
             self.spilled.insert(Scratch::new(count, datatype)).elements.clone()
         }

@@ -24,6 +24,6 @@ pub use buffer::Buffer;
 pub use datatype::Datatype;
 pub use elements::{Elements, Room, Scratch};
 pub use error::{Error, MAX_DEPTH};
-pub use layout::{Progression, Runs};
+pub use layout::{Progression, Runs, Section};
 pub use op::{Op, Operator};
 pub use primitive::{Category, Primitive, Representation};

@@ -1,6 +1,7 @@
 //! Safe wrappers for the few system calls and special instructions that Campion needs.
 
 pub mod cache;
+pub mod fortran;
 pub mod futex;
 pub mod idle;
 mod mapping;

@@ -3,13 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-__attribute__((constructor)) static void publish_sentinels(void) {
-    MPI_F_STATUS_IGNORE = (MPI_Fint *)&mpipriv1_.status;
-    MPI_F_STATUSES_IGNORE = (MPI_Fint *)&mpipriv2_.statuses;
-    MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
-    MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
-}
-
 void *allocate(size_t count, size_t size) {
     void *memory = calloc(count ? count : 1, size);
     if (!memory) {
@@ -20,12 +13,12 @@ void *allocate(size_t count, size_t size) {
 }
 
 int *as_weights(void *address) {
-    if (address == &mpifcmb5_ || address == &F08(unweighted)) return MPI_UNWEIGHTED;
-    return address == &mpifcmb9_ || address == &F08(weights_empty) ? MPI_WEIGHTS_EMPTY : address;
+    if (IS_BLOCK(address, mpifcmb5_) || address == &F08(unweighted)) return MPI_UNWEIGHTED;
+    return IS_BLOCK(address, mpifcmb9_) || address == &F08(weights_empty) ? MPI_WEIGHTS_EMPTY : address;
 }
 
 int *as_errcodes(void *address) {
-    return address == &mpipriv2_.errcodes || address == &F08(errcodes_ignore) ? MPI_ERRCODES_IGNORE : address;
+    return IS_IN(address, mpipriv2_, errcodes) || address == &F08(errcodes_ignore) ? MPI_ERRCODES_IGNORE : address;
 }
 
 MPI_Aint *widened(const int *values, int count) {
@@ -64,7 +57,7 @@ char **texts_in(const char *first, size_t length, int count) {
 
 /* A command line ends at a blank string. */
 char **line_in(const char *first, size_t length, size_t stride) {
-    if (first == &mpiprivc_.argv || first == &F08(argv_null)) return MPI_ARGV_NULL;
+    if (IS_IN(first, mpiprivc_, argv) || first == &F08(argv_null)) return MPI_ARGV_NULL;
     int count = 0;
     while (trimmed(first + count * stride * length, length)) count++;
     return strided_texts(first, length, stride, count);
@@ -72,7 +65,7 @@ char **line_in(const char *first, size_t length, size_t stride) {
 
 /* Each command's arguments are one row of the matrix. */
 char ***lines_in(const char *first, size_t length, int count) {
-    if (first == &mpiprivc_.argvs || first == &F08(argvs_null) || count <= 0) return MPI_ARGVS_NULL;
+    if (IS_IN(first, mpiprivc_, argvs) || first == &F08(argvs_null) || count <= 0) return MPI_ARGVS_NULL;
     char ***lines = allocate(count + 1, sizeof *lines);
     for (int i = 0; i < count; i++) lines[i] = line_in(first + i * length, length, count);
     return lines;

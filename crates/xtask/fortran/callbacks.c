@@ -53,10 +53,11 @@ static int cancel(void *self, int is_complete) {
     return code;
 }
 
-void mpi_grequest_start_(void *query_fn, void *free_fn, void *cancel_fn, void *state, int *handle, int *ierror) {
+void start_grequest(__typeof__(MPI_Grequest_start) *start, void *query_fn, void *free_fn, void *cancel_fn, void *state,
+                    int *handle, int *ierror) {
     struct request *request = allocate(1, sizeof *request);
     *request = (struct request){query_fn, free_fn, cancel_fn, state};
-    int code = MPI_Grequest_start(query, release, cancel, request, handle);
+    int code = start(query, release, cancel, request, handle);
     if (code != MPI_SUCCESS) free(request);
     if (ierror) *ierror = code;
 }
@@ -93,12 +94,13 @@ static int file_extent(MPI_Datatype type, MPI_Aint *extent, void *self) {
     return code;
 }
 
-void mpi_register_datarep_(char *name, void *read, void *write, void *extent, MPI_Aint *state, int *ierror, size_t length) {
+void register_datarep(__typeof__(MPI_Register_datarep_c) *define, char *name, void *read, void *write, void *extent,
+                      MPI_Aint *state, int *ierror, size_t length) {
     struct representation *it = allocate(1, sizeof *it);
     *it = (struct representation){read, write, extent, *state};
     char *text = text_in(name, length, true);
-    int code = MPI_Register_datarep_c(text, read == mpi_conversion_fn_null_ ? NULL : read_items,
-                                      write == mpi_conversion_fn_null_ ? NULL : write_items, file_extent, it);
+    int code = define(text, read == mpi_conversion_fn_null_ ? NULL : read_items,
+                      write == mpi_conversion_fn_null_ ? NULL : write_items, file_extent, it);
     free(text);
     if (code != MPI_SUCCESS) free(it);
     if (ierror) *ierror = code;

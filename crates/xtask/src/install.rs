@@ -23,6 +23,8 @@ struct Toolchain {
     packages: &'static [&'static str],
     flags: &'static str,
     libraries: &'static str,
+    /// What its wrappers do before they run the compiler.
+    prelude: fn() -> String,
 }
 
 const MPICH: Toolchain = Toolchain {
@@ -30,6 +32,7 @@ const MPICH: Toolchain = Toolchain {
     packages: &["campion", "mpi", "mpi-c", "mpi-cxx", "mpich"],
     flags: "",
     libraries: "-lmpi",
+    prelude: String::new,
 };
 
 const STANDARD: Toolchain = Toolchain {
@@ -37,6 +40,7 @@ const STANDARD: Toolchain = Toolchain {
     packages: &["mpi_abi"],
     flags: "-DMPI_ABI",
     libraries: "-lmpi_abi",
+    prelude: String::new,
 };
 
 const FORTRAN: Toolchain = Toolchain {
@@ -49,6 +53,7 @@ const FORTRAN: Toolchain = Toolchain {
     // With mpif.h, one procedure is called with buffers of many types.
     flags: "-fallow-argument-mismatch",
     libraries: "-lmpifort -lmpi",
+    prelude: fortran::wrapper_prelude,
 };
 
 impl Install {
@@ -129,6 +134,9 @@ impl Install {
         self.copy(&fortran::build(&folder, &self.prefix, self.profile != "dev")?, "lib")?;
         self.alias("lib", fortran::SONAME, &["libmpifort.so", "libmpichfort.so", "libmpichfort.so.12"])?;
         fortran::INCLUDES.iter().try_for_each(|name| self.copy(&folder.join(name), "include"))?;
+        let (module, place) = fortran::FOR_COMPONENTS;
+        fs::create_dir_all(self.prefix.join(place))?;
+        self.copy(&folder.join(module), place)?;
         self.toolchain(&FORTRAN)?;
         Ok(())
     }
@@ -186,6 +194,7 @@ impl Install {
             write(
                 &path,
                 &script
+                    .replace("@PRELUDE@", &(toolchain.prelude)())
                     .replace("@VARIABLE@", variable)
                     .replace("@COMPILER@", &compiler.replace("@FC@", &fortran::compiler())),
             )?;

@@ -20,7 +20,7 @@ const EXPORTS: &str = "{ global: MPI_*; PMPI_*; MPIX_*; PMPIX_*; MPIR_*; MPII_*;
 fn aliases(abi: Abi) -> String {
     let functions = table::functions().into_iter().filter(|function| function.is_in(abi));
     let aliases = functions.map(|function| format!("EXTERN(P{0})\n{0} = P{0};\n", function.name));
-    aliases.chain(["EXTERN(campion_attributes_in campion_raise)\n".into()]).collect()
+    aliases.chain(["EXTERN(campion_attributes_in)\n".into()]).collect()
 }
 
 pub fn c_compiler() -> Command {

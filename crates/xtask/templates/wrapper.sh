@@ -21,7 +21,7 @@ for argument; do
 done
 # With nothing to compile there is nothing to link.
 if ! $show && [[ $# == 0 || $* == -v ]]; then link=(); fi
-
+@PRELUDE@
 command=("${compiler[@]}" "${compile[@]}" "${arguments[@]}" "${link[@]}")
 $show || exec "${command[@]}"
 # Build systems parse this line, and know double quotes after -I, -L and -Wl, best.

@@ -36,8 +36,8 @@ static void transfer(MPI_Datatype received_type, int received_count) {
 static void empty_partitions(void) {
     MPI_Request requests[2];
     int flag;
-    MPI_Psend_init(NULL, 2, 0, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &requests[0]);
-    MPI_Precv_init(NULL, 2, 0, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &requests[1]);
+    MPI_Psend_init_c(NULL, 2, 0, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init_c(NULL, 2, 0, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &requests[1]);
     MPI_Startall(2, requests), MPI_Pready(0, requests[0]);
     CHECK(!MPI_Parrived(requests[1], 0, &flag) && flag && !MPI_Parrived(requests[1], 1, &flag) && !flag);
     MPI_Pready(1, requests[0]), MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
@@ -49,8 +49,8 @@ static void unequal_sizes(int room) {
     int out[6] = {1, 2, 3, 4, 5, 6}, in[12] = {0}, flag;
     MPI_Request requests[2];
     MPI_Status status;
-    MPI_Psend_init(out, 2, 3, MPI_INT, rank, 1, WORLD, MPI_INFO_NULL, &requests[0]);
-    MPI_Precv_init(in, 4, room / 4, MPI_INT, rank, 1, WORLD, MPI_INFO_NULL, &requests[1]);
+    MPI_Psend_init_c(out, 2, 3, MPI_INT, rank, 1, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init_c(in, 4, room / 4, MPI_INT, rank, 1, WORLD, MPI_INFO_NULL, &requests[1]);
     MPI_Startall(2, requests), MPI_Pready(0, requests[0]);
     if (room > 6) CHECK(!MPI_Parrived(requests[1], 0, &flag) && flag && !MPI_Parrived(requests[1], 1, &flag) && !flag);
     /* A partition in the spare room awaits nothing. */

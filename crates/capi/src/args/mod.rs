@@ -6,6 +6,7 @@
 //! `unsafe` for their arguments.
 
 mod array;
+pub mod fortran_array;
 mod out;
 mod status;
 mod text;

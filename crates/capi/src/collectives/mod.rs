@@ -4,6 +4,7 @@ pub mod express;
 pub mod movement;
 pub mod reductions;
 
+use crate::args::fortran_array::{FortranArray, elements_in, touched};
 use crate::comm::Communicator;
 use crate::datatypes::Type;
 use crate::prelude::*;
@@ -121,6 +122,9 @@ fn listed(
     unit: isize,
     type_of: impl Fn(usize) -> Result<Ref<Type>>,
 ) -> Result<Blocks> {
+    if let Some(array) = counts.iter().any(|&count| count > 0).then(|| buf.fortran_array()).flatten() {
+        return listed_in_section(array, &counts, displacements, unit, &type_of);
+    }
     let mut blocks = Vec::with_capacity(counts.len());
     for (peer, displacement) in displacements.slice(counts.len())?.iter().enumerate() {
         // Adding to MPI_IN_PLACE would hide it from the check.
@@ -130,6 +134,32 @@ fn listed(
             0 => Buffer::empty(),
             count => type_of(peer)?.buffer(Address(buf.0.wrapping_add_signed(offset)), count)?,
         });
+    }
+    Ok(Blocks::Listed(blocks))
+}
+
+#[cold]
+fn listed_in_section(
+    array: FortranArray,
+    counts: &[usize],
+    displacements: Array,
+    unit: isize,
+    type_of: &dyn Fn(usize) -> Result<Ref<Type>>,
+) -> Result<Blocks> {
+    let mut used = Vec::new();
+    for (peer, displacement) in displacements.slice(counts.len())?.iter().enumerate() {
+        if counts[peer] > 0 && type_of(peer)?.bytes(counts[peer])? > 0 {
+            used.push((peer, displacement.get::<isize>().saturating_mul(unit), type_of(peer)?));
+        }
+    }
+    let mut blocks = vec![Buffer::empty(); counts.len()];
+    let ends =
+        used.iter().map(|(peer, at, datatype)| (touched(*at, counts[*peer], datatype.map()).end, datatype));
+    if let Some((reach, last)) = ends.max_by_key(|&(end, _)| end) {
+        let section = array.section(reach as usize, last.map())?;
+        for &(peer, at, datatype) in &used {
+            blocks[peer] = elements_in(&section, at, counts[peer], datatype.map())?.buffer();
+        }
     }
     Ok(Blocks::Listed(blocks))
 }

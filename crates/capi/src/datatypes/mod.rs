@@ -7,6 +7,7 @@ pub mod matching;
 pub mod pack;
 pub mod query;
 
+use crate::args::fortran_array::{elements_in, touched};
 use crate::attributes::Attributes;
 use crate::names::Name;
 use crate::prelude::*;
@@ -18,6 +19,12 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 /// No program has data in the first page, so an address in it comes from a null pointer.
 const FIRST_ADDRESS: usize = 4096;
+
+/// One test for null, for `MPI_IN_PLACE`, which is 1 or -1, and for a Fortran array with gaps.
+#[inline(always)]
+fn is_special(buf: Address) -> bool {
+    buf.0 as isize <= 1
+}
 
 /// What an `MPI_Datatype` stands for.
 pub struct Type {
@@ -111,7 +118,10 @@ impl Ref<Type> {
     /// The user's `count` items at `buf`, as bytes.
     #[inline]
     pub fn buffer(&self, buf: Address, count: usize) -> Result<Buffer> {
-        self.check(buf, count)?;
+        self.bytes(count)?;
+        if is_special(buf) {
+            return self.special(buf, count).map(|elements| elements.buffer());
+        }
         // SAFETY: the C caller lends this memory until the operation completes, and its size is checked.
         Ok(unsafe { Buffer::new(buf.0 as *mut u8, count, &self.map) })
     }
@@ -133,27 +143,27 @@ impl Ref<Type> {
     /// The user's `count` items at `buf`, to be divided or reduced.
     #[inline]
     pub fn elements(&self, buf: Address, count: usize) -> Result<Elements> {
-        self.check(buf, count)?;
+        self.bytes(count)?;
+        if is_special(buf) {
+            return self.special(buf, count);
+        }
         // SAFETY: as in `buffer`.
         Ok(unsafe { Elements::new(buf.0 as *mut u8, count, &self.map) })
     }
 
-    #[inline]
-    fn check(&self, buf: Address, count: usize) -> Result {
-        self.bytes(count)?;
-        // One test for null and for `MPI_IN_PLACE`, which is 1 or -1.
-        if buf.0.wrapping_add(1) <= 2 { self.check_special(buf, count) } else { Ok(()) }
-    }
-
     #[cold]
-    fn check_special(self, buf: Address, count: usize) -> Result {
+    fn special(self, buf: Address, count: usize) -> Result<Elements> {
         if count == 0 || self.map.size() == 0 {
+        } else if let Some(array) = buf.fortran_array() {
+            let section = array.section(touched(0, count, &self.map).end as usize, &self.map)?;
+            return elements_in(&section, 0, count, &self.map);
         } else if buf.0 == ABI.MPI_IN_PLACE {
             fail!(Buffer, "the buffer is MPI_IN_PLACE, which is not allowed for this argument");
-        } else if (self.map.true_lb() as usize) < FIRST_ADDRESS {
+        } else if buf.0.wrapping_add(1) <= 2 && (self.map.true_lb() as usize) < FIRST_ADDRESS {
             fail!(Buffer, "the buffer is a null pointer, but count is {count}");
         }
-        Ok(())
+        // SAFETY: as in `buffer`.
+        Ok(unsafe { Elements::new(buf.0 as *mut u8, count, &self.map) })
     }
 
     #[cold]

@@ -1,9 +1,10 @@
 //! Packing into and out of a user's bytes, natively or as `external32`.
 
 use super::Type;
+use crate::args::fortran_array::elements_in;
 use crate::comm::Communicator;
 use crate::prelude::*;
-use datatype::Buffer;
+use datatype::{Buffer, Primitive};
 
 /// The `len` bytes at `position` in a user's packed buffer of `size`.
 fn window(base: Address, (name, size): (&str, usize), position: Out, len: usize) -> Result<Buffer> {
@@ -17,9 +18,14 @@ fn window(base: Address, (name, size): (&str, usize), position: Out, len: usize)
     if base.0 == 0 && len > 0 {
         fail!(Arg, "the packed buffer is a null pointer");
     }
+    let byte = &Primitive::Byte.into();
+    let window = match (len > 0).then(|| base.fortran_array()).flatten() {
+        Some(array) => elements_in(&array.section(size, byte)?, at as isize, len, byte)?.buffer(),
+        // SAFETY: the C caller passed `size` bytes.
+        None => unsafe { Buffer::bytes(base.0.wrapping_add(at as usize) as *mut u8, len) },
+    };
     position.set(at as usize + len);
-    // SAFETY: the C caller passed `size` bytes.
-    Ok(unsafe { Buffer::bytes((base.0 + at as usize) as *mut u8, len) })
+    Ok(window)
 }
 
 /// The size of `count` items of `size` bytes each.

@@ -29,8 +29,8 @@ pub fn MPI_Type_ub(datatype: Ref<Type>, displacement: Out) -> Result {
     displacement.give(datatype.map.ub())
 }
 
-pub fn MPI_Get_address(location: usize, address: Out) -> Result {
-    address.give(location)
+pub fn MPI_Get_address(location: Address, address: Out) -> Result {
+    address.give(location.start()?)
 }
 
 fn give_or_undefined(count: Out, value: Option<usize>) -> Result {

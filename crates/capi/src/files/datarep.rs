@@ -5,7 +5,7 @@ use crate::datatypes::definition::Original;
 use crate::handles::Held;
 use crate::lock;
 use crate::prelude::*;
-use datatype::{Buffer, Datatype, Elements};
+use datatype::{Buffer, Datatype, Elements, Scratch};
 use io::Conversion;
 use std::sync::Mutex;
 
@@ -131,7 +131,9 @@ impl Conversion for Callbacks {
 
     fn write(&self, data: &Elements, file: &Buffer) -> engine::Result<()> {
         match self.registered.write {
-            Some(function) => self.convert(function, data, file).map(drop),
+            Some(function) => self
+                .convert(function, data.gathered().as_ref().map_or(data, Scratch::elements), file)
+                .map(drop),
             None if file.len() == data.size() => {
                 file.copy_from(&data.buffer());
                 Ok(())
@@ -146,7 +148,11 @@ impl Conversion for Callbacks {
 
     fn read(&self, file: &Buffer, data: &Elements) -> engine::Result<usize> {
         match self.registered.read {
-            Some(function) => self.convert(function, data, file),
+            Some(function) => {
+                let Some(copy) = data.gathered() else { return self.convert(function, data, file) };
+                let len = self.convert(function, copy.elements(), file)?;
+                Ok(data.buffer().copy_from(&copy.buffer().truncated(len)))
+            }
             None => Ok(data.buffer().copy_from(file)),
         }
     }

@@ -128,13 +128,14 @@ fn make(
 }
 
 pub fn MPI_Win_create(
-    base: usize,
+    base: Address,
     size: isize,
     unit: i64,
     info: Option<Ref<Info>>,
     comm: Ref<Communicator>,
     win: Out,
 ) -> Result {
+    let base = base.contiguous("base")?;
     if base == 0 && size > 0 {
         fail!(Arg, "base is a null pointer, but size is {size}");
     }
@@ -178,7 +179,8 @@ pub fn MPI_Win_create_dynamic(info: Option<Ref<Info>>, comm: Ref<Communicator>, 
     make("MPI_Win_create_dynamic", Memory::Dynamic, 1, info, comm, win).map(drop)
 }
 
-pub fn MPI_Win_attach(win: Ref<Window>, base: usize, size: isize) -> Result {
+pub fn MPI_Win_attach(win: Ref<Window>, base: Address, size: isize) -> Result {
+    let base = base.contiguous("base")?;
     // SAFETY: the C caller lends the memory until it is detached.
     Ok(unsafe { win.attach(Span { address: base, len: checked_size(size)? }) }?)
 }

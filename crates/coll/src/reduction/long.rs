@@ -212,7 +212,7 @@ pub(super) async fn reduce_scatter<C: Channel>(channel: &C, operands: &Operands,
     }
     // In place, the result lands on operands that are still to be sent, unless they are this rank's own.
     let mine = shares.of(plan.rank);
-    let overlaps = input.base() == output.base() && mine.start > 0;
+    let overlaps = input.is_at(output) && mine.start > 0;
     let (mut aside, mut room) = (Room::new(), Room::new());
     let result = &if overlaps { aside.like(output) } else { output.clone() };
     let direct = Direct::new(plan, operands, &mut room, |rank| shares.of(rank));

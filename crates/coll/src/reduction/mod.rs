@@ -102,7 +102,7 @@ async fn merge_from<C: Channel>(
 /// Makes `into` hold `value`, unless it is the same memory.
 #[inline]
 fn settle<C: Channel>(channel: &C, value: &Elements, into: &Elements) {
-    if value.base() != into.base() && value.count() > 0 {
+    if !value.is_at(into) && value.count() > 0 {
         channel.copy(&value.buffer(), &into.buffer());
     }
 }

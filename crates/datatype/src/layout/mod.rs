@@ -5,6 +5,7 @@
 mod copy;
 mod order;
 mod runs;
+mod section;
 mod stream;
 mod walk;
 
@@ -13,6 +14,7 @@ use std::borrow::Cow;
 pub(crate) use copy::{Pack, Unpack};
 pub use order::Progression;
 pub use runs::Runs;
+pub use section::Section;
 pub(crate) use stream::Streamer;
 pub(crate) use walk::Visitor;
 

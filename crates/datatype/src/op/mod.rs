@@ -66,7 +66,7 @@ impl Operator {
     /// A kernel that works in place, if all operands are equally long arrays of one predefined type.
     #[inline]
     fn on_arrays(self, [left, right, out]: [&Elements; 3]) -> Option<kernel::Kernel> {
-        let alike = |other: &Elements| other.datatype().0 == out.datatype().0 && other.count() == out.count();
+        let alike = |other: &Elements| are_alike(other, out);
         let primitive =
             out.datatype().as_predefined().filter(|_| alike(left) && alike(right) && out.count() > 0)?;
         match out.datatype().is_contiguous() {
@@ -105,6 +105,12 @@ impl Operator {
             _ => combine_in_chunks(kernel, CHUNK - CHUNK % primitive.size(), left, right, out),
         }
     }
+}
+
+/// Whether one kernel can run along both.
+#[inline(always)]
+fn are_alike(a: &Elements, b: &Elements) -> bool {
+    a.datatype().0 == b.datatype().0 && a.count() == b.count() && !a.is_in_section() && !b.is_in_section()
 }
 
 #[inline(never)]
@@ -204,10 +210,9 @@ impl Op {
     fn on_runs<const N: usize>(&self, inputs: [&Elements; N], out: &Elements) -> Option<kernel::Kernel> {
         let datatype = out.datatype();
         let (operator, primitive) = (self.operator()?, datatype.as_predefined()?);
-        let is_alike = |other: &Elements| other.datatype().0 == datatype.0 && other.count() == out.count();
         (self.is_commutative()
             && datatype.is_contiguous()
-            && inputs.into_iter().all(is_alike)
+            && inputs.into_iter().all(|input| are_alike(input, out))
             && out.count() > 0)
             .then(|| kernel::select(operator, primitive))?
     }
@@ -229,9 +234,13 @@ impl Op {
                     "the operands differ in count"
                 );
                 if out.count() == 0 {
-                } else if out.base() == right.base() {
+                    return;
+                }
+                let gathered = left.gathered();
+                let left = gathered.as_ref().map_or(left, Scratch::elements);
+                if out.is_at(right) && !out.is_in_section() {
                     function(left, out);
-                } else if out.base() == left.base() {
+                } else if out.is_at(left) || out.is_in_section() {
                     // Swapping the operands of an operation that is said to commute could still
                     // give ranks different bits.
                     let result = Scratch::copy_of(right);

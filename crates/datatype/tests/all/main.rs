@@ -4,6 +4,7 @@ mod arrays;
 mod limits;
 mod model;
 mod reductions;
+mod sections;
 mod type_maps;
 
 use campion_datatype::{Buffer, Datatype, Elements};

@@ -1,31 +1,31 @@
-//! The other names of each Fortran symbol: profiling names, and those that MPICH's releases use.
+//! The other names of each Fortran symbol: those that MPICH's releases use.
 
-use super::types::{HANDLES, SIZED};
-use super::{Procedure, Style, symbol};
+use super::types::{HANDLES, SIZED, sizer_aliases};
+use super::{PREFIXES, Procedure, Style, symbol};
 
 /// A new name, and the symbol that it stands for.
 pub type Alias = (String, String);
 
-fn of_procedure(procedure: &Procedure) -> Vec<String> {
-    let (name, own) = (&procedure.function.name, symbol(&procedure.specific()));
-    // Under mpi_f08, MPICH spells PMPI as PMPIR, and before its release 5 marked large counts with a suffix.
-    let profiling = |name: &str| format!("p{}", name.replacen('_', "r_", 1));
-    let mut names = vec![format!("p{own}")];
-    match procedure.style {
-        Style::Classic => names.extend([format!("{own}_"), format!("p{own}_")]),
-        Style::F08 => names.push(profiling(&own)),
+/// The other names of a procedure's symbol, with or without the `P` of profiling.
+fn of_procedure(procedure: &Procedure, prefix: &str) -> Vec<Alias> {
+    let (name, own) = (&procedure.function.name, symbol(&format!("{prefix}{}", procedure.specific())));
+    let mut names = Vec::new();
+    if procedure.style == Style::Classic {
+        names.push(format!("{own}_"));
+        if procedure.parameters().any(|it| it.name == "baseptr") {
+            names.push(symbol(&format!("{prefix}{name}_cptr")));
+        }
+    } else {
+        // Under mpi_f08, MPICH spells PMPI as PMPIR, and before its release 5 marked large counts with a suffix.
+        let theirs = if prefix.is_empty() { own.clone() } else { own.replacen('_', "r_", 1) };
+        names.extend(procedure.function.is_large().then(|| theirs.replace("_c_f08", "_f08") + "large_"));
+        if !prefix.is_empty() {
+            names.push(theirs);
+        } else if name.starts_with("MPI_Status_f") {
+            names.push(format!("__mpi_f08_types_MOD_{}", name.to_lowercase()));
+        }
     }
-    if procedure.function.is_large() {
-        let older = own.replace("_c_f08", "_f08") + "large_";
-        names.extend([profiling(&older), older]);
-    }
-    if procedure.style == Style::Classic && procedure.parameters().any(|it| it.name == "baseptr") {
-        names.extend([symbol(&format!("{name}_cptr")), symbol(&format!("p{name}_cptr"))]);
-    }
-    if procedure.style == Style::F08 && name.starts_with("MPI_Status_f") {
-        names.push(format!("__mpi_f08_types_MOD_{}", name.to_lowercase()));
-    }
-    names
+    names.into_iter().map(|name| (name, own.clone())).collect()
 }
 
 fn of_callbacks() -> Vec<Alias> {
@@ -65,10 +65,10 @@ fn of_module_procedures() -> Vec<Alias> {
 pub fn script(first: Vec<Alias>) -> String {
     let mut aliases = first;
     for procedure in Procedure::all(Style::Classic).chain(Procedure::all(Style::F08)) {
-        aliases
-            .extend(of_procedure(&procedure).into_iter().map(|name| (name, symbol(&procedure.specific()))));
+        aliases.extend(PREFIXES.iter().flat_map(|prefix| of_procedure(&procedure, prefix)));
     }
     aliases.push(("mpi_f_sync_reg_f08ts_".into(), "mpi_f_sync_reg_".into()));
-    let aliases = aliases.into_iter().chain(of_callbacks()).chain(of_module_procedures());
+    let aliases =
+        aliases.into_iter().chain(of_callbacks()).chain(of_module_procedures()).chain(sizer_aliases());
     aliases.map(|(name, original)| format!("{name} = {original};\n")).collect()
 }

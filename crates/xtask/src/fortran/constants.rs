@@ -73,15 +73,27 @@ pub fn classic() -> String {
         + include_str!("../../fortran/sentinels.h")
 }
 
+/// Nothing checks the arguments under `mpif.h`, so wider integers have to be refused here. They make this
+/// interface ambiguous, and the compiler then shows its name.
+const HEAD: &str = "! Campion's MPI 5.0 constants for Fortran, in fixed and in free form.
+      INTERFACE MPIX_DROP_FDEFAULT_INTEGER_8
+      SUBROUTINE MPIX_DEFAULT_INTEGER(X)
+      INTEGER X
+      END SUBROUTINE
+      SUBROUTINE MPIX_INTEGER_8(X)
+      INTEGER(8) X
+      END SUBROUTINE
+      END INTERFACE
+";
+
 pub fn include_file() -> String {
-    let mut text =
-        "! Campion's MPI 5.0 constants for Fortran, in fixed and in free form.\n".to_owned() + &classic();
+    let mut text = HEAD.to_owned() + &classic();
     for function in table::functions().iter().filter(|it| it.in_fortran && it.returns.is_some()) {
         let kind = if function.returns == Some(table::Kind::Double) { "REAL(8)" } else { "INTEGER(8)" };
         let name = function.name.to_uppercase();
         text += &format!("      {kind} {name}, P{name}\n      EXTERNAL {name}, P{name}\n");
     }
-    text
+    text + &super::types::sizer_interface()
 }
 
 pub fn for_f08() -> String {

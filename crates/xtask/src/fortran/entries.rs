@@ -1,25 +1,20 @@
 //! The C function behind each Fortran procedure.
 
 use super::aliases::Alias;
-use super::interfaces::lasts;
-use super::{Procedure, Style, symbol};
+use super::{PREFIXES, Procedure, Style, symbol, types};
 use crate::c::type_of;
 use std::collections::HashMap;
 use table::{Direction, Kind, Parameter};
 
-/// These are written by hand, in `callbacks.c`.
-const BY_HAND: [&str; 2] = ["MPI_Grequest_start", "MPI_Register_datarep"];
-
 /// One entry point, gathered argument by argument.
 struct Entry<'a> {
     procedure: &'a Procedure,
+    /// The C function that it calls.
+    callee: String,
     before: String,
     after: String,
     /// The hidden lengths of strings, which follow the other parameters.
     lengths: Vec<String>,
-    /// Counts and datatypes that have been copied to locals, for a section to replace.
-    replaced: Vec<&'static str>,
-    has_sections: bool,
 }
 
 impl Entry<'_> {
@@ -38,13 +33,12 @@ impl Entry<'_> {
         format!("{name}_")
     }
 
-    fn argument(&mut self, at: usize, parameter: &Parameter) -> String {
+    fn argument(&mut self, parameter: &Parameter) -> String {
         let &Parameter { name, direction, kind, is_array, .. } = parameter;
         let (is_input, is_narrow) = (direction == Direction::In, self.procedure.has_narrow_addresses());
         match kind {
             _ if self.procedure.omits(parameter) => "0".into(),
-            _ if self.replaced.contains(&name) => format!("{name}_"),
-            Kind::Buffer if self.procedure.style == Style::F08 => self.section(at, parameter),
+            Kind::Buffer if self.procedure.style == Style::F08 => self.array(name),
             Kind::Buffer => format!("as_buffer({name})"),
             Kind::String | Kind::Arguments => self.text(parameter),
             Kind::Status => format!("as_status({name})"),
@@ -134,38 +128,21 @@ impl Entry<'_> {
         }
     }
 
-    /// A buffer under `mpi_f08`, which comes as a descriptor.
-    fn section(&mut self, at: usize, buffer: &Parameter) -> String {
-        let (name, function) = (buffer.name, &self.procedure.function);
-        let is_datatype = |parameter: &Parameter| parameter.kind == Kind::Handle("Datatype");
-        if !function.parameters.iter().any(is_datatype) {
-            return format!("as_buffer(((struct array *){name})->base)");
+    /// A buffer under `mpi_f08`, which comes as a descriptor. Some calls want only its first address.
+    fn array(&self, name: &str) -> String {
+        let has_datatype = self.procedure.parameters().any(|it| it.kind == Kind::Handle("Datatype"));
+        if has_datatype
+            || ["MPI_Win_create", "MPI_Win_attach", "MPI_Get_address"].contains(&self.procedure.function.body)
+        {
+            format!("as_array({name})")
+        } else {
+            format!("as_buffer(((struct array *){name})->base)")
         }
-        self.has_sections = true;
-        let given = format!("&sections, {name}, {}", buffer.direction != Direction::In);
-        // Elsewhere a count is for each rank, or one datatype serves two buffers.
-        let stands_alone = ["point-to-point", "one-sided", "io"].contains(&function.chapter)
-            || function.name.contains("cast");
-        self.before += &match &function.parameters[at + 1..] {
-            [count, datatype, ..]
-                if stands_alone && count.name.ends_with("count") && is_datatype(datatype) =>
-            {
-                self.replaced.extend([count.name, datatype.name]);
-                let (kind, count, datatype) = (type_of(count.kind), count.name, datatype.name);
-                format!(
-                    "    MPI_Count {count}_ = *({kind} *){count};
-    MPI_Datatype {datatype}_ = *(int *){datatype};
-    void *{name}_ = as_described({given}, &{count}_, &{datatype}_);\n"
-                )
-            }
-            _ => format!("    void *{name}_ = as_copied({given});\n"),
-        };
-        format!("{name}_")
     }
 
     /// The statements that make the call and leave its result in `code`.
     fn call(&self, arguments: &str) -> String {
-        let (name, function) = (self.name(), &self.procedure.function);
+        let (name, function) = (&self.callee, &self.procedure.function);
         let language = if self.procedure.has_narrow_addresses() { "FORTRAN_77" } else { "FORTRAN" };
         let call = format!("{name}({arguments})");
         match function.body {
@@ -175,63 +152,78 @@ impl Entry<'_> {
                     "campion_attributes_in({language});\n    int code = {call};\n    campion_attributes_in(C)"
                 )
             }
-            _ if !self.has_sections => format!("int code = {call}"),
-            _ if self.has("request") && !name.contains("_init") => {
-                format!("int code = finish_sections(&sections, {call}, request)")
-            }
-            _ if lasts(function) => format!(
-                "int code = refuse_copies(&sections, {name:?});\n    code = finish_sections(&sections, code ? code : {call}, NULL)"
-            ),
-            _ => format!("int code = finish_sections(&sections, {call}, NULL)"),
+            _ => format!("int code = {call}"),
         }
     }
 }
 
-/// The parameter list and the body.
-fn definition(procedure: &Procedure) -> String {
-    let (before, after) = Default::default();
-    let mut entry =
-        Entry { procedure, before, after, lengths: Vec::new(), replaced: Vec::new(), has_sections: false };
-    let arguments = procedure.function.parameters.iter().enumerate().map(|(at, it)| entry.argument(at, it));
+/// The parameter list and the body. A `PMPI_` procedure calls the `PMPI_` function, so that a profiler
+/// which replaces the names of both languages sees each call once.
+fn definition(procedure: &Procedure, prefix: &str) -> String {
+    let (before, after, lengths) = Default::default();
+    let callee = format!("{prefix}{}", procedure.function.name);
+    let mut entry = Entry { procedure, callee, before, after, lengths };
+    let arguments = procedure.function.parameters.iter().map(|it| entry.argument(it));
     let arguments = arguments.collect::<Vec<_>>().join(", ");
     let mut parameters: Vec<_> =
         procedure.parameters().map(|parameter| format!("void *{}", parameter.name)).collect();
     if !procedure.has_ierror() {
         let keyword = if procedure.function.returns.is_some() { "return " } else { "" };
-        return format!("({}) {{\n    {keyword}{}({arguments});\n}}\n", parameters.join(", "), entry.name());
+        return format!("({}) {{\n    {keyword}{}({arguments});\n}}\n", parameters.join(", "), entry.callee);
     }
     parameters.push("int *ierror".into());
     parameters.append(&mut entry.lengths);
+    let names = procedure.parameters().map(|it| it.name).collect::<Vec<_>>().join(", ");
+    let body = match procedure.function.body {
+        // These need a go-between for their callbacks, which `callbacks.c` has.
+        "MPI_Grequest_start" => format!("    start_grequest({prefix}MPI_Grequest_start, {names}, ierror);"),
+        "MPI_Register_datarep" => {
+            format!("    register_datarep({prefix}MPI_Register_datarep_c, {names}, ierror, datarep_length);")
+        }
+        _ => format!(
+            "{}    {};\n{}    if (ierror) *ierror = code;",
+            entry.before,
+            entry.call(&arguments),
+            entry.after
+        ),
+    };
+    format!("({}) {{\n{body}\n}}\n", parameters.join(", "))
+}
+
+/// The `BIND(C)` form of a procedure. It calls the usual one, which a profiler may have replaced.
+fn bound(procedure: &Procedure, own: &str) -> String {
+    let each = |text: fn(&Parameter) -> String| procedure.parameters().map(text).collect::<String>();
+    let parameters = each(|it| format!("void *{}, ", it.name));
+    let arguments = each(|&Parameter { name, kind, .. }| match kind {
+        Kind::Buffer => format!("from_c({name}, &(struct array){{0}}), "),
+        _ => format!("{name}, "),
+    });
     format!(
-        "({}) {{\n{}{}    {};\n{}    if (ierror) *ierror = code;\n}}\n",
-        parameters.join(", "),
-        if entry.has_sections { "    struct sections sections = {0};\n" } else { "" },
-        entry.before,
-        entry.call(&arguments),
-        entry.after,
+        "\nvoid campion_{own}({parameters}int *ierror) {{
+    extern void usual_{own}({parameters}int *ierror) __asm__({own:?});
+    usual_{own}({arguments}ierror);\n}}\n"
     )
 }
 
 /// The source of all entry points, and aliases for those that would be the same as another.
 pub fn all() -> (String, Vec<Alias>) {
-    let (mut source, mut aliases) = ("#include \"runtime.h\"\n".to_owned(), Vec::new());
+    let (mut source, mut aliases) = ("#include \"arrays.h\"\n".to_owned() + &types::sizers(), Vec::new());
     let mut known = HashMap::new();
     for procedure in Procedure::all(Style::Classic).chain(Procedure::all(Style::F08)) {
-        let own = symbol(&procedure.specific());
-        let original = if BY_HAND.contains(&procedure.function.body) {
-            symbol(procedure.function.body)
-        } else {
+        for prefix in PREFIXES {
+            let own = symbol(&format!("{prefix}{}", procedure.specific()));
             let define = |definition: &String| {
-                source += &format!(
-                    "\n{} {own}{definition}",
-                    procedure.function.returns.map_or("void".into(), type_of)
-                );
+                let result = procedure.function.returns.map_or("void".into(), type_of);
+                source += &format!("\n{result} {own}{definition}");
                 own.clone()
             };
-            known.entry(definition(&procedure)).or_insert_with_key(define).clone()
-        };
-        if original != own {
-            aliases.push((own, original));
+            let original = known.entry(definition(&procedure, prefix)).or_insert_with_key(define).clone();
+            if procedure.keeps_array() {
+                source += &bound(&procedure, &own);
+            }
+            if original != own {
+                aliases.push((own, original));
+            }
         }
     }
     (source, aliases)

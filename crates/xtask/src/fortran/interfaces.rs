@@ -1,7 +1,7 @@
 //! The explicit interfaces of the `mpi` and `mpi_f08` modules.
 
-use super::{Procedure, Style};
-use table::{Direction, Function, Kind, Parameter};
+use super::{PREFIXES, Procedure, Style, symbol};
+use table::{Direction, Kind, Parameter};
 
 /// Callbacks that only the functions of MPI-1 take.
 const OLD_CALLBACKS: [&str; 3] = ["Copy_function", "Delete_function", "Handler_function"];
@@ -49,7 +49,7 @@ fn declaration(procedure: &Procedure, parameter: &Parameter, as_pointer: bool) -
     match kind {
         Kind::Buffer if is_callback => format!("type(c_ptr), value :: {name}\n"),
         Kind::Buffer if style == Style::Classic => any_type(),
-        Kind::Buffer if lasts(&procedure.function) => {
+        Kind::Buffer if procedure.keeps_array() => {
             format!("type(*), dimension(..), asynchronous{intent} :: {name}\n")
         }
         Kind::Buffer => format!("type(*), dimension(..){intent} :: {name}\n"),
@@ -63,18 +63,15 @@ fn declaration(procedure: &Procedure, parameter: &Parameter, as_pointer: bool) -
     }
 }
 
-/// Whether the library may use a buffer after the call has returned.
-pub fn lasts(function: &Function) -> bool {
-    function.chapter == "one-sided"
-        || ["_begin", "_end", "ttach", "Get_address"].iter().any(|part| function.name.contains(part))
-        || function.parameters.iter().any(|parameter| parameter.kind == Kind::Handle("Request"))
-}
-
 fn declarations(procedure: &Procedure, as_pointer: bool) -> String {
     procedure.parameters().map(|parameter| declaration(procedure, parameter, as_pointer)).collect()
 }
 
 fn body(procedure: &Procedure, name: &str, as_pointer: bool) -> String {
+    body_with(procedure, name, as_pointer, "")
+}
+
+fn body_with(procedure: &Procedure, name: &str, as_pointer: bool, binding: &str) -> String {
     let mut names: Vec<_> = procedure.parameters().map(|parameter| parameter.name).collect();
     let mut declarations = declarations(procedure, as_pointer);
     if procedure.has_ierror() {
@@ -89,7 +86,7 @@ fn body(procedure: &Procedure, name: &str, as_pointer: bool) -> String {
         Some(kind) => type_of(procedure, kind) + " function",
         None => "subroutine".into(),
     };
-    format!("{head} {name}({})\nimport\nimplicit none\n{declarations}end\n", names.join(", "))
+    format!("{head} {name}({}){binding}\nimport\nimplicit none\n{declarations}end\n", names.join(", "))
 }
 
 fn f08_callbacks() -> String {
@@ -108,7 +105,8 @@ fn f08_callbacks() -> String {
     text
 }
 
-pub fn all(style: Style) -> String {
+/// `is_bound` makes the procedures that keep a buffer `BIND(C)`; `fortran_prelude.sh` says why.
+pub fn all(style: Style, is_bound: bool) -> String {
     let mut text = match style {
         Style::Classic => "interface\nsubroutine MPI_F_sync_reg(buf)\n!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf\ntype(*), dimension(*) :: buf\nend\nend interface\n".into(),
         Style::F08 => f08_callbacks() + "interface MPI_F_sync_reg\nsubroutine MPI_F_sync_reg_f08ts(buf)\ntype(*), dimension(..), asynchronous :: buf\nend\nend interface\n",
@@ -125,8 +123,13 @@ pub fn all(style: Style) -> String {
         let has_callback =
             procedure.parameters().any(|parameter| matches!(parameter.kind, Kind::Callback(_)));
         let generic = name.strip_suffix("_c").filter(|_| !has_callback).unwrap_or(name);
-        for p in ["", "P"] {
-            let specific = body(&procedure, &format!("{p}{}", procedure.specific()), style == Style::F08);
+        for p in PREFIXES {
+            let own = format!("{p}{}", procedure.specific());
+            let binding = match is_bound && procedure.keeps_array() {
+                true => format!(" bind(c, name=\"campion_{}\")", symbol(&own)),
+                false => String::new(),
+            };
+            let specific = body_with(&procedure, &own, style == Style::F08, &binding);
             text += &match style {
                 Style::F08 => format!("interface {p}{generic}\n{specific}end interface\n"),
                 Style::Classic if procedure.parameters().any(|parameter| parameter.name == "baseptr") => {

@@ -18,6 +18,11 @@ use table::{Function, Kind, Parameter};
 pub const SONAME: &str = "libmpifort.so.12";
 pub const INCLUDES: [&str; 3] = ["mpif.h", "mpi.mod", "mpi_f08.mod"];
 
+/// The other `mpi_f08`, within the build's folder, and the folder that it is installed in.
+pub const FOR_COMPONENTS: (&str, &str) = ("components/mpi_f08.mod", "include/components");
+/// Each procedure has a profiling name too.
+const PREFIXES: [&str; 2] = ["", "P"];
+
 /// The two conventions for a procedure.
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -73,6 +78,15 @@ impl Procedure {
         self.parameters().any(|parameter| parameter.kind == Kind::Buffer)
     }
 
+    /// Whether it takes a buffer as a descriptor, and may use that memory after it has returned.
+    fn keeps_array(&self) -> bool {
+        let function = &self.function;
+        let lasts = function.chapter == "one-sided"
+            || ["_begin", "_end", "ttach", "Get_address"].iter().any(|part| function.name.contains(part))
+            || function.parameters.iter().any(|parameter| parameter.kind == Kind::Handle("Request"));
+        self.style == Style::F08 && self.has_buffer() && lasts
+    }
+
     /// The standard's specific name, from which the symbol is made.
     fn specific(&self) -> String {
         let suffix = match self.style {
@@ -101,21 +115,33 @@ pub fn has_compiler() -> bool {
         .is_ok_and(|output| output.stdout.starts_with(b"GNU Fortran"))
 }
 
+/// What the compiler wrappers do before they compile Fortran.
+pub fn wrapper_prelude() -> String {
+    let lasting = Procedure::all(Style::F08).filter(|it| it.keeps_array() && !it.function.is_large());
+    let names: Vec<_> = lasting.map(|it| it.function.name.to_lowercase()).collect();
+    include_str!("../../templates/fortran_prelude.sh").replace("@LASTING@", &names.join("|"))
+}
+
 /// Builds the library and [`INCLUDES`] in `folder`, against the installed C library under `prefix`.
 pub fn build(folder: &Path, prefix: &Path, is_optimised: bool) -> Result<PathBuf> {
-    let modules = include_str!("../../fortran/modules.f90")
+    let common = include_str!("../../fortran/modules.f90")
         .replace("@HANDLE_TYPES@", &types::declarations())
         .replace("@HANDLE_PROCEDURES@", &types::procedures())
         .replace("@F08_CONSTANTS@", &constants::for_f08())
-        .replace("@CONSTANTS@", &constants::classic())
-        .replace("@F08_INTERFACES@", &interfaces::all(Style::F08))
-        .replace("@INTERFACES@", &interfaces::all(Style::Classic));
+        .replace("@CONSTANTS@", &constants::classic());
+    let modules = |is_bound, classic: &str| {
+        common
+            .replace("@F08_INTERFACES@", &interfaces::all(Style::F08, is_bound))
+            .replace("@INTERFACES@", classic)
+    };
     let (entries, aliases) = entries::all();
     let files = [
-        ("modules.f90", &*modules),
+        ("modules.f90", &*modules(false, &interfaces::all(Style::Classic, false))),
+        ("components/modules.f90", &modules(true, "")),
         ("entries.c", &entries),
         ("arguments.c", include_str!("../../fortran/arguments.c")),
-        ("sections.c", include_str!("../../fortran/sections.c")),
+        ("sentinels.c", include_str!("../../fortran/sentinels.c")),
+        ("arrays.h", include_str!("../../fortran/arrays.h")),
         ("callbacks.c", include_str!("../../fortran/callbacks.c")),
         ("runtime.h", include_str!("../../fortran/runtime.h")),
         ("aliases.ld", &aliases::script(aliases)),
@@ -130,20 +156,17 @@ pub fn build(folder: &Path, prefix: &Path, is_optimised: bool) -> Result<PathBuf
     let library = folder.join(SONAME);
     if is_stale(&library, &sources.iter().map(PathBuf::as_path).collect::<Vec<_>>()) {
         let (prefix, level) = (prefix.canonicalize()?, if is_optimised { "-O1" } else { "-O0" });
-        let mut fortran = Command::new(compiler());
-        run(fortran.current_dir(folder).args([
-            level,
-            "-fPIC",
-            "-ffree-line-length-none",
-            "-c",
-            "modules.f90",
-        ]))?;
+        for folder in [folder, &folder.join("components")] {
+            let flags = [level, "-fPIC", "-ffree-line-length-none", "-c", "modules.f90"];
+            run(Command::new(compiler()).current_dir(folder).args(flags))?;
+        }
         run(link::c_compiler()
             .current_dir(folder)
             .args([level, "-fPIC", "-shared", "-o", SONAME, "-I"])
             .arg(prefix.join("include"))
-            .args(["entries.c", "arguments.c", "sections.c", "callbacks.c", "modules.o", "aliases.ld"])
+            .args(["entries.c", "arguments.c", "sentinels.c", "callbacks.c", "modules.o", "aliases.ld"])
             .arg(prefix.join("lib/libmpi.so"))
+            .arg("-ldl")
             .arg(format!("-Wl,-soname,{SONAME},-rpath,$ORIGIN,--enable-new-dtags,--no-undefined")))?;
     }
     Ok(library)

@@ -85,3 +85,47 @@ pub fn procedures() -> String {
     }
     text
 }
+
+/// `MPI_Sizeof`'s specifics in `mpif.h`, as their type, its name, and a rank. They keep to Fortran 95, which
+/// has no assumed rank, so that the file suits every `-std`.
+fn sizer_forms() -> impl Iterator<Item = (&'static str, &'static str, usize)> {
+    SIZED.iter().chain(&QUADRUPLE).flat_map(|&(kind, name, _)| (0..=7).map(move |rank| (kind, name, rank)))
+}
+
+/// Valid in both fixed and free form.
+pub fn sizer_interface() -> String {
+    let specific = |(kind, name, rank): (&str, &str, usize)| {
+        let shape = if rank == 0 { String::new() } else { format!("({}*)", "1,".repeat(rank - 1)) };
+        format!(
+            "      SUBROUTINE MPI_SIZEOF_{name}_{rank}(X,SIZE,IERROR)
+      {kind} X{shape}
+      INTEGER SIZE,IERROR
+      END SUBROUTINE\n"
+        )
+    };
+    let specifics = sizer_forms().map(specific).collect::<String>().to_uppercase();
+    format!("      INTERFACE MPI_SIZEOF\n{specifics}      END INTERFACE\n")
+}
+
+/// The C function behind those of each type.
+pub fn sizers() -> String {
+    let define = |&(_, name, _): &(&str, &str, &str)| {
+        let bits = name.trim_start_matches(char::is_alphabetic);
+        let size = match name {
+            "character" => "length".into(),
+            "logical" => "sizeof(int)".into(),
+            _ if name.contains("complex") => format!("2 * {bits} / 8"),
+            _ => format!("{bits} / 8"),
+        };
+        format!(
+            "\nvoid mpi_sizeof_{name}_0_(void *x, int *size, int *ierror, size_t length) {{
+    *size = {size}, *ierror = MPI_SUCCESS;\n}}\n"
+        )
+    };
+    SIZED.iter().chain(&QUADRUPLE).map(define).collect()
+}
+
+pub fn sizer_aliases() -> impl Iterator<Item = (String, String)> {
+    let of_arrays = sizer_forms().filter(|&(.., rank)| rank > 0);
+    of_arrays.map(|(_, name, rank)| (format!("mpi_sizeof_{name}_{rank}_"), format!("mpi_sizeof_{name}_0_")))
+}

@@ -57,6 +57,7 @@ impl Program {
         let name = match self.language() {
             "cpp" => "mpicxx",
             "f" | "f90" => "mpifort",
+            _ if self.source.starts_with(self.tree.root.join("tests/fortran")) => "mpifort",
             _ => "mpicc",
         };
         self.tree.prefix.join("bin").join(format!("{name}{}", if self.abi == "mpich" { "" } else { "_abi" }))
