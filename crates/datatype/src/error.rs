@@ -16,6 +16,8 @@ pub enum Error {
     Undefined(Operator, Primitive),
     #[error("{} needs a datatype made of one predefined type; use a user-defined operation", .0.name())]
     Mixed(Operator),
+    #[error("a value of {} does not fit in the {} bytes that external32 has for it; use a type such as MPI_INT64_T", .0.name(), .0.external_size())]
+    Narrowed(Primitive),
     #[error("the serialised datatype is damaged")]
     Malformed,
 }

@@ -4,6 +4,7 @@ use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
 
 use crate::buffer::CHUNK;
+use crate::error::{Error, Result};
 use crate::{Buffer, Datatype, Elements, Primitive, Representation};
 
 const _: () = assert!(cfg!(target_endian = "little"), "Campion supports little-endian machines only");
@@ -17,19 +18,20 @@ impl Datatype {
 
 impl Elements {
     /// Writes these items to `external` in `external32`, or as many elements as fit.
-    pub fn to_external(&self, external: &Buffer) {
-        self.convert::<true>(&self.buffer(), external);
+    pub fn to_external(&self, external: &Buffer) -> Result<()> {
+        let (_, narrowed) = self.convert::<true>(&self.buffer(), external);
+        narrowed.map_or(Ok(()), |primitive| Err(Error::Narrowed(primitive)))
     }
 
     /// Sets the elements that `external` holds whole, and gives their packed size.
     pub fn load_external(&self, external: &Buffer) -> usize {
-        self.convert::<false>(external, &self.buffer())
+        self.convert::<false>(external, &self.buffer()).0
     }
 
-    /// Gives the number of bytes written.
-    fn convert<const OUT: bool>(&self, from: &Buffer, to: &Buffer) -> usize {
+    /// Gives the number of bytes written, and a type that had a value too large for its new size.
+    fn convert<const OUT: bool>(&self, from: &Buffer, to: &Buffer) -> (usize, Option<Primitive>) {
         let (mut input, mut output) = ([0; CHUNK], [0; CHUNK]);
-        let (mut read, mut written, mut is_cut) = (0, 0, false);
+        let (mut read, mut written, mut is_cut, mut narrowed) = (0, 0, false, None);
         let mut basic = |primitive: Primitive, count: usize| {
             if is_cut || count == 0 {
                 return;
@@ -41,6 +43,9 @@ impl Elements {
             for step in (0..fit).step_by(most).map(|done| most.min(fit - done)) {
                 let (input, output) = (&mut input[..step * from_size], &mut output[..step * to_size]);
                 from.pack(read, input);
+                if OUT && !all_fit(primitive, input) {
+                    narrowed = Some(primitive);
+                }
                 numbers::<OUT>(primitive, input, output);
                 to.unpack(written, output);
                 (read, written) = (read + input.len(), written + output.len());
@@ -53,8 +58,18 @@ impl Elements {
             }
             None => basic(primitive, count),
         });
-        written
+        (written, narrowed)
     }
+}
+
+/// Whether each native integer will read back the same. Only integers shrink.
+fn all_fit(primitive: Primitive, native: &[u8]) -> bool {
+    let (kept, is_signed) = (primitive.external_size(), primitive.representation().is_signed_integer());
+    kept >= primitive.size()
+        || native.chunks_exact(primitive.size()).all(|number| {
+            let sign = if is_signed && number[kept - 1] >= 0x80 { 0xff } else { 0 };
+            number[kept..].iter().all(|&byte| byte == sign)
+        })
 }
 
 fn numbers<const OUT: bool>(primitive: Primitive, from: &[u8], to: &mut [u8]) {

@@ -1,7 +1,7 @@
 //! The program's side of an access, and its conversion to the file's representation.
 
 use datatype::{Buffer, Datatype, Elements, Scratch};
-use engine::{Outcome, Result, Status};
+use engine::{Class, Error, Outcome, Result, Status};
 
 use crate::Direction;
 
@@ -26,8 +26,7 @@ impl Conversion for External32 {
     }
 
     fn write(&self, data: &Elements, file: &Buffer) -> Result<()> {
-        data.to_external(file);
-        Ok(())
+        data.to_external(file).map_err(|error| Error::new(Class::Conversion, error.to_string()))
     }
 
     fn read(&self, file: &Buffer, data: &Elements) -> Result<usize> {

@@ -36,6 +36,18 @@ static void external32(void) {
     MPI_File_read_at_all(file, 1, back, 4, MPI_LONG, &status);
     MPI_Get_count(&status, MPI_LONG, &count);
     CHECK(count == 2 && back[0] == -2 && back[1] == 0x01020304 && back[2] == 7);
+
+    /* A value that four bytes cannot hold is refused, and the file keeps what it had. */
+    long large[] = {5, 1L << 31};
+    CHECK_ERROR(MPI_File_write_at_all(file, 0, large, 2, MPI_LONG, &status), MPI_ERR_CONVERSION, "MPI_INT64_T");
+    holds("external32", "\0\0\0\1\0\0\0\0\xff\xff\xff\xfe\0\0\0\0\1\2\3\4", 20);
+    MPI_Aint at = 0;
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Pack_external("external32", large, 2, MPI_LONG, back, 8, &at), MPI_ERR_CONVERSION, "MPI_LONG");
+    CHECK_EQ(MPI_Pack_external("external32", large, 2, MPI_UNSIGNED_LONG, back, 8, &at), MPI_SUCCESS);
+    at = 0;
+    CHECK_EQ(MPI_Pack_external("external32", L"\uff21", 1, MPI_WCHAR, back, 8, &at), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Pack_external("external32", L"\U0001f600", 1, MPI_WCHAR, back, 8, &at), MPI_ERR_CONVERSION, "MPI_WCHAR");
     MPI_File_close(&file);
 }
 

@@ -182,6 +182,7 @@ impl From<datatype::Error> for Error {
         use datatype::Error::*;
         let class = match error {
             Undefined(..) | Mixed(_) => Class::Op,
+            Narrowed(_) => Class::Conversion,
             Argument(_) => Class::Arg,
             Overflow => Class::ValueTooLarge,
             TooDeep | Malformed => Class::Type,

@@ -85,8 +85,9 @@ pub fn MPI_Pack_external(
     position: Out,
 ) -> Result {
     let (data, len) = (datatype.elements(inbuf, incount)?, external_size(&datarep, incount, datatype)?);
-    data.to_external(&window(outbuf, ("outsize", outsize), position, len)?);
-    Ok(())
+    let start = position.get::<i64>();
+    let packed = window(outbuf, ("outsize", outsize), position, len)?;
+    Ok(data.to_external(&packed).inspect_err(|_| position.set(start))?)
 }
 
 pub fn MPI_Unpack_external(

@@ -197,7 +197,7 @@ fn external32_is_big_endian_with_fixed_sizes() {
     let native = if cfg!(target_arch = "x86_64") { 0x3fff_c000u128 << 48 } else { quad };
     let mut memory = [&(-2i64).to_le_bytes()[..], &[2, 1, 9, 9, 6, 5, 4, 3], &native.to_le_bytes()].concat();
     let mut external = vec![0; datatype.external_size()];
-    elements(&mut memory, 0, 1, &datatype).to_external(&bytes(&mut external));
+    elements(&mut memory, 0, 1, &datatype).to_external(&bytes(&mut external)).unwrap();
     assert_eq!(external, [&[255, 255, 255, 254, 1, 2, 3, 4, 5, 6][..], &quad.to_be_bytes()].concat());
     let mut back = vec![9; memory.len()];
     assert_eq!(elements(&mut back, 0, 1, &datatype).load_external(&bytes(&mut external[..9])), 10);
