@@ -5,6 +5,11 @@
 #include <unistd.h>
 
 static int rank, size;
+static volatile sig_atomic_t is_signalled;
+
+static void note_signal(int number) {
+    is_signalled = number;
+}
 
 /* Checks a message between every two ranks of `comm`, and prints their hosts in order. */
 static void show(MPI_Comm comm) {
@@ -79,6 +84,13 @@ int main(int argc, char **argv) {
         CHECK_ERROR(await_last(), MPIX_ERR_PROC_FAILED, "");
         MPIX_Comm_shrink(MPI_COMM_WORLD, &other);
         show(other);
+    } else if (!strcmp(act, "save")) {
+        signal(SIGTERM, note_signal);
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (last) fclose(fopen("computing", "w"));
+        while (!is_signalled) usleep(10000);
+        for (int second = 0; second < 3; second++) sleep(1);
+        show(MPI_COMM_WORLD);
     } else if (!strcmp(act, "outage")) {
         outlast_outage(argv[2], argv[3]);
     } else if (!strcmp(act, "spawn")) {

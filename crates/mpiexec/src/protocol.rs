@@ -110,6 +110,8 @@ pub enum Up {
         status: u8,
         message: String,
     },
+    /// A host's agent has had a signal that asks for the end.
+    Signalled(HostId, i32),
     /// A host has fallen silent, or answers after all.
     Contact {
         host: HostId,

@@ -41,6 +41,13 @@ impl Allocation {
     }
 }
 
+/// Whether this process belongs to a job of Slurm, PBS, LSF, Grid Engine, Flux, OAR or HTCondor.
+pub fn is_under_scheduler() -> bool {
+    let marks = "SLURM_JOB_ID SLURM_JOB_NODELIST PBS_JOBID PBS_NODEFILE LSB_JOBID SGE_JOB_SPOOL_DIR FLUX_JOB_ID \
+                 OAR_JOB_ID _CONDOR_JOB_AD";
+    marks.split(' ').any(|name| var(name).is_ok_and(|value| !value.is_empty()))
+}
+
 /// Expands `rack[1-2]n[01-03,07],login`.
 fn expand_names(list: &str) -> Result<Vec<String>> {
     let mut inside = false;

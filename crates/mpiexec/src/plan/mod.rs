@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use allocation::Allocation;
+pub use allocation::{Allocation, is_under_scheduler};
 pub use placement::{Layout, Spread, place};
 
 use crate::binding::Binding;

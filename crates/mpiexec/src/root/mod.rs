@@ -3,6 +3,7 @@
 mod connections;
 mod console;
 mod dynamic;
+mod grace;
 mod hosts;
 mod input;
 mod news;
@@ -20,7 +21,7 @@ use libc::{SIGCONT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR
 use crate::node::{Node, Source};
 use crate::plan::{Launch, Options};
 use crate::protocol::{Down, HostId, Order};
-use crate::system::{Signals, Watch, describe_signal, suspend};
+use crate::system::{Signals, Watch, suspend};
 use crate::tree::Branches;
 use crate::{Error, Result};
 pub use dynamic::Patron;
@@ -35,8 +36,8 @@ use worlds::Roster;
 const LAST_WORDS: Duration = Duration::from_millis(100);
 /// From SIGTERM to SIGKILL after a failure.
 const CLEAN_UP: Duration = Duration::from_millis(400);
-/// From a signal that the user sent to SIGKILL.
-const CLEAN_UP_ON_REQUEST: Duration = Duration::from_secs(2);
+/// How long a job that was told to end waits for its output to be read.
+const LAST_OUTPUT: Duration = Duration::from_secs(2);
 
 /// How a job ended.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -70,6 +71,7 @@ struct Root {
     any_ended_well: bool,
     /// Whether the job is being ended, so that what ranks do now is no news.
     stopping: bool,
+    grace: grace::Grace,
     next_signal: Option<(Instant, i32)>,
     time_limit: Option<Instant>,
     /// When to stop waiting for output that nobody reads.
@@ -103,6 +105,7 @@ pub fn run(
         first_death: None,
         any_ended_well: false,
         stopping: false,
+        grace: grace::Grace::default(),
         next_signal: None,
         give_up: None,
     };
@@ -114,6 +117,7 @@ pub fn run(
     root.run_until(signals, |root| {
         root.worlds.iter().all(Roster::is_done) && (root.patron.is_none() || root.stopping)
     });
+    root.close_grace();
     root.patron = None;
     root.time_limit = None;
     root.gather_journals(signals);
@@ -151,6 +155,7 @@ impl Root {
             }
             self.keyboard.watch(&mut watch);
             self.output.watch(&mut watch);
+            watch.until(self.grace.notice);
             watch.until(self.next_signal.map(|(at, _)| at));
             watch.until(self.time_limit);
             watch.until(self.next_world_signal());
@@ -181,8 +186,10 @@ impl Root {
         if self.time_limit.take_if(|limit| *limit <= now).is_some() {
             let limit = self.options.timeout.unwrap_or_default().as_secs_f64();
             self.fail(124, format!("the job has reached its timeout of {limit} seconds"));
-            self.give_up = Some(now + CLEAN_UP_ON_REQUEST);
+            self.cut_grace();
+            self.give_up = Some(now + LAST_OUTPUT);
         }
+        self.tend_grace(now);
         if let Some((_, signal)) = self.next_signal.take_if(|(at, _)| *at <= now) {
             self.order(None, Order::Signal(signal));
             self.next_signal = (signal != SIGKILL).then_some((now + CLEAN_UP, SIGKILL));
@@ -224,16 +231,7 @@ impl Root {
                 suspend();
                 self.order(None, Order::Signal(SIGCONT));
             }
-            _ if self.stopping => {
-                self.next_signal = Some((Instant::now(), SIGKILL));
-                self.give_up = Some(Instant::now());
-            }
-            _ => {
-                self.fail(128 + signal as u8, format!("ending the job on {}", describe_signal(signal)));
-                self.order(None, Order::Signal(signal));
-                self.give_up = Some(Instant::now() + CLEAN_UP_ON_REQUEST);
-                self.next_signal = self.give_up.map(|at| (at, SIGKILL));
-            }
+            _ => self.end_on_signal(signal),
         }
     }
 

@@ -41,6 +41,7 @@ impl Root {
                 }
             }
             Up::Trouble { world, status, message } => self.miscarry(world, status, message),
+            Up::Signalled(host, signal) => self.hear_of_signal(host, signal),
             Up::Contact { host, is_missed, news } => {
                 let label = if is_missed { "warning: " } else { "" };
                 self.output.say(&format!("{label}host {} {news}", self.hosts.name(host)));
@@ -65,6 +66,7 @@ impl Root {
                 self.output.release(member);
                 let (status, cause) =
                     (bootstrap::exit_status(code), format!("{}: {message}", self.describe(member)));
+                self.abort_in_grace(&cause);
                 self.fail_worlds([member.world], status, cause);
             }
             News::Report(Report::Warning(text)) => self.warn(text),
@@ -97,7 +99,7 @@ impl Root {
     /// Once the job is ending, news of departures would only set off errors of their own. But ranks that
     /// clean up and finalize must not sleep until they are killed.
     fn mark(&mut self, member: Member, fate: Fate) {
-        if !self.is_ending(member.world) {
+        if !self.is_ending(member.world) || self.matters_in_grace(fate) {
             self.order(None, Order::Mark(member, fate));
         }
         if fate != Fate::Finalizing {

@@ -8,7 +8,7 @@ use bootstrap::control::Member;
 use profile::{Collector, Rank, Run, Soundings, Wishes};
 
 use super::hosts::HERE;
-use super::{CLEAN_UP_ON_REQUEST, Root};
+use super::{LAST_OUTPUT, Root};
 use crate::plan::Program;
 use crate::protocol::{Down, HostId, Observation, Order, Start};
 use crate::system::Signals;
@@ -99,7 +99,7 @@ impl Observer {
 
 /// A signal that comes twice, as `timeout` sends it, must not cost the trace.
 fn is_out_of_time(signalled: Option<Instant>) -> bool {
-    signalled.is_some_and(|at| at.elapsed() >= CLEAN_UP_ON_REQUEST)
+    signalled.is_some_and(|at| at.elapsed() >= LAST_OUTPUT)
 }
 
 impl Root {
@@ -185,6 +185,6 @@ impl Root {
             self.output.say(&error);
             self.note_status(1);
         }
-        self.give_up = self.give_up.map(|_| Instant::now() + CLEAN_UP_ON_REQUEST);
+        self.give_up = self.give_up.map(|_| Instant::now() + LAST_OUTPUT);
     }
 }

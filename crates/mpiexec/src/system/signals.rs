@@ -9,6 +9,8 @@ use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 
 use super::checked;
 
+const PASSED_ON: [i32; 6] = [SIGINT, SIGTERM, SIGQUIT, SIGTSTP, SIGUSR1, SIGUSR2];
+
 pub struct Signals(OwnedFd);
 
 impl Signals {
@@ -18,7 +20,7 @@ impl Signals {
         // descriptor is new.
         unsafe {
             let mut set = zeroed();
-            for signal in [SIGINT, SIGTERM, SIGQUIT, SIGTSTP, SIGUSR1, SIGUSR2] {
+            for signal in PASSED_ON {
                 libc::sigaddset(&mut set, signal);
             }
             let mut hangup: libc::sigaction = zeroed();
@@ -30,6 +32,10 @@ impl Signals {
             // If this is inherited as ignored, children's statuses are thrown away.
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
             libc::sigprocmask(libc::SIG_BLOCK, &set, null_mut());
+            // Ranks must not inherit one as ignored, as a script's background jobs have SIGINT.
+            for signal in PASSED_ON {
+                libc::signal(signal, libc::SIG_DFL);
+            }
             let fd = checked(libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?;
             Ok(Self(OwnedFd::from_raw_fd(fd)))
         }

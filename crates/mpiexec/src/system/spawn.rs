@@ -53,6 +53,8 @@ pub struct Surroundings<'a> {
 pub enum Group {
     New,
     Of(Pid),
+    /// A new one, deaf to the signals that a scheduler sends to every process of a job.
+    Sheltered,
 }
 
 struct Handover<'a> {
@@ -135,7 +137,7 @@ fn become_program(handover: &Handover<'_>) -> io::Result<()> {
         sched_setaffinity(None, cpus)?;
     }
     let group = match surroundings.group {
-        Group::New => 0,
+        Group::New | Group::Sheltered => 0,
         Group::Of(leader) => leader.as_raw_pid(),
     };
     // SAFETY: these are plain system calls, on strings and lists that the handover keeps alive.
@@ -150,6 +152,11 @@ fn become_program(handover: &Handover<'_>) -> io::Result<()> {
         }
         checked(libc::chdir(image.folder.as_ptr()))?;
         libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        if let Group::Sheltered = surroundings.group {
+            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2] {
+                libc::signal(signal, libc::SIG_IGN);
+            }
+        }
         libc::sigprocmask(libc::SIG_SETMASK, &zeroed(), null_mut());
         checked(libc::execve(
             image.path.as_ptr(),

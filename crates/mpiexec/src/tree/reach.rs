@@ -81,9 +81,9 @@ impl Reach {
         let environment =
             std::env::vars_os().filter(|(name, _)| !narrowing.iter().any(|known| name == known));
         let streams = [link, link, rustix::stdio::stderr()];
-        // In a group of its own, it outlasts the Ctrl-C that it has to pass on.
+        // It must outlast the signals that it has to pass on.
         let surroundings =
-            Surroundings { variables: &[], streams, inherited: None, group: Group::New, cpus: None };
+            Surroundings { variables: &[], streams, inherited: None, group: Group::Sheltered, cpus: None };
         Image::new(&path, &command, environment, here)?.spawn(&surroundings)
     }
 }

@@ -4,12 +4,13 @@ use std::io;
 
 use bootstrap::control::RELEASE;
 use bootstrap::seal::Recipient;
+use libc::{SIGTSTP, SIGUSR1, SIGUSR2};
 
 use super::Branches;
 use super::link::{FromAbove, FromBelow, Link, Setup};
 use crate::node::{Node, Source};
-use crate::protocol::Order;
-use crate::system::Watch;
+use crate::protocol::{Down, Order, Up};
+use crate::system::{Signals, Watch};
 
 /// Serves the process at the other end of standard input and output. However this ends, the
 /// host's ranks end with it.
@@ -22,6 +23,8 @@ pub fn serve_parent() -> io::Result<()> {
     // Shorter than the parent's limit: by the time the job goes on without these ranks, they are gone.
     let limit = route.patience * 7 / 10;
     link.set_patience(route.patience);
+    // A scheduler signals agents too, and an agent that died of that would take its ranks along.
+    let signals = Signals::take_over()?;
     let mut node = Node::new(host, secret, Branches::new(route, secret));
     node.branches.grow(below, &mut node.outbox);
 
@@ -48,10 +51,23 @@ pub fn serve_parent() -> io::Result<()> {
 
         let mut watch = Watch::new();
         link.watch(&mut watch, Source::Above);
+        watch.readable(&signals, Source::Signals);
         node.watch(&mut watch);
         watch.until(link.next_beat());
         watch.until(link.next_look(limit));
-        watch.wait().into_iter().for_each(|source| node.serve(source));
+        for source in watch.wait() {
+            match source {
+                Source::Signals => match signals.take() {
+                    // Nothing would tell the agent to let its ranks go on.
+                    None | Some(SIGTSTP) => {}
+                    Some(signal @ (SIGUSR1 | SIGUSR2)) => {
+                        node.deliver(Down { host: Some(host), order: Order::Signal(signal) })
+                    }
+                    Some(signal) => node.outbox.push_back(Up::Signalled(host, signal)),
+                },
+                source => node.serve(source),
+            }
+        }
     }
 }
 

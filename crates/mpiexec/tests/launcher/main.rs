@@ -3,6 +3,7 @@
 mod binding;
 mod command_line;
 mod endings;
+mod grace;
 mod hosts;
 mod pauses;
 mod streams;
