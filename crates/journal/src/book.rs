@@ -6,7 +6,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 use bytemuck::Zeroable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{Journal, Kind, Message, NONE, Name, OpenCall, Peer, Process, Record, Total};
+use crate::{Journal, Kind, Limit, Message, NONE, Name, OpenCall, Peer, Process, Record, Total};
 
 /// So many of the names and the totals are kept for functions, whatever the communicators take.
 const KEPT_FOR_CALLS: usize = 512;
@@ -58,7 +58,17 @@ impl Book {
     }
 
     fn comm(&mut self, name: Option<&str>) -> u16 {
-        name.and_then(|name| self.name(name, KEPT_FOR_CALLS)).unwrap_or(NONE)
+        let Some(name) = name else { return NONE };
+        let number = self.name(name, KEPT_FOR_CALLS);
+        self.within(Limit::Communicators, number).unwrap_or(NONE)
+    }
+
+    /// Notes that a limit was passed if there was no room for a row.
+    fn within(&mut self, limit: Limit, number: Option<u16>) -> Option<u16> {
+        if number.is_none() {
+            self.journal.tables().head.pass(limit);
+        }
+        number
     }
 
     fn total(&mut self, name: u16, comm: u16) -> Option<u16> {
@@ -67,7 +77,8 @@ impl Book {
         }
         let (tables, spare) = (self.journal.tables(), if comm == NONE { 0 } else { KEPT_FOR_CALLS });
         let row = Total { name: name.into(), comm: comm.into(), ..Total::zeroed() };
-        let number = append(&mut tables.totals, &mut tables.head.totals, spare, row)?;
+        let number = append(&mut tables.totals, &mut tables.head.totals, spare, row);
+        let number = self.within(Limit::Communicators, number)?;
         self.totals.insert((name, comm), number);
         Some(number)
     }
@@ -78,6 +89,7 @@ impl Book {
         let row = Peer { job: process.job, rank: process.rank.into(), ..Peer::zeroed() };
         let known = self.peers.get(&process).copied();
         let Some(number) = known.or_else(|| append(&mut tables.peers, &mut tables.head.peers, 0, row)) else {
+            tables.head.pass(Limit::Peers);
             return NONE;
         };
         self.peers.insert(process, number);
@@ -101,9 +113,11 @@ impl Book {
         let place = match self.free_places.pop() {
             Some(place) => place,
             None => {
-                usize::from(append(&mut tables.calls, &mut tables.head.calls, 0, OpenCall::zeroed())?) - 1
+                let number = append(&mut tables.calls, &mut tables.head.calls, 0, OpenCall::zeroed());
+                usize::from(self.within(Limit::Calls, number)?) - 1
             }
         };
+        let tables = self.journal.tables();
         if is_first {
             tables.head.busy_since = time;
         }
@@ -185,6 +199,8 @@ impl Book {
         let mut count = 0;
         if self.streams.len() < MOST_STREAMS || self.streams.contains_key(&stream) {
             count = *self.streams.entry(stream).and_modify(|it| *it = it.wrapping_add(1)).or_default();
+        } else {
+            self.journal.tables().head.pass(Limit::Streams);
         }
         BuildHasherDefault::<DefaultHasher>::default().hash_one((ends, context, tag, count))
     }

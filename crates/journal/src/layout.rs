@@ -35,6 +35,8 @@ plain! {
         busy_since: u64,
         /// Records written, those that were overwritten included.
         written: u64,
+        /// A bit for each [`Limit`] that was passed.
+        passed: u64,
         names: u32,
         totals: u32,
         peers: u32,
@@ -112,6 +114,25 @@ pub enum Kind {
     Call,
     Sent,
     Matched,
+}
+
+/// What a journal has room for only so many of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    Communicators,
+    Calls,
+    Peers,
+    Streams,
+}
+
+impl Head {
+    pub fn has_passed(&self, limit: Limit) -> bool {
+        self.passed & 1 << limit as u8 != 0
+    }
+
+    pub(crate) fn pass(&mut self, limit: Limit) {
+        self.passed |= 1 << limit as u8;
+    }
 }
 
 /// A process of any job.

@@ -69,6 +69,7 @@ impl Collector {
         let mut results = Results { errors: Vec::from_iter(self.spool.failure.take()), ..Results::default() };
         let profile = Profile::of(run, &self.spool);
         results.warnings.extend(profile.gap());
+        results.warnings.extend(profile.omissions.iter().map(|&text| text.to_owned()));
         results.profile = self.profile.then(|| terminal::text(&profile, run));
         if let Some(report) = self.report {
             results

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use journal::{Contents, Total};
+use journal::{Contents, Limit, Total};
 
 use crate::run::Names;
 use crate::spool::Spool;
@@ -13,6 +13,15 @@ use crate::{Run, words};
 const MOST_CELLS: usize = 256;
 const MOST_NAMES: usize = 4096;
 const MOST_PAIRS: usize = 10;
+
+const OMISSIONS: [(Limit, &str); 3] = [
+    (
+        Limit::Communicators,
+        "a rank had too many communicators to keep apart, so some calls are counted with none",
+    ),
+    (Limit::Calls, "a rank had too many calls under way at once, so some are left out"),
+    (Limit::Peers, "a rank had too many peers, so the traffic and waits of some are left out"),
+];
 
 /// The calls of one function, or on one communicator.
 #[derive(Default, Clone)]
@@ -51,6 +60,8 @@ pub struct Profile {
     /// The longest waits: their time, who waited, and for whom.
     pub waits: BTreeSet<(Reverse<u64>, usize, usize)>,
     pub unfinished: Vec<Unfinished>,
+    /// What the ranks' tables had no room for.
+    pub omissions: BTreeSet<&'static str>,
     pub ranks_per_cell: usize,
     /// By the row of the rank and the column of its peer: bytes and messages sent, and time waited.
     pub cells: BTreeMap<(usize, usize), [u64; 3]>,
@@ -80,6 +91,8 @@ impl Profile {
             profile.end_open_calls(run, rank, &mut contents);
             profile.add_calls(rank, &contents);
             profile.add_peers(run, rank, &contents);
+            let passed = OMISSIONS.iter().filter(|(limit, _)| contents.head.has_passed(*limit));
+            profile.omissions.extend(passed.map(|(_, text)| text));
         }
         profile
     }

@@ -72,6 +72,7 @@ pub fn write(
     out.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;
     let mut events = Events { out, line: Vec::new(), last_thread: run.ranks.len() };
     let (mut warnings, mut dropped, mut most_written) = (Vec::new(), 0, 0);
+    let mut lacks_arrows = false;
     for (rank, contents) in spool.journals() {
         let (names, clock, threads) = (Names::of(&contents), clock_of(rank), HashMap::new());
         let mut track = Track {
@@ -92,6 +93,7 @@ pub fn write(
             lost => dropped += lost?,
         }
         most_written = most_written.max(contents.head.written);
+        lacks_arrows |= contents.head.has_passed(journal::Limit::Streams);
     }
     let error = clocks.iter().map(|clock| clock.error + clock.shift).max().unwrap_or(0);
     let about = json!({
@@ -104,6 +106,10 @@ pub fn write(
             "{} were dropped from the middle of the trace; CAMPION_TRACE_MEMORY={enough}M would keep all",
             words::counted(dropped, "event")
         ));
+    }
+    if lacks_arrows {
+        let text = "a rank used too many pairs of peer and tag, so some arrows are missing or join the wrong messages";
+        warnings.push(text.to_owned());
     }
     Ok(warnings)
 }
