@@ -46,6 +46,8 @@ struct Card {
     packed: bool,
     /// A word of the rank's memory that holds its `host`, for testing single copy.
     probe: usize,
+    /// Whether its job forces a network, which a connected job need not.
+    is_networked: bool,
 }
 
 fn no_memory(len: usize, cause: std::io::Error) -> Error {
@@ -131,8 +133,9 @@ impl Window {
             alignment as u64,
             packed.into(),
             probe as u64,
+            (settings::TRANSPORT.text() != "auto").into(),
         ];
-        let card = |[host, pid, len, unit, alignment, packed, probe]: [u64; 7]| Card {
+        let card = |[host, pid, len, unit, alignment, packed, probe, is_networked]: [u64; 8]| Card {
             host,
             pid: pid as u32,
             len: len as usize,
@@ -140,12 +143,13 @@ impl Window {
             alignment: alignment as usize,
             packed: packed != 0,
             probe: probe as usize,
+            is_networked: is_networked != 0,
         };
         let cards: Vec<Card> = comm.allgather_values(call, words)?.into_iter().map(card).collect();
         let rank = comm.rank() as usize;
 
         let mut together = cards.len() > 1 && cards.iter().all(|card| card.host == *host);
-        together &= flavour == Flavour::Shared || settings::TRANSPORT.text() == "auto";
+        together &= flavour == Flavour::Shared || !cards.iter().any(|card| card.is_networked);
         if together && !allocated {
             let reaches = |card: &Card| {
                 os::remote_memory::peek(card.pid, card.probe).is_ok_and(|word| word == card.host)

@@ -19,6 +19,21 @@ fn overlap() -> Error {
     Error::new(Class::Comm, "the two groups of an intercommunicator must have no process in common")
 }
 
+/// Check mode adds messages to collectives, which a job without it would take for data.
+fn swap_if_alike(
+    is_checking: bool,
+    mut ours: Vec<u8>,
+    swap: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>,
+) -> Result<Vec<u8>> {
+    ours.push(is_checking.into());
+    let mut theirs = swap(ours)?;
+    if theirs.pop() == Some((!is_checking).into()) {
+        let text = format!("{} is on in only one of the two jobs; give both one value", settings::CHECK.name);
+        return Err(Error::new(Class::Other, text));
+    }
+    Ok(theirs)
+}
+
 /// A communicator for two leaders alone.
 fn bridge(session: &Session, other: PeerId, purpose: impl Hash) -> Result<Comm> {
     let engine = session.engine();
@@ -88,6 +103,7 @@ impl Comm {
         leader: u32,
         mut swap: impl FnMut(Vec<u8>) -> Result<Vec<u8>>,
     ) -> Result<Self> {
+        let mut swap = |ours| swap_if_alike(self.engine().is_checking(), ours, &mut swap);
         check_rank("local_leader", leader, self.group())?;
         let engine = self.engine();
         // Nothing is sent on this yet, since a rank that is done first may revoke it.
