@@ -49,6 +49,10 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
     } else {
         channel.take_files()?
     };
+    if world.host_of.len() > 1 {
+        channel.send(&Request::Agree(settings::Terms::in_force()), &[]).context(LOST)?;
+        channel.receive::<Reply>().context(LOST)?;
+    }
     let board = Board::open(board).context("cannot map the memory shared with mpiexec")?;
 
     if let Some(cpu) = first_cpu {

@@ -24,6 +24,11 @@ pub struct Down {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Order {
     Start(Box<Start>),
+    /// Lets a world's ranks run their next program, as a job with this id.
+    Renew {
+        world: u32,
+        id: u64,
+    },
     /// A rank's new state, for the board.
     Mark(Member, Fate),
     Address(Member, Vec<u8>),
@@ -97,6 +102,12 @@ pub enum Up {
     WantAddress(HostId, Member),
     /// A rank has ended with no session open, though its wrapper may go on.
     Left(Member),
+    /// A rank's next program waits for the end of the job with this id.
+    NextProgram {
+        world: u32,
+        after: u64,
+    },
+    Terms(Member, settings::Terms),
     Ended(Member, Ending),
     Observed(Observation),
     /// A world has no process and no output left on a host.

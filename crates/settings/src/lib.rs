@@ -4,10 +4,12 @@
 mod patience;
 mod setting;
 mod spelling;
+mod terms;
 
 pub use patience::{host_timeout, warning_delay};
 pub use setting::{Kind, Setting, is_on};
 pub use spelling::{misspellings, nearest};
+pub use terms::{AGREED, Terms};
 
 macro_rules! declare {
     ($($id:ident: $kind:expr, $default:literal, $about:literal;)*) => {

@@ -16,6 +16,7 @@ fn row(setting: &&Setting) -> String {
 
 pub fn page() -> String {
     let rows: String = settings::ALL.iter().map(row).collect();
+    let agreed = settings::AGREED.map(|setting| format!("`{}`", setting.name)).join(", ");
     format!(
         "# Settings and limits
 
@@ -23,6 +24,10 @@ pub fn page() -> String {
 
 Settings are environment variables, and `mpiexec` passes them to every rank. `campion info` shows the values in force. \
 A number may end in `K`, `M` or `G`. A value that makes no sense stops the job at its start, and a misspelt name gets a warning.
+
+All ranks of a job must agree on {agreed}; if they do not, the job ends in `MPI_Init` and names the setting. \
+Jobs that spawn or connect must agree on `CAMPION_CHECK`, or that call fails. \
+A setting that `mpiexec` itself reads comes from its environment, or from a flag that gives it to all programs.
 
 | Setting | Values | Default | Meaning |
 |---|---|---|---|

@@ -88,6 +88,8 @@ pub enum Request {
     Ask(Question),
     /// From a process that has none, at the socket that is named by the agent's process id.
     Ticket,
+    /// Answered by [`Answer::Yes`] if the ranks that joined before have the same.
+    Agree(settings::Terms),
 }
 
 /// From a rank to the root launcher.

@@ -27,6 +27,7 @@ struct Card {
     place: (String, String, u64, u32),
     door: u64,
     key: PublicKey,
+    terms: settings::Terms,
 }
 
 /// What a host's ranks need of its first.
@@ -55,7 +56,11 @@ pub fn assemble(store: &mut dyn Store, me: &Identity) -> Result<Seating> {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     let network = std::fs::metadata("/proc/self/ns/net").map_or(0, |namespace| namespace.ino());
     let place = (host_name(), boot, network, rustix::process::geteuid().as_raw());
-    store.write(me.rank, "card", &Card { place, door, key: recipient.key })?;
+    store.write(
+        me.rank,
+        "card",
+        &Card { place, door, key: recipient.key, terms: settings::Terms::in_force() },
+    )?;
     store.fence()?;
     if me.rank == 0 {
         describe_world(store, me)?;
@@ -74,10 +79,11 @@ pub fn assemble(store: &mut dyn Store, me: &Identity) -> Result<Seating> {
 }
 
 fn describe_world(store: &mut dyn Store, me: &Identity) -> Result<()> {
-    let secret = random()?;
+    let (secret, agreed) = (random()?, settings::Terms::in_force());
     let (mut places, mut host_of, mut host_names) = (HashMap::new(), Vec::new(), Vec::new());
     for rank in 0..me.size {
-        let Card { place, door, key } = store.read(rank, "card")?;
+        let Card { place, door, key, terms } = store.read(rank, "card")?;
+        agreed.compare(0, &terms, rank).map_err(Error)?;
         let (name, next) = (place.0.clone(), host_names.len() as u32);
         host_of.push(*places.entry(place).or_insert(next));
         if host_of.last() == Some(&next) {

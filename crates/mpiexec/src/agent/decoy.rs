@@ -42,8 +42,8 @@ impl Decoy {
         let has_called = recv(&self.ours, &mut [0], RecvFlags::DONTWAIT).is_ok_and(|(len, _)| len > 0);
         has_called.then(|| {
             "a rank has started an MPICH or Intel MPI that Campion could not stand in for, as when it is linked \
-             statically or under another name; rebuild the program with Campion's mpicc, or preload Campion's \
-             libmpi.so.12 with -genv LD_PRELOAD"
+             statically or under another name; rebuild the program with Campion's mpicc or mpifort, or name \
+             Campion's libraries in -genv LD_PRELOAD"
                 .to_owned()
         })
     }

@@ -88,6 +88,12 @@ impl Agent {
                 }
             }
             Order::Start(_) => {}
+            Order::Renew { world, id } => {
+                let renewed = self.worlds.get_mut(&world).map(|local| local.renew(id, self.secret, outbox));
+                if let Some(Err(Trouble(status, message))) = renewed {
+                    outbox.push_back(Up::Trouble { world, status, message });
+                }
+            }
             Order::Mark(member, fate) => {
                 if let Some(world) = self.worlds.get(&member.world) {
                     world.mark(member.rank, fate);
@@ -186,7 +192,7 @@ impl Agent {
         match source {
             Source::Door => self.admit_callers(outbox),
             Source::SideDoor => match self.side_door.as_ref().map(UnixListener::accept) {
-                Some(Ok((stream, _))) => self.greet(stream),
+                Some(Ok((stream, _))) => self.greet(stream, outbox),
                 Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
                 _ => self.side_door = None,
             },
@@ -194,7 +200,7 @@ impl Agent {
                 let reason = self.worlds.get_mut(&world).and_then(|world| world.decoy.hear());
                 outbox.extend(reason.map(|message| Up::Trouble { world, status: 1, message }));
             }
-            Source::Caller(call) => self.hear_caller(call),
+            Source::Caller(call) => self.hear_caller(call, outbox),
             Source::Rank(member, source) => {
                 if let Some(world) = self.worlds.get_mut(&member.world) {
                     world.serve(member.rank, source, self.host, &mut self.credit, outbox);
@@ -206,7 +212,7 @@ impl Agent {
     fn admit_callers(&mut self, outbox: &mut Outbox) {
         while let Some((listener, _)) = &self.door {
             match listener.accept() {
-                Ok((stream, _)) => self.greet(stream),
+                Ok((stream, _)) => self.greet(stream, outbox),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
                 Err(error) => {
                     self.door = None;
@@ -218,11 +224,11 @@ impl Agent {
     }
 
     /// Another user's process is hung up on.
-    fn greet(&mut self, stream: UnixStream) {
+    fn greet(&mut self, stream: UnixStream, outbox: &mut Outbox) {
         if let Ok(channel) = Channel::new(stream) {
             self.calls += 1;
             self.callers.insert(self.calls, channel);
-            self.hear_caller(self.calls);
+            self.hear_caller(self.calls, outbox);
         }
     }
 
@@ -232,7 +238,7 @@ impl Agent {
         Some(Ticket { agent: self.door.as_ref()?.1, member })
     }
 
-    fn hear_caller(&mut self, call: u64) {
+    fn hear_caller(&mut self, call: u64, outbox: &mut Outbox) {
         let Some(mut channel) = self.callers.remove(&call) else { return };
         let refusal = match channel.try_receive() {
             Ok(None) => return drop(self.callers.insert(call, channel)),
@@ -240,7 +246,7 @@ impl Agent {
                 format!("the library is Campion {release} but mpiexec is {RELEASE}; use the library's own")
             }
             Ok(Some(Request::Join { member, .. })) => match self.worlds.get_mut(&member.world) {
-                Some(world) => return world.admit(member.rank, channel, self.secret),
+                Some(world) => return world.admit(member.rank, channel, self.secret, outbox),
                 None => "the job that this process belongs to has ended".to_owned(),
             },
             Ok(Some(Request::Ticket)) => match self.ticket_for(&channel) {

@@ -44,10 +44,16 @@ pub struct Rank {
     pub taps: [Tap; 2],
     pub channel: Option<Channel>,
     pub journal: Option<Journal>,
+    /// The wrapper's next program, which waits for the other ranks to end the last.
+    pub next: Option<Channel>,
     /// Whether its fate has gone to the root.
     reported: bool,
     pid: Pid,
+    /// Whether it has joined for the world's present program.
     joined: bool,
+    ever_joined: bool,
+    /// Whether the root has yet to hear that the wrapped program has ended well.
+    has_departed: bool,
     child: Option<Child>,
     exit: Option<Exit>,
     wrapped: Option<Wrapped>,
@@ -66,6 +72,9 @@ impl Rank {
             taps,
             channel,
             journal: None,
+            next: None,
+            ever_joined: false,
+            has_departed: false,
             reported,
             pid,
             joined,
@@ -97,11 +106,56 @@ impl Rank {
         self.joined && !has_ended && self.is_running()
     }
 
+    pub fn has_gone(&self) -> bool {
+        !self.is_running() || self.reported || self.death_due.is_some()
+    }
+
+    /// Whether a caller is the very process that joined.
+    pub fn is_process(&self, caller: &Channel) -> bool {
+        caller.peer() == Some(self.pid)
+    }
+
+    /// Whether the process that joined has since called exec, which closed its channel.
+    pub fn has_become(&self, caller: &Channel) -> bool {
+        let is_closed = |channel: &Channel| {
+            poll(&mut [PollFd::new(channel, PollFlags::HUP)], Some(&Timespec::default())) == Ok(1)
+        };
+        self.is_process(caller) && self.channel.as_ref().is_none_or(is_closed)
+    }
+
+    /// Whether the wrapper has started a caller, and not the process that joined.
+    pub fn runs_beside(&self, caller: &Channel) -> bool {
+        let (Some(caller), Some(wrapper)) = (caller.peer(), self.child_pid()) else { return false };
+        let joined = self.pid.as_raw_pid().cast_unsigned();
+        let mut lineage = bootstrap::lineage(caller.as_raw_pid().cast_unsigned());
+        lineage.find(|&pid| pid == joined || pid == wrapper).is_some_and(|pid| pid != joined)
+    }
+
+    /// An exec ends a program too, once all that it said has been read.
+    pub fn notice_exec(&mut self, in_session: bool) {
+        let is_replaced =
+            self.channel.is_none() && self.next.as_ref().is_some_and(|next| self.is_process(next));
+        if is_replaced && !self.wrapped_ended {
+            self.lose_wrapped(in_session);
+        }
+    }
+
+    pub fn take_departure(&mut self) -> bool {
+        std::mem::take(&mut self.has_departed)
+    }
+
+    /// Frees the seat for the next program, and gives that if it waits.
+    pub fn vacate(&mut self) -> Option<Channel> {
+        (self.joined, self.wrapped_ended, self.channel) = (false, false, None);
+        self.next.take()
+    }
+
     /// Starts to watch the caller and only then welcomes it: once welcomed it can end, and be reaped
     /// by its wrapper, at any moment.
     pub fn join(&mut self, channel: Channel, group: Pid, welcome: impl FnOnce(&Channel)) {
-        let pid = channel.peer().unwrap_or(self.pid);
-        if pid != self.pid {
+        let child = self.child.as_ref().map_or(self.pid, |child| child.pid);
+        let pid = channel.peer().unwrap_or(child);
+        if pid != child {
             let strayed = getpgid(Some(pid)).is_ok_and(|own| own != group);
             let lifeline = strayed.then(|| Lifeline::to_process(pid).ok()).flatten();
             match pidfd_open(pid, PidfdFlags::empty()) {
@@ -112,7 +166,7 @@ impl Rank {
             }
         }
         welcome(&channel);
-        (self.pid, self.joined, self.channel) = (pid, true, Some(channel));
+        (self.pid, self.joined, self.ever_joined, self.channel) = (pid, true, true, Some(channel));
     }
 
     /// Signals those of its processes that a signal to `group` misses.
@@ -149,13 +203,13 @@ impl Rank {
     }
 
     pub fn lose_wrapped(&mut self, in_session: bool) {
-        (self.wrapped, self.wrapped_ended) = (None, true);
+        (self.wrapped, self.wrapped_ended, self.has_departed) = (None, true, !in_session);
         self.death_due = in_session.then(|| Instant::now() + WRAPPER_GRACE);
     }
 
     /// How the rank ended, once that is known and if the root has not heard yet.
     pub fn take_ending(&mut self, in_session: bool) -> Option<Ending> {
-        let stage = match (self.joined, in_session) {
+        let stage = match (self.ever_joined, in_session) {
             (false, _) => Stage::NeverJoined,
             (true, true) => Stage::InSession,
             (true, false) => Stage::Finalized,

@@ -1,5 +1,7 @@
 //! One world's ranks on this host, with the memory that they share.
 
+mod admission;
+
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fs::File;
@@ -8,8 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use board::{Board, Release, State};
-use bootstrap::control::{Channel, Member, News, Reply, Request, Ticket, Welcome, World};
-use journal::Journal;
+use bootstrap::control::{Channel, Member, News, Reply, Request, Ticket, World};
 use rustix::process::{Pid, Signal, kill_process_group};
 use rustix::thread::CpuSet;
 
@@ -39,9 +40,8 @@ pub struct LocalWorld {
     group: Pid,
     world: World,
     board: Board,
-    /// The board's file and the transport's.
-    files: [OwnedFd; 2],
-    _segment: os::SharedMemory,
+    board_file: OwnedFd,
+    segment: os::SharedMemory,
     /// By seat.
     ranks: Vec<Rank>,
     cores_each: usize,
@@ -51,6 +51,10 @@ pub struct LocalWorld {
     pub addresses: BTreeMap<u32, Option<Vec<u8>>>,
     linger_until: Option<Instant>,
     pub decoy: Decoy,
+    /// When to say what the ranks' next program waits for.
+    impatient_at: Option<Instant>,
+    /// Callers that the job is being ended for. Hanging up would set off errors of their own.
+    turned_away: Vec<Channel>,
 }
 
 impl LocalWorld {
@@ -76,10 +80,7 @@ impl LocalWorld {
         let topology = Topology::read(bindings.iter().flat_map(|binding| binding.units()))?;
         let is_one_program = programs.windows(2).all(|pair| are_alike(pair[0], pair[1]));
         let assignment = binding::assign(&topology, &Demand { bindings: &bindings, is_one_program, others });
-        let id = u64::from_ne_bytes(bootstrap::random()?);
-        let (board, board_file) = Board::create(id, size as u32, locals.len() as u32)?;
-        let segment = bootstrap::create_segment(locals.len())?;
-        let files = [board_file, segment.as_fd().try_clone_to_owned()?];
+        let (board, board_file, segment) = admission::create_memory(size, locals.len())?;
         let nothing = File::open("/dev/null")?;
         let decoy = Decoy::open()?;
 
@@ -122,8 +123,8 @@ impl LocalWorld {
             group,
             world: start.world,
             board,
-            files,
-            _segment: segment,
+            board_file,
+            segment,
             ranks,
             cores_each,
             journal_bytes: start.journal,
@@ -131,6 +132,8 @@ impl LocalWorld {
             addresses: BTreeMap::new(),
             linger_until: None,
             decoy,
+            impatient_at: None,
+            turned_away: Vec::new(),
         })
     }
 
@@ -178,48 +181,10 @@ impl LocalWorld {
         self.ranks.iter().for_each(|rank| rank.signal_strays(signal, self.group));
     }
 
-    /// Answers a process that claims to be `rank`.
-    pub fn admit(&mut self, rank: u32, channel: Channel, secret: [u8; 32]) {
-        let reply = match self.seat_of(rank) {
-            None => Reply::Refused(format!("rank {rank} does not run on this host")),
-            Some(seat) if self.ranks[seat].holds_seat() => Reply::SeatTaken,
-            // A second program cannot be a wrong copy of rank 0 where there is no other rank.
-            Some(seat) if self.ranks[seat].has_joined() && self.world.host_of.len() == 1 => Reply::SeatTaken,
-            Some(seat) if self.ranks[seat].has_joined() || !self.ranks[seat].is_running() => Reply::Refused(
-                format!("rank {rank} has already ended; give each MPI program an mpiexec of its own"),
-            ),
-            Some(seat) => {
-                let created = self.journal_bytes.map(|bytes| Journal::create(bytes as usize)).transpose();
-                let (journal, journal_file) = match created {
-                    Ok(created) => created.unzip(),
-                    Err(cause) => {
-                        let reason =
-                            format!("cannot make room for the trace: {cause}; lower CAMPION_TRACE_MEMORY");
-                        return drop(channel.send(&Reply::Refused(reason), &[]));
-                    }
-                };
-                self.ranks[seat].journal = journal;
-                let welcome = Welcome {
-                    world: self.world.clone(),
-                    secret,
-                    appnum: self.ranks[seat].appnum,
-                    cores_each: self.cores_each,
-                    first_cpu: self.first_cpus.get(seat).copied(),
-                    traced: journal_file.is_some(),
-                };
-                let files: Vec<_> = self.files.iter().chain(&journal_file).map(AsFd::as_fd).collect();
-                return self.ranks[seat].join(channel, self.group, |channel| {
-                    // If this fails the process has died, which its handle will tell.
-                    let _ = channel.send(&Reply::Welcome(welcome), &files);
-                });
-            }
-        };
-        let _ = channel.send(&reply, &[]);
-    }
-
     pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>, take_output: bool) {
         self.ranks.iter().for_each(|rank| rank.watch(watch, take_output));
         watch.until(self.linger_until);
+        watch.until(self.impatient_at);
     }
 
     pub fn serve(
@@ -242,12 +207,7 @@ impl LocalWorld {
         let in_session = self.in_session(seat);
         match source {
             Source::Child => self.ranks[seat].reap_child(),
-            Source::Wrapped => {
-                self.ranks[seat].lose_wrapped(in_session);
-                if !in_session {
-                    outbox.push_back(Up::Left(member));
-                }
-            }
+            Source::Wrapped => self.ranks[seat].lose_wrapped(in_session),
             Source::Requests | Source::Output(_) => {}
         }
     }
@@ -287,6 +247,7 @@ impl LocalWorld {
                 Reply::Address(known.clone())
             }
             Request::Ask(question) => return outbox.push_back(Up::Ask(member, question)),
+            Request::Agree(terms) => return outbox.push_back(Up::Terms(member, terms)),
             Request::Join { .. } | Request::Ticket => {
                 Reply::Refused("this process has joined already".to_owned())
             }
@@ -306,11 +267,11 @@ impl LocalWorld {
         for seat in 0..self.ranks.len() {
             let in_session = self.in_session(seat);
             let rank = &mut self.ranks[seat];
+            rank.notice_exec(in_session);
             let ending = rank.take_ending(in_session);
             if ending.is_some() || lingered {
                 rank.taps.iter_mut().for_each(|tap| tap.drain(rank.member, credit, outbox));
             }
-            outbox.extend(ending.map(|ending| Up::Ended(rank.member, ending)));
             let has_left = !rank.holds_seat();
             if let Some(mut journal) = rank.journal.take_if(|_| has_left) {
                 if in_session {
@@ -318,7 +279,11 @@ impl LocalWorld {
                 }
                 courier.accept(rank.member, journal, outbox);
             }
+            // After the journal, for which the next program waits.
+            outbox.extend(rank.take_departure().then_some(Up::Left(rank.member)));
+            outbox.extend(ending.map(|ending| Up::Ended(rank.member, ending)));
         }
+        self.explain_long_wait(outbox);
         if self.running() > 0 {
             return false;
         }

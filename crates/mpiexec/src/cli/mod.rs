@@ -39,8 +39,37 @@ fn launch(arguments: Vec<OsString>) -> Result<u8> {
     match parser::parse(arguments)? {
         Command::Help => print(&flags::help()),
         Command::Version => print(&format!("mpiexec (Campion) {RELEASE}\n")),
-        Command::Run(launch) => run(*launch, None),
+        Command::Run(mut launch) => {
+            adopt_settings(&mut launch);
+            run(*launch, None)
+        }
     }
+}
+
+/// The settings that the launcher itself reads also hold if a flag gives them to all programs.
+fn adopt_settings(Launch { programs, options }: &mut Launch) {
+    use settings::{
+        GRACE_SECONDS, HOST_TIMEOUT, REDIRECT, SHARE_CORES, SSH, START_TIMEOUT, SURVIVE, TRACE_MEMORY,
+    };
+    for setting in [
+        &GRACE_SECONDS,
+        &HOST_TIMEOUT,
+        &REDIRECT,
+        &SHARE_CORES,
+        &SSH,
+        &START_TIMEOUT,
+        &SURVIVE,
+        &TRACE_MEMORY,
+    ] {
+        let mut values =
+            programs.iter().map(|program| program.environment.iter().rfind(|it| it.0 == setting.name));
+        if let Some((_, value)) = values.next().flatten().filter(|&first| values.all(|it| it == Some(first)))
+        {
+            setting.set(value.to_string_lossy().trim().to_owned());
+        }
+    }
+    options.survive |= SURVIVE.is_on();
+    options.share_cores &= SHARE_CORES.is_on();
 }
 
 fn run(mut launch: Launch, patron: Option<Patron>) -> Result<u8> {
@@ -52,7 +81,7 @@ fn run(mut launch: Launch, patron: Option<Patron>) -> Result<u8> {
 /// The folder of the libraries that were installed with this command.
 fn libraries() -> Option<PathBuf> {
     let folder = std::env::current_exe().ok()?.parent()?.parent()?.join("lib");
-    folder.join("libmpi.so.12").exists().then_some(folder)
+    ["libmpi.so.12", "libmpi_abi.so.1"].iter().any(|name| folder.join(name).exists()).then_some(folder)
 }
 
 struct Subcommand {

@@ -9,6 +9,7 @@ mod input;
 mod news;
 mod observer;
 mod output;
+mod programs;
 mod stalls;
 mod verdict;
 mod worlds;
@@ -199,6 +200,7 @@ impl Root {
         self.answer_askers(now);
         self.tend_observer(now);
         loop {
+            self.start_next_programs();
             self.node.tick();
             let quiet = self.node.outbox.is_empty();
             while let Some(up) = self.node.outbox.pop_front() {

@@ -31,7 +31,15 @@ impl Root {
                     None => world.askers.entry(member.rank).or_default().push(host),
                 }
             }
-            Up::Left(member) => self.mark(member, Fate::Exited),
+            Up::Terms(member, terms) => self.compare_terms(member, terms),
+            Up::NextProgram { world, after } => {
+                let roster = &mut self.worlds[world as usize];
+                roster.turn.is_over_for_some |= roster.id == after;
+            }
+            Up::Left(member) => {
+                self.worlds[member.world as usize].turn.left.insert(member.rank);
+                self.mark(member, Fate::Exited);
+            }
             Up::Ended(member, ending) => self.ended(member, ending),
             Up::Observed(observation) => self.observe(observation),
             Up::Done { world, host } => {
@@ -98,7 +106,7 @@ impl Root {
 
     /// Once the job is ending, news of departures would only set off errors of their own. But ranks that
     /// clean up and finalize must not sleep until they are killed.
-    fn mark(&mut self, member: Member, fate: Fate) {
+    pub(super) fn mark(&mut self, member: Member, fate: Fate) {
         if !self.is_ending(member.world) || self.matters_in_grace(fate) {
             self.order(None, Order::Mark(member, fate));
         }

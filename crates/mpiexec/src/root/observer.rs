@@ -69,7 +69,7 @@ impl Observer {
         let world = start.number;
         self.run.ranks.extend((0..).zip(&start.world.host_of).map(|(rank, &place)| Rank {
             name: Member { world, rank }.to_string(),
-            short_name: if world == 0 { rank.to_string() } else { format!("{world}.{rank}") },
+            short_name: short_name(world, rank),
             host: start.hosts[place as usize] as usize,
             death: None,
         }));
@@ -77,6 +77,23 @@ impl Observer {
             self.clocks.entry(host).or_default();
             self.next_burst = Instant::now();
         }
+    }
+
+    /// A world's ranks go on to a later program, which gets rows of its own.
+    pub fn add_program(&mut self, world: u32, id: u64, earlier: u32, hosts: &[HostId]) {
+        self.firsts[world as usize] = self.run.ranks.len();
+        self.run.worlds.insert(id, self.run.ranks.len());
+        let number = earlier + 1;
+        self.run.ranks.extend((0..).zip(hosts).map(|(rank, &host)| Rank {
+            name: format!("{} in program {number}", Member { world, rank }),
+            short_name: format!("{}/{number}", short_name(world, rank)),
+            host: host as usize,
+            death: None,
+        }));
+    }
+
+    pub fn awaits_journals_of(&self, world: u32) -> bool {
+        self.coming.keys().any(|member| member.world == world)
     }
 
     fn place_of(&self, member: Member) -> usize {
@@ -95,6 +112,10 @@ impl Observer {
             Some(Instant::now())
         }
     }
+}
+
+fn short_name(world: u32, rank: u32) -> String {
+    if world == 0 { rank.to_string() } else { format!("{world}.{rank}") }
 }
 
 /// A signal that comes twice, as `timeout` sends it, must not cost the trace.

@@ -9,6 +9,7 @@ use bootstrap::control::World;
 use super::Root;
 use super::connections::Connections;
 use super::hosts::HERE;
+use super::programs::Turn;
 use crate::binding::{Binding, Target, usable_cores};
 use crate::plan::{Program, place};
 use crate::protocol::{HostId, Input, Order, Start};
@@ -22,6 +23,7 @@ pub struct Roster {
     pub hosts: Vec<HostId>,
     pub ended: Vec<bool>,
     pub spawned: bool,
+    pub turn: Turn,
     /// Why a spawned world was given up before it met its parent.
     pub miscarried: Option<String>,
     /// Hosts that still have its processes or output.
@@ -119,6 +121,7 @@ impl Root {
             id: start.world.id,
             ended: vec![false; by_rank.len()],
             spawned,
+            turn: Turn::default(),
             miscarried: None,
             hosts: by_rank,
             busy: start.hosts.iter().copied().collect(),

@@ -19,21 +19,19 @@ fn a_wrapper_joins_but_a_child_is_a_job_of_one() {
     assert_eq!(sizes(closing), "0/2 1/2");
     assert_eq!(sizes("mpiexec -n 2 rank child"), "0/1 0/1");
     assert_eq!(sizes("mpiexec sh -c 'rank show; rank show'"), "0/1 0/1");
-    assert!(
-        run("mpiexec -n 2 sh -c 'rank; rank'").err.contains("give each MPI program an mpiexec of its own")
-    );
+    assert_eq!(sizes("mpiexec -n 2 sh -c 'rank show; rank child show'"), "0/1 0/1 0/2 0/2 1/2 1/2");
 }
 
 #[test]
-fn a_second_program_is_refused_even_if_the_launcher_hears_of_it_first() {
+fn a_second_program_joins_even_if_the_launcher_hears_of_it_first() {
     // The launcher is stopped from before the first program ends until the second waits for its answer.
     let script = r#"mkfifo ids; rank catch=$(kill -l USR1) >ids & exec <ids; read first
         kill -STOP $PPID; until grep -q ') T' /proc/$PPID/stat; do sleep 0.01; done
         kill -USR1 $first; wait
-        rank & until grep -q '(rank) S' /proc/$!/stat; do sleep 0.01; done
+        rank show >&2 & until grep -q '(rank) S' /proc/$!/stat; do sleep 0.01; done
         kill -CONT $PPID; wait $!"#;
     let ran = run(&format!("cat >wrapper <<'END'\n{script}\nEND\nmpiexec bash wrapper : true"));
-    ran.failed(70, &["give each MPI program an mpiexec of its own"]);
+    assert_eq!((ran.status, &ran.err[..3]), (0, "0/2"));
 }
 
 #[test]

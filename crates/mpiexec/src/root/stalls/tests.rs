@@ -8,18 +8,7 @@ use crate::root::worlds::Roster;
 const JOB: u64 = 7;
 
 fn world(size: usize) -> [Roster; 1] {
-    let (hosts, spawned, miscarried, busy, addresses, askers, connections) = Default::default();
-    [Roster {
-        id: JOB,
-        ended: vec![false; size],
-        hosts,
-        spawned,
-        miscarried,
-        busy,
-        addresses,
-        askers,
-        connections,
-    }]
+    [Roster { id: JOB, ended: vec![false; size], ..Roster::default() }]
 }
 
 /// The ranks that are deadlocked. A rank has a bit for each of its wakers, or `None` if it runs.

@@ -1,0 +1,65 @@
+//! The programs that a world's ranks run: their ranks must agree on settings, and the next starts when the
+//! last has ended everywhere.
+
+use std::collections::BTreeSet;
+
+use bootstrap::control::{Answer, Member};
+use settings::Terms;
+
+use super::Root;
+use super::worlds::Roster;
+use crate::protocol::{Fate, Order};
+
+/// What the root knows of the program that a world runs now.
+#[derive(Default)]
+pub struct Turn {
+    /// How many came before it.
+    number: u32,
+    /// The first rank to join, and its settings.
+    terms: Option<(u32, Terms)>,
+    /// The ranks on which it has ended, though their wrappers may go on.
+    pub left: BTreeSet<u32>,
+    /// Whether any rank's next program waits.
+    pub is_over_for_some: bool,
+}
+
+impl Root {
+    /// A rank that differs gets no answer, so that it has sent nothing by the time that it is ended.
+    pub(super) fn compare_terms(&mut self, member: Member, terms: Terms) {
+        let roster = &mut self.worlds[member.world as usize];
+        let host = roster.hosts[member.rank as usize];
+        let (first, agreed) = roster.turn.terms.get_or_insert_with(|| (member.rank, terms.clone()));
+        match agreed.compare(*first, &terms, member.rank) {
+            Ok(()) => self.order(Some(host), Order::Answer(member, Answer::Yes)),
+            Err(difference) => self.miscarry(member.world, 1, difference),
+        }
+    }
+
+    pub(super) fn start_next_programs(&mut self) {
+        for world in 0..self.worlds.len() as u32 {
+            let Roster { turn, ended, .. } = &self.worlds[world as usize];
+            let is_over = turn.is_over_for_some
+                && (0..).zip(ended).all(|(rank, &ended)| ended || turn.left.contains(&rank))
+                && self.observer.as_ref().is_none_or(|observer| !observer.awaits_journals_of(world));
+            // A script may answer a signal with a program that saves its work.
+            if is_over && (!self.is_ending(world) || self.matters_in_grace(Fate::Exited)) {
+                match bootstrap::random() {
+                    Ok(id) => self.start_next_program(world, u64::from_ne_bytes(id)),
+                    Err(error) => self.fail(1, error.0),
+                }
+            }
+        }
+    }
+
+    fn start_next_program(&mut self, world: u32, id: u64) {
+        let roster = &mut self.worlds[world as usize];
+        let Roster { hosts, ended, spawned, miscarried, busy, turn, .. } = std::mem::take(roster);
+        let gone: Vec<_> = (0..).zip(&ended).filter_map(|(rank, &ended)| ended.then_some(rank)).collect();
+        let turn = Turn { number: turn.number + 1, ..Turn::default() };
+        self.observer.iter_mut().for_each(|observer| observer.add_program(world, id, turn.number, &hosts));
+        (0..hosts.len() as u32).for_each(|rank| self.stalls.forget(Member { world, rank }));
+        *roster = Roster { id, hosts, ended, spawned, miscarried, busy, turn, ..Roster::default() };
+        self.order(None, Order::Renew { world, id });
+        gone.into_iter().for_each(|rank| self.mark(Member { world, rank }, Fate::Exited));
+    }
+}
