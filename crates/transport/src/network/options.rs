@@ -18,6 +18,8 @@ pub struct Options {
     pub connect_timeout: Duration,
     /// How long a host may be silent.
     pub patience: Duration,
+    /// Whether the job goes on after it has given up a host, which may yet come back.
+    pub survive: bool,
     /// The name or path of libfabric.
     pub library: String,
     /// Empty for the best that libfabric offers.
@@ -37,6 +39,7 @@ impl Options {
             interfaces: settings::TCP_INTERFACES.text(),
             connect_timeout: settings::CONNECT_TIMEOUT.seconds(),
             patience: settings::host_timeout(survive),
+            survive,
             library: settings::OFI_LIBRARY.text(),
             provider: settings::OFI_PROVIDER.text(),
             strict: settings::OFI_STRICT.is_on(),

@@ -2,7 +2,7 @@
 
 use campion_transport::network::{Choice, Options};
 
-use crate::rig::{Book, Kind, Node, id, run};
+use crate::rig::{Book, Kind, Node, id, run, spans};
 
 fn open(
     choice: Choice,
@@ -54,4 +54,24 @@ fn ranks_on_different_providers_talk_over_tcp_and_say_so() {
     run(&mut nodes, |nodes| nodes.iter().all(|node| node.frames.len() == 1));
     let warning = nodes[0].warnings.try_recv().unwrap();
     assert!(warning.contains("talk over TCP") && warning.contains("udp;ofi_rxd"), "{warning}");
+}
+
+#[test]
+fn a_silent_peer_that_comes_back_cannot_write_to_a_survivors_buffer() {
+    let (book, options) = (Book::default(), Options { survive: true, ..Kind::Ofi.options() });
+    let mut nodes = [0, 1].map(|rank| Node::open(&options, false, id(rank), &book).unwrap());
+    book.lock().unwrap().extend(nodes.iter().map(|node| (node.id, node.contact())));
+    nodes[0].send(id(1), b"");
+    nodes[1].send(id(0), b"");
+    run(&mut nodes, |nodes| nodes.iter().all(|node| node.frames.len() == 1));
+    let (mut source, mut target) = (vec![1; 1 << 20], vec![0; 1 << 20]);
+    // SAFETY: the buffers outlive all polling.
+    unsafe {
+        let ticket = nodes[0].net.expose(id(1), 7, &spans(&mut source, &[])).unwrap();
+        assert!(nodes[1].net.fetch(id(0), &ticket, 7, &spans(&mut target, &[])));
+    }
+    nodes[1].net.abandon(id(0));
+    let mut polls = 0..200;
+    run(&mut nodes, |_| polls.next().is_none());
+    assert!(target.iter().all(|&byte| byte == 0));
 }

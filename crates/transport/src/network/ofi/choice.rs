@@ -12,6 +12,11 @@ pub const HARDWARE: [&str; 6] = ["cxi", "efa", "opx", "psm2", "verbs;ofi_rxm", "
 /// Slower than Campion's own TCP, so only used when libfabric is forced.
 pub const SOFTWARE: [&str; 2] = ["tcp;ofi_rxm", "tcp"];
 
+/// Whichever utility provider lies on top.
+pub fn is_hardware(offer: &Offer) -> bool {
+    HARDWARE.iter().any(|name| name.split(';').next() == offer.provider().split(';').next())
+}
+
 fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -65,6 +65,9 @@ pub struct Ofi {
     ping_period: Duration,
     /// How long the reads from a lost peer get to fail.
     patience: Duration,
+    /// A software provider's read from a silent host neither ends nor can be cancelled, and would write to a
+    /// buffer that the program has back. So where a job goes on without a host, the lifelines fetch.
+    may_read: bool,
     /// When a wait for reads last ran out.
     gave_up: Option<Instant>,
     /// Counts the polls.
@@ -121,6 +124,7 @@ impl Ofi {
             pinged: Instant::now(),
             ping_period: options.connect_timeout / lifeline::PINGS,
             patience: options.patience.min(lifeline::READ_LIMIT),
+            may_read: !options.survive || options.strict || choice::is_hardware(&endpoint.offer),
             gave_up: None,
             round: 0,
             is_lively: false,
@@ -260,7 +264,11 @@ impl Network for Ofi {
         let index = self.peer(from);
         let Some(sources) = ticket.get(stream::TICKET..).and_then(wire::remotes) else { return false };
         let targets: Spans = os::window(spans, 0, usize::MAX);
-        if self.peers[index as usize].route != Route::Fabric || sources.is_empty() || targets.is_empty() {
+        if !self.may_read
+            || self.peers[index as usize].route != Route::Fabric
+            || sources.is_empty()
+            || targets.is_empty()
+        {
             // SAFETY: the caller's promise is passed on.
             return unsafe { self.lifelines.fetch(from, ticket, token, spans) };
         }
