@@ -106,6 +106,9 @@ pub trait Launcher: Send + Sync {
     /// Says whether this rank is connected to another job, and waits until the launcher knows.
     fn set_connected(&self, _job: u64, _is_connected: bool) {}
 
+    /// Waits out a pause of the launcher, during which no news of other hosts comes.
+    fn await_running(&self) {}
+
     /// Says whether any session is open, so that an exit meanwhile counts as a death.
     fn sessions_open(&self, _open: bool) {}
 

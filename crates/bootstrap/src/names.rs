@@ -14,7 +14,10 @@ impl Job {
         let folder = PathBuf::from(settings::NAME_FOLDER.text());
         let answer = match &question {
             _ if folder.as_os_str().is_empty() => return self.launcher.ask(question),
-            Question::Spawn(_) | Question::IsStarting { .. } | Question::Connection { .. } => {
+            Question::Spawn(_)
+            | Question::IsStarting { .. }
+            | Question::Connection { .. }
+            | Question::Echo => {
                 return self.launcher.ask(question);
             }
             Question::Publish { service, port } => publish(&folder, service, port),

@@ -142,6 +142,12 @@ impl Launcher for Native {
         let _ = self.ask(Question::Connection { job, is_connected });
     }
 
+    fn await_running(&self) {
+        if self.many_hosts {
+            let _ = self.ask(Question::Echo);
+        }
+    }
+
     fn patrol(&self) -> bool {
         self.has_met_jobs.load(Ordering::Relaxed)
     }

@@ -31,6 +31,8 @@ pub enum Question {
     Lookup {
         service: String,
     },
+    /// Its answer only shows that the root runs.
+    Echo,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bootstrap::seal::keyed_hash;
+use os::Silence;
 use rustc_hash::FxHashMap;
 use transport::network::{self, Event, Network};
 
@@ -142,7 +143,7 @@ pub(super) struct Talk {
     port: Port,
     other: ProcessId,
     /// Until a call is answered: when it was made, and how long it may wait.
-    calling: Option<(Instant, Duration)>,
+    calling: Option<(Silence, Duration)>,
 }
 
 impl Talk {
@@ -159,11 +160,15 @@ impl Talk {
         let me = ProcessId { job: u64::from_ne_bytes(bootstrap::random().map_err(port_error)?), rank: 1 };
         let port = Line::open(me, owner.secret, engine.is_host_only(), Some(owner))?;
         port.lock().iter_mut().for_each(|line| drop(line.parties.insert(OWNER, Party::default())));
-        Ok(Self { port, other: OWNER, calling: Some((Instant::now(), limit)) })
+        Ok(Self {
+            port,
+            other: OWNER,
+            calling: Some((Silence::new(Instant::now(), Duration::from_secs(1)), limit)),
+        })
     }
 
     pub fn swap(&mut self, engine: &Engine, ours: &[u8]) -> Result<Vec<u8>> {
-        let (other, calling, mut unsent) = (self.other, self.calling.take(), Some(ours));
+        let (other, mut calling, mut unsent) = (self.other, self.calling.take(), Some(ours));
         self.port.until(engine, |line| {
             while let Some(rest) = unsent {
                 let (part, rest) = rest.split_at(rest.len().min(line.network.frame_limit() - 1));
@@ -179,12 +184,13 @@ impl Talk {
             if let Some(theirs) = sent.then(|| party.messages.pop_front()).flatten() {
                 return Ok(Some(theirs));
             }
-            match (&party.lost, calling) {
+            let waited = calling.as_mut().map(|(silence, limit)| (silence.look(Instant::now()), *limit));
+            match (&party.lost, waited) {
                 (Some(reason), Some(_)) => {
                     Err(port_error(format!("the port is closed or out of reach: {reason}")))
                 }
                 (Some(reason), None) => Err(port_error(format!("lost the other side of the port: {reason}"))),
-                (None, Some((since, limit))) if since.elapsed() > limit && party.messages.is_empty() => {
+                (None, Some((waited, limit))) if waited > limit && party.messages.is_empty() => {
                     let remedy = format!("the info key timeout or {} sets it", settings::ACCEPT_TIMEOUT.name);
                     Err(port_error(format!("nobody accepted on the port within {limit:?}; {remedy}")))
                 }

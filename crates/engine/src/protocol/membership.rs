@@ -267,6 +267,11 @@ impl Core {
     }
 
     pub(super) fn on_lost(&mut self, id: PeerId, reason: String) {
+        // The launcher's time to explain this must not pass while it is paused.
+        if id < self.job.size && !self.links.peer(id).said_goodbye && self.job.board.state(id) < State::Exited
+        {
+            self.job.launcher.await_running();
+        }
         self.links.peer(id).lost.get_or_insert((Instant::now(), reason));
         self.lost.push(id);
         self.board_seen = None;

@@ -77,7 +77,7 @@ impl Root {
                     Answer::Refused(reason.unwrap_or_else(|| "it ended without calling MPI_Init".to_owned()))
                 }
             },
-            Question::Connection { .. } => Answer::Yes,
+            Question::Connection { .. } | Question::Echo => Answer::Yes,
             Question::Publish { service, port } => match self.names.entry(service) {
                 Entry::Occupied(known) => Answer::taken(known.key()),
                 Entry::Vacant(place) => {
