@@ -73,7 +73,7 @@ declare! {
     START_TIMEOUT: Kind::Number, "1800",
         "Seconds that a host may take to start its agent.";
     GRACE_SECONDS: Kind::Number, "60",
-        "How long ranks have to end after `mpiexec` has passed on `SIGTERM` or Ctrl-C. In a scheduler's allocation the default is no limit.";
+        "How long ranks have to end after `mpiexec` has passed on `SIGTERM` or Ctrl-C. In a scheduler's allocation they have no limit unless this is set. Also how long the processes that ranks leave behind may work.";
     SHARE_CORES: Kind::Switch, "1",
         "Lets `mpiexec` bind each rank to a share of its host's cores. `0` makes `--bind-to none` the default.";
     SINGLE_COPY: Kind::Switch, "1",

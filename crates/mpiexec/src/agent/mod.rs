@@ -3,6 +3,7 @@
 mod courier;
 mod decoy;
 mod image;
+mod leftovers;
 mod linkage;
 mod rank;
 mod streams;

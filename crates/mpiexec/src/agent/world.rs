@@ -7,15 +7,16 @@ use std::collections::btree_map::Entry;
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use board::{Board, Release, State};
-use bootstrap::control::{Channel, Member, News, Reply, Request, Ticket, World};
+use bootstrap::control::{Channel, Member, News, Reply, Report, Request, Ticket, World};
 use rustix::process::{Pid, Signal, kill_process_group};
 use rustix::thread::CpuSet;
 
 use super::courier::Courier;
 use super::decoy::Decoy;
+use super::leftovers::Leftovers;
 use super::rank::{Rank, Source};
 use super::streams::{Credit, Feeder, Tap};
 use super::{Trouble, image};
@@ -24,9 +25,6 @@ use crate::node::{self, Outbox};
 use crate::plan::Program;
 use crate::protocol::{Fate, HostId, Input, Start, Stream, Up};
 use crate::system::{Group, Lifeline, Surroundings, Watch};
-
-/// How long processes that the ranks left behind, such as a `tee`, may go on writing.
-const LINGER: Duration = Duration::from_secs(1);
 
 pub fn ranks_on(host: HostId, start: &Start) -> Vec<u32> {
     let placed = (0..).zip(&start.world.host_of);
@@ -49,7 +47,7 @@ pub struct LocalWorld {
     first_cpus: Vec<u32>,
     /// `None` for an address that the root has been asked for.
     pub addresses: BTreeMap<u32, Option<Vec<u8>>>,
-    linger_until: Option<Instant>,
+    leftovers: Leftovers,
     pub decoy: Decoy,
     /// When to say what the ranks' next program waits for.
     impatient_at: Option<Instant>,
@@ -130,7 +128,7 @@ impl LocalWorld {
             journal_bytes: start.journal,
             first_cpus: if spread { binding::cpus_from_here() } else { Vec::new() },
             addresses: BTreeMap::new(),
-            linger_until: None,
+            leftovers: Leftovers::default(),
             decoy,
             impatient_at: None,
             turned_away: Vec::new(),
@@ -174,6 +172,7 @@ impl LocalWorld {
     }
 
     pub fn signal(&mut self, signal: Signal) {
+        self.leftovers.note_signal(signal);
         // With every rank reaped, the group's number could be somebody else's by now.
         if self.running() > 0 {
             let _ = kill_process_group(self.group, signal);
@@ -183,7 +182,7 @@ impl LocalWorld {
 
     pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>, take_output: bool) {
         self.ranks.iter().for_each(|rank| rank.watch(watch, take_output));
-        watch.until(self.linger_until);
+        watch.until(self.leftovers.next_look());
         watch.until(self.impatient_at);
     }
 
@@ -263,13 +262,12 @@ impl LocalWorld {
 
     /// Reports ranks that have ended, and says whether the world is done with this host.
     pub fn tick(&mut self, credit: &mut Credit, courier: &mut Courier, outbox: &mut Outbox) -> bool {
-        let lingered = self.linger_until.is_some_and(|until| until <= Instant::now());
         for seat in 0..self.ranks.len() {
             let in_session = self.in_session(seat);
             let rank = &mut self.ranks[seat];
             rank.notice_exec(in_session);
             let ending = rank.take_ending(in_session);
-            if ending.is_some() || lingered {
+            if ending.is_some() {
                 rank.taps.iter_mut().for_each(|tap| tap.drain(rank.member, credit, outbox));
             }
             let has_left = !rank.holds_seat();
@@ -287,8 +285,14 @@ impl LocalWorld {
         if self.running() > 0 {
             return false;
         }
-        self.linger_until.get_or_insert_with(|| Instant::now() + LINGER);
-        lingered || self.ranks.iter().flat_map(|rank| &rank.taps).all(|tap| tap.pipe.is_none())
+        let has_output = self.ranks.iter().flat_map(|rank| &rank.taps).any(|tap| tap.pipe.is_some());
+        let warn =
+            |text| outbox.push_back(Up::News(self.ranks[0].member, News::Report(Report::Warning(text))));
+        let is_done = self.leftovers.are_done(self.group, has_output, warn);
+        for rank in self.ranks.iter_mut().filter(|_| is_done) {
+            rank.taps.iter_mut().for_each(|tap| tap.drain(rank.member, credit, outbox));
+        }
+        is_done
     }
 }
 

@@ -53,6 +53,18 @@ fn nothing_outlives_an_interrupted_or_killed_launcher() {
 }
 
 #[test]
+fn what_a_rank_leaves_behind_may_finish_its_work() {
+    let work = "(while ((SECONDS < 3)); do :; done; echo saved >f) &>/dev/null &";
+    assert_eq!(run(&format!("mpiexec bash -c '{work}' && cat f")).lines(), ["saved"]);
+    let endless = "CAMPION_GRACE_SECONDS=1 mpiexec sh -c 'yes >/dev/null & echo $!'";
+    for (job, name) in [("mpiexec sh -c 'sleep 99 & echo $!'", "sleep"), (endless, "yes")] {
+        let ran = run(job);
+        ran.failed(0, &["killing", name]);
+        await_state(ran.out.trim().parse().unwrap(), "ZX");
+    }
+}
+
+#[test]
 fn user_signals_and_job_control_reach_the_ranks() {
     let live = Live::start(&format!("mpiexec -n 2 rank catch={}", libc::SIGUSR1), 2);
     live.signal(Signal::TSTP);
