@@ -18,6 +18,7 @@ for hosts in localhost 127.0.0.1:2,127.0.0.2:2,127.0.0.3:7; do
     "${launch[@]}" -n 5 ./freed_requests session
     "${launch[@]}" -n 3 ./connected_jobs connected late
     "${launch[@]}" -n 3 ./connected_jobs disconnected stays
+    "${launch[@]}" -n 3 ./connected_jobs one-sided leaves
 done
 
 cat >meet.c <<'END'
@@ -32,6 +33,7 @@ int main(int argc, char **argv) {
     if (rank == 0 && !accepts) await_mark("port", 0), MPI_Lookup_name("job", MPI_INFO_NULL, port);
     (accepts ? MPI_Comm_accept : MPI_Comm_connect)(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
     if (rank == 0 && accepts) MPI_Unpublish_name("job", MPI_INFO_NULL, port);
+    if (rank == 2 && getenv("HOLD")) await_mark("warned", 0);
     if (rank == 2) dawdle(), mark("part", 2);
     MPI_Finalize();
     CHECK(is_marked("part", 2));
@@ -45,3 +47,13 @@ for launcher in mpiexec "$hydra"; do
     timeout -k 5 60 "$launcher" -n 3 ./meet </dev/null
     wait $!
 done
+
+# A job that waits long for another says so.
+rm -f ./*.[0-9]*
+CAMPION_LONG_WAIT_SECONDS=1 timeout -k 5 60 mpiexec -n 2 ./meet accept </dev/null 2>said &
+waiter=$!
+HOLD=1 timeout -k 5 60 mpiexec -n 3 ./meet </dev/null &
+until grep -q 'still connected' said; do kill -0 $waiter && sleep 0.05 || exit 1; done
+touch warned.0
+wait $waiter
+wait $!

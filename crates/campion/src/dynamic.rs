@@ -294,8 +294,6 @@ impl Comm {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn disconnect(&self) -> Result<()> {
-        let comm = self.live()?;
-        self.sides.iter().for_each(engine::Comm::stop_connecting);
-        Ok(comm.stop_connecting_together("disconnect")?)
+        Ok(self.live()?.stop_connecting("disconnect", self.sides.as_ref())?)
     }
 }

@@ -3,6 +3,7 @@
 // test: ranks=2 args="connected late" flags="-launcher fork -hosts a,b" env=CAMPION_TCP_INTERFACES=lo
 // test: ranks=1,2,alone args="freed late"
 // test: ranks=1,2,alone args="disconnected stays"
+// test: ranks=1,2,alone args="one-sided leaves"
 // test: ranks=1,2 args="disconnected crashes" status=137 expect=SIGKILL expect="the parents went on"
 // test: ranks=2 args="disconnected crashes" flags="-launcher fork -hosts a,b" env=CAMPION_TCP_INTERFACES=lo status=137 expect="the parents went on"
 // test: ranks=alone args="disconnected crashes" expect="the parents went on"
@@ -40,7 +41,7 @@ int main(int argc, char **argv) {
     MPI_Allreduce(rank == size - 1 ? &pid : &(int){0}, &other_pid, 1, MPI_INT, MPI_MAX, other);
     if (is("duplicated")) MPI_Comm_dup(other, &copy);
     if (is("freed")) MPI_Comm_free(&other);
-    else if (!is("connected")) MPI_Comm_disconnect(&other);
+    else if (!is("connected") && !(is("one-sided") && is_child)) MPI_Comm_disconnect(&other);
 
     if (is("late")) {
         if (is_child && rank == 2) dawdle(), mark("child", 2);
@@ -49,8 +50,16 @@ int main(int argc, char **argv) {
         return 0;
     } else if (is("stays")) {
         if (is_child) await_mark("parent", 0);
+    } else if (is("leaves")) {
+        for (int child = 0; !is_child && child < others; child++) await_mark("child", child);
     } else if (is_child == is("orphaned")) {
         outlive(other_pid);
+        if (is("crashes") && is("disconnected")) {
+            char *again[] = {"disconnected", "stays", NULL};
+            MPI_Comm_spawn(argv[0], again, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+            MPI_Allreduce(&pid, &other_pid, 1, MPI_INT, MPI_MAX, other);
+            MPI_Comm_disconnect(&other);
+        }
         printf("the %s went on\n", is_child ? "children" : "parents");
     } else {
         if (rank == 0 && is("aborts")) MPI_Abort(MPI_COMM_WORLD, 7);
@@ -58,5 +67,5 @@ int main(int argc, char **argv) {
         MPI_Recv(NULL, 0, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
     MPI_Finalize();
-    if (!is_child) mark("parent", rank);
+    mark(is_child ? "child" : "parent", rank);
 }

@@ -16,7 +16,7 @@ use bootstrap::control::{Answer, Question};
 pub(crate) use connections::Connections;
 pub use port::{PORT_NAME_LIMIT, Port};
 
-use crate::session::Owner;
+use crate::session::{Barrier, Owner};
 use crate::{Class, Comm, CommId, Engine, Error, Result};
 use port::Talk;
 
@@ -96,23 +96,28 @@ impl Comm {
     }
 
     /// Stops the communicator from connecting this process to other jobs. It can still be used.
-    pub fn stop_connecting(&self) {
-        self.members().sides().for_each(|side| self.engine().stop_connecting_through(CommId(side.id), true));
-    }
-
-    /// As [`Self::stop_connecting`], and waits until every member has done so or has left.
-    pub fn stop_connecting_together(&self, call: &'static str) -> Result<()> {
-        self.stop_connecting();
+    /// It waits until every member has done so or has left. `twin` has the same members, and stops too.
+    pub fn stop_connecting(&self, call: &'static str, twin: Option<&Self>) -> Result<()> {
+        let engine = self.engine();
+        let mut former = engine.partners();
+        for comm in twin.into_iter().chain([self]) {
+            comm.members().sides().for_each(|side| engine.stop_connecting_through(CommId(side.id), true));
+        }
         match self.barrier(call) {
-            Err(error) if error.class() == Class::ProcFinalized => Ok(()),
+            Err(error) if error.class() == Class::ProcFinalized => {
+                let remaining = engine.partners();
+                former.retain(|partner| !remaining.contains(partner));
+                Barrier::new(self.session(), None).into_iter().for_each(|barrier| barrier.excuse(&former));
+                Ok(())
+            }
             other => other,
         }
     }
 
-    /// As [`Self::stop_connecting_together`], and completes the communicator's sends and freed receives. It
+    /// As [`Self::stop_connecting`], and completes the communicator's sends and freed receives. It
     /// takes no more messages.
     pub fn disconnect(&self, call: &'static str) -> Result<()> {
-        self.stop_connecting_together(call)?;
+        self.stop_connecting(call, None)?;
         let (engine, owner) = (self.engine(), Owner::Comm(self.id()));
         engine.lock().close_context(self.id().0);
         engine.finish_transfers(call, owner);

@@ -21,13 +21,15 @@ const KEY: u64 = u64::from_le_bytes(*b"finalize");
 const FAN_OUT: u32 = 8;
 /// A process that misses its last message goes on when its sender exits, so that is not waited for long.
 const DRAIN_LIMIT: Duration = Duration::from_secs(1);
+const STILL_CONNECTED: &str =
+    "MPI_Finalize waits for another job that is still connected; call MPI_Comm_disconnect to end without it";
 
 /// The tags of the empty messages. The first two are followed by the same for the second round.
 const SUBTREE_DONE: u32 = 0;
 const ROUND_DONE: u32 = 2;
 const JOB_DONE: u32 = 4;
 
-pub(super) struct Barrier<'a> {
+pub(crate) struct Barrier<'a> {
     engine: &'a Engine,
     comm: Comm,
     /// With another session open, others may wait for this process, so deadlock reports must see it.
@@ -37,6 +39,8 @@ pub(super) struct Barrier<'a> {
     reporters: Vec<(PeerId, u32)>,
     rounds_done: u32,
     told: Vec<PeerId>,
+    /// When to say that it waits for another job, which may be a server that never ends.
+    warn_at: Option<Instant>,
 }
 
 impl<'a> Barrier<'a> {
@@ -46,7 +50,13 @@ impl<'a> Barrier<'a> {
         let internal = Session { engine: engine.clone(), id: INTERNAL };
         let comm = Comm::rendezvous(&internal, Group::range(engine.me(), 1), KEY).ok()?;
         let (heard, reporters, told) = Default::default();
-        Some(Self { engine, comm, call, heard, reporters, rounds_done: 0, told })
+        Some(Self { engine, comm, call, heard, reporters, rounds_done: 0, told, warn_at: None })
+    }
+
+    /// Tells former partners not to wait for this process, since they have finalized without disconnecting.
+    pub fn excuse(mut self, partners: &[PeerId]) {
+        partners.iter().for_each(|&partner| self.send(partner, JOB_DONE));
+        self.flush();
     }
 
     pub fn pass(mut self, partners: &[PeerId]) {
@@ -60,7 +70,10 @@ impl<'a> Barrier<'a> {
         }
         if !partners.is_empty() && job.board.release() < Release::FromAll {
             partners.iter().for_each(|&partner| self.send(partner, JOB_DONE));
+            self.warn_at =
+                Instant::now().checked_add(Duration::from_secs(settings::LONG_WAIT_SECONDS.number()));
             partners.iter().for_each(|&partner| _ = self.hear(partner, &[JOB_DONE]));
+            self.warn_at = None;
             self.drain();
             job.launcher.awaits_other_jobs(false);
         }
@@ -148,6 +161,9 @@ impl<'a> Barrier<'a> {
         let anyone = Posting { context: WORLD | COLLECTIVE, session: super::WORLD_MODEL, ..anyone };
         loop {
             let value = engine.await_value(call, |core, waker| {
+                if self.warn_at.take_if(|at| *at <= Instant::now()).is_some() {
+                    engine.job().launcher.report(bootstrap::Report::Warning(STILL_CONNECTED.to_owned()));
+                }
                 self.collect(core);
                 let value = ready(self, core);
                 if value.is_some() || self.reporters.iter().any(|&(_, round)| round < self.rounds_done) {
@@ -165,8 +181,12 @@ impl<'a> Barrier<'a> {
     }
 
     fn drain(&mut self) {
-        let (mut told, start) = (std::mem::take(&mut self.told), Instant::now());
         self.engine.lock().say_goodbye(State::Finalized);
+        self.flush();
+    }
+
+    fn flush(&mut self) {
+        let (mut told, start) = (std::mem::take(&mut self.told), Instant::now());
         let wait = Wait { call: crate::vigil::PROGRESS_THREAD, goal: Goal::Drained };
         let _ = self.engine.wait_until(&wait, |core| {
             told.retain(|&peer| {

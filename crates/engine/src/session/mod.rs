@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 
-use barrier::Barrier;
+pub(crate) use barrier::Barrier;
 use board::State;
 pub(crate) use pending::Owner;
 

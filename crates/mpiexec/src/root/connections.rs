@@ -94,7 +94,12 @@ impl Root {
         let mut neighbours: BTreeMap<u32, Vec<u32>> =
             running().map(|(world, _)| (world, Vec::new())).collect();
         for (world, roster) in running() {
-            for &other in roster.connections.jobs.keys().filter_map(|job| numbers.get(job)) {
+            // A world that has finalized can no longer disconnect, so there the other's word counts.
+            let holds = |&&other: &&u32| {
+                !roster.has_finalized()
+                    || self.worlds[other as usize].connections.jobs.contains_key(&roster.id)
+            };
+            for &other in roster.connections.jobs.keys().filter_map(|job| numbers.get(job)).filter(holds) {
                 neighbours.entry(world).or_default().push(other);
                 neighbours.entry(other).or_default().push(world);
             }
