@@ -117,13 +117,17 @@ fn offspring(command: Text, argv: Strings, maxprocs: c_int, info: Handle) -> Res
     let hint = |key| info.and_then(|info| info.get(key));
     let variables = hint("env").unwrap_or_default();
     let variables = variables.lines().filter_map(|line| line.split_once('='));
-    let handler =
-        hint("mpi_initial_errhandler").map(|name| (settings::INITIAL_ERRHANDLER.name.into(), name.into()));
+    let chosen = [
+        ("mpi_initial_errhandler", &settings::INITIAL_ERRHANDLER),
+        (crate::info::MEMORY_KINDS.0, &settings::MEMORY_ALLOC_KINDS),
+    ];
+    let chosen =
+        chosen.into_iter().filter_map(|(key, setting)| Some((setting.name.into(), hint(key)?.into())));
     let word = |word: CString| OsString::from_vec(word.into_bytes());
     Ok(Offspring {
         command: [command.bytes()?].into_iter().chain(argv.all()).map(word).collect(),
         ranks,
-        environment: variables.map(|(name, value)| (name.into(), value.into())).chain(handler).collect(),
+        environment: variables.map(|(name, value)| (name.into(), value.into())).chain(chosen).collect(),
         folder: hint("wdir").unwrap_or_default().into(),
         search: hint("path").map(Into::into),
         hosts: hint("host").or_else(|| hint("hosts")),

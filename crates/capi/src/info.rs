@@ -21,7 +21,8 @@ fn is_supported(kind: &str) -> bool {
 
 /// The kinds of memory that a session supports, given its hints. Each is spelt as it was asked for.
 pub fn memory_kinds(info: Option<Ref<Info>>) -> String {
-    let asked = info.and_then(|info| info.get(MEMORY_KINDS.0)).unwrap_or_default();
+    let asked = info.and_then(|info| info.get(MEMORY_KINDS.0));
+    let asked = asked.unwrap_or_else(|| settings::MEMORY_ALLOC_KINDS.text());
     let mut kinds: Vec<_> = kinds_in(MEMORY_KINDS.1).collect();
     for kind in kinds_in(&asked).filter(|kind| is_supported(kind)) {
         if !kinds.contains(&kind) {
@@ -97,7 +98,7 @@ impl Info {
         }
         info.set("host", bootstrap::host_name());
         info.set("mpi_initial_errhandler", settings::INITIAL_ERRHANDLER.text());
-        info.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+        info.set(MEMORY_KINDS.0, settings::MEMORY_ALLOC_KINDS.text());
         info.set("arch", std::env::consts::ARCH);
         if let Ok(folder) = std::env::current_dir() {
             info.set("wdir", folder.display());

@@ -82,6 +82,8 @@ declare! {
         "How long a waiting rank that has a core to itself polls before it sleeps.";
     INITIAL_ERRHANDLER: Kind::Choice(&["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"]), "mpi_errors_are_fatal",
         "The error handler of a C or Fortran program until it sets another, and outside `MPI_Init` and `MPI_Finalize`.";
+    MEMORY_ALLOC_KINDS: Kind::Text, "mpi,system",
+        "The kinds of memory that the program asks MPI to support, where a session's info names none.";
     UNEXPECTED_BUDGET: Kind::Number, "48M",
         "The memory that a rank gives to messages that came before their receive. Past it, their senders are slowed.";
     TERMINAL: Kind::Switch, "0",

@@ -1,5 +1,6 @@
 /* A session, and all that is made from it, tell which kinds of memory they take. */
 // test: ranks=1 abi=both
+// test: ranks=1 flags="-memory-alloc-kinds rocm,mpi:alloc_mem" args="rocm,mpi:alloc_mem mpi,system,mpi:alloc_mem"
 #include "check.h"
 
 #define KEY "mpi_memory_alloc_kinds"
@@ -44,13 +45,20 @@ static void check_session(MPI_Info given, const char *kinds) {
 }
 
 int main(int argc, char **argv) {
-    const char *kinds = "mpi,system";
+    const char *asked = argc > 1 ? argv[1] : "mpi,system", *kinds = argc > 1 ? argv[2] : asked;
+    MPI_Comm family;
     MPI_Init(&argc, &argv);
-    check_key(MPI_INFO_ENV, KEY, kinds);
+    check_key(MPI_INFO_ENV, KEY, asked);
     check_objects(MPI_COMM_WORLD, hint(KEY, "system"), kinds, "absent");
     check_objects(MPI_COMM_WORLD, hint(PROMISE, "system, mpi:alloc_mem"), kinds, "system, mpi:alloc_mem");
     check_objects(MPI_COMM_SELF, hint(PROMISE, "system,cuda:device"), kinds, "absent");
     check_session(MPI_INFO_NULL, kinds);
     check_session(hint(KEY, "cuda:device, MPI:win_allocate,system"), "mpi,system,MPI:win_allocate");
+    MPI_Comm_get_parent(&family);
+    if (family == MPI_COMM_NULL) {
+        char *words[] = {"mpi:win_allocate_shared", "mpi,system,mpi:win_allocate_shared", NULL};
+        MPI_Comm_spawn(argv[0], words, 1, hint(KEY, words[0]), 0, MPI_COMM_SELF, &family, MPI_ERRCODES_IGNORE);
+    }
+    MPI_Barrier(family);
     return MPI_Finalize();
 }

@@ -95,6 +95,8 @@ flags! {
         |p| p.options.survive = fault_tolerance(&p.job_text()?)?;
     ["-initial-errhandler"] "NAME" "The error handler before MPI_Init and of the predefined communicators, such as mpi_errors_return."
         |p| p.value().map(|name| p.set(&settings::INITIAL_ERRHANDLER, name))?;
+    ["-memory-alloc-kinds"] "KIND,..." "The kinds of memory that the program asks MPI to support."
+        |p| p.value().map(|kinds| p.set(&settings::MEMORY_ALLOC_KINDS, kinds))?;
     ["-iface"] "NAME,..." "The network interfaces, addresses or subnets that TCP may use."
         |p| p.value().map(|names| p.set(&settings::TCP_INTERFACES, names))?;
     ["--check"] "" "Look for mistakes in the program's use of MPI."
