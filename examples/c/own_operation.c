@@ -74,12 +74,22 @@ static void compute(void) {
     for (double end = MPI_Wtime() + 1e-6 * (rand() % 256); MPI_Wtime() < end;) {}
 }
 
+static size_t count_threads(void) {
+    glob_t threads;
+    EXPECT(glob("/proc/self/task/*", 0, NULL, &threads) == 0);
+    size_t count = threads.gl_pathc;
+    globfree(&threads);
+    return count;
+}
+
 int main(int argc, char **argv) {
     int rank, size, stray, done, index;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     srand(rank + 1);
+    // One, and on a network the helper thread.
+    size_t threads_at_start = count_threads();
 
     // The last request is an ordinary one.
     MPI_Request requests[OPERATIONS + 1];
@@ -112,9 +122,7 @@ int main(int argc, char **argv) {
     MPI_Wait(&requests[OPERATIONS], MPI_STATUS_IGNORE);
     EXPECT(stray == rank);
 
-    glob_t threads;
-    EXPECT(glob("/proc/self/task/*", 0, NULL, &threads) == 0 && threads.gl_pathc == 1);
-    globfree(&threads);
+    EXPECT(count_threads() == threads_at_start);
     if (rank == 0) puts("all sums are right, on one thread");
     MPI_Finalize();
 }

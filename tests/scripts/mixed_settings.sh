@@ -1,6 +1,7 @@
 # Whichever setting only one rank has, the job either works or names the setting.
 # test: ranks=alone timeout=200
 set -euo pipefail
+unset CAMPION_TRANSPORT CAMPION_OFI_STRICT
 mpicc "$ROOT/examples/c/heat.c" -o heat -lm
 names() { # names SETTING COMMAND...
     if "${@:2}" >said 2>&1; then exit 1; fi

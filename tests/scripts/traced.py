@@ -80,7 +80,8 @@ class Traced(unittest.TestCase):
         return around[0]
 
     def arrows(self, category):
-        """Checks that every arrow has both its ends, in order, and gives the calls that it joins."""
+        """Checks that every arrow has both its ends, in order, and gives the calls that it joins. An end on the
+        helper thread, which makes no calls, stands for itself."""
         ends = [[it for it in self.events if it["ph"] == end and it["cat"] == category] for end in "sf"]
         self.assertEqual(*(sorted(it["id"] for it in end) for end in ends))
         starts = {it["id"]: it for it in ends[0]}
@@ -90,7 +91,8 @@ class Traced(unittest.TestCase):
             self.assertLess(sent["ts"], matched["ts"])
             self.assertEqual(sent["args"]["bytes"], matched["args"]["bytes"])
             self.assertEqual(sent["args"]["peer"], self.ranks[matched["pid"]])
-        return [[self.slice_around(end, "call") for end in pair] for pair in pairs]
+        callers = {it["tid"] for it in self.slices if it["cat"] == "call"}
+        return [[self.slice_around(end, "call") if end["tid"] in callers else end for end in pair] for pair in pairs]
 
     def check_ring(self):
         for rank, own in enumerate([{"MPI_Send": 10}, {"MPI_Recv": 10}, {}]):

@@ -15,59 +15,37 @@ pub enum Sleep {
 }
 
 const AWAKE: u32 = 0;
-/// Awake, but likely to sleep again.
-const DROWSY: u32 = 3;
+/// The sleeper is a helper thread with nothing to do unless a peer needs an answer.
+const DEEP: u32 = 4;
 
 #[repr(transparent)]
 #[derive(Default)]
 pub struct Bell(pub(crate) AtomicU32);
 
 impl Bell {
-    pub fn arm(&self, sleep: Sleep) {
-        // A swap, so that its order with `rouse` is plain to loom too.
-        self.0.swap(sleep as u32, Ordering::Relaxed);
+    /// Gives the value that the word holds while the bell stays armed.
+    pub fn arm(&self, sleep: Sleep, is_deep: bool) -> u32 {
+        let word = sleep as u32 | if is_deep { DEEP } else { 0 };
+        // A swap, so that its order with `take` is plain to loom too.
+        self.0.swap(word, Ordering::Relaxed);
         fence(Ordering::SeqCst);
+        word
     }
 
     pub fn disarm(&self) {
         self.0.store(AWAKE, Ordering::Relaxed);
     }
 
-    /// As `disarm`, for a rank that is likely to sleep again.
-    pub fn doze(&self) {
-        self.0.store(DROWSY, Ordering::Relaxed);
-    }
-
-    /// Ends `doze`, unless another thread has armed the bell since.
-    #[inline]
-    pub fn rouse(&self) {
-        if self.0.load(Ordering::Relaxed) == DROWSY {
-            let _ = self.0.compare_exchange(DROWSY, AWAKE, Ordering::Relaxed, Ordering::Relaxed);
-        }
-    }
-
-    #[inline]
     pub fn is_armed(&self) -> bool {
-        !matches!(self.0.load(Ordering::Relaxed), AWAKE | DROWSY)
-    }
-
-    /// A hint for wakers that leave the fence out unless it is likely to matter.
-    #[inline]
-    pub fn may_be_armed(&self) -> bool {
         self.0.load(Ordering::Relaxed) != AWAKE
     }
 
-    /// Leaves the bell as `doze` does, for a waker, which must then wake the sleeper in the way returned.
-    pub fn take(&self) -> Option<Sleep> {
-        let take = |word| (!matches!(word, AWAKE | DROWSY)).then_some(DROWSY);
-        let word = self.0.fetch_update(Ordering::Release, Ordering::Relaxed, take).ok()?;
-        Some(if word == Sleep::Futex as u32 { Sleep::Futex } else { Sleep::Socket })
-    }
-
-    /// Orders the waker's work before its look at the bell.
+    /// For a waker that has published its work, and must then wake the sleeper in the way returned.
     #[inline]
-    pub fn needs_ringing(&self) -> bool {
+    pub fn take(&self, is_urgent: bool) -> Option<Sleep> {
         fence(Ordering::SeqCst);
-        self.is_armed()
+        let take = |word| (word != AWAKE && (is_urgent || word & DEEP == 0)).then_some(AWAKE);
+        let word = self.0.fetch_update(Ordering::Release, Ordering::Relaxed, take).ok()?;
+        Some(if word & Sleep::Futex as u32 != 0 { Sleep::Futex } else { Sleep::Socket })
     }
 }

@@ -14,8 +14,9 @@ use crate::bell::{Bell, Sleep};
 
 /// How far a rank has come. A state only ever moves down this list, and `Exited` is final too.
 #[repr(u8)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
+    #[default]
     Running,
     /// It is in `MPI_Finalize` and will send no more, but has freed receives that can still be met.
     Finalizing,
@@ -36,6 +37,8 @@ pub enum Release {
     FromOwnJobs,
     FromAll,
 }
+/// Cores with higher numbers share entries.
+const CORES: usize = 1024;
 
 /// Tells a board of another layout, as from another release's launcher.
 const MAGIC: u64 = u64::from_le_bytes(*b"campion2");
@@ -57,46 +60,17 @@ pub struct Seat {
     pub bell: Bell,
     /// Zero until the rank has joined.
     pub pid: AtomicU32,
-    /// Counts from 1.
-    core: AtomicU32,
     /// Set while the rank has a session open, which makes its exit a death.
     pub in_session: AtomicBool,
     /// Set while the rank sleeps in `MPI_Finalize`, where others' departures do not wake it.
     pub sleeps_finalized: AtomicBool,
-    away: Away,
 }
 
-/// It changes with every switch of processes, so it keeps off the bell's line.
+/// Who last waited on one of the host's cores, and how often in a row.
 #[repr(align(64))]
-struct Away(AtomicBool);
-
-impl Seat {
-    /// The core on which the rank last waited.
-    #[inline]
-    pub fn core(&self) -> Option<usize> {
-        (self.core.load(Ordering::Relaxed) as usize).checked_sub(1)
-    }
-
-    /// It writes only a change, since senders read this line for the bell.
-    #[inline]
-    pub fn set_core(&self, core: usize) {
-        if self.core() != Some(core) {
-            self.core.store(core as u32 + 1, Ordering::Relaxed);
-        }
-    }
-
-    /// Whether the rank has given its core away. One that has lost it does not show.
-    #[inline]
-    pub fn is_away(&self) -> bool {
-        self.away.0.load(Ordering::Relaxed)
-    }
-
-    #[inline]
-    pub fn while_away(&self, leave: impl FnOnce()) {
-        self.away.0.store(true, Ordering::Relaxed);
-        leave();
-        self.away.0.store(false, Ordering::Relaxed);
-    }
+pub struct Core {
+    pub waiter: AtomicU64,
+    pub waits: AtomicU32,
 }
 
 /// A view of the board; clones share it.
@@ -137,7 +111,7 @@ impl Board {
     }
 
     fn size_for(ranks: usize, locals: usize) -> usize {
-        size_of::<Header>() + locals * size_of::<Seat>() + ranks
+        size_of::<Header>() + locals * size_of::<Seat>() + CORES * size_of::<Core>() + ranks
     }
 
     fn over(memory: Mapping) -> Self {
@@ -167,9 +141,15 @@ impl Board {
         unsafe { std::slice::from_raw_parts(self.memory.base().add(size_of::<Header>()).cast(), self.locals) }
     }
 
+    #[inline]
+    pub fn cores(&self) -> &[Core; CORES] {
+        // SAFETY: `size_for` leaves room for them after the ranks' entries, and they are all atomics.
+        unsafe { &*self.seats().as_ptr_range().end.cast() }
+    }
+
     fn states(&self) -> &[AtomicU8] {
-        // SAFETY: `size_for` leaves room for them after the seats.
-        unsafe { std::slice::from_raw_parts(self.seats().as_ptr_range().end.cast(), self.ranks) }
+        // SAFETY: `size_for` leaves room for them after the cores.
+        unsafe { std::slice::from_raw_parts(self.cores().as_ptr_range().end.cast(), self.ranks) }
     }
 
     /// A count that moves whenever a state or the release does.
@@ -215,16 +195,22 @@ impl Board {
     }
 
     pub fn ring_all(&self) {
-        (0..self.locals).for_each(|local| self.ring(local));
+        (0..self.locals).for_each(|local| self.ring_softly(local));
     }
 
     /// Wakes a local rank if it sleeps.
     pub fn ring(&self, local: usize) {
+        self.wake(local, true);
+    }
+
+    /// As `ring`, but it leaves a deep sleep alone.
+    pub fn ring_softly(&self, local: usize) {
+        self.wake(local, false);
+    }
+
+    fn wake(&self, local: usize, is_urgent: bool) {
         let bell = &self.seats()[local].bell;
-        if !bell.needs_ringing() {
-            return;
-        }
-        match bell.take() {
+        match bell.take(is_urgent) {
             Some(Sleep::Futex) => os::futex::wake(&bell.0),
             Some(Sleep::Socket) => {
                 let open =
@@ -239,9 +225,9 @@ impl Board {
         }
     }
 
-    /// Sleeps on a bell that was armed with [`Sleep::Futex`].
-    pub fn sleep(&self, local: usize, limit: Duration) {
-        os::futex::wait(&self.seats()[local].bell.0, Sleep::Futex as u32, limit);
+    /// Sleeps on a bell that was armed with [`Sleep::Futex`], and so holds `word`.
+    pub fn sleep(&self, local: usize, word: u32, limit: Duration) {
+        os::futex::wait(&self.seats()[local].bell.0, word, limit);
     }
 
     /// The socket on which a bell armed with [`Sleep::Socket`] rings.

@@ -55,7 +55,6 @@ impl Job {
             secret,
             survive: false,
             crowded: false,
-            one_core: false,
             parent_port: None,
             board,
             segment: os::memfd(c"campion-segment").context("cannot create a memory file")?,

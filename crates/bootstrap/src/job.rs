@@ -26,8 +26,6 @@ pub struct Job {
     pub survive: bool,
     /// Whether this host has more ranks than usable cores.
     pub crowded: bool,
-    /// Whether this rank has a core to itself, but only one.
-    pub one_core: bool,
     /// Where the job that spawned this one waits for it.
     pub parent_port: Option<String>,
     /// This rank's seat already holds its process id.
@@ -59,12 +57,17 @@ impl Job {
             secret,
             survive,
             crowded: cores_each == 0,
-            one_core: cores_each == 1,
             parent_port,
             board,
             segment,
             launcher,
         }
+    }
+
+    /// A rank's number on this host, if it is here.
+    pub fn local_rank_of(&self, rank: u32) -> Option<usize> {
+        (*self.host_of.get(rank as usize)? == self.host_of[self.rank as usize])
+            .then(|| seat_of(&self.host_of, rank))
     }
 
     /// This rank's seat on the board.
@@ -76,7 +79,7 @@ impl Job {
 /// The memory for [`Job::segment`]. It has room to spare, which costs nothing, so that no rank has to
 /// lengthen a file, and its maker need not know the transport's layout.
 pub fn create_segment(locals: usize) -> std::io::Result<os::SharedMemory> {
-    os::SharedMemory::create(c"campion-segment", locals * ((8 << 20) + locals * (4 << 10)))
+    os::SharedMemory::create(c"campion-segment", locals * ((32 << 20) + locals * (32 << 10)))
 }
 
 pub fn seat_of(host_of: &[u32], rank: u32) -> usize {

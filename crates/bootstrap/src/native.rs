@@ -53,7 +53,7 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
         channel.send(&Request::Agree(settings::Terms::in_force()), &[]).context(LOST)?;
         channel.receive::<Reply>().context(LOST)?;
     }
-    let board = Board::open(board).context("cannot map the memory shared with mpiexec")?;
+    let board = Board::open(board).context("cannot map the memory shared with mpiexec; raise `ulimit -v`")?;
 
     if let Some(cpu) = first_cpu {
         process::start_on(cpu as usize);

@@ -3,15 +3,14 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread::JoinHandle;
 
-use engine::{Engine, Outcome, RequestId, Session};
+use engine::{Engine, Session};
 
 use crate::{Error, Result};
 
 static ENGINE: OnceLock<Arc<Engine>> = OnceLock::new();
 static OPEN: AtomicBool = AtomicBool::new(false);
-static DRIVER: Mutex<Option<(RequestId, JoinHandle<()>)>> = Mutex::new(None);
+static STARTING_DRIVER: Mutex<()> = Mutex::new(());
 
 thread_local! {
     /// Whether futures on this thread are polled by something that also makes progress.
@@ -36,12 +35,9 @@ pub fn open() -> Result<engine::Comm> {
 }
 
 pub fn close(session: &Session) {
+    let starting = STARTING_DRIVER.lock().unwrap();
     OPEN.store(false, Ordering::Release);
-    let driver = DRIVER.lock().unwrap().take();
-    if let Some((stop, thread)) = driver {
-        engine().complete(stop, Outcome::EMPTY);
-        let _ = thread.join();
-    }
+    drop(starting);
     session.close("the drop of the World");
 }
 
@@ -81,12 +77,9 @@ pub fn keep_moving() -> Result<()> {
     if DRIVEN.get() {
         return check_open();
     }
-    let mut driver = DRIVER.lock().unwrap();
+    let _starting = STARTING_DRIVER.lock().unwrap();
     check_open()?;
-    if driver.is_none() {
-        *driver = Some(engine().start_progress_thread()?);
-    }
-    Ok(())
+    Ok(engine().start_progress_thread()?)
 }
 
 /// Runs code during which peers may touch borrowed memory. Unwinding would free it, so a panic ends the job.

@@ -8,7 +8,7 @@ use crate::operations::Operation;
 use crate::prelude::*;
 use crate::requests::Request;
 use datatype::Buffer;
-use engine::{Engine, audit};
+use engine::{Engine, check};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
@@ -21,7 +21,7 @@ pub(crate) fn follow(engine: &Engine) {
 #[inline]
 pub(crate) fn enter(call: &'static str) {
     if IS_ON.load(Relaxed) {
-        audit::enter(call);
+        check::enter(call);
     }
 }
 
@@ -35,7 +35,7 @@ impl Ref<Type> {
     #[cold]
     #[inline(never)]
     fn checked_message(&self, call: &'static str, buf: Address, count: usize) -> Result<Buffer> {
-        Ok(audit::message(call, &self.elements(buf, count)?))
+        Ok(check::message(call, &self.elements(buf, count)?))
     }
 }
 

@@ -1,106 +1,35 @@
 //! Communicators: who the members are, and the context by which each knows this one.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use board::State;
+use coll::Plan;
+
+use crate::engine::Engine;
+use crate::error::{Class, Error, Result};
+use crate::goal::{Goal, Wait};
+use crate::group::Group;
+use crate::ids::{CommId, LANES, PeerId};
+use crate::lane::{Lane, Origin, Runner};
 use crate::matching::Key;
-use crate::protocol::contexts::{COLLECTIVE, ROOT};
-use crate::protocol::wire::Envelope;
+use crate::members::{Members, ROOT, Remote};
 use crate::protocol::{Posting, Sending};
+use crate::request::{Envelope, RequestId};
+use crate::session::Session;
+use crate::status::{ANY, Outcome, TAG_LIMIT};
 use crate::tag_counts::TagCounts;
-use crate::{ANY, Class, Engine, Error, Group, Result, Session, State, TAG_LIMIT, collective};
-
-/// Names a communicator within this process while it lives.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CommId(pub u32);
-
-impl CommId {
-    pub(crate) fn of(context: u32) -> Self {
-        Self(context & !COLLECTIVE)
-    }
-}
-
-/// What the protocols and reports need to know of a communicator.
-pub(crate) struct Members {
-    /// The group that ranks in sends and receives refer to.
-    pub addressed: Group,
-    pub session: u32,
-    pub derived: u64,
-    pub id: u32,
-    /// An intercommunicator's own side.
-    pub local: Option<Arc<Members>>,
-    /// How many of its deaths the program has acknowledged.
-    pub acknowledged: AtomicU32,
-    /// Its messages are the library's own.
-    pub internal: AtomicBool,
-    /// For the context of a partitioned transfer: the program's communicator, and its tag.
-    pub partitioned: OnceLock<(Arc<Members>, u32)>,
-    returns_errors: AtomicBool,
-    remote: Remote,
-    name: Mutex<String>,
-}
-
-impl Members {
-    pub fn sides(&self) -> impl Iterator<Item = &Self> {
-        self.local.as_deref().into_iter().chain([self])
-    }
-
-    pub fn context_of(&self, rank: u32) -> u32 {
-        self.remote.of(rank)
-    }
-
-    /// The communicator that the program knows this one's operations by.
-    pub fn owner(&self) -> &Self {
-        self.partitioned.get().map_or(self, |(owner, _)| owner)
-    }
-
-    pub fn returns_errors(&self) -> bool {
-        self.owner().returns_errors.load(Ordering::Relaxed)
-    }
-
-    pub fn name(&self) -> String {
-        let name = self.owner().name.lock().unwrap();
-        if name.is_empty() { format!("a communicator of {}", self.addressed.size()) } else { name.clone() }
-    }
-}
-
-/// The context ids of the addressed group.
-#[derive(Clone)]
-enum Remote {
-    Same(u32),
-    Each(Arc<[u32]>),
-    /// Not known until a non-blocking duplication has ended.
-    Later(Arc<OnceLock<Box<[u32]>>>),
-}
-
-impl Remote {
-    #[inline(always)]
-    fn of(&self, rank: u32) -> u32 {
-        match self {
-            Self::Same(id) => *id,
-            Self::Each(ids) => ids[rank as usize],
-            Self::Later(ids) => ids.get().map_or(ROOT, |ids| ids[rank as usize]),
-        }
-    }
-}
 
 struct Shared {
-    engine: Arc<Engine>,
-    /// The size, if the ranks are a range of peers that all know the context by one plain id; else 0.
-    regular_size: u32,
-    regular_context: u32,
-    rank: u32,
-    context: u32,
-    derived: u64,
-    session_id: u32,
-    addressed: Group,
-    remote: Remote,
-    /// How many blocking, and how many non-blocking, collectives have been started.
-    collectives: [AtomicU32; 2],
-    collective_state: collective::State,
-    channels: Mutex<TagCounts>,
+    lane: Arc<Lane>,
     members: Arc<Members>,
     session: Session,
+    rank: u32,
+    /// How many blocking, non-blocking and persistent collectives have been made, and how many communicators.
+    collectives: [AtomicU32; 3],
+    children: AtomicU32,
+    plan: OnceLock<Arc<Plan>>,
+    channels: Mutex<TagCounts>,
     /// An intercommunicator's own side.
     local: Option<Comm>,
     /// Keeps the context that a derived one's messages name.
@@ -113,42 +42,58 @@ pub struct Comm(Arc<Shared>);
 
 /// A context that can take messages, for a communicator that is being made.
 pub struct Reserved {
-    engine: Arc<Engine>,
+    lane: Arc<Lane>,
     id: Option<u32>,
 }
 
 impl Reserved {
     pub fn new(engine: &Arc<Engine>) -> Result<Self> {
-        Ok(Self { engine: engine.clone(), id: Some(engine.lock().contexts.open()?) })
+        Self::on(&engine.lanes.first)
+    }
+
+    fn on(lane: &Arc<Lane>) -> Result<Self> {
+        Ok(Self { lane: lane.clone(), id: Some(lane.lock().contexts.open()?) })
+    }
+
+    /// A context on the lane that the parent's next child may have, if this process has a use for lanes.
+    pub(crate) fn on_next_lane(parent: &Comm) -> Option<Self> {
+        let (engine, made) = (parent.engine(), parent.0.children.fetch_add(1, Ordering::Relaxed));
+        let number = (parent.lane().index as u64 + u64::from(made)).wrapping_add(parent.members().derived);
+        (engine.allows_threads() && !engine.is_checking() && !engine.is_traced()).then_some(())?;
+        Self::on(engine.lanes.open(1 + (number % (LANES as u64 - 1)) as usize)?).ok()
     }
 
     /// What the other members must be told.
     pub fn id(&self) -> u32 {
         self.id.unwrap_or_default()
     }
+
+    pub(crate) fn lane(&self) -> usize {
+        self.lane.index
+    }
 }
 
 impl Drop for Reserved {
     fn drop(&mut self) {
-        self.id.into_iter().for_each(|id| release(&self.engine, id));
+        self.id.into_iter().for_each(|id| release(&self.lane, id));
     }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        if self.derived == 0 {
-            self.engine.stop_connecting_through(CommId(self.context), false);
+        if self.members.derived == 0 {
+            self.session.engine.connections.stop_connecting_through(self.members.id, false);
         }
-        release(&self.engine, self.context);
+        release(&self.lane, self.members.id.context);
     }
 }
 
-fn release(engine: &Engine, context: u32) {
-    let mut core = engine.lock();
-    if core.contexts.leave(context) {
-        core.close_context(context);
+fn release(lane: &Lane, context: u32) {
+    let mut state = lane.lock();
+    if state.contexts.leave(context) {
+        state.close_context(context);
     }
-    core.contexts.reclaim(context);
+    state.contexts.reclaim(context);
 }
 
 /// Spreads two numbers over one that is not zero.
@@ -163,44 +108,34 @@ impl Comm {
     /// uses, it is an intercommunicator and `addressed` is the remote group.
     pub fn assemble(
         session: &Session,
-        mut own: Reserved,
+        own: Reserved,
         addressed: Group,
         ids: &[u32],
         local: Option<Comm>,
     ) -> Self {
         assert_eq!(ids.len(), addressed.size() as usize);
-        let first = ids.first().copied().unwrap_or_default();
-        let remote =
-            if ids.iter().all(|&id| id == first) { Remote::Same(first) } else { Remote::Each(ids.into()) };
-        Self::build(session, own.id.take().unwrap_or_default(), 0, addressed, remote, local, None)
+        Self::build(session, own, 0, addressed, Remote::of(ids), local, None)
     }
 
     /// As [`Self::assemble`], before the ids are known. What it sends until then is never received.
     pub(crate) fn assemble_early(
         session: &Session,
-        mut own: Reserved,
+        own: Reserved,
         addressed: Group,
         local: Option<Comm>,
     ) -> Self {
-        Self::build(
-            session,
-            own.id.take().unwrap_or_default(),
-            0,
-            addressed,
-            Remote::Later(Arc::default()),
-            local,
-            None,
-        )
+        Self::build(session, own, 0, addressed, Remote::Each(Arc::default()), local, None)
     }
 
     pub(crate) fn learn_contexts(&self, ids: Vec<u32>) {
-        if let Remote::Later(later) = &self.0.remote {
+        if let Remote::Each(later) = &self.members().remote {
             later.get_or_init(|| ids.into());
         }
     }
 
     pub(crate) fn predefined(session: &Session, context: u32, group: Group, name: &str) -> Self {
-        let comm = Self::build(session, context, 0, group, Remote::Same(context), None, None);
+        let own = Reserved { lane: session.engine.lanes.first.clone(), id: Some(context) };
+        let comm = Self::build(session, own, 0, group, Remote::Same(context), None, None);
         comm.set_name(name);
         comm
     }
@@ -209,9 +144,9 @@ impl Comm {
     /// `key`, and groups that are made at the same time give different ones. Its messages are a
     /// little slower, so it serves best to make a lasting one.
     pub fn rendezvous(session: &Session, group: Group, key: u64) -> Result<Self> {
-        let derived = mix(0, key);
-        let context = session.engine().lock().contexts.open_derived(ROOT, derived)?;
-        Ok(Self::build(session, context, derived, group, Remote::Same(ROOT), None, None))
+        let (derived, lane) = (mix(0, key), session.engine.lanes.first.clone());
+        let id = Some(lane.lock().contexts.open_derived(ROOT, derived)?);
+        Ok(Self::build(session, Reserved { lane, id }, derived, group, Remote::Same(ROOT), None, None))
     }
 
     /// The same members with a matching context of their own. All call this in the same order as
@@ -229,83 +164,66 @@ impl Comm {
             self.derive([ends.0, tag.into(), earlier].into_iter().fold(0, mix), self.0.local.clone())?;
         channel.0.members.partitioned.get_or_init(|| (self.0.members.clone(), tag));
         // Both ends of a pair within one process share the context, and the send may be freed first.
-        if let Some(context) = self.0.engine.lock().contexts.get(channel.0.context) {
-            context.reopens = sends && self.addressed().peer(other) == self.0.engine.me();
+        if let Some(context) = self.lane().lock().contexts.get(channel.id().context) {
+            context.reopens = sends && self.addressed().peer(other) == self.engine().me();
         }
         Ok(channel)
     }
 
     fn derive(&self, number: u64, local: Option<Comm>) -> Result<Self> {
-        let this = &self.0;
+        let (this, parent) = (self.members(), self.0.parent.as_ref().unwrap_or(self));
         let derived = mix(this.derived, number);
-        let parent = this.parent.as_ref().unwrap_or(self);
-        let base = if parent.0.derived == 0 { parent.0.context } else { ROOT };
-        let context = this.engine.lock().contexts.open_derived(base, derived)?;
+        let base = if parent.members().derived == 0 { parent.id().context } else { ROOT };
+        let own = Reserved {
+            lane: self.0.lane.clone(),
+            id: Some(self.lane().lock().contexts.open_derived(base, derived)?),
+        };
         let (addressed, remote) = (this.addressed.clone(), this.remote.clone());
-        Ok(Self::build(&this.session, context, derived, addressed, remote, local, Some(parent.clone())))
+        Ok(Self::build(self.session(), own, derived, addressed, remote, local, Some(parent.clone())))
     }
 
     /// A number that all members of an intracommunicator get alike, and that no other call gives.
     /// It is ordered as a collective, but sends nothing.
     pub fn unique_key(&self) -> u64 {
-        let this = &self.0;
-        let seed = mix(this.derived, self.next_collective().into());
+        let this = self.members();
+        let seed = mix(mix(this.derived, this.id.lane.into()), self.next_collective().into());
         this.addressed.peers().zip(0..).fold(seed, |key, (peer, rank)| {
-            let process = this.engine.process(peer);
-            mix(mix(key, process.job), u64::from(process.rank) << 32 | u64::from(this.remote.of(rank)))
+            let process = self.engine().process(peer);
+            mix(mix(key, process.job), u64::from(process.rank) << 32 | u64::from(this.context_of(rank)))
         })
     }
 
     fn build(
         session: &Session,
-        context: u32,
+        mut own: Reserved,
         derived: u64,
         addressed: Group,
         remote: Remote,
         local: Option<Comm>,
         parent: Option<Comm>,
     ) -> Self {
-        let (engine, session_id) = (session.engine().clone(), session.id());
+        let (engine, lane) = (session.engine(), own.lane.clone());
+        let id = CommId { lane: lane.index as u8, context: own.id.take().unwrap_or_default() };
         let rank = local.as_ref().map(Self::rank).or_else(|| addressed.rank_of(engine.me()));
-        let name = Mutex::default();
-        let members = Arc::new(Members {
-            addressed: addressed.clone(),
-            session: session_id,
-            derived,
-            id: context,
-            local: local.as_ref().map(|local| local.0.members.clone()),
-            acknowledged: AtomicU32::new(0),
-            internal: AtomicBool::new(false),
-            partitioned: OnceLock::new(),
-            returns_errors: AtomicBool::new(false),
-            remote: remote.clone(),
-            name,
-        });
-        let earlier = engine.lock().contexts.get(context).map(|it| it.members.replace(members.clone()));
-        drop(earlier);
-        if derived == 0 {
-            engine.connect_through(CommId(context), &addressed);
-            engine.lock().complete_revocation(&members);
+        if derived == 0 && !addressed.is_below(engine.job().size) {
+            let outsiders = addressed.peers().filter(|&peer| peer >= engine.job().size);
+            engine.connections.connect_through(id, outsiders.map(|peer| engine.process(peer).job).collect());
         }
-        let (regular_size, regular_context) = match remote {
-            Remote::Same(id) if derived == 0 && addressed.is_range() => (addressed.size(), id),
-            _ => (0, 0),
-        };
+        let own_side = local.as_ref().map(|local| local.0.members.clone());
+        let members =
+            Arc::new(Members { derived, local: own_side, ..Members::new(id, session.id, addressed, remote) });
+        lane.lock().attach(&members);
+        let (rank, session) = (rank.expect("a process is a member of its communicators"), session.clone());
+        let (collectives, children, plan, channels) = Default::default();
         Self(Arc::new(Shared {
-            engine,
-            regular_size,
-            regular_context,
-            rank: rank.expect("a process is a member of its communicators"),
-            context,
-            derived,
-            session_id,
-            addressed,
-            remote,
-            collectives: Default::default(),
-            collective_state: collective::State::default(),
-            channels: Mutex::default(),
+            lane,
             members,
-            session: session.clone(),
+            session,
+            rank,
+            collectives,
+            children,
+            plan,
+            channels,
             local,
             parent,
         }))
@@ -313,19 +231,43 @@ impl Comm {
 
     #[inline]
     pub fn engine(&self) -> &Arc<Engine> {
-        &self.0.engine
+        &self.0.session.engine
     }
 
     pub fn session(&self) -> &Session {
         &self.0.session
     }
 
+    #[inline(always)]
+    pub(crate) fn lane(&self) -> &Lane {
+        &self.0.lane
+    }
+
+    #[inline(always)]
     pub(crate) fn members(&self) -> &Members {
         &self.0.members
     }
 
+    #[inline]
     pub fn id(&self) -> CommId {
-        CommId(self.0.members.id)
+        self.0.members.id
+    }
+
+    pub(crate) fn wait_for<'a>(&self, call: &'static str, goal: Goal<'a>) -> Wait<'a> {
+        Wait { call, lanes: 1 << self.lane().index, goal }
+    }
+
+    /// Records a call, until the result is dropped, unless this thread is in one already.
+    #[inline(always)]
+    #[must_use]
+    pub fn traced(&self, call: &str) -> Option<journal::Call> {
+        journal::enter(call, || Some(self.members().name()))
+    }
+
+    /// As [`crate::Progress::spawn`], for a future that runs none of the program's code, and so may go on while
+    /// the program computes.
+    pub fn start_task(&self, future: impl Future<Output = Outcome> + Send + 'static) -> RequestId {
+        self.lane().spawn(Origin::Library, None, Box::pin(future))
     }
 
     #[inline]
@@ -341,17 +283,17 @@ impl Comm {
 
     #[inline]
     pub fn group(&self) -> &Group {
-        &self.0.local.as_ref().unwrap_or(self).0.addressed
+        self.0.local.as_ref().unwrap_or(self).addressed()
     }
 
     /// The group that ranks in sends and receives refer to: the remote one if there is one.
     #[inline]
     pub fn addressed(&self) -> &Group {
-        &self.0.addressed
+        &self.0.members.addressed
     }
 
     pub fn remote_group(&self) -> Option<&Group> {
-        self.0.local.as_ref().map(|_| &self.0.addressed)
+        self.0.local.as_ref().map(|_| self.addressed())
     }
 
     /// For an intercommunicator, an intracommunicator of its own side.
@@ -363,10 +305,25 @@ impl Comm {
     /// The ranks that sends and receives can name and that have left: by finalizing, or also by
     /// dying. All that they sent has arrived. It sends nothing and waits for nobody.
     pub fn departed(&self) -> Vec<(u32, State)> {
-        self.engine().progress();
-        let core = self.engine().lock_quietly();
-        let state = |(peer, rank)| Some((rank, core.departure(peer, self.0.session_id)?));
+        self.lane().progress(Runner::Tester);
+        let lane = self.lane().lock();
+        let state = |(peer, rank)| Some((rank, lane.departure(peer, self.0.session.id)?));
         self.addressed().peers().zip(0..).filter_map(state).collect()
+    }
+
+    /// How far a process has come, as far as that has taken effect here. It makes no progress.
+    pub fn state_of(&self, peer: PeerId) -> State {
+        self.lane().lock().peers.state(peer)
+    }
+
+    /// Makes progress for a caller that is likely to be in a loop, waiting for another member.
+    pub fn progress_while_polling(&self) {
+        self.engine().poll_in_loop(self.lane());
+    }
+
+    /// A request that a task ends with [`crate::Progress::complete`], so that a wait for it can be in a deadlock.
+    pub fn external_for_task(&self) -> RequestId {
+        self.lane().external(ANY, None)
     }
 
     /// Keeps its messages out of check mode, and their tags out of reports.
@@ -389,8 +346,12 @@ impl Comm {
     }
 
     #[inline]
-    pub(crate) fn collective_state(&self) -> &collective::State {
-        &self.0.collective_state
+    pub(crate) fn plan_cell(&self) -> &OnceLock<Arc<Plan>> {
+        &self.0.plan
+    }
+
+    pub(crate) fn count_persistent(&self) -> u32 {
+        self.0.collectives[2].fetch_add(1, Ordering::Relaxed)
     }
 
     /// The tag of the next blocking collective. Members start their collectives one at a time.
@@ -409,58 +370,54 @@ impl Comm {
         number & TAG_LIMIT | u32::from(nonblocking)
     }
 
-    /// `lane` is 0, or `COLLECTIVE`. The rank and tag must be valid.
+    /// `kind` is 0, or `COLLECTIVE`. The rank and tag must be valid.
     #[inline(always)]
-    pub(crate) fn sending(&self, lane: u32, rank: u32, tag: u32) -> Sending {
-        let this = &self.0;
-        let context = this.remote.of(rank);
-        let envelope = Envelope { context: context | lane, source: this.rank, tag, derived: this.derived };
+    pub(crate) fn sending(&self, kind: u32, rank: u32, tag: u32) -> Sending {
+        let this = self.members();
+        let envelope = Envelope {
+            context: this.context_of(rank) | kind,
+            source: self.0.rank,
+            tag,
+            derived: this.derived,
+        };
         Sending {
             peer: this.addressed.peer(rank),
             rank,
             envelope,
-            context: this.context | lane,
-            session: this.session_id,
+            context: this.id.context | kind,
+            session: this.session,
         }
     }
 
     #[inline(always)]
-    pub(crate) fn posting(&self, lane: u32, source: u32, tag: u32) -> Posting {
-        let this = &self.0;
+    pub(crate) fn posting(&self, kind: u32, source: u32, tag: u32) -> Posting {
+        let this = self.members();
         let peer = if source == ANY { ANY } else { this.addressed.peer(source) };
-        Posting { peer, key: Key::new(source, tag), context: this.context | lane, session: this.session_id }
+        Posting { peer, key: Key::new(source, tag), context: this.id.context | kind, session: this.session }
     }
 
-    /// The peer, and its id for the context, if the rank and tag are valid and need no look-up.
     #[inline(always)]
-    pub(crate) fn regular(&self, rank: u32, tag: u32) -> Option<(Posting, u32)> {
-        let this = &self.0;
-        let (peer, key) = (this.addressed.first().wrapping_add(rank), Key::new(rank, tag));
-        let posting = Posting { peer, key, context: this.context & !COLLECTIVE, session: this.session_id };
-        (rank < this.regular_size && tag <= TAG_LIMIT).then_some((posting, this.regular_context))
+    pub(crate) fn is_destination(&self, rank: u32, tag: u32) -> bool {
+        rank < self.addressed().size() && tag <= TAG_LIMIT
     }
 
     /// Checks a destination and a tag, as a send would.
     #[inline(always)]
     pub fn check_destination(&self, rank: u32, tag: u32) -> Result<()> {
-        if rank < self.0.addressed.size() && tag <= TAG_LIMIT {
-            Ok(())
-        } else {
-            Err(self.refusal("dest", rank, tag))
-        }
+        if self.is_destination(rank, tag) { Ok(()) } else { Err(self.refusal("dest", rank, tag)) }
     }
 
     /// Checks a source and a tag, either of which may be [`ANY`], as a receive would.
     #[inline(always)]
     pub fn check_source(&self, rank: u32, tag: u32) -> Result<()> {
-        let valid = rank.wrapping_add(1) <= self.0.addressed.size() && tag.wrapping_add(1) <= TAG_LIMIT + 1;
+        let valid = rank.wrapping_add(1) <= self.addressed().size() && tag.wrapping_add(1) <= TAG_LIMIT + 1;
         if valid { Ok(()) } else { Err(self.refusal("source", rank, tag)) }
     }
 
     #[cold]
     #[inline(never)]
     fn refusal(&self, argument: &str, rank: u32, tag: u32) -> Error {
-        let size = self.0.addressed.size();
+        let size = self.addressed().size();
         let error = if rank >= size && (rank != ANY || argument == "dest") {
             let (name, last) = (self.0.members.name(), i64::from(size) - 1);
             Error::new(

@@ -1,73 +1,61 @@
-//! A process's engine: how it starts, its lock, and what it knows of other processes.
+//! A process's engine: how it starts, its threads, and what it knows of other processes.
 
-use std::ops::{Deref, DerefMut};
-use std::os::fd::AsFd;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::ops::{Deref, Range};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
-use std::task::Waker;
+use std::thread::JoinHandle;
 
-use board::State;
-use bootstrap::Job;
-use smallvec::SmallVec;
-use transport::network::Network;
-use transport::shm::Shm;
+use bootstrap::{Job, Report};
+use transport::ProcessId;
+use transport::network::{self, Contact, Network};
 
-use crate::dynamic::Connections;
-use crate::lock::{BiasedLock, Guard};
-use crate::protocol::Core;
-use crate::session::Sessions;
-use crate::task::Tasks;
-use crate::wait::{Pacing, Ringer};
-use crate::{Class, Contact, Counters, Error, Group, PeerId, ProcessId, Result};
+use crate::check::{Checker, Loans};
+use crate::connections::Connections;
+use crate::error::{Class, Error, Result};
+use crate::group::Group;
+use crate::ids::PeerId;
+use crate::lane::Lanes;
+use crate::progress::Progress;
+use crate::protocol::Counters;
+use crate::request::RequestId;
+use crate::status::Outcome;
+use crate::tracing::Tracer;
 
 pub struct Engine {
-    pub(crate) core: BiasedLock<Core>,
-    pub(crate) tasks: Arc<Tasks>,
-    pub(crate) ringer: Arc<Ringer>,
-    pub(crate) pacing: Pacing,
-    /// Counts waits, where threads take turns.
-    pub(crate) waits: AtomicU32,
+    progress: Progress,
     pub(crate) sessions: Mutex<Sessions>,
     pub(crate) connections: Connections,
-    threads_allowed: AtomicBool,
+    /// This process's address on the network, once that has started.
+    address: Mutex<Option<Vec<u8>>>,
+    threads: Mutex<Threads>,
     checking: bool,
     job: Arc<Job>,
 }
 
-/// The lock, with the wake-ups that must wait until it is released.
-pub(crate) struct Locked<'a>(Option<Guard<'a, Core>>);
-
-impl Deref for Locked<'_> {
-    type Target = Core;
-
-    #[inline(always)]
-    fn deref(&self) -> &Core {
-        self.0.as_ref().unwrap()
-    }
+#[derive(Default)]
+pub(crate) struct Sessions {
+    pub open: usize,
+    pub last_id: u32,
+    pub world_used: bool,
+    pub leaves_early: bool,
 }
 
-impl DerefMut for Locked<'_> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Core {
-        self.0.as_mut().unwrap()
-    }
+#[derive(Default)]
+struct Threads {
+    helper: Option<JoinHandle<()>>,
+    /// With the request that ends it.
+    progress: Option<(RequestId, JoinHandle<()>)>,
+    /// A forked child has neither.
+    pid: u32,
 }
 
-impl Drop for Locked<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if let Some(core) = self.0.take().filter(|core| !core.slots.woken.is_empty()) {
-            release_and_wake(core);
-        }
-    }
-}
+impl Deref for Engine {
+    type Target = Progress;
 
-#[inline(never)]
-fn release_and_wake(mut core: Guard<'_, Core>) {
-    core.hold_wakes();
-    let woken: SmallVec<[Waker; 4]> = core.slots.woken.drain(..).collect();
-    drop(core);
-    woken.into_iter().for_each(Waker::wake);
+    #[inline(always)]
+    fn deref(&self) -> &Progress {
+        &self.progress
+    }
 }
 
 fn start_error(cause: impl ToString) -> Error {
@@ -78,69 +66,44 @@ impl Engine {
     /// Joins the job that this process was started in. Call it once for each process.
     pub fn join() -> Result<Arc<Self>> {
         settings::check_all().map_err(start_error)?;
-        let job = Arc::new(bootstrap::join().map_err(start_error)?);
-        let locals = locals_of(&job);
-        let forced = settings::TRANSPORT.text() != "auto" && job.size > 1;
-        let share = || Shm::join(job.segment.as_fd(), job.board.clone(), job.local_rank(), job.id);
-        let shm = (locals.len() > 1 && !forced).then(share).transpose();
-        let shm =
-            shm.map_err(|cause| start_error(format!("cannot map this host's shared memory: {cause}; raise `ulimit -v`, or run fewer ranks on each host")))?;
-        let needs_network = forced || locals.len() < job.size as usize;
-        let mut core = Core::new(job.clone(), locals, shm);
-        if needs_network {
-            core.links.open_network(false).map_err(start_error)?;
+        let job = bootstrap::join().map_err(start_error)?;
+        let engine = Self::new(job, settings::TRANSPORT.text() == "auto")?;
+        if settings::HELPER_THREAD.is_on() {
+            let engine_later = Arc::downgrade(&engine);
+            engine
+                .lanes
+                .summons
+                .start
+                .get_or_init(|| Box::new(move || _ = engine_later.upgrade().map(Self::start_helper_thread)));
         }
-        Ok(Self::over(job, core))
-    }
-
-    /// An engine that reaches every other rank through one given network, as in a simulation.
-    pub fn with_network(job: Job, network: Box<dyn Network>) -> Arc<Self> {
-        let job = Arc::new(job);
-        let mut core = Core::new(job.clone(), Vec::new(), None);
-        core.links.adopt(network);
-        Self::over(job, core)
-    }
-
-    fn over(job: Arc<Job>, mut core: Core) -> Arc<Self> {
-        let checking = settings::CHECK.is_on();
-        if checking {
-            core.start_audit();
+        if engine.lanes.locals.len() < engine.job.size as usize {
+            engine.open_to_other_jobs(false)?;
         }
-        if journal::is_on() {
-            core.start_tracing();
-        }
-        let ringer = Ringer { board: job.board.clone(), seat: job.local_rank() };
-        Arc::new(Self {
-            core: BiasedLock::new(core),
-            tasks: Tasks::new(ringer.clone()),
-            pacing: Pacing::new(&job, ringer.clone()),
-            ringer: Arc::new(ringer),
-            waits: 0.into(),
-            sessions: Mutex::default(),
-            connections: Connections::default(),
-            threads_allowed: false.into(),
-            checking,
-            job,
-        })
+        Ok(engine)
     }
 
-    #[inline(always)]
-    pub(crate) fn lock(&self) -> Locked<'_> {
-        Locked(Some(self.core.lock()))
+    /// An engine that starts no thread, and reaches other hosts through a given network, as in a simulation.
+    pub fn with_network(job: Job, network: Box<dyn Network>) -> Result<Arc<Self>> {
+        Self::new(job, true).inspect(|engine| engine.lanes.adopt(network))
     }
 
-    /// The lock, for a step that counts towards its bias.
-    #[inline(always)]
-    pub(crate) fn lock_for_operation(&self) -> Locked<'_> {
-        let mut guard = self.core.lock();
-        guard.count_operation();
-        Locked(Some(guard))
-    }
-
-    /// The lock, for steps that wake nobody.
-    #[inline(always)]
-    pub(crate) fn lock_quietly(&self) -> Guard<'_, Core> {
-        self.core.lock()
+    fn new(job: Job, shares_memory: bool) -> Result<Arc<Self>> {
+        let (host, job) = (job.host_of[job.rank as usize], Arc::new(job));
+        let is_local =
+            |&rank: &u32| rank == job.rank || (shares_memory && job.host_of[rank as usize] == host);
+        let lanes = Lanes::new(job.clone(), (0..job.size).filter(is_local).collect()).map_err(|cause| {
+            start_error(format!(
+                "cannot map this host's shared memory: {cause}; raise `ulimit -v`, or run fewer ranks on each host"
+            ))
+        })?;
+        let (checking, mut first) = (settings::CHECK.is_on(), lanes.first.lock());
+        checking.then(|| first.observers.push(Box::new(Checker::new(job.launcher.clone()))));
+        journal::is_on().then(|| first.observers.push(Box::<Tracer>::default()));
+        drop(first);
+        let (connections, progress) =
+            (Connections::new(job.launcher.clone()), Progress::new(Arc::new(lanes)));
+        let (sessions, address, threads) = Default::default();
+        Ok(Arc::new(Self { progress, sessions, connections, address, threads, checking, job }))
     }
 
     #[inline]
@@ -154,6 +117,11 @@ impl Engine {
         self.checking
     }
 
+    /// In check mode, for `completion`, a call that completes the one-sided operations on `targets`.
+    pub fn settle_loans(&self, loans: &Loans, completion: &str, targets: &Range<u32>) {
+        loans.settle(&self.lanes, completion, targets);
+    }
+
     /// Whether calls and messages are being recorded.
     #[inline]
     pub fn is_traced(&self) -> bool {
@@ -162,7 +130,7 @@ impl Engine {
 
     /// Shows a warning, once however many ranks give it.
     pub fn warn(&self, text: String) {
-        self.job.launcher.report(bootstrap::Report::Warning(text));
+        self.job.launcher.report(Report::Warning(text));
     }
 
     /// This process.
@@ -176,28 +144,25 @@ impl Engine {
         Group::range(0, self.job.size)
     }
 
-    /// Says that several threads may call at once. The engine is safe either way; this only tells
-    /// it that another thread could still cancel, or send to, a wait that no peer can meet.
+    pub(crate) fn shares_memory(&self, group: &Group) -> bool {
+        group.peers().all(|peer| self.lanes.locals.binary_search(&peer).is_ok())
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.lanes.each().map(|lane| lane.lock().counters()).fold(Counters::default(), Counters::plus)
+    }
+}
+
+/// Threads.
+impl Engine {
+    /// Says that several threads may call at once. The engine is safe either way. This gives new communicators
+    /// lanes of their own, and says that another thread could still cancel, or send to, a wait that no peer can meet.
     pub fn allow_threads(&self) {
-        self.threads_allowed.store(true, Ordering::Relaxed);
+        self.lanes.allow_threads.store(true, Ordering::Relaxed);
     }
 
     pub fn allows_threads(&self) -> bool {
-        self.threads_allowed.load(Ordering::Relaxed)
-    }
-
-    /// Starts a thread that makes progress until the returned request is completed.
-    pub fn start_progress_thread(
-        self: &Arc<Self>,
-    ) -> Result<(crate::RequestId, std::thread::JoinHandle<()>)> {
-        let (engine, stop) = (self.clone(), self.external());
-        let body = move || {
-            journal::mark_helper_thread();
-            os::idle::ignore_this_thread();
-            engine.drive(stop);
-        };
-        let thread = std::thread::Builder::new().name("campion".to_owned()).spawn(body);
-        Ok((stop, thread.map_err(|cause| start_error(format!("cannot start the progress thread: {cause}")))?))
+        self.lanes.allow_threads.load(Ordering::Relaxed)
     }
 
     /// Says that the process's main thread only waits for it to end.
@@ -205,22 +170,69 @@ impl Engine {
         os::idle::ignore_main_thread();
     }
 
-    /// How far a process has come, as far as that has taken effect here. It makes no progress.
-    pub fn state_of(&self, peer: PeerId) -> State {
-        self.lock_quietly().links.states[peer as usize]
+    fn start_thread(
+        self: &Arc<Self>,
+        name: &str,
+        body: impl FnOnce(&Self) + Send + 'static,
+    ) -> Result<JoinHandle<()>> {
+        let engine = self.clone();
+        let thread = os::thread::spawn_deaf(name, move || {
+            journal::mark_helper_thread();
+            os::idle::ignore_this_thread();
+            body(&engine);
+        });
+        thread.map_err(|cause| start_error(format!("cannot start the thread {name}: {cause}")))
     }
 
+    /// Starts a thread that polls, and runs the program's own operations, until the last session ends.
+    pub fn start_progress_thread(self: &Arc<Self>) -> Result<()> {
+        let mut threads = self.threads.lock().unwrap();
+        if threads.progress.is_none() {
+            let stop = self.external();
+            let thread = self.start_thread("campion", move |engine| engine.drive(stop))?;
+            (threads.progress, threads.pid) = (Some((stop, thread)), std::process::id());
+        }
+        Ok(())
+    }
+
+    fn start_helper_thread(self: Arc<Self>) {
+        let cores = if self.job.crowded { bootstrap::cpu_list().len() } else { usize::MAX };
+        let (mut threads, ranks_per_core) =
+            (self.threads.lock().unwrap(), self.job.board.seats().len().div_ceil(cores.max(1)));
+        match self.start_thread("campion-helper", move |engine| engine.help(ranks_per_core as u32)) {
+            Ok(thread) => (threads.helper, threads.pid) = (Some(thread), std::process::id()),
+            Err(error) => self.warn(format!("{error}; messages move only in MPI calls")),
+        }
+    }
+
+    pub(crate) fn stop_threads(&self) {
+        let mut threads = self.threads.lock().unwrap();
+        let (helper, progress, is_parent) =
+            (threads.helper.take(), threads.progress.take(), threads.pid == std::process::id());
+        drop(threads);
+        let helper = helper.inspect(|_| self.stop_helping());
+        let progress = progress.map(|(stop, thread)| (self.complete(stop, Outcome::EMPTY), thread).1);
+        helper.into_iter().chain(progress).filter(|_| is_parent).for_each(|thread| _ = thread.join());
+        self.lanes.summons.is_made.store(false, Ordering::Relaxed);
+    }
+}
+
+/// Other processes.
+impl Engine {
     /// The name by which all processes know one.
     pub fn process(&self, peer: PeerId) -> ProcessId {
-        self.lock_quietly().links.process(peer)
+        if peer < self.job.size {
+            ProcessId { job: self.job.id, rank: peer }
+        } else {
+            self.lanes.first.lock().peers.process(peer)
+        }
     }
 
     /// This process's number for one that may be of another job. It can be sent to only once it has
     /// a contact, or has sent here.
     pub fn introduce(&self, process: ProcessId, contact: Option<Contact>) -> PeerId {
-        let links = &mut self.lock_quietly().links;
-        contact.into_iter().for_each(|contact| links.remember(process, contact));
-        links.identify(process)
+        self.connections.contacts.lock().unwrap().extend(contact.map(|contact| (process, contact)));
+        self.lanes.first.lock().peers.identify(process)
     }
 
     /// How a process of another job can reach this one; that starts the network if need be.
@@ -236,31 +248,39 @@ impl Engine {
     }
 
     pub(crate) fn open_to_other_jobs(&self, host_only: bool) -> Result<Contact> {
-        let mut core = self.lock();
-        let address = core.links.open_network(host_only).map_err(start_error)?;
-        core.rouse_watcher();
-        Ok(Contact { address, secret: self.job.secret })
+        let (mut address, secret, launcher) =
+            (self.address.lock().unwrap(), self.job.secret, self.job.launcher.clone());
+        if address.is_none() {
+            let warn = Arc::new(move |text| launcher.report(Report::Warning(text)));
+            let config = network::Config {
+                me: self.process(self.me()),
+                secret,
+                host_only,
+                directory: self.directory(),
+                warn,
+            };
+            let network = network::open(config, self.job.survive).map_err(start_error)?;
+            self.job.launcher.publish_address(&network.address()).map_err(start_error)?;
+            *address = Some(network.address());
+            self.lanes.adopt(network);
+        }
+        Ok(Contact { address: address.clone().unwrap_or_default(), secret })
+    }
+
+    fn directory(&self) -> network::Directory {
+        let (job, contacts) = (self.job.clone(), self.connections.contacts.clone());
+        Arc::new(move |process| {
+            let known = contacts.lock().unwrap().get(&process).cloned();
+            if known.is_some() || process.job != job.id {
+                return Ok(known);
+            }
+            let address = job.launcher.address_of(process.rank).map_err(|error| error.to_string())?;
+            Ok(address.map(|address| Contact { address, secret: job.secret }))
+        })
     }
 
     /// How to reach a process, if that is known.
     pub fn contact_of(&self, peer: PeerId) -> Result<Option<Contact>> {
-        self.lock_quietly().links.contact(peer).map_err(start_error)
+        self.directory()(self.process(peer)).map_err(start_error)
     }
-
-    pub fn counters(&self) -> Counters {
-        let core = self.lock_quietly();
-        let matchers = core.contexts.iter().flat_map(|(_, context)| &context.matchers);
-        let traffic = core.links.network.as_ref().map(|network| network.traffic()).unwrap_or_default();
-        Counters {
-            network_staged_bytes: traffic.staged_bytes,
-            network_direct_bytes: traffic.fetched_bytes,
-            posted_receives: matchers.map(|matcher| matcher.posted.len() as u64).sum(),
-            ..core.counters
-        }
-    }
-}
-
-fn locals_of(job: &Job) -> Vec<PeerId> {
-    let host = job.host_of[job.rank as usize];
-    (0..job.size).filter(|&rank| job.host_of[rank as usize] == host).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::CommId;
+use crate::ids::CommId;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -52,13 +52,11 @@ impl Group {
         self.size
     }
 
-    pub(crate) fn is_range(&self) -> bool {
-        self.list.is_none()
-    }
-
-    #[inline(always)]
-    pub(crate) fn first(&self) -> PeerId {
-        self.first
+    /// Whether all members are numbered below `limit`.
+    pub(crate) fn is_below(&self, limit: PeerId) -> bool {
+        self.list
+            .as_ref()
+            .map_or(self.first + self.size <= limit, |list| list.peers.iter().all(|&peer| peer < limit))
     }
 
     /// The process that has a rank, which must be below the size.

@@ -9,8 +9,9 @@ use std::time::Instant;
 use datatype::Buffer;
 use rustc_hash::FxHashSet;
 
+use crate::goal::UNREPORTED;
+use crate::progress::Sleeper;
 use crate::protocol::Sending;
-use crate::wait::{Goal, Sleeper, Wait};
 use crate::{ANY, Comm, Engine, Group, Mode, PeerId, ProcessId, RequestId, Result, Session};
 
 pub enum Delivery {
@@ -45,7 +46,7 @@ impl Mailbox {
         let comm = Comm::rendezvous(session, Group::range(engine.me(), 1), key)?;
         os::idle::ignore_this_thread();
         Ok(Self {
-            sleeper: Sleeper::new(engine),
+            sleeper: engine.sleeper(),
             comm,
             outgoing: Vec::new(),
             incoming: Vec::new(),
@@ -63,7 +64,8 @@ impl Mailbox {
         let peer = self.engine().introduce(to, None);
         // SAFETY: a send only reads, and the bytes are kept until its request is over.
         let buffer = unsafe { Buffer::bytes(bytes.as_ptr().cast_mut(), bytes.len()) };
-        let request = self.engine().start_send(&Sending { peer, ..self.comm.sending(0, 0, tag) }, &buffer, 0);
+        let request =
+            self.comm.lane().start_send(&Sending { peer, ..self.comm.sending(0, 0, tag) }, &buffer, 0, None);
         self.outgoing.push(Parcel { peer, tag, request, bytes });
     }
 
@@ -76,27 +78,28 @@ impl Mailbox {
     pub fn collect(&mut self) -> Vec<Delivery> {
         let (engine, waker) = (self.comm.engine().clone(), self.waker());
         engine.progress();
-        let mut core = engine.lock();
+        let mut state = engine.lanes.first.lock();
         let posting = self.comm.posting(0, ANY, ANY);
-        while let Some(message) = core.take_message(&posting) {
-            let (peer, tag, len) = (message.peer, message.tag, message.len);
+        while let Some(message) = state.take_message(&posting) {
+            let (peer, tag, len) = (message.peer, message.key.tag(), message.len);
             let mut bytes = Vec::with_capacity(len);
             // SAFETY: the allocation has this size, and is kept untouched until the request is over.
             let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), len) };
-            let request = core.start_matched_receive(&posting, message, &buffer, 0);
+            let request = state.new_receive(&posting, &buffer, 0, None);
+            state.deliver(request, message);
             self.incoming.push(Parcel { peer, tag, request, bytes: (bytes, len) });
         }
-        let slots = &mut core.slots;
-        self.outgoing.retain(|it| !slots.is_over(it.request) || (slots.take(it.request), false).1);
+        let requests = &mut state.requests;
+        self.outgoing.retain(|it| !requests.is_over(it.request) || (requests.take(it.request), false).1);
         let (mut deliveries, mut behind) = (Vec::new(), Vec::new());
         for parcel in std::mem::take(&mut self.incoming) {
-            if behind.contains(&(parcel.peer, parcel.tag)) || !core.slots.is_over(parcel.request) {
+            if behind.contains(&(parcel.peer, parcel.tag)) || !state.requests.is_over(parcel.request) {
                 behind.push((parcel.peer, parcel.tag));
                 self.incoming.push(parcel);
                 continue;
             }
             let Parcel { peer, tag, request, bytes: (mut bytes, len) } = parcel;
-            let (arrived, from) = (core.slots.take(request).error.is_none(), core.links.process(peer));
+            let (arrived, from) = (state.requests.take(request).error.is_none(), state.peers.process(peer));
             if !arrived && self.departed.insert(peer) {
                 deliveries.push(Delivery::Departure(from));
             } else if !self.departed.contains(&peer) {
@@ -105,14 +108,13 @@ impl Mailbox {
                 deliveries.push(Delivery::Letter { from, tag, bytes });
             }
         }
-        if self.departures_seen.replace(core.departures as u64) != self.departures_seen {
+        if self.departures_seen.replace(state.damage.changes) != self.departures_seen {
             let session = self.comm.session().id();
-            let gone =
-                (0..core.links.states.len() as PeerId).filter(|&it| core.departure(it, session).is_some());
+            let gone = state.peers.departed().filter(|&it| state.departure(it, session).is_some());
             let news = gone.filter(|&peer| self.departed.insert(peer));
-            deliveries.extend(news.map(|peer| Delivery::Departure(core.links.process(peer))));
+            deliveries.extend(news.map(|peer| Delivery::Departure(state.peers.process(peer))));
         }
-        core.slots.watch(&waker);
+        state.requests.watch(&waker);
         deliveries
     }
 
@@ -123,9 +125,9 @@ impl Mailbox {
 
     /// Makes progress until there may be something to collect. A deadline can be a second late.
     pub fn wait(&self, deadline: Option<Instant>) {
-        let wait = Wait { call: crate::vigil::PROGRESS_THREAD, goal: Goal::Woken(&self.sleeper) };
-        let is_over = || self.sleeper.take_wake() || deadline.is_some_and(|it| Instant::now() >= it);
-        let _ = self.engine().wait_until(&wait, |_| is_over().then_some(()));
+        let is_over =
+            &mut |_: &mut _| self.sleeper.take_wake() || deadline.is_some_and(|it| Instant::now() >= it);
+        self.engine().await_wake(self.comm.lane(), UNREPORTED, &self.sleeper, is_over);
     }
 }
 

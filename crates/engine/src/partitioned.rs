@@ -8,8 +8,9 @@ use std::task::{Context, Poll, ready};
 
 use datatype::{Buffer, Elements, Scratch};
 
-use crate::vigil::Partitions;
-use crate::{Class, Comm, CommId, Error, Mode, Outcome, RequestId, Result, Status, TAG_LIMIT};
+use crate::deadlock::Partitions;
+use crate::goal::Goal;
+use crate::{Class, Comm, Error, Mode, Outcome, RequestId, Result, Status, TAG_LIMIT};
 
 /// The first message gives the sender's number of partitions and the bytes in each. It goes with the first
 /// round, or a pair that is freed unused would leave it behind for ever.
@@ -17,7 +18,7 @@ const SHAPE_TAG: u32 = TAG_LIMIT;
 
 /// Sends an error to the handler of the program's communicator.
 fn blame_owner(channel: &Comm, error: Option<Error>) -> Option<Error> {
-    error.map(|error| error.on(CommId(channel.members().owner().id)))
+    error.map(|error| error.on(channel.members().owner().id))
 }
 
 fn check_partition(partition: usize, partitions: usize) -> Result<()> {
@@ -56,15 +57,15 @@ impl PartitionedSend {
             let (shape, each) = (Scratch::bytes(16), self.data.size().checked_div(partitions).unwrap_or(0));
             shape.buffer().unpack(0, bytemuck::bytes_of(&[partitions as u64, each as u64]));
             let sending = self.channel.sending(0, self.dest, SHAPE_TAG);
-            engine.detach_with(engine.start_send(&sending, &shape.buffer(), 0), shape);
+            engine.detach_with(self.channel.lane().start_send(&sending, &shape.buffer(), 0, None), shape);
         }
         if partitions == 0 {
             return RequestId::SENT;
         }
-        let request = engine.external();
+        let request = self.channel.lane().external(engine.me(), None);
         let is_ready: Arc<[_]> = (0..partitions).map(|_| AtomicBool::new(false)).collect();
         let awaited = Partitions { to: self.channel.posting(0, self.dest, 0), is_ready: is_ready.clone() };
-        engine.lock().vigil.partitions.insert(request, awaited);
+        engine.detector.partitions.lock().unwrap().insert(request, awaited);
         *self.round.lock().unwrap() =
             Some(Round { request, sends: Vec::with_capacity(partitions), is_ready });
         request
@@ -91,7 +92,7 @@ impl PartitionedSend {
     /// Has a round's request completed once the sends that it has started are done.
     fn finish(&self, Round { request, sends, .. }: Round) {
         let (engine, channel) = (self.channel.engine(), self.channel.clone());
-        engine.lock().vigil.partitions.remove(&request);
+        engine.detector.partitions.lock().unwrap().remove(&request);
         engine.spawn_for(request, async move {
             let error = channel.engine().join_all(sends).await.error;
             Outcome { error: blame_owner(&channel, error), ..Outcome::EMPTY }
@@ -207,9 +208,9 @@ impl PartitionedReceive {
         let (shared, mut next) = (self.0.clone(), 0);
         let mut this = self.0.lock().unwrap();
         this.piece_len = None;
-        let engine = this.channel.engine().clone();
+        let channel = this.channel.clone();
         drop(this);
-        engine.spawn(poll_fn(move |context| {
+        channel.start_task(poll_fn(move |context| {
             let mut this = shared.lock().unwrap();
             let len = ready!(this.post(Some(context)));
             while next < this.pieces.len() {
@@ -227,8 +228,8 @@ impl PartitionedReceive {
         if self.has_arrived(partition)? {
             return Ok(true);
         }
-        let engine = self.0.lock().unwrap().channel.engine().clone();
-        engine.test_for(|_| None::<()>);
+        let channel = self.0.lock().unwrap().channel.clone();
+        channel.engine().test_for(1 << channel.lane().index, &Goal::Polled, |_| None::<()>);
         self.has_arrived(partition)
     }
 

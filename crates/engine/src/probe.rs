@@ -4,10 +4,13 @@ use std::task::{Context, Poll};
 
 use datatype::Buffer;
 
-use crate::protocol::slots::flag;
-use crate::protocol::{Core, Message, Posting};
-use crate::wait::{Goal, Wait};
-use crate::{Comm, Outcome, RequestId, Result, Status};
+use crate::comm::Comm;
+use crate::deadlock::Detector;
+use crate::error::Result;
+use crate::goal::Goal;
+use crate::protocol::{Message, Posting, Protocol};
+use crate::request::{RequestId, flag};
+use crate::status::{ANY, Outcome, Status};
 
 /// A message that is matched, and so can only be received through this. Dropping it puts it back.
 pub struct Matched {
@@ -16,41 +19,41 @@ pub struct Matched {
     message: Option<Message>,
 }
 
-type Look<T> = fn(&mut Core, &Posting) -> Option<T>;
+type Look<T> = fn(&mut Protocol, &Posting) -> Option<T>;
 
 impl Comm {
     pub fn probe(&self, source: u32, tag: u32) -> Result<Status> {
-        self.look_blocking("MPI_Probe", source, tag, Core::peek_message)
+        self.look_blocking("MPI_Probe", source, tag, Protocol::peek_message)
     }
 
     pub fn iprobe(&self, source: u32, tag: u32) -> Result<Option<Status>> {
-        self.look_once(source, tag, Core::peek_message)
+        self.look_once(source, tag, Protocol::peek_message)
     }
 
     /// As `probe`, for a future.
     pub fn poll_probe(&self, source: u32, tag: u32, context: &Context<'_>) -> Poll<Result<Status>> {
-        self.look_or_watch(source, tag, context, Core::peek_message)
+        self.look_or_watch(source, tag, context, Protocol::peek_message)
     }
 
     pub fn mprobe(&self, source: u32, tag: u32) -> Result<Matched> {
-        self.look_blocking("MPI_Mprobe", source, tag, Core::hand_out_message)
+        self.look_blocking("MPI_Mprobe", source, tag, Protocol::take_message)
             .map(|message| self.matched(message))
     }
 
     pub fn improbe(&self, source: u32, tag: u32) -> Result<Option<Matched>> {
-        Ok(self.look_once(source, tag, Core::hand_out_message)?.map(|message| self.matched(message)))
+        Ok(self.look_once(source, tag, Protocol::take_message)?.map(|message| self.matched(message)))
     }
 
     /// As `mprobe`, for a future. Nothing is matched until it is ready.
     pub fn poll_mprobe(&self, source: u32, tag: u32, context: &Context<'_>) -> Poll<Result<Matched>> {
-        self.look_or_watch(source, tag, context, Core::hand_out_message)
+        self.look_or_watch(source, tag, context, Protocol::take_message)
             .map_ok(|message| self.matched(message))
     }
 
     fn matched(&self, message: Message) -> Matched {
         Matched {
             comm: self.clone(),
-            posting: self.posting(0, message.source, message.tag),
+            posting: self.posting(0, message.key.source(), message.key.tag()),
             message: Some(message),
         }
     }
@@ -59,19 +62,20 @@ impl Comm {
         let _call = self.traced(call);
         self.check_source(source, tag)?;
         let posting = self.posting(0, source, tag);
-        self.engine().wait_until(&Wait { call, goal: Goal::Probe(posting) }, |core| look(core, &posting))
+        (source == ANY).then(|| self.lane().lock().hear_all_senders(posting.context));
+        self.engine().wait_until(&self.wait_for(call, Goal::Probe(posting)), |state| look(state, &posting))
     }
 
     fn look_once<T>(&self, source: u32, tag: u32, look: Look<T>) -> Result<Option<T>> {
         self.check_source(source, tag)?;
-        let (engine, posting) = (self.engine(), self.posting(0, source, tag));
-        let found = engine.test_for(|core| {
-            let failure = |core: &mut Core| {
-                core.dead_source(&posting).or_else(|| engine.review_test(core, &Goal::Probe(posting)))
-            };
-            look(core, &posting).map(Ok).or_else(|| failure(core).map(Err))
+        let (engine, posting, mut has_changed) = (self.engine(), self.posting(0, source, tag), false);
+        let found = engine.test_for(1 << self.lane().index, &Goal::Probe(posting), |state| {
+            has_changed = state.damage.changes != 0;
+            look(state, &posting).map(Ok).or_else(|| Detector::dead_source(state, &posting).map(Err))
         });
-        found.transpose()
+        found
+            .or_else(|| has_changed.then(|| engine.detector.futile_probe(self.lane(), &posting))?.map(Err))
+            .transpose()
     }
 
     fn look_or_watch<T>(
@@ -82,15 +86,19 @@ impl Comm {
         look: Look<T>,
     ) -> Poll<Result<T>> {
         self.check_source(source, tag)?;
-        let (engine, posting) = (self.engine(), self.posting(0, source, tag));
-        let mut core = engine.lock();
-        if let Some(found) = look(&mut core, &posting) {
+        let (posting, mut state) = (self.posting(0, source, tag), self.lane().lock());
+        (source == ANY).then(|| state.hear_all_senders(posting.context));
+        if let Some(found) = look(&mut state, &posting) {
             return Poll::Ready(Ok(found));
         }
-        engine.check_probe(&core, &posting)?;
-        core.note_probe(&posting);
-        core.slots.watch(context.waker());
-        Poll::Pending
+        state.note_probe(&posting);
+        state.requests.watch(context.waker());
+        let has_changed = state.damage.changes != 0;
+        drop(state);
+        match has_changed.then(|| self.engine().detector.check_probe(self.lane(), &posting)) {
+            Some(Err(error)) => Poll::Ready(look(&mut self.lane().lock(), &posting).ok_or(error)),
+            _ => Poll::Pending,
+        }
     }
 }
 
@@ -107,9 +115,8 @@ impl Matched {
     /// only for those of a message that was given back while it was still on its way.
     pub fn read_head(&self, out: &mut [u8]) -> usize {
         let Some(message) = &self.message else { return 0 };
-        let wait = Wait { call: "a look at a message's head", goal: Goal::Drained };
-        let read = |core: &mut Core| message.has_head().then(|| core.read_head(message, out));
-        self.comm.engine().wait_until(&wait, read).unwrap_or(0)
+        let wait = self.comm.wait_for("a look at a message's head", Goal::Polled);
+        self.comm.engine().wait_until(&wait, |state| state.read_head(message, out)).unwrap_or(0)
     }
 
     pub fn recv(mut self, buffer: &Buffer) -> Outcome {
@@ -125,19 +132,19 @@ impl Matched {
 
     /// Uses the message up without receiving it.
     pub fn discard(mut self) {
-        self.message.take().inspect(|message| self.comm.engine().lock().refuse(message));
+        self.message.take().inspect(|message| self.comm.lane().lock().refuse(message, false));
     }
 
-    fn start(&mut self, buffer: &Buffer, flags: u8) -> RequestId {
+    fn start(&mut self, buffer: &Buffer, flags: u16) -> RequestId {
         let message = self.message.take().expect("a message is received once");
-        self.comm.engine().lock().start_matched_receive(&self.posting, message, buffer, flags)
+        self.comm.lane().start_matched_receive(&self.posting, message, buffer, flags)
     }
 }
 
 impl Drop for Matched {
     fn drop(&mut self) {
         if let Some(message) = self.message.take() {
-            self.comm.engine().lock().put_back(self.posting.context, message);
+            self.comm.lane().lock().put_back(self.posting.context, message);
         }
     }
 }

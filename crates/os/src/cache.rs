@@ -16,7 +16,7 @@ const WRITTEN_AHEAD: Range<usize> = 12 << 10..READ_AHEAD.end;
 /// # Safety
 /// As for `copy_nonoverlapping`.
 #[inline(always)]
-pub unsafe fn copy_small(from: *const u8, to: *mut u8, len: usize) {
+unsafe fn copy_small(from: *const u8, to: *mut u8, len: usize) {
     /// Copies the first and the last `T`, which may overlap.
     #[inline(always)]
     unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
@@ -106,7 +106,9 @@ pub unsafe fn copy_shared<const OUT: bool>(from: *const u8, to: *mut u8, len: us
     let lengths = if OUT { WRITTEN_AHEAD } else { READ_AHEAD };
     // SAFETY: passed on to the caller.
     unsafe {
-        if lengths.contains(&len) {
+        if len <= 16 {
+            copy_small(from, to, len)
+        } else if lengths.contains(&len) {
             copy_long::<OUT>(from, to, len)
         } else {
             to.copy_from_nonoverlapping(from, len)

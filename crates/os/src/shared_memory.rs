@@ -46,7 +46,7 @@ impl SharedMemory {
 
     /// Keeps the memory that another process has made, and still keeps.
     pub fn adopt(file: OwnedFd) -> io::Result<Self> {
-        let attachment = Segment::named_by(file.as_fd()).map(|segment| segment.attach(1)).transpose()?;
+        let attachment = Segment::named_by(file.as_fd()).map(|segment| segment.attach(0, 1)).transpose()?;
         Ok(Self { file, _attachment: attachment })
     }
 
@@ -67,12 +67,26 @@ impl Mapping {
         Self::sized(file, Segment::named_by(file).map_or_else(|| length(file), |segment| Ok(segment.len))?)
     }
 
+    /// Maps `len` bytes from one of the equal `parts` of some [`SharedMemory`].
+    pub fn part(file: BorrowedFd<'_>, len: usize, part: usize, parts: usize) -> io::Result<Self> {
+        let (segment, page) = (Segment::named_by(file), rustix::param::page_size());
+        let each =
+            segment.as_ref().map_or_else(|| length(file), |segment| Ok(segment.len))? / parts / page * page;
+        match segment {
+            _ if len > each => {
+                Err(io::Error::other("the launcher is from another release; use this library's mpiexec"))
+            }
+            Some(segment) => segment.attach(part * each, len),
+            None => Self::shared_from(file, part * each, len),
+        }
+    }
+
     /// Maps the first `len` bytes of some [`SharedMemory`]. A shorter memory file is made that long, which
     /// every sharer may do, with the same size.
     pub fn sized(file: BorrowedFd<'_>, len: usize) -> io::Result<Self> {
         if length(file)? < len {
             if let Some(segment) = Segment::named_by(file) {
-                return segment.attach(len);
+                return segment.attach(0, len);
             } else if !fits_in_a_file(len) {
                 return Err(io::Error::new(io::ErrorKind::FileTooLarge, "`ulimit -f` is too low for it"));
             }
@@ -105,7 +119,7 @@ impl Segment {
     fn create(len: usize) -> io::Result<(Self, Mapping)> {
         // SAFETY: the call takes no pointer.
         let id = checked(unsafe { libc::shmget(libc::IPC_PRIVATE, len, libc::SHM_NORESERVE | 0o600) })?;
-        let attached = Self::find(id).and_then(|segment| segment.attach(1).map(|page| (segment, page)));
+        let attached = Self::find(id).and_then(|segment| segment.attach(0, 1).map(|page| (segment, page)));
         // SAFETY: this command reads no pointer. Linux lets others attach until the last has detached.
         unsafe { libc::shmctl(id, libc::IPC_RMID, null_mut()) };
         attached
@@ -133,21 +147,22 @@ impl Segment {
         Some(Self { id: id.parse().ok()?, len: len.parse().ok()?, created: created.parse().ok()? })
     }
 
-    /// Maps the first `len` bytes.
-    fn attach(&self, len: usize) -> io::Result<Mapping> {
-        if len > self.len || !Self::find(self.id).is_ok_and(|found| found == *self) {
+    /// Maps `len` bytes from a page's `offset` on.
+    fn attach(&self, offset: usize, len: usize) -> io::Result<Mapping> {
+        if offset + len > self.len || !Self::find(self.id).is_ok_and(|found| found == *self) {
             let text = "`ulimit -f` has put it in a System V segment that is out of this process's reach";
             return Err(io::Error::other(text));
         }
-        // SAFETY: the kernel picks an address that is not in use, and the part that is given back is unused.
+        // SAFETY: the kernel picks an address that is not in use, and the parts that are given back are unused.
         unsafe {
             let base = libc::shmat(self.id, null(), 0).cast::<u8>();
             checked(base as isize)?;
-            let kept = len.next_multiple_of(rustix::param::page_size());
+            let kept = offset + len.next_multiple_of(rustix::param::page_size());
             if kept < self.len {
                 libc::munmap(base.add(kept).cast(), self.len - kept);
             }
-            Ok(Mapping::from_raw(base, len))
+            libc::munmap(base.cast(), offset);
+            Ok(Mapping::from_raw(base.add(offset), len))
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What a lock or a wait needs to know about threads.
 
 use std::os::fd::RawFd;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 /// A number, never 0 or 1, that no other living thread of this process has.
@@ -36,11 +37,40 @@ fn membarrier(command: libc::c_int) -> bool {
 }
 
 /// Sleeps until one of the descriptors can be read, for at most `limit`. It may return early.
-pub fn await_input<const N: usize>(sources: [RawFd; N], limit: Duration) {
+/// It says which can, and ignores one that is negative.
+pub fn await_input<const N: usize>(sources: [RawFd; N], limit: Duration) -> [bool; N] {
     let mut set = sources.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
     let limit = libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
     // SAFETY: the pointers are valid for the call.
     unsafe { libc::ppoll(set.as_mut_ptr(), N as _, &raw const limit, std::ptr::null()) };
+    set.map(|source| source.revents != 0)
+}
+
+/// Starts a thread of the library's own, to which no signal for the process is delivered.
+pub fn spawn_deaf(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
+    // SAFETY: zeros are a valid set, and each pointer is valid for its call.
+    unsafe {
+        let [mut all, mut usual]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigfillset(&raw mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &raw const all, &raw mut usual);
+        let thread = std::thread::Builder::new().name(name.to_owned()).spawn(body);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &raw const usual, std::ptr::null_mut());
+        thread
+    }
+}
+
+/// Has this thread run soon after it is woken, on a core that is busy. Kernels before 6.12 do that unasked.
+pub fn prefer_short_slices() {
+    // SAFETY: zeros are valid attributes, and the calls are told their size.
+    unsafe {
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size_of::<libc::sched_attr>(), 0)
+            == 0
+        {
+            attributes.sched_runtime = 100_000;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
 }
 
 /// Lets the other threads on this core run. It calls nothing, since each page of code that a process

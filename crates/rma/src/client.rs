@@ -61,7 +61,7 @@ impl Window {
     ) -> Result<RequestId> {
         let (comm, rank) = (self.comm(), target.rank);
         let (engine, part) = (comm.engine(), self.part(rank)?);
-        let state = engine.state_of(comm.group().peer(rank));
+        let state = comm.state_of(comm.group().peer(rank));
         if state > State::Finalized || (state == State::Finalized && comm.session().is_world_model()) {
             return Err(self.home.gone(rank));
         }
@@ -103,8 +103,8 @@ impl Window {
             return Ok(RequestId::SENT);
         }
         // Both the user and a flush may wait for it.
-        let (users, owner, window) = (engine.external_for_task(), engine.clone(), comm.id());
-        let id = engine.spawn(async move {
+        let (users, owner, window) = (comm.external_for_task(), engine.clone(), comm.id());
+        let id = comm.start_task(async move {
             let mut error = None;
             for transfer in transfers {
                 error = error.or(transfer.judge(rank, owner.completion(transfer.id).await));

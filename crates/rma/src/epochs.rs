@@ -78,13 +78,13 @@ impl Window {
     /// Orders this process's loads and stores, and serves the requests that have come.
     pub fn sync(&self) {
         fence(SeqCst);
-        self.comm().engine().progress_while_polling();
+        self.comm().progress_while_polling();
     }
 
     #[inline]
     fn flush_ranks(&self, call: &'static str, ranks: std::ops::Range<u32>, remotely: bool) -> Result<()> {
         if let Some(loans) = &self.loans {
-            loans.settle(self.comm().engine(), call, &ranks);
+            self.comm().engine().settle_loans(loans, call, &ranks);
         }
         if self.unfenced.load(Relaxed) {
             // With threads, another's stores may be the ones that were noted.
@@ -98,7 +98,7 @@ impl Window {
         let flushes = self.next_tag.load(Relaxed).wrapping_add(1);
         self.next_tag.store(flushes, Relaxed);
         if flushes.is_multiple_of(FLUSHES_PER_POLL) {
-            self.comm().engine().progress_while_polling();
+            self.comm().progress_while_polling();
         }
         Ok(())
     }

@@ -197,7 +197,7 @@ impl Window {
         let parts = cards.iter().enumerate().map(part).collect();
         let home = Arc::new(Home { comm, segment, by_requests, flavour, attached: Mutex::default() });
         let server =
-            Mutex::new(by_requests.then(|| home.comm.engine().spawn(crate::server::serve(home.clone()))));
+            Mutex::new(by_requests.then(|| home.comm.start_task(crate::server::serve(home.clone()))));
         let (epoch, locks, active, unfenced, next_tag) = Default::default();
         let loans = home.comm.engine().is_checking().then(Box::default);
         let is_watched = home.comm.engine().job().survive || home.comm.engine().is_traced();

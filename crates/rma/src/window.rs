@@ -67,7 +67,7 @@ pub struct Window {
     pub(crate) is_under_valgrind: bool,
     pub(crate) server: Mutex<Option<RequestId>>,
     /// Only in check mode.
-    pub(crate) loans: Option<Box<engine::audit::Loans>>,
+    pub(crate) loans: Option<Box<engine::check::Loans>>,
 }
 
 impl Home {
@@ -91,7 +91,7 @@ impl Home {
     pub fn gone(&self, rank: u32) -> Error {
         let (engine, peer) = (self.comm.engine(), self.comm.group().peer(rank));
         let seen = (peer < engine.job().size).then(|| engine.job().board.state(peer));
-        let (class, fate) = match seen == Some(State::Failed) || engine.state_of(peer) == State::Failed {
+        let (class, fate) = match seen == Some(State::Failed) || self.comm.state_of(peer) == State::Failed {
             true => (Class::ProcFailed, "died"),
             false => (Class::ProcFinalized, "finalized"),
         };

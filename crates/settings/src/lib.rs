@@ -78,6 +78,8 @@ declare! {
         "Lets `mpiexec` bind each rank to a share of its host's cores. `0` makes `--bind-to none` the default.";
     SINGLE_COPY: Kind::Switch, "1",
         "Lets ranks on one host copy large messages straight between their buffers, where the kernel allows it.";
+    WAY: Kind::Choice(&["auto", "inline", "buffered", "pipelined", "direct"]), "auto",
+        "Sends every message to another process one way, as far as its transport and buffers allow. `campion info` shows what `auto` does.";
     SPIN_MICROSECONDS: Kind::Number, "1000",
         "How long a waiting rank that has a core to itself polls before it sleeps.";
     INITIAL_ERRHANDLER: Kind::Choice(&["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"]), "mpi_errors_are_fatal",
@@ -92,8 +94,10 @@ declare! {
         "Bytes of payloads that an agent of a task pool keeps in memory, unless the program says otherwise.";
     POOL_FOLDER: Kind::Text, "",
         "The local folder to which an agent spills payloads, unless the program names one. By default it is `TMPDIR` or `/tmp`.";
+    HELPER_THREAD: Kind::Switch, "1",
+        "Lets a thread that otherwise sleeps advance transfers, collectives and windows while the program computes.";
     PROGRESS_THREAD: Kind::Switch, "0",
-        "Starts a thread that advances transfers and non-blocking collectives while the program computes.";
+        "Starts a thread that polls, and that also runs the program's own operations and reductions while it computes.";
 }
 
 /// Refuses the first setting whose value makes no sense.

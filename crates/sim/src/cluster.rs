@@ -16,7 +16,8 @@ pub fn start(size: u32, conditions: Conditions, rng: Rng) -> (Arc<Mutex<Wires>>,
         let board = Board::private(JOB, size, 1).expect("there is memory for a board");
         let alone = Job::alone().expect("there is a descriptor for each rank");
         let job = Job { id: JOB, rank, size, host_of: (0..size).collect(), survive: true, board, ..alone };
-        let engine = Engine::with_network(job, Box::new(Port::new(rank, wires.clone())));
+        let engine = Engine::with_network(job, Box::new(Port::new(rank, wires.clone())))
+            .expect("one rank needs no shared memory");
         Session::open_world(&engine).expect("a new engine has no world yet").1
     };
     let worlds = (0..size).map(world).collect();

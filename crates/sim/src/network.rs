@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use datatype::Buffer;
 use fastrand::Rng;
 use os::Span;
-use transport::ProcessId;
-use transport::network::{Event, Network, Ticket, Traffic};
+use transport::network::{Event, Network, Traffic};
+use transport::{ProcessId, Ticket};
 
 pub const JOB: u64 = 1;
 
@@ -218,6 +218,8 @@ impl Network for Port {
     fn prepare_sleep(&mut self) -> Option<RawFd> {
         None
     }
+
+    fn end_sleep(&mut self) {}
 
     fn is_drained(&mut self, _to: ProcessId) -> bool {
         true

@@ -1,13 +1,9 @@
 //! Bytes between ranks. A transport knows nothing of MPI: it carries ordered frames, and moves
 //! large buffers without staging them.
 
-pub mod contest;
 pub mod network;
+mod process;
 pub mod shm;
+pub mod ways;
 
-/// A process, in this job or another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ProcessId {
-    pub job: u64,
-    pub rank: u32,
-}
+pub use process::{ProcessId, SPAN_LIMIT, TICKET_LIMIT, Ticket};

@@ -1,13 +1,15 @@
-//! Checks the shared-memory ring and chunks, in every interleaving that loom can find.
+//! Checks the shared-memory ring, buffers and arrivals, in every interleaving that loom can find.
 
-#[allow(dead_code)]
-#[path = "../src/shm/chunk.rs"]
-mod chunk;
+#[path = "../src/shm/arrivals.rs"]
+mod arrivals;
+#[path = "../src/shm/claim.rs"]
+mod claim;
 #[allow(dead_code)]
 #[path = "../src/shm/ring.rs"]
 mod ring;
 
-use chunk::{Reader, Warmth};
+use arrivals::Arrivals;
+use claim::Claim;
 use loom::cell::UnsafeCell;
 use loom::sync::Arc;
 use loom::sync::atomic::{self, AtomicU32, AtomicU64, Ordering};
@@ -116,23 +118,50 @@ fn a_lap_that_fills_the_ring_wraps() {
 }
 
 #[test]
-fn a_chunk_has_one_writer_and_only_after_its_reader_is_done() {
+fn a_buffer_has_one_writer_and_only_after_its_reader_is_done() {
     loom::model(|| {
-        let shared = Arc::new((Reader::default(), UnsafeCell::new(0)));
-        assert_eq!(shared.0.claim(0, 1, Warmth::Cold), Some(Warmth::Cold));
-        let try_write = |shared: &(Reader, UnsafeCell<usize>), from, least| {
+        let shared = Arc::new((Claim::default(), UnsafeCell::new(0)));
+        assert!(shared.0.take(0, 1));
+        let try_write = |shared: &(Claim, UnsafeCell<usize>), from| {
             // SAFETY: loom checks the access.
-            shared.0.claim(from, 0, least).inspect(|_| shared.1.with_mut(|bytes| unsafe { *bytes = from }))
+            shared.0.take(from, 0).then(|| shared.1.with_mut(|bytes| unsafe { *bytes = from })).is_some()
         };
         let rival = thread::spawn({
             let shared = shared.clone();
-            move || try_write(&shared, 2, Warmth::Cold)
+            move || try_write(&shared, 2)
         });
         // SAFETY: as above.
         assert_eq!(shared.1.with(|bytes| unsafe { *bytes }), 0);
-        shared.0.release(1);
-        let claims = [try_write(&shared, 1, Warmth::Warm), rival.join().unwrap()];
-        assert!([[Some(Warmth::Warm), None], [None, Some(Warmth::Cold)]].contains(&claims), "{claims:?}");
-        assert!(shared.0.is_unread(if claims[0].is_some() { 1 } else { 2 }, 0));
+        shared.0.release();
+        let (own, other) = (try_write(&shared, 1), rival.join().unwrap());
+        assert!(own != other && shared.0.is_unread(if own { 1 } else { 2 }, 0));
+    });
+}
+
+#[test]
+fn no_arrival_is_lost_or_seen_before_its_frame() {
+    loom::model(|| {
+        let set = Arrivals::<2> { summary: AtomicU64::new(0), words: Default::default() };
+        let shared = Arc::new((set, [UnsafeCell::new(false), UnsafeCell::new(false)]));
+        let senders = [3, 70].map(|sender| {
+            let shared = shared.clone();
+            thread::spawn(move || {
+                // SAFETY: loom checks the access.
+                shared.1[sender / 64].with_mut(|frame| unsafe { *frame = true });
+                shared.0.add(sender);
+            })
+        });
+        let mut heard = Vec::new();
+        let mut poll = || {
+            // SAFETY: as above.
+            let read =
+                |sender: usize| heard.push((sender, shared.1[sender / 64].with(|frame| unsafe { *frame })));
+            (!shared.0.is_empty()).then(|| shared.0.take(read));
+        };
+        poll();
+        senders.into_iter().for_each(|sender| sender.join().unwrap());
+        poll();
+        heard.sort_unstable();
+        assert_eq!(heard, [(3, true), (70, true)]);
     });
 }

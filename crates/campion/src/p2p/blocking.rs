@@ -45,7 +45,7 @@ impl Comm {
         let (comm, dest) = (self.live()?, narrow(dest)?);
         // SAFETY: the send ends within this call.
         let data = unsafe { data.readable() };
-        if mode == Mode::Standard && comm.send_express(&data, dest, tag) {
+        if mode == Mode::Standard && comm.try_send(&data, dest, tag) {
             return Ok(());
         }
         Ok(send(comm, &data, dest, tag, mode)?)
@@ -66,11 +66,7 @@ impl Comm {
         let (comm, source) = (self.live()?, narrow(source)?);
         // SAFETY: the receive ends within this call.
         let into = unsafe { value.writable() };
-        // The two ways meet with no `Result` between them, which would be copied through memory.
-        let status = match receive_quickly(comm, &into, source, tag) {
-            Some(status) => status,
-            None => receive(comm, &into, source, tag)?,
-        };
+        let status = receive(comm, &into, source, tag)?;
         if status.bytes == T::SHAPE.packed { Ok((value, status)) } else { Err(status.is_not::<T>("one")) }
     }
 
@@ -89,10 +85,7 @@ impl Comm {
         let (comm, source) = (self.live()?, narrow(source)?);
         // SAFETY: the receive ends within this call.
         let into = unsafe { into.writable() };
-        match receive_quickly(comm, &into, source, tag) {
-            Some(status) => Ok(status),
-            None => receive(comm, &into, source, tag),
-        }
+        receive(comm, &into, source, tag)
     }
 
     /// Receives a message of any length.
@@ -176,15 +169,6 @@ impl Comm {
     /// ```
     pub fn try_probe(&self, source: usize, tag: u32) -> Result<Option<Status>> {
         Ok(self.live()?.iprobe(narrow(source)?, tag)?.map(Status::of))
-    }
-}
-
-#[inline(always)]
-fn receive_quickly(comm: &engine::Comm, into: &Buffer, source: u32, tag: u32) -> Option<Status> {
-    let whole = |len| engine::Status { source, tag, len, cancelled: false };
-    match comm.recv_express(into, source, tag) {
-        Some(status) => Some(Status::of(status)),
-        None => comm.recv_soon(into, source, tag).map(whole).map(Status::of),
     }
 }
 

@@ -9,8 +9,16 @@ fn tokio<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
 }
 
+/// All but the helper thread, which long messages start.
 fn threads() -> usize {
-    std::fs::read_dir("/proc/self/task").unwrap().count()
+    let name =
+        |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).unwrap_or_default();
+    std::fs::read_dir("/proc/self/task")
+        .unwrap()
+        .flatten()
+        .map(name)
+        .filter(|it| it != "campion-helper\n")
+        .count()
 }
 
 async fn swap_and_sum(comm: Comm) -> Result<()> {

@@ -29,18 +29,6 @@ arguments! {
     RawStatuses => Statuses, |raw, _| Ok(Statuses(raw.0));
 }
 
-impl RawStatus {
-    /// The status or `MPI_STATUS_IGNORE`, unless it is a null pointer that is neither.
-    #[inline(always)]
-    pub(crate) fn usable(self) -> Option<Option<Status>> {
-        if self.0 == ABI.MPI_STATUS_IGNORE {
-            Some(None)
-        } else {
-            NonNull::new(self.0 as _).map(|it| Some(Status(it)))
-        }
-    }
-}
-
 impl Statuses {
     /// Refuses a null array that should hold `len` statuses.
     #[inline]

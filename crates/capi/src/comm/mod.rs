@@ -49,10 +49,10 @@ impl std::ops::Deref for Communicator {
 }
 
 /// For errors that the engine finds later, which name their communicator by its id.
-static HANDLES: Mutex<BTreeMap<u32, Handle>> = Mutex::new(BTreeMap::new());
+static HANDLES: Mutex<BTreeMap<CommId, Handle>> = Mutex::new(BTreeMap::new());
 
 pub fn handle_of(id: CommId) -> Option<Handle> {
-    lock(&HANDLES).get(&id.0).copied()
+    lock(&HANDLES).get(&id).copied()
 }
 
 impl Communicator {
@@ -98,7 +98,7 @@ impl Communicator {
 }
 
 fn index(comm: Ref<Communicator>) -> Ref<Communicator> {
-    lock(&HANDLES).insert(comm.id().0, comm.handle());
+    lock(&HANDLES).insert(comm.id(), comm.handle());
     comm.note_handler();
     comm
 }
@@ -112,7 +112,7 @@ pub fn give(made: Option<Communicator>, comm: Out) -> Result {
 pub(crate) fn retire(comm: Ref<Communicator>) -> Result {
     Owner::Comm(comm.id()).end()?;
     crate::errors::keep_handler_of(&comm);
-    lock(&HANDLES).remove(&comm.id().0);
+    lock(&HANDLES).remove(&comm.id());
     Communicator::table().release(comm.handle());
     Ok(())
 }

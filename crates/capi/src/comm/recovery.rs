@@ -43,7 +43,7 @@ pub fn MPIX_Comm_agree(comm: Ref<Communicator>, flag: Out) -> Result {
 
 pub fn MPIX_Comm_iagree(comm: Ref<Communicator>, flag: Out, request: Out) -> Result {
     let agreement = comm.agree_later(flag.get::<c_int>() as u32);
-    requests::give(comm.engine().spawn(async move { publish(agreement.await, flag) }), request)
+    requests::give(comm.start_task(async move { publish(agreement.await, flag) }), request)
 }
 
 pub fn MPIX_Comm_shrink(comm: Ref<Communicator>, newcomm: Out) -> Result {

@@ -36,7 +36,7 @@ pub fn MPI_Send_express(
     comm: Handle,
 ) -> Option<()> {
     Ref::<Communicator>::existing(comm)?
-        .send_express(&*dense!(buf, count, datatype, dense_or_huge), dest as u32, tag as u32)
+        .try_send(&*dense!(buf, count, datatype, dense_or_huge), dest as u32, tag as u32)
         .then_some(())
 }
 
@@ -54,27 +54,7 @@ pub fn MPI_Isend_express(
     MPI_Send_express(buf, count, datatype, dest, tag, comm)
 }
 
-/// Wildcard tags, whose value depends on the ABI, are left to the body.
-#[inline(always)]
-pub fn MPI_Recv_express(
-    buf: Address,
-    count: i64,
-    datatype: Handle,
-    source: c_int,
-    tag: c_int,
-    comm: Handle,
-    status: RawStatus,
-) -> Option<()> {
-    let status = status.usable()?;
-    let got = Ref::<Communicator>::existing(comm)?.recv_express(
-        &*dense!(buf, count, datatype, dense_bytes),
-        source as u32,
-        tag as u32,
-    )?;
-    status.inspect(|status| status.set(source, tag, got.len));
-    Some(())
-}
-
+/// Wildcards, whose values depend on the ABI, are left to the body.
 #[inline(always)]
 pub fn MPI_Irecv_express(
     buf: Address,
@@ -86,10 +66,9 @@ pub fn MPI_Irecv_express(
     request: RawOut,
 ) -> Option<()> {
     let request = output(request)?;
-    let id = Ref::<Communicator>::existing(comm)?.irecv_express(
-        &*dense!(buf, count, datatype, dense_or_huge),
-        source as u32,
-        tag as u32,
-    )?;
+    let (source, tag) = (u32::try_from(source).ok()?, u32::try_from(tag).ok()?);
+    let comm = Ref::<Communicator>::existing(comm)
+        .filter(|it| !it.engine().is_checking() && !it.engine().is_traced())?;
+    let id = comm.irecv(&*dense!(buf, count, datatype, dense_bytes), source, tag).ok()?;
     requests::give(id, request).ok()
 }

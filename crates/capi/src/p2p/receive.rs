@@ -51,7 +51,7 @@ fn start_exchange(
     }
     let engine = comm.engine().clone();
     engine.complete_at_finalize(receive);
-    Ok(comm.engine().spawn(async move {
+    Ok(comm.start_task(async move {
         let (received, sent) = (engine.completion(receive).await, engine.completion(send).await);
         drop(copy);
         Outcome { status: received.status, error: received.error.or(sent.error) }

@@ -179,7 +179,7 @@ pub fn MPI_Request_free(request: Out) -> Result {
         found.free(request);
     }
     if let Some(id) = id {
-        engine()?.detach(id);
+        engine()?.free(id);
     }
     request.give(ABI.MPI_REQUEST_NULL)
 }

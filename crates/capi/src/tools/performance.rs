@@ -3,7 +3,7 @@
 use super::{count, find, give_index, nth, put, put_bytes, put_text, ready};
 use crate::lock;
 use crate::prelude::*;
-use engine::Counters;
+use engine::{Counters, Way};
 use std::sync::Mutex;
 
 pub(super) struct Variable {
@@ -15,8 +15,11 @@ pub(super) struct Variable {
 }
 
 macro_rules! variables {
-    ($($name:ident, $is_level:literal, $about:literal;)*) => {
-        &[$(Variable { name: stringify!($name), is_level: $is_level, about: $about, read: |all| all.$name }),*]
+    ($($name:ident, $is_level:literal, $about:literal;)* @ways $($way:ident, $label:literal, $how:literal;)*) => {
+        &[
+            $(Variable { name: stringify!($name), is_level: $is_level, about: $about, read: |all| all.$name },)*
+            $(Variable { name: $label, is_level: false, about: $how, read: |all| all.ways[Way::$way as usize] },)*
+        ]
     };
 }
 
@@ -30,6 +33,11 @@ pub(super) static VARIABLES: &[Variable] = variables! {
     unexpected_bytes, true, "The memory that those messages take.";
     network_staged_bytes, false, "Bytes sent over a network by way of Campion's buffers, headers included.";
     network_direct_bytes, false, "Bytes fetched over a network straight from the sender's buffer into the receiver's.";
+    @ways
+    Inline, "messages_inline", "Messages sent eagerly in the cells of a ring.";
+    Buffered, "messages_buffered", "Messages sent eagerly through a buffer.";
+    Pipelined, "messages_pipelined", "Messages sent by rendezvous, in frames.";
+    Direct, "messages_direct", "Messages sent by rendezvous, from buffer to buffer.";
 };
 
 impl Variable {

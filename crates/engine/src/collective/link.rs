@@ -7,14 +7,23 @@ use std::task::{Context, Poll, ready};
 
 use coll::{Channel, Plan, Sink};
 use datatype::Buffer;
-use transport::shm::CELL_PAYLOAD;
 
-use super::Tags;
-use super::latest::Driver;
-use crate::protocol::contexts::COLLECTIVE;
-use crate::protocol::slots::flag;
-use crate::protocol::{Intake, Receipt};
-use crate::{Class, Comm, Engine, Error, RequestId, Result};
+use crate::comm::Comm;
+use crate::error::{Class, Error, Result};
+use crate::ids::COLLECTIVE;
+use crate::lane::Lane;
+use crate::request::{Intake, RequestId, flag};
+
+const _: () = assert!(transport::shm::STAGE >= coll::STAGE);
+/// A shorter buffer, with its source, fits the last-level cache of most cores.
+const UNCACHEABLE: usize = 4 << 20;
+
+/// An operation's tags: towards the addressed group, and within an intercommunicator's own side.
+#[derive(Clone, Copy)]
+pub struct Tags {
+    pub addressed: u32,
+    pub local: u32,
+}
 
 /// One collective's view of its communicator.
 ///
@@ -25,7 +34,7 @@ pub struct Link<'a> {
     plan: &'a Plan,
     tags: Tags,
     /// The call that is blocked until the collective ends, if one is.
-    blocked: Cell<Option<&'static str>>,
+    blocked: Option<&'static str>,
     error: OnceCell<Error>,
     /// Whether a message that leaves its buffer unfilled is an error.
     exact: Cell<bool>,
@@ -39,7 +48,7 @@ pub struct Transfer<'a> {
 }
 
 pub struct Stage<'a> {
-    engine: &'a Engine,
+    lane: &'a Lane,
     bytes: Buffer,
 }
 
@@ -53,21 +62,14 @@ impl Deref for Stage<'_> {
 
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
-        self.engine.lock_quietly().is_stage_taken = false;
+        self.lane.lock().links.shm.iter_mut().for_each(|shm| shm.direct.is_stage_taken = false);
     }
 }
 
 impl<'a> Link<'a> {
     #[inline]
     pub(super) fn new(comm: &'a Comm, tags: Tags, blocked: Option<&'static str>) -> Self {
-        Self {
-            comm,
-            plan: comm.plan(),
-            tags,
-            blocked: blocked.into(),
-            error: OnceCell::new(),
-            exact: false.into(),
-        }
+        Self { comm, plan: comm.plan(), tags, blocked, error: OnceCell::new(), exact: false.into() }
     }
 
     #[inline]
@@ -107,66 +109,39 @@ impl<'a> Link<'a> {
     }
 
     #[inline]
-    fn flags(&self) -> u8 {
-        if self.blocked.get().is_some() { flag::BLOCKING } else { 0 }
+    fn flags(&self) -> u16 {
+        if self.blocked.is_some() { flag::BLOCKING } else { 0 }
     }
 
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> RequestId {
         let (comm, rank, tag) = self.route(to);
-        if data.len() <= CELL_PAYLOAD
-            && self.error.get().is_none()
-            && comm.send_cell(COLLECTIVE, data, rank, tag)
-        {
+        if self.error.get().is_none() && comm.try_send_on(COLLECTIVE, data, rank, tag) {
             return RequestId::SENT;
         }
-        self.start_long_send(comm, rank, tag, data)
+        let (sending, poison) = (comm.sending(COLLECTIVE, rank, tag), self.error.get().cloned());
+        comm.lane().start_send(
+            &sending,
+            if poison.is_some() { const { &Buffer::empty() } } else { data },
+            self.flags(),
+            poison,
+        )
     }
 
     #[inline(never)]
-    fn start_long_send(&self, comm: &Comm, rank: u32, tag: u32, data: &Buffer) -> RequestId {
-        let engine = comm.engine();
-        let sending = comm.sending(COLLECTIVE, rank, tag);
-        match self.error.get() {
-            None if engine.try_shortcut(&sending, data) => RequestId::SENT,
-            None => engine.start_send(&sending, data, self.flags()),
-            Some(error) => engine.start_poison(&sending, error.clone()),
-        }
-    }
-
-    #[inline(never)]
-    fn start_receive(&self, from: usize, into: &Buffer, awaited_next: bool, intake: Intake) -> Transfer<'_> {
-        let ((comm, rank, tag), engine) = (self.route(from), self.comm.engine());
-        let posting = comm.posting(COLLECTIVE, rank, tag);
+    fn start_receive(&self, from: usize, into: &Buffer, intake: Option<Intake>) -> Transfer<'_> {
+        let (comm, rank, tag) = self.route(from);
         let least = if self.exact.get() { into.len().try_into().unwrap_or(u32::MAX) } else { 0 };
-        let may_wait = self.blocked.get().is_some();
-        let receipt = match awaited_next.then(|| engine.look_in_ring(&posting, into, may_wait)) {
-            Some(Some(status)) => Receipt::Done(status),
-            Some(None) if may_wait => engine.start_blocking_receive(&posting, into, intake),
-            _ => Receipt::Pending(engine.start_receive_through(&posting, into, self.flags(), intake)),
-        };
-        let request = match receipt {
-            Receipt::Pending(request) => request,
-            Receipt::Done(status) => {
-                if status.len < least as usize {
-                    self.fail_short(status.len, least);
-                }
-                RequestId::SENT
-            }
-        };
+        let request =
+            comm.lane().start_receive(&comm.posting(COLLECTIVE, rank, tag), into, self.flags(), intake);
         Transfer { link: self, request, least }
     }
 
     #[inline(never)]
     fn poll(&self, request: RequestId, least: u32, context: &Context<'_>) -> Poll<()> {
-        let engine = self.comm.engine();
-        let outcome = match self.blocked.get().map_or_else(|| Driver::of(context), Driver::Wait) {
-            Driver::Wait(call) => {
-                self.blocked.set(Some(call));
-                engine.wait_owned(call, request)
-            }
-            Driver::Start => ready!(engine.take(request).map_or(Poll::Pending, Poll::Ready)),
-            Driver::Task => ready!(engine.poll_request(request, context)),
+        let outcome = match self.blocked {
+            Some(call) => self.comm.engine().wait_owned(call, request),
+            None => ready!(self.comm.engine().poll_request(request, context)),
         };
         match outcome.error {
             Some(error) => self.fail(error),
@@ -223,28 +198,30 @@ impl Channel for Link<'_> {
 
     #[inline]
     fn post(&self, from: usize, into: &Buffer) -> Transfer<'_> {
-        self.start_receive(from, into, false, Intake::Plain)
+        self.start_receive(from, into, None)
     }
 
     fn post_piece(&self, from: usize, into: &Buffer, whole: usize) -> Transfer<'_> {
-        let is_uncacheable = self.comm.engine().lock_quietly().is_uncacheable(whole);
-        self.start_receive(from, into, false, if is_uncacheable { Intake::Streaming } else { Intake::Plain })
-    }
-
-    #[inline]
-    fn recv(&self, from: usize, into: &Buffer) -> Transfer<'_> {
-        self.start_receive(from, into, true, Intake::Plain)
+        let share = || os::cache::last_level_size() / self.comm.engine().lanes.locals.len();
+        self.start_receive(
+            from,
+            into,
+            (whole >= UNCACHEABLE && 2 * whole >= share()).then_some(Intake::Streaming),
+        )
     }
 
     #[inline]
     async fn recv_through(&self, from: usize, into: &Buffer, sink: Sink<'_>) {
         // SAFETY: it is borrowed until the transfer ends, and a collective's future is not dropped before that.
-        self.start_receive(from, into, true, unsafe { Intake::through(sink) }).await;
+        self.start_receive(from, into, Some(unsafe { Intake::through(sink) })).await;
     }
 
     fn stage(&self) -> Option<Stage<'_>> {
-        let engine = self.comm.engine();
-        engine.lock_quietly().take_stage().map(|bytes| Stage { engine, bytes })
+        let (lane, mut state) = (self.comm.lane(), self.comm.lane().lock());
+        let direct = &mut state.links.shm.as_mut()?.direct;
+        // SAFETY: the segment lasts as long as the lane, and only the taker writes here.
+        let bytes = unsafe { Buffer::bytes(direct.stage(), transport::shm::STAGE) };
+        (!std::mem::replace(&mut direct.is_stage_taken, true)).then(|| Stage { lane, bytes })
     }
 
     #[inline]

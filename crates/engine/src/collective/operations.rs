@@ -7,52 +7,9 @@ use std::sync::Arc;
 use coll::{Blocks, Channel, Operands, Shares, inter};
 use datatype::Buffer;
 
-use super::{Collective, Link};
-use crate::audit::Terms;
+use super::link::Link;
+use super::operation::{Collective, Root, Terms};
 use crate::topology::Topology;
-use crate::{Class, Comm, Error, Result};
-
-/// The root of a collective, checked against its communicator by [`Comm::root`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Root {
-    /// A rank of an intracommunicator.
-    Within(usize),
-    /// This rank's part on an intercommunicator.
-    Between(inter::Root),
-}
-
-impl Root {
-    /// The root itself, on an intercommunicator.
-    pub const HERE: Self = Self::Between(inter::Root::Here);
-    /// Any other rank of the root's group.
-    pub const BESIDE: Self = Self::Between(inter::Root::Beside);
-
-    #[inline]
-    pub fn is_here(self, comm: &Comm) -> bool {
-        self == Self::HERE || self == Self::Within(comm.rank() as usize)
-    }
-
-    /// Whether this rank is among those that the root gathers from or scatters to.
-    #[inline]
-    pub fn serves_this_rank(self) -> bool {
-        self != Self::HERE && self != Self::BESIDE
-    }
-}
-
-impl Comm {
-    /// The root that has `rank` in the addressed group.
-    #[inline]
-    pub fn root(&self, rank: i64) -> Result<Root> {
-        let size = i64::from(self.addressed().size());
-        match self.local_side() {
-            _ if !(0..size).contains(&rank) => {
-                Err(Error::new(Class::Root, format!("root is {rank}, but the ranks are 0 to {}", size - 1)))
-            }
-            None => Ok(Root::Within(rank as usize)),
-            Some(_) => Ok(Root::Between(inter::Root::Across(rank as usize))),
-        }
-    }
-}
 
 pub struct Barrier;
 
@@ -162,6 +119,10 @@ impl Collective for Alltoall {
 pub struct Reduce(pub Operands, pub Root);
 
 impl Collective for Reduce {
+    fn operands(&self) -> Option<&Operands> {
+        Some(&self.0)
+    }
+
     fn terms(&self) -> Terms {
         Terms::of_reduction(&self.0).rooted(self.1)
     }
@@ -178,8 +139,8 @@ impl Collective for Reduce {
 pub struct Allreduce(pub Operands);
 
 impl Collective for Allreduce {
-    fn terms(&self) -> Terms {
-        Terms::of_reduction(&self.0)
+    fn operands(&self) -> Option<&Operands> {
+        Some(&self.0)
     }
 
     // The rare case is boxed, so that the common one is a small future.
@@ -196,8 +157,8 @@ impl Collective for Allreduce {
 pub struct ReduceScatter(pub Operands, pub Shares);
 
 impl Collective for ReduceScatter {
-    fn terms(&self) -> Terms {
-        Terms::of_reduction(&self.0)
+    fn operands(&self) -> Option<&Operands> {
+        Some(&self.0)
     }
 
     async fn run(&self, link: &Link<'_>) {
@@ -213,8 +174,8 @@ impl Collective for ReduceScatter {
 pub struct Scan(pub Operands);
 
 impl Collective for Scan {
-    fn terms(&self) -> Terms {
-        Terms::of_reduction(&self.0)
+    fn operands(&self) -> Option<&Operands> {
+        Some(&self.0)
     }
 
     async fn run(&self, link: &Link<'_>) {
@@ -227,8 +188,8 @@ impl Collective for Scan {
 pub struct Exscan(pub Operands);
 
 impl Collective for Exscan {
-    fn terms(&self) -> Terms {
-        Terms::of_reduction(&self.0)
+    fn operands(&self) -> Option<&Operands> {
+        Some(&self.0)
     }
 
     async fn run(&self, link: &Link<'_>) {

@@ -2,9 +2,12 @@
 //! intracommunicators, unless they say otherwise.
 
 use bytemuck::Pod;
+use coll::{Blocks, Operands};
 use datatype::{Buffer, Elements, Operator, Primitive};
 
-use super::{Allgather, Allreduce, Alltoall, Barrier, Bcast, Blocks, Collective, Link, Operands};
+use super::link::Link;
+use super::operation::Collective;
+use super::operations::{Allgather, Allreduce, Alltoall, Barrier, Bcast};
 use crate::{Comm, Error, Result};
 
 /// # Safety

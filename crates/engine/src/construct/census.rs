@@ -8,20 +8,17 @@ use crate::collective::{Collective, Link};
 use crate::{Comm, Error, Group, Reserved, Result};
 
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Entry {
     colour: u64,
-    has_colour: u32,
+    has_colour: u16,
+    /// The lane that the rank offers beside the first, or 0.
+    lane: u16,
     pub key: i32,
     context: u32,
-    /// For an intercommunicator, the context of the rank's own side.
+    /// For an intercommunicator, the context of the rank's own side. Otherwise, that on the lane.
     side: u32,
 }
-
-// SAFETY: the fields are integers, with no padding between them.
-unsafe impl Zeroable for Entry {}
-// SAFETY: as above.
-unsafe impl Pod for Entry {}
 
 impl Entry {
     pub fn has(&self, colour: u64) -> bool {
@@ -40,25 +37,31 @@ pub struct Census {
 pub struct Contexts {
     own: Reserved,
     side: Option<Reserved>,
+    on_lane: Option<Reserved>,
 }
 
 const ENTRY: usize = size_of::<Entry>();
 
 impl Census {
     /// A rank that has no context to spare still takes part, so that all hear of that.
-    pub fn new(comm: &Comm, colour: Option<u64>, key: i32) -> (Self, Result<Contexts>) {
+    /// Only ranks that share memory can have a lane to themselves, so `is_local` says whether they may.
+    pub fn new(comm: &Comm, colour: Option<u64>, key: i32, is_local: bool) -> (Self, Result<Contexts>) {
         let reserve = || Reserved::new(comm.engine());
-        let contexts = reserve()
-            .and_then(|own| Ok(Contexts { own, side: comm.local_side().map(|_| reserve()).transpose()? }));
+        let on_lane =
+            (is_local && comm.local_side().is_none()).then(|| Reserved::on_next_lane(comm)).flatten();
+        let contexts = reserve().and_then(|own| {
+            Ok(Contexts { own, side: comm.local_side().map(|_| reserve()).transpose()?, on_lane })
+        });
         let mut entry = Entry {
             colour: colour.unwrap_or(0),
             has_colour: colour.is_some().into(),
             key,
-            context: 0,
-            side: 0,
+            ..Entry::zeroed()
         };
-        if let Ok(Contexts { own, side }) = &contexts {
-            (entry.context, entry.side) = (own.id(), side.as_ref().map_or(0, Reserved::id));
+        if let Ok(Contexts { own, side, on_lane }) = &contexts {
+            (entry.context, entry.side) =
+                (own.id(), side.as_ref().or(on_lane.as_ref()).map_or(0, Reserved::id));
+            entry.lane = on_lane.as_ref().map_or(0, Reserved::lane) as u16;
         }
         let (rank, size) = (comm.rank() as usize, comm.size() as usize);
         let table = Scratch::bytes((size + comm.remote_group().map_or(0, Group::size) as usize) * ENTRY);
@@ -104,6 +107,11 @@ impl Contexts {
         remote: &[Entry],
     ) -> Comm {
         let session = parent.session();
+        let is_agreed = |own: &Reserved| local.iter().all(|entry| usize::from(entry.lane) == own.lane());
+        if let Some(own) = self.on_lane.filter(|own| is_agreed(own) && parent.engine().shares_memory(&group))
+        {
+            return Comm::assemble(session, own, group, &ids(local, |entry| entry.side), None);
+        }
         let Some((others, side)) = others.zip(self.side) else {
             return Comm::assemble(session, self.own, group, &ids(local, |entry| entry.context), None);
         };

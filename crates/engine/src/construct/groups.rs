@@ -26,9 +26,9 @@ impl Comm {
     }
 
     /// What the member with an addressed `rank` calls this communicator.
-    pub(super) fn known_to(&self, rank: u32) -> (u32, u64) {
+    pub(super) fn known_to(&self, rank: u32) -> (u8, u32, u64) {
         let envelope = self.sending(0, rank, 0).envelope;
-        (envelope.context, envelope.derived)
+        (self.id().lane, envelope.context, envelope.derived)
     }
 
     /// The communicator of `group`, a subset of this one, for its members. `tag` tells concurrent calls apart.

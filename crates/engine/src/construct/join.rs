@@ -61,9 +61,9 @@ impl Comm {
             let (common, rank) = far()?;
             let other =
                 check_tag(tag).and_then(|()| check_rank("remote_leader", rank, common.addressed()))?;
-            let (theirs, derived) = common.known_to(rank);
-            let ours = if derived == 0 { common.id().0 } else { theirs };
-            bridge(self.session(), other, (ours.min(theirs), ours.max(theirs), derived, tag))
+            let (lane, theirs, derived) = common.known_to(rank);
+            let ours = if derived == 0 { common.id().context } else { theirs };
+            bridge(self.session(), other, (lane, ours.min(theirs), ours.max(theirs), derived, tag))
         })
     }
 
@@ -138,7 +138,10 @@ impl Comm {
         }
         let ids: Vec<u32> = theirs.iter().map(|member| member[2] as u32).collect();
         let joined = Self::assemble(self.session(), own, others, &ids, Some(side));
-        engine.pick_partners(self.rank(), self.size(), joined.addressed());
+        // Each rank has a partner in the other group, and is one.
+        let step = self.size().min(joined.addressed().size());
+        let partners = joined.addressed().peers().skip((self.rank() % step) as usize).step_by(step as usize);
+        partners.for_each(|peer| engine.connections.add_partner(engine.process(peer).job, peer));
         Ok(joined)
     }
 }

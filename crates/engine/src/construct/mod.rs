@@ -17,7 +17,7 @@ use crate::{Class, Comm, Error, Group, RequestId, Result, Status};
 
 impl Comm {
     pub fn dup(&self, call: &'static str) -> Result<Self> {
-        let (census, contexts) = Census::new(self, Some(0), 0);
+        let (census, contexts) = Census::new(self, Some(0), 0, self.engine().shares_memory(self.group()));
         self.run(call, &census)?;
         let (local, remote) = census.entries();
         let duplicate =
@@ -28,7 +28,7 @@ impl Comm {
 
     /// Starts a duplication. The new communicator can communicate once the request is done.
     pub fn idup(&self) -> Result<(Self, RequestId)> {
-        let (census, contexts) = Census::new(self, Some(0), 0);
+        let (census, contexts) = Census::new(self, Some(0), 0, false);
         let (census, duplicate) = (self.later(census), contexts.map(|contexts| contexts.early_copy_of(self)));
         let early = duplicate.clone();
         let finish = async move {
@@ -38,14 +38,14 @@ impl Comm {
         };
         let id = self.id();
         let request =
-            self.engine().spawn(async move { finish.await.map_err(|error: Error| error.on(id)).into() });
+            self.start_task(async move { finish.await.map_err(|error: Error| error.on(id)).into() });
         duplicate.inspect_err(|_| self.engine().detach(request)).map(|duplicate| (duplicate, request))
     }
 
     /// One communicator for each colour, ordered by key and then by rank. A rank with no colour gets none,
     /// nor does one whose colour the other group of an intercommunicator lacks.
     pub fn split(&self, call: &'static str, colour: Option<u64>, key: i32) -> Result<Option<Self>> {
-        let (census, contexts) = Census::new(self, colour, key);
+        let (census, contexts) = Census::new(self, colour, key, true);
         self.run(call, &census)?;
         let Some(colour) = colour else { return Ok(None) };
         let select = |group: &Group, entries: Vec<Entry>| -> (Group, Vec<Entry>) {
@@ -77,7 +77,7 @@ impl Comm {
         let Some(others) = self.remote_group() else {
             return Err(Error::new(Class::Comm, "only an intercommunicator can be merged"));
         };
-        let (census, contexts) = Census::new(self, Some(0), high.into());
+        let (census, contexts) = Census::new(self, Some(0), high.into(), false);
         self.run(call, &census)?;
         let (local, remote) = census.entries();
         let mut sides = [(self.group(), local), (others, remote)];

@@ -3,7 +3,6 @@
 //! Each is a way for two leaders to swap bytes before their jobs know each other; [`Comm::join`]
 //! does the rest.
 
-mod connections;
 mod port;
 mod socket;
 mod spawn;
@@ -13,11 +12,10 @@ use std::time::Duration;
 
 pub use bootstrap::control::Offspring;
 use bootstrap::control::{Answer, Question};
-pub(crate) use connections::Connections;
 pub use port::{PORT_NAME_LIMIT, Port};
 
-use crate::session::{Barrier, Owner};
-use crate::{Class, Comm, CommId, Engine, Error, Result};
+use crate::lifecycle::{Barrier, Owner};
+use crate::{Class, Comm, Engine, Error, Result};
 use port::Talk;
 
 /// The longest that the engine goes without progress while a leader waits for another job.
@@ -82,7 +80,7 @@ impl Comm {
     ) -> Result<Self> {
         self.check_intra()?;
         self.root(root.cast_signed().into())?;
-        let _open = self.engine().expect_outsider();
+        let _open = self.engine().detector.expect_outsider();
         let mut talk = (self.rank() == root).then(open);
         let joined = self.join(call, root, |ours| match talk.as_mut().expect("only the leader swaps") {
             Ok(talk) => talk.swap(self.engine(), &ours),
@@ -99,13 +97,13 @@ impl Comm {
     /// It waits until every member has done so or has left. `twin` has the same members, and stops too.
     pub fn stop_connecting(&self, call: &'static str, twin: Option<&Self>) -> Result<()> {
         let engine = self.engine();
-        let mut former = engine.partners();
+        let mut former = engine.connections.partners();
         for comm in twin.into_iter().chain([self]) {
-            comm.members().sides().for_each(|side| engine.stop_connecting_through(CommId(side.id), true));
+            comm.members().sides().for_each(|side| engine.connections.stop_connecting_through(side.id, true));
         }
         match self.barrier(call) {
             Err(error) if error.class() == Class::ProcFinalized => {
-                let remaining = engine.partners();
+                let remaining = engine.connections.partners();
                 former.retain(|partner| !remaining.contains(partner));
                 Barrier::new(self.session(), None).into_iter().for_each(|barrier| barrier.excuse(&former));
                 Ok(())
@@ -119,7 +117,7 @@ impl Comm {
     pub fn disconnect(&self, call: &'static str) -> Result<()> {
         self.stop_connecting(call, None)?;
         let (engine, owner) = (self.engine(), Owner::Comm(self.id()));
-        engine.lock().close_context(self.id().0);
+        self.lane().lock().close_context(self.id().context);
         engine.finish_transfers(call, owner);
         engine.await_matches(call, owner, engine.freed_receives(owner));
         engine.finish_transfers(call, owner);

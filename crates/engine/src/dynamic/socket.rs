@@ -15,7 +15,7 @@ const LONGEST: usize = 1 << 16;
 impl Comm {
     /// On a communicator of this process alone. It reads exactly what the other end's call writes.
     pub fn join_socket(&self, call: &'static str, socket: BorrowedFd<'_>) -> Result<Self> {
-        let _open = self.engine().expect_outsider();
+        let _open = self.engine().detector.expect_outsider();
         self.join(call, 0, |ours| {
             swap(self.engine(), socket, &ours).map_err(|cause| {
                 Error::new(

@@ -3,95 +3,65 @@
 
 use std::ops::Range;
 
+use super::key::Key;
+
 const END: u32 = u32::MAX;
 
+#[derive(Default)]
 pub struct Index {
-    /// Keys are equal here if they are once these bits are set.
-    pub wild: u64,
     /// The first and last link of each chain. Links count from `start`.
     buckets: Vec<[u32; 2]>,
     next: Vec<u32>,
     start: usize,
-    /// Leaves as many bits of a hash as number the buckets.
-    shift: u32,
-}
-
-/// Each half of a key is spread by the other half of the factor: the golden ratio, and the root of two.
-#[inline(always)]
-fn bucket(value: u64, shift: u32) -> usize {
-    (value.wrapping_mul(0x6a09_e667_9e37_79b9) >> shift) as usize
 }
 
 impl Index {
-    pub fn new(wild: u64) -> Self {
-        Self { wild, buckets: Vec::new(), next: Vec::new(), start: 0, shift: 0 }
-    }
-
+    #[inline(always)]
     pub fn clear(&mut self) {
         self.buckets.clear();
-        self.start = 0;
     }
 
-    /// Whether it knows all positions before `end`.
     #[inline(always)]
-    pub fn covers(&self, end: usize) -> bool {
-        !self.buckets.is_empty() && self.start + self.next.len() == end
+    pub fn is_clear(&self) -> bool {
+        self.buckets.is_empty()
     }
 
-    /// Brings the index up to date with the queue's `positions`. `keys_from` gives the entries from a
-    /// position on, each with its key if it is live.
+    /// Each half of a key is spread by the other half of the factor: the golden ratio, and the root of two.
     #[inline(always)]
-    pub fn cover<K: Iterator<Item = Option<u64>>>(
-        &mut self,
-        positions: Range<usize>,
-        keys_from: impl Fn(usize) -> K,
-    ) {
-        if positions.end - self.start > self.buckets.len() {
+    fn bucket(&self, key: Key) -> usize {
+        (key.0.wrapping_mul(0x6a09_e667_9e37_79b9) >> (64 - self.buckets.len().trailing_zeros())) as usize
+    }
+
+    /// Brings the index up to date with the queue's `positions`. `key_at` gives a live entry's key.
+    #[inline(always)]
+    pub fn cover(&mut self, positions: Range<usize>, key_at: impl Fn(usize) -> Option<Key>) {
+        if self.is_clear() || positions.end - self.start > self.buckets.len() {
             self.buckets.clear();
             self.buckets.resize((positions.len() * 3 / 2).next_power_of_two(), [END; 2]);
             self.next.clear();
-            (self.start, self.shift) = (positions.start, 64 - self.buckets.len().ilog2());
+            self.start = positions.start;
         }
-        let known = self.next.len();
-        self.next.resize(positions.end - self.start, END);
-        let (buckets, next) = (&mut self.buckets[..], &mut self.next[..]);
-        for (link, key) in (known as u32..).zip(keys_from(self.start + known)) {
-            match key.map(|key| &mut buckets[bucket(key | self.wild, self.shift)]) {
+        for position in self.start + self.next.len()..positions.end {
+            let link = self.next.len() as u32;
+            self.next.push(END);
+            match key_at(position).map(|key| self.bucket(key)).map(|bucket| &mut self.buckets[bucket]) {
                 None => {}
                 Some(chain @ [END, _]) => *chain = [link; 2],
-                Some([_, last]) => next[std::mem::replace(last, link) as usize] = link,
+                Some([_, last]) => self.next[std::mem::replace(last, link) as usize] = link,
             }
         }
     }
 
+    /// The oldest live position that has this key.
     #[inline(always)]
-    pub fn chains(&mut self) -> Chains<'_> {
-        Chains { buckets: &mut self.buckets, next: &mut self.next, start: self.start, shift: self.shift }
-    }
-}
-
-/// An index as it is searched, in a form that can stay in registers.
-pub struct Chains<'a> {
-    buckets: &'a mut [[u32; 2]],
-    next: &'a mut [u32],
-    start: usize,
-    shift: u32,
-}
-
-impl Chains<'_> {
-    /// The oldest live position whose key is `value`. `wild` is the index's own.
-    #[inline(always)]
-    pub fn first(&mut self, value: u64, wild: u64, key_at: impl Fn(usize) -> Option<u64>) -> Option<usize> {
-        let [first, last] = &mut self.buckets[bucket(value, self.shift)];
+    pub fn first(&mut self, wanted: Key, key_at: impl Fn(usize) -> Option<Key>) -> Option<usize> {
+        let bucket = self.bucket(wanted);
+        let [first, last] = &mut self.buckets[bucket];
         let (mut before, mut link) = (END, *first);
         while link != END {
-            let position = self.start + link as usize;
-            let key = key_at(position);
-            if key.is_some_and(|key| key | wild == value) {
-                return Some(position);
-            }
-            let after = self.next[link as usize];
-            match key {
+            let (position, after) = (self.start + link as usize, self.next[link as usize]);
+            match key_at(position) {
+                Some(key) if key == wanted => return Some(position),
                 Some(_) => before = link,
                 None => {
                     *(if before == END { &mut *first } else { &mut self.next[before as usize] }) = after;

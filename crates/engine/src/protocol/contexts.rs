@@ -5,35 +5,40 @@
 //! number that all members compute alike, so making one costs no message.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rustc_hash::FxHashMap;
 
-use super::RequestId;
-use super::receive::Message;
-use super::wire::Envelope;
-use crate::comm::Members;
-use crate::matching::Matcher;
-use crate::{Class, Error, Result};
+use super::agreements::Agreements;
+use super::message::Message;
+use crate::error::{Class, Error, Result};
+use crate::ids::COLLECTIVE;
+use crate::matching::{Posted, Unexpected};
+use crate::members::{Members, ROOT};
+use crate::request::{Envelope, RequestId};
 
-pub const COLLECTIVE: u32 = 1;
 const INDEX_BITS: u32 = 22;
 const GENERATION: u32 = 2 << INDEX_BITS;
-/// The parent of contexts that groups derive with no communicator.
-pub const ROOT: u32 = 0;
 pub const WORLD: u32 = 2;
 pub const SELF: u32 = 4;
 
 #[derive(Default)]
+pub struct Queues {
+    pub posted: Posted<RequestId>,
+    pub unexpected: Unexpected<Message>,
+}
+
+#[derive(Default)]
 pub struct Context {
     id: u32,
-    pub matchers: [Matcher<RequestId, Message>; 2],
+    pub queues: [Queues; 2],
     /// `None` until a communicator takes the context.
     pub members: Option<Arc<Members>>,
     /// No receive will be posted again, so messages that match none are refused.
     pub closed: bool,
     /// Another communicator may take it later, so its messages outlive its users.
     pub reopens: bool,
-    pub agreements: crate::recovery::Ledger,
+    pub agreements: Agreements,
     /// The parent and number of a derived context, and how many communicators use it.
     origin: Option<(u32, u64)>,
     users: u32,
@@ -52,13 +57,6 @@ fn index(id: u32) -> usize {
     (id % GENERATION / 2) as usize
 }
 
-impl Context {
-    #[inline(always)]
-    pub fn matcher(&mut self, id: u32) -> &mut Matcher<RequestId, Message> {
-        &mut self.matchers[(id & COLLECTIVE) as usize]
-    }
-}
-
 impl Contexts {
     pub fn new() -> Self {
         let all = [ROOT, WORLD, SELF].map(|id| Context { id, users: 1, ..Context::default() }).into();
@@ -74,20 +72,19 @@ impl Contexts {
         self.all.get(index(id)).filter(|context| context.id == id & !COLLECTIVE)?.members.as_ref()
     }
 
+    /// Whether its messages are the library's own.
+    pub fn is_internal(&self, id: u32) -> bool {
+        self.members(id).is_some_and(|members| members.internal.load(Ordering::Relaxed))
+    }
+
     pub fn name(&self, id: u32) -> String {
         self.members(id).map_or("a freed communicator".to_owned(), |members| members.name())
     }
 
-    /// The matcher of a context that a communicator or a posted receive keeps alive.
-    #[inline]
-    pub fn matcher(&mut self, id: u32) -> &mut Matcher<RequestId, Message> {
-        self.all[index(id)].matcher(id)
-    }
-
-    /// As `matcher`, with no way to panic.
+    /// The queues of a context that a communicator or a posted receive keeps alive.
     #[inline(always)]
-    pub fn find_matcher(&mut self, id: u32) -> Option<&mut Matcher<RequestId, Message>> {
-        Some(self.all.get_mut(index(id))?.matcher(id))
+    pub fn queues(&mut self, id: u32) -> &mut Queues {
+        &mut self.all[index(id)].queues[(id & COLLECTIVE) as usize]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u32, &Context)> {
@@ -126,7 +123,7 @@ impl Contexts {
     }
 
     /// The local id for an incoming envelope, if its context is still there.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&mut self, envelope: &Envelope) -> Option<u32> {
         if envelope.derived == 0 {
             return self.get(envelope.context).map(|_| envelope.context);
@@ -141,6 +138,7 @@ impl Contexts {
         Envelope { context: context | id & COLLECTIVE, derived, ..Envelope::default() }
     }
 
+    #[inline(never)]
     fn find_derived(&mut self, parent: u32, number: u64) -> Result<u32> {
         if let Some(&id) = self.derived.get(&(parent, number)) {
             return Ok(id);
@@ -171,7 +169,7 @@ impl Contexts {
     /// Frees a context that nothing uses, now or when its receives are over.
     pub fn reclaim(&mut self, id: u32) {
         let Some(context) = self.get(id).filter(|context| context.users == 0) else { return };
-        if !context.matchers.iter().all(Matcher::is_empty) {
+        if context.queues.iter().any(|it| it.posted.len() > 0 || !it.unexpected.is_empty()) {
             return self.lingering.push(id);
         }
         let origin = std::mem::replace(context, Context { id: u32::MAX, ..Context::default() }).origin;

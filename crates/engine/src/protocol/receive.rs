@@ -1,461 +1,348 @@
 //! Posting a receive, and bringing it together with its message.
 
+use board::State;
 use datatype::Buffer;
-use transport::network::SPAN_LIMIT;
+use transport::ways::Way;
 
-use super::bulk::{Offer, Transfer};
-use super::closing::QUERY;
-use super::contexts::COLLECTIVE;
-use super::links::SHORT_LIMIT;
-use super::requeue::Requeued;
-use super::send::ROOMY_EAGER_LIMIT;
-use super::slots::{NO_TOKEN, Phase, Token, Work, flag};
-use super::spares::Bytes;
-use super::wire::{Envelope, Header, Kind};
-use super::{Core, Intake, PeerId, RequestId, Route};
-use crate::matching::{Key, Matcher};
-use crate::{Class, CommId, Error, Status};
+use super::agreements::is_agreement;
+use super::frame::{Header, Kind};
+use super::message::{Body, HEAD_LIMIT, Message, Posting};
+use super::peer::Partial;
+use super::state::{Event, Protocol};
+use crate::ids::{COLLECTIVE, PeerId};
+use crate::matching::{Key, Place};
+use crate::request::{Envelope, Intake, NO_TOKEN, Phase, RequestId, Token, Work};
+use crate::status::Status;
 
-/// What a receive takes, and on which communicator.
-#[derive(Clone, Copy)]
-pub struct Posting {
-    /// `ANY` with a wildcard source.
-    pub peer: PeerId,
-    pub key: Key,
-    pub context: u32,
-    pub session: u32,
-}
-
-/// A message that has no receive yet.
-pub struct Message {
-    pub peer: PeerId,
-    pub source: u32,
-    pub tag: u32,
-    pub len: usize,
-    /// The send that waits to hear of the match, if any.
-    pub send: Token,
-    /// Its place in the order of arrival; 0 until it is stored.
-    pub arrival: u64,
-    pub body: Body,
-}
-
-pub enum Body {
-    Bytes(Bytes),
-    Offer(Box<Offer>),
-    /// In the buffer of a send of this process.
-    Own,
-    Poison(Error),
-    /// From a receive that was given up.
-    Requeued(Requeued),
-}
-
-/// An eager message whose later frames are still to come.
-pub enum Partial {
-    Matched {
-        receive: Token,
-        send: Token,
-        offset: usize,
-        len: usize,
-    },
-    /// It joins the queue only once it is whole; no other envelope of its sender comes between.
-    Unmatched(Envelope, Message),
-}
-
-impl Message {
-    pub fn status(&self) -> Status {
-        Status { source: self.source, tag: self.tag, len: self.len, cancelled: false }
-    }
-
-    pub(super) fn key(&self) -> Key {
-        Key::new(self.source, self.tag)
-    }
-
-    /// Whether its first bytes are here. Asked under the engine's lock.
-    pub fn has_head(&self) -> bool {
-        !matches!(&self.body, Body::Requeued(contents) if contents.lock().unwrap().bytes.is_none())
-    }
-
-    fn is_brisk_offer(&self) -> bool {
-        matches!(&self.body, Body::Offer(offer) if offer.is_brisk)
-    }
-
-    pub(super) fn memory(&self) -> u64 {
-        let outside = match &self.body {
-            Body::Bytes(bytes) if bytes.spilled() => bytes.capacity(),
-            Body::Offer(offer) => size_of::<Offer>() + offer.body.len(),
-            Body::Requeued(_) => self.len,
-            _ => 0,
-        };
-        (size_of::<Self>() + 16 + outside) as u64
-    }
-}
-
-impl Core {
+/// Receives.
+impl Protocol {
     #[inline(always)]
-    pub(super) fn count_received(&mut self, len: usize) {
-        self.counters.messages_received += 1;
-        self.counters.bytes_received += len as u64;
-    }
-
-    #[inline(always)]
-    pub(super) fn new_receive(&mut self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
-        let (id, slot) = self.slots.start(Work::Receive, flags);
-        slot.describe_receive(posting, buffer);
-        slot.is_plain = buffer.contiguous().is_some();
-        id
-    }
-
-    #[inline]
-    pub fn start_receive(&mut self, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
-        let id = self.new_receive(posting, buffer, flags);
-        self.post(id, posting, buffer, flags)
-    }
-
-    /// As `start_receive`. `intake` applies to a message on its sender's stage.
-    pub fn start_receive_through(
+    pub fn new_receive(
         &mut self,
         posting: &Posting,
         buffer: &Buffer,
-        flags: u8,
-        intake: Intake,
+        flags: u16,
+        intake: Option<Intake>,
     ) -> RequestId {
-        let id = self.new_receive(posting, buffer, flags);
-        (self.slots[id].transfer, self.slots[id].is_plain) = (Some(Transfer::through(intake)), false);
-        self.post(id, posting, buffer, flags)
+        let slot = self.requests.start(Work::Receive, flags);
+        (slot.peer, slot.rank, slot.envelope.tag) = (posting.peer, posting.key.source(), posting.key.tag());
+        (slot.context, slot.session, slot.buffer) = (posting.context, posting.session, buffer.clone());
+        if let Some(intake) = intake {
+            slot.intake = Some(Box::new(intake));
+        }
+        slot.id()
     }
 
+    /// Matches a new receive with a message that waits, or else queues it and says how many are queued.
     #[inline(always)]
-    fn post(&mut self, id: RequestId, posting: &Posting, buffer: &Buffer, flags: u8) -> RequestId {
-        let matcher = self.contexts.matcher(posting.context);
-        if matcher.unexpected.len() == 0 {
-            self.slots[id].order = matcher.posted.push(posting.key.0, id);
-        } else if let Some(message) = self.take_unexpected(posting) {
-            self.deliver(id, message);
-            return id;
-        } else {
-            self.slots[id].order = self.contexts.matcher(posting.context).posted.push(posting.key.0, id);
+    pub fn post(&mut self, id: RequestId, posting: &Posting) -> usize {
+        let queues = self.contexts.queues(posting.context);
+        if !queues.unexpected.is_empty()
+            && let Some(place) = queues.unexpected.find(posting.key)
+        {
+            self.deliver_unexpected(id, posting.context, place);
+            return 0;
         }
-        if self.departures != 0 {
-            if self.audit.is_some() {
-                self.audit_receive(id);
-            }
-            self.settle_receive(id);
+        self.requests[id].order = queues.posted.push(posting.key, id);
+        let queued = queues.posted.len();
+        let cares = self.observers.len() | self.flow.paused.len() | self.damage.revoked.len();
+        if cares != 0 || self.peers.state(posting.peer) != State::Running {
+            self.post_with_care(id, posting);
         }
-        if !self.flow.paused.is_empty() {
-            self.ask_paused(posting);
-        } else if buffer.len() > ROOMY_EAGER_LIMIT && flags & flag::BLOCKING == 0 {
-            self.advertise(id);
-        }
-        id
+        queued
     }
 
-    pub fn start_matched_receive(
-        &mut self,
-        posting: &Posting,
-        message: Message,
-        buffer: &Buffer,
-        flags: u8,
-    ) -> RequestId {
-        let id = self.new_receive(posting, buffer, flags);
-        self.deliver(id, message);
-        id
+    #[cold]
+    fn post_with_care(&mut self, id: RequestId, posting: &Posting) {
+        self.observe(|| Event::Post(id));
+        self.settle_receive(id);
+        self.ask_paused(posting);
     }
 
-    /// The message that a probe finds.
-    pub fn peek_message(&mut self, posting: &Posting) -> Option<Status> {
-        let matcher = self.contexts.matcher(posting.context);
-        match matcher.find_message(posting.key) {
-            Some(place) => matcher.unexpected.get(place).map(Message::status),
-            None if self.flow.paused.is_empty() => None,
-            None => self.peek_proposal(posting),
-        }
+    #[inline(never)]
+    fn deliver_unexpected(&mut self, id: RequestId, context: u32, place: Place) {
+        self.remove_message(context, place).into_iter().for_each(|message| self.deliver(id, message));
     }
 
-    /// The message that a matched probe takes.
-    pub fn take_message(&mut self, posting: &Posting) -> Option<Message> {
-        match self.take_unexpected(posting) {
-            None if !self.flow.paused.is_empty() => self.take_proposal(posting),
-            found => found,
-        }
-    }
-
-    /// As `take_message`, for a user, who may wait for anything before receiving it.
-    pub fn hand_out_message(&mut self, posting: &Posting) -> Option<Message> {
-        let mut message = self.take_message(posting)?;
-        self.fetch_if_brisk(&mut message, posting.session);
-        Some(message)
-    }
-
-    fn take_unexpected(&mut self, posting: &Posting) -> Option<Message> {
-        let place = self.contexts.matcher(posting.context).find_message(posting.key)?;
-        self.remove_message(posting.context, place)
-    }
-
-    pub(super) fn remove_message(&mut self, context: u32, place: usize) -> Option<Message> {
-        let message = self.contexts.matcher(context).unexpected.take(place)?;
-        self.refund(message.peer, message.memory());
-        Some(message)
-    }
-
-    /// Takes a receive out of its queue, unless it is matched or its sender has begun to fill it.
+    /// Takes a receive out of its queue, unless it is matched.
     pub fn unpost(&mut self, id: RequestId) -> bool {
-        if self.slots[id].phase != Phase::Waiting || !self.withdraw_advert(id) {
-            return false;
+        let slot = &self.requests[id];
+        slot.is_posted() && self.contexts.queues(slot.context).posted.remove(slot.order).is_some()
+    }
+
+    /// Tries to cancel a send or a receive. Its outcome tells whether that worked.
+    pub fn cancel(&mut self, id: RequestId) {
+        match self.requests.pending(id).map(|slot| slot.work) {
+            Some(Work::Send) => self.cancel_send(id),
+            Some(Work::Receive) if self.unpost(id) => {
+                self.end_cancelled(id);
+                self.match_proposals();
+            }
+            _ => {}
         }
-        let posted = &mut self.contexts.matcher(self.slots[id].context).posted;
-        posted.find_ticket(self.slots[id].order).and_then(|place| posted.take(place)).is_some()
     }
 
     #[inline]
-    fn matcher_for(&mut self, envelope: &Envelope) -> Option<&mut Matcher<RequestId, Message>> {
+    pub fn deliver(&mut self, id: RequestId, message: Message) {
+        if let Body::Requeued(contents) = &message.body {
+            return self.deliver_requeued(id, &message, contents);
+        }
+        self.accept(id, message.peer, message.status(), message.arrival);
+        self.count_match(id, message.send);
+        match message.body {
+            Body::Bytes(bytes) => {
+                self.requests[id].store(0, &bytes);
+                self.spares.keep(bytes);
+                self.end_eager(id, message.send);
+            }
+            Body::Rts(flags, ticket, body) => {
+                self.start_rendezvous(
+                    id,
+                    message.send,
+                    message.len,
+                    flags,
+                    body.get(..ticket.into()).unwrap_or_default(),
+                );
+            }
+            Body::Poison(error) => self.end(id, Some(error)),
+            Body::Own | Body::Requeued(_) => {
+                if let Some(send) = self.requests.active(message.send, Work::Send, message.peer) {
+                    self.requests[id].buffer.copy_from(&self.requests[send].buffer);
+                    self.counters.ways[Way::Direct as usize] += 1;
+                    self.end(send, None);
+                }
+                self.requests.finish(id);
+            }
+        }
+    }
+
+    /// Records a match.
+    #[inline(always)]
+    pub(super) fn accept(&mut self, id: RequestId, peer: PeerId, message: Status, arrival: u64) {
+        let slot = &mut self.requests[id];
+        let len = message.len.min(slot.buffer.len());
+        (slot.phase, slot.peer, slot.rank, slot.remaining) = (Phase::Moving, peer, message.source, len);
+        (slot.status, slot.arrival) = (Status { len, ..message }, arrival);
+        if len < message.len || (len < slot.buffer.len() && slot.buffer.contiguous().is_none()) {
+            self.requests[id].error = self.misfit(id, message.len);
+        }
+    }
+
+    #[inline(always)]
+    fn count_match(&mut self, id: RequestId, send: Token) {
+        self.counters.messages_received += 1;
+        self.counters.bytes_received += self.requests[id].status.len as u64;
+        self.observe(|| Event::Match(id, send));
+    }
+
+    #[inline(always)]
+    fn end_eager(&mut self, id: RequestId, send: Token) {
+        if send != NO_TOKEN {
+            self.tell(self.requests[id].peer, Header::about(Kind::Fin, send, NO_TOKEN, 0..0), &[], Some(id));
+        }
+        self.requests.finish(id);
+    }
+}
+
+/// Messages that come.
+impl Protocol {
+    #[inline(always)]
+    fn take_receive(&mut self, envelope: &Envelope) -> Option<RequestId> {
+        self.arrivals += 1;
         let context = self.contexts.resolve(envelope)?;
-        Some(self.contexts.matcher(context))
+        self.contexts.queues(context).posted.take_for(Key::new(envelope.source, envelope.tag))
     }
 
     pub(super) fn is_expected(&mut self, envelope: &Envelope) -> bool {
         let key = Key::new(envelope.source, envelope.tag);
-        self.matcher_for(envelope).is_some_and(|matcher| matcher.find_receive(key).is_some())
-    }
-
-    #[inline]
-    fn take_receive(&mut self, envelope: &Envelope) -> Option<RequestId> {
-        self.matcher_for(envelope)?.take_receive(Key::new(envelope.source, envelope.tag))
+        self.contexts
+            .resolve(envelope)
+            .is_some_and(|context| self.contexts.queues(context).posted.find(key).is_some())
     }
 
     /// An eager message of `len` bytes, of which `bytes` are the first.
-    pub(super) fn on_eager(
-        &mut self,
-        peer: PeerId,
-        envelope: &Envelope,
-        len: usize,
-        send: Token,
-        bytes: &[u8],
-    ) {
+    #[inline(always)]
+    pub fn on_eager(&mut self, peer: PeerId, envelope: &Envelope, len: usize, send: Token, bytes: &[u8]) {
         let Some(id) = self.take_receive(envelope) else {
-            return self.on_unexpected(peer, envelope, len, send, bytes);
+            return self.on_unexpected(peer, *envelope, len, send, bytes);
         };
-        let message = Status { source: envelope.source, tag: envelope.tag, len, cancelled: false };
-        let accepted = self.accept(id, peer, message);
-        self.slots[id].buffer.unpack(0, &bytes[..accepted.min(bytes.len())]);
+        self.accept(
+            id,
+            peer,
+            Status { source: envelope.source, tag: envelope.tag, len, cancelled: false },
+            self.arrivals,
+        );
+        self.requests[id].store(0, bytes);
+        self.count_match(id, send);
         if bytes.len() < len {
-            let receive = self.slots.token(id);
-            self.links.peer(peer).partial =
-                Some(Partial::Matched { receive, send, offset: bytes.len(), len });
+            let receive = self.requests[id].token;
+            self.peers.entry(peer).partial = Some(Partial::Matched { receive, send, rest: bytes.len()..len });
         } else {
             self.end_eager(id, send);
         }
     }
 
     #[inline(never)]
-    fn on_unexpected(&mut self, peer: PeerId, envelope: &Envelope, len: usize, send: Token, bytes: &[u8]) {
+    fn on_unexpected(&mut self, peer: PeerId, envelope: Envelope, len: usize, send: Token, bytes: &[u8]) {
         let mut stored = self.spares.take(len);
         stored.extend_from_slice(bytes);
-        let message = Message {
-            peer,
-            source: envelope.source,
-            tag: envelope.tag,
-            len,
-            send,
-            arrival: 0,
-            body: Body::Bytes(stored),
-        };
+        let message = Message::new(peer, &envelope, len, send, Body::Bytes(stored));
         if bytes.len() < len {
-            self.links.peer(peer).partial = Some(Partial::Unmatched(*envelope, message));
+            self.peers.entry(peer).partial = Some(Partial::Unmatched(envelope, message));
         } else {
-            self.store(envelope, message);
+            self.store(&envelope, message);
         }
     }
 
     pub(super) fn on_more(&mut self, peer: PeerId, bytes: &[u8]) {
-        match self.links.peer(peer).partial.take() {
-            Some(Partial::Matched { receive, send, offset, len }) => {
-                let Some(id) = self.slots.active(receive, Work::Receive, peer) else { return };
-                let buffer = &self.slots[id].buffer;
-                if let Some(room) = buffer.len().checked_sub(offset) {
-                    buffer.unpack(offset, &bytes[..room.min(bytes.len())]);
-                }
-                let offset = offset + bytes.len();
-                if offset < len {
-                    self.links.peer(peer).partial = Some(Partial::Matched { receive, send, offset, len });
-                } else {
+        let partial = &mut self.peers.entry(peer).partial;
+        match partial {
+            Some(Partial::Matched { receive, send, rest }) => {
+                let Some(id) = self.requests.active(*receive, Work::Receive, peer) else {
+                    return *partial = None;
+                };
+                self.requests[id].store(rest.start, bytes);
+                rest.start += bytes.len();
+                if let (send, true) = (*send, rest.start >= rest.end) {
+                    *partial = None;
                     self.end_eager(id, send);
                 }
             }
-            Some(Partial::Unmatched(envelope, mut message)) => {
-                let Body::Bytes(stored) = &mut message.body else { return };
+            Some(Partial::Unmatched(_, Message { len, body: Body::Bytes(stored), .. })) => {
                 stored.extend_from_slice(bytes);
-                if stored.len() < message.len {
-                    self.links.peer(peer).partial = Some(Partial::Unmatched(envelope, message));
-                } else {
+                if stored.len() >= *len
+                    && let Some(Partial::Unmatched(envelope, message)) = partial.take()
+                {
                     self.arrive(&envelope, message);
                 }
             }
-            None => {}
-        }
-    }
-
-    #[inline(always)]
-    fn end_eager(&mut self, id: RequestId, send: Token) {
-        if send == NO_TOKEN && self.slots[id].flags & flag::ADVERTISED == 0 {
-            return self.slots.finish(id);
-        }
-        if self.audit.is_some() {
-            self.audit_match(id, send);
-        }
-        self.tell_taken(id, send, 0);
-        self.end(id, None);
-    }
-
-    /// Tells a waiting sender that its message is matched, and `len` more bytes are accounted for.
-    pub(super) fn tell_taken(&mut self, id: RequestId, send: Token, len: usize) {
-        if send != NO_TOKEN {
-            self.tell(
-                self.slots[id].peer,
-                Header::about(Kind::Taken, send, NO_TOKEN, 0..len).bytes(),
-                Some(id),
-            );
+            _ => {}
         }
     }
 
     pub(super) fn arrive(&mut self, envelope: &Envelope, message: Message) {
         match self.take_receive(envelope) {
-            Some(id) => self.deliver(id, message),
+            Some(id) => self.deliver(id, Message { arrival: self.arrivals, ..message }),
             None => self.store(envelope, message),
         }
     }
 
-    fn store(&mut self, envelope: &Envelope, mut message: Message) {
-        let open =
-            self.contexts.resolve(envelope).filter(|&id| self.contexts.get(id).is_some_and(|it| !it.closed));
-        let Some(context) = open else { return self.refuse(&message) };
-        if self.is_overtaken(context, message.tag) {
-            return self.refuse_on(context, &message);
+    #[inline]
+    fn store(&mut self, envelope: &Envelope, message: Message) {
+        let open = self
+            .contexts
+            .resolve(envelope)
+            .and_then(|id| Some((id, self.contexts.get(id).filter(|it| !it.closed)?)));
+        let Some((context, known)) = open else { return self.refuse(&message, false) };
+        let is_over = is_agreement(envelope.tag) && known.agreements.is_over(envelope.tag);
+        if is_over || (self.is_revoked(context) && !is_agreement(envelope.tag)) {
+            return self.refuse(&message, self.is_revoked(context));
         }
-        self.charge(message.peer, message.memory());
-        if let Some(tracer) = &mut self.tracer {
-            tracer.unexpected = Some(message.peer);
+        self.observe(|| Event::Unexpected(message.peer));
+        self.enqueue(context, Message { arrival: self.arrivals, ..message });
+    }
+}
+
+/// The unexpected queue.
+impl Protocol {
+    #[inline(always)]
+    pub(super) fn enqueue(&mut self, context: u32, message: Message) {
+        let Message { peer, key, send, arrival, .. } = message;
+        self.charge(peer, message.memory());
+        let place = self.contexts.queues(context).unexpected.insert(key, arrival, message);
+        if send != NO_TOKEN {
+            self.retractable.insert((peer, send), (context, place));
         }
-        let is_brisk = message.is_brisk_offer();
-        message.arrival = self.slots.next_arrival();
-        let ticket = self.contexts.matcher(context).unexpected.push(message.key().0, message);
-        if is_brisk {
-            self.brisk.0.push_back((context, ticket));
-        }
-        self.slots.wake_watchers();
+        self.requests.wake_watchers();
     }
 
-    /// Drops a message, and frees its sender from waiting for a match.
-    pub fn refuse(&mut self, message: &Message) {
-        if message.send == NO_TOKEN {
-        } else if message.source == QUERY {
-            self.answer_close_query(message.peer, message.send);
-        } else if self.links.peer(message.peer).route != Route::Own {
-            self.tell(message.peer, Header::about(Kind::Refused, message.send, NO_TOKEN, 0..0).bytes(), None);
-        } else if let Some(send) = self.slots.active(message.send, Work::Send, message.peer) {
+    #[inline(always)]
+    fn remove_message(&mut self, context: u32, place: Place) -> Option<Message> {
+        let message = self.contexts.queues(context).unexpected.take(place)?;
+        if message.send != NO_TOKEN {
+            self.retractable.remove(&(message.peer, message.send));
+        }
+        self.refund(message.peer, message.memory());
+        Some(message)
+    }
+
+    /// The message that a probe finds.
+    pub fn peek_message(&mut self, posting: &Posting) -> Option<Status> {
+        let unexpected = &mut self.contexts.queues(posting.context).unexpected;
+        match unexpected.probe(posting.key) {
+            Some(place) => unexpected.get(place).map(|message| message.status()),
+            None => self.peek_proposal(posting),
+        }
+    }
+
+    /// The message that a matched probe takes.
+    pub fn take_message(&mut self, posting: &Posting) -> Option<Message> {
+        match self.contexts.queues(posting.context).unexpected.find(posting.key) {
+            Some(place) => self.remove_message(posting.context, place),
+            None => self.take_proposal(posting),
+        }
+    }
+
+    /// Copies a message's first bytes, up to [`HEAD_LIMIT`], and says how many; `None` if they are still to come.
+    pub fn read_head(&self, message: &Message, out: &mut [u8]) -> Option<usize> {
+        let len = out.len().min(message.len).min(HEAD_LIMIT);
+        match &message.body {
+            Body::Bytes(bytes) => out[..len].copy_from_slice(&bytes[..len]),
+            Body::Rts(_, ticket, body) => out[..len].copy_from_slice(&body[usize::from(*ticket)..][..len]),
+            Body::Own => match self.requests.active(message.send, Work::Send, message.peer) {
+                Some(send) => self.requests[send].buffer.pack(0, &mut out[..len]),
+                None => return Some(0),
+            },
+            Body::Requeued(contents) => match contents.lock().unwrap().bytes.as_ref()? {
+                Ok(bytes) => out[..len].copy_from_slice(&bytes[..len]),
+                Err(_) => return Some(0),
+            },
+            Body::Poison(_) => return Some(0),
+        }
+        Some(len)
+    }
+
+    /// Drops a message, and frees its sender from waiting for a match. It must be told if a revocation is the
+    /// cause, or it would blame a departure.
+    pub fn refuse(&mut self, message: &Message, is_revoked: bool) {
+        if message.send == NO_TOKEN || self.hold_close_query(message) {
+        } else if message.peer != self.peers.me {
+            self.tell_about(message.peer, Kind::Refused, message.send, NO_TOKEN, is_revoked.into());
+        } else if let Some(send) = self.requests.active(message.send, Work::Send, message.peer) {
             self.on_refused(send);
+        }
+    }
+
+    /// Whether a peer's send is unmatched here.
+    pub fn could_retract(&self, peer: PeerId, send: Token) -> bool {
+        self.retractable.contains_key(&(peer, send))
+    }
+
+    /// Refuses a send if it is still unmatched.
+    pub(super) fn retract(&mut self, peer: PeerId, send: Token) {
+        let message = match self.retractable.get(&(peer, send)) {
+            Some(&(context, place)) => self.remove_message(context, place),
+            None => self.retract_proposal(peer, send),
+        };
+        message.inspect(|message| self.refuse(message, false));
+    }
+
+    /// Refuses the waiting messages whose tags are `unwanted`.
+    pub fn turn_away(&mut self, context: u32, unwanted: impl Fn(u32) -> bool) {
+        let waiting = self.contexts.queues(context).unexpected.iter();
+        for place in
+            waiting.filter(|(_, it)| unwanted(it.key.tag())).map(|(place, _)| place).collect::<Vec<_>>()
+        {
+            self.remove_message(context, place)
+                .inspect(|message| self.refuse(message, self.is_revoked(context)));
         }
     }
 
     /// Refuses the messages that wait on a context, and all later ones that find no receive.
     pub fn close_context(&mut self, id: u32) {
-        if self.audit.is_some() {
-            self.audit_messages(id);
-        }
+        self.observe(|| Event::Close(id));
         self.contexts.get(id).into_iter().for_each(|context| context.closed = true);
-        self.forget_revocation(id);
-        for context in [id, id | COLLECTIVE] {
-            while let Some(message) = self.remove_message(context, 0) {
-                self.refuse(&message);
-            }
-        }
+        self.damage.revoked.remove(&id);
+        [id, id | COLLECTIVE].into_iter().for_each(|context| self.turn_away(context, |_| true));
     }
-
-    /// Removes the message that a `Retract` names, if it is still unmatched.
-    pub(super) fn retract(&mut self, peer: PeerId, header: &Header) -> bool {
-        let Some(context) = self.contexts.resolve(&header.envelope()) else { return false };
-        let named =
-            |(_, _, message): &(_, _, &Message)| message.peer == peer && message.send == { header.send };
-        let place = self.contexts.matcher(context).unexpected.iter().find(named).map(|(place, ..)| place);
-        place.and_then(|place| self.remove_message(context, place)).is_some()
-    }
-
-    pub(super) fn deliver(&mut self, id: RequestId, mut message: Message) {
-        if let Body::Requeued(contents) = &message.body {
-            return self.deliver_requeued(id, &message, contents);
-        }
-        // Asking for frames would need the sender in MPI, which a buffered message does not.
-        if message.is_brisk_offer() && self.slots[id].buffer.spans(SPAN_LIMIT).is_none() {
-            self.fetch_if_brisk(&mut message, self.slots[id].session);
-        }
-        let accepted = self.accept(id, message.peer, message.status());
-        if message.arrival != 0 {
-            self.slots[id].arrival = message.arrival;
-        }
-        match message.body {
-            Body::Requeued(_) => unreachable!("it is delivered above"),
-            Body::Bytes(bytes) => {
-                self.slots[id].buffer.unpack(0, &bytes[..accepted]);
-                self.spares.keep(bytes);
-                self.end_eager(id, message.send);
-            }
-            Body::Offer(offer) => self.start_bulk(id, message.send, message.len, &offer),
-            Body::Poison(error) => self.end(id, Some(error)),
-            Body::Own => {
-                if let Some(send) = self.slots.active(message.send, Work::Send, message.peer) {
-                    self.slots[id].buffer.copy_from(&self.slots[send].buffer);
-                    if self.audit.is_some() {
-                        self.audit_match(id, message.send);
-                    }
-                    self.end(send, None);
-                }
-                self.slots.finish(id);
-            }
-        }
-    }
-
-    /// Records a match, and returns how many of the message's bytes the buffer takes.
-    #[inline(always)]
-    pub(super) fn accept(&mut self, id: RequestId, peer: PeerId, message: Status) -> usize {
-        let arrival = self.slots.next_arrival();
-        let slot = &mut self.slots[id];
-        let len = message.len.min(slot.buffer.len());
-        slot.arrival = arrival;
-        (slot.phase, slot.peer, slot.rank, slot.remaining) = (Phase::Moving, peer, message.source, len);
-        slot.status = Status { len, ..message };
-        if len < message.len {
-            slot.error = Some(truncated(message, len, slot.context));
-        } else if len < slot.buffer.len() && slot.buffer.contiguous().is_none() {
-            slot.error = ends_inside_element(message, &slot.buffer, slot.context);
-        }
-        if slot.buffer.len() > SHORT_LIMIT {
-            self.last_was_long = len > SHORT_LIMIT;
-        }
-        self.count_received(len);
-        if self.tracer.is_some() {
-            self.trace_match(id);
-        }
-        len
-    }
-}
-
-#[cold]
-fn truncated(message: Status, room: usize, context: u32) -> Error {
-    let Status { source, tag, len, .. } = message;
-    let tag = if context & COLLECTIVE == 0 { format!(" with tag {tag}") } else { String::new() };
-    let text = format!(
-        "message truncated: rank {source} sent {len} bytes{tag}, but the receive's count and datatype hold only {room}"
-    );
-    Error::new(Class::Truncate, text).about(source).on(CommId::of(context))
-}
-
-/// Only a buffer with gaps still knows its datatype here.
-#[cold]
-fn ends_inside_element(message: Status, buffer: &Buffer, context: u32) -> Option<Error> {
-    let Status { source, tag, len, .. } = message;
-    (context & COLLECTIVE == 0 && buffer.datatype()?.elements_in(len).is_none()).then(|| {
-        let text = format!(
-            "the {len} bytes that rank {source} sent with tag {tag} end inside an element of the receive's datatype; make the two types agree"
-        );
-        Error::new(Class::Type, text).about(source).on(CommId::of(context))
-    })
 }

@@ -17,51 +17,18 @@ use board::State;
 use datatype::Buffer;
 
 use super::tally::{Ballot, Tally, Vote};
-use crate::protocol::contexts::COLLECTIVE;
-use crate::protocol::slots::flag;
-use crate::{ANY, Class, Comm, PeerId, RequestId, Result};
+use crate::ids::COLLECTIVE;
+use crate::protocol::{FIRST_AGREEMENT, STEPS, is_agreement, number_of};
+use crate::request::flag;
+use crate::{Class, Comm, PeerId, RequestId, Result};
 
-/// Agreements use the collective lane's highest tags, one for each [`Step`].
-pub const FIRST_AGREEMENT: u32 = 0xe000_0000;
-const NUMBERS: u32 = 1 << 26;
-const STEPS: u32 = 4;
-
+/// Each has a tag of its own.
 #[derive(Clone, Copy)]
 enum Step {
     Vote,
     Proposal,
     Receipt,
     Release,
-}
-
-#[inline]
-pub fn is_agreement(tag: u32) -> bool {
-    (FIRST_AGREEMENT..ANY).contains(&tag)
-}
-
-/// The agreements that have begun on one context.
-#[derive(Default)]
-pub struct Ledger {
-    next: u32,
-    open: Vec<u32>,
-}
-
-impl Ledger {
-    fn begin(&mut self) -> u32 {
-        let number = self.next;
-        self.next = (number + 1) % NUMBERS;
-        self.open.push(number);
-        number
-    }
-
-    pub fn is_over(&self, tag: u32) -> bool {
-        let number = number_of(tag);
-        (1..NUMBERS / 2).contains(&(self.next.wrapping_sub(number) % NUMBERS)) && !self.open.contains(&number)
-    }
-}
-
-fn number_of(tag: u32) -> u32 {
-    (tag - FIRST_AGREEMENT) / STEPS
 }
 
 /// The members of one agreement, in an order that all share.
@@ -73,7 +40,15 @@ pub struct Assembly {
 }
 
 /// A request, with the memory that it uses.
-struct Letter(RequestId, Vec<u32>);
+struct Letter<'a>(RequestId, Vec<u32>, &'a Comm);
+
+/// An agreement may be dropped before its end. The id of a request that has been taken does no harm.
+impl Drop for Letter<'_> {
+    fn drop(&mut self) {
+        self.2.engine().cancel(self.0);
+        self.2.engine().detach_with(self.0, std::mem::take(&mut self.1));
+    }
+}
 
 impl Assembly {
     pub fn convene(comm: &Comm) -> Self {
@@ -81,8 +56,7 @@ impl Assembly {
         sides.sort_by_key(|side| comm.engine().process(side.addressed().peer(0)));
         let mut number = 0;
         for side in &sides {
-            number =
-                comm.engine().lock().contexts.get(side.members().id).map_or(0, |it| it.agreements.begin());
+            number = comm.lane().lock().contexts.get(side.id().context).map_or(0, |it| it.agreements.begin());
         }
         Self { comm: comm.clone(), number, sides }
     }
@@ -147,9 +121,9 @@ impl Assembly {
     }
 
     fn vote(&self, ballot: Ballot) -> Vote {
-        let (engine, members) = (self.comm.engine(), self.comm.members());
+        let members = self.comm.members();
         let acknowledged = members.acknowledged.load(Ordering::Relaxed) as usize;
-        let dead: Vec<_> = engine.lock().dead_of(members).collect();
+        let dead: Vec<_> = self.comm.lane().lock().dead_of(members).collect();
         let dead =
             dead.into_iter().enumerate().map(|(place, peer)| (self.seat_of(peer), place < acknowledged));
         Vote { ballot, dead: dead.collect() }
@@ -212,7 +186,7 @@ impl Assembly {
 
     /// Nobody has returned, or this rank would hold a proposal. So each later rank votes here or departs.
     async fn gather(&self, own: Vote) -> Tally {
-        let state = |seat| self.comm.engine().state_of(self.peer(seat));
+        let state = |seat| self.comm.state_of(self.peer(seat));
         let mut votes: Vec<_> =
             (0..self.own_seat()).map(|seat| (self.side_of(seat), Err(state(seat)))).collect();
         votes.push((self.own_side(), Ok(own)));
@@ -226,17 +200,18 @@ impl Assembly {
 
     /// Refuses what else comes for this agreement, and adopts the deaths that others knew of first.
     fn adjourn(&self, tally: &Tally) {
-        let mut core = self.comm.engine().lock();
+        let mut state = self.comm.lane().lock();
         for side in &self.sides {
-            let context = side.members().id;
-            core.contexts
+            let context = side.id().context;
+            state
+                .contexts
                 .get(context)
                 .into_iter()
                 .for_each(|it| it.agreements.open.retain(|&it| it != self.number));
-            core.turn_away(context | COLLECTIVE, |tag| is_agreement(tag) && number_of(tag) == self.number);
+            state.turn_away(context | COLLECTIVE, |tag| is_agreement(tag) && number_of(tag) == self.number);
         }
         for seat in self.seats().filter(|&seat| tally.is_dead(seat) && seat != self.own_seat()) {
-            core.adopt_state(self.peer(seat), State::Failed);
+            state.adopt_state(self.peer(seat), State::Failed);
         }
     }
 
@@ -244,26 +219,25 @@ impl Assembly {
         FIRST_AGREEMENT + self.number * STEPS + step as u32
     }
 
-    fn send(&self, seat: usize, step: Step, mut words: Vec<u32>, flags: u8) -> Letter {
+    fn send(&self, seat: usize, step: Step, mut words: Vec<u32>, flags: u16) -> Letter<'_> {
         let (side, rank) = self.route(seat);
         let sending = side.sending(COLLECTIVE, rank, self.tag(step));
-        Letter(side.engine().start_send(&sending, &buffer_of(&mut words), flags), words)
+        Letter(side.lane().start_send(&sending, &buffer_of(&mut words), flags, None), words, side)
     }
 
-    fn post(&self, seat: usize, step: Step, most_words: usize) -> Letter {
+    fn post(&self, seat: usize, step: Step, most_words: usize) -> Letter<'_> {
         let ((side, rank), mut words) = (self.route(seat), vec![0; most_words]);
         let posting = side.posting(COLLECTIVE, rank, self.tag(step));
-        Letter(side.engine().start_receive(&posting, &buffer_of(&mut words), 0), words)
+        Letter(side.lane().start_receive(&posting, &buffer_of(&mut words), 0, None), words, side)
     }
 
-    async fn finish(&self, Letter(id, mut words): Letter) -> Result<Vec<u32>> {
-        let status = self.comm.engine().completion(id).await.into_result()?;
-        words.truncate(status.len / 4);
-        Ok(words)
+    async fn finish(&self, letter: Letter<'_>) -> Result<Vec<u32>> {
+        let status = self.comm.engine().completion(letter.0).await.into_result()?;
+        Ok(letter.1[..status.len / 4].to_vec())
     }
 }
 
 fn buffer_of(words: &mut [u32]) -> Buffer {
-    // SAFETY: a `Letter` keeps the words until its request is done, and an agreement runs to its end.
+    // SAFETY: a `Letter` keeps the words until its request is done.
     unsafe { Buffer::bytes(words.as_mut_ptr().cast(), size_of_val(words)) }
 }

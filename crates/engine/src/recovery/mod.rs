@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering;
 
 use board::State;
 use consensus::Assembly;
-pub(crate) use consensus::{FIRST_AGREEMENT, Ledger, is_agreement};
 use tally::{Ballot, Tally};
 
-use crate::{Class, Comm, Engine, Error, Group, RequestId, Reserved, Result};
+use crate::lane::Runner;
+use crate::{Class, Comm, Error, Group, Reserved, Result};
 
 /// What an agreement gives, the same on every rank that outlives it.
 #[derive(Debug, Clone)]
@@ -25,18 +25,18 @@ pub struct Agreement {
 impl Comm {
     /// Ends every operation on the communicator, on all its members, except agreement and shrinking.
     pub fn revoke(&self) {
-        self.engine().lock().revoke(self.members());
+        self.lane().lock().revoke(self.members());
     }
 
     pub fn is_revoked(&self) -> bool {
-        self.engine().progress();
-        self.engine().lock().is_revoked(self.members().id)
+        self.lane().progress(Runner::Tester);
+        self.lane().lock().is_revoked(self.id().context)
     }
 
     /// The members that are known here to have died. Later calls only add to the end.
     pub fn failed(&self) -> Group {
-        self.engine().progress();
-        self.engine().lock().dead_of(self.members()).collect()
+        self.lane().progress(Runner::Tester);
+        self.lane().lock().dead_of(self.members()).collect()
     }
 
     /// Acknowledges up to the first `count` of [`Self::failed`], and gives all that are acknowledged.
@@ -49,10 +49,10 @@ impl Comm {
     }
 
     pub fn agree(&self, call: &'static str, flag: u32) -> Agreement {
-        self.engine().block_on(call, self.agree_later(flag))
+        self.engine().block_on_lane(self.lane(), call, self.agree_later(flag))
     }
 
-    /// Takes a place in the order of agreements now. The future must then be run to its end.
+    /// Takes a place in the order of agreements now. If the future is dropped, the others wait until this rank leaves.
     pub fn agree_later(&self, flag: u32) -> impl Future<Output = Agreement> + Send + use<> {
         let assembly = Assembly::convene(self);
         let ballot = Ballot { flag, contexts: [0; 2] };
@@ -64,7 +64,7 @@ impl Comm {
 
     /// A communicator of the members that have neither died nor finalized, in their old order.
     pub fn shrink(&self, call: &'static str) -> Result<Self> {
-        self.engine().block_on(call, self.shrink_later())
+        self.engine().block_on_lane(self.lane(), call, self.shrink_later())
     }
 
     /// As [`Self::agree_later`], for [`Self::shrink`].
@@ -121,12 +121,5 @@ impl Assembly {
                 .about(rank)
                 .on(comm.id()),
         )
-    }
-}
-
-impl Engine {
-    /// [`Class::ProcFailedPending`], if the request is a wildcard receive that a death holds up.
-    pub fn interruption(&self, id: RequestId) -> Option<Error> {
-        self.lock_quietly().interruption(id, Class::ProcFailedPending)
     }
 }

@@ -1,6 +1,7 @@
 //! `campion info`.
 
 use bootstrap::control::RELEASE;
+use transport::ways::Ways;
 
 use crate::Result;
 use crate::binding::usable_cores;
@@ -21,6 +22,13 @@ pub fn report() -> Result<String> {
     fact("allocation", Allocation::find()?.map_or("none".into(), describe));
     for (subject, finding) in transport::network::survey() {
         fact(subject, finding);
+    }
+
+    lines.push("\nWays of a message".to_owned());
+    let tables =
+        [("one host", Ways::of_shared_memory(false)), ("oversubscribed", Ways::of_shared_memory(true))];
+    for (route, ways) in tables.into_iter().chain(transport::network::ways()) {
+        lines.push(format!("  {route:<16}{}", ways.pinned()));
     }
 
     lines.push("\nSettings".to_owned());

@@ -19,7 +19,8 @@ pub use self::options::{Choice, Options};
 use self::stream::Streams;
 pub use self::stream::abridge;
 pub use self::survey::survey;
-use crate::ProcessId;
+use crate::process::{ProcessId, Ticket};
+use crate::ways::Ways;
 
 /// How to reach a process, and the secret of its job, which a caller must prove that it knows.
 #[derive(Clone)]
@@ -43,12 +44,6 @@ pub struct Config {
     pub warn: Arc<dyn Fn(String) + Send + Sync>,
 }
 
-/// Names exposed memory to the peer that may fetch it. At most [`TICKET_LIMIT`] bytes.
-pub type Ticket = smallvec::SmallVec<[u8; 48]>;
-pub const TICKET_LIMIT: usize = 512;
-/// The most spans that a buffer to expose, or to fetch into, has.
-pub const SPAN_LIMIT: usize = 8;
-
 pub enum Event<'a> {
     /// The next frame from a peer, with no alignment.
     Frame(ProcessId, &'a [u8]),
@@ -70,7 +65,7 @@ pub struct Traffic {
 
 /// Reliable, ordered frames to and from any other process, with connections made on first use.
 ///
-/// No method blocks, and the engine's lock is held around each.
+/// No method blocks, and its lane's lock is held around each.
 pub trait Network: Send {
     /// Such as `tcp`, or `ofi (verbs;ofi_rxm)`.
     fn name(&self) -> &str;
@@ -88,11 +83,6 @@ pub trait Network: Send {
     /// Sends the frame just reserved. With `may_batch`, which a non-blocking send gives, the
     /// frame may wait for others until the next [`Self::poll`] or [`Self::flush`].
     fn commit(&mut self, to: ProcessId, may_batch: bool);
-
-    /// As `commit`, for a frame that had better wait for the next [`Self::poll`] or [`Self::flush`].
-    fn commit_for_later(&mut self, to: ProcessId) {
-        self.commit(to, true);
-    }
 
     /// Passes on the frames held back for batching; cheap when there are none.
     fn flush(&mut self);
@@ -128,6 +118,9 @@ pub trait Network: Send {
     /// included; `None` if there is something now. Sleeps are bounded, and start at a millisecond.
     fn prepare_sleep(&mut self) -> Option<RawFd>;
 
+    /// Until this, nothing happens that the descriptor would not report.
+    fn end_sleep(&mut self);
+
     /// Whether every frame committed to this peer would still arrive if this process exited now.
     fn is_drained(&mut self, to: ProcessId) -> bool;
 
@@ -137,6 +130,12 @@ pub trait Network: Send {
 /// Starts the best network that the settings allow.
 pub fn open(config: Config, survive: bool) -> Result<Box<dyn Network>, String> {
     open_with(config, &Options::from_settings(survive))
+}
+
+/// Each network's table.
+pub fn ways() -> [(&'static str, Ways); 2] {
+    [("tcp", stream::wire::FRAME_LIMIT), ("ofi", ofi::wire::FRAME_LIMIT)]
+        .map(|(name, limit)| (name, Ways::of_network(limit)))
 }
 
 /// Starts sockets alone, for a few messages that are not worth a fabric.

@@ -26,10 +26,6 @@ impl Cursor<'_> {
         self.word.store(u64::from(self.serial) << 32, Ordering::Relaxed);
     }
 
-    pub fn is_untouched(&self) -> bool {
-        self.word.load(Ordering::Relaxed) == u64::from(self.serial) << 32
-    }
-
     /// The index of a piece that is now the caller's to copy.
     pub fn claim(&self, end: End, pieces: usize) -> Option<usize> {
         let taken = |word: u64| (usize::from(word as u16), usize::from((word >> 16) as u16));

@@ -9,14 +9,11 @@ pub const CELL: usize = 32;
 /// The mark's own bytes.
 pub const MARK: usize = 4;
 
-/// A new ring knows of this much room. So the quick ways of sending fail once, when the pair gets busy.
-pub const FIRST_STRETCH: usize = 4096;
-
 const FIRST_LAP: u32 = 1 << 30;
 /// Laps alternate between the top two bits, so zero is never a mark.
 const BOTH_LAPS: u32 = 3 << 30;
 const WRAP: u32 = 1 << 29;
-/// The frame's bytes lie elsewhere, and its one cell says where.
+/// The frame takes one cell, and its bytes lie in a buffer.
 pub const INDIRECT: u32 = 1 << 28;
 
 /// The shared words of a ring. Stores release and loads acquire.
@@ -48,8 +45,16 @@ pub struct Producer<M> {
 
 impl<M: Memory> Producer<M> {
     pub fn new(memory: M, capacity: usize) -> Self {
-        let limit = capacity.min(FIRST_STRETCH) - CELL;
-        Self { memory, offset: 0, limit, lap: FIRST_LAP, stale_end: 0, dirty_end: 0, lap_start: 0, capacity }
+        Self {
+            memory,
+            offset: 0,
+            limit: 0,
+            lap: FIRST_LAP,
+            stale_end: 0,
+            dirty_end: 0,
+            lap_start: 0,
+            capacity,
+        }
     }
 
     /// The offset for a frame of `size`, at most a quarter of the ring, if room is already known.
@@ -82,6 +87,11 @@ impl<M: Memory> Producer<M> {
         self.known_room(size)
     }
 
+    /// Makes `known_room` fail for frames that end past `offset`.
+    pub fn forget_room_after(&mut self, offset: usize) {
+        self.limit = self.limit.min(offset - CELL);
+    }
+
     /// Publishes the frame for which room was found at `start`. `content` is its length and form.
     #[inline]
     pub fn publish(&mut self, start: usize, size: usize, content: u32) {
@@ -100,11 +110,6 @@ impl<M: Memory> Producer<M> {
     /// Bytes written since the start, padding included.
     pub fn position(&self) -> u64 {
         self.lap_start + self.offset as u64
-    }
-
-    /// Bytes that the consumer is not known to have passed.
-    pub fn backlog(&self) -> usize {
-        (self.position() - self.memory.consumed()) as usize
     }
 }
 
@@ -140,31 +145,11 @@ impl<M: Memory> Consumer<M> {
         }
     }
 
-    /// As `peek`, for a frame of one cell after which no report is due. The content is not checked.
-    #[inline(always)]
-    pub fn peek_cell(&self) -> Option<(usize, u32)> {
-        (self.offset + CELL < self.report_at).then(|| (self.offset, self.memory.mark(self.offset) ^ self.lap))
-    }
-
-    /// A copy whose `peek_cell` gives at most this many cells.
-    #[inline(always)]
-    pub fn scout(&self, cells: usize) -> Self
-    where
-        M: Copy,
-    {
-        Self { report_at: self.report_at.min(self.offset + (cells + 1) * CELL), ..*self }
-    }
-
     /// Passes the frame last peeked, and says whether it is time to `report`.
     #[inline]
     pub fn advance(&mut self, size: usize) -> bool {
         self.offset += size;
         self.offset >= self.report_at
-    }
-
-    #[inline(always)]
-    pub fn offset(&self) -> usize {
-        self.offset
     }
 
     /// Gives the room of passed frames back.
@@ -175,28 +160,5 @@ impl<M: Memory> Consumer<M> {
 
     pub fn position(&self) -> u64 {
         self.lap_start + self.offset as u64
-    }
-}
-
-/// Visits the offset and content of each frame that a producer wrote from `position` on, until
-/// `visit` says stop. Nothing is visited if the ring no longer holds them all.
-pub fn replay<M: Memory>(
-    producer: &Producer<M>,
-    mut position: u64,
-    mut visit: impl FnMut(usize, u32) -> bool,
-) {
-    let capacity = producer.capacity as u64;
-    if position + capacity <= producer.position() + CELL as u64 {
-        return;
-    }
-    while position < producer.position() {
-        let offset = (position % capacity) as usize;
-        let content = producer.memory.mark(offset) & !BOTH_LAPS;
-        position += match content {
-            WRAP => capacity - offset as u64,
-            _ if !visit(offset, content) => return,
-            INDIRECT.. => CELL as u64,
-            len => footprint(len as usize) as u64,
-        };
     }
 }

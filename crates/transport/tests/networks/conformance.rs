@@ -3,7 +3,7 @@
 use std::os::fd::BorrowedFd;
 
 use campion_transport::ProcessId;
-use campion_transport::network::{SPAN_LIMIT, TICKET_LIMIT};
+use campion_transport::{SPAN_LIMIT, TICKET_LIMIT};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::rig::{Book, Kind, Node, connected, id, job, pattern, run, spans};

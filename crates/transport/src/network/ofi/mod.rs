@@ -31,8 +31,8 @@ use self::slots::{Purpose, Slots};
 use self::wire::{FRAME_LIMIT, PACKET_LIMIT, PREFIX};
 use super::queue::Spares;
 use super::stream::{self, Streams};
-use super::{Config, Event, Network, Options, Ticket, Traffic, Warner};
-use crate::ProcessId;
+use super::{Config, Event, Network, Options, Traffic, Warner};
+use crate::process::{ProcessId, Ticket};
 
 /// Frames are refused while this many bytes wait.
 const BACKLOG_LIMIT: usize = 128 * 1024;
@@ -296,6 +296,10 @@ impl Network for Ofi {
             Some(true) if !needs_vigil => self.lifelines.prepare_sleep(),
             _ => self.lifelines.prepare_sleep().filter(|_| self.lively_at.elapsed() >= VIGIL),
         }
+    }
+
+    fn end_sleep(&mut self) {
+        self.lifelines.end_sleep();
     }
 
     fn is_drained(&mut self, to: ProcessId) -> bool {

@@ -13,7 +13,8 @@ use super::Ofi;
 use super::fabric::{Access, Code, Post, Region, TRY_AGAIN};
 use super::slots::Purpose;
 use super::wire::{Remote, put_remote};
-use crate::network::{Event, Ticket};
+use crate::network::Event;
+use crate::process::Ticket;
 
 pub type Regions = SmallVec<[Region; 2]>;
 

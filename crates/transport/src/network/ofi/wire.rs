@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::fabric::NAME_LIMIT;
 use crate::network::cursor::{Cursor, put_text};
-use crate::network::{SPAN_LIMIT, Ticket};
+use crate::process::{SPAN_LIMIT, Ticket};
 
 /// The most that `ofi_rxm` sends in one go.
 pub const PACKET_LIMIT: usize = 16 * 1024;

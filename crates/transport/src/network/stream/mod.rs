@@ -17,7 +17,6 @@ mod watcher;
 pub(super) mod wire;
 
 use std::os::fd::{BorrowedFd, RawFd};
-use std::time::Instant;
 
 use os::{Span, Spans};
 use rustc_hash::FxHashMap;
@@ -30,8 +29,8 @@ use self::progress::Pace;
 use self::sentry::Sentry;
 use self::watcher::{Key, Watcher};
 use self::wire::{FRAME_LIMIT, Kind};
-use super::{Config, Event, Network, Options, Ticket, Traffic};
-use crate::ProcessId;
+use super::{Config, Event, Network, Options, Traffic};
+use crate::process::{ProcessId, Ticket};
 
 /// The bytes of a ticket that the streams read. Another transport may add its own.
 pub const TICKET: usize = 4;
@@ -95,7 +94,7 @@ impl Streams {
     }
 
     pub(super) fn has_sleeper(&self) -> bool {
-        self.pace.sleeper.is_some()
+        self.pace.has_sleeper
     }
 
     /// The link to a peer, which is called if there is none.
@@ -125,32 +124,13 @@ impl Streams {
         }
     }
 
-    /// Queues the frame just reserved, and writes it unless it `may_wait`.
-    #[inline(always)]
-    fn enqueue(&mut self, to: ProcessId, may_wait: impl FnOnce(&mut Link) -> bool) {
-        let (index, len) = self.reserved;
-        let link = &mut self.links[index as usize];
-        debug_assert_eq!(link.peer, to);
-        if !link.takes_output() {
-            return;
-        }
-        link.outbox.commit(len);
-        link.is_hurried = false;
-        self.traffic.staged_bytes += len as u64;
-        if self.pace.sleeper.is_none() && may_wait(link) {
-            self.list(index);
-        } else {
-            self.write(index);
-        }
-    }
-
     /// Writes what can be written now, and lists the link if more is left.
     #[inline]
     fn write(&mut self, index: u32) -> bool {
         let link = &mut self.links[index as usize];
         let moved = !link.awaits_room && link.write(&mut self.stock);
         self.list(index);
-        if self.pace.sleeper.is_some() && self.links[index as usize].is_listed {
+        if self.pace.has_sleeper && self.links[index as usize].is_listed {
             self.await_room(index, true);
         }
         moved
@@ -212,12 +192,20 @@ impl Network for Streams {
     }
 
     fn commit(&mut self, to: ProcessId, may_batch: bool) {
-        let round = self.pace.round;
-        self.enqueue(to, |link| may_batch && link.batcher.holds(round, link.outbox.owed()));
-    }
-
-    fn commit_for_later(&mut self, to: ProcessId) {
-        self.enqueue(to, |_| true);
+        let (index, len) = self.reserved;
+        let link = &mut self.links[index as usize];
+        debug_assert_eq!(link.peer, to);
+        if !link.takes_output() {
+            return;
+        }
+        link.outbox.commit(len);
+        link.is_hurried = false;
+        self.traffic.staged_bytes += len as u64;
+        if may_batch && !self.pace.has_sleeper && link.batcher.holds(self.pace.round, link.outbox.owed()) {
+            self.list(index);
+        } else {
+            self.write(index);
+        }
     }
 
     fn flush(&mut self) {
@@ -243,7 +231,7 @@ impl Network for Streams {
 
     fn withdraw(&mut self, token: u32) {
         if let Some((link, _)) = self.exposed.remove(&token)
-            && !self.links[link as usize].outbox.finish(token)
+            && self.links[link as usize].outbox.uses(token)
         {
             self.lose(link, "a message to it was withdrawn half sent".to_owned());
         }
@@ -279,10 +267,14 @@ impl Network for Streams {
         let moved = self.write_listed(true);
         self.cool();
         self.pace.look_now();
-        self.pace.sleeper = Some((std::thread::current().id(), Instant::now()));
+        self.pace.has_sleeper = true;
         let is_idle =
             self.deferred.is_empty() && self.connector.outcomes.is_empty() && self.writers.is_empty();
         (is_idle && !moved).then(|| self.watcher.descriptor())
+    }
+
+    fn end_sleep(&mut self) {
+        self.pace.has_sleeper = false;
     }
 
     fn is_drained(&mut self, to: ProcessId) -> bool {

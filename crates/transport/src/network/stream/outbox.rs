@@ -9,9 +9,8 @@ use smallvec::SmallVec;
 use super::conduit::{Conduit, Lender};
 use super::socket::Socket;
 use super::wire::{HEADER, Kind, PIECE_LIMIT, header};
-use crate::contest::{Contest, Run, Traffic, Way};
-use crate::network::SPAN_LIMIT;
 use crate::network::queue::{Queue, Spares};
+use crate::process::SPAN_LIMIT;
 
 /// Frames are refused while this many bytes wait.
 const QUEUE_LIMIT: usize = 256 * 1024;
@@ -46,9 +45,6 @@ pub struct Outbox {
     before_piece: usize,
     /// Borrowed for the piece, if that is not copied.
     conduit: Option<Conduit>,
-    contest: Contest,
-    /// The transfer that is being timed, by its token. Those that overlap it go its way.
-    timed: Option<(u32, Run)>,
 }
 
 fn span(bytes: &[u8]) -> Span {
@@ -89,25 +85,14 @@ impl Outbox {
     }
 
     /// # Safety
-    /// The spans stay readable until [`Self::finish`] agrees or the outbox is cleared, and unchanged until
+    /// The spans stay readable until [`Self::uses`] says no or the outbox is cleared, and unchanged until
     /// the peer has them.
     pub unsafe fn answer(&mut self, token: u32, spans: Spans) {
-        let len = spans.iter().map(|span| span.len).sum();
-        if len >= WORTH_LENDING && self.timed.is_none() && self.transfers.is_empty() {
-            self.timed = Some((token, self.contest.start(len, Traffic::OneWay, None)));
-        }
         self.transfers.push_back(Transfer { token, spans });
     }
 
-    /// For a transfer of which the peer needs no more. Says whether it was all written.
-    pub fn finish(&mut self, token: u32) -> bool {
-        if let Some((_, run)) = self.timed.take_if(|timed| timed.0 == token) {
-            self.contest.finish(run);
-        }
-        !self.uses(token)
-    }
-
-    fn uses(&self, token: u32) -> bool {
+    /// Whether a transfer has yet to be all written.
+    pub fn uses(&self, token: u32) -> bool {
         self.is_in_piece() && self.piece_token == token || self.transfers.iter().any(|it| it.token == token)
     }
 
@@ -191,7 +176,7 @@ impl Outbox {
         }
         let len = self.piece.iter().map(|span| span.len).sum();
         self.records.push(&header(Kind::Piece, len), &mut stock.spares);
-        if len >= WORTH_LENDING && self.timed.is_none_or(|(_, run)| run.way == Way::Direct) {
+        if len >= WORTH_LENDING {
             self.conduit = stock.lender.lend();
         }
         self.before_piece = self.records.len();

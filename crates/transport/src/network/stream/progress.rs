@@ -3,7 +3,6 @@
 //! While one peer does all the talking its link is *hot*: it is read directly and taken out of the
 //! epoll set, which saves a system call for each message here and a wake-up call at the sender.
 
-use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use os::window;
@@ -25,7 +24,6 @@ const GLANCE: Duration = Duration::from_micros(20);
 const UNCLOCKED: u32 = 4;
 /// Silence for this long counts as quiet: the traffic is in shared memory, or there is none.
 const QUIET: Duration = Duration::from_millis(2);
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_micros(200);
 const HEALTH_CHECK: Duration = Duration::from_millis(500);
 /// Writes that find no room, after which the epoll set is asked to report some.
@@ -35,9 +33,9 @@ const REFUSALS: u32 = 64;
 pub struct Pace {
     /// Counts the polls.
     pub round: u64,
-    /// A thread that may be asleep on the epoll set, and since when. While there is one, nothing may
+    /// Whether a thread may be asleep on the epoll set. While there is one, nothing may
     /// happen that the set would not report, since the threads that are awake may leave at any time.
-    pub sleeper: Option<(ThreadId, Instant)>,
+    pub has_sleeper: bool,
     hot: Option<u32>,
     streak: (u32, u32),
     must_look: bool,
@@ -54,7 +52,7 @@ impl Pace {
         let now = Instant::now();
         Self {
             round: 0,
-            sleeper: None,
+            has_sleeper: false,
             hot: None,
             streak: (0, 0),
             must_look: true,
@@ -79,9 +77,6 @@ impl Streams {
     #[inline]
     pub(super) fn progress(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> bool {
         self.pace.round += 1;
-        self.pace.sleeper.take_if(|(thread, since)| {
-            *thread == std::thread::current().id() || since.elapsed() > LONGEST_SLEEP
-        });
         let mut moved = self.write_listed(false);
         let heard = self.pace.hot.is_some_and(|hot| self.read(hot, sink));
         // A message that has just arrived goes up first, unless the others have waited for several.
@@ -159,7 +154,7 @@ impl Streams {
         self.pace.streak = (index, if last == index && while_awake { count + 1 } else { 1 });
         if let Link { socket: Some(socket), awaits_room: false, .. } = &self.links[index as usize]
             && self.pace.streak.1 >= STREAK
-            && self.pace.sleeper.is_none()
+            && !self.pace.has_sleeper
         {
             self.watcher.remove(&socket.fd);
             self.pace.hot = Some(index);

@@ -1,0 +1,234 @@
+//! Checks on the program's sends and receives, which are those whose buffers know their datatype.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use bootstrap::{Launcher, Report};
+use datatype::{Buffer, Elements};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::buffers::{digest, hull, name_of, overlap, signature};
+use crate::ids::{COLLECTIVE, PeerId};
+use crate::place::place;
+use crate::protocol::{Event, Header, Kind, Observer, Protocol};
+use crate::request::{RequestId, Token, Work, flag};
+use crate::status::{ANY, Status};
+
+/// A rank says no more than this, each thing once.
+const MOST_FINDINGS: usize = 20;
+
+thread_local!(static CALL: Cell<&'static str> = const { Cell::new("") });
+
+/// Names the call that this thread is in, for the operations that it starts.
+pub fn enter(call: &'static str) {
+    CALL.set(call);
+}
+
+/// The buffer of a point-to-point `call`, in the form that check mode examines.
+#[cold]
+pub fn message(call: &'static str, elements: &Elements) -> Buffer {
+    enter(call);
+    elements.typed_buffer()
+}
+
+pub struct Checker {
+    launcher: Arc<dyn Launcher>,
+    findings: FxHashSet<String>,
+    /// Those of requests that have been taken are swept out now and then.
+    records: FxHashMap<RequestId, Record>,
+    /// What senders have said of their messages: the signature, and words for it.
+    labels: FxHashMap<(PeerId, Token), (u64, String)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Record {
+    call: &'static str,
+    digest: u64,
+    /// A standard send that only check mode makes wait for its receive.
+    could_be_buffered: bool,
+}
+
+pub fn could_be_buffered(protocol: &mut Protocol, id: RequestId) -> bool {
+    let ask =
+        |checker: &mut Checker, _: &mut _| checker.records.get(&id).is_some_and(|it| it.could_be_buffered);
+    protocol.with_observer(ask) == Some(true)
+}
+
+fn is_programs(protocol: &Protocol, context: u32) -> bool {
+    protocol.contexts.members(context).is_some_and(|members| members.derived == 0)
+        && !protocol.contexts.is_internal(context)
+}
+
+impl Observer for Checker {
+    fn see(&mut self, protocol: &mut Protocol, event: Event<'_>) {
+        let finding = match event {
+            Event::Send(id) => self.on_send(protocol, id).and(None),
+            Event::Post(id) => self.on_receive(protocol, id),
+            Event::Match(id, send) => {
+                self.on_receive(protocol, id).into_iter().for_each(|text| self.find(protocol, text));
+                self.on_match(protocol, id, send)
+            }
+            Event::End(id) if protocol.requests[id].work == Work::Send => {
+                let has_changed = self
+                    .records
+                    .get(&id)
+                    .is_some_and(|it| it.digest != digest(&protocol.requests[id].buffer));
+                has_changed.then(|| {
+                    format!(
+                        "the buffer of {} was changed before the send was completed",
+                        self.words_for(protocol, id)
+                    )
+                })
+            }
+            Event::Refusal(id) => self.on_refusal(protocol, id),
+            Event::Close(context) if is_programs(protocol, context) => never_received(protocol, context),
+            Event::Note(peer, Kind::Label, header, words) => self
+                .labels
+                .insert((peer, header.send), (header.receive, String::from_utf8_lossy(words).into_owned()))
+                .and(None),
+            _ => None,
+        };
+        finding.into_iter().for_each(|text| self.find(protocol, text));
+    }
+}
+
+impl Checker {
+    pub fn new(launcher: Arc<dyn Launcher>) -> Self {
+        Self {
+            launcher,
+            findings: FxHashSet::default(),
+            records: FxHashMap::default(),
+            labels: FxHashMap::default(),
+        }
+    }
+
+    /// The job goes on, but ends with a status that is not 0.
+    pub(super) fn find(&mut self, protocol: &mut Protocol, text: String) {
+        if self.findings.len() < MOST_FINDINGS && self.findings.insert(text.clone()) {
+            let launcher = self.launcher.clone();
+            protocol.requests.defer(move || {
+                let place =
+                    Some(place()).filter(|place| !place.is_empty()).map(|place| format!(" (noticed{place})"));
+                launcher.report(Report::Finding(text + &place.unwrap_or_default()));
+            });
+        }
+    }
+
+    /// Starts a record, if the request is the program's and has none.
+    fn open_record(&mut self, protocol: &Protocol, id: RequestId) -> Option<&mut Record> {
+        let slot = &protocol.requests[id];
+        let is_plain = slot.context & COLLECTIVE == 0 && is_programs(protocol, slot.context);
+        let is_new = is_plain
+            && slot.buffer.datatype().is_some()
+            && !CALL.get().is_empty()
+            && !self.records.contains_key(&id);
+        is_new.then(|| self.record(protocol, id, CALL.get()))
+    }
+
+    fn record(&mut self, protocol: &Protocol, id: RequestId, call: &'static str) -> &mut Record {
+        if self.records.len() > 2 * protocol.requests.capacity() {
+            self.records.retain(|&id, _| protocol.requests.get(id).is_some());
+        }
+        self.records.entry(id).or_insert(Record { call, ..Record::default() })
+    }
+
+    /// Such as "MPI_Isend to rank 1 with tag 3 on MPI_COMM_WORLD".
+    fn words_for(&self, protocol: &Protocol, id: RequestId) -> String {
+        let (slot, call) = (&protocol.requests[id], self.records.get(&id).map_or("", |it| it.call));
+        let number =
+            |what, number| if number == ANY { format!("any {what}") } else { format!("{what} {number}") };
+        let (rank, tag) = (number("rank", slot.rank), number("tag", slot.envelope.tag));
+        match slot.work {
+            Work::Send => format!("{call} to {rank} with {tag} on {}", protocol.contexts.name(slot.context)),
+            Work::Receive => {
+                format!("{call} from {rank} with {tag} on {}", protocol.contexts.name(slot.context))
+            }
+            Work::External => format!("a non-blocking {call}"),
+        }
+    }
+
+    fn on_send(&mut self, protocol: &mut Protocol, id: RequestId) -> Option<()> {
+        let record = self.open_record(protocol, id)?;
+        let slot = &mut protocol.requests[id];
+        (record.digest, record.could_be_buffered) = (digest(&slot.buffer), !slot.has(flag::SYNCHRONOUS));
+        slot.flags |= flag::SYNCHRONOUS;
+        let (datatype, peer, token, session) = (slot.buffer.datatype()?, slot.peer, slot.token, slot.session);
+        let (signature, words) =
+            (signature(datatype, slot.buffer.len())?, format!("{} by {}", name_of(datatype), CALL.get()));
+        if peer == protocol.peers.me {
+            self.labels.insert((peer, token), (signature, words));
+        } else if protocol.still_receives(peer, session) {
+            protocol.tell(peer, Header::about(Kind::Label, token, signature, 0..0), words.as_bytes(), None);
+        }
+        Some(())
+    }
+
+    fn on_receive(&mut self, protocol: &Protocol, id: RequestId) -> Option<String> {
+        self.open_record(protocol, id)?;
+        let buffer = &protocol.requests[id].buffer;
+        if overlap(&[buffer]) {
+            return Some(format!("the datatype of {} overlaps itself", self.words_for(protocol, id)));
+        }
+        let (low, high) = hull(buffer);
+        let other = protocol.requests.iter().find(|slot| {
+            let is_live =
+                slot.id() != id && slot.work == Work::Receive && self.records.contains_key(&slot.id());
+            is_live
+                && matches!(hull(&slot.buffer), (start, end) if start < high && low < end)
+                && overlap(&[buffer, &slot.buffer])
+        })?;
+        let (new, old) = (self.words_for(protocol, id), self.words_for(protocol, other.id()));
+        Some(format!("the buffer of {new} overlaps that of {old}, which is not completed"))
+    }
+
+    fn on_match(&mut self, protocol: &Protocol, id: RequestId, send: Token) -> Option<String> {
+        let slot = &protocol.requests[id];
+        let ((sent, words), Status { source, tag, len, .. }) =
+            (self.labels.remove(&(slot.peer, send))?, slot.status);
+        let (datatype, call) =
+            (slot.buffer.datatype().filter(|_| slot.error.is_none())?, self.records.get(&id)?.call);
+        let (comm, taken) = (protocol.contexts.name(slot.context), name_of(datatype));
+        (signature(datatype, len)? != sent)
+            .then(|| format!("rank {source} sent {words} with tag {tag} on {comm}, but {call} takes {taken}"))
+    }
+
+    /// A standard send then ends well, as it would without check mode.
+    fn on_refusal(&self, protocol: &mut Protocol, id: RequestId) -> Option<String> {
+        (self.records.get(&id)?.could_be_buffered && !protocol.requests[id].has(flag::RETRACTING))
+            .then_some(())?;
+        protocol.requests[id].flags &= !flag::SYNCHRONOUS;
+        let send = self.words_for(protocol, id);
+        Some(format!(
+            "{send} is lost: that rank has finalized, or freed the communicator, without receiving it"
+        ))
+    }
+
+    /// Notes the request of a non-blocking collective.
+    pub fn note_collective(protocol: &mut Protocol, id: RequestId, kind: &'static str) {
+        protocol.with_observer(|checker: &mut Self, protocol| _ = checker.record(protocol, id, kind));
+    }
+
+    /// For a session that `call` is about to close.
+    pub fn find_uncompleted(protocol: &mut Protocol, call: &str, session: u32) {
+        protocol.with_observer(|checker: &mut Self, protocol| {
+            let is_kept = |id| checker.records.contains_key(&id);
+            for id in protocol
+                .requests
+                .ids(|it| is_kept(it.id()) && it.session == session && !it.has(flag::DETACHED))
+            {
+                let request = checker.words_for(protocol, id);
+                checker.find(protocol, format!("the request of {request} was never completed before {call}"));
+            }
+        });
+    }
+}
+
+fn never_received(protocol: &mut Protocol, context: u32) -> Option<String> {
+    let (comm, waiting) =
+        (protocol.contexts.name(context), &mut protocol.contexts.queues(context).unexpected);
+    let others = if waiting.len() > 1 { format!(", and {} more,", waiting.len() - 1) } else { String::new() };
+    let Status { source, tag, len, .. } = waiting.get(*waiting.places().first()?)?.status();
+    Some(format!(
+        "a message of {len} bytes from rank {source} with tag {tag} on {comm}{others} was never received"
+    ))
+}

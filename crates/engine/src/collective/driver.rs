@@ -1,0 +1,156 @@
+//! Runs a collective's one body in its blocking, non-blocking and persistent forms.
+
+use std::ops::Range;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use coll::Plan;
+
+use super::link::{Link, Tags};
+use super::operation::Collective;
+use crate::comm::Comm;
+use crate::error::Result;
+use crate::lane::Origin;
+use crate::protocol::FIRST_AGREEMENT;
+use crate::request::RequestId;
+use crate::status::{Outcome, Status, TAG_LIMIT};
+
+const PERSISTENT_TAGS: Range<u32> = TAG_LIMIT + 1..FIRST_AGREEMENT;
+
+/// A collective that can be started any number of times, each after the last has ended.
+pub struct Persistent(Box<dyn Fn() -> RequestId + Send + Sync>);
+
+impl Persistent {
+    pub fn start(&self) -> RequestId {
+        self.0()
+    }
+}
+
+/// A future that holds a [`Link`] and all references to it.
+struct SelfContained<F>(F);
+
+// SAFETY: the link's cells are reached only from within the future, which one thread polls at a time. The
+// operation is `Send` and `Sync`, and its body keeps nothing else that is tied to a thread.
+unsafe impl<F> Send for SelfContained<F> {}
+
+impl<F: Future> Future for SelfContained<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        // SAFETY: the field is never moved.
+        unsafe { self.map_unchecked_mut(|this| &mut this.0) }.poll(context)
+    }
+}
+
+fn outcome(result: Result<()>) -> Outcome {
+    result.map(|()| Status::EMPTY).into()
+}
+
+impl Comm {
+    /// Runs a collective to its end. `call` names it in reports.
+    #[inline]
+    pub fn run(&self, call: &'static str, operation: &impl Collective) -> Result<()> {
+        if self.engine().is_checking() {
+            self.check_blocking(call, operation);
+        }
+        self.run_unchecked(call, operation)
+    }
+
+    #[inline]
+    pub(crate) fn run_unchecked(&self, call: &'static str, operation: &impl Collective) -> Result<()> {
+        let mut link = Link::new(self, self.next_tags(false), Some(call));
+        let poll = pin!(operation.run(&link)).poll(&mut Context::from_waker(Waker::noop()));
+        assert!(poll.is_ready(), "a blocking link never makes its collective wait");
+        link.finish()
+    }
+
+    /// A quick try at a blocking collective of no bytes, which only takes its place in the order.
+    #[inline(always)]
+    pub fn pass_empty_collective(&self, root: u32) -> bool {
+        let is_watched = self.engine().is_checking() || self.engine().is_traced();
+        let passes = self.local_side().is_none() && root < self.addressed().size() && !is_watched;
+        passes.then(|| self.next_collective()).is_some()
+    }
+
+    /// Starts a collective as a request.
+    pub fn start(&self, operation: impl Collective + 'static) -> RequestId {
+        let start = |operation| self.start_with(self.next_tags(true), operation);
+        if self.engine().is_checking() { self.check_started(operation, start) } else { start(operation) }
+    }
+
+    fn start_with(&self, tags: Tags, operation: impl Collective + 'static) -> RequestId {
+        let has_users_code = operation.operands().is_some_and(|it| it.op.operator().is_none());
+        let body = Box::pin(self.future(tags, operation, |_, result| outcome(result)));
+        self.lane().spawn(
+            if has_users_code { Origin::Program } else { Origin::Library },
+            Some(self.session().id()),
+            body,
+        )
+    }
+
+    /// Gives a collective its place in the communicator's order now, and runs it when it is awaited. Its
+    /// memory must stay valid, and the future must not be dropped, from the first poll until the end.
+    pub fn later<C: Collective>(&self, operation: C) -> impl Future<Output = Result<C>> + Send + use<C> {
+        self.future(self.next_tags(true), operation, |operation, result| result.map(|()| operation))
+    }
+
+    /// All members make their persistent collectives in one order, but may start them in any. So each keeps
+    /// one tag for life, from a range that the others never use.
+    pub fn persistent(&self, operation: impl Collective + 'static) -> Persistent {
+        if self.engine().is_checking() {
+            self.check_blocking("a persistent collective's init", &operation);
+        }
+        let made = self.count_persistent();
+        let tag = PERSISTENT_TAGS.start + made % PERSISTENT_TAGS.len() as u32;
+        let (comm, operation, tags) =
+            (self.clone(), Arc::new(operation), Tags { addressed: tag, local: tag });
+        Persistent(Box::new(move || comm.start_with(tags, operation.clone())))
+    }
+
+    fn future<C: Collective, T, F>(
+        &self,
+        tags: Tags,
+        operation: C,
+        end: F,
+    ) -> impl Future<Output = T> + Send + use<C, T, F>
+    where
+        F: FnOnce(C, Result<()>) -> T + Send,
+    {
+        let comm = self.clone();
+        SelfContained(async move {
+            let mut link = Link::new(&comm, tags, None);
+            operation.run(&link).await;
+            end(operation, link.finish())
+        })
+    }
+
+    #[inline]
+    fn next_tags(&self, nonblocking: bool) -> Tags {
+        let addressed = self.next_tag(nonblocking);
+        Tags { addressed, local: self.local_side().map_or(addressed, |local| local.next_tag(nonblocking)) }
+    }
+
+    #[inline]
+    pub(super) fn plan(&self) -> &Arc<Plan> {
+        self.plan_cell().get_or_init(|| self.make_plan())
+    }
+
+    /// A rank knows the hosts of its own job only, and whether its own host is crowded. The plan uses no
+    /// more of that than all members know.
+    #[cold]
+    fn make_plan(&self) -> Arc<Plan> {
+        let (job, group) = (self.engine().job(), self.group());
+        let hosts: Option<Vec<u32>> =
+            group.peers().map(|peer| job.host_of.get(peer as usize).copied()).collect();
+        let hosts = hosts.unwrap_or_else(|| (0..group.size()).collect());
+        let crowded = job.crowded && hosts.iter().all(|&host| host == hosts[0]);
+        Arc::new(Plan::new(self.rank() as usize, hosts.len(), |rank| hosts[rank] as usize, crowded))
+    }
+
+    /// Takes over the plan of a communicator with the same local group.
+    pub(crate) fn share_plan(&self, original: &Self) {
+        self.plan_cell().get_or_init(|| original.plan().clone());
+    }
+}

@@ -1,0 +1,116 @@
+//! Tells the launcher what a rank waits for, once it has waited a while with nothing happening.
+//!
+//! The launcher proves a deadlock with an inquiry. A rank that sees one looks for work once more, and
+//! then answers. If it has done nothing since before the inquiry, and nor have the ranks that could wake
+//! it, nothing is on its way through shared memory; counts of frames show the same for a network.
+
+use std::time::{Duration, Instant};
+
+use bootstrap::Report;
+use bootstrap::control::{LOCATE, Patience, Prospect, Waiting};
+
+use super::detector::Detector;
+use crate::goal::{UNREPORTED, Wait};
+use crate::lane::Runner;
+use crate::place::place;
+
+const AWHILE: Duration = Duration::from_millis(400);
+/// A loop of tests counts as computing if it takes longer than this from one look to the next.
+const SLOWEST_LOOK: Duration = Duration::from_secs(2);
+/// What else could end a wait can change with no event, as when a thread ends. So it is looked at again,
+/// less often as the wait goes on.
+const BETWEEN_REVIEWS: (Duration, Duration) = (Duration::from_millis(150), Duration::from_secs(4));
+
+impl Detector {
+    /// For a thread that has just looked for work and found none. Says whether it must look again before it sleeps.
+    #[inline(never)]
+    pub fn look(&self, wait: Option<&Wait<'_>>) -> bool {
+        let (job, now) = (&self.lanes.job, Instant::now());
+        let Some(mut spell) =
+            self.spell.try_lock().ok().filter(|_| wait.is_none_or(|it| it.call != UNREPORTED))
+        else {
+            return false;
+        };
+        spell.has_tests |= wait.is_none();
+        // Reading other threads' lanes would slow them.
+        if wait.is_none() && spell.times.is_some_and(|(_, last)| now < last + Duration::from_millis(1)) {
+            return false;
+        }
+        let (activity, inquiry) = (self.activity(), job.board.inquiry());
+        let goes_on =
+            |&(_, last): &_| activity == spell.activity && (wait.is_some() || now - last < SLOWEST_LOOK);
+        let since = spell.times.filter(goes_on).map_or(now, |(since, _)| since);
+        if since == now {
+            (spell.activity, spell.reported, spell.review, spell.has_tests) =
+                (activity, Patience::Briefly, None, false);
+        }
+        spell.times = Some((since, now));
+        if std::mem::replace(&mut spell.inquiry, inquiry) != inquiry {
+            spell.is_unanswered = true;
+            drop(spell);
+            self.lanes.each().for_each(|lane| _ = lane.progress(Runner::Visitor));
+            return true;
+        }
+        let patience = patience(now - since);
+        let is_overdue = patience == Patience::Long && self.must_warn(now - since, spell.warnings);
+        let is_asked = std::mem::take(&mut spell.is_unanswered);
+        let is_due = std::mem::replace(&mut spell.reported, patience) < patience || is_asked || is_overdue;
+        spell.warnings += u32::from(is_overdue);
+        let is_open_to_review =
+            |(prospect, at)| at <= now && !matches!(prospect, Prospect::Nothing | Prospect::Tolerated);
+        if !is_due && !spell.review.is_some_and(is_open_to_review) {
+            return false;
+        }
+        let has_tests = spell.has_tests;
+        drop(spell);
+        let mut waiting = Waiting { spell: activity, patience, inquiry, ..self.account(wait, has_tests) };
+        let next = now + ((now - since) / 8).clamp(BETWEEN_REVIEWS.0, BETWEEN_REVIEWS.1);
+        let review = (patience > Patience::Briefly).then_some((waiting.prospect, next));
+        let earlier = std::mem::replace(&mut self.spell.lock().unwrap().review, review);
+        if !is_due && earlier.is_some_and(|(it, _)| it == waiting.prospect) {
+            return false;
+        }
+        let is_own_waker = |(id, ranks): &(u64, std::ops::Range<u32>)| *id == job.id && ranks.end <= 1;
+        let is_lone_deadlock = job.size == 1
+            && waiting.prospect == Prospect::Nothing
+            && patience > Patience::Briefly
+            && waiting.wakers.iter().all(is_own_waker);
+        let warns = is_overdue && waiting.prospect != Prospect::Open;
+        if is_lone_deadlock || warns || (is_asked && inquiry & LOCATE != 0) {
+            waiting.place = Some(place());
+        }
+        if is_lone_deadlock {
+            job.launcher.abort(1, &format!("deadlock: the only rank can never be woken\n  {waiting}"));
+        }
+        if warns {
+            let (rank, seconds) = (job.rank, (now - since).as_secs());
+            job.launcher.report(Report::Warning(format!(
+                "possible deadlock: rank {rank} has waited {seconds} s with nothing happening; the job goes on\n  {waiting}"
+            )));
+        }
+        job.launcher.report(Report::Waiting(Box::new(waiting)));
+        true
+    }
+
+    /// A rank that knows nothing of the others may be waiting for one that computes. So it is slow to warn,
+    /// and twice as slow each time.
+    fn must_warn(&self, quiet: Duration, warnings: u32) -> bool {
+        let job = &self.lanes.job;
+        let setting = match job.size {
+            _ if job.launcher.detects_deadlocks() => return false,
+            1 => &settings::DEADLOCK_QUIET_SECONDS,
+            _ => &settings::LONG_WAIT_SECONDS,
+        };
+        quiet.as_secs().checked_shr(warnings).is_some_and(|seconds| seconds >= setting.number().max(1))
+    }
+}
+
+fn patience(quiet: Duration) -> Patience {
+    if quiet < AWHILE || settings::DEADLOCK.text() == "off" {
+        Patience::Briefly
+    } else if quiet < Duration::from_secs(settings::DEADLOCK_QUIET_SECONDS.number()) {
+        Patience::Awhile
+    } else {
+        Patience::Long
+    }
+}

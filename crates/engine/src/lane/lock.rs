@@ -1,0 +1,278 @@
+//! A lock that costs no atomic operation while one thread has it to itself.
+//!
+//! An atomic operation waits for earlier stores, so an ordinary lock would stall each send until
+//! the one before had crossed to the other core. Here the thread that has the *bias* enters with plain
+//! stores. Another thread ends that, and pays for the fence that the first one left out. The bias then
+//! goes to whichever thread next does a long run of operations alone.
+
+use std::cell::{Cell, UnsafeCell};
+use std::mem::ManuallyDrop;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering, compiler_fence};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+/// So many operations in a row earn the bias.
+const RUN: u32 = 64;
+/// No more threads than this are ever given it.
+const THREAD_LIMIT: usize = 1024;
+/// A thread with the bias that starts operations this fast keeps it for a turn, and two such threads alternate.
+const STREAMING: Duration = Duration::from_nanos(250);
+const TURN: Duration = Duration::from_micros(250);
+
+thread_local!(static IS_GUEST: Cell<bool> = const { Cell::new(false) });
+
+/// From now on, all that this thread does counts as [`Purpose::Visit`].
+pub fn become_guest() {
+    IS_GUEST.set(true);
+}
+
+pub fn is_guest() -> bool {
+    IS_GUEST.get()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Only these earn the bias, or a thread that only waits would make each call of the others pay for a fence.
+    Operation,
+    Other,
+    /// It leaves no mark, so the thread that had the bias gets it back at once.
+    Visit,
+}
+
+/// One thread's flags. They are never another's, since it may write them long after its bias has ended.
+#[repr(align(128))]
+struct Flags {
+    thread: usize,
+    has_bias: AtomicBool,
+    is_inside: AtomicBool,
+}
+
+/// What the mutex guards, beside the value.
+struct Record {
+    threads: Vec<Arc<Flags>>,
+    may_bias: bool,
+    /// The thread that took the mutex last, and its operations since another did.
+    runner: usize,
+    run: u32,
+}
+
+pub struct BiasedLock<T> {
+    /// Of the thread that had the bias last. It changes only under the mutex.
+    owner: AtomicPtr<Flags>,
+    operations: AtomicU32,
+    is_shared: AtomicBool,
+    mutex: Mutex<Record>,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: at most one guard exists at a time. A thread that locks twice panics or waits for ever.
+unsafe impl<T: Send> Sync for BiasedLock<T> {}
+
+pub struct Guard<'a, T> {
+    lock: &'a BiasedLock<T>,
+    hold: ManuallyDrop<Hold<'a>>,
+}
+
+enum Hold<'a> {
+    Bias(&'a Flags),
+    Mutex(MutexGuard<'a, Record>),
+}
+
+impl Record {
+    fn flags_of(&mut self, thread: usize) -> Option<*mut Flags> {
+        let place =
+            self.threads.iter().position(|flags| flags.thread == thread).unwrap_or(self.threads.len());
+        if place == self.threads.len() && place < THREAD_LIMIT {
+            self.threads.push(Arc::new(Flags { thread, has_bias: false.into(), is_inside: false.into() }));
+        }
+        self.threads.get(place).map(|flags| Arc::as_ptr(flags).cast_mut())
+    }
+}
+
+impl<T> BiasedLock<T> {
+    pub fn new(value: T) -> Self {
+        let mut record =
+            Record { threads: Vec::new(), may_bias: os::thread::enable_fence_all(), runner: 0, run: 0 };
+        let owner = record.flags_of(0).expect("there is room for one").into();
+        Self {
+            owner,
+            operations: 0.into(),
+            is_shared: false.into(),
+            mutex: Mutex::new(record),
+            value: value.into(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn lock(&self, purpose: Purpose) -> Guard<'_, T> {
+        let hold = self.try_biased().map_or_else(|| self.lock_slowly(purpose), Hold::Bias);
+        if purpose == Purpose::Operation {
+            self.operations.store(self.operations().wrapping_add(1), Ordering::Relaxed);
+        }
+        Guard { lock: self, hold: ManuallyDrop::new(hold) }
+    }
+
+    #[inline(always)]
+    fn owner(&self) -> &Flags {
+        // SAFETY: the record keeps all flags for as long as the lock lives.
+        unsafe { &*self.owner.load(Ordering::Acquire) }
+    }
+
+    #[inline(always)]
+    fn try_biased(&self) -> Option<&Flags> {
+        let owner = self.owner();
+        if owner.thread != os::thread::id() || owner.is_inside.load(Ordering::Relaxed) {
+            return None;
+        }
+        owner.is_inside.store(true, Ordering::Relaxed);
+        compiler_fence(Ordering::SeqCst);
+        if !owner.has_bias.load(Ordering::Relaxed) {
+            owner.is_inside.store(false, Ordering::Release);
+            return None;
+        }
+        Some(owner)
+    }
+
+    /// Whether more than one of the program's threads has used the lock.
+    #[inline]
+    pub fn is_shared(&self) -> bool {
+        self.is_shared.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn operations(&self) -> u32 {
+        self.operations.load(Ordering::Relaxed)
+    }
+
+    #[inline(never)]
+    fn lock_slowly(&self, purpose: Purpose) -> Hold<'_> {
+        let (me, is_visit) = (os::thread::id(), purpose == Purpose::Visit || is_guest());
+        let is_own_turn = !is_visit && self.await_turn();
+        let mut record = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.owner().has_bias.load(Ordering::Relaxed) {
+            self.end_bias();
+        }
+        if is_visit {
+            return Hold::Mutex(record);
+        }
+        if record.runner != me {
+            os::idle::note_caller();
+            self.is_shared.store(std::mem::replace(&mut record.runner, me) != 0, Ordering::Relaxed);
+            record.run = 0;
+        }
+        if purpose == Purpose::Operation {
+            record.run = if is_own_turn { RUN } else { RUN.min(record.run + 1) };
+        }
+        let has_earned = record.may_bias && (record.run == RUN || !self.is_shared());
+        let Some(flags) = has_earned.then(|| record.flags_of(me)).flatten() else {
+            return Hold::Mutex(record);
+        };
+        self.owner.store(flags, Ordering::Release);
+        self.owner().is_inside.store(true, Ordering::Relaxed);
+        self.owner().has_bias.store(true, Ordering::Relaxed);
+        Hold::Bias(self.owner())
+    }
+
+    /// Waits while the owner streams operations, and says whether that lasted a whole turn.
+    fn await_turn(&self) -> bool {
+        let (mut waited, mut pause) = (Duration::ZERO, 4 * STREAMING);
+        while self.owner().has_bias.load(Ordering::Relaxed) && waited < TURN {
+            let (before, start) = (self.operations(), Instant::now());
+            while start.elapsed() < pause {
+                std::hint::spin_loop();
+            }
+            if STREAMING * self.operations().wrapping_sub(before) < pause {
+                return false;
+            }
+            (waited, pause) = (waited + pause, (2 * pause).min(TURN / 8));
+        }
+        waited >= TURN
+    }
+
+    #[cold]
+    fn end_bias(&self) {
+        let owner = self.owner();
+        assert!(owner.thread != os::thread::id(), "the engine was re-entered");
+        owner.has_bias.store(false, Ordering::SeqCst);
+        assert!(os::thread::fence_all(), "the kernel refused a membarrier that it had offered");
+        while owner.is_inside.load(Ordering::Acquire) {
+            std::thread::yield_now();
+        }
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: this is the only guard.
+        unsafe { &*self.lock.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: this is the only guard.
+        unsafe { &mut *self.lock.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        match unsafe { ManuallyDrop::take(&mut self.hold) } {
+            Hold::Bias(flags) => flags.is_inside.store(false, Ordering::Release),
+            Hold::Mutex(record) => unlock(record),
+        }
+    }
+}
+
+/// Out of line, so that the biased way out stays small enough to be inlined.
+#[inline(never)]
+fn unlock(record: MutexGuard<'_, Record>) {
+    drop(record);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn add(lock: &BiasedLock<u64>, times: u32) {
+        for _ in 0..times {
+            let mut guard = lock.lock(Purpose::Operation);
+            *guard = std::hint::black_box(*guard) + 1;
+        }
+    }
+
+    #[test]
+    fn no_increment_is_lost_while_the_bias_moves() {
+        for _ in 0..200 {
+            let lock = BiasedLock::new(0);
+            std::thread::scope(|scope| {
+                scope.spawn(|| add(&lock, 2000));
+                scope.spawn(|| add(&lock, 2000));
+                add(&lock, 2000);
+            });
+            assert_eq!(*lock.lock(Purpose::Other), 6000);
+        }
+    }
+
+    #[test]
+    fn a_thread_earns_the_bias_by_operations_and_not_by_polling() {
+        let lock = BiasedLock::new(0);
+        let has_bias = || matches!(*lock.lock(Purpose::Other).hold, Hold::Bias(_));
+        let kernel_allows = has_bias();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                assert!((0..1000).all(|_| !has_bias()));
+                add(&lock, 1000);
+                assert_eq!(has_bias(), kernel_allows);
+            });
+        });
+        assert!(!has_bias() && lock.is_shared());
+    }
+}

@@ -1,0 +1,65 @@
+//! Cancelling a send while its receiver computes. In shared memory its envelope has a seal, which the receiver
+//! breaks to read it, or the sender to recall it. Once it is read, the receiver's helper thread answers.
+
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+use transport::shm::Direct;
+
+use super::state::LaneState;
+use crate::ids::{LANES, PeerId};
+use crate::protocol::{Header, Kind, Protocol, Route};
+use crate::request::{NO_TOKEN, Phase, RequestId, Token, flag};
+
+fn breaks(direct: &Direct, sender: usize, send: Token) -> bool {
+    direct.seal(sender, send as usize / LANES).compare_exchange(send, NO_TOKEN, AcqRel, Relaxed).is_ok()
+}
+
+/// Takes any frame from shared memory, and says whether its sender may now ask to cancel it.
+#[inline(never)]
+pub(super) fn unseal(
+    protocol: &mut Protocol,
+    direct: &Direct,
+    (local, peer): (usize, PeerId),
+    frame: &[u8],
+) -> bool {
+    let sealed = match Header::parse(frame) {
+        Some((Kind::Eager | Kind::Rts, header, _)) if header.flags & flag::SEALED != 0 => Some(*header),
+        _ => None,
+    };
+    if sealed.is_none_or(|it| breaks(direct, local, it.send)) {
+        protocol.on_frame(peer, frame);
+    }
+    sealed.filter(|it| it.derived == 0).is_some_and(|it| {
+        protocol.could_retract(peer, it.send) || protocol.peers.entry(peer).partial.is_some()
+    })
+}
+
+impl LaneState {
+    /// For a new non-blocking send that waits for its match.
+    pub(super) fn seal(&mut self, id: RequestId) -> Option<()> {
+        let (requests, peers) = (&mut self.protocol.requests, &self.protocol.peers);
+        let slot =
+            requests.pending(id).filter(|slot| slot.phase == Phase::Waiting && !slot.has(flag::POISON))?;
+        matches!(peers.known(slot.peer)?.route, Route::Shm(_)).then_some(())?;
+        let seal = self.links.shm.as_ref()?.direct.seal(self.doorbell.local, slot.token as usize / LANES);
+        let earlier = seal.load(Relaxed);
+        let is_taken = requests
+            .pending(RequestId::of(earlier))
+            .is_some_and(|it| it.token == earlier && it.has(flag::SEALED));
+        (!is_taken).then(|| seal.store(slot.token, Relaxed))?;
+        requests[id].flags |= flag::SEALED;
+        Some(())
+    }
+
+    /// Tries to cancel a send or a receive. Its outcome tells whether that worked.
+    pub fn cancel(&mut self, id: RequestId) {
+        let sealed =
+            self.requests.pending(id).filter(|slot| slot.phase == Phase::Unmatched && slot.has(flag::SEALED));
+        match sealed.zip(self.links.shm.as_ref()) {
+            Some((slot, shm)) if breaks(&shm.direct, self.doorbell.local, slot.token) => {
+                self.end_cancelled(id)
+            }
+            _ => self.protocol.cancel(id),
+        }
+    }
+}

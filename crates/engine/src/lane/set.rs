@@ -1,0 +1,136 @@
+//! All lanes of a process. The first has the network, and the others open when communicators need them.
+
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use bootstrap::Job;
+use transport::network::Network;
+
+use super::doorbell::Doorbell;
+use super::handle::Lane;
+use super::state::LaneState;
+use super::summons::Summons;
+use super::tasks::Runner;
+use crate::ids::{LANES, PeerId};
+use crate::request::{RequestId, RequestSet, ids_of};
+
+/// Where threads have lanes of their own, one that nobody has polled for so long is visited.
+const UNATTENDED: Duration = Duration::from_micros(100);
+
+pub struct Lanes {
+    pub first: Arc<Lane>,
+    others: [OnceLock<Arc<Lane>>; LANES],
+    /// A bit for each lane that exists. Sets of lanes are given in the same way.
+    open: AtomicU8,
+    opening: Mutex<()>,
+    has_network: AtomicBool,
+    /// Whether several of the program's threads may call at once.
+    pub allow_threads: AtomicBool,
+    /// The ranks that share memory with this one, itself included.
+    pub locals: Arc<[PeerId]>,
+    pub doorbell: Doorbell,
+    pub summons: Arc<Summons>,
+    pub job: Arc<Job>,
+}
+
+impl Lanes {
+    pub fn new(job: Arc<Job>, locals: Arc<[PeerId]>) -> std::io::Result<Self> {
+        let doorbell = Doorbell { board: job.board.clone(), local: job.local_rank() };
+        let summons = Arc::<Summons>::default();
+        let first = Lane::new(LaneState::new(&job, (doorbell.clone(), summons.clone()), 0, &locals)?);
+        let (others, opening, has_network, allow_threads) = Default::default();
+        Ok(Self {
+            first,
+            others,
+            open: 1.into(),
+            opening,
+            has_network,
+            allow_threads,
+            locals,
+            doorbell,
+            summons,
+            job,
+        })
+    }
+
+    /// `None` if its memory cannot be mapped.
+    pub fn open(&self, index: usize) -> Option<&Arc<Lane>> {
+        let _opening = self.opening.lock().unwrap();
+        if self.all() >> index & 1 == 0 {
+            let state =
+                LaneState::new(&self.job, (self.doorbell.clone(), self.summons.clone()), index, &self.locals)
+                    .ok()?;
+            self.others[index].get_or_init(|| Lane::new(state));
+            self.open.fetch_or(1 << index, Ordering::SeqCst);
+            // Whoever sleeps must now listen here too.
+            self.doorbell.ring();
+        }
+        Some(self.get(index))
+    }
+
+    pub fn adopt(&self, network: Box<dyn Network>) {
+        self.first.lock().adopt(network);
+        self.has_network.store(true, Ordering::SeqCst);
+        self.summons.make();
+        self.doorbell.ring();
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.has_network.load(Ordering::SeqCst)
+    }
+
+    #[inline(always)]
+    pub fn all(&self) -> u8 {
+        self.open.load(Ordering::Acquire)
+    }
+
+    /// The first stands in for one that does not exist.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> &Arc<Lane> {
+        if index == 0 { &self.first } else { self.others[index % LANES].get().unwrap_or(&self.first) }
+    }
+
+    #[inline(always)]
+    pub fn of(&self, id: RequestId) -> &Lane {
+        self.get(id.lane())
+    }
+
+    pub fn of_set(&self, set: &(impl RequestSet + ?Sized)) -> u8 {
+        let used =
+            || ids_of(set).filter(|&id| id != RequestId::SENT).fold(0, |used, id| used | 1 << id.lane());
+        if self.all() == 1 { 1 } else { (used() & self.all()).max(1) }
+    }
+
+    pub fn iter(&self, lanes: u8) -> impl Iterator<Item = &Lane> {
+        (0..LANES).filter(move |index| (lanes & self.all()) >> index & 1 != 0).map(|index| &**self.get(index))
+    }
+
+    pub fn each(&self) -> impl Iterator<Item = &Lane> {
+        self.iter(u8::MAX)
+    }
+
+    /// Makes progress on the other lanes that no thread attends.
+    #[inline(never)]
+    pub fn visit_from(&self, home: &Lane) -> bool {
+        let Some(mut round) = home.round.try_lock().ok().filter(|round| round.0 <= Instant::now()) else {
+            return false;
+        };
+        let mut moved = false;
+        for lane in self.iter(!(1 << home.index)) {
+            moved |= lane.polls() == round.1[lane.index] && lane.progress(Runner::Visitor);
+            round.1[lane.index] = lane.polls();
+        }
+        let is_shared = self.each().any(Lane::is_shared);
+        round.0 = Instant::now()
+            + UNATTENDED
+                / if moved {
+                    32
+                } else if is_shared {
+                    1
+                } else {
+                    16
+                };
+        moved
+    }
+}

@@ -1,0 +1,139 @@
+//! All that a lane's lock guards.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use bootstrap::{Job, Report};
+use transport::ProcessId;
+use transport::network::Network;
+use transport::ways::Ways;
+
+use super::doorbell::Doorbell;
+use super::links::{Links, Shm};
+use super::summons::Summons;
+use crate::ids::PeerId;
+use crate::protocol::{Counters, Peers, Posting, Protocol, Route};
+
+pub struct LaneState {
+    pub protocol: Protocol,
+    pub links: Links,
+    /// Bytes sent since the last poll.
+    pub(super) unpolled: usize,
+    /// So many more wildcard receives may take a waiting message before the other senders get a look.
+    pub(super) wildcard_credit: u64,
+    /// `Board::changes` when it was last read; `None` asks for another reading.
+    pub(super) news_seen: Option<u32>,
+    /// Peers whose connection has ended with no verdict yet, and since when.
+    pub(super) lost: Vec<(PeerId, Arc<OnceLock<Instant>>)>,
+    /// Set while the process sleeps in `MPI_Finalize`, with nothing that a departure could change.
+    pub(super) ignores_departures: bool,
+    /// Whether a thread sleeps on the doorbell for this lane.
+    pub(super) has_sleeper: bool,
+    /// What futures have probed for since the watchers were last woken.
+    probes: Vec<Posting>,
+    pub idle_tests: u32,
+    pub(super) doorbell: Doorbell,
+    summons: Arc<Summons>,
+    pub job: Arc<Job>,
+}
+
+impl Deref for LaneState {
+    type Target = Protocol;
+
+    #[inline(always)]
+    fn deref(&self) -> &Protocol {
+        &self.protocol
+    }
+}
+
+impl DerefMut for LaneState {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Protocol {
+        &mut self.protocol
+    }
+}
+
+impl LaneState {
+    /// `locals` are the ranks that share memory with this one, itself included.
+    pub(super) fn new(
+        job: &Arc<Job>,
+        (doorbell, summons): (Doorbell, Arc<Summons>),
+        lane: usize,
+        locals: &Arc<[PeerId]>,
+    ) -> std::io::Result<Self> {
+        let ways = Ways::of_shared_memory(job.crowded).pinned();
+        let shm = (locals.len() > 1).then(|| Shm::open(job, lane, locals.clone(), &ways)).transpose()?;
+        let peers = Peers::new(ProcessId { job: job.id, rank: job.rank }, job.size, locals.clone(), ways);
+        Ok(Self {
+            protocol: Protocol::new(lane, peers, settings::UNEXPECTED_BUDGET.number()),
+            links: Links { shm, network: None },
+            unpolled: 0,
+            wildcard_credit: 0,
+            news_seen: Some(0),
+            lost: Vec::new(),
+            ignores_departures: false,
+            has_sleeper: false,
+            probes: Vec::new(),
+            idle_tests: 0,
+            doorbell,
+            summons,
+            job: job.clone(),
+        })
+    }
+
+    pub(super) fn adopt(&mut self, network: Box<dyn Network>) {
+        self.peers.set_network_ways(Ways::of_network(network.frame_limit()).pinned());
+        self.links.network = Some(network);
+    }
+
+    /// As `summon_helper`, unless the context is private, and so belongs to an operation of the program's own.
+    #[inline(never)]
+    pub(super) fn summon_helper_for(&mut self, context: u32) {
+        if self.contexts.members(context).is_some_and(|it| it.owner().derived == 0) {
+            self.summon_helper();
+        }
+    }
+
+    /// For work that must go on while the program computes.
+    #[inline(never)]
+    pub fn summon_helper(&mut self) {
+        if let Some(summons) = self.summons.is_due().then(|| self.summons.clone()) {
+            self.requests.defer(move || summons.make());
+        }
+    }
+
+    /// Sends a report to the launcher once the lock is released.
+    pub fn report(&mut self, report: Report) {
+        let launcher = self.job.launcher.clone();
+        self.requests.defer(move || launcher.report(report));
+    }
+
+    /// Whether the frames for a peer would outlive this process.
+    pub fn is_drained(&mut self, peer: PeerId) -> bool {
+        let link = self.protocol.peers.entry(peer);
+        let is_through = match (link.route, &mut self.links.network) {
+            (Route::Network(process), Some(network)) => link.lost.is_none() && network.is_drained(process),
+            _ => true,
+        };
+        is_through && !self.is_backlogged(peer)
+    }
+
+    pub fn counters(&self) -> Counters {
+        let traffic = self.links.network.as_ref().map(|network| network.traffic()).unwrap_or_default();
+        let posted_receives =
+            self.contexts.iter().flat_map(|(_, it)| &it.queues).map(|it| it.posted.len() as u64).sum();
+        let (network_staged_bytes, network_direct_bytes) = (traffic.staged_bytes, traffic.fetched_bytes);
+        Counters { network_staged_bytes, network_direct_bytes, posted_receives, ..self.protocol.counters }
+    }
+
+    pub fn note_probe(&mut self, posting: &Posting) {
+        self.probes.retain(|it| !self.protocol.requests.watchers.is_empty() && it.context != posting.context);
+        self.probes.push(*posting);
+    }
+
+    /// What futures are probing for.
+    pub fn probes(&self) -> &[Posting] {
+        if self.requests.watchers.is_empty() { &[] } else { &self.probes }
+    }
+}

@@ -1,0 +1,26 @@
+//! What all of a process's waits share.
+
+use std::os::unix::net::UnixDatagram;
+use std::sync::{Arc, Mutex};
+
+use super::pace::Pacing;
+use super::sleepers::Sleepers;
+use crate::deadlock::Detector;
+use crate::lane::Lanes;
+
+/// Waits for requests, and runs futures.
+pub struct Progress {
+    pub(crate) lanes: Arc<Lanes>,
+    pub(crate) detector: Detector,
+    pub(super) pacing: Pacing,
+    pub(super) sleepers: Mutex<Sleepers>,
+    /// Held by the thread that sleeps on the doorbell. Beside a network, the bell rings on the socket.
+    pub(super) bell: Mutex<Option<UnixDatagram>>,
+}
+
+impl Progress {
+    pub(crate) fn new(lanes: Arc<Lanes>) -> Self {
+        let (detector, pacing) = (Detector::new(lanes.clone()), Pacing::new(&lanes.job));
+        Self { lanes, detector, pacing, sleepers: Mutex::default(), bell: Mutex::default() }
+    }
+}

@@ -1,0 +1,322 @@
+//! Waiting for, testing, cancelling and giving up requests.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::driver::Progress;
+use crate::error::{Class, Error};
+use crate::goal::{Goal, UNREPORTED, Wait};
+use crate::ids::LANES;
+use crate::lane::{LaneState, Origin};
+use crate::request::{Epilogue, RequestId, RequestSet, Search, flag, unknown_request};
+use crate::status::{ANY, Outcome, Status};
+
+/// Waits and tests.
+impl Progress {
+    /// Waits for a request that another thread could cancel, and takes its outcome.
+    /// After [`Class::ProcFailedPending`] the request is still pending, and keeps its buffer.
+    #[inline]
+    pub fn wait(&self, call: &'static str, id: RequestId) -> Outcome {
+        self.wait_and_take(call, id, false)
+    }
+
+    /// As `wait`, for a request that nothing else can cancel, and so fails as soon as its peer has left.
+    #[inline]
+    pub fn wait_owned(&self, call: &'static str, id: RequestId) -> Outcome {
+        self.wait_and_take(call, id, true)
+    }
+
+    #[inline]
+    fn wait_and_take(&self, call: &'static str, id: RequestId, owned: bool) -> Outcome {
+        let mut outcome = Outcome::EMPTY;
+        if id != RequestId::SENT {
+            let wait = Wait { call, lanes: 1 << self.lanes.of(id).index, goal: Goal::One { id, owned } };
+            let take = &mut |state: &mut LaneState| {
+                state.requests.is_over(id).then(|| outcome = state.requests.take(id)).is_some()
+            };
+            if let Err(error) = self.wait_for(&wait, None, take) {
+                outcome.error = Some(error);
+            }
+        }
+        outcome
+    }
+
+    /// Waits until all are done, and takes none. When one has failed and the others then make no
+    /// progress for half a second, it returns with those still pending.
+    pub fn await_all(&self, call: &'static str, set: &impl RequestSet) {
+        let wait = Wait { call, lanes: self.lanes.of_set(set), goal: Goal::All(set) };
+        let _ = self.wait_until(&wait, self.all_over(set));
+    }
+
+    /// Makes progress, and says whether all are done.
+    pub fn test_all(&self, set: &impl RequestSet) -> bool {
+        let (lanes, mut all_over) = (self.lanes.of_set(set), self.all_over(set));
+        self.test_for(lanes, &Goal::All(set), &mut all_over).is_some()
+    }
+
+    /// Each lane goes through the array at its own pace.
+    fn all_over(&self, set: &impl RequestSet) -> impl FnMut(&mut LaneState) -> Option<()> {
+        let (mut places, mut left, open) = ([0; LANES], self.lanes.of_set(set), self.lanes.all());
+        move |state| {
+            let is_over = |id| !state.requests.owns(id, open) || state.requests.is_over(id);
+            let next = &mut places[usize::from(state.lane)];
+            while *next < set.count() && set.request(*next).is_none_or(is_over) {
+                *next += 1;
+            }
+            left &= !(u8::from(*next == set.count()) << state.lane);
+            (left == 0).then_some(())
+        }
+    }
+
+    /// A quick start for a wait for all: takes each request in turn as it succeeds, and returns how
+    /// many that was. It stops at a failure, and where `plain` gives no id. The closures run under
+    /// a lane's lock.
+    #[inline]
+    pub fn take_in_order(
+        &self,
+        call: &'static str,
+        set: &impl RequestSet,
+        plain: impl Fn(usize) -> Option<RequestId>,
+        mut taken: impl FnMut(usize, Status),
+    ) -> usize {
+        let (mut next, count, lanes) = (0, set.count(), self.lanes.of_set(set));
+        let take_run = |state: &mut LaneState| {
+            while next < count
+                && let Some(id) = plain(next)
+            {
+                match state.requests.take_success(id) {
+                    Some(status) => taken(next, status),
+                    None => return state.requests.is_over(id).then_some(()),
+                }
+                next += 1;
+            }
+            Some(())
+        };
+        let _ = lanes
+            .is_power_of_two()
+            .then(|| self.wait_until(&Wait { call, lanes, goal: Goal::All(set) }, take_run));
+        next
+    }
+
+    /// Waits until a request is done and gives its index, or `None` if none is active. It takes nothing.
+    /// The request may instead be pending, with an [`Self::interruption`].
+    pub fn await_any(&self, call: &'static str, set: &impl RequestSet) -> Option<usize> {
+        if let Some(found) = self.any_done(set) {
+            return found;
+        }
+        let mut searches = [Search::new((set.count() / 16).min(100), self.lanes.all()); LANES];
+        let wait = Wait { call, lanes: self.lanes.of_set(set), goal: Goal::Any(set) };
+        let found =
+            self.wait_until(&wait, |state| searches[usize::from(state.lane)].look(&mut state.requests, set));
+        found.unwrap_or_else(|_| {
+            let index_of = |wanted: &dyn Fn(RequestId) -> bool| {
+                (0..set.count()).find(|&at| set.request(at).is_some_and(wanted))
+            };
+            index_of(&|id| self.interruption(id).is_some()).or_else(|| index_of(&|_| true))
+        })
+    }
+
+    /// Finding the lanes of a long array takes a pass over it. So each lane that this thread last needed is
+    /// first asked for a request that is done, and they take turns at being first.
+    fn any_done(&self, set: &impl RequestSet) -> Option<Option<usize>> {
+        thread_local!(static LAST: Cell<(u8, usize)> = const { Cell::new((0, 0)) });
+        (self.lanes.all() != 1).then_some(())?;
+        let (lanes, uses) = LAST.get();
+        let (lanes, uses) =
+            if 4 * uses < set.count() { (lanes, uses + 1) } else { (self.lanes.of_set(set), 0) };
+        LAST.set((lanes, uses));
+        let first =
+            self.lanes.first.polls().wrapping_add(uses as u32) as usize % lanes.count_ones().max(1) as usize;
+        let mut in_turn = self.lanes.iter(lanes).skip(first).chain(self.lanes.iter(lanes).take(first));
+        in_turn.find_map(|lane| Search::new(2, self.lanes.all()).look(&mut lane.lock().requests, set))
+    }
+
+    /// As `await_any`, but `None` at once if all are still pending.
+    pub fn test_any(&self, set: &impl RequestSet) -> Option<Option<usize>> {
+        self.any_done(set).or_else(|| {
+            self.test_for(self.lanes.of_set(set), &Goal::Any(set), |state| {
+                let is_held_up =
+                    |state: &LaneState, id| state.interruption(id, Class::ProcFailedPending).is_some();
+                Search::new(0, self.lanes.all()).look(&mut state.requests, set).or_else(|| {
+                    let count = if state.damage.dead.is_empty() { 0 } else { set.count() };
+                    (0..count).find(|&at| set.request(at).is_some_and(|id| is_held_up(state, id))).map(Some)
+                })
+            })
+        })
+    }
+
+    /// Makes progress, and takes the outcome if the request is done.
+    pub fn test(&self, id: RequestId) -> Option<Outcome> {
+        let take = |state: &mut LaneState| state.requests.is_over(id).then(|| state.requests.take(id));
+        self.test_for(1 << self.lanes.of(id).index, &Goal::One { id, owned: false }, take)
+    }
+
+    /// Makes progress on this thread until `stop`, a request from [`Self::external`], is completed.
+    pub(crate) fn drive(&self, stop: RequestId) {
+        let _ = self.wait(UNREPORTED, stop);
+    }
+}
+
+/// Calls that make no progress.
+impl Progress {
+    /// The outcome if the request is done, whose id is then void.
+    #[inline]
+    pub fn take(&self, id: RequestId) -> Option<Outcome> {
+        if id == RequestId::SENT {
+            return Some(Outcome::EMPTY);
+        }
+        let requests = &mut self.lanes.of(id).lock().requests;
+        requests.is_over(id).then(|| requests.take(id))
+    }
+
+    /// As `take`, but the request stays.
+    pub fn peek(&self, id: RequestId) -> Option<Outcome> {
+        let requests = &self.lanes.of(id).lock().requests;
+        let outcome = || requests.get(id).map(|it| Outcome { status: it.status, error: it.error.clone() });
+        requests.is_over(id).then(|| outcome().unwrap_or_else(|| unknown_request(id)))
+    }
+
+    /// Whether the id names a request that is in use.
+    pub fn knows(&self, id: RequestId) -> bool {
+        self.lanes.of(id).lock().requests.get(id).is_some_and(|slot| !slot.has(flag::DETACHED))
+    }
+
+    /// [`Class::ProcFailedPending`], if the request is a wildcard receive that a death holds up.
+    pub fn interruption(&self, id: RequestId) -> Option<Error> {
+        self.lanes.of(id).lock().interruption(id, Class::ProcFailedPending)
+    }
+
+    /// Tries to cancel a send or a receive, and wakes a thread that waits for it. The request must
+    /// still be waited for; its status tells whether it was cancelled.
+    pub fn cancel(&self, id: RequestId) {
+        self.lanes.of(id).lock().cancel(id);
+    }
+
+    /// Lets a request run on with nobody to take its outcome.
+    pub fn detach(&self, id: RequestId) {
+        self.detach_then(id, None);
+    }
+
+    /// As `detach`, and drops `keepsake`, such as the buffer, once no peer can touch it.
+    pub fn detach_with(&self, id: RequestId, keepsake: impl Send + 'static) {
+        self.detach_then(id, Some(Box::new(move |_| drop(keepsake))));
+    }
+
+    /// As `detach`, for a request that the program frees. No call can return its error, so one that is the
+    /// program's own mistake ends the job.
+    pub fn free(&self, id: RequestId) {
+        let launcher = self.lanes.job.launcher.clone();
+        let judge = move |error: Option<Error>| {
+            if let Some(error) =
+                error.filter(|it| matches!(it.class(), Class::Truncate | Class::Type | Class::Count))
+            {
+                launcher.abort(1, &format!("a request that was freed has failed: {error}"));
+            }
+        };
+        self.detach_then(id, (id != RequestId::SENT).then(|| Box::new(judge) as Epilogue));
+    }
+
+    fn detach_then(&self, id: RequestId, epilogue: Option<Epilogue>) {
+        let requests = &mut self.lanes.of(id).lock().requests;
+        requests.epilogues.extend(epilogue.map(|epilogue| (id, epilogue)));
+        if requests.is_over(id) { requests.discard(id) } else { requests[id].flags |= flag::DETACHED }
+    }
+
+    /// Cancels a request. If it is a receive that has matched a message, that goes to the next receive that
+    /// matches it. Gives the request to wait for or to detach in its place, which needs the buffer until it is done.
+    pub fn give_back(&self, id: RequestId) -> RequestId {
+        let lane = self.lanes.get(id.lane());
+        let mut state = lane.lock();
+        state.cancel(id);
+        let (Some(contents), owner) = (state.requeue(id), lane.clone()) else { return id };
+        drop(state);
+        let finish = poll_fn(move |context| {
+            let mut state = owner.lock();
+            state.requests.notify(id, context.waker());
+            state
+                .requests
+                .is_over(id)
+                .then(|| state.finish_requeue(id, &contents))
+                .map_or(Poll::Pending, |()| Poll::Ready(Outcome::EMPTY))
+        });
+        lane.spawn(Origin::Library, None, Box::pin(finish))
+    }
+
+    /// A request that is done when its owner calls [`Self::complete`].
+    pub fn external(&self) -> RequestId {
+        self.lanes.first.external(self.lanes.job.rank, None)
+    }
+
+    /// Ends a request from [`Self::external`]. Says no if the id is not a pending one of those.
+    pub fn complete(&self, id: RequestId, outcome: Outcome) -> bool {
+        self.lanes.of(id).complete(id, outcome)
+    }
+
+    /// A request that is done already.
+    pub fn completed(&self, outcome: Outcome) -> RequestId {
+        let id = self.external();
+        self.complete(id, outcome);
+        id
+    }
+}
+
+/// Futures.
+impl Progress {
+    /// Runs a future of the program's as a request, within MPI calls. Its first steps are taken at once.
+    pub fn spawn(&self, future: impl Future<Output = Outcome> + Send + 'static) -> RequestId {
+        self.lanes.first.spawn(Origin::Program, None, Box::pin(future))
+    }
+
+    /// Runs a future, from the next turn on, whose outcome completes an [`Self::external`] request.
+    pub fn spawn_for(&self, request: RequestId, future: impl Future<Output = Outcome> + Send + 'static) {
+        let lane = self.lanes.of(request);
+        lane.lock().requests[request].peer = ANY;
+        lane.tasks.start(request, Origin::Program, Box::pin(future), None);
+    }
+
+    /// As [`Self::wait_owned`], for a future. It makes no progress itself: whoever runs the future
+    /// must be in the engine, or leave that to the helper thread.
+    pub fn poll_request(&self, id: RequestId, context: &Context<'_>) -> Poll<Outcome> {
+        let mut state = self.lanes.of(id).lock();
+        if state.requests.is_over(id) {
+            return Poll::Ready(state.requests.take(id));
+        }
+        state.requests.notify(id, context.waker());
+        let may_be_impossible = state.damage.changes != 0;
+        drop(state);
+        (may_be_impossible && self.detector.fail_if_impossible(id))
+            .then(|| self.take(id))
+            .flatten()
+            .map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Awaits all of some requests. The outcome has the first error, and no status.
+    pub async fn join_all(&self, ids: impl IntoIterator<Item = RequestId>) -> Outcome {
+        let mut all = Outcome::EMPTY;
+        for id in ids {
+            let error = self.completion(id).await.error;
+            all.error = all.error.or(error);
+        }
+        all
+    }
+
+    /// A future for a request's outcome. Dropping it leaves the request as it is.
+    pub fn completion(&self, id: RequestId) -> Completion<'_> {
+        Completion { progress: self, id }
+    }
+}
+
+pub struct Completion<'a> {
+    progress: &'a Progress,
+    id: RequestId,
+}
+
+impl Future for Completion<'_> {
+    type Output = Outcome;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Outcome> {
+        self.progress.poll_request(self.id, context)
+    }
+}

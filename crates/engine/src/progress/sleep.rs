@@ -1,0 +1,184 @@
+//! Sleeping. One thread, the watcher, sleeps on the rank's doorbell and polls when it rings. The
+//! others are parked, and each is woken only when its own goal may be met.
+
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use board::Sleep;
+
+use super::driver::Progress;
+use super::sleepers::Sleeper;
+use crate::goal::{Goal, Wait};
+use crate::ids::LANES;
+use crate::lane::{LaneState, Readiness, Runner};
+use crate::request::ids_of;
+
+/// A network has timers, so sleeps are bounded, and start short.
+const SLEEPS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(250));
+/// While another thread polls a lane, the watcher only looks this often whether it still does. So senders need
+/// not ring.
+const NAP: Duration = Duration::from_micros(200);
+/// More polls than a sleeper makes between two sleeps.
+const OWN_POLLS: u32 = 8;
+
+/// One wait's sleeps.
+#[derive(Default)]
+pub struct Rest {
+    /// For [`Goal::Woken`] it is given, and otherwise made at the first sleep.
+    pub sleeper: Option<Arc<Sleeper>>,
+    pub has_slept: bool,
+    pub quiet_since: Option<Instant>,
+    polls_seen: [u32; LANES],
+}
+
+impl Rest {
+    pub fn of(sleeper: Option<Arc<Sleeper>>) -> Self {
+        Self { sleeper, ..Self::default() }
+    }
+
+    pub fn quiet_time(&self) -> Duration {
+        self.quiet_since.map(|since| since.elapsed()).unwrap_or_default()
+    }
+
+    pub fn limit(&mut self) -> Duration {
+        self.quiet_since.get_or_insert_with(Instant::now).elapsed().clamp(SLEEPS.0, SLEEPS.1)
+    }
+
+    /// The lanes that have had no more than so many polls since the last call.
+    pub fn unattended(&mut self, progress: &Progress, allowance: u32) -> u8 {
+        progress.lanes.each().fold(0, |found, lane| {
+            let polls =
+                lane.polls().wrapping_sub(std::mem::replace(&mut self.polls_seen[lane.index], lane.polls()));
+            found | u8::from(polls <= allowance) << lane.index
+        })
+    }
+}
+
+impl Progress {
+    /// Sleeps once, until the goal or anything else may have changed. Says whether the goal was met instead.
+    #[inline(never)]
+    pub(super) fn sleep(
+        &self,
+        wait: &Wait<'_>,
+        ready: &mut dyn FnMut(&mut LaneState) -> bool,
+        rest: &mut Rest,
+    ) -> bool {
+        let sleeper = rest.sleeper.get_or_insert_with(|| Sleeper::new(&self.lanes.doorbell)).clone();
+        let is_first = !std::mem::replace(&mut rest.has_slept, true);
+        if is_first {
+            self.sleepers.lock().unwrap().waiting.push(sleeper.clone());
+            self.lanes.iter(wait.lanes).for_each(|lane| lane.note_event());
+        }
+        let (is_fresh, mut limit) = (rest.quiet_since.is_none(), rest.limit());
+        if self.detector.look(Some(wait)) {
+            return false;
+        }
+        if !matches!(wait.goal, Goal::Woken) {
+            sleeper.woken.store(false, Ordering::SeqCst);
+        }
+        for lane in self.lanes.iter(wait.lanes) {
+            let mut state = lane.lock();
+            // A search may have put off its scan, and nothing announces what is done already.
+            (is_first && matches!(wait.goal, Goal::Any(_))).then(|| state.requests.demand_scan());
+            if ready(&mut state) {
+                return true;
+            }
+            register(&mut state, &wait.goal, &sleeper.clone().into());
+        }
+        if self.lanes.first.tasks.polling() > 0 || matches!(wait.goal, Goal::Polled | Goal::Memory(..)) {
+            limit = (rest.quiet_time() / 8).clamp(NAP / 4, SLEEPS.0);
+        }
+        // A wait inside a task may have this thread's outer wait as its watcher.
+        if self.sleepers.lock().unwrap().waiting[0].thread.id() != sleeper.thread.id() {
+            (!sleeper.is_woken()).then(|| std::thread::park_timeout(limit));
+            return false;
+        }
+        let (deadline, mut lanes) =
+            (Instant::now() + limit, rest.unattended(self, if is_fresh { u32::MAX } else { OWN_POLLS }));
+        loop {
+            self.sleep_on_bell(&sleeper, lanes, limit, Runner::Waiter);
+            for lane in self.lanes.iter(lanes) {
+                lane.visit().end_sleep();
+                (wait.lanes != 1 << lane.index && lane.progress(Runner::Visitor))
+                    .then(|| rest.quiet_since.take());
+            }
+            if lanes & wait.lanes != 0 || sleeper.is_woken() || Instant::now() >= deadline {
+                return false;
+            }
+            lanes = rest.unattended(self, OWN_POLLS);
+        }
+    }
+
+    /// Sleeps until there is work on some lanes, unless there is some now, which it says.
+    pub(super) fn sleep_on_bell(
+        &self,
+        sleeper: &Arc<Sleeper>,
+        lanes: u8,
+        mut limit: Duration,
+        runner: Runner,
+    ) -> bool {
+        if lanes == 0 {
+            (!sleeper.is_woken()).then(|| std::thread::park_timeout(limit.min(NAP)));
+            return false;
+        }
+        let (doorbell, is_helper) = (&self.lanes.doorbell, runner == Runner::Helper);
+        let mut socket = match self.bell.try_lock() {
+            Ok(socket) => socket,
+            Err(_) if is_helper => return true,
+            Err(_) => {
+                let helper = self.sleepers.lock().unwrap().helper.clone();
+                helper.into_iter().for_each(Wake::wake);
+                self.bell.lock().unwrap()
+            }
+        };
+        if socket.is_none() && self.lanes.has_network() {
+            *socket = doorbell.board.doorbell_socket(doorbell.local).ok();
+        }
+        let is_deep = || is_helper && !self.lanes.each().any(|lane| lane.tasks.any_alive());
+        let (was_deep, mut readiness) = (is_deep(), Readiness::default());
+        sleeper.on_bell.store(true, Ordering::SeqCst);
+        let word = doorbell.bell().arm(if socket.is_some() { Sleep::Socket } else { Sleep::Futex }, was_deep);
+        let alarm = is_helper.then(|| Waker::from(sleeper.clone()));
+        self.lanes.iter(lanes).for_each(|lane| lane.prepare_sleep(&mut readiness, alarm.as_ref()));
+        fence(Ordering::SeqCst);
+        let has_work = readiness.has_work
+            || was_deep != is_deep()
+            || self.lanes.iter(lanes).any(|it| it.tasks.any_woken(runner));
+        // Without its socket the bell cannot be heard beside a network.
+        if readiness.is_unsettled
+            || readiness.must_poll_network
+            || lanes != self.lanes.all()
+            || (readiness.network.is_some() && socket.is_none())
+        {
+            limit = limit.min(NAP);
+        }
+        match &*socket {
+            _ if has_work || sleeper.is_woken() || (readiness.must_poll_network && !is_helper) => {}
+            None => doorbell.board.sleep(doorbell.local, word, limit),
+            Some(socket) => {
+                let [_, has_rung] =
+                    os::thread::await_input([readiness.network.unwrap_or(-1), socket.as_raw_fd()], limit);
+                has_rung.then(|| socket.recv(&mut [0]));
+            }
+        }
+        doorbell.bell().disarm();
+        sleeper.on_bell.store(false, Ordering::SeqCst);
+        has_work
+    }
+}
+
+/// Has whichever thread meets the goal wake this one.
+fn register(state: &mut LaneState, goal: &Goal<'_>, waker: &Waker) {
+    let requests = &mut state.requests;
+    match *goal {
+        Goal::Woken => {}
+        Goal::One { id, .. } => requests.notify(id, waker),
+        Goal::All(set) => {
+            _ = ids_of(set).find(|&id| !requests.is_over(id)).map(|id| requests.notify(id, waker))
+        }
+        Goal::Any(_) | Goal::Probe(_) | Goal::Polled | Goal::Memory(..) => requests.watch(waker),
+    }
+}

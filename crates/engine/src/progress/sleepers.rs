@@ -1,0 +1,67 @@
+//! The threads that sleep, and how each is woken.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Wake;
+use std::thread::{self, Thread};
+
+use crate::lane::Doorbell;
+
+/// A waiting thread, as its wakers see it.
+pub struct Sleeper {
+    pub thread: Thread,
+    pub woken: AtomicBool,
+    pub on_bell: AtomicBool,
+    doorbell: Doorbell,
+}
+
+impl Sleeper {
+    pub fn new(doorbell: &Doorbell) -> Arc<Self> {
+        Arc::new(Self {
+            thread: thread::current(),
+            woken: false.into(),
+            on_bell: false.into(),
+            doorbell: doorbell.clone(),
+        })
+    }
+
+    pub fn is_woken(&self) -> bool {
+        self.woken.load(Ordering::SeqCst)
+    }
+
+    #[inline]
+    pub fn take_wake(&self) -> bool {
+        self.woken.load(Ordering::Relaxed) && self.woken.swap(false, Ordering::Acquire)
+    }
+}
+
+impl Wake for Sleeper {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.woken.store(true, Ordering::SeqCst);
+        if self.on_bell.load(Ordering::SeqCst) { self.doorbell.ring() } else { self.thread.unpark() }
+    }
+}
+
+#[derive(Default)]
+pub struct Sleepers {
+    /// The program's threads that have slept in their present wait. The first is the watcher.
+    pub waiting: Vec<Arc<Sleeper>>,
+    pub helper: Option<Arc<Sleeper>>,
+    /// The helper thread is parked until the last of the others leaves.
+    pub is_helper_excused: bool,
+    pub must_helper_stop: bool,
+}
+
+impl Sleepers {
+    /// Ends a wait, and gives the thread that must now take over from the watcher.
+    pub fn leave(&mut self, sleeper: &Arc<Sleeper>) -> Option<Thread> {
+        let place = self.waiting.iter().position(|other| Arc::ptr_eq(other, sleeper))?;
+        self.waiting.remove(place);
+        let helper = || self.helper.as_ref().filter(|_| std::mem::take(&mut self.is_helper_excused));
+        self.waiting.first().or_else(helper).filter(|_| place == 0).map(|next| next.thread.clone())
+    }
+}

@@ -1,0 +1,187 @@
+//! The one loop in which every blocking call waits, and its form for tests.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use super::driver::Progress;
+use super::pace::{Pace, Pause};
+use super::sleep::Rest;
+use super::sleepers::Sleeper;
+use crate::error::Result;
+use crate::goal::{Goal, Wait};
+use crate::ids::LANES;
+use crate::lane::{Lane, LaneState, Runner};
+use crate::tracing;
+
+/// One poll in so many is followed by all other work, even if it has met the goal.
+const POLLS_PER_ROUND: u32 = 16;
+/// A loop of tests is shown to the deadlock detector once in so many.
+const TESTS_PER_LOOK: u32 = 16;
+
+type Ready<'a> = &'a mut dyn FnMut(&mut LaneState) -> bool;
+
+impl Progress {
+    /// Makes progress until `ready` gives a value for one of the wait's lanes. Requests that can never complete
+    /// are failed, so that `ready` sees them; the error here is for a goal that has no request to carry it.
+    #[inline(always)]
+    pub(crate) fn wait_until<T>(
+        &self,
+        wait: &Wait<'_>,
+        mut ready: impl FnMut(&mut LaneState) -> Option<T>,
+    ) -> Result<T> {
+        let mut found = None;
+        self.wait_for(wait, None, &mut |state| ready(state).map(|value| found = Some(value)).is_some())?;
+        Ok(found.expect("the wait has ended with a value"))
+    }
+
+    #[inline(never)]
+    pub(crate) fn wait_for(
+        &self,
+        wait: &Wait<'_>,
+        sleeper: Option<&Arc<Sleeper>>,
+        ready: Ready<'_>,
+    ) -> Result<()> {
+        let (mut pace, mut rest, mut changes_seen, mut traced) = (Pace::default(), None::<Rest>, 0, None);
+        let mut lane = &**self.lanes.get(wait.lanes.trailing_zeros() as usize);
+        let result = loop {
+            let mut state = lane.lock();
+            if ready(&mut state) {
+                break Ok(());
+            }
+            if !state.observers.is_empty() && traced.is_none() {
+                traced = tracing::begin_wait(&mut state, wait);
+            }
+            let mut moved = lane.poll(&mut state, Runner::Waiter);
+            let (is_round, changes) = (lane.polls().is_multiple_of(POLLS_PER_ROUND), state.damage.changes);
+            if moved && !is_round && ready(&mut state) {
+                break Ok(());
+            }
+            moved |= lane.work(state, Runner::Waiter);
+            if self.lanes.all() != 1 {
+                moved |= is_round && self.lanes.visit_from(lane);
+                let later = wait.lanes.rotate_right(lane.index as u32 + 1).trailing_zeros() as usize;
+                lane = self.lanes.get((lane.index + 1 + later) % LANES);
+            }
+            if matches!(wait.goal, Goal::Memory(_, condition) if condition()) {
+                break Ok(());
+            }
+            if moved {
+                pace = Pace::default();
+                rest.iter_mut().for_each(|rest| rest.quiet_since = None);
+                continue;
+            }
+            let pause = pace.pause(&self.pacing, lane.is_shared());
+            if pause == Pause::Spent
+                || (pause == Pause::Yielded && std::mem::replace(&mut changes_seen, changes) != changes)
+            {
+                let rest = rest.get_or_insert_with(|| Rest::of(sleeper.cloned()));
+                match self.detector.review(wait, rest.quiet_time()) {
+                    Ok(false) if pause == Pause::Spent && self.sleep(wait, ready, rest) => break Ok(()),
+                    Ok(_) => {}
+                    Err(error) => {
+                        break self
+                            .lanes
+                            .iter(wait.lanes)
+                            .any(|it| ready(&mut it.lock()))
+                            .then_some(())
+                            .ok_or(error);
+                    }
+                }
+            }
+        };
+        if let Some(Rest { sleeper: Some(sleeper), has_slept: true, .. }) = &rest {
+            let next = self.sleepers.lock().unwrap().leave(sleeper);
+            next.inspect(|thread| thread.unpark());
+        }
+        traced.into_iter().for_each(|call| tracing::end_wait(&mut lane.lock(), &wait.goal, call));
+        result
+    }
+
+    /// Does a bounded share of the work that is ready, and says whether there was any.
+    pub fn progress(&self) -> bool {
+        self.progress_from(&self.lanes.first)
+    }
+
+    fn progress_from(&self, lane: &Lane) -> bool {
+        lane.progress(Runner::Tester) | (self.lanes.all() != 1 && self.lanes.visit_from(lane))
+    }
+
+    /// Makes progress for a caller that is likely to be in a loop, waiting for another rank.
+    pub(crate) fn poll_in_loop(&self, lane: &Lane) {
+        // It may as well be working on shared memory, so it does not count as waiting.
+        lane.note_event();
+        if !self.progress_from(lane) {
+            self.pacing.after_idle_test(lane.polls());
+        }
+    }
+
+    /// The non-blocking form of `wait_until`.
+    #[inline]
+    pub(crate) fn test_for<T>(
+        &self,
+        lanes: u8,
+        goal: &Goal<'_>,
+        mut ready: impl FnMut(&mut LaneState) -> Option<T>,
+    ) -> Option<T> {
+        let (mut moved, mut counts) = (false, (0, 0));
+        for lane in self.lanes.iter(lanes) {
+            moved |= lane.progress(Runner::Tester);
+            moved |= self.lanes.all() != 1
+                && lane.polls().is_multiple_of(POLLS_PER_ROUND)
+                && self.lanes.visit_from(lane);
+            let mut state = lane.lock();
+            if let Some(found) = ready(&mut state) {
+                return Some(found);
+            }
+            state.idle_tests = state.idle_tests.wrapping_add((!moved).into());
+            counts = (state.idle_tests, counts.1 | state.damage.changes);
+        }
+        if counts.1 != 0 {
+            self.detector.review_test(lanes, goal);
+        }
+        if !moved {
+            counts.0.is_multiple_of(TESTS_PER_LOOK).then(|| self.detector.look(None));
+            self.pacing.after_idle_test(counts.0);
+        }
+        None
+    }
+
+    /// Runs a future on this thread, which makes progress and sleeps as any wait does.
+    pub fn block_on<F: Future>(&self, call: &'static str, future: F) -> F::Output {
+        self.block_on_lane(&self.lanes.first, call, future)
+    }
+
+    pub(crate) fn block_on_lane<F: Future>(&self, lane: &Lane, call: &'static str, future: F) -> F::Output {
+        let sleeper = self.sleeper();
+        let (waker, mut future) = (Waker::from(sleeper.clone()), pin!(future));
+        loop {
+            if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+                return output;
+            }
+            if sleeper.take_wake() {
+                // A future that wakes itself must not keep the engine from its work.
+                self.poll_in_loop(lane);
+            } else {
+                self.await_wake(lane, call, &sleeper, &mut |_| sleeper.take_wake());
+            }
+        }
+    }
+
+    /// What this thread is woken by in [`Self::await_wake`].
+    pub(crate) fn sleeper(&self) -> Arc<Sleeper> {
+        Sleeper::new(&self.lanes.doorbell)
+    }
+
+    /// Makes progress until `ready`, which must take the sleeper's wake-ups.
+    pub(crate) fn await_wake(
+        &self,
+        lane: &Lane,
+        call: &'static str,
+        sleeper: &Arc<Sleeper>,
+        ready: Ready<'_>,
+    ) {
+        let wait = Wait { call, lanes: 1 << lane.index, goal: Goal::Woken };
+        self.wait_for(&wait, Some(sleeper), ready).expect("a wait for a waker does not fail");
+    }
+}

@@ -1,0 +1,72 @@
+//! Hands each frame that comes to its step.
+
+use super::frame::{Header, Kind, parse_short};
+use super::message::Message;
+use super::state::{Event, Protocol};
+use crate::ids::{COLLECTIVE, PeerId};
+use crate::request::{NO_TOKEN, RequestId, Work};
+
+impl Protocol {
+    /// Says no, and does nothing, unless the frame is a plain message.
+    #[inline(always)]
+    pub fn on_short_frame(&mut self, peer: PeerId, frame: &[u8]) -> bool {
+        let Some((envelope, bytes)) = parse_short(frame) else { return false };
+        self.on_eager(peer, &envelope, bytes.len(), NO_TOKEN, bytes);
+        true
+    }
+
+    #[inline(never)]
+    pub fn on_frame(&mut self, peer: PeerId, frame: &[u8]) {
+        if self.on_short_frame(peer, frame) {
+            return;
+        }
+        let Some((kind, header, body)) = Header::parse(frame) else {
+            return self.on_lost(peer, "it sent a frame that this release does not know".to_owned());
+        };
+        let (envelope, offset, len) = (header.envelope(), header.offset as usize, header.len as usize);
+        let send = self.requests.active(header.send, Work::Send, peer);
+        let receive = self.requests.active(header.receive, Work::Receive, peer);
+        match (kind, send, receive) {
+            (Kind::Eager, ..) => self.on_eager(peer, &envelope, len, header.send, body),
+            (Kind::More, ..) => self.on_more(peer, body),
+            (Kind::Rts, ..) if header.receive == 0 => {
+                self.arrive(&envelope, Message::of_rts(peer, header, body))
+            }
+            (Kind::Rts, ..) => {
+                self.on_proposal(header.receive, &envelope, Message::of_rts(peer, header, body))
+            }
+            (Kind::Cts, Some(id), _) => self.on_cts(id, header.receive, offset..offset + len),
+            (Kind::Data, _, Some(id)) => {
+                self.requests[id].store(offset, body);
+                self.account(id, body.len());
+            }
+            (Kind::Share, Some(id), _) => self.on_share(id, header.receive, len, body),
+            (Kind::Fin, Some(id), _) | (Kind::Fin, _, Some(id)) => self.account(id, len),
+            (Kind::Refused, Some(id), _) => self.on_refusal(id, len == 1),
+            (Kind::Retract, ..) => self.retract(peer, header.send),
+            (Kind::Revoke, ..) => self.on_revoke(&envelope),
+            (Kind::Pause, ..) => self.on_pause(peer, header.receive),
+            (Kind::Want, ..) => self.on_want(peer, &envelope),
+            (Kind::Oldest, ..) => self.on_oldest(peer, header.send),
+            (Kind::Accept, ..) => self.on_accept(peer, &envelope, header.send),
+            (Kind::Hello, ..) => self.on_hello(peer),
+            (Kind::Welcome, ..) => self.peers.entry(peer).welcomed = true,
+            (Kind::Goodbye, ..) => self.on_goodbye(peer, len),
+            (Kind::Label | Kind::Excuse, ..) => self.show(Event::Note(peer, kind, header, body)),
+            // News of a request that has ended in another way.
+            _ => {}
+        }
+    }
+
+    /// The refuser could not tell of a revocation in the usual way if it had yet to make the communicator.
+    fn on_refusal(&mut self, id: RequestId, is_revoked: bool) {
+        let slot = &self.requests[id];
+        let (peer, token, envelope, context) =
+            (slot.peer, slot.token, slot.envelope, slot.context & !COLLECTIVE);
+        if is_revoked && self.contexts.get(context).is_some() {
+            self.on_revoke(&self.contexts.wire_name(context));
+        }
+        self.requests.active(token, Work::Send, peer).inspect(|&id| self.on_refused(id));
+        self.serve_wants(peer, &envelope);
+    }
+}

@@ -1,0 +1,127 @@
+//! A send's and a receive's terms, and a message that has no receive yet.
+
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex};
+
+use smallvec::SmallVec;
+
+use super::frame::Header;
+use crate::error::{Error, Result};
+use crate::ids::PeerId;
+use crate::matching::Key;
+use crate::request::{Envelope, RequestId, Token, flag};
+use crate::status::Status;
+
+/// So many of a message's first bytes can be read before it is received.
+pub const HEAD_LIMIT: usize = 256;
+
+/// Where a send goes, and from which communicator.
+#[derive(Clone, Copy)]
+pub struct Sending {
+    pub peer: PeerId,
+    pub rank: u32,
+    pub envelope: Envelope,
+    pub context: u32,
+    pub session: u32,
+}
+
+/// What a receive takes, and on which communicator.
+#[derive(Clone, Copy)]
+pub struct Posting {
+    /// `ANY` with a wildcard source.
+    pub peer: PeerId,
+    pub key: Key,
+    pub context: u32,
+    pub session: u32,
+}
+
+pub struct Message {
+    pub peer: PeerId,
+    pub key: Key,
+    pub len: usize,
+    /// The send that waits to hear of the match, if any.
+    pub send: Token,
+    /// Its place in the order of arrival.
+    pub arrival: u64,
+    pub body: Body,
+}
+
+pub type Bytes = SmallVec<[u8; 16]>;
+
+pub enum Body {
+    Bytes(Bytes),
+    /// The header's flags, the length of the ticket, and the frame's body.
+    Rts(u16, u16, Box<[u8]>),
+    /// In the buffer of a send of this process.
+    Own,
+    Poison(Error),
+    /// From a receive that was given up. It is locked only under the lane's lock.
+    Requeued(Arc<Mutex<Requeued>>),
+}
+
+#[derive(Default)]
+pub struct Requeued {
+    /// An error stands for a message that was cut short.
+    pub bytes: Option<Result<Vec<u8>>>,
+    /// The receive that waits for them.
+    pub receive: Option<RequestId>,
+}
+
+impl Message {
+    #[inline]
+    pub fn new(peer: PeerId, envelope: &Envelope, len: usize, send: Token, body: Body) -> Self {
+        Self { peer, key: Key::new(envelope.source, envelope.tag), len, send, arrival: 0, body }
+    }
+
+    pub fn of_rts(peer: PeerId, header: &Header, body: &[u8]) -> Self {
+        let body = match header.flags & flag::POISON {
+            0 => Body::Rts(header.flags, header.ticket, body.into()),
+            _ => Body::Poison(Error::decode(body)),
+        };
+        Self::new(peer, &header.envelope(), header.len as usize, header.send, body)
+    }
+
+    #[inline]
+    pub fn status(&self) -> Status {
+        Status { source: self.key.source(), tag: self.key.tag(), len: self.len, cancelled: false }
+    }
+
+    /// What it takes in the unexpected queue.
+    #[inline]
+    pub(super) fn memory(&self) -> u64 {
+        let outside = match &self.body {
+            Body::Bytes(bytes) if bytes.spilled() => bytes.capacity(),
+            Body::Rts(.., body) => body.len(),
+            Body::Requeued(_) => self.len,
+            _ => 0,
+        };
+        (2 * size_of::<Self>() + outside) as u64
+    }
+}
+
+/// The memory of the last few long messages. The C library would give their pages back to the kernel, and
+/// faulting them in again takes several times as long as the copy.
+#[derive(Default)]
+pub struct Spares(Vec<Bytes>);
+
+impl Spares {
+    const KEPT: usize = 8;
+    const WORTH_KEEPING: RangeInclusive<usize> = 8 << 10..=128 << 10;
+
+    /// An empty buffer for a message of `len` bytes. That length is another process's word.
+    #[inline]
+    pub fn take(&mut self, len: usize) -> Bytes {
+        let fits = |spare: &Bytes| spare.capacity() >= len && spare.capacity() / 2 < len;
+        let place = Self::WORTH_KEEPING.contains(&len).then(|| self.0.iter().rposition(fits)).flatten();
+        place.map_or_else(|| Bytes::with_capacity(len.min(1 << 20)), |place| self.0.remove(place))
+    }
+
+    #[inline]
+    pub fn keep(&mut self, mut bytes: Bytes) {
+        if Self::WORTH_KEEPING.contains(&bytes.capacity()) {
+            bytes.clear();
+            self.0.drain(..(self.0.len() + 1).saturating_sub(Self::KEPT));
+            self.0.push(bytes);
+        }
+    }
+}

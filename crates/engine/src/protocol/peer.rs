@@ -1,0 +1,205 @@
+//! What is kept for the other processes.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use board::State;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use transport::ProcessId;
+use transport::ways::Ways;
+
+use super::message::Message;
+use crate::ids::PeerId;
+use crate::matching::{Key, Unexpected};
+use crate::request::{Envelope, RequestId, Token};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Route {
+    #[default]
+    Own,
+    /// By its number on this host.
+    Shm(u16),
+    Network(ProcessId),
+}
+
+impl Route {
+    #[inline]
+    pub fn is_network(self) -> bool {
+        matches!(self, Self::Network(_))
+    }
+}
+
+/// A frame about a message, and the request that is not done until it is out.
+pub struct Control(pub SmallVec<[u8; 64]>, pub Option<RequestId>);
+
+/// Bytes of a send that its receiver has asked for.
+pub struct Stream {
+    pub send: Token,
+    pub receive: Token,
+    pub bytes: Range<usize>,
+}
+
+/// An eager message whose later frames are still to come.
+pub enum Partial {
+    Matched {
+        receive: Token,
+        send: Token,
+        rest: Range<usize>,
+    },
+    /// It joins the queue only once it is whole; no other envelope of its sender comes between.
+    Unmatched(Envelope, Message),
+}
+
+/// The side of a receiver that has paused a sender.
+#[derive(Default)]
+pub struct Paused {
+    pub number: u64,
+    pub wants: FxHashSet<(u32, u32)>,
+    pub want_limit: usize,
+    pub proposals: Vec<Proposal>,
+}
+
+pub struct Proposal {
+    pub context: u32,
+    pub is_oldest_of_context: bool,
+    pub message: Message,
+}
+
+/// The side of a sender that is paused.
+#[derive(Default)]
+pub struct Holding {
+    pub number: u64,
+    /// A key's source is a number for the context.
+    pub sends: Unexpected<Token>,
+    pub contexts: FxHashMap<(u32, u64), u32>,
+    pub wants: FxHashSet<Key>,
+    /// Each send that has been proposed, and whether as the oldest of its context.
+    pub proposed: FxHashMap<Token, bool>,
+}
+
+#[derive(Default)]
+pub struct Peer {
+    /// A shorter message needs no request: 0 while anything must precede it, and once the peer has departed.
+    pub clear: usize,
+    pub route: Route,
+    pub ways: Ways,
+    pub control: VecDeque<Control>,
+    pub envelopes: VecDeque<Token>,
+    pub streams: VecDeque<Stream>,
+    /// Held until the network has passed their frames on.
+    pub unflushed: Vec<RequestId>,
+    /// Whether it is listed as having new frames to send, and as having some that found no room.
+    pub is_fresh: bool,
+    pub is_backlogged: bool,
+    pub partial: Option<Partial>,
+    pub unexpected_bytes: u64,
+    pub paused: Option<Box<Paused>>,
+    pub holding: Option<Box<Holding>>,
+    /// `Hello` has been sent, `Welcome` has come, and the peer's own `Hello` has had no `Goodbye`.
+    pub greeted: bool,
+    pub welcomed: bool,
+    pub talking: bool,
+    pub said_goodbye: bool,
+    /// Over a network. They show that none is in flight.
+    pub frames_sent: u32,
+    pub frames_received: u32,
+    /// Why its connection has ended.
+    pub lost: Option<String>,
+}
+
+pub struct Peers {
+    pub me: PeerId,
+    job: u64,
+    pub job_size: u32,
+    /// The processes of other jobs, which are numbered after this one's.
+    strangers: Vec<ProcessId>,
+    numbers: FxHashMap<ProcessId, PeerId>,
+    /// The ranks that shared memory reaches, by their numbers on this host.
+    pub locals: Arc<[PeerId]>,
+    shm_ways: Ways,
+    network_ways: Ways,
+    known: Vec<Option<Box<Peer>>>,
+    /// What has taken effect here, which can be less than the launcher knows.
+    states: Vec<State>,
+}
+
+impl Peers {
+    pub fn new(
+        ProcessId { job, rank: me }: ProcessId,
+        job_size: u32,
+        locals: Arc<[PeerId]>,
+        shm_ways: Ways,
+    ) -> Self {
+        let (strangers, numbers, network_ways, known, states) = Default::default();
+        Self { me, job, job_size, strangers, numbers, locals, shm_ways, network_ways, known, states }
+    }
+
+    pub fn process(&self, peer: PeerId) -> ProcessId {
+        peer.checked_sub(self.job_size)
+            .map_or(ProcessId { job: self.job, rank: peer }, |it| self.strangers[it as usize])
+    }
+
+    pub fn identify(&mut self, process: ProcessId) -> PeerId {
+        if process.job == self.job && process.rank < self.job_size {
+            return process.rank;
+        }
+        *self.numbers.entry(process).or_insert_with(|| {
+            self.strangers.push(process);
+            self.job_size + self.strangers.len() as PeerId - 1
+        })
+    }
+
+    #[inline(always)]
+    pub fn known(&self, peer: PeerId) -> Option<&Peer> {
+        self.known.get(peer as usize)?.as_deref()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (PeerId, &Peer)> {
+        (0..).zip(&self.known).filter_map(|(id, peer)| Some((id, peer.as_deref()?)))
+    }
+
+    pub fn ids(&self, wanted: impl Fn(&Peer) -> bool) -> Vec<PeerId> {
+        self.iter().filter(|(_, peer)| wanted(peer)).map(|(id, _)| id).collect()
+    }
+
+    #[inline(always)]
+    pub fn state(&self, peer: PeerId) -> State {
+        self.states.get(peer as usize).copied().unwrap_or(State::Running)
+    }
+
+    /// All that are past [`State::Running`].
+    pub fn departed(&self) -> impl Iterator<Item = PeerId> {
+        (0..self.states.len() as PeerId).filter(|&peer| self.state(peer) != State::Running)
+    }
+
+    pub(super) fn set_state(&mut self, peer: PeerId, state: State) {
+        self.states.resize(self.states.len().max(peer as usize + 1), State::Running);
+        self.states[peer as usize] = state;
+    }
+
+    pub fn set_network_ways(&mut self, ways: Ways) {
+        self.network_ways = ways;
+        self.known.iter_mut().flatten().filter(|it| it.route.is_network()).for_each(|it| it.ways = ways);
+    }
+
+    #[cold]
+    fn meet(&mut self, peer: PeerId) {
+        let (route, ways) = match self.locals.binary_search(&peer) {
+            _ if peer == self.me => (Route::Own, Ways::OWN),
+            Ok(local) => (Route::Shm(local as u16), self.shm_ways),
+            Err(_) => (Route::Network(self.process(peer)), self.network_ways),
+        };
+        self.known.resize_with(self.known.len().max(peer as usize + 1), || None);
+        self.known[peer as usize] = Some(Box::new(Peer { route, ways, ..Peer::default() }));
+    }
+
+    #[inline]
+    pub fn entry(&mut self, peer: PeerId) -> &mut Peer {
+        if self.known(peer).is_none() {
+            self.meet(peer);
+        }
+        self.known[peer as usize].as_mut().expect("it has been met")
+    }
+}

@@ -1,0 +1,183 @@
+//! All that is kept for one request.
+
+use std::task::Waker;
+
+use datatype::Buffer;
+use transport::Ticket;
+
+use super::id::{NO_TOKEN, RequestId, Token};
+use super::intake::Intake;
+use crate::error::Error;
+use crate::ids::PeerId;
+use crate::status::{ANY, Status};
+
+pub const NO_HINT: u32 = u32::MAX;
+
+/// Where a message is going and what it says of itself.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Envelope {
+    /// The receiver's context.
+    pub context: u32,
+    pub source: u32,
+    pub tag: u32,
+    /// Picks a context derived from that one; 0 for the context itself.
+    pub derived: u64,
+}
+
+impl Envelope {
+    /// What goes before the whole of a plain message.
+    #[inline(always)]
+    pub fn short(&self) -> [u8; 12] {
+        bytemuck::cast([self.context, self.source, self.tag])
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    Send,
+    Receive,
+    /// A task or a generalized request, which its owner finishes.
+    External,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// A receive that is posted, or a send whose envelope has not left.
+    Waiting,
+    /// A send whose envelope has left, and is not known to be matched.
+    Unmatched,
+    Moving,
+    /// Finished, but for its `holds`.
+    Settling,
+    Done,
+    Free,
+}
+
+/// Bits of [`Slot::flags`].
+pub mod flag {
+    pub const SYNCHRONOUS: u16 = 1;
+    /// The caller stays in the engine until the request is done.
+    pub const BLOCKING: u16 = 2;
+    /// Nobody will take the outcome.
+    pub const DETACHED: u16 = 4;
+    /// A synchronous send that its receiver will never match.
+    pub const REFUSED: u16 = 8;
+    pub const RETRACTING: u16 = 16;
+    /// The send carries its `error` in place of data.
+    pub const POISON: u16 = 32;
+    /// Some of the send's bytes have been asked for in frames.
+    pub const PIPELINED: u16 = 64;
+    /// The send's bytes lie on this rank's stage.
+    pub const STAGED: u16 = 128;
+    /// A receive inside a larger request, which the program may free unseen.
+    pub const INNER: u16 = 256;
+    /// A task that is a collective, and has its session in the slot.
+    pub const COLLECTIVE_TASK: u16 = 512;
+    /// The send can be cancelled with no answer from its receiver, until that has read the envelope.
+    pub const SEALED: u16 = 1024;
+}
+
+/// One end of a message whose bytes stay with the sender until it is matched.
+#[derive(Default)]
+pub struct Rendezvous {
+    /// The peer's request.
+    pub other: Token,
+    /// Names the sender's buffer to the receiver's transport; empty if that cannot reach it.
+    pub ticket: Ticket,
+}
+
+#[repr(C, align(64))]
+pub struct Slot {
+    pub token: Token,
+    pub phase: Phase,
+    pub work: Work,
+    pub flags: u16,
+    /// Where a wait for any last saw this request in its caller's array.
+    pub hint: u32,
+    /// Copies under way and frames not yet out, each of which delays completion.
+    pub holds: u32,
+    /// The other process, and its rank in the communicator; both `ANY` for an unmatched wildcard.
+    pub peer: PeerId,
+    pub rank: u32,
+    /// The local context, and the session that it belongs to.
+    pub context: u32,
+    pub session: u32,
+    /// A posted receive's ticket in its queue; when done, its place in the order of completion.
+    pub order: u64,
+    /// As in the message that a receive has matched.
+    pub arrival: u64,
+    /// Bytes that are not yet accounted for.
+    pub remaining: usize,
+    pub status: Status,
+    pub buffer: Buffer,
+    pub error: Option<Error>,
+    pub waker: Option<Waker>,
+    pub rendezvous: Option<Box<Rendezvous>>,
+    pub intake: Option<Box<Intake>>,
+    /// A send's envelope. A receive uses only the tag.
+    pub envelope: Envelope,
+}
+
+impl Slot {
+    pub(super) fn free(token: Token) -> Self {
+        Self {
+            token,
+            phase: if token == NO_TOKEN { Phase::Done } else { Phase::Free },
+            work: Work::External,
+            flags: 0,
+            hint: NO_HINT,
+            holds: 0,
+            peer: 0,
+            rank: 0,
+            context: 0,
+            session: 0,
+            order: 0,
+            arrival: 0,
+            remaining: 0,
+            status: Status::EMPTY,
+            buffer: Buffer::empty(),
+            error: None,
+            waker: None,
+            rendezvous: None,
+            intake: None,
+            envelope: Envelope::default(),
+        }
+    }
+
+    #[inline]
+    pub fn id(&self) -> RequestId {
+        RequestId::of(self.token)
+    }
+
+    #[inline]
+    pub fn has(&self, flag: u16) -> bool {
+        self.flags & flag != 0
+    }
+
+    /// Whether a future of this engine completes it, and not the program.
+    pub fn is_task(&self) -> bool {
+        self.work == Work::External && self.peer == ANY
+    }
+
+    /// Whether its work is still going on.
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        self.phase < Phase::Settling
+    }
+
+    #[inline]
+    pub fn is_posted(&self) -> bool {
+        self.work == Work::Receive && self.phase == Phase::Waiting
+    }
+
+    /// For a receive: takes the bytes from `offset` on, as far as there is room.
+    #[inline(always)]
+    pub fn store(&self, offset: usize, bytes: &[u8]) {
+        let Some(room) = self.buffer.len().checked_sub(offset) else { return };
+        let bytes = &bytes[..room.min(bytes.len())];
+        match &self.intake {
+            None => self.buffer.unpack(offset, bytes),
+            Some(intake) => intake.feed(&self.buffer, offset, bytes),
+        }
+    }
+}

@@ -1,0 +1,305 @@
+//! The table of a lane's requests, and the last steps of each one's life.
+
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
+use std::task::Waker;
+
+use datatype::Buffer;
+use rustc_hash::FxHashMap;
+
+use super::id::{RequestId, Token};
+use super::slot::{NO_HINT, Phase, Slot, Work, flag};
+use crate::error::{Class, Error};
+use crate::ids::{LANES, PeerId};
+use crate::status::{Outcome, Status};
+
+/// The most requests that a lane holds.
+const LIMIT: usize = RequestId::HANDLE_BIT as usize / LANES;
+
+/// What must wait until the lane's lock is released, since it may block or call the engine.
+pub enum Deferred {
+    Wake(Waker),
+    /// Left by the helper thread, for the next other thread that takes the lock.
+    Alarm(Waker),
+    Call(Box<dyn FnOnce() + Send>),
+}
+
+/// Takes the error of a detached request.
+pub type Epilogue = Box<dyn FnOnce(Option<Error>) + Send>;
+
+pub struct Requests {
+    /// As many as a power of two. The first is never used, but for [`RequestId::SENT`].
+    slots: Vec<Slot>,
+    free: Vec<u32>,
+    pub completions: u64,
+    /// Set when a request completes whose caller is blocked on it.
+    pub unblocked: bool,
+    /// Completions of requests that have a hint, oldest first, and a count of the others.
+    pub(super) recent: VecDeque<RequestId>,
+    pub(super) unhinted: u64,
+    /// Requests found through `recent` since an array was last scanned.
+    pub(super) since_scan: usize,
+    /// To be woken by the next completion, unexpected message or departure.
+    pub watchers: Vec<Waker>,
+    pub deferred: Vec<Deferred>,
+    /// What happens when a detached request is over, such as the end of its buffer.
+    pub epilogues: FxHashMap<RequestId, Epilogue>,
+}
+
+impl Index<RequestId> for Requests {
+    type Output = Slot;
+
+    #[inline(always)]
+    fn index(&self, id: RequestId) -> &Slot {
+        &self.slots[self.place(id)]
+    }
+}
+
+impl IndexMut<RequestId> for Requests {
+    #[inline(always)]
+    fn index_mut(&mut self, id: RequestId) -> &mut Slot {
+        let place = self.place(id);
+        &mut self.slots[place]
+    }
+}
+
+impl Requests {
+    pub fn new(lane: usize) -> Self {
+        Self {
+            slots: vec![Slot::free(lane as Token)],
+            free: Vec::new(),
+            completions: 0,
+            unblocked: false,
+            recent: VecDeque::new(),
+            unhinted: 0,
+            since_scan: 0,
+            watchers: Vec::new(),
+            deferred: Vec::new(),
+            epilogues: FxHashMap::default(),
+        }
+    }
+
+    /// Whether an id is for this table to answer for. `open` has a bit for each lane that exists.
+    #[inline(always)]
+    pub fn owns(&self, id: RequestId, open: u8) -> bool {
+        id.lane() == self.slots[0].id().lane() || open >> id.lane() & 1 == 0 || id == RequestId::SENT
+    }
+
+    #[inline(always)]
+    fn place(&self, id: RequestId) -> usize {
+        (id.0 as usize / LANES) & self.slots.len().wrapping_sub(1)
+    }
+
+    #[inline(always)]
+    pub fn start(&mut self, work: Work, flags: u16) -> &mut Slot {
+        let place = self.free.pop().unwrap_or_else(|| self.grow());
+        let slot = &mut self.slots[place as usize];
+        (slot.phase, slot.work, slot.flags, slot.status) = (Phase::Waiting, work, flags, Status::EMPTY);
+        slot
+    }
+
+    /// Doubles the table, and gives a free place. One bit of each generation becomes part of the place.
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        let len = self.slots.len();
+        assert!(len < LIMIT, "{LIMIT} requests are pending, which is the limit; complete or free some");
+        self.slots.reserve_exact(len);
+        for place in 0..len {
+            let (token, bit) = (self.slots[place].token, (len * LANES) as Token);
+            self.slots.push(Slot::free(token + bit));
+            if token & bit != 0 {
+                self.slots.swap(place, len + place);
+            }
+            self.free.push(if token & bit == 0 { len + place } else { place } as u32);
+        }
+        self.free.reverse();
+        self.free.pop().expect("the table has grown")
+    }
+
+    /// The slot of an id that a caller gave, which may be wrong.
+    #[inline(always)]
+    pub fn get(&self, id: RequestId) -> Option<&Slot> {
+        Some(&self[id]).filter(|slot| slot.id() == id && slot.phase != Phase::Free)
+    }
+
+    /// The slot of a request that is neither done nor unknown.
+    #[inline(always)]
+    pub fn pending(&self, id: RequestId) -> Option<&Slot> {
+        Some(&self[id]).filter(|slot| slot.phase < Phase::Done && slot.id() == id)
+    }
+
+    /// Whether there is nothing to wait for: the id is done, or wrong.
+    #[inline(always)]
+    pub fn is_over(&self, id: RequestId) -> bool {
+        self.pending(id).is_none()
+    }
+
+    /// All that are in use.
+    pub fn iter(&self) -> impl Iterator<Item = &Slot> {
+        self.slots[1..].iter().filter(|slot| slot.phase != Phase::Free)
+    }
+
+    pub fn ids(&self, wanted: impl Fn(&Slot) -> bool) -> Vec<RequestId> {
+        self.iter().filter(|slot| wanted(slot)).map(Slot::id).collect()
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// The request that a token names, if it is still at this work with this peer.
+    #[inline]
+    pub fn active(&self, token: Token, work: Work, peer: PeerId) -> Option<RequestId> {
+        let slot = &self[RequestId::of(token)];
+        (slot.token == token && slot.is_active() && slot.work == work && slot.peer == peer).then(|| slot.id())
+    }
+
+    /// Ends a request's work. It is done once nothing holds it.
+    #[inline(always)]
+    pub fn finish(&mut self, id: RequestId) {
+        let place = self.place(id);
+        let slot = &mut self.slots[place];
+        if slot.holds != 0 {
+            slot.phase = Phase::Settling;
+            return;
+        }
+        self.completions += 1;
+        (slot.phase, slot.order) = (Phase::Done, self.completions);
+        self.unblocked |= slot.has(flag::BLOCKING);
+        if slot.waker.is_none()
+            && slot.hint == NO_HINT
+            && !slot.has(flag::DETACHED)
+            && self.watchers.is_empty()
+        {
+            self.unhinted += 1;
+        } else {
+            self.announce(id);
+        }
+    }
+
+    pub fn release(&mut self, id: RequestId) {
+        self[id].holds -= 1;
+        if self[id].phase == Phase::Settling {
+            self.finish(id);
+        }
+    }
+
+    #[inline(never)]
+    fn announce(&mut self, id: RequestId) {
+        self.wake(id);
+        self.wake_watchers();
+        if self[id].has(flag::DETACHED) {
+            self.discard(id);
+        } else if self[id].hint == NO_HINT || self.recent.len() > self.slots.len() {
+            self.unhinted += 1;
+        } else {
+            self.recent.push_back(id);
+        }
+    }
+
+    pub fn wake(&mut self, id: RequestId) {
+        let waker = self[id].waker.take();
+        self.deferred.extend(waker.map(Deferred::Wake));
+    }
+
+    #[inline]
+    pub fn wake_watchers(&mut self) {
+        if !self.watchers.is_empty() {
+            self.deferred.extend(self.watchers.drain(..).map(Deferred::Wake));
+        }
+    }
+
+    pub fn defer(&mut self, call: impl FnOnce() + Send + 'static) {
+        self.deferred.push(Deferred::Call(Box::new(call)));
+    }
+
+    /// Has `waker` woken when the request is done.
+    pub fn notify(&mut self, id: RequestId, waker: &Waker) {
+        if self.pending(id).is_some_and(|slot| !slot.waker.as_ref().is_some_and(|it| it.will_wake(waker))) {
+            // Dropping a waker can drop a task, which must not happen under the lock.
+            self.wake(id);
+            self[id].waker = Some(waker.clone());
+        }
+    }
+
+    pub fn watch(&mut self, waker: &Waker) {
+        if !self.watchers.iter().rev().take(8).any(|known| known.will_wake(waker)) {
+            self.watchers.push(waker.clone());
+        }
+    }
+
+    /// The outcome of a request that is over, whose id is then void.
+    #[inline(always)]
+    pub fn take(&mut self, id: RequestId) -> Outcome {
+        if id == RequestId::SENT {
+            return Outcome::EMPTY;
+        }
+        let (place, step) = (self.place(id), (self.slots.len() * LANES) as Token);
+        let slot = &mut self.slots[place];
+        if slot.phase != Phase::Done || slot.id() != id {
+            return unknown_request(id);
+        }
+        (slot.phase, slot.token) = (Phase::Free, slot.token + step);
+        if slot.rendezvous.is_some() || slot.intake.is_some() || slot.buffer.datatype().is_some() {
+            let_go(slot);
+        }
+        self.free.push(place as u32);
+        Outcome { status: slot.status, error: slot.error.take() }
+    }
+
+    /// As `take`, if the request has succeeded.
+    #[inline(always)]
+    pub fn take_success(&mut self, id: RequestId) -> Option<Status> {
+        let slot = &self[id];
+        let is_success =
+            id == RequestId::SENT || (slot.phase == Phase::Done && slot.id() == id && slot.error.is_none());
+        is_success.then(|| self.take(id).status)
+    }
+
+    pub fn discard(&mut self, id: RequestId) {
+        let error = self.take(id).error;
+        if !self.epilogues.is_empty()
+            && let Some(epilogue) = self.epilogues.remove(&id)
+        {
+            self.defer(move || epilogue(error));
+        }
+    }
+}
+
+#[inline(never)]
+fn let_go(slot: &mut Slot) {
+    (slot.buffer, slot.rendezvous, slot.intake) = (Buffer::empty(), None, None);
+}
+
+#[cold]
+pub fn unknown_request(id: RequestId) -> Outcome {
+    let text =
+        format!("request is {:#x}, which is not in use: it has completed, or was never set", id.handle());
+    Err(Error::new(Class::Request, text)).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_finds_its_own_request_or_none_however_the_table_grows() {
+        let (mut requests, mut live, mut stale) = (Requests::new(5), Vec::new(), Vec::new());
+        for number in 0..if cfg!(miri) { 60 } else { 2000 } {
+            let slot = requests.start(Work::External, 0);
+            slot.status.len = number;
+            live.push((slot.id(), number));
+            if number % 3 != 0 {
+                let (id, number) = live.swap_remove(number * 7 % live.len());
+                requests.finish(id);
+                assert_eq!(requests.take(id).into_result().unwrap().len, number);
+                stale.push(id);
+            }
+            assert!(
+                live.iter().all(|&(id, len)| id.lane() == 5 && requests.get(id).unwrap().status.len == len)
+            );
+            assert!(stale.iter().all(|&id| requests.get(id).is_none()));
+        }
+        assert_eq!(requests.take(stale[0]).error.unwrap().class(), Class::Request);
+    }
+}

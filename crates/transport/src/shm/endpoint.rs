@@ -1,0 +1,261 @@
+//! One rank's frames to and from the others on its host.
+//!
+//! A sender adds itself to the receiver's arrivals and rings its bell, unless the receiver has said that it
+//! *polls* that ring. It says so of a few busy peers, which then send with no atomic operation and no fence. So
+//! when it stops, a frame may still be on its way out of the sender's core, and the ring is read for a while longer.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{Ordering, compiler_fence};
+use std::time::{Duration, Instant};
+
+use board::Board;
+
+use super::pair::Pair;
+use super::segment::{FRAME_LIMIT, SMALL_FRAME_LIMIT, Segment};
+
+/// The most rings that are polled.
+const POLLED_LIMIT: usize = 32;
+/// A peer is busy once it has announced itself so many times.
+const BUSY: u8 = 4;
+/// A polled ring that has had no frame for so many polls is given up.
+const POLLS_PER_SWEEP: u32 = 1 << 15;
+/// Far longer than a store takes to leave a core.
+const GRACE: Duration = Duration::from_micros(100);
+
+/// What a receiver of frames wants next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Continue,
+    /// What follows is better left in the rings, where it needs no copy and holds its senders back.
+    Stop,
+}
+
+/// How a frame treats its receiver.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Haste {
+    /// It wakes only a thread that waits.
+    Calm,
+    /// It wakes the helper thread too.
+    Urgent,
+    /// It is urgent, but does not get far ahead of the frames before it.
+    Pipeline,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Attention {
+    /// Its sender will announce the next frame.
+    None,
+    /// It is read until it is empty.
+    Announced,
+    /// It is no longer polled, but its sender may not have seen that.
+    Leaving,
+    Polled,
+}
+
+struct Peer {
+    pair: Pair,
+    attention: Attention,
+    announcements: u8,
+    was_heard: bool,
+}
+
+pub struct Endpoint {
+    segment: Arc<Segment>,
+    board: Board,
+    me: usize,
+    /// Longer frames go in buffers.
+    longest_inline: usize,
+    peers: Vec<Option<Peer>>,
+    /// The peers that have some attention, in the order of their turns.
+    turns: VecDeque<u16>,
+    polled: usize,
+    polls: u32,
+    is_waiting: bool,
+    /// A thread sleeps on the bell, so senders must go on ringing.
+    pub has_sleeper: bool,
+    /// When rings last stopped being polled.
+    left_at: Option<Instant>,
+}
+
+impl Endpoint {
+    /// Make at most one for each rank and segment.
+    pub fn new(segment: Arc<Segment>, board: Board, me: usize, longest_inline: usize) -> Self {
+        let peer = |other| {
+            let pair = (other != me).then(|| Pair::new(&segment, me, other))?;
+            Some(Peer { pair, attention: Attention::None, announcements: 0, was_heard: false })
+        };
+        Self {
+            peers: (0..segment.ranks).map(peer).collect(),
+            longest_inline: longest_inline.min(segment.ring_capacity / 4),
+            segment,
+            board,
+            me,
+            turns: VecDeque::new(),
+            polled: 0,
+            polls: 0,
+            is_waiting: false,
+            has_sleeper: false,
+            left_at: None,
+        }
+    }
+
+    /// Sends a frame of `len` bytes, at most [`SMALL_FRAME_LIMIT`], if there is room for all of it now.
+    #[inline(always)]
+    pub fn try_send(&mut self, to: usize, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+        let Some(Some(Peer { pair, .. })) = self.peers.get_mut(to) else { return false };
+        let sent = if len <= self.longest_inline {
+            pair.write_inline(&self.segment, len, fill)
+        } else {
+            pair.write_buffered(&self.segment, len, fill).is_none()
+        };
+        compiler_fence(Ordering::SeqCst);
+        if sent && !pair.is_polled() {
+            self.announce(to, Haste::Calm);
+        }
+        sent
+    }
+
+    /// Sends a frame of up to `most` bytes, and returns its length; one of up to 512 bytes is never cut. With no
+    /// room, the receiver will ring when there is some.
+    pub fn send(&mut self, to: usize, most: usize, haste: Haste, fill: impl Fn(&mut [u8])) -> Option<usize> {
+        let (segment, most) = (&*self.segment, most.min(FRAME_LIMIT));
+        let pair = &mut self.peers[to].as_mut()?.pair;
+        let wants_buffer = most > self.longest_inline && self.longest_inline < segment.ring_capacity / 4
+            || most > segment.ring_capacity / 4;
+        let attempt = |pair: &mut Pair| {
+            if haste == Haste::Pipeline && pair.is_far_ahead(segment) {
+                return None;
+            }
+            if wants_buffer && pair.write_buffered(segment, most, &fill).is_none() {
+                return Some(most);
+            }
+            let len = most.min(segment.ring_capacity / 4);
+            let had_better_wait = len < most && most > SMALL_FRAME_LIMIT && pair.will_free_buffer(segment);
+            (!had_better_wait && pair.write_inline(segment, len, &fill)).then_some(len)
+        };
+        let len = attempt(pair).or_else(|| {
+            pair.ask_for_bell();
+            self.board.ring(to);
+            attempt(pair)
+        })?;
+        compiler_fence(Ordering::SeqCst);
+        if !pair.is_polled() {
+            self.announce(to, haste);
+        }
+        Some(len)
+    }
+
+    #[inline(never)]
+    fn announce(&self, to: usize, haste: Haste) {
+        self.segment.front(to).arrivals.add(self.me);
+        if haste == Haste::Calm { self.board.ring_softly(to) } else { self.board.ring(to) }
+    }
+
+    /// Hands over at `most` so many frames of each sender, and says whether there were any.
+    #[inline(always)]
+    pub fn poll(&mut self, most: usize, mut take: impl FnMut(usize, &[u8]) -> Flow) -> bool {
+        self.polls = self.polls.wrapping_add(1);
+        if !self.segment.front(self.me).arrivals.is_empty() || self.polls.is_multiple_of(POLLS_PER_SWEEP) {
+            self.review();
+        }
+        let (mut moved, mut turn) = (false, 0);
+        while let Some(from) = self.turns.get(turn).map(|&from| usize::from(from)) {
+            let Some(peer) = &mut self.peers[from] else { break };
+            turn += 1;
+            if peer.pair.has_frame() {
+                if std::mem::take(&mut self.is_waiting) {
+                    peer.pair.prepare_answer();
+                }
+                (moved, peer.was_heard) = (true, true);
+                if self.read(from, most, &mut take) == Flow::Stop {
+                    if turn < self.turns.len() {
+                        self.turns.rotate_left(turn);
+                    }
+                    break;
+                }
+            } else if peer.attention == Attention::Announced {
+                peer.attention = Attention::None;
+                turn -= 1;
+                self.turns.remove(turn);
+            }
+        }
+        self.is_waiting = !moved;
+        moved
+    }
+
+    #[inline(always)]
+    fn read(&mut self, from: usize, most: usize, take: &mut impl FnMut(usize, &[u8]) -> Flow) -> Flow {
+        let Some(Peer { pair, .. }) = &mut self.peers[from] else { return Flow::Continue };
+        for _ in 0..most {
+            match pair.read(&self.segment, |frame| take(from, frame), || self.board.ring(from)) {
+                Some(Flow::Continue) => {}
+                Some(Flow::Stop) => return Flow::Stop,
+                None => break,
+            }
+        }
+        Flow::Continue
+    }
+
+    /// Hands over all frames of a rank that has departed, even one that it died before announcing.
+    #[cold]
+    pub fn drain(&mut self, from: usize, mut take: impl FnMut(&[u8])) {
+        if self.segment.front(self.me).senders[from / 64].load(Ordering::Acquire) >> (from % 64) & 1 != 0 {
+            let whole_ring = self.segment.ring_capacity / super::ring::CELL;
+            self.read(from, whole_ring, &mut |_, frame| (take(frame), Flow::Continue).1);
+        }
+    }
+
+    /// Takes in the announcements, and now and then stops polling the rings that have gone quiet.
+    #[inline(never)]
+    fn review(&mut self) {
+        self.segment.front(self.me).arrivals.take(|from| {
+            let Some(Some(peer)) = self.peers.get_mut(from) else { return };
+            if peer.attention == Attention::None {
+                peer.attention = Attention::Announced;
+                self.turns.push_back(from as u16);
+            }
+            peer.announcements = peer.announcements.saturating_add(1);
+            let is_busy = peer.announcements >= BUSY && !self.has_sleeper;
+            if is_busy && peer.attention != Attention::Polled && self.polled < POLLED_LIMIT {
+                (peer.attention, peer.was_heard) = (Attention::Polled, true);
+                peer.pair.set_polled(true);
+                self.polled += 1;
+            }
+        });
+        if self.polls.is_multiple_of(POLLS_PER_SWEEP) {
+            self.stop_polling(|peer| !std::mem::take(&mut peer.was_heard));
+        }
+    }
+
+    fn stop_polling(&mut self, mut is_quiet: impl FnMut(&mut Peer) -> bool) {
+        let has_settled = self.left_at.take_if(|when| when.elapsed() > GRACE).is_some();
+        let before = self.polled;
+        for &from in &self.turns {
+            let Some(peer) = &mut self.peers[usize::from(from)] else { continue };
+            if peer.attention == Attention::Leaving && has_settled {
+                peer.attention = Attention::Announced;
+            } else if peer.attention == Attention::Polled && is_quiet(peer) {
+                peer.attention = Attention::Leaving;
+                peer.pair.set_polled(false);
+                self.polled -= 1;
+            }
+        }
+        if self.polled != before {
+            self.left_at = Some(Instant::now());
+        }
+    }
+
+    /// Makes all senders ring, for a rank that will poll once more and then sleep. If it says no, one may not
+    /// have seen that yet, and the sleep must be short.
+    pub fn prepare_sleep(&mut self) -> bool {
+        self.has_sleeper = true;
+        self.stop_polling(|_| true);
+        self.left_at.is_none()
+    }
+
+    /// Takes back the buffers that a rank whose process has ended will never read.
+    pub fn abandon(&mut self, peer: usize) {
+        self.peers[peer].iter().for_each(|peer| peer.pair.reclaim(&self.segment));
+    }
+}
