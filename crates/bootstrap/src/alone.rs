@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
-use board::Board;
+use node_table::NodeTable;
 
 use crate::control::{Answer, Question};
 use crate::hired::Hired;
@@ -42,8 +42,8 @@ impl Job {
     /// A job of this process alone.
     pub fn alone() -> Result<Self> {
         let (id, secret) = (u64::from_ne_bytes(random()?), random()?);
-        let board = Board::private(id, 1, 1).context("cannot map memory")?;
-        board.seats()[0].pid.store(std::process::id(), Ordering::Release);
+        let node_table = NodeTable::private(id, 1, 1).context("cannot map memory")?;
+        node_table.local_ranks()[0].pid.store(std::process::id(), Ordering::Release);
         Ok(Self {
             id,
             rank: 0,
@@ -54,9 +54,9 @@ impl Job {
             host_names: vec![host_name()],
             secret,
             survive: false,
-            crowded: false,
+            oversubscribed: false,
             parent_port: None,
-            board,
+            node_table,
             segment: os::memfd(c"campion-segment").context("cannot create a memory file")?,
             launcher: Arc::new(Alone { address: OnceLock::new(), hired: Hired::new(secret) }),
         })

@@ -3,7 +3,7 @@
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use board::{Board, State};
+use node_table::{NodeTable, State};
 
 use crate::control::{Answer, Question, World};
 use crate::{Report, Result};
@@ -17,7 +17,7 @@ pub struct Job {
     /// Which of the job's programs this rank runs.
     pub appnum: u32,
     pub universe_size: u32,
-    /// For each rank, its host's place in `host_names`. A host's ranks are seated in world order.
+    /// For each rank, its host's place in `host_names`. A host's local ranks follow world order.
     pub host_of: Vec<u32>,
     pub host_names: Vec<String>,
     /// Known to this job's processes alone.
@@ -25,11 +25,11 @@ pub struct Job {
     /// Whether the job goes on when a rank dies. If not, the launcher ends it and names the cause.
     pub survive: bool,
     /// Whether this host has more ranks than usable cores.
-    pub crowded: bool,
+    pub oversubscribed: bool,
     /// Where the job that spawned this one waits for it.
     pub parent_port: Option<String>,
-    /// This rank's seat already holds its process id.
-    pub board: Board,
+    /// This rank's entry already holds its process id.
+    pub node_table: NodeTable,
     /// Memory that this host's ranks share, all zero at first.
     pub segment: OwnedFd,
     pub launcher: Arc<dyn Launcher>,
@@ -42,7 +42,7 @@ impl Job {
         appnum: u32,
         secret: [u8; 32],
         cores_each: usize,
-        (board, segment): (Board, OwnedFd),
+        (node_table, segment): (NodeTable, OwnedFd),
         launcher: Arc<dyn Launcher>,
     ) -> Self {
         let World { id, universe_size, host_of, host_names, survive, parent_port } = world;
@@ -56,9 +56,9 @@ impl Job {
             host_names,
             secret,
             survive,
-            crowded: cores_each == 0,
+            oversubscribed: cores_each == 0,
             parent_port,
-            board,
+            node_table,
             segment,
             launcher,
         }
@@ -67,12 +67,12 @@ impl Job {
     /// A rank's number on this host, if it is here.
     pub fn local_rank_of(&self, rank: u32) -> Option<usize> {
         (*self.host_of.get(rank as usize)? == self.host_of[self.rank as usize])
-            .then(|| seat_of(&self.host_of, rank))
+            .then(|| local_rank_of(&self.host_of, rank))
     }
 
-    /// This rank's seat on the board.
+    /// This rank's number among those of its host.
     pub fn local_rank(&self) -> usize {
-        seat_of(&self.host_of, self.rank)
+        local_rank_of(&self.host_of, self.rank)
     }
 }
 
@@ -82,7 +82,7 @@ pub fn create_segment(locals: usize) -> std::io::Result<os::SharedMemory> {
     os::SharedMemory::create(c"campion-segment", locals * ((32 << 20) + locals * (32 << 10)))
 }
 
-pub fn seat_of(host_of: &[u32], rank: u32) -> usize {
+pub fn local_rank_of(host_of: &[u32], rank: u32) -> usize {
     let (before, rest) = host_of.split_at(rank as usize);
     before.iter().filter(|&&host| host == rest[0]).count()
 }
@@ -95,10 +95,10 @@ pub trait Launcher: Send + Sync {
     /// What `rank` has published. It never waits for that rank: `None` means ask again later.
     fn address_of(&self, rank: u32) -> Result<Option<Vec<u8>>>;
 
-    /// Carries a state that this rank has marked on its own board to the other hosts.
+    /// Carries a state that this rank has marked in its own node table to the other hosts.
     fn announce(&self, _state: State) {}
 
-    /// Whether the launcher releases the ranks that sleep in `MPI_Finalize`, on the board.
+    /// Whether the launcher releases the ranks that sleep in `MPI_Finalize`, in the node table.
     fn counts_finalized(&self) -> bool {
         false
     }
@@ -121,7 +121,7 @@ pub trait Launcher: Send + Sync {
     }
 
     /// Called by a wait that has slept. Where no agent watches the ranks, it looks now and then
-    /// for deaths on this host, and says when the wait should check on the peers that no board shows.
+    /// for deaths on this host, and says when the wait should check on the peers that no node table shows.
     fn patrol(&self) -> bool {
         false
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use board::{Board, State};
+use node_table::{NodeTable, State};
 
 use crate::control::{Answer, Channel, News, Question, RELEASE, Reply, Request, TICKET, Ticket, Welcome};
 use crate::{Context, Error, Job, Launcher, Report, Result, process};
@@ -22,7 +22,7 @@ pub fn ticket() -> Option<String> {
     std::env::var(TICKET).ok().or_else(|| process::ancestors().find_map(ask))
 }
 
-/// Claims the ticket's seat, unless the process that started this one holds it.
+/// Claims the ticket's rank, unless the process that started this one holds it.
 pub fn join(ticket: &str) -> Result<Option<Job>> {
     let Ticket { agent, member } = ticket.parse().context(&format!("{TICKET} is damaged; unset it"))?;
     let mut channel = Channel::connect(agent).map_err(|cause| {
@@ -38,14 +38,14 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
     let Welcome { world, secret, appnum, cores_each, first_cpu, traced } =
         match channel.receive().context(LOST)? {
             Reply::Welcome(welcome) => welcome,
-            Reply::SeatTaken => return Ok(None),
+            Reply::RankTaken => return Ok(None),
             other => return Err(refusal(other)),
         };
-    let [board, segment] = if traced {
-        let [board, segment, journal] = channel.take_files()?;
+    let [node_table, segment] = if traced {
+        let [node_table, segment, journal] = channel.take_files()?;
         journal::start(journal, journal::Process { job: world.id, rank: member.rank })
             .context("cannot map the memory for the trace; lower CAMPION_TRACE_MEMORY")?;
-        [board, segment]
+        [node_table, segment]
     } else {
         channel.take_files()?
     };
@@ -53,22 +53,31 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
         channel.send(&Request::Agree(settings::Terms::in_force()), &[]).context(LOST)?;
         channel.receive::<Reply>().context(LOST)?;
     }
-    let board = Board::open(board).context("cannot map the memory shared with mpiexec; raise `ulimit -v`")?;
+    let node_table = NodeTable::open(node_table)
+        .context("cannot map the memory shared with mpiexec; raise `ulimit -v`")?;
 
     if let Some(cpu) = first_cpu {
         process::start_on(cpu as usize);
     }
-    let seat = crate::job::seat_of(&world.host_of, member.rank);
-    process::take_seat(&board, seat, channel.peer());
+    let local_rank = crate::job::local_rank_of(&world.host_of, member.rank);
+    process::become_rank(&node_table, local_rank, channel.peer());
     let many_hosts = world.host_names.len() > 1;
     let launcher = Native {
         channel: Mutex::new(channel),
-        board: board.clone(),
-        seat,
+        node_table: node_table.clone(),
+        local_rank,
         many_hosts,
         has_met_jobs: false.into(),
     };
-    Ok(Some(Job::of(world, member.rank, appnum, secret, cores_each, (board, segment), Arc::new(launcher))))
+    Ok(Some(Job::of(
+        world,
+        member.rank,
+        appnum,
+        secret,
+        cores_each,
+        (node_table, segment),
+        Arc::new(launcher),
+    )))
 }
 
 fn refusal(reply: Reply) -> Error {
@@ -80,8 +89,8 @@ fn refusal(reply: Reply) -> Error {
 
 struct Native {
     channel: Mutex<Channel>,
-    board: Board,
-    seat: usize,
+    node_table: NodeTable,
+    local_rank: usize,
     many_hosts: bool,
     has_met_jobs: AtomicBool,
 }
@@ -153,7 +162,7 @@ impl Launcher for Native {
     }
 
     fn sessions_open(&self, open: bool) {
-        self.board.seats()[self.seat].in_session.store(open, Ordering::Release);
+        self.node_table.local_ranks()[self.local_rank].in_session.store(open, Ordering::Release);
     }
 
     fn abort(&self, code: i32, message: &str) -> ! {

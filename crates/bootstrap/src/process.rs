@@ -4,7 +4,7 @@ use std::io::Write;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering;
 
-use board::Board;
+use node_table::NodeTable;
 use rustix::process::{PTracer, Pid};
 use rustix::rand::{GetRandomFlags, getrandom};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
@@ -74,14 +74,14 @@ pub fn start_on(cpu: usize) {
 }
 
 /// What a process does on becoming one rank among others.
-pub fn take_seat(board: &Board, seat: usize, launcher: Option<Pid>) {
+pub fn become_rank(node_table: &NodeTable, local_rank: usize, launcher: Option<Pid>) {
     if let Some(launcher) = launcher {
         // Under Yama this lets the launcher's descendants copy from and to this process. Without
         // Yama the call fails, and nothing needs allowing.
         let _ = rustix::process::set_ptracer(PTracer::ProcessID(launcher));
     }
     flush_by_line();
-    board.seats()[seat].pid.store(std::process::id(), Ordering::Release);
+    node_table.local_ranks()[local_rank].pid.store(std::process::id(), Ordering::Release);
 }
 
 pub fn at_exit(handler: extern "C" fn()) {

@@ -7,10 +7,11 @@ use datatype::Buffer;
 use crate::channel::Window;
 use crate::{Channel, Plan, STAGE};
 
-/// The longest piece. Shorter ones stay in cache better, but on a crowded host each costs context switches.
+/// The longest piece. Shorter ones stay in cache better, but on an oversubscribed host each costs context
+/// switches.
 pub(crate) const PIECE: usize = STAGE / 2;
 
-/// Up to here a crowded host's messages need no answer, which one from the stage does.
+/// Up to here an oversubscribed host's messages need no answer, which one from the stage does.
 pub(crate) const UNANSWERED: usize = 128 << 10;
 
 /// Whether writing `len` bytes once, for several readers, beats sending each its own copy.

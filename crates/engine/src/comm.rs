@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use board::State;
 use coll::Plan;
+use node_table::State;
 
 use crate::engine::Engine;
 use crate::error::{Class, Error, Result};

@@ -196,9 +196,9 @@ impl Engine {
     }
 
     fn start_helper_thread(self: Arc<Self>) {
-        let cores = if self.job.crowded { bootstrap::cpu_list().len() } else { usize::MAX };
+        let cores = if self.job.oversubscribed { bootstrap::cpu_list().len() } else { usize::MAX };
         let (mut threads, ranks_per_core) =
-            (self.threads.lock().unwrap(), self.job.board.seats().len().div_ceil(cores.max(1)));
+            (self.threads.lock().unwrap(), self.job.node_table.local_ranks().len().div_ceil(cores.max(1)));
         match self.start_thread("campion-helper", move |engine| engine.help(ranks_per_core as u32)) {
             Ok(thread) => (threads.helper, threads.pid) = (Some(thread), std::process::id()),
             Err(error) => self.warn(format!("{error}; messages move only in MPI calls")),

@@ -38,7 +38,6 @@ mod tag_counts;
 pub mod topology;
 mod tracing;
 
-pub use board::State;
 pub use buffered::SendBuffer;
 pub use comm::{Comm, Reserved};
 pub use construct::Resource;
@@ -49,6 +48,7 @@ pub use ids::{CommId, PeerId};
 pub use interrupt::Interrupt;
 pub use journal::mark_helper_thread;
 pub use mailbox::{Delivery, Mailbox};
+pub use node_table::State;
 pub use p2p::Mode;
 pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use probe::Matched;

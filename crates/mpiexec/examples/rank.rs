@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
-use board::State;
 use bootstrap::{Job, Report};
+use node_table::State;
 
 fn main() {
     let job = bootstrap::join().unwrap_or_else(|error| {
@@ -34,11 +34,15 @@ fn take(job: &Job, step: &str) {
     match verb {
         "show" => {
             let host = &job.host_names[job.host_of[rank as usize] as usize];
-            let (seat, seats) = (job.local_rank(), job.board.seats().len());
-            println!("{rank}/{} app {} seat {seat}/{seats} on {host}", job.size, job.appnum);
+            let (local_rank, local_ranks) = (job.local_rank(), job.node_table.local_ranks().len());
+            println!("{rank}/{} app {} local {local_rank}/{local_ranks} on {host}", job.size, job.appnum);
         }
         "cpus" => {
-            println!("{rank} {:?} {}", bootstrap::cpu_list(), if job.crowded { "shared" } else { "own" })
+            println!(
+                "{rank} {:?} {}",
+                bootstrap::cpu_list(),
+                if job.oversubscribed { "shared" } else { "own" }
+            )
         }
         "pid" => println!("{}", std::process::id()),
         "secret" => println!("{} {:02x?}", job.id, job.secret),
@@ -49,10 +53,11 @@ fn take(job: &Job, step: &str) {
             }
         }
         "await" => {
-            let state = until(|| Some(job.board.state(number)).filter(|&state| state > State::Finalized));
+            let state =
+                until(|| Some(job.node_table.state(number)).filter(|&state| state > State::Finalized));
             println!("{rank} saw {number} {state:?}");
         }
-        "await-finalized" => until(|| (job.board.state(number) == State::Finalized).then_some(())),
+        "await-finalized" => until(|| (job.node_table.state(number) == State::Finalized).then_some(())),
         "catch" => {
             let caught = Arc::new(AtomicBool::new(false));
             signal_hook::flag::register(number as i32, caught.clone()).unwrap();
@@ -60,7 +65,7 @@ fn take(job: &Job, step: &str) {
             until(|| caught.load(Ordering::Relaxed).then(|| println!("got")));
         }
         "finalize" => {
-            job.board.mark(rank, State::Finalized);
+            job.node_table.mark(rank, State::Finalized);
             job.launcher.announce(State::Finalized);
             job.launcher.sessions_open(false);
         }

@@ -29,7 +29,7 @@ pub enum Order {
         world: u32,
         id: u64,
     },
-    /// A rank's new state, for the board.
+    /// A rank's new state, for the node table.
     Mark(Member, Fate),
     Address(Member, Vec<u8>),
     /// For the rank that reads standard input. Empty at its end.

@@ -40,9 +40,9 @@ pub struct Pool {
 fn founders(comm: &Comm) -> Vec<Who> {
     let (engine, mut peers) = (comm.engine(), comm.group().peers().collect::<Vec<_>>());
     if peers.iter().all(|&peer| peer < engine.job().size) {
-        let mut seated = BTreeMap::<u32, u32>::new();
+        let mut counts = BTreeMap::<u32, u32>::new();
         peers.sort_by_cached_key(|&peer| {
-            *seated.entry(engine.job().host_of[peer as usize]).and_modify(|count| *count += 1).or_default()
+            *counts.entry(engine.job().host_of[peer as usize]).and_modify(|count| *count += 1).or_default()
         });
     }
     peers.into_iter().map(|peer| who_is(engine, peer)).collect()

@@ -83,14 +83,14 @@ impl Home {
     /// Fails if a rank has died, since it may hold what this one waits for.
     pub fn check_alive(&self) -> Result<()> {
         let job = self.comm.engine().job();
-        let is_dead = |peer| peer < job.size && job.board.state(peer) == State::Failed;
+        let is_dead = |peer| peer < job.size && job.node_table.state(peer) == State::Failed;
         self.comm.group().peers().position(is_dead).map_or(Ok(()), |rank| Err(self.gone(rank as u32)))
     }
 
     #[cold]
     pub fn gone(&self, rank: u32) -> Error {
         let (engine, peer) = (self.comm.engine(), self.comm.group().peer(rank));
-        let seen = (peer < engine.job().size).then(|| engine.job().board.state(peer));
+        let seen = (peer < engine.job().size).then(|| engine.job().node_table.state(peer));
         let (class, fate) = match seen == Some(State::Failed) || self.comm.state_of(peer) == State::Failed {
             true => (Class::ProcFailed, "died"),
             false => (Class::ProcFinalized, "finalized"),

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Waker};
 
-use board::{Board, State};
 use engine::Comm;
 use fastrand::Rng;
+use node_table::{NodeTable, State};
 
 use crate::network::{Conditions, Wires};
 use crate::program::{self, Record, STAGES};
@@ -55,8 +55,8 @@ struct Schedule {
     wires: Arc<Mutex<Wires>>,
     /// A rank is taken out while it runs, and stays out once it has ended.
     ranks: RefCell<Vec<Option<Rank>>>,
-    boards: Vec<Board>,
-    /// When a host's board shows a rank's state.
+    node_tables: Vec<NodeTable>,
+    /// When a host's node table shows a rank's state.
     news: RefCell<Vec<(u64, usize, u32, State)>>,
     news_delay: u64,
     record: Rc<Record>,
@@ -104,7 +104,7 @@ pub fn run(seed: u64) -> Summary {
     let (wires, worlds) = crate::cluster::start(size, conditions, rng.fork());
     let (record, mortality, first_stage) =
         (Rc::new(Record::new(seed, size)), rng.u32(..5), rng.u32(..STAGES));
-    let boards = worlds.iter().map(|world| world.engine().job().board.clone()).collect();
+    let node_tables = worlds.iter().map(|world| world.engine().job().node_table.clone()).collect();
     // Deaths come close together, so that later ones fall into the recovery from earlier ones.
     let rank = |world: Comm| {
         let doom = (rng.u32(..8) < mortality).then(|| (first_stage + rng.u32(..3), rng.u32(..12)));
@@ -119,7 +119,7 @@ pub fn run(seed: u64) -> Summary {
         rng,
         wires,
         ranks,
-        boards,
+        node_tables,
         news,
         news_delay,
         record,
@@ -147,7 +147,7 @@ pub fn run(seed: u64) -> Summary {
 impl Schedule {
     fn step(&self) {
         self.advance_clock();
-        let place = self.rng.borrow_mut().usize(..self.boards.len());
+        let place = self.rng.borrow_mut().usize(..self.node_tables.len());
         let is_due = |rank: &mut Rank| self.rng.borrow_mut().u32(..rank.slowness) == 0;
         let Some(rank) = self.ranks.borrow_mut()[place].take_if(is_due) else { return };
         let rank = self.turn(rank);
@@ -158,10 +158,10 @@ impl Schedule {
         let (mut wires, mut news) = (self.wires.lock().unwrap(), self.news.borrow_mut());
         wires.now += 1;
         for (_, host, rank, state) in news.extract_if(.., |(due, ..)| *due <= wires.now) {
-            self.boards[host].mark(rank, state);
+            self.node_tables[host].mark(rank, state);
         }
         self.idle_steps.set(if wires.in_flight + news.len() == 0 { self.idle_steps.get() + 1 } else { 0 });
-        let limit = PATIENCE * self.boards.len() as u64;
+        let limit = PATIENCE * self.node_tables.len() as u64;
         assert!(
             self.idle_steps.get() < limit && wires.now < 1000 * limit,
             "the job hangs: {:?}",
@@ -203,7 +203,7 @@ impl Schedule {
 
     fn spread(&self, rank: u32, state: State) {
         let now = self.wires.lock().unwrap().now;
-        let news = (0..self.boards.len())
+        let news = (0..self.node_tables.len())
             .map(|host| (now + self.rng.borrow_mut().u64(..self.news_delay), host, rank, state));
         self.news.borrow_mut().extend(news);
     }

@@ -64,7 +64,7 @@ int main(int argc, char **argv) {
     printf("rank %d: %llu bytes direct, %llu staged, %.3f s of CPU\n", rank, direct, staged,
            (double)(clock() - start) / CLOCKS_PER_SEC);
     CHECK_EQ(direct, messages * (sizeof(int) + FLOATS * sizeof(float)));
-    /* Only the offers, each with 256 bytes for probes to see, and their answers. */
+    /* Only the RTS frames, each with 256 bytes for probes to see, and their answers. */
     CHECK(staged > 0 && staged < messages * 512);
     MPI_T_finalize();
     MPI_Finalize();

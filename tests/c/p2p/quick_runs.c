@@ -1,4 +1,4 @@
-/* Mid-sized messages stay intact, in order and buffered when a quick run of them tries going as offers. */
+/* Mid-sized messages stay intact, in order and buffered when a quick run of them tries going by rendezvous. */
 // test: ranks=2,3
 // test: ranks=2 env=CAMPION_SPIN_MICROSECONDS=0
 #include "pattern.h"

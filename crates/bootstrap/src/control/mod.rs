@@ -122,10 +122,10 @@ pub enum Report {
 pub enum Reply {
     /// Stays first and keeps its shape, like [`Request::Join`].
     Refused(String),
-    /// Comes with the descriptors of the board and the segment.
+    /// Comes with the descriptors of the node table and the segment.
     Welcome(Welcome),
     /// The rank has joined and still runs, so the asker is a process that it started.
-    SeatTaken,
+    RankTaken,
     Address(Option<Vec<u8>>),
     Answer(Answer),
     Ticket(String),

@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
-use board::Board;
+use node_table::NodeTable;
 use os::SharedMemory;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use serde::{Deserialize, Serialize};
@@ -37,16 +37,16 @@ struct Host {
     secret: Sealed,
 }
 
-pub struct Seating {
+pub struct Assembly {
     pub world: World,
     pub secret: [u8; 32],
     /// The cores that the host has for each rank, rounded down.
     pub cores_each: usize,
-    /// The board, the transport's segment, and the address book.
+    /// The node table, the transport's segment, and the address book.
     pub memories: [SharedMemory; 3],
 }
 
-pub fn assemble(store: &mut dyn Store, me: &Identity) -> Result<Seating> {
+pub fn assemble(store: &mut dyn Store, me: &Identity) -> Result<Assembly> {
     if me.rank >= me.size {
         return Err(Error(format!("the launcher says that this is rank {} of {}", me.rank, me.size)));
     }
@@ -96,14 +96,20 @@ fn describe_world(store: &mut dyn Store, me: &Identity) -> Result<()> {
     store.write(0, "world", &World { id, universe_size, host_of, host_names, survive, parent_port: None })
 }
 
-/// The launcher may have bound each rank to a core, so a host is crowded only if all its ranks'
+/// The launcher may have bound each rank to a core, so a host is oversubscribed only if all its ranks'
 /// processors together are too few.
-fn receive_neighbours(door: &UnixListener, world: World, locals: usize, secret: [u8; 32]) -> Result<Seating> {
+fn receive_neighbours(
+    door: &UnixListener,
+    world: World,
+    locals: usize,
+    secret: [u8; 32],
+) -> Result<Assembly> {
     const FAILED: &str = "cannot share memory with this host's other ranks";
     let id = u64::from_ne_bytes(random()?);
-    let (_mapped, board) = Board::create(id, world.host_of.len() as u32, locals as u32).context(FAILED)?;
+    let (_mapped, node_table) =
+        NodeTable::create(id, world.host_of.len() as u32, locals as u32).context(FAILED)?;
     let memories = [
-        SharedMemory::adopt(board).context(FAILED)?,
+        SharedMemory::adopt(node_table).context(FAILED)?,
         crate::create_segment(locals).context(FAILED)?,
         address_book::create(world.host_of.len()).context(FAILED)?,
     ];
@@ -123,7 +129,7 @@ fn receive_neighbours(door: &UnixListener, world: World, locals: usize, secret: 
     }
     // The memory could otherwise go with this process, before they have it.
     neighbours.iter_mut().try_for_each(Channel::receive::<()>).context(FAILED)?;
-    Ok(Seating { world, secret, cores_each, memories })
+    Ok(Assembly { world, secret, cores_each, memories })
 }
 
 /// Counts the door's timeouts of a second, and not the time, in which this process may have been stopped.
@@ -143,13 +149,14 @@ fn await_call(door: &UnixListener) -> io::Result<UnixStream> {
     Err(io::Error::other(lack(limit.as_secs())))
 }
 
-fn call_on_first(door: u64, world: World) -> Result<Seating> {
+fn call_on_first(door: u64, world: World) -> Result<Assembly> {
     const FAILED: &str = "cannot share memory with this host's first rank";
     let mut channel = Channel::connect(door).context(FAILED)?;
     channel.send(&process::cpu_list(), &[]).context(FAILED)?;
     let (secret, cores_each) = channel.receive().context(FAILED)?;
-    let [board, segment, book] = channel.take_files()?.map(|file| SharedMemory::adopt(file).context(FAILED));
-    let memories = [board?, segment?, book?];
+    let [node_table, segment, book] =
+        channel.take_files()?.map(|file| SharedMemory::adopt(file).context(FAILED));
+    let memories = [node_table?, segment?, book?];
     channel.send(&(), &[]).context(FAILED)?;
-    Ok(Seating { world, secret, cores_each, memories })
+    Ok(Assembly { world, secret, cores_each, memories })
 }

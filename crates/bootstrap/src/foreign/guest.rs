@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use board::{Board, State};
+use node_table::{NodeTable, State};
 
 use super::address_book::AddressBook;
-use super::assembly::Seating;
+use super::assembly::Assembly;
 use super::presence::Presence;
 use super::{Identity, Store};
 use crate::control::{Answer, Question};
@@ -25,13 +25,13 @@ struct Guest {
     store: Mutex<Option<Box<dyn Store>>>,
     pid: u32,
     rank: u32,
-    seat: usize,
+    local_rank: usize,
     /// The world ranks on this host.
     locals: Vec<u32>,
     /// Whether all ranks publish an address as they start.
     networked: bool,
     survive: bool,
-    board: Board,
+    node_table: NodeTable,
     presence: Presence,
     _segment: os::SharedMemory,
     addresses: AddressBook,
@@ -41,24 +41,24 @@ struct Guest {
     exiting: AtomicBool,
 }
 
-pub fn settle(store: Box<dyn Store>, me: &Identity, seating: Seating) -> Result<Job> {
+pub fn settle(store: Box<dyn Store>, me: &Identity, assembly: Assembly) -> Result<Job> {
     const FAILED: &str = "cannot map the memory shared with this host's ranks";
-    let Seating { world, secret, cores_each, memories: [file, segment, book] } = seating;
-    let board = file.as_fd().try_clone_to_owned().and_then(Board::open).context(FAILED)?;
+    let Assembly { world, secret, cores_each, memories: [file, segment, book] } = assembly;
+    let node_table = file.as_fd().try_clone_to_owned().and_then(NodeTable::open).context(FAILED)?;
     let segment_file = segment.as_fd().try_clone_to_owned().context(FAILED)?;
     let here = world.host_of[me.rank as usize];
     let locals: Vec<u32> = (0..me.size).filter(|&rank| world.host_of[rank as usize] == here).collect();
-    let seat = locals.partition_point(|&rank| rank < me.rank);
+    let local_rank = locals.partition_point(|&rank| rank < me.rank);
     let guest = Arc::new(Guest {
         store: Mutex::new(Some(store)),
         pid: std::process::id(),
         rank: me.rank,
-        seat,
+        local_rank,
         networked: locals.len() < me.size as usize || settings::TRANSPORT.text() != "auto",
         locals,
         survive: world.survive,
-        board: board.clone(),
-        presence: Presence::claim(file.into_descriptor(), seat).context(FAILED)?,
+        node_table: node_table.clone(),
+        presence: Presence::claim(file.into_descriptor(), local_rank).context(FAILED)?,
         _segment: segment,
         addresses: AddressBook::open(book, me.size).context(FAILED)?,
         hired: Hired::new(secret),
@@ -68,15 +68,15 @@ pub fn settle(store: Box<dyn Store>, me: &Identity, seating: Seating) -> Result<
     });
     GUEST.get_or_init(|| guest.clone());
     process::at_exit(leave);
-    process::take_seat(&board, seat, rustix::process::getppid());
-    Ok(Job::of(world, me.rank, me.appnum, secret, cores_each, (board, segment_file), guest))
+    process::become_rank(&node_table, local_rank, rustix::process::getppid());
+    Ok(Job::of(world, me.rank, me.appnum, secret, cores_each, (node_table, segment_file), guest))
 }
 
 /// A session may be opened after the last has closed, so the launcher hears only at exit.
 extern "C" fn leave() {
     if let Some(guest) = GUEST.get().filter(|guest| guest.pid == std::process::id()) {
         guest.exiting.store(true, Ordering::Relaxed);
-        guest.sessions_open(guest.in_session(guest.seat));
+        guest.sessions_open(guest.in_session(guest.local_rank));
     }
 }
 
@@ -89,8 +89,8 @@ impl Guest {
         action(self.store().as_deref_mut().ok_or_else(|| Error("this process is exiting".to_owned()))?)
     }
 
-    fn in_session(&self, seat: usize) -> bool {
-        self.board.seats()[seat].in_session.load(Ordering::Acquire)
+    fn in_session(&self, local_rank: usize) -> bool {
+        self.node_table.local_ranks()[local_rank].in_session.load(Ordering::Acquire)
     }
 }
 
@@ -100,7 +100,7 @@ impl Launcher for Guest {
         if !self.networked {
             return Ok(());
         }
-        self.with_store(|store| self.addresses.gather(store, self.rank, self.seat == 0, address))
+        self.with_store(|store| self.addresses.gather(store, self.rank, self.local_rank == 0, address))
     }
 
     fn address_of(&self, rank: u32) -> Result<Option<Vec<u8>>> {
@@ -119,10 +119,10 @@ impl Launcher for Guest {
 
     fn sessions_open(&self, open: bool) {
         self.hired.sessions_open(open);
-        self.board.seats()[self.seat].in_session.store(open, Ordering::Release);
+        self.node_table.local_ranks()[self.local_rank].in_session.store(open, Ordering::Release);
         // A program's own exit handler may be what finalizes.
         if !open && self.exiting.load(Ordering::Relaxed) {
-            self.board.mark(self.rank, State::Exited);
+            self.node_table.mark(self.rank, State::Exited);
             self.store().take().into_iter().for_each(|mut store| store.finalize());
         }
     }
@@ -133,19 +133,25 @@ impl Launcher for Guest {
             return false;
         };
         *last = Instant::now();
-        for (seat, &rank) in self.locals.iter().enumerate().filter(|&(seat, _)| seat != self.seat) {
-            let pid = self.board.seats()[seat].pid.load(Ordering::Acquire);
-            if pid == 0 || self.board.state(rank) >= State::Exited || !self.presence.is_vacant(seat) {
+        for (local_rank, &rank) in
+            self.locals.iter().enumerate().filter(|&(local_rank, _)| local_rank != self.local_rank)
+        {
+            let pid = self.node_table.local_ranks()[local_rank].pid.load(Ordering::Acquire);
+            if pid == 0
+                || self.node_table.state(rank) >= State::Exited
+                || !self.presence.is_vacant(local_rank)
+            {
                 continue;
             }
-            if self.in_session(seat) && !self.survive {
+            if self.in_session(local_rank) && !self.survive {
                 let host = host_name();
                 self.abort(
                     1,
                     &format!("rank {rank} on {host} (pid {pid}) ended without calling MPI_Finalize"),
                 );
             }
-            self.board.mark(rank, if self.in_session(seat) { State::Failed } else { State::Exited });
+            self.node_table
+                .mark(rank, if self.in_session(local_rank) { State::Failed } else { State::Exited });
         }
         true
     }

@@ -96,7 +96,7 @@ pub fn join() -> Result<Option<Job>> {
         if offer("PMI_FD").or(offer("PMI_PORT")).is_ok() { pmi::connect() } else { pmix::connect() };
     let (mut store, identity) = connected.map_err(|cause| Error(format!("{cause}; {advice}")))?;
     match assembly::assemble(&mut *store, &identity) {
-        Ok(seating) => guest::settle(store, &identity, seating).map(Some),
+        Ok(assembly) => guest::settle(store, &identity, assembly).map(Some),
         Err(error) => {
             // The others would wait in a fence for ever.
             crate::process::say(&format!("rank {}: {error}", identity.rank));

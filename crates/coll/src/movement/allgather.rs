@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use datatype::{Buffer, Scratch};
 
-use super::bcast_in_island;
+use super::bcast_in_node;
 use crate::channel::{Window, exchange_with_all, ring};
 use crate::pipeline::{PIECE, Pipeline, is_worth_staging, pieces};
 use crate::{Blocks, Channel, Plan};
@@ -76,7 +76,7 @@ async fn around_a_ring<C: Channel>(channel: &C, all: &Blocks) {
     }
 }
 
-/// Leaders collect their islands' blocks, exchange them by Bruck's doubling, and broadcast them all.
+/// Leaders collect their nodes' blocks, exchange them by Bruck's doubling, and broadcast them all.
 async fn in_bundles<C: Channel>(channel: &C, all: &Blocks) {
     channel.demand_full_buffers();
     let (tree, size) = (channel.plan().nearest(), channel.plan().size);
@@ -112,23 +112,23 @@ async fn in_bundles<C: Channel>(channel: &C, all: &Blocks) {
     }
     window.finish().await;
 
-    let (me, islands) = (tree.island_index, tree.islands());
-    // The blocks of `count` islands from `first` on, in two runs where they wrap around.
+    let (me, nodes) = (tree.node_index, tree.nodes());
+    // The blocks of `count` nodes from `first` on, in two runs where they wrap around.
     let runs = |first: usize, count: usize| {
         let end = first + count;
-        [first..end.min(islands), 0..end.saturating_sub(islands)]
-            .map(|run| places(tree.shore(run.start)..tree.shore(run.end)))
+        [first..end.min(nodes), 0..end.saturating_sub(nodes)]
+            .map(|run| places(tree.node_start(run.start)..tree.node_start(run.end)))
     };
     let mut held = 1;
-    while tree.leads() && held < islands {
-        let ((from, to), count) = (ring(me, held, islands), held.min(islands - held));
+    while tree.leads() && held < nodes {
+        let ((from, to), count) = (ring(me, held, nodes), held.min(nodes - held));
         runs(me, count).iter().for_each(|run| window.send(tree.leader_of(to), run));
         runs(from, count).iter().for_each(|run| window.recv(tree.leader_of(from), run));
         window.finish().await;
         held += count;
     }
 
-    bcast_in_island(channel, tree, &packed).await;
+    bcast_in_node(channel, tree, &packed).await;
     if staged {
         (0..size).for_each(|place| channel.copy(&places(place..place + 1), &block(place)));
     }

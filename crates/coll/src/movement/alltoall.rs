@@ -53,8 +53,8 @@ pub async fn alltoall_in_place<C: Channel>(channel: &C, blocks: &Blocks) {
 
 fn leaders_can_carry(plan: &Plan, len: usize) -> bool {
     let tree = plan.nearest();
-    let largest = || (0..tree.islands()).map(|island| tree.island_places(island).len()).max().unwrap_or(0);
-    !plan.one_host && tree.islands() < plan.size && 2 * largest() * plan.size * len <= STAGE
+    let largest = || (0..tree.nodes()).map(|node| tree.node_places(node).len()).max().unwrap_or(0);
+    !plan.one_host && tree.nodes() < plan.size && 2 * largest() * plan.size * len <= STAGE
 }
 
 /// One message for each pair of hosts, and each block crosses the network once.
@@ -67,7 +67,7 @@ async fn through_leaders<C: Channel>(
     channel.demand_full_buffers();
     let (tree, size) = (channel.plan().nearest(), channel.plan().size);
     // A row holds a rank's blocks in the order of their peers' places.
-    let rows = if tree.leads() { tree.island.len() } else { 1 };
+    let rows = if tree.leads() { tree.node.len() } else { 1 };
     let scratch = Scratch::bytes(2 * rows * size * len);
     let [first, second] = [0, 1].map(|half| block_of(&scratch.buffer(), half, rows * size * len));
     let row = |half: &Buffer, index| block_of(half, index, size * len);
@@ -86,18 +86,18 @@ async fn through_leaders<C: Channel>(
         for (index, place) in (0..rows).flat_map(|index| (0..size).map(move |place| (index, place))) {
             channel.copy(&cell(&first, index * size + place), &cell(&second, place * rows + index));
         }
-        let bundle = |half, island| blocks_of(half, tree.island_places(island), rows * len);
-        channel.copy(&bundle(&second, tree.island_index), &bundle(&first, tree.island_index));
-        for distance in 1..tree.islands() {
-            let (to, from) = ring(tree.island_index, distance, tree.islands());
+        let bundle = |half, node| blocks_of(half, tree.node_places(node), rows * len);
+        channel.copy(&bundle(&second, tree.node_index), &bundle(&first, tree.node_index));
+        for distance in 1..tree.nodes() {
+            let (to, from) = ring(tree.node_index, distance, tree.nodes());
             window.make_room().await;
             window.recv(tree.leader_of(from), &bundle(&first, from));
             window.send(tree.leader_of(to), &bundle(&second, to));
         }
         window.finish().await;
-        for (index, island) in (0..rows).flat_map(|index| (0..tree.islands()).map(move |at| (index, at))) {
-            let senders = tree.island_places(island);
-            let arrived = block_of(&bundle(&first, island), index, senders.len() * len);
+        for (index, node) in (0..rows).flat_map(|index| (0..tree.nodes()).map(move |at| (index, at))) {
+            let senders = tree.node_places(node);
+            let arrived = block_of(&bundle(&first, node), index, senders.len() * len);
             channel.copy(&arrived, &blocks_of(&row(&second, index), senders, len));
         }
         for (index, follower) in followers() {

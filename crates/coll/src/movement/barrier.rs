@@ -3,7 +3,7 @@ use datatype::Buffer;
 use crate::Channel;
 use crate::channel::{exchange, ring};
 
-/// Each island reports to its leader, the leaders disseminate, and each releases its island.
+/// Each node reports to its leader, the leaders disseminate, and each releases its node.
 pub async fn barrier<C: Channel>(channel: &C) {
     let (tree, nothing) = (channel.plan().nearest(), Buffer::empty());
     if !tree.leads() {
@@ -13,8 +13,8 @@ pub async fn barrier<C: Channel>(channel: &C) {
         channel.recv(tree.rank_at(place), &nothing).await;
     }
     let mut distance = 1;
-    while distance < tree.islands() {
-        let (to, from) = ring(tree.island_index, distance, tree.islands());
+    while distance < tree.nodes() {
+        let (to, from) = ring(tree.node_index, distance, tree.nodes());
         exchange(channel, tree.leader_of(to), &nothing, tree.leader_of(from), &nothing).await;
         distance *= 2;
     }

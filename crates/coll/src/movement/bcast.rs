@@ -14,8 +14,8 @@ fn radix(len: usize) -> usize {
     if len <= SHORT { 4 } else { 2 }
 }
 
-fn island_radix(plan: &Plan, len: usize) -> usize {
-    match (plan.crowded, is_worth_staging(plan, len)) {
+fn node_radix(plan: &Plan, len: usize) -> usize {
+    match (plan.oversubscribed, is_worth_staging(plan, len)) {
         (true, _) => usize::MAX,
         (false, true) => READERS,
         (false, false) => radix(len),
@@ -31,13 +31,13 @@ pub async fn bcast<C: Channel>(channel: &C, data: &Buffer, root: usize) {
         2 => return channel.recv(root, data).await,
         _ => {}
     }
-    let fan = Fan::from_root(plan.nearest(), root, radix(len), island_radix(plan, len));
+    let fan = Fan::from_root(plan.nearest(), root, radix(len), node_radix(plan, len));
     flow(channel, &fan, data).await;
 }
 
-/// Gives each leader's `data` to the rest of its island.
-pub(crate) async fn bcast_in_island<C: Channel>(channel: &C, tree: &Tree, data: &Buffer) {
-    flow(channel, &Fan::from_leader(tree, island_radix(channel.plan(), data.len())), data).await;
+/// Gives each leader's `data` to the rest of its node.
+pub(crate) async fn bcast_in_node<C: Channel>(channel: &C, tree: &Tree, data: &Buffer) {
+    flow(channel, &Fan::from_leader(tree, node_radix(channel.plan(), data.len())), data).await;
 }
 
 async fn flow<C: Channel>(channel: &C, fan: &Fan<'_>, data: &Buffer) {

@@ -11,7 +11,7 @@ pub use allgather::allgather;
 pub use alltoall::{alltoall, alltoall_in_place};
 pub use barrier::barrier;
 pub use bcast::bcast;
-pub(crate) use bcast::bcast_in_island;
+pub(crate) use bcast::bcast_in_node;
 pub use neighbour::{Neighbours, neighbour_exchange};
 pub(crate) use rooted::{collect, distribute};
 pub use rooted::{gather, scatter};

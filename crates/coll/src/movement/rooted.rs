@@ -39,8 +39,8 @@ impl Bundle {
         block_of(&self.scratch.buffer(), place - self.first, self.len)
     }
 
-    fn under(&self, node: &Range<usize>) -> Buffer {
-        blocks_of(&self.scratch.buffer(), node.start - self.first..node.end - self.first, self.len)
+    fn under(&self, subtree: &Range<usize>) -> Buffer {
+        blocks_of(&self.scratch.buffer(), subtree.start - self.first..subtree.end - self.first, self.len)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Recursive doubling on any binary tree: at each node, every leader learns the value of the other child.
+//! Recursive doubling on any binary tree: in each subtree, every leader learns the value of the other child.
 
 use super::{Fork, Tree};
 
@@ -16,12 +16,12 @@ pub(crate) struct Round {
 }
 
 pub(super) fn rounds(tree: &Tree) -> Vec<Round> {
-    let above_the_island = tree.forks.iter().filter(|fork| !tree.island.contains(&fork.far.start));
+    let above_the_node = tree.forks.iter().filter(|fork| !tree.node.contains(&fork.far.start));
     let round = |fork: &Fork| {
-        let (near, far) = (tree.islands_under(&fork.near), tree.islands_under(&fork.far));
-        let index = tree.island_index - near.start;
-        let leaders = |islands: std::ops::Range<usize>, stride, skip| {
-            islands.step_by(stride).skip(skip).take(RADIX).map(|island| tree.leader_of(island)).collect()
+        let (near, far) = (tree.nodes_under(&fork.near), tree.nodes_under(&fork.far));
+        let index = tree.node_index - near.start;
+        let leaders = |nodes: std::ops::Range<usize>, stride, skip| {
+            nodes.step_by(stride).skip(skip).take(RADIX).map(|node| tree.leader_of(node)).collect()
         };
         // This side's leaders form columns, one for each leader of the other side.
         let (row, column) = (index / far.len(), index % far.len());
@@ -36,5 +36,5 @@ pub(super) fn rounds(tree: &Tree) -> Vec<Round> {
             far_is_left: fork.far_is_left(),
         }
     };
-    above_the_island.map(round).collect()
+    above_the_node.map(round).collect()
 }

@@ -1,4 +1,4 @@
-//! The tree that a broadcast takes: from the root to one rank of each island, then within the islands.
+//! The tree that a broadcast takes: from the root to one rank of each node, then within the nodes.
 
 use std::ops::Range;
 
@@ -37,46 +37,41 @@ impl Heap {
 pub(crate) struct Fan<'a> {
     tree: &'a Tree,
     root_place: usize,
-    /// Present on the one rank of each island that talks to other islands.
+    /// Present on the one rank of each node that talks to other nodes.
     across: Option<Heap>,
     within: Heap,
 }
 
 impl<'a> Fan<'a> {
     /// From `root` to every rank.
-    pub fn from_root(tree: &'a Tree, root: usize, radix: usize, island_radix: usize) -> Self {
+    pub fn from_root(tree: &'a Tree, root: usize, radix: usize, node_radix: usize) -> Self {
         let root_place = tree.place_of(root);
-        let top = if tree.island.contains(&root_place) { root_place } else { tree.island.start };
+        let top = if tree.node.contains(&root_place) { root_place } else { tree.node.start };
         let across = (top == tree.place)
-            .then(|| Heap::new(0..tree.islands(), tree.island_at(root_place), tree.island_index, radix));
-        Self {
-            tree,
-            root_place,
-            across,
-            within: Heap::new(tree.island.clone(), top, tree.place, island_radix),
-        }
+            .then(|| Heap::new(0..tree.nodes(), tree.node_at(root_place), tree.node_index, radix));
+        Self { tree, root_place, across, within: Heap::new(tree.node.clone(), top, tree.place, node_radix) }
     }
 
-    /// From each leader to its island.
+    /// From each leader to its node.
     pub fn from_leader(tree: &'a Tree, radix: usize) -> Self {
-        let within = Heap::new(tree.island.clone(), tree.island.start, tree.place, radix);
+        let within = Heap::new(tree.node.clone(), tree.node.start, tree.place, radix);
         Self { tree, root_place: 0, across: None, within }
     }
 
-    fn speaker(&self, island: usize) -> usize {
-        self.tree.speaker(&self.tree.island_places(island), self.root_place)
+    fn speaker(&self, node: usize) -> usize {
+        self.tree.speaker(&self.tree.node_places(node), self.root_place)
     }
 
     pub fn parent(&self) -> Option<usize> {
         match &self.across {
-            Some(across) => across.parent().map(|island| self.speaker(island)),
+            Some(across) => across.parent().map(|node| self.speaker(node)),
             None => self.within.parent().map(|place| self.tree.rank_at(place)),
         }
     }
 
-    /// Those on other islands. They are served first, since they have the longer way to go.
+    /// Those on other nodes. They are served first, since they have the longer way to go.
     pub fn far_children(&self) -> impl Iterator<Item = usize> {
-        self.across.iter().flat_map(Heap::children).map(|island| self.speaker(island))
+        self.across.iter().flat_map(Heap::children).map(|node| self.speaker(node))
     }
 
     pub fn near_children(&self) -> impl Iterator<Item = usize> {

@@ -1,6 +1,6 @@
 //! Recursive halving on any binary tree.
 //!
-//! A node's value is split evenly among a power of two of its ranks, its *owners*. Children with equally
+//! A subtree's value is split evenly among a power of two of its ranks, its *owners*. Children with equally
 //! many owners pair them up, and each keeps half of what it had. Otherwise the fewer hand over to the more.
 
 use std::ops::Range;
@@ -37,11 +37,11 @@ pub(crate) struct Halving {
     pub owners: Vec<usize>,
 }
 
-fn owners_of(tree: &Tree, node: Range<usize>) -> Vec<usize> {
-    if node.len() == 1 {
-        return vec![tree.rank_at(node.start)];
+fn owners_of(tree: &Tree, subtree: Range<usize>) -> Vec<usize> {
+    if subtree.len() == 1 {
+        return vec![tree.rank_at(subtree.start)];
     }
-    let (left, right) = tree.children(&node);
+    let (left, right) = tree.children(&subtree);
     let (left, right) = (owners_of(tree, left), owners_of(tree, right));
     match left.len().cmp(&right.len()) {
         std::cmp::Ordering::Equal => left.into_iter().zip(right).flat_map(<[usize; 2]>::from).collect(),

@@ -17,7 +17,7 @@ use datatype::Op;
 pub struct Plan {
     pub(crate) rank: usize,
     pub(crate) size: usize,
-    pub(crate) crowded: bool,
+    pub(crate) oversubscribed: bool,
     pub(crate) one_host: bool,
     by_rank: Tree,
     /// Absent on one host, where it would equal `by_rank`.
@@ -25,19 +25,19 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Plans for `rank` among `size` ranks. `crowded` says that ranks outnumber cores. All ranks must agree
-    /// on it, and on which ranks share a host.
-    pub fn new(rank: usize, size: usize, host_of: impl Fn(usize) -> usize, crowded: bool) -> Self {
+    /// Plans for `rank` among `size` ranks. `oversubscribed` says that ranks outnumber cores. All ranks must
+    /// agree on it, and on which ranks share a host.
+    pub fn new(rank: usize, size: usize, host_of: impl Fn(usize) -> usize, oversubscribed: bool) -> Self {
         let hosts: Vec<usize> = (0..size).map(host_of).collect();
         let one_host = hosts.iter().all(|&host| host == hosts[0]);
         // Two ranks do best by a plain exchange, even on one core.
-        let crowded = crowded && size > 2;
-        let (by_rank, by_host) = if one_host && !crowded {
+        let oversubscribed = oversubscribed && size > 2;
+        let (by_rank, by_host) = if one_host && !oversubscribed {
             (Tree::of_equals(rank, size), None)
         } else {
             (Tree::by_rank(rank, &hosts), (!one_host).then(|| Tree::by_host(rank, &hosts)))
         };
-        Self { rank, size, crowded, one_host, by_rank, by_host }
+        Self { rank, size, oversubscribed, one_host, by_rank, by_host }
     }
 
     /// The tree that crosses the network least.
@@ -57,6 +57,6 @@ impl Plan {
 
     /// Whether a step costs a context switch rather than a message, so that one flat step beats a tree.
     pub(crate) fn prefers_flat(&self) -> bool {
-        self.crowded && self.one_host
+        self.oversubscribed && self.one_host
     }
 }

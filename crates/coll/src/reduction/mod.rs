@@ -16,7 +16,7 @@ use smallvec::{SmallVec, smallvec};
 pub use scan::{exscan, scan};
 
 use crate::channel::TINY;
-use crate::movement::{bcast_in_island, scatter};
+use crate::movement::{bcast_in_node, scatter};
 use crate::pipeline::{PIECE, UNANSWERED};
 use crate::{Blocks, Channel, Plan};
 
@@ -68,7 +68,7 @@ impl Shares {
 /// Whether the extra rounds that split the work among the ranks would cost more than they save.
 #[inline]
 fn is_short(plan: &Plan, input: &Elements) -> bool {
-    let limit = match (plan.crowded, long::is_direct(plan)) {
+    let limit = match (plan.oversubscribed, long::is_direct(plan)) {
         (false, _) => SHORT,
         (true, true) => UNANSWERED,
         (true, false) => PIECE,
@@ -120,12 +120,12 @@ pub async fn allreduce<C: Channel>(channel: &C, operands: &Operands) {
         return Box::pin(long::allreduce(channel, operands)).await;
     }
     let tree = plan.tree_for(op, input);
-    if tree.island.len() == 1 {
+    if tree.node.len() == 1 {
         return short::double(channel, tree, op, input, output).await;
     }
-    short::reduce_island(channel, tree, operands).await;
+    short::reduce_node(channel, tree, operands).await;
     short::double(channel, tree, op, output, output).await;
-    bcast_in_island(channel, tree, &output.buffer()).await;
+    bcast_in_node(channel, tree, &output.buffer()).await;
 }
 
 /// The output counts only at the root.

@@ -12,15 +12,16 @@ use crate::plan::{Fork, Tree};
 
 /// One rank receives from this many as fast as a tree would.
 const FEW: usize = 4;
-/// On a crowded host, one rank combines all operands up to this long. Past it the other cores should help.
+/// On an oversubscribed host, one rank combines all operands up to this long. Past it the other cores should
+/// help.
 const FLAT: usize = 16 << 10;
 
-/// The most values that [`fold`] holds while it evaluates a node of `leaves` ranks.
+/// The most values that [`fold`] holds while it evaluates a subtree of `leaves` ranks.
 pub(super) fn fold_depth(leaves: usize) -> usize {
     leaves.ilog2() as usize + 1
 }
 
-/// Where one side of a node is, while [`fold`] works.
+/// Where one side of a subtree is, while [`fold`] works.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Value {
     /// This rank's own is used where it lies.
@@ -30,7 +31,7 @@ enum Value {
     Stacked,
 }
 
-/// Evaluates the node `places` of one host here, from `mine` and a message from each other rank under it.
+/// Evaluates the subtree `places` of one host here, from `mine` and a message from each other rank under it.
 pub(super) async fn fold<C: Channel>(
     channel: &C,
     tree: &Tree,
@@ -44,7 +45,7 @@ pub(super) async fn fold<C: Channel>(
         let mut right = if place == tree.place { Value::Mine } else { Value::Due(tree.rank_at(place)) };
         let last = place + 1 == places.end;
         for _ in 0..if last { values.len() } else { leaf.trailing_ones() as usize } {
-            let (mut left, depth) = (values.pop().expect("a node has a left side"), values.len());
+            let (mut left, depth) = (values.pop().expect("a subtree has a left side"), values.len());
             if let (Value::Due(from), Value::Due(_)) = (left, right) {
                 channel.recv(from, &slot(depth).buffer()).await;
                 left = Value::Stacked;
@@ -80,26 +81,26 @@ pub(super) async fn climb<C: Channel>(channel: &C, tree: &Tree, forks: &[Fork], 
     }
 }
 
-/// Leaves the value of `node`, whose ranks all call this, in the output of `root`.
-async fn reduce_node<C: Channel>(
+/// Leaves the value of `subtree`, whose ranks all call this, in the output of `root`.
+async fn reduce_subtree<C: Channel>(
     channel: &C,
     tree: &Tree,
-    node: Range<usize>,
+    subtree: Range<usize>,
     operands: &Operands,
     root: usize,
 ) {
     let (plan, input) = (channel.plan(), &operands.input);
     let mut room = Room::new();
-    let on_one_host = plan.one_host || node == tree.island;
-    if on_one_host && ((plan.crowded && input.size() <= FLAT) || node.len() <= FEW) {
+    let on_one_host = plan.one_host || subtree == tree.node;
+    if on_one_host && ((plan.oversubscribed && input.size() <= FLAT) || subtree.len() <= FEW) {
         if plan.rank != root {
             return channel.send(root, &input.buffer()).await;
         }
-        let stack = room.hold(input.count() * fold_depth(node.len()), input.datatype());
-        return fold(channel, tree, node, operands, &stack).await;
+        let stack = room.hold(input.count() * fold_depth(subtree.len()), input.datatype());
+        return fold(channel, tree, subtree, operands, &stack).await;
     }
     let (forks, parent) = tree.path_to(root);
-    let forks = &forks[..forks.partition_point(|fork| node.contains(&fork.far.start))];
+    let forks = &forks[..forks.partition_point(|fork| subtree.contains(&fork.far.start))];
     match parent.filter(|_| plan.rank != root) {
         None => climb(channel, tree, forks, operands).await,
         Some(parent) if forks.is_empty() => channel.send(parent, &input.buffer()).await,
@@ -113,15 +114,15 @@ async fn reduce_node<C: Channel>(
 
 pub(super) async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: usize) {
     let tree = channel.plan().tree_for(&operands.op, &operands.input);
-    reduce_node(channel, tree, 0..tree.size(), operands, root).await;
+    reduce_subtree(channel, tree, 0..tree.size(), operands, root).await;
 }
 
-/// Leaves each island's value in its leader's output.
-pub(super) async fn reduce_island<C: Channel>(channel: &C, tree: &Tree, operands: &Operands) {
-    reduce_node(channel, tree, tree.island.clone(), operands, tree.leader()).await;
+/// Leaves each node's value in its leader's output.
+pub(super) async fn reduce_node<C: Channel>(channel: &C, tree: &Tree, operands: &Operands) {
+    reduce_subtree(channel, tree, tree.node.clone(), operands, tree.leader()).await;
 }
 
-/// Takes the leaders from their islands' values to the whole tree's. Other ranks pass straight through.
+/// Takes the leaders from their nodes' values to the whole tree's. Other ranks pass straight through.
 pub(super) async fn double<C: Channel>(
     channel: &C,
     tree: &Tree,

@@ -1,5 +1,5 @@
-//! Long reductions on a crowded host. No core is idle there, so the fewest copies and messages win: each piece goes
-//! up the tree from stage to stage, and the ranks read the result from the stage at the top.
+//! Long reductions on an oversubscribed host. No core is idle there, so the fewest copies and messages win:
+//! each piece goes up the tree from stage to stage, and the ranks read the result from the stage at the top.
 
 use std::ops::Range;
 

@@ -47,8 +47,8 @@ fn short_collectives_take_logarithmic_rounds() {
 }
 
 #[test]
-fn a_crowded_host_takes_flat_steps() {
-    let job = Job { crowded: true, ..Job::blocked(16, 16) };
+fn an_oversubscribed_host_takes_flat_steps() {
+    let job = Job { oversubscribed: true, ..Job::blocked(16, 16) };
     for (name, rounds) in [("barrier", 2), ("allreduce", 2), ("allgather", 2), ("bcast", 1), ("alltoall", 1)]
     {
         assert_eq!(cost(name, &job, 8, false).rounds, rounds, "{name}");
@@ -65,7 +65,7 @@ fn a_long_allreduce_sends_less_than_twice_the_vector() {
 #[test]
 fn the_network_is_crossed_as_little_as_can_be() {
     let (blocked, dealt) =
-        (Job::blocked(32, 8), Job { hosts: (0..32).map(|rank| rank % 4).collect(), crowded: false });
+        (Job::blocked(32, 8), Job { hosts: (0..32).map(|rank| rank % 4).collect(), oversubscribed: false });
     for (job, exact) in [(&blocked, false), (&dealt, true)] {
         assert_eq!(cost("bcast", job, 1 << 19, exact).network_bytes, 3 << 19);
         assert_eq!(cost("reduce", job, 8, exact).network_messages, 3);
@@ -78,7 +78,7 @@ fn the_network_is_crossed_as_little_as_can_be() {
 
 #[test]
 fn transfers_in_flight_are_bounded() {
-    let job = Job { crowded: true, ..Job::blocked(100, 100) };
+    let job = Job { oversubscribed: true, ..Job::blocked(100, 100) };
     for name in ["bcast", "gather", "scatter", "allgather", "alltoall", "allreduce"] {
         assert!(cost(name, &job, 4096, true).most_in_flight <= 33, "{name}");
     }

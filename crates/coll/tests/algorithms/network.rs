@@ -14,12 +14,12 @@ use proptest::prelude::*;
 #[derive(Debug, Clone)]
 pub struct Job {
     pub hosts: Vec<usize>,
-    pub crowded: bool,
+    pub oversubscribed: bool,
 }
 
 impl Job {
     pub fn blocked(size: usize, per_host: usize) -> Self {
-        Self { hosts: (0..size).map(|rank| rank / per_host).collect(), crowded: false }
+        Self { hosts: (0..size).map(|rank| rank / per_host).collect(), oversubscribed: false }
     }
 
     pub fn size(&self) -> usize {
@@ -30,14 +30,14 @@ impl Job {
 /// Jobs of up to `most` ranks: on one host, in blocks, dealt round, or anywhere.
 pub fn jobs(most: usize) -> impl Strategy<Value = Job> {
     let size = prop_oneof![1..=most.min(9), 1..=most];
-    (size, 0..5, 1..9usize, any::<bool>(), any::<u64>()).prop_map(|(size, style, k, crowded, seed)| {
+    (size, 0..5, 1..9usize, any::<bool>(), any::<u64>()).prop_map(|(size, style, k, oversubscribed, seed)| {
         let host = |rank: usize| match style {
             0 | 1 => 0,
             2 => rank / k,
             3 => rank % k,
             _ => crate::data::mix(seed, rank as u64) as usize % k,
         };
-        Job { hosts: (0..size).map(host).collect(), crowded }
+        Job { hosts: (0..size).map(host).collect(), oversubscribed }
     })
 }
 
@@ -232,7 +232,7 @@ pub fn run_in_two_groups(job: &Job, split: usize, body: impl AsyncFn(&Port)) -> 
     let port = |id| {
         let group = if id < split { 0..split } else { split..total };
         let (rank, size) = (id - group.start, group.len());
-        let plan = Plan::new(rank, size, |rank| job.hosts[group.start + rank], job.crowded);
+        let plan = Plan::new(rank, size, |rank| job.hosts[group.start + rank], job.oversubscribed);
         Port { network: &network, plan, id, rank, size, remote_size: total - size }
     };
     let ports: Vec<_> = (0..total).map(port).collect();

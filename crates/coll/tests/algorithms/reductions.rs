@@ -93,12 +93,12 @@ fn vectors_of_several_pieces() {
 }
 
 #[test]
-fn crowds_pass_long_vectors_from_stage_to_stage() {
+fn oversubscribed_ranks_pass_long_vectors_from_stage_to_stage() {
     for (size, count) in [(2, 70_003), (3, 20_003), (4, 100_003), (6, 20_003), (10, 70_003), (33, 33_000)] {
         for variant in 0..8 {
             let operation = if (size + variant) % 3 == 0 { Operation::Sum } else { Operation::Hash };
             let case = Case { count, operation, in_place: variant & 1 > 0, gaps: variant & 6 == 2 };
-            let job = Job { crowded: true, ..Job::blocked(size, size) };
+            let job = Job { oversubscribed: true, ..Job::blocked(size, size) };
             check_the_three_reductions(&job, &case, variant % size, variant & 4 == 0);
         }
     }

@@ -137,16 +137,16 @@ impl Comm {
         self.plan_cell().get_or_init(|| self.make_plan())
     }
 
-    /// A rank knows the hosts of its own job only, and whether its own host is crowded. The plan uses no
-    /// more of that than all members know.
+    /// A rank knows the hosts of its own job only, and whether its own host is oversubscribed. The plan uses
+    /// no more of that than all members know.
     #[cold]
     fn make_plan(&self) -> Arc<Plan> {
         let (job, group) = (self.engine().job(), self.group());
         let hosts: Option<Vec<u32>> =
             group.peers().map(|peer| job.host_of.get(peer as usize).copied()).collect();
         let hosts = hosts.unwrap_or_else(|| (0..group.size()).collect());
-        let crowded = job.crowded && hosts.iter().all(|&host| host == hosts[0]);
-        Arc::new(Plan::new(self.rank() as usize, hosts.len(), |rank| hosts[rank] as usize, crowded))
+        let oversubscribed = job.oversubscribed && hosts.iter().all(|&host| host == hosts[0]);
+        Arc::new(Plan::new(self.rank() as usize, hosts.len(), |rank| hosts[rank] as usize, oversubscribed))
     }
 
     /// Takes over the plan of a communicator with the same local group.

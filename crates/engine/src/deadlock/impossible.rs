@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use board::State;
+use node_table::State;
 
 use super::detector::Detector;
 use crate::error::{Class, Error, Result};

@@ -36,7 +36,7 @@ impl Detector {
         if wait.is_none() && spell.times.is_some_and(|(_, last)| now < last + Duration::from_millis(1)) {
             return false;
         }
-        let (activity, inquiry) = (self.activity(), job.board.inquiry());
+        let (activity, inquiry) = (self.activity(), job.node_table.inquiry());
         let goes_on =
             |&(_, last): &_| activity == spell.activity && (wait.is_some() || now - last < SLOWEST_LOOK);
         let since = spell.times.filter(goes_on).map_or(now, |(since, _)| since);

@@ -99,7 +99,7 @@ impl LaneState {
             return Some(());
         }
         // What the sender copies would have to cross again to be merged.
-        let is_busy = direct.is_sending() || self.job.crowded || slot.intake.is_some();
+        let is_busy = direct.is_sending() || self.job.oversubscribed || slot.intake.is_some();
         let is_better_alone = slot.has(flag::BLOCKING) && is_busy && len <= SHORT_TRANSFER;
         let invitation =
             Direct::invitation(ticket, &slot.buffer.spans(SPAN_LIMIT)?).filter(|_| !is_better_alone);

@@ -1,20 +1,20 @@
 //! This rank's own doorbell.
 
-use board::{Bell, Board};
+use node_table::{Bell, NodeTable};
 
 #[derive(Clone)]
 pub struct Doorbell {
-    pub board: Board,
+    pub node_table: NodeTable,
     /// This rank's number on its host.
     pub local: usize,
 }
 
 impl Doorbell {
     pub fn bell(&self) -> &Bell {
-        &self.board.seats()[self.local].bell
+        &self.node_table.local_ranks()[self.local].bell
     }
 
     pub fn ring(&self) {
-        self.board.ring(self.local);
+        self.node_table.ring(self.local);
     }
 }

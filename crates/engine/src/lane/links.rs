@@ -25,8 +25,8 @@ impl Shm {
         let (segment, me) =
             (Arc::new(Segment::map(job.segment.as_fd(), locals.len(), lane, LANES)?), job.local_rank());
         let longest_inline = ways.inline.saturating_add(SHORT - 1);
-        let endpoint = Endpoint::new(segment.clone(), job.board.clone(), me, longest_inline);
-        Ok(Self { endpoint, direct: Direct::new(segment, job.board.clone(), me, job.id), locals })
+        let endpoint = Endpoint::new(segment.clone(), job.node_table.clone(), me, longest_inline);
+        Ok(Self { endpoint, direct: Direct::new(segment, job.node_table.clone(), me, job.id), locals })
     }
 }
 

@@ -4,8 +4,8 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use board::{Release, State};
 use bootstrap::Report;
+use node_table::{Release, State};
 
 use super::seals::unseal;
 use super::state::LaneState;
@@ -17,7 +17,7 @@ const VERDICT_DELAY: Duration = Duration::from_secs(2);
 impl LaneState {
     #[inline(always)]
     pub(super) fn has_news(&self) -> bool {
-        self.news_seen != Some(self.doorbell.board.changes()) || !self.lost.is_empty()
+        self.news_seen != Some(self.doorbell.node_table.changes()) || !self.lost.is_empty()
     }
 
     /// Spares a process that has nothing left to wait for the work of following every other's departure.
@@ -30,7 +30,7 @@ impl LaneState {
         self.news_seen = None;
         let link = self.protocol.peers.entry(peer);
         let is_unexplained =
-            peer < self.job.size && !link.said_goodbye && self.job.board.state(peer) < State::Exited;
+            peer < self.job.size && !link.said_goodbye && self.job.node_table.state(peer) < State::Exited;
         if link.lost.is_some() {
             let (since, launcher) = (Arc::new(OnceLock::new()), self.job.launcher.clone());
             self.lost.push((peer, since.clone()));
@@ -45,10 +45,10 @@ impl LaneState {
     /// Says whether anything has changed.
     #[cold]
     pub(super) fn read_news(&mut self) -> bool {
-        let (before, changes) = (self.damage.changes, self.job.board.changes());
+        let (before, changes) = (self.damage.changes, self.job.node_table.changes());
         let has_changed = self.news_seen.replace(changes) != Some(changes);
         if self.ignores_departures {
-            return has_changed && self.job.board.release() != Release::NotYet;
+            return has_changed && self.job.node_table.release() != Release::NotYet;
         }
         match (has_changed, self.lane) {
             (false, _) => {}
@@ -70,7 +70,7 @@ impl LaneState {
     }
 
     fn read_state(&mut self, rank: PeerId) {
-        let state = self.job.board.state(rank);
+        let state = self.job.node_table.state(rank);
         let is_talking = self.peers.known(rank).is_some_and(|peer| peer.talking && peer.lost.is_none());
         if rank == self.job.rank || state <= self.peers.state(rank) || (is_talking && state != State::Failed)
         {

@@ -36,7 +36,7 @@ pub struct Lanes {
 
 impl Lanes {
     pub fn new(job: Arc<Job>, locals: Arc<[PeerId]>) -> std::io::Result<Self> {
-        let doorbell = Doorbell { board: job.board.clone(), local: job.local_rank() };
+        let doorbell = Doorbell { node_table: job.node_table.clone(), local: job.local_rank() };
         let summons = Arc::<Summons>::default();
         let first = Lane::new(LaneState::new(&job, (doorbell.clone(), summons.clone()), 0, &locals)?);
         let (others, opening, has_network, allow_threads) = Default::default();

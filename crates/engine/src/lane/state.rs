@@ -22,7 +22,7 @@ pub struct LaneState {
     pub(super) unpolled: usize,
     /// So many more wildcard receives may take a waiting message before the other senders get a look.
     pub(super) wildcard_credit: u64,
-    /// `Board::changes` when it was last read; `None` asks for another reading.
+    /// `NodeTable::changes` when it was last read; `None` asks for another reading.
     pub(super) news_seen: Option<u32>,
     /// Peers whose connection has ended with no verdict yet, and since when.
     pub(super) lost: Vec<(PeerId, Arc<OnceLock<Instant>>)>,
@@ -62,7 +62,7 @@ impl LaneState {
         lane: usize,
         locals: &Arc<[PeerId]>,
     ) -> std::io::Result<Self> {
-        let ways = Ways::of_shared_memory(job.crowded).pinned();
+        let ways = Ways::of_shared_memory(job.oversubscribed).pinned();
         let shm = (locals.len() > 1).then(|| Shm::open(job, lane, locals.clone(), &ways)).transpose()?;
         let peers = Peers::new(ProcessId { job: job.id, rank: job.rank }, job.size, locals.clone(), ways);
         Ok(Self {

@@ -7,8 +7,8 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use board::{Release, State};
 use datatype::Buffer;
+use node_table::{Release, State};
 use rustc_hash::FxHashSet;
 
 use crate::goal::{Goal, UNREPORTED};
@@ -64,11 +64,11 @@ impl<'a> Barrier<'a> {
         let is_counted = job.launcher.counts_finalized();
         self.comm.lane().lock().ignore_departures(self.call.is_none());
         if is_counted {
-            self.until(|_, _| (job.board.release() >= Release::FromOwnJobs).then_some(()));
+            self.until(|_, _| (job.node_table.release() >= Release::FromOwnJobs).then_some(()));
         } else {
             self.pass_round();
         }
-        if !partners.is_empty() && job.board.release() < Release::FromAll {
+        if !partners.is_empty() && job.node_table.release() < Release::FromAll {
             partners.iter().for_each(|&partner| self.send(partner, JOB_DONE));
             self.warn_at =
                 Instant::now().checked_add(Duration::from_secs(settings::LONG_WAIT_SECONDS.number()));
@@ -78,7 +78,7 @@ impl<'a> Barrier<'a> {
             job.launcher.awaits_other_jobs(false);
         }
         if is_counted {
-            self.until(|_, _| (job.board.release() == Release::FromAll).then_some(()));
+            self.until(|_, _| (job.node_table.release() == Release::FromAll).then_some(()));
         } else {
             self.pass_round();
             self.drain();
@@ -198,12 +198,13 @@ impl<'a> Barrier<'a> {
 
 /// Whether a process has ended, or has finalized and is known not to wait.
 fn has_gone(state: &LaneState, peer: PeerId) -> bool {
-    let board = &state.job.board;
-    let has_returned = |seat: usize| {
-        board.state(peer) == State::Finalized && !board.seats()[seat].sleeps_finalized.load(Ordering::Acquire)
+    let node_table = &state.job.node_table;
+    let has_returned = |local_rank: usize| {
+        node_table.state(peer) == State::Finalized
+            && !node_table.local_ranks()[local_rank].sleeps_finalized.load(Ordering::Acquire)
     };
     state.peers.state(peer) >= State::Exited
-        || (peer < state.job.size && board.state(peer) >= State::Exited)
+        || (peer < state.job.size && node_table.state(peer) >= State::Exited)
         || state.job.local_rank_of(peer).is_some_and(has_returned)
         || state.peers.known(peer).is_some_and(|peer| peer.lost.is_some())
 }

@@ -2,7 +2,7 @@
 
 use std::task::Waker;
 
-use board::State;
+use node_table::State;
 
 use crate::engine::Engine;
 use crate::goal::{Goal, Wait};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use board::State;
+use node_table::State;
 
 use super::barrier::Barrier;
 use super::pending::Owner;
@@ -74,11 +74,12 @@ impl Session {
         let state = if self.is_world_model() { State::Finalized } else { State::Running };
         engine.leave_network(call, self.id, state, last || !self.is_world_model());
         let barrier = sleeps.then(|| Barrier::new(self, (!last).then_some(call))).flatten();
-        let (seat, partners) = (&job.board.seats()[job.local_rank()], engine.connections.partners());
+        let (entry, partners) =
+            (&job.node_table.local_ranks()[job.local_rank()], engine.connections.partners());
         if barrier.is_some() {
-            seat.sleeps_finalized.store(true, Ordering::Release);
+            entry.sleeps_finalized.store(true, Ordering::Release);
             // A rank that is killed in its sleep has finalized all the same.
-            seat.in_session.fetch_and(!last, Ordering::Release);
+            entry.in_session.fetch_and(!last, Ordering::Release);
             if !partners.is_empty() {
                 job.launcher.awaits_other_jobs(true);
             }
@@ -86,7 +87,7 @@ impl Session {
         self.announce(state);
         if let Some(barrier) = barrier {
             barrier.pass(&partners);
-            seat.sleeps_finalized.store(false, Ordering::Release);
+            entry.sleeps_finalized.store(false, Ordering::Release);
         }
         let mut sessions = engine.sessions.lock().unwrap();
         sessions.open -= 1;
@@ -121,7 +122,7 @@ impl Session {
 
     fn announce(&self, state: State) {
         let job = self.engine.job();
-        job.board.mark(job.rank, state);
+        job.node_table.mark(job.rank, state);
         job.launcher.announce(state);
     }
 }

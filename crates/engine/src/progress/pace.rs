@@ -6,8 +6,8 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use board::Board;
 use bootstrap::Job;
+use node_table::NodeTable;
 
 /// Polls before the clock is first read, and between readings.
 const CLOCKLESS_POLLS: u32 = 64;
@@ -33,29 +33,29 @@ pub struct Pacing {
     /// Microseconds after `started`.
     yields_barred_until: AtomicU64,
     penalty: AtomicU64,
-    board: Board,
+    node_table: NodeTable,
     /// Tells this process's threads from another's at the same addresses.
     salt: u64,
 }
 
 impl Pacing {
     pub fn new(job: &Job) -> Self {
-        let rivals = if job.crowded { job.board.seats().len() as u32 } else { 0 };
+        let rivals = if job.oversubscribed { job.node_table.local_ranks().len() as u32 } else { 0 };
         Self {
             spin_time: Duration::from_micros(settings::SPIN_MICROSECONDS.number()),
             costly_yield: COSTLY_YIELD * (1 + rivals / 8),
-            is_oversubscribed: job.crowded,
+            is_oversubscribed: job.oversubscribed,
             started: Instant::now(),
             yields_barred_until: 0.into(),
             penalty: 0.into(),
-            board: job.board.clone(),
+            node_table: job.node_table.clone(),
             salt: u64::from(job.rank) << 48,
         }
     }
 
     /// If it says no, the caller yields.
     fn has_own_core(&self) -> bool {
-        let (cores, me) = (self.board.cores(), os::thread::id() as u64 ^ self.salt);
+        let (cores, me) = (self.node_table.cores(), os::thread::id() as u64 ^ self.salt);
         let core = &cores[os::thread::current_core() % cores.len()];
         let waits = if core.waiter.load(Relaxed) == me { core.waits.load(Relaxed) } else { 0 };
         if waits < LONE_YIELDS {

@@ -7,7 +7,7 @@ use std::sync::atomic::{Ordering, fence};
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
-use board::Sleep;
+use node_table::Sleep;
 
 use super::driver::Progress;
 use super::sleepers::Sleeper;
@@ -135,7 +135,7 @@ impl Progress {
             }
         };
         if socket.is_none() && self.lanes.has_network() {
-            *socket = doorbell.board.doorbell_socket(doorbell.local).ok();
+            *socket = doorbell.node_table.doorbell_socket(doorbell.local).ok();
         }
         let is_deep = || is_helper && !self.lanes.each().any(|lane| lane.tasks.any_alive());
         let (was_deep, mut readiness) = (is_deep(), Readiness::default());
@@ -157,7 +157,7 @@ impl Progress {
         }
         match &*socket {
             _ if has_work || sleeper.is_woken() || (readiness.must_poll_network && !is_helper) => {}
-            None => doorbell.board.sleep(doorbell.local, word, limit),
+            None => doorbell.node_table.sleep(doorbell.local, word, limit),
             Some(socket) => {
                 let [_, has_rung] =
                     os::thread::await_input([readiness.network.unwrap_or(-1), socket.as_raw_fd()], limit);

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use board::State;
+use node_table::State;
 
 use super::frame::Kind;
 use super::message::Posting;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use board::State;
+use node_table::State;
 
 use super::state::Protocol;
 use crate::error::{Class, Error};

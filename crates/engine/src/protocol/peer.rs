@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use board::State;
+use node_table::State;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use transport::ProcessId;

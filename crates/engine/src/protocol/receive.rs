@@ -1,7 +1,7 @@
 //! Posting a receive, and bringing it together with its message.
 
-use board::State;
 use datatype::Buffer;
+use node_table::State;
 use transport::ways::Way;
 
 use super::agreements::is_agreement;

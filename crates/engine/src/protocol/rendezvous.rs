@@ -28,12 +28,12 @@ impl Protocol {
         (header, body)
     }
 
-    /// Starts to move a message of `offered` bytes into the receive that has matched it.
+    /// Starts to move a message of `announced` bytes into the receive that has matched it.
     pub(super) fn start_rendezvous(
         &mut self,
         id: RequestId,
         send: Token,
-        offered: usize,
+        announced: usize,
         flags: u16,
         ticket: &[u8],
     ) {
@@ -45,8 +45,8 @@ impl Protocol {
         if self.departure(peer, session).is_some() {
             return self.settle_receive(id);
         }
-        if len < offered || len == 0 {
-            self.tell(peer, Header::about(Kind::Fin, send, NO_TOKEN, len..offered), &[], Some(id));
+        if len < announced || len == 0 {
+            self.tell(peer, Header::about(Kind::Fin, send, NO_TOKEN, len..announced), &[], Some(id));
         }
         match (len, is_direct) {
             (0, _) => self.end(id, None),

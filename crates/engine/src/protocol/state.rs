@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::collections::{BTreeSet, VecDeque};
 
-use board::State;
 use bytemuck::{Pod, Zeroable};
+use node_table::State;
 use rustc_hash::FxHashMap;
 use transport::Ticket;
 

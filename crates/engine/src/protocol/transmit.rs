@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use board::State;
 use datatype::Buffer;
+use node_table::State;
 use smallvec::SmallVec;
 
 use super::frame::{Header, Kind};

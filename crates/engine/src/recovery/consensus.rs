@@ -13,8 +13,8 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::task::Poll;
 
-use board::State;
 use datatype::Buffer;
+use node_table::State;
 
 use super::tally::{Ballot, Tally, Vote};
 use crate::ids::COLLECTIVE;
@@ -65,36 +65,36 @@ impl Assembly {
         &self.comm
     }
 
-    pub fn seats(&self) -> Range<usize> {
+    pub fn members(&self) -> Range<usize> {
         0..self.sides.iter().map(|side| side.addressed().size() as usize).sum()
     }
 
-    pub fn side_of(&self, seat: usize) -> usize {
-        usize::from(seat >= self.sides[0].addressed().size() as usize)
+    pub fn side_of(&self, member: usize) -> usize {
+        usize::from(member >= self.sides[0].addressed().size() as usize)
     }
 
-    pub fn route(&self, seat: usize) -> (&Comm, u32) {
-        let side = self.side_of(seat);
-        (&self.sides[side], seat as u32 - side as u32 * self.sides[0].addressed().size())
+    pub fn route(&self, member: usize) -> (&Comm, u32) {
+        let side = self.side_of(member);
+        (&self.sides[side], member as u32 - side as u32 * self.sides[0].addressed().size())
     }
 
-    pub fn peer(&self, seat: usize) -> PeerId {
-        let (side, rank) = self.route(seat);
+    pub fn peer(&self, member: usize) -> PeerId {
+        let (side, rank) = self.route(member);
         side.addressed().peer(rank)
     }
 
-    fn seat_of(&self, peer: PeerId) -> usize {
+    fn index_of(&self, peer: PeerId) -> usize {
         let first = self.sides[0].addressed();
         let second = || Some(first.size() + self.sides[1].addressed().rank_of(peer)?);
         first.rank_of(peer).or_else(second).expect("the process is a member") as usize
     }
 
-    pub fn own_seat(&self) -> usize {
-        self.seat_of(self.comm.engine().me())
+    pub fn own_index(&self) -> usize {
+        self.index_of(self.comm.engine().me())
     }
 
     pub fn own_side(&self) -> usize {
-        self.side_of(self.own_seat())
+        self.side_of(self.own_index())
     }
 
     /// The side that the communicator's ranks refer to.
@@ -105,7 +105,7 @@ impl Assembly {
     pub async fn decide(&self, ballot: Ballot) -> Tally {
         let (vote, mut held) = (self.vote(ballot), None);
         let mut released = false;
-        for chair in 0..self.own_seat() {
+        for chair in 0..self.own_index() {
             released = self.follow(chair, &vote, &mut held).await.is_ok();
             if released {
                 break;
@@ -115,7 +115,7 @@ impl Assembly {
             Some(words) if released => words,
             held => self.preside(vote, held).await,
         };
-        let tally = Tally::decode(words, self.seats().len());
+        let tally = Tally::decode(words, self.members().len());
         self.adjourn(&tally);
         tally
     }
@@ -125,14 +125,14 @@ impl Assembly {
         let acknowledged = members.acknowledged.load(Ordering::Relaxed) as usize;
         let dead: Vec<_> = self.comm.lane().lock().dead_of(members).collect();
         let dead =
-            dead.into_iter().enumerate().map(|(place, peer)| (self.seat_of(peer), place < acknowledged));
+            dead.into_iter().enumerate().map(|(place, peer)| (self.index_of(peer), place < acknowledged));
         Vote { ballot, dead: dead.collect() }
     }
 
     /// Fails if the chair is out before it has let this rank go.
     async fn follow(&self, chair: usize, vote: &Vote, held: &mut Option<Vec<u32>>) -> Result<()> {
         let engine = self.comm.engine();
-        let proposal = self.post(chair, Step::Proposal, Tally::most_words(self.seats().len()));
+        let proposal = self.post(chair, Step::Proposal, Tally::most_words(self.members().len()));
         let vote = self.send(chair, Step::Vote, vote.encode(), flag::SYNCHRONOUS);
         // A chair that holds a proposal takes no vote, and one that has returned proposes nothing.
         let mut voted = false;
@@ -166,18 +166,18 @@ impl Assembly {
             Some(words) => words,
             None => self.gather(vote).await.encode(),
         };
-        let others = self.own_seat() + 1..self.seats().end;
-        let proposals =
-            others.map(|seat| (seat, self.send(seat, Step::Proposal, words.clone(), flag::SYNCHRONOUS)));
+        let others = self.own_index() + 1..self.members().end;
+        let proposals = others
+            .map(|member| (member, self.send(member, Step::Proposal, words.clone(), flag::SYNCHRONOUS)));
         let mut holders = Vec::new();
-        for (seat, proposal) in proposals.collect::<Vec<_>>() {
+        for (member, proposal) in proposals.collect::<Vec<_>>() {
             if self.finish(proposal).await.is_ok()
-                && self.finish(self.post(seat, Step::Receipt, 0)).await.is_ok()
+                && self.finish(self.post(member, Step::Receipt, 0)).await.is_ok()
             {
-                holders.push(seat);
+                holders.push(member);
             }
         }
-        let releases = holders.into_iter().map(|seat| self.send(seat, Step::Release, Vec::new(), 0));
+        let releases = holders.into_iter().map(|member| self.send(member, Step::Release, Vec::new(), 0));
         for release in releases.collect::<Vec<_>>() {
             let _ = self.finish(release).await;
         }
@@ -186,14 +186,15 @@ impl Assembly {
 
     /// Nobody has returned, or this rank would hold a proposal. So each later rank votes here or departs.
     async fn gather(&self, own: Vote) -> Tally {
-        let state = |seat| self.comm.state_of(self.peer(seat));
+        let state = |member| self.comm.state_of(self.peer(member));
         let mut votes: Vec<_> =
-            (0..self.own_seat()).map(|seat| (self.side_of(seat), Err(state(seat)))).collect();
+            (0..self.own_index()).map(|member| (self.side_of(member), Err(state(member)))).collect();
         votes.push((self.own_side(), Ok(own)));
-        for seat in votes.len()..self.seats().end {
-            let words = self.finish(self.post(seat, Step::Vote, Vote::most_words(self.seats().len()))).await;
+        for member in votes.len()..self.members().end {
+            let words =
+                self.finish(self.post(member, Step::Vote, Vote::most_words(self.members().len()))).await;
             let vote = words.ok().and_then(|words| Vote::decode(&words));
-            votes.push((self.side_of(seat), vote.ok_or_else(|| state(seat))));
+            votes.push((self.side_of(member), vote.ok_or_else(|| state(member))));
         }
         Tally::count(&votes)
     }
@@ -210,8 +211,8 @@ impl Assembly {
                 .for_each(|it| it.agreements.open.retain(|&it| it != self.number));
             state.turn_away(context | COLLECTIVE, |tag| is_agreement(tag) && number_of(tag) == self.number);
         }
-        for seat in self.seats().filter(|&seat| tally.is_dead(seat) && seat != self.own_seat()) {
-            state.adopt_state(self.peer(seat), State::Failed);
+        for member in self.members().filter(|&member| tally.is_dead(member) && member != self.own_index()) {
+            state.adopt_state(self.peer(member), State::Failed);
         }
     }
 
@@ -219,14 +220,14 @@ impl Assembly {
         FIRST_AGREEMENT + self.number * STEPS + step as u32
     }
 
-    fn send(&self, seat: usize, step: Step, mut words: Vec<u32>, flags: u16) -> Letter<'_> {
-        let (side, rank) = self.route(seat);
+    fn send(&self, member: usize, step: Step, mut words: Vec<u32>, flags: u16) -> Letter<'_> {
+        let (side, rank) = self.route(member);
         let sending = side.sending(COLLECTIVE, rank, self.tag(step));
         Letter(side.lane().start_send(&sending, &buffer_of(&mut words), flags, None), words, side)
     }
 
-    fn post(&self, seat: usize, step: Step, most_words: usize) -> Letter<'_> {
-        let ((side, rank), mut words) = (self.route(seat), vec![0; most_words]);
+    fn post(&self, member: usize, step: Step, most_words: usize) -> Letter<'_> {
+        let ((side, rank), mut words) = (self.route(member), vec![0; most_words]);
         let posting = side.posting(COLLECTIVE, rank, self.tag(step));
         Letter(side.lane().start_receive(&posting, &buffer_of(&mut words), 0, None), words, side)
     }

@@ -5,8 +5,8 @@ mod tally;
 
 use std::sync::atomic::Ordering;
 
-use board::State;
 use consensus::Assembly;
+use node_table::State;
 use tally::{Ballot, Tally};
 
 use crate::lane::Runner;
@@ -80,7 +80,7 @@ impl Comm {
             if tally.flags.contains(&0) {
                 return Err(Error::new(Class::Other, "another rank has no room for a communicator"));
             }
-            if !tally.is_present(assembly.own_seat()) {
+            if !tally.is_present(assembly.own_index()) {
                 return Err(Error::new(
                     Class::ProcFailed,
                     "the other ranks count this one as dead or cut off",
@@ -102,20 +102,21 @@ impl Comm {
 
 impl Assembly {
     fn survivors(&self, tally: &Tally, side: usize, which: usize) -> (Group, Vec<u32>) {
-        let seats = self.seats().filter(|&seat| self.side_of(seat) == side && tally.is_present(seat));
+        let members =
+            self.members().filter(|&member| self.side_of(member) == side && tally.is_present(member));
         (
-            seats.clone().map(|seat| self.peer(seat)).collect(),
-            seats.map(|seat| tally.contexts[seat][which]).collect(),
+            members.clone().map(|member| self.peer(member)).collect(),
+            members.map(|member| tally.contexts[member][which]).collect(),
         )
     }
 
     fn complaint(&self, tally: &Tally) -> Option<Error> {
-        let (seat, state) = tally.unexcused()?;
+        let (member, state) = tally.unexcused()?;
         let (class, fate) = match state {
             State::Failed => (Class::ProcFailed, "has died, and not every rank has acknowledged that"),
             _ => (Class::ProcFinalized, "has finalized without taking part in the agreement"),
         };
-        let ((_, rank), comm) = (self.route(seat), self.comm());
+        let ((_, rank), comm) = (self.route(member), self.comm());
         Some(
             Error::new(class, format!("rank {rank} of {} {fate}", comm.members().name()))
                 .about(rank)

@@ -1,6 +1,6 @@
 //! What ranks bring to an agreement, and the value that they agree on.
 
-use board::State;
+use node_table::State;
 
 #[derive(Clone, Copy)]
 pub struct Ballot {
@@ -12,17 +12,18 @@ pub struct Ballot {
 /// A ballot, with the deaths that its rank knows of.
 pub struct Vote {
     pub ballot: Ballot,
-    /// Seats, each with whether its death is acknowledged.
+    /// Members, each with whether its death is acknowledged.
     pub dead: Vec<(usize, bool)>,
 }
 
 impl Vote {
-    pub fn most_words(seats: usize) -> usize {
-        3 + seats
+    pub fn most_words(size: usize) -> usize {
+        3 + size
     }
 
     pub fn encode(&self) -> Vec<u32> {
-        let dead = self.dead.iter().map(|&(seat, acknowledged)| 2 * seat as u32 + u32::from(acknowledged));
+        let dead =
+            self.dead.iter().map(|&(member, acknowledged)| 2 * member as u32 + u32::from(acknowledged));
         [self.ballot.flag].into_iter().chain(self.ballot.contexts).chain(dead).collect()
     }
 
@@ -42,13 +43,13 @@ const EXCUSED: u32 = 3;
 pub struct Tally {
     /// For each side.
     pub flags: [u32; 2],
-    /// These two are by seat.
+    /// These two are by member.
     fates: Vec<u32>,
     pub contexts: Vec<[u32; 2]>,
 }
 
 impl Tally {
-    /// Each seat has its side and its vote, or else what became of its rank.
+    /// Each member has its side and its vote, or else what became of it.
     pub fn count(votes: &[(usize, Result<Vote, State>)]) -> Self {
         let absence = |state| if state == State::Failed { DEAD } else { FINALIZED };
         let mut tally = Self {
@@ -66,9 +67,9 @@ impl Tally {
         for (side, vote) in votes.iter().filter_map(|(side, vote)| Some((*side, vote.as_ref().ok()?))) {
             voters += 1;
             tally.flags[side] &= vote.ballot.flag;
-            for &(seat, acknowledged) in &vote.dead {
-                tally.fates[seat] = DEAD;
-                acknowledgements[seat] += usize::from(acknowledged);
+            for &(member, acknowledged) in &vote.dead {
+                tally.fates[member] = DEAD;
+                acknowledgements[member] += usize::from(acknowledged);
             }
         }
         for (fate, _) in tally.fates.iter_mut().zip(acknowledgements).filter(|it| it.1 == voters) {
@@ -77,37 +78,37 @@ impl Tally {
         tally
     }
 
-    pub fn is_present(&self, seat: usize) -> bool {
-        self.fates[seat] == PRESENT
+    pub fn is_present(&self, member: usize) -> bool {
+        self.fates[member] == PRESENT
     }
 
-    pub fn is_dead(&self, seat: usize) -> bool {
-        self.fates[seat] >= DEAD
+    pub fn is_dead(&self, member: usize) -> bool {
+        self.fates[member] >= DEAD
     }
 
-    /// A seat whose absence is an error: a death before a finalization.
+    /// A member whose absence is an error: a death before a finalization.
     pub fn unexcused(&self) -> Option<(usize, State)> {
-        let first = |fate, state| self.fates.iter().position(|&it| it == fate).map(|seat| (seat, state));
+        let first = |fate, state| self.fates.iter().position(|&it| it == fate).map(|member| (member, state));
         first(DEAD, State::Failed).or_else(|| first(FINALIZED, State::Finalized))
     }
 
-    pub fn most_words(seats: usize) -> usize {
-        2 + 3 * seats
+    pub fn most_words(size: usize) -> usize {
+        2 + 3 * size
     }
 
-    /// The seats at the end that have nothing to say are left out, so a plain agreement sends two words.
+    /// The members at the end that have nothing to say are left out, so a plain agreement sends two words.
     pub fn encode(&self) -> Vec<u32> {
-        let seats =
+        let members =
             self.fates.iter().zip(&self.contexts).flat_map(|(&fate, &[own, local])| [fate, own, local]);
-        let mut words: Vec<_> = self.flags.into_iter().chain(seats).collect();
+        let mut words: Vec<_> = self.flags.into_iter().chain(members).collect();
         while words.len() > 2 && words.last() == Some(&0) {
             words.pop();
         }
         words
     }
 
-    pub fn decode(mut words: Vec<u32>, seats: usize) -> Self {
-        words.resize(Self::most_words(seats), 0);
+    pub fn decode(mut words: Vec<u32>, size: usize) -> Self {
+        words.resize(Self::most_words(size), 0);
         let entries = words[2..].chunks(3);
         Self {
             flags: [words[0], words[1]],

@@ -18,8 +18,9 @@ type Environment = BTreeMap<OsString, OsString>;
 /// Beside the ticket, the names under which scripts written for MPICH look for their place.
 const RANK_VARIABLES: [&str; 5] = [TICKET, "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"];
 
-pub fn rank_variables(ticket: Ticket, size: usize, seat: usize, seats: usize) -> Vec<String> {
-    let values: [&dyn std::fmt::Display; 5] = [&ticket, &ticket.member.rank, &size, &seat, &seats];
+pub fn rank_variables(ticket: Ticket, size: usize, local_rank: usize, local_ranks: usize) -> Vec<String> {
+    let values: [&dyn std::fmt::Display; 5] =
+        [&ticket, &ticket.member.rank, &size, &local_rank, &local_ranks];
     RANK_VARIABLES.iter().zip(values).map(|(name, value)| format!("{name}={value}")).collect()
 }
 

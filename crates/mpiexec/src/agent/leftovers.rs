@@ -17,7 +17,7 @@ struct Process {
     ticks: u64,
 }
 
-struct Vigil {
+struct GracePeriod {
     total: Silence,
     idle: Silence,
     ticks: u64,
@@ -27,7 +27,7 @@ struct Vigil {
 
 #[derive(Default)]
 pub struct Leftovers {
-    vigil: Option<Vigil>,
+    grace: Option<GracePeriod>,
     /// What has outlived SIGTERM has caught it, and may be saving even while it sleeps.
     is_terminated: bool,
     is_killed: bool,
@@ -40,7 +40,7 @@ impl Leftovers {
     }
 
     pub fn next_look(&self) -> Option<Instant> {
-        self.vigil.as_ref().map(|vigil| vigil.next_look)
+        self.grace.as_ref().map(|grace| grace.next_look)
     }
 
     /// For a group whose ranks have all ended. With `has_output`, something still holds their pipes.
@@ -50,33 +50,33 @@ impl Leftovers {
         }
         let now = Instant::now();
         let silence = || Silence::new(now, BETWEEN_LOOKS);
-        let vigil = self.vigil.get_or_insert_with(|| Vigil {
+        let grace = self.grace.get_or_insert_with(|| GracePeriod {
             total: silence(),
             idle: silence(),
             ticks: 0,
             next_look: now + BETWEEN_LOOKS,
             is_announced: false,
         });
-        if now < vigil.next_look {
+        if now < grace.next_look {
             return false;
         }
-        vigil.next_look = now + BETWEEN_LOOKS;
-        let (processes, total) = (members(group), vigil.total.look(now));
+        grace.next_look = now + BETWEEN_LOOKS;
+        let (processes, total) = (members(group), grace.total.look(now));
         let Some(Process { name, .. }) = processes.first().filter(|_| !self.is_killed) else {
             return !has_output || total >= LINGER;
         };
         let ticks = processes.iter().map(|process| process.ticks).sum();
-        let has_run = std::mem::replace(&mut vigil.ticks, ticks) != ticks;
+        let has_run = std::mem::replace(&mut grace.ticks, ticks) != ticks;
         if has_run || self.is_terminated || processes.iter().any(|process| process.is_busy) {
-            vigil.idle = silence();
+            grace.idle = silence();
         }
-        let (limit, idle) = (settings::GRACE_SECONDS.seconds(), vigil.idle.look(now));
+        let (limit, idle) = (settings::GRACE_SECONDS.seconds(), grace.idle.look(now));
         let is_over = idle >= LINGER || total >= limit;
         if is_over {
             warn(format!("killing {name:?}, which a rank left behind; wait for it, or start it with setsid"));
         } else if total >= 2 * LINGER
             && !self.is_terminated
-            && !std::mem::replace(&mut vigil.is_announced, true)
+            && !std::mem::replace(&mut grace.is_announced, true)
         {
             let (seconds, setting) = (limit.as_secs(), settings::GRACE_SECONDS.name);
             warn(format!(

@@ -13,7 +13,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, getpgid, kill_process, pidfd_open
 use super::streams::Tap;
 use crate::node;
 use crate::protocol::{Ending, Exit, Stage, Stream};
-use crate::system::{Child, Lifeline, Watch};
+use crate::system::{Child, KillOnExit, Watch};
 
 /// How long a wrapper has to pass on how its program died.
 const WRAPPER_GRACE: Duration = Duration::from_millis(200);
@@ -29,7 +29,7 @@ pub enum Source {
 struct Wrapped {
     handle: OwnedFd,
     /// For a program that its wrapper has moved out of the job's process group.
-    _lifeline: Option<Lifeline>,
+    _kill_on_exit: Option<KillOnExit>,
 }
 
 impl Wrapped {
@@ -101,7 +101,7 @@ impl Rank {
 
     /// Whether the process that joined is still there. The kernel is asked, since a wrapper's next
     /// program can call before the event loop has come to the end of its last.
-    pub fn holds_seat(&self) -> bool {
+    pub fn is_held(&self) -> bool {
         let has_ended = self.wrapped_ended || self.wrapped.as_ref().is_some_and(Wrapped::has_ended);
         self.joined && !has_ended && self.is_running()
     }
@@ -144,7 +144,7 @@ impl Rank {
         std::mem::take(&mut self.has_departed)
     }
 
-    /// Frees the seat for the next program, and gives that if it waits.
+    /// Frees the rank for the next program, and gives that if it waits.
     pub fn vacate(&mut self) -> Option<Channel> {
         (self.joined, self.wrapped_ended, self.channel) = (false, false, None);
         self.next.take()
@@ -157,9 +157,9 @@ impl Rank {
         let pid = channel.peer().unwrap_or(child);
         if pid != child {
             let strayed = getpgid(Some(pid)).is_ok_and(|own| own != group);
-            let lifeline = strayed.then(|| Lifeline::to_process(pid).ok()).flatten();
+            let kill_on_exit = strayed.then(|| KillOnExit::to_process(pid).ok()).flatten();
             match pidfd_open(pid, PidfdFlags::empty()) {
-                Ok(handle) => self.wrapped = Some(Wrapped { handle, _lifeline: lifeline }),
+                Ok(handle) => self.wrapped = Some(Wrapped { handle, _kill_on_exit: kill_on_exit }),
                 // It was killed while it waited for the welcome.
                 Err(Errno::SRCH) => self.lose_wrapped(true),
                 Err(_) => {}

@@ -9,8 +9,8 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use board::{Board, Release, State};
 use bootstrap::control::{Channel, Member, News, Reply, Report, Request, Ticket, World};
+use node_table::{NodeTable, Release, State};
 use rustix::process::{Pid, Signal, kill_process_group};
 use rustix::thread::CpuSet;
 
@@ -24,7 +24,7 @@ use crate::binding::{self, Demand, Topology};
 use crate::node::{self, Outbox};
 use crate::plan::Program;
 use crate::protocol::{Fate, HostId, Input, Start, Stream, Up};
-use crate::system::{Group, Lifeline, Surroundings, Watch};
+use crate::system::{Group, KillOnExit, Surroundings, Watch};
 
 pub fn ranks_on(host: HostId, start: &Start) -> Vec<u32> {
     let placed = (0..).zip(&start.world.host_of);
@@ -33,14 +33,14 @@ pub fn ranks_on(host: HostId, start: &Start) -> Vec<u32> {
 
 pub struct LocalWorld {
     /// First, so that dropping the world kills all ranks before it waits for any.
-    _lifeline: Lifeline,
+    _kill_on_exit: KillOnExit,
     /// The process group of the ranks and all that they start.
     group: Pid,
     world: World,
-    board: Board,
-    board_file: OwnedFd,
+    node_table: NodeTable,
+    node_table_file: OwnedFd,
     segment: os::SharedMemory,
-    /// By seat.
+    /// By local rank.
     ranks: Vec<Rank>,
     cores_each: usize,
     journal_bytes: Option<u64>,
@@ -78,13 +78,13 @@ impl LocalWorld {
         let topology = Topology::read(bindings.iter().flat_map(|binding| binding.units()))?;
         let is_one_program = programs.windows(2).all(|pair| are_alike(pair[0], pair[1]));
         let assignment = binding::assign(&topology, &Demand { bindings: &bindings, is_one_program, others });
-        let (board, board_file, segment) = admission::create_memory(size, locals.len())?;
+        let (node_table, node_table_file, segment) = admission::create_memory(size, locals.len())?;
         let nothing = File::open("/dev/null")?;
         let decoy = Decoy::open()?;
 
         let mut ranks = Vec::with_capacity(locals.len());
-        let mut leader: Option<(Pid, Lifeline)> = None;
-        for (seat, (&rank, appnum)) in locals.iter().zip(appnums).enumerate() {
+        let mut leader: Option<(Pid, KillOnExit)> = None;
+        for (local_rank, (&rank, appnum)) in locals.iter().zip(appnums).enumerate() {
             let member = Member { world: start.number, rank };
             let fed = (start.input == Input::Forwarded(rank)).then(|| feeder.open()).transpose()?;
             let input = match &fed {
@@ -94,7 +94,8 @@ impl LocalWorld {
             };
             let ((out, out_end), (err, err_end)) = (Tap::open(Stream::Out)?, Tap::open(Stream::Err)?);
             let lure = images[&appnum].needs_decoy.then_some(&decoy);
-            let mut variables = image::rank_variables(Ticket { agent, member }, size, seat, locals.len());
+            let mut variables =
+                image::rank_variables(Ticket { agent, member }, size, local_rank, locals.len());
             variables.extend(lure.into_iter().flat_map(Decoy::variables));
             let child = images[&appnum]
                 .image
@@ -104,24 +105,24 @@ impl LocalWorld {
                     streams: [input, out_end.as_fd(), err_end.as_fd()],
                     // No rank is reaped meanwhile, so the group lasts even if its leader has ended.
                     group: leader.as_ref().map_or(Group::New, |&(pid, _)| Group::Of(pid)),
-                    cpus: assignment.masks[seat].as_deref().map(cpu_set).as_ref(),
+                    cpus: assignment.masks[local_rank].as_deref().map(cpu_set).as_ref(),
                 })
                 .map_err(|error| image::refused(&start.programs[appnum], host, &error))?;
             if leader.is_none() {
-                leader = Some((child.pid, Lifeline::to_group(child.pid)?));
+                leader = Some((child.pid, KillOnExit::to_group(child.pid)?));
             }
             ranks.push(Rank::new(member, appnum as u32, child, [out, err]));
         }
 
-        let (group, lifeline) = leader.expect("a host is only given a world that has a rank there");
+        let (group, kill_on_exit) = leader.expect("a host is only given a world that has a rank there");
         let cores_each = assignment.cores_each;
         let spread = assignment.masks.iter().all(Option::is_none) && cores_each > 0 && ranks.len() > 1;
         Ok(Self {
-            _lifeline: lifeline,
+            _kill_on_exit: kill_on_exit,
             group,
             world: start.world,
-            board,
-            board_file,
+            node_table,
+            node_table_file,
             segment,
             ranks,
             cores_each,
@@ -145,12 +146,12 @@ impl LocalWorld {
         self.ranks.iter().find(is_among).map(|rank| rank.member)
     }
 
-    fn seat_of(&self, rank: u32) -> Option<usize> {
+    fn local_rank_of(&self, rank: u32) -> Option<usize> {
         self.ranks.binary_search_by_key(&rank, |local| local.member.rank).ok()
     }
 
-    fn in_session(&self, seat: usize) -> bool {
-        self.board.seats()[seat].in_session.load(Ordering::Acquire)
+    fn in_session(&self, local_rank: usize) -> bool {
+        self.node_table.local_ranks()[local_rank].in_session.load(Ordering::Acquire)
     }
 
     pub fn mark(&self, rank: u32, fate: Fate) {
@@ -160,15 +161,15 @@ impl LocalWorld {
             Fate::Exited => State::Exited,
             Fate::Failed => State::Failed,
         };
-        self.board.mark(rank, state);
+        self.node_table.mark(rank, state);
     }
 
     pub fn release(&self, from_all: bool) {
-        self.board.set_release(if from_all { Release::FromAll } else { Release::FromOwnJobs });
+        self.node_table.set_release(if from_all { Release::FromAll } else { Release::FromOwnJobs });
     }
 
     pub fn inquire(&self, number: u32) {
-        self.board.inquire(number);
+        self.node_table.inquire(number);
     }
 
     pub fn signal(&mut self, signal: Signal) {
@@ -194,25 +195,25 @@ impl LocalWorld {
         credit: &mut Credit,
         outbox: &mut Outbox,
     ) {
-        let Some(seat) = self.seat_of(rank) else { return };
-        let member = self.ranks[seat].member;
+        let Some(local_rank) = self.local_rank_of(rank) else { return };
+        let member = self.ranks[local_rank].member;
         if let Source::Output(stream) = source {
-            return self.ranks[seat].taps[stream as usize].drain(member, credit, outbox);
+            return self.ranks[local_rank].taps[stream as usize].drain(member, credit, outbox);
         }
         // What a process said comes before its end.
-        while let Some(request) = self.next_request(seat) {
-            self.answer(seat, request, host, credit, outbox);
+        while let Some(request) = self.next_request(local_rank) {
+            self.answer(local_rank, request, host, credit, outbox);
         }
-        let in_session = self.in_session(seat);
+        let in_session = self.in_session(local_rank);
         match source {
-            Source::Child => self.ranks[seat].reap_child(),
-            Source::Wrapped => self.ranks[seat].lose_wrapped(in_session),
+            Source::Child => self.ranks[local_rank].reap_child(),
+            Source::Wrapped => self.ranks[local_rank].lose_wrapped(in_session),
             Source::Requests | Source::Output(_) => {}
         }
     }
 
-    fn next_request(&mut self, seat: usize) -> Option<Request> {
-        let channel = &mut self.ranks[seat].channel;
+    fn next_request(&mut self, local_rank: usize) -> Option<Request> {
+        let channel = &mut self.ranks[local_rank].channel;
         channel.as_mut()?.try_receive().unwrap_or_else(|_| {
             *channel = None;
             None
@@ -221,13 +222,13 @@ impl LocalWorld {
 
     fn answer(
         &mut self,
-        seat: usize,
+        local_rank: usize,
         request: Request,
         host: HostId,
         credit: &mut Credit,
         outbox: &mut Outbox,
     ) {
-        let local = &mut self.ranks[seat];
+        let local = &mut self.ranks[local_rank];
         let member = local.member;
         let reply = match request {
             Request::Tell(news) => {
@@ -255,22 +256,24 @@ impl LocalWorld {
     }
 
     pub fn reply(&self, rank: u32, reply: &Reply) {
-        if let Some(channel) = self.seat_of(rank).and_then(|seat| self.ranks[seat].channel.as_ref()) {
+        if let Some(channel) =
+            self.local_rank_of(rank).and_then(|local_rank| self.ranks[local_rank].channel.as_ref())
+        {
             let _ = channel.send(reply, &[]);
         }
     }
 
     /// Reports ranks that have ended, and says whether the world is done with this host.
     pub fn tick(&mut self, credit: &mut Credit, courier: &mut Courier, outbox: &mut Outbox) -> bool {
-        for seat in 0..self.ranks.len() {
-            let in_session = self.in_session(seat);
-            let rank = &mut self.ranks[seat];
+        for local_rank in 0..self.ranks.len() {
+            let in_session = self.in_session(local_rank);
+            let rank = &mut self.ranks[local_rank];
             rank.notice_exec(in_session);
             let ending = rank.take_ending(in_session);
             if ending.is_some() {
                 rank.taps.iter_mut().for_each(|tap| tap.drain(rank.member, credit, outbox));
             }
-            let has_left = !rank.holds_seat();
+            let has_left = !rank.is_held();
             if let Some(mut journal) = rank.journal.take_if(|_| has_left) {
                 if in_session {
                     journal.cut_short();

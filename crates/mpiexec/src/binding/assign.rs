@@ -44,19 +44,19 @@ pub fn assign(topology: &Topology, &Demand { bindings, is_one_program, others }:
     let mut groups = group(bindings);
     // Shares are of what the others leave.
     groups.sort_by_key(|(binding, _)| binding.to == Target::Share);
-    for (binding, seats) in groups {
+    for (binding, local_ranks) in groups {
         let is_wanted = binding != Binding::default() || (is_one_program && fair_part > 0);
         if !is_wanted || binding.to == Target::Nothing || topology.cpus.is_empty() {
             continue;
         }
-        for (domain, seats) in deal(topology, binding.map, seats) {
+        for (domain, local_ranks) in deal(topology, binding.map, local_ranks) {
             let chosen = match binding.to {
                 Target::Units(unit, count) => {
-                    take_units(topology, &domain, unit, count, seats.len(), &mut load)
+                    take_units(topology, &domain, unit, count, local_ranks.len(), &mut load)
                 }
-                _ => take_shares(topology, &domain, seats.len(), &mut load),
+                _ => take_shares(topology, &domain, local_ranks.len(), &mut load),
             };
-            seats.into_iter().zip(chosen).for_each(|(seat, mask)| masks[seat] = Some(mask));
+            local_ranks.into_iter().zip(chosen).for_each(|(local_rank, mask)| masks[local_rank] = Some(mask));
         }
     }
     let own_part = |mask: &Vec<usize>| mask.len() / load.peak(mask);
@@ -65,26 +65,26 @@ pub fn assign(topology: &Topology, &Demand { bindings, is_one_program, others }:
     Assignment { masks, cores_each }
 }
 
-/// Each distinct binding, with the seats that ask for it.
+/// Each distinct binding, with the local ranks that ask for it.
 fn group(bindings: &[Binding]) -> Vec<(Binding, Vec<usize>)> {
     let mut groups: Vec<(Binding, Vec<usize>)> = Vec::new();
-    for (seat, &binding) in bindings.iter().enumerate() {
+    for (local_rank, &binding) in bindings.iter().enumerate() {
         match groups.iter_mut().find(|(known, _)| *known == binding) {
-            Some((_, seats)) => seats.push(seat),
-            None => groups.push((binding, vec![seat])),
+            Some((_, local_ranks)) => local_ranks.push(local_rank),
+            None => groups.push((binding, vec![local_rank])),
         }
     }
     groups
 }
 
-/// The processors of each domain that gets a rank, and its seats.
-fn deal(topology: &Topology, map: Option<Map>, seats: Vec<usize>) -> Vec<(Vec<usize>, Vec<usize>)> {
-    let Some(Map { domain, run }) = map else { return vec![(topology.cpus.clone(), seats)] };
+/// The processors of each domain that gets a rank, and its local ranks.
+fn deal(topology: &Topology, map: Option<Map>, local_ranks: Vec<usize>) -> Vec<(Vec<usize>, Vec<usize>)> {
+    let Some(Map { domain, run }) = map else { return vec![(topology.cpus.clone(), local_ranks)] };
     let mut domains: Vec<_> = topology.units(domain).into_iter().map(|cpus| (cpus, Vec::new())).collect();
-    for (run, place) in seats.chunks(run as usize).zip((0..domains.len()).cycle()) {
+    for (run, place) in local_ranks.chunks(run as usize).zip((0..domains.len()).cycle()) {
         domains[place].1.extend(run);
     }
-    domains.retain(|(_, seats)| !seats.is_empty());
+    domains.retain(|(_, local_ranks)| !local_ranks.is_empty());
     domains
 }
 

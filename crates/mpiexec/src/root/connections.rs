@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Instant;
 
-use board::Release;
 use bootstrap::control::Member;
 use libc::{SIGKILL, SIGTERM};
+use node_table::Release;
 
 use super::worlds::Roster;
 use super::{CLEAN_UP, LAST_WORDS, Root};

@@ -1,11 +1,11 @@
 //! The launcher's dealings with the kernel. All of its `unsafe` is here.
 
-mod lifeline;
+mod kill_on_exit;
 mod signals;
 mod spawn;
 mod watch;
 
-pub use lifeline::Lifeline;
+pub use kill_on_exit::KillOnExit;
 pub use signals::{Signals, describe_signal, suspend};
 pub use spawn::{Child, Group, Image, Surroundings, find_program};
 pub use watch::Watch;

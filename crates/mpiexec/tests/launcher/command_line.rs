@@ -5,11 +5,11 @@ use crate::support::run;
 #[test]
 fn ranks_learn_who_they_are() {
     let host = bootstrap::host_name();
-    let expected = ["0/3 app 0 seat 0/3", "1/3 app 0 seat 1/3", "2/3 app 1 seat 2/3"];
+    let expected = ["0/3 app 0 local 0/3", "1/3 app 0 local 1/3", "2/3 app 1 local 2/3"];
     let ran =
         run("mpiexec --allow-run-as-root --oversubscribe -np 2 rank addresses show : rank addresses show");
     assert_eq!(ran.lines(), expected.map(|line| format!("{line} on {host}")));
-    assert_eq!(run("rank show").lines(), [format!("0/1 app 0 seat 0/1 on {host}")]);
+    assert_eq!(run("rank show").lines(), [format!("0/1 app 0 local 0/1 on {host}")]);
 }
 
 #[test]

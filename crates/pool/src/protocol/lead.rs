@@ -65,19 +65,19 @@ impl Lead {
             if self.entries.is_empty() {
                 break;
             }
-            let seats = self.ledger.seats();
+            let slots = self.ledger.slots();
             self.log_batch(effects);
             // An agent may have died before it was admitted.
-            self.roster_changed = self.ledger.seats() != seats;
+            self.roster_changed = self.ledger.slots() != slots;
             self.release(effects);
         }
     }
 
     fn log_batch(&mut self, effects: &mut Vec<Effect>) {
         let entries: std::sync::Arc<[Entry]> = self.entries.drain(..).collect();
-        let seats = self.ledger.seats();
+        let slots = self.ledger.slots();
         let mut messages = self.ledger.apply(&entries);
-        if self.resending || self.ledger.seats() != seats {
+        if self.resending || self.ledger.slots() != slots {
             self.announce(effects);
         }
         if std::mem::take(&mut self.resending) {
@@ -97,10 +97,10 @@ impl Lead {
     }
 
     fn announce(&mut self, effects: &mut Vec<Effect>) {
-        let seat = self.ledger.seat_of(self.me).expect("the coordinator is an agent");
+        let slot = self.ledger.slot_of(self.me).expect("the coordinator is an agent");
         for who in self.ledger.agents().filter(|&who| self.told.insert(who)) {
             effects.extend(self.ledger.card_of(who).map(|card| Effect::Meet(who, card)));
-            effects.push(Effect::Send(who, Message::Leading { seat }));
+            effects.push(Effect::Send(who, Message::Leading { slot }));
         }
     }
 

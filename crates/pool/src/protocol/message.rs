@@ -142,9 +142,9 @@ pub enum Message {
         orders: Vec<Order>,
         taken: u64,
     },
-    /// The sender is the coordinator. Its seat is its term: a later one is higher.
+    /// The sender is the coordinator. Its slot is its term: a later one is higher.
     Leading {
-        seat: u32,
+        slot: u32,
     },
     Log {
         index: u64,

@@ -39,7 +39,7 @@ enum Role {
 pub struct Node {
     me: Who,
     role: Role,
-    /// With its seat.
+    /// With its slot.
     coordinator: Option<(Who, u32)>,
     /// Processes that have died or said farewell.
     down: BTreeSet<Who>,
@@ -115,7 +115,7 @@ impl Node {
             (_, Role::Retired { .. }) if from == self.me => {}
             (_, Role::Retired { .. }) => self.send(from, Message::Farewell),
             (Message::Dismissed, _) => self.role = Role::Ended(Ending::Expelled),
-            (Message::Leading { seat }, _) => self.follow(from, seat),
+            (Message::Leading { slot }, _) => self.follow(from, slot),
             (Message::Ping, _) => self.pingers.push(from),
             (Message::Requests { first, requests }, Role::Coordinator(lead)) => {
                 lead.enter(from, first, requests)
@@ -138,11 +138,11 @@ impl Node {
         None
     }
 
-    fn follow(&mut self, who: Who, seat: u32) {
-        if self.coordinator.is_some_and(|(_, known)| seat <= known) {
+    fn follow(&mut self, who: Who, slot: u32) {
+        if self.coordinator.is_some_and(|(_, known)| slot <= known) {
             return;
         }
-        self.coordinator = Some((who, seat));
+        self.coordinator = Some((who, slot));
         self.requests_sent = self.requests_confirmed;
         if who != self.me && matches!(self.role, Role::Coordinator(_)) {
             self.role = Role::Ended(Ending::Expelled);

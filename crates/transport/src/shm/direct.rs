@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use board::Board;
+use node_table::NodeTable;
 use os::remote_memory::{self, Direction};
 use os::{Span, Spans, window};
 
@@ -63,7 +63,7 @@ impl Piece {
 
 pub struct Direct {
     segment: Arc<Segment>,
-    board: Board,
+    node_table: NodeTable,
     me: usize,
     /// The private word that peers read to test single copy; `None` when that is turned off.
     probe: Option<Box<u64>>,
@@ -92,7 +92,7 @@ fn spans_of(ticket: &[u8]) -> Spans {
 
 impl Direct {
     /// `nonce` is a value that only this job's ranks hold.
-    pub fn new(segment: Arc<Segment>, board: Board, me: usize, nonce: u64) -> Self {
+    pub fn new(segment: Arc<Segment>, node_table: NodeTable, me: usize, nonce: u64) -> Self {
         let probe = settings::SINGLE_COPY.is_on().then(|| Box::new(nonce ^ me as u64));
         if let Some(word) = &probe {
             let front = segment.front(me);
@@ -102,7 +102,7 @@ impl Direct {
         Self {
             pids: vec![None; segment.ranks],
             segment,
-            board,
+            node_table,
             me,
             probe,
             free_cursors: (0..CURSORS as u32).rev().collect(),
@@ -117,7 +117,7 @@ impl Direct {
         *self.pids[rank].get_or_insert_with(|| {
             let front = self.segment.front(rank);
             let address = front.probe_address.load(Ordering::Acquire) as usize;
-            let pid = self.board.seats()[rank].pid.load(Ordering::Relaxed);
+            let pid = self.node_table.local_ranks()[rank].pid.load(Ordering::Relaxed);
             let expected = front.probe_value.load(Ordering::Relaxed);
             (self.probe.is_some() && address != 0 && remote_memory::peek(pid, address).ok()? == expected)
                 .then_some(pid)

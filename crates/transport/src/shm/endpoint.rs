@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{Ordering, compiler_fence};
 use std::time::{Duration, Instant};
 
-use board::Board;
+use node_table::NodeTable;
 
 use super::pair::Pair;
 use super::segment::{FRAME_LIMIT, SMALL_FRAME_LIMIT, Segment};
@@ -62,7 +62,7 @@ struct Peer {
 
 pub struct Endpoint {
     segment: Arc<Segment>,
-    board: Board,
+    node_table: NodeTable,
     me: usize,
     /// Longer frames go in buffers.
     longest_inline: usize,
@@ -80,7 +80,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// Make at most one for each rank and segment.
-    pub fn new(segment: Arc<Segment>, board: Board, me: usize, longest_inline: usize) -> Self {
+    pub fn new(segment: Arc<Segment>, node_table: NodeTable, me: usize, longest_inline: usize) -> Self {
         let peer = |other| {
             let pair = (other != me).then(|| Pair::new(&segment, me, other))?;
             Some(Peer { pair, attention: Attention::None, announcements: 0, was_heard: false })
@@ -89,7 +89,7 @@ impl Endpoint {
             peers: (0..segment.ranks).map(peer).collect(),
             longest_inline: longest_inline.min(segment.ring_capacity / 4),
             segment,
-            board,
+            node_table,
             me,
             turns: VecDeque::new(),
             polled: 0,
@@ -136,7 +136,7 @@ impl Endpoint {
         };
         let len = attempt(pair).or_else(|| {
             pair.ask_for_bell();
-            self.board.ring(to);
+            self.node_table.ring(to);
             attempt(pair)
         })?;
         compiler_fence(Ordering::SeqCst);
@@ -149,7 +149,7 @@ impl Endpoint {
     #[inline(never)]
     fn announce(&self, to: usize, haste: Haste) {
         self.segment.front(to).arrivals.add(self.me);
-        if haste == Haste::Calm { self.board.ring_softly(to) } else { self.board.ring(to) }
+        if haste == Haste::Calm { self.node_table.ring_softly(to) } else { self.node_table.ring(to) }
     }
 
     /// Hands over at `most` so many frames of each sender, and says whether there were any.
@@ -188,7 +188,7 @@ impl Endpoint {
     fn read(&mut self, from: usize, most: usize, take: &mut impl FnMut(usize, &[u8]) -> Flow) -> Flow {
         let Some(Peer { pair, .. }) = &mut self.peers[from] else { return Flow::Continue };
         for _ in 0..most {
-            match pair.read(&self.segment, |frame| take(from, frame), || self.board.ring(from)) {
+            match pair.read(&self.segment, |frame| take(from, frame), || self.node_table.ring(from)) {
                 Some(Flow::Continue) => {}
                 Some(Flow::Stop) => return Flow::Stop,
                 None => break,

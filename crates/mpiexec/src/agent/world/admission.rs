@@ -1,38 +1,39 @@
-//! Who gets a rank's seat. A wrapper may run several MPI programs in turn: each is a job of its own, on
-//! fresh memory, and starts once the last has ended on all ranks.
+//! Which process gets to be a rank. A wrapper may run several MPI programs in turn: each is a job of its own,
+//! on fresh memory, and starts once the last has ended on all ranks.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
-use board::{Board, State};
 use bootstrap::control::{Channel, News, Reply, Report, Welcome};
 use journal::Journal;
+use node_table::{NodeTable, State};
 
 use super::LocalWorld;
 use crate::agent::Trouble;
 use crate::node::Outbox;
 use crate::protocol::Up;
 
-/// What a host's ranks share while they run one program: the board, its file, and the transport's segment.
-pub fn create_memory(size: usize, locals: usize) -> Result<(Board, OwnedFd, os::SharedMemory), Trouble> {
+/// What a host's ranks share while they run one program: the node table, its file, and the transport's
+/// segment.
+pub fn create_memory(size: usize, locals: usize) -> Result<(NodeTable, OwnedFd, os::SharedMemory), Trouble> {
     let id = u64::from_ne_bytes(bootstrap::random()?);
-    let (board, file) = Board::create(id, size as u32, locals as u32)?;
-    Ok((board, file, bootstrap::create_segment(locals)?))
+    let (node_table, file) = NodeTable::create(id, size as u32, locals as u32)?;
+    Ok((node_table, file, bootstrap::create_segment(locals)?))
 }
 
 impl LocalWorld {
     /// Answers a process that claims to be `rank`.
     pub fn admit(&mut self, rank: u32, channel: Channel, secret: [u8; 32], outbox: &mut Outbox) {
         let refuse = |channel: Channel, reason| drop(channel.send(&Reply::Refused(reason), &[]));
-        let Some(seat) = self.seat_of(rank) else {
+        let Some(local_rank) = self.local_rank_of(rank) else {
             return refuse(channel, format!("rank {rank} does not run on this host"));
         };
-        let local = &mut self.ranks[seat];
+        let local = &mut self.ranks[local_rank];
         let is_lone = self.world.host_of.len() == 1;
-        let is_held = local.holds_seat() && !local.has_become(&channel);
+        let is_held = local.is_held() && !local.has_become(&channel);
         // Where there is no other rank, a later program is as well off in a job of its own, unless it is traced.
         if local.has_joined() && is_lone && (is_held || self.journal_bytes.is_none()) {
-            let _ = channel.send(&Reply::SeatTaken, &[]);
+            let _ = channel.send(&Reply::RankTaken, &[]);
         } else if is_held && local.is_process(&channel) {
             let reason = "another copy of Campion has joined the job in this process; build all of its parts for \
                           one ABI, and against one library";
@@ -46,7 +47,7 @@ impl LocalWorld {
             outbox.push_back(Up::Trouble { world: local.member.world, status: 1, message });
             self.turned_away.push(channel);
         } else if is_held {
-            let _ = channel.send(&Reply::SeatTaken, &[]);
+            let _ = channel.send(&Reply::RankTaken, &[]);
         } else if local.has_gone() {
             refuse(channel, format!("rank {rank} has already ended, and can run no further MPI program"));
         } else if local.has_joined() {
@@ -55,23 +56,23 @@ impl LocalWorld {
             let patience = Duration::from_secs(settings::DEADLOCK_QUIET_SECONDS.number());
             self.impatient_at = self.impatient_at.or(Instant::now().checked_add(patience));
         } else {
-            self.welcome(seat, channel, secret);
+            self.welcome(local_rank, channel, secret);
         }
     }
 
     /// Makes ready for the ranks' next program, and admits those that wait.
     pub fn renew(&mut self, id: u64, secret: [u8; 32], outbox: &mut Outbox) -> Result<(), Trouble> {
         let size = self.world.host_of.len();
-        let old = self.board.clone();
-        (self.board, self.board_file, self.segment) = create_memory(size, self.ranks.len())?;
+        let old = self.node_table.clone();
+        (self.node_table, self.node_table_file, self.segment) = create_memory(size, self.ranks.len())?;
         for rank in (0..size as u32).filter(|&rank| old.state(rank) == State::Failed) {
-            self.board.mark(rank, State::Failed);
+            self.node_table.mark(rank, State::Failed);
         }
         (self.world.id, self.world.parent_port, self.impatient_at) = (id, None, None);
         self.addresses.clear();
-        for seat in 0..self.ranks.len() {
-            if let Some(channel) = self.ranks[seat].vacate() {
-                self.admit(self.ranks[seat].member.rank, channel, secret, outbox);
+        for local_rank in 0..self.ranks.len() {
+            if let Some(channel) = self.ranks[local_rank].vacate() {
+                self.admit(self.ranks[local_rank].member.rank, channel, secret, outbox);
             }
         }
         Ok(())
@@ -85,7 +86,7 @@ impl LocalWorld {
         }
     }
 
-    fn welcome(&mut self, seat: usize, channel: Channel, secret: [u8; 32]) {
+    fn welcome(&mut self, local_rank: usize, channel: Channel, secret: [u8; 32]) {
         let created = self.journal_bytes.map(|bytes| Journal::create(bytes as usize)).transpose();
         let (journal, journal_file) = match created {
             Ok(created) => created.unzip(),
@@ -94,18 +95,18 @@ impl LocalWorld {
                 return drop(channel.send(&Reply::Refused(reason), &[]));
             }
         };
-        self.ranks[seat].journal = journal;
+        self.ranks[local_rank].journal = journal;
         let welcome = Welcome {
             world: self.world.clone(),
             secret,
-            appnum: self.ranks[seat].appnum,
+            appnum: self.ranks[local_rank].appnum,
             cores_each: self.cores_each,
-            first_cpu: self.first_cpus.get(seat).copied(),
+            first_cpu: self.first_cpus.get(local_rank).copied(),
             traced: journal_file.is_some(),
         };
-        let shared = [self.board_file.as_fd(), self.segment.as_fd()];
+        let shared = [self.node_table_file.as_fd(), self.segment.as_fd()];
         let files: Vec<_> = shared.into_iter().chain(journal_file.as_ref().map(AsFd::as_fd)).collect();
-        self.ranks[seat].join(channel, self.group, |channel| {
+        self.ranks[local_rank].join(channel, self.group, |channel| {
             // If this fails the process has died, which its handle will tell.
             let _ = channel.send(&Reply::Welcome(welcome), &files);
         });

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::tasks::{Batch, State};
-use super::{KEEPERS, Ledger, Seat};
+use super::{KEEPERS, Ledger, Slot};
 use crate::Summary;
 use crate::protocol::message::{Card, Greeting, Key, Message, Order, Who};
 
@@ -76,8 +76,8 @@ impl Member {
 }
 
 impl Ledger {
-    pub(super) fn seat(&mut self, who: Who, card: Option<Card>) {
-        self.seats.insert(who, self.members.len() as Seat);
+    pub(super) fn add_member(&mut self, who: Who, card: Option<Card>) {
+        self.slots.insert(who, self.members.len() as Slot);
         self.members.push(Member { who, card, ..Member::default() });
     }
 
@@ -89,68 +89,68 @@ impl Ledger {
         let needs_card = |member: &Member| member.stays() || !member.held.is_empty();
         let open = !self.ended && self.members.iter().all(|it| it.card.is_some() || !needs_card(it));
         for (sponsor, joiners) in std::mem::take(&mut self.applicants) {
-            let welcome = open && joiners.iter().all(|(who, _)| !self.seats.contains_key(who));
-            joiners.into_iter().filter(|_| welcome).for_each(|(who, card)| self.seat(who, Some(card)));
+            let welcome = open && joiners.iter().all(|(who, _)| !self.slots.contains_key(who));
+            joiners.into_iter().filter(|_| welcome).for_each(|(who, card)| self.add_member(who, Some(card)));
             self.order(sponsor, Order::Admitted(welcome));
         }
     }
 
     /// An agent holds nothing before its greeting, so all can reach it by the time that they must.
-    pub(super) fn greet(&mut self, seat: Seat, greeting: &Greeting) {
-        let member = self.member_mut(seat);
+    pub(super) fn greet(&mut self, slot: Slot, greeting: &Greeting) {
+        let member = self.member_mut(slot);
         (member.greeted, member.host, member.wants_results) = (true, greeting.host, greeting.wants_results);
         self.retry_starved(usize::MAX);
         let Some(card) = &greeting.card else { return };
-        let who = self.member(seat).who;
-        self.member_mut(seat).card = Some(card.clone());
+        let who = self.member(slot).who;
+        self.member_mut(slot).card = Some(card.clone());
         let strangers = self.present().filter(|(_, other)| other.greeted && other.who.job != who.job);
         let strangers: Vec<_> =
-            strangers.map(|(seat, other)| (seat, other.who, other.card.clone())).collect();
-        for (other_seat, other, other_card) in strangers {
-            self.order(other_seat, Order::Meet(who, card.clone()));
-            other_card.into_iter().for_each(|card| self.order(seat, Order::Meet(other, card)));
+            strangers.map(|(slot, other)| (slot, other.who, other.card.clone())).collect();
+        for (other_slot, other, other_card) in strangers {
+            self.order(other_slot, Order::Meet(who, card.clone()));
+            other_card.into_iter().for_each(|card| self.order(slot, Order::Meet(other, card)));
         }
     }
 
     pub fn card_of(&self, who: Who) -> Option<Card> {
-        self.member(*self.seats.get(&who)?).card.clone()
+        self.member(*self.slots.get(&who)?).card.clone()
     }
 
-    pub(super) fn start_leaving(&mut self, seat: Seat) {
-        if self.member(seat).stays() {
-            self.stop_working(seat, false);
-            self.set_standing(seat, Standing::Leaving);
-            self.last_to_leave = seat;
+    pub(super) fn start_leaving(&mut self, slot: Slot) {
+        if self.member(slot).stays() {
+            self.stop_working(slot, false);
+            self.set_standing(slot, Standing::Leaving);
+            self.last_to_leave = slot;
         }
     }
 
-    fn set_standing(&mut self, seat: Seat, standing: Standing) {
-        let member = &mut self.members[seat as usize];
+    fn set_standing(&mut self, slot: Slot, standing: Standing) {
+        let member = &mut self.members[slot as usize];
         member.standing = standing;
         self.changed.extend(member.held.iter().chain(&member.incoming));
         // Tasks may have waited for this agent to have room.
         self.retry_starved(usize::MAX);
     }
 
-    fn stop_working(&mut self, seat: Seat, blame: bool) {
-        self.give_back(seat, blame);
-        self.waiting.retain(|&other| other != seat);
-        if let Some(key) = self.member_mut(seat).reserved.take() {
+    fn stop_working(&mut self, slot: Slot, blame: bool) {
+        self.give_back(slot, blame);
+        self.waiting.retain(|&other| other != slot);
+        if let Some(key) = self.member_mut(slot).reserved.take() {
             self.edit(key, |task| task.state = State::Queued);
         }
     }
 
-    pub(super) fn remove_member(&mut self, seat: Seat) {
-        self.stop_working(seat, true);
-        self.set_standing(seat, Standing::Gone);
-        self.fresh.remove(&seat);
-        while let Some(batch) = self.member_mut(seat).batches.pop() {
-            self.abort(seat, batch);
+    pub(super) fn remove_member(&mut self, slot: Slot) {
+        self.stop_working(slot, true);
+        self.set_standing(slot, Standing::Gone);
+        self.fresh.remove(&slot);
+        while let Some(batch) = self.member_mut(slot).batches.pop() {
+            self.abort(slot, batch);
         }
-        self.forget_holder(seat);
-        let who = self.member(seat).who;
-        let card = self.member_mut(seat).card.take();
-        *self.member_mut(seat) = Member { who, card, standing: Standing::Gone, ..Member::default() };
+        self.forget_holder(slot);
+        let who = self.member(slot).who;
+        let card = self.member_mut(slot).card.take();
+        *self.member_mut(slot) = Member { who, card, standing: Standing::Gone, ..Member::default() };
     }
 
     /// Tasks need a holder, so the last agent to leave is told to stay.
@@ -159,9 +159,9 @@ impl Ledger {
             return;
         }
         let leavers = self.present().filter(|(_, member)| member.standing == Standing::Leaving);
-        if let Some(seat) = leavers.map(|(seat, _)| seat).max_by_key(|&seat| seat == self.last_to_leave) {
-            self.set_standing(seat, Standing::Staying);
-            self.order(seat, Order::Stay);
+        if let Some(slot) = leavers.map(|(slot, _)| slot).max_by_key(|&slot| slot == self.last_to_leave) {
+            self.set_standing(slot, Standing::Staying);
+            self.order(slot, Order::Stay);
         }
     }
 
@@ -177,11 +177,11 @@ impl Ledger {
         results.sort();
         let brief = Arc::new(self.summary.clone());
         let whole = Arc::new(Summary { results, ..self.summary.clone() });
-        for seat in std::mem::take(&mut self.waiting) {
-            let member = self.member_mut(seat);
+        for slot in std::mem::take(&mut self.waiting) {
+            let member = self.member_mut(slot);
             member.standing = Standing::Leaving;
             let summary = if member.wants_results { &whole } else { &brief };
-            self.order(seat, Order::End(summary.clone()));
+            self.order(slot, Order::End(summary.clone()));
         }
     }
 
@@ -195,13 +195,13 @@ impl Ledger {
         };
         let free = self.present().enumerate().filter(|(_, (_, member))| is_free(member));
         let (keepers, mut released): (Vec<_>, Vec<_>) =
-            free.map(|(place, (seat, _))| (place, seat)).partition(|&(place, _)| place < KEEPERS);
+            free.map(|(place, (slot, _))| (place, slot)).partition(|&(place, _)| place < KEEPERS);
         if released.is_empty() && !self.members.iter().any(|member| member.standing == Standing::Released) {
             released.extend(keepers.last());
         }
-        for (_, seat) in released {
-            self.member_mut(seat).standing = Standing::Released;
-            self.order(seat, Order::Release);
+        for (_, slot) in released {
+            self.member_mut(slot).standing = Standing::Released;
+            self.order(slot, Order::Release);
         }
     }
 }

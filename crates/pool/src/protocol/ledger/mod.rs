@@ -19,37 +19,37 @@ use tasks::Task;
 pub const KEEPERS: usize = 3;
 
 /// An agent's place in the order of seniority. It is never reused.
-type Seat = u32;
+type Slot = u32;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Ledger {
     members: Vec<Member>,
-    seats: BTreeMap<Who, Seat>,
+    slots: BTreeMap<Who, Slot>,
     tasks: BTreeMap<Key, Task>,
     queue: BTreeMap<Place, Key>,
     /// Counts the tasks that have been queued, to order those of one priority.
     arrivals: u64,
     /// Agents that wait for a task, and agents that could fetch their next one.
-    waiting: Vec<Seat>,
-    unreserved: BTreeSet<Seat>,
+    waiting: Vec<Slot>,
+    unreserved: BTreeSet<Slot>,
     /// Tasks whose copies need a look, and those that lacked an agent with room.
     changed: BTreeSet<Key>,
     starved: VecDeque<Key>,
     /// Where the search for a holder goes on, so that copies are spread evenly.
     next_holder: usize,
-    last_to_leave: Seat,
+    last_to_leave: Slot,
     /// Sponsors and their joiners, who wait until all agents have said how they are reached.
-    applicants: Vec<(Seat, Vec<(Who, Card)>)>,
+    applicants: Vec<(Slot, Vec<(Who, Card)>)>,
     summary: Summary,
     ended: bool,
     /// For each agent with new orders, the number of the first.
-    fresh: BTreeMap<Seat, u64>,
+    fresh: BTreeMap<Slot, u64>,
 }
 
 impl Ledger {
     pub fn new(founders: &[Who]) -> Self {
         let mut ledger = Self::default();
-        founders.iter().for_each(|&who| ledger.seat(who, None));
+        founders.iter().for_each(|&who| ledger.add_member(who, None));
         ledger
     }
 
@@ -58,46 +58,46 @@ impl Ledger {
         let mut messages = Vec::new();
         for entry in entries {
             let (Entry::Requests { from: who, .. } | Entry::Gone(who)) = entry;
-            let Some(seat) = self.seat_of(*who) else { continue };
+            let Some(slot) = self.slot_of(*who) else { continue };
             if let Entry::Requests { first, requests, .. } = entry {
-                self.take_requests(seat, *first, requests);
+                self.take_requests(slot, *first, requests);
             } else {
-                self.remove_member(seat);
+                self.remove_member(slot);
                 messages.push((*who, Message::Dismissed));
             }
         }
         self.settle();
         let fresh = std::mem::take(&mut self.fresh);
-        messages.extend(fresh.into_iter().map(|(seat, first)| self.member(seat).orders_from(first)));
+        messages.extend(fresh.into_iter().map(|(slot, first)| self.member(slot).orders_from(first)));
         messages
     }
 
-    fn take_requests(&mut self, seat: Seat, first: u64, requests: &[Request]) {
-        let Some(repeated) = self.member(seat).requests_taken.checked_sub(first) else { return };
+    fn take_requests(&mut self, slot: Slot, first: u64, requests: &[Request]) {
+        let Some(repeated) = self.member(slot).requests_taken.checked_sub(first) else { return };
         for request in requests.iter().skip(repeated as usize) {
-            self.member_mut(seat).requests_taken += 1;
-            self.take_request(seat, request);
+            self.member_mut(slot).requests_taken += 1;
+            self.take_request(slot, request);
         }
     }
 
-    fn take_request(&mut self, seat: Seat, request: &Request) {
+    fn take_request(&mut self, slot: Slot, request: &Request) {
         match *request {
-            Request::Seen(count) => self.member_mut(seat).forget_orders(count),
-            Request::Hello(ref greeting) => self.greet(seat, greeting),
-            Request::Watch => self.member_mut(seat).watches = true,
-            Request::Commit { ref tasks, ref result } => self.stage(seat, tasks, result.clone()),
-            Request::Next => self.start_waiting(seat),
-            Request::GiveBack { blame } => self.give_back(seat, blame),
-            Request::Holds(key) => self.add_holder(key, seat),
-            Request::Missed { key, from } => self.miss(key, seat, from),
-            Request::Refused { key, seen } => self.refuse(key, seat, seen),
+            Request::Seen(count) => self.member_mut(slot).forget_orders(count),
+            Request::Hello(ref greeting) => self.greet(slot, greeting),
+            Request::Watch => self.member_mut(slot).watches = true,
+            Request::Commit { ref tasks, ref result } => self.stage(slot, tasks, result.clone()),
+            Request::Next => self.start_waiting(slot),
+            Request::GiveBack { blame } => self.give_back(slot, blame),
+            Request::Holds(key) => self.add_holder(key, slot),
+            Request::Missed { key, from } => self.miss(key, slot, from),
+            Request::Refused { key, seen } => self.refuse(key, slot, seen),
             Request::Blocked { seen } => {
-                let member = self.member_mut(seat);
+                let member = self.member_mut(slot);
                 member.blocked = seen >= member.last_drop;
             }
-            Request::Unblocked => self.make_room(seat),
-            Request::Admit(ref joiners) => self.applicants.push((seat, joiners.clone())),
-            Request::Leave => self.start_leaving(seat),
+            Request::Unblocked => self.make_room(slot),
+            Request::Admit(ref joiners) => self.applicants.push((slot, joiners.clone())),
+            Request::Leave => self.start_leaving(slot),
         }
     }
 
@@ -118,23 +118,23 @@ impl Ledger {
         self.release_leavers();
     }
 
-    fn order(&mut self, seat: Seat, order: Order) {
-        let member = &mut self.members[seat as usize];
+    fn order(&mut self, slot: Slot, order: Order) {
+        let member = &mut self.members[slot as usize];
         if member.standing != Standing::Gone {
-            self.fresh.entry(seat).or_insert(member.orders_given());
+            self.fresh.entry(slot).or_insert(member.orders_given());
             member.unconfirmed.push_back(order);
         }
     }
 
-    fn member(&self, seat: Seat) -> &Member {
-        &self.members[seat as usize]
+    fn member(&self, slot: Slot) -> &Member {
+        &self.members[slot as usize]
     }
 
-    fn member_mut(&mut self, seat: Seat) -> &mut Member {
-        &mut self.members[seat as usize]
+    fn member_mut(&mut self, slot: Slot) -> &mut Member {
+        &mut self.members[slot as usize]
     }
 
-    fn present(&self) -> impl Iterator<Item = (Seat, &Member)> {
+    fn present(&self) -> impl Iterator<Item = (Slot, &Member)> {
         (0..).zip(&self.members).filter(|(_, member)| member.standing != Standing::Gone)
     }
 
@@ -143,9 +143,9 @@ impl Ledger {
         self.present().map(|(_, member)| member.who)
     }
 
-    /// The seat of an agent that has not gone.
-    pub fn seat_of(&self, who: Who) -> Option<Seat> {
-        self.seats.get(&who).copied().filter(|&seat| self.member(seat).standing != Standing::Gone)
+    /// The slot of an agent that has not gone.
+    pub fn slot_of(&self, who: Who) -> Option<Slot> {
+        self.slots.get(&who).copied().filter(|&slot| self.member(slot).standing != Standing::Gone)
     }
 
     /// All that an earlier coordinator may have failed to send.
@@ -176,7 +176,7 @@ impl Ledger {
     }
 
     /// How many agents there have ever been.
-    pub fn seats(&self) -> usize {
+    pub fn slots(&self) -> usize {
         self.members.len()
     }
 

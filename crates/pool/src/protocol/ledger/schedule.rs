@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::members::{Doing, Member};
 use super::tasks::{State, Task};
-use super::{Ledger, Seat};
+use super::{Ledger, Slot};
 use crate::protocol::message::{Key, Order};
 
 /// A queued task is listed under `All`, and under each of its holders and their hosts.
@@ -12,7 +12,7 @@ use crate::protocol::message::{Key, Order};
 pub enum List {
     All,
     Host(u64),
-    Holder(Seat),
+    Holder(Slot),
     Reserved,
 }
 
@@ -20,7 +20,7 @@ pub enum List {
 pub type Place = (List, i32, u64);
 
 fn places(task: &Task, members: &[Member]) -> Vec<Place> {
-    let near = |&seat: &Seat| [List::Holder(seat), List::Host(members[seat as usize].host)];
+    let near = |&slot: &Slot| [List::Holder(slot), List::Host(members[slot as usize].host)];
     let lists = match task.state {
         State::Queued => task.holders.iter().flat_map(near).chain([List::All]).collect(),
         State::Reserved(_) => vec![List::Reserved],
@@ -47,60 +47,60 @@ impl Ledger {
     }
 
     /// The nearest of the queued tasks that have the highest priority.
-    fn best_for(&self, seat: Seat) -> Option<(i32, Key)> {
-        let lists = [List::All, List::Host(self.member(seat).host), List::Holder(seat)];
+    fn best_for(&self, slot: Slot) -> Option<(i32, Key)> {
+        let lists = [List::All, List::Host(self.member(slot).host), List::Holder(slot)];
         lists.into_iter().filter_map(|list| self.best(list)).max_by_key(|&(priority, _)| priority)
     }
 
-    fn reservation(&self, seat: Seat) -> Option<(i32, Key)> {
-        self.member(seat).reserved.map(|key| (self.tasks[&key].spec.priority, key))
+    fn reservation(&self, slot: Slot) -> Option<(i32, Key)> {
+        self.member(slot).reserved.map(|key| (self.tasks[&key].spec.priority, key))
     }
 
-    pub(super) fn start_waiting(&mut self, seat: Seat) {
-        self.member_mut(seat).doing = Doing::Waiting;
-        self.waiting.push(seat);
+    pub(super) fn start_waiting(&mut self, slot: Slot) {
+        self.member_mut(slot).doing = Doing::Waiting;
+        self.waiting.push(slot);
     }
 
-    pub(super) fn unreserve(&mut self, seat: Seat) {
-        self.member_mut(seat).reserved = None;
-        self.unreserved.insert(seat);
+    pub(super) fn unreserve(&mut self, slot: Slot) {
+        self.member_mut(slot).reserved = None;
+        self.unreserved.insert(slot);
     }
 
     pub(super) fn dispatch(&mut self) {
-        while let Some(seat) = self.next_taker() {
+        while let Some(slot) = self.next_taker() {
             // Of equal priorities the last wins: taking another's reservation wastes a transfer.
-            let choices = [self.best(List::Reserved), self.best_for(seat), self.reservation(seat)];
+            let choices = [self.best(List::Reserved), self.best_for(slot), self.reservation(slot)];
             let choice = choices.into_iter().flatten().max_by_key(|&(priority, _)| priority);
             let (_, key) = choice.expect("a taker is only named when there is a task");
             if let State::Reserved(owner) = self.tasks[&key].state {
                 self.unreserve(owner);
             }
-            self.edit(key, |task| task.state = State::Claimed(seat));
-            self.member_mut(seat).doing = Doing::Claiming(key);
-            self.unreserved.insert(seat);
+            self.edit(key, |task| task.state = State::Claimed(slot));
+            self.member_mut(slot).doing = Doing::Claiming(key);
+            self.unreserved.insert(slot);
         }
         while self.best(List::All).is_some()
-            && let Some(seat) = self.unreserved.pop_first()
+            && let Some(slot) = self.unreserved.pop_first()
         {
-            let member = self.member(seat);
+            let member = self.member(slot);
             let has_task = matches!(member.doing, Doing::Claiming(_) | Doing::Running(_));
-            if let Some((_, key)) = self.best_for(seat).filter(|_| has_task && member.reserved.is_none()) {
-                self.edit(key, |task| task.state = State::Reserved(seat));
-                self.member_mut(seat).reserved = Some(key);
+            if let Some((_, key)) = self.best_for(slot).filter(|_| has_task && member.reserved.is_none()) {
+                self.edit(key, |task| task.state = State::Reserved(slot));
+                self.member_mut(slot).reserved = Some(key);
             }
         }
     }
 
     /// Removes the waiting agent that is nearest to the most pressing task.
-    fn next_taker(&mut self) -> Option<Seat> {
+    fn next_taker(&mut self) -> Option<Slot> {
         let tops = [self.best(List::Reserved), self.best(List::All)];
         let (priority, key) = tops.into_iter().flatten().max_by_key(|&(priority, _)| priority)?;
         let holders = &self.tasks[&key].holders;
-        let nearness = |seat: Seat| {
-            let host = self.member(seat).host;
+        let nearness = |slot: Slot| {
+            let host = self.member(slot).host;
             (
-                self.reservation(seat).is_some_and(|(own, _)| own == priority),
-                holders.contains(&seat),
+                self.reservation(slot).is_some_and(|(own, _)| own == priority),
+                holders.contains(&slot),
                 holders.iter().any(|&holder| self.member(holder).host == host),
             )
         };
@@ -108,11 +108,11 @@ impl Ledger {
         Some(self.waiting.remove(place))
     }
 
-    pub(super) fn run(&mut self, key: Key, seat: Seat) {
-        self.edit(key, |task| task.state = State::Running(seat));
-        self.member_mut(seat).doing = Doing::Running(key);
+    pub(super) fn run(&mut self, key: Key, slot: Slot) {
+        self.edit(key, |task| task.state = State::Running(slot));
+        self.member_mut(slot).doing = Doing::Running(key);
         let spec = self.tasks[&key].spec;
-        self.order(seat, Order::Run { key, id: spec.id, priority: spec.priority });
+        self.order(slot, Order::Run { key, id: spec.id, priority: spec.priority });
     }
 
     /// When all agents wait for room, lets one go on. Says whether tasks have changed.
@@ -135,15 +135,15 @@ impl Ledger {
         if !self.changed.is_empty() || !self.members.iter().all(is_stuck) {
             return !self.changed.is_empty();
         }
-        if let Some(seat) = self.members.iter().position(|member| !member.batches.is_empty()) {
-            let batch = self.members[seat].batches.remove(0);
-            self.order(seat as Seat, Order::ShortOfCopies);
-            self.commit(seat as Seat, batch);
+        if let Some(slot) = self.members.iter().position(|member| !member.batches.is_empty()) {
+            let batch = self.members[slot].batches.remove(0);
+            self.order(slot as Slot, Order::ShortOfCopies);
+            self.commit(slot as Slot, batch);
             return true;
         }
-        if let Some(seat) = self.members.iter().position(|member| member.blocked) {
-            self.members[seat].blocked = false;
-            self.order(seat as Seat, Order::NoRoom);
+        if let Some(slot) = self.members.iter().position(|member| member.blocked) {
+            self.members[slot].blocked = false;
+            self.order(slot as Slot, Order::NoRoom);
         }
         false
     }

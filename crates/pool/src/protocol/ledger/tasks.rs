@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::members::Doing;
-use super::{Ledger, Seat};
+use super::{Ledger, Slot};
 use crate::protocol::message::{Key, Order, Spec};
 
 /// After so many agents have died with a task or given it up, it has failed.
@@ -14,13 +14,13 @@ const ATTEMPTS: u8 = 3;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum State {
     /// In a batch of this agent's.
-    Staged(Seat),
+    Staged(Slot),
     Queued,
     /// This agent fetches it while it runs another. An idle agent may still take it.
-    Reserved(Seat),
-    Claimed(Seat),
+    Reserved(Slot),
+    Claimed(Slot),
     /// Until its batch is committed.
-    Running(Seat),
+    Running(Slot),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -28,9 +28,9 @@ pub struct Task {
     pub spec: Spec,
     pub state: State,
     pub arrival: u64,
-    pub holders: Vec<Seat>,
+    pub holders: Vec<Slot>,
     /// Copies under way: to whom, and from whom.
-    pub copying: Vec<(Seat, Seat)>,
+    pub copying: Vec<(Slot, Slot)>,
     pub starved: bool,
     strikes: u8,
 }
@@ -44,15 +44,15 @@ pub struct Batch {
 }
 
 impl Ledger {
-    pub(super) fn stage(&mut self, seat: Seat, tasks: &[(Key, Spec)], result: Option<Vec<u8>>) {
-        let member = &mut self.members[seat as usize];
+    pub(super) fn stage(&mut self, slot: Slot, tasks: &[(Key, Spec)], result: Option<Vec<u8>>) {
+        let member = &mut self.members[slot as usize];
         let parent = match (member.doing, result) {
             (Doing::Running(key), Some(result)) => Some((key, result)),
             _ => None,
         };
         member.doing = Doing::OwnWork;
         for &(key, spec) in tasks {
-            let (state, holders, copying) = (State::Staged(seat), vec![seat], Vec::new());
+            let (state, holders, copying) = (State::Staged(slot), vec![slot], Vec::new());
             let task = Task { spec, state, arrival: 0, holders, copying, starved: false, strikes: 0 };
             self.tasks.insert(key, task);
             member.held.insert(key);
@@ -60,20 +60,20 @@ impl Ledger {
         }
         let tasks: Vec<_> = tasks.iter().map(|&(key, _)| key).collect();
         let batch = Batch { parent, unprotected: tasks.iter().copied().collect(), tasks };
-        if batch.tasks.is_empty() { self.commit(seat, batch) } else { member.batches.push(batch) }
+        if batch.tasks.is_empty() { self.commit(slot, batch) } else { member.batches.push(batch) }
     }
 
     /// Notes that a staged task has its copies.
-    pub(super) fn protect(&mut self, seat: Seat, key: Key) {
-        let batches = &mut self.member_mut(seat).batches;
+    pub(super) fn protect(&mut self, slot: Slot, key: Key) {
+        let batches = &mut self.member_mut(slot).batches;
         let is_last = |batch: &mut Batch| batch.unprotected.remove(&key) && batch.unprotected.is_empty();
         if let Some(place) = batches.iter_mut().position(is_last) {
             let batch = batches.remove(place);
-            self.commit(seat, batch);
+            self.commit(slot, batch);
         }
     }
 
-    pub(super) fn commit(&mut self, seat: Seat, batch: Batch) {
+    pub(super) fn commit(&mut self, slot: Slot, batch: Batch) {
         for key in batch.tasks {
             self.arrivals += 1;
             let arrival = self.arrivals;
@@ -84,30 +84,30 @@ impl Ledger {
             self.summary.done += 1;
             self.summary.results.extend((!result.is_empty()).then_some((id, result)));
         } else {
-            self.order(seat, Order::Stored(true));
+            self.order(slot, Order::Stored(true));
         }
-        self.review_claim(seat);
+        self.review_claim(slot);
     }
 
-    pub(super) fn abort(&mut self, seat: Seat, batch: Batch) {
+    pub(super) fn abort(&mut self, slot: Slot, batch: Batch) {
         for key in batch.tasks {
             self.remove_task(key);
         }
         match batch.parent {
             Some((key, _)) => self.requeue(key, true),
-            None => self.order(seat, Order::Stored(false)),
+            None => self.order(slot, Order::Stored(false)),
         }
-        self.review_claim(seat);
+        self.review_claim(slot);
     }
 
-    fn review_claim(&mut self, seat: Seat) {
-        if let Doing::Claiming(key) = self.member(seat).doing {
+    fn review_claim(&mut self, slot: Slot) {
+        if let Doing::Claiming(key) = self.member(slot).doing {
             self.changed.insert(key);
         }
     }
 
-    pub(super) fn give_back(&mut self, seat: Seat, blame: bool) {
-        match std::mem::take(&mut self.member_mut(seat).doing) {
+    pub(super) fn give_back(&mut self, slot: Slot, blame: bool) {
+        match std::mem::take(&mut self.member_mut(slot).doing) {
             Doing::Running(key) => self.requeue(key, blame),
             Doing::Claiming(key) => self.requeue(key, false),
             Doing::OwnWork | Doing::Waiting => {}
@@ -127,15 +127,15 @@ impl Ledger {
         match self.tasks[&key].state {
             // Its runner has the payload in hand.
             State::Running(_) => return,
-            State::Staged(seat) => {
-                let batches = &mut self.member_mut(seat).batches;
+            State::Staged(slot) => {
+                let batches = &mut self.member_mut(slot).batches;
                 let place = batches.iter().position(|batch| batch.tasks.contains(&key));
                 let batch = batches.remove(place.expect("a staged task is in a batch"));
-                return self.abort(seat, batch);
+                return self.abort(slot, batch);
             }
             State::Queued => {}
-            State::Reserved(seat) => self.unreserve(seat),
-            State::Claimed(seat) => self.start_waiting(seat),
+            State::Reserved(slot) => self.unreserve(slot),
+            State::Claimed(slot) => self.start_waiting(slot),
         }
         let id = self.remove_task(key);
         self.summary.lost.push(id);
@@ -145,8 +145,8 @@ impl Ledger {
     fn remove_task(&mut self, key: Key) -> u64 {
         self.edit(key, |task| task.state = State::Staged(0));
         let task = self.tasks.remove(&key).expect("the task was just edited");
-        for seat in task.holders.into_iter().chain(task.copying.into_iter().map(|(to, _)| to)) {
-            self.drop_copy(key, seat);
+        for slot in task.holders.into_iter().chain(task.copying.into_iter().map(|(to, _)| to)) {
+            self.drop_copy(key, slot);
         }
         task.spec.id
     }

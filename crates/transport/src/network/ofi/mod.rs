@@ -1,13 +1,13 @@
 //! The libfabric transport: frames in reliable datagrams, and fetches by RDMA reads.
 //!
 //! Datagrams have no connection to prove, and providers differ in whether they notice a death.
-//! So each pair that talks also keeps a *lifeline*, a connection of the stream transport. It
+//! So each pair that talks also keeps a *control connection*, on the stream transport. It
 //! proves the job's secret, carries the endpoint's name and a pass for its packets, ends when the
 //! peer does, and carries the traffic itself where the fabric does not reach.
 
 pub(super) mod choice;
+mod control;
 mod fabric;
-mod lifeline;
 mod packets;
 pub(super) mod peer;
 mod progress;
@@ -37,7 +37,7 @@ use crate::process::{ProcessId, Ticket};
 /// Frames are refused while this many bytes wait.
 const BACKLOG_LIMIT: usize = 128 * 1024;
 /// How long a rank goes on polling a provider that cannot wake it.
-const VIGIL: Duration = Duration::from_millis(100);
+const POLLING_PERIOD: Duration = Duration::from_millis(100);
 
 pub struct Ofi {
     name: String,
@@ -47,7 +47,7 @@ pub struct Ofi {
     passes: FxHashMap<u64, u32>,
     /// Peers with something to post.
     listed: VecDeque<u32>,
-    /// The peer and length of the frame just reserved, unless the lifeline has it.
+    /// The peer and length of the frame just reserved, unless the control connection has it.
     reserved: Option<(u32, usize)>,
     exposed: FxHashMap<u32, (u32, Regions)>,
     slots: Slots,
@@ -55,7 +55,7 @@ pub struct Ofi {
     unposted: Vec<u32>,
     completions: VecDeque<(u32, Result<usize, Code>)>,
     has_lost_packet: bool,
-    /// Peers whose lifeline has ended, and those that the fabric has failed, with the reasons.
+    /// Peers whose control connection has ended, and those that the fabric has failed, with the reasons.
     broken: Vec<(ProcessId, String)>,
     endings: Vec<(u32, String)>,
     /// Peers whose link is in doubt, and those who doubt theirs to us.
@@ -66,7 +66,8 @@ pub struct Ofi {
     /// How long the reads from a lost peer get to fail.
     patience: Duration,
     /// A software provider's read from a silent host neither ends nor can be cancelled, and would write to a
-    /// buffer that the program has back. So where a job goes on without a host, the lifelines fetch.
+    /// buffer that the program has back. So where a job goes on without a host, the control connections
+    /// fetch.
     may_read: bool,
     /// When a wait for reads last ran out.
     gave_up: Option<Instant>,
@@ -80,9 +81,10 @@ pub struct Ofi {
     spares: Spares,
     traffic: Traffic,
     warner: Warner,
-    /// Declared after all that holds regions, and before the lifelines, whose end says that we have gone.
+    /// Declared after all that holds regions, and before the control connections, whose end says that we have
+    /// gone.
     endpoint: Endpoint,
-    lifelines: Streams,
+    control: Streams,
 }
 
 // SAFETY: the domain is opened with FI_THREAD_DOMAIN, which asks only that calls do not overlap,
@@ -96,10 +98,10 @@ impl Ofi {
             false => reason,
         })?;
         let warner = Warner::new(&config);
-        let mut lifelines = Streams::open(config, options)?;
-        lifelines.notes = Some(Vec::new());
+        let mut control = Streams::open(config, options)?;
+        control.notes = Some(Vec::new());
         if let Some(descriptor) = endpoint.wait_descriptor() {
-            lifelines.watch(descriptor)?;
+            control.watch(descriptor)?;
         }
         let mut this = Self {
             name: format!(
@@ -122,8 +124,8 @@ impl Ofi {
             watched: Vec::new(),
             pings: Vec::new(),
             pinged: Instant::now(),
-            ping_period: options.connect_timeout / lifeline::PINGS,
-            patience: options.patience.min(lifeline::READ_LIMIT),
+            ping_period: options.connect_timeout / control::PINGS,
+            patience: options.patience.min(control::READ_LIMIT),
             may_read: !options.survive || options.strict || choice::is_hardware(&endpoint.offer),
             gave_up: None,
             round: 0,
@@ -134,7 +136,7 @@ impl Ofi {
             traffic: Traffic::default(),
             warner,
             endpoint,
-            lifelines,
+            control,
         };
         match this.add_receives() {
             Ok(()) | Err(TRY_AGAIN) => Ok(this),
@@ -178,7 +180,7 @@ impl Network for Ofi {
     }
 
     fn address(&self) -> Vec<u8> {
-        self.lifelines.address()
+        self.control.address()
     }
 
     fn frame_limit(&self) -> usize {
@@ -192,9 +194,9 @@ impl Network for Ofi {
         self.reserved = Some((index, len));
         match peer.route {
             Route::Lost => Some(&mut self.scratch[..len]),
-            Route::Lifeline if peer.backlog.is_empty() => {
+            Route::Control if peer.backlog.is_empty() => {
                 self.reserved = None;
-                self.lifelines.reserve(to, len)
+                self.control.reserve(to, len)
             }
             _ if peer.backlog.len() >= BACKLOG_LIMIT => None,
             _ => {
@@ -206,14 +208,14 @@ impl Network for Ofi {
     }
 
     fn commit(&mut self, to: ProcessId, may_batch: bool) {
-        let Some((index, len)) = self.reserved else { return self.lifelines.commit(to, may_batch) };
+        let Some((index, len)) = self.reserved else { return self.control.commit(to, may_batch) };
         let peer = &mut self.peers[index as usize];
         if peer.route == Route::Lost {
             return;
         }
         peer.backlog.extend(PREFIX + len);
         self.is_lively = true;
-        if may_batch && !self.lifelines.has_sleeper() && peer.batcher.holds(self.round, peer.backlog.len()) {
+        if may_batch && !self.control.has_sleeper() && peer.batcher.holds(self.round, peer.backlog.len()) {
             self.list(index);
         } else {
             self.post(index);
@@ -222,15 +224,15 @@ impl Network for Ofi {
 
     fn flush(&mut self) {
         self.post_listed();
-        self.lifelines.flush();
+        self.control.flush();
     }
 
     fn is_flushed(&self, to: ProcessId) -> bool {
         let Some(&index) = self.index.get(&to) else { return true };
         let peer = &self.peers[index as usize];
         peer.backlog.is_empty()
-            && if peer.route == Route::Lifeline {
-                self.lifelines.is_flushed(to)
+            && if peer.route == Route::Control {
+                self.control.is_flushed(to)
             } else {
                 peer.sends == 0 || peer.route == Route::Lost
             }
@@ -244,10 +246,10 @@ impl Network for Ofi {
         // The route may not be known yet, so the ticket serves for both.
         let index = self.peer(to);
         // SAFETY: the caller's promise is passed on.
-        let mut ticket = unsafe { self.lifelines.expose(to, token, spans) }?;
-        if !matches!(self.peers[index as usize].route, Route::Lifeline | Route::Lost) {
+        let mut ticket = unsafe { self.control.expose(to, token, spans) }?;
+        if !matches!(self.peers[index as usize].route, Route::Control | Route::Lost) {
             let Some(regions) = self.register_source(spans, &mut ticket) else {
-                self.lifelines.withdraw(token);
+                self.control.withdraw(token);
                 return None;
             };
             self.exposed.insert(token, (index, regions));
@@ -257,7 +259,7 @@ impl Network for Ofi {
 
     fn withdraw(&mut self, token: u32) {
         self.exposed.remove(&token);
-        self.lifelines.withdraw(token);
+        self.control.withdraw(token);
     }
 
     unsafe fn fetch(&mut self, from: ProcessId, ticket: &[u8], token: u32, spans: &[Span]) -> bool {
@@ -270,7 +272,7 @@ impl Network for Ofi {
             || targets.is_empty()
         {
             // SAFETY: the caller's promise is passed on.
-            return unsafe { self.lifelines.fetch(from, ticket, token, spans) };
+            return unsafe { self.control.fetch(from, ticket, token, spans) };
         }
         self.start_reads(index, token, &targets, &sources).is_some()
     }
@@ -290,16 +292,16 @@ impl Network for Ofi {
         }
         // Nothing wakes a rank whose post was refused, unless a completion is still to come.
         let is_refused = |&index: &u32| self.peers[index as usize].route == Route::Fabric;
-        let needs_vigil = self.slots.transmits == 0 && self.listed.iter().any(is_refused);
+        let must_poll = self.slots.transmits == 0 && self.listed.iter().any(is_refused);
         match self.endpoint.may_sleep() {
             Some(false) => None,
-            Some(true) if !needs_vigil => self.lifelines.prepare_sleep(),
-            _ => self.lifelines.prepare_sleep().filter(|_| self.lively_at.elapsed() >= VIGIL),
+            Some(true) if !must_poll => self.control.prepare_sleep(),
+            _ => self.control.prepare_sleep().filter(|_| self.lively_at.elapsed() >= POLLING_PERIOD),
         }
     }
 
     fn end_sleep(&mut self) {
-        self.lifelines.end_sleep();
+        self.control.end_sleep();
     }
 
     fn is_drained(&mut self, to: ProcessId) -> bool {
@@ -310,11 +312,11 @@ impl Network for Ofi {
             numbers.ask();
         }
         self.post(index);
-        is_delivered && self.peers[index as usize].backlog.is_empty() && self.lifelines.is_drained(to)
+        is_delivered && self.peers[index as usize].backlog.is_empty() && self.control.is_drained(to)
     }
 
     fn traffic(&self) -> Traffic {
-        let Traffic { staged_bytes, fetched_bytes } = self.lifelines.traffic();
+        let Traffic { staged_bytes, fetched_bytes } = self.control.traffic();
         Traffic {
             staged_bytes: staged_bytes + self.traffic.staged_bytes,
             fetched_bytes: fetched_bytes + self.traffic.fetched_bytes,

@@ -24,12 +24,12 @@ impl Ofi {
         let mut moved = false;
         let outcome = match self.peers[index as usize].route {
             Route::Greeted | Route::Lost => Ok(()),
-            Route::Lifeline => self.divert(index, &mut moved).and(self.post_packets(index, &mut moved)),
+            Route::Control => self.divert(index, &mut moved).and(self.post_packets(index, &mut moved)),
             Route::Probing => self.post_packets(index, &mut moved),
             Route::Fabric => self.post_packets(index, &mut moved).and(self.post_reads(index, &mut moved)),
         };
         let peer = &mut self.peers[index as usize];
-        let is_diverting = peer.route == Route::Lifeline && !peer.backlog.is_empty();
+        let is_diverting = peer.route == Route::Control && !peer.backlog.is_empty();
         let is_refused = outcome == Err(TRY_AGAIN) && !moved && !is_diverting;
         peer.refusal = is_refused.then(|| peer.refusal.take().unwrap_or_default());
         match outcome {
@@ -87,14 +87,14 @@ impl Ofi {
         }
     }
 
-    /// Hands a backlog to the lifeline.
+    /// Hands a backlog to the control connection.
     fn divert(&mut self, index: u32, moved: &mut bool) -> Result<(), Code> {
         let peer = &mut self.peers[index as usize];
         while let Some(frame) = Frames(peer.backlog.bytes()).next() {
-            self.lifelines.reserve(peer.id, frame.len()).ok_or(TRY_AGAIN)?.copy_from_slice(frame);
+            self.control.reserve(peer.id, frame.len()).ok_or(TRY_AGAIN)?.copy_from_slice(frame);
             let len = PREFIX + frame.len();
             peer.backlog.consume(len, &mut self.spares);
-            self.lifelines.commit(peer.id, !peer.backlog.is_empty());
+            self.control.commit(peer.id, !peer.backlog.is_empty());
             *moved = true;
         }
         Ok(())

@@ -19,7 +19,7 @@ pub enum Route {
     /// Our first packet has had no answer yet.
     Probing,
     Fabric,
-    Lifeline,
+    Control,
     Lost,
 }
 

@@ -1,4 +1,4 @@
-//! Polling the fabric and the lifelines.
+//! Polling the fabric and the control connections.
 
 use std::time::Instant;
 
@@ -22,16 +22,16 @@ impl Ofi {
         let mut moved = self.post_listed();
         let is_dry = !self.take_completions(sink);
         moved |= !is_dry;
-        moved |= self.lifelines.poll(&mut |event| match event {
+        moved |= self.control.poll(&mut |event| match event {
             Event::Lost(peer, reason) => self.broken.push((peer, reason)),
             event => sink(event),
         });
-        for (from, note) in self.lifelines.notes.replace(Vec::new()).into_iter().flatten() {
+        for (from, note) in self.control.notes.replace(Vec::new()).into_iter().flatten() {
             self.take_note(from, &note);
         }
         if is_dry {
             for peer in self.pings.drain(..) {
-                self.lifelines.note(peer, &Note::Pong.encode());
+                self.control.note(peer, &Note::Pong.encode());
             }
         }
         if !(self.watched.is_empty() && self.listed.is_empty()) && self.pinged.elapsed() >= self.ping_period {
@@ -125,7 +125,7 @@ impl Ofi {
         }
     }
 
-    /// The end of a lifeline can overtake packets, so those are taken first.
+    /// The end of a control connection can overtake packets, so those are taken first.
     fn report_endings(&mut self, sink: &mut dyn FnMut(Event<'_>)) {
         let mut dry = 0;
         for _ in 0..LOOK_LIMIT {

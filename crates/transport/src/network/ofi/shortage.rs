@@ -40,7 +40,7 @@ impl Ofi {
                 self.endings.push((index, format!("libfabric's {provider} is out of memory; {ADVICE}")));
             } else if refusal.pings <= refusal.pongs {
                 refusal.pings += 1;
-                self.lifelines.note(peer.id, &Note::Ping.encode());
+                self.control.note(peer.id, &Note::Ping.encode());
             }
         }
     }

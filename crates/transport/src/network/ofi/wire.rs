@@ -1,4 +1,4 @@
-//! What libfabric peers say to each other: notes on their lifeline, packets, and tickets.
+//! What libfabric peers say to each other: notes on their control connection, packets, and tickets.
 
 use smallvec::SmallVec;
 
@@ -122,7 +122,7 @@ pub struct Remote {
     pub len: usize,
 }
 
-/// A ticket is the lifeline's, followed by these.
+/// A ticket is the control connection's, followed by these.
 pub fn put_remote(ticket: &mut Ticket, remote: Remote) {
     for field in [remote.base, remote.key, remote.len as u64] {
         ticket.extend_from_slice(&field.to_le_bytes());

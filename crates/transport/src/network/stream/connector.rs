@@ -259,7 +259,7 @@ impl Connector {
             Ok(Step::Stranger) => self.fail(id, "something else answers there", Failure::Final, watcher),
             Err(Errno::CONNRESET | Errno::PIPE) => {
                 let repeat = self.attempts.get(&id).is_some_and(|attempt| attempt.handshake.is_unanswered());
-                let failure = if repeat { Failure::Crowding } else { Failure::Final };
+                let failure = if repeat { Failure::Overload } else { Failure::Final };
                 self.fail(id, "it closed the connection", failure, watcher);
             }
             Err(error) => self.fail(id, &explain(error), Failure::of(error), watcher),

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use super::address::{Address, Place};
 use super::handshake::Secret;
 
-/// How often a place is called again after it closed without a word, as a crowded listener does.
+/// How often a place is called again after it closed without a word, as an overloaded listener does.
 const REDIALS: u32 = 8;
 /// From the end of one round of calls to the next.
 const REST: Duration = Duration::from_secs(1);
@@ -19,7 +19,7 @@ const REST: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Failure {
     /// It was closed without a word.
-    Crowding,
+    Overload,
     /// Nothing came from the host, which proves nothing: it or the network may have paused.
     Silence,
     Final,
@@ -69,7 +69,7 @@ impl Search {
     }
 
     pub fn note_failure(&mut self, place: Place, reason: &str, failure: Failure) {
-        if failure == Failure::Crowding && self.redials < REDIALS {
+        if failure == Failure::Overload && self.redials < REDIALS {
             self.redials += 1;
             self.untried.push_front(place);
         } else {

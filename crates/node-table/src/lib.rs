@@ -2,9 +2,9 @@
 //! for each rank on this host.
 
 mod bell;
-mod board;
+mod table;
 
 use std::sync::atomic;
 
 pub use bell::{Bell, Sleep};
-pub use board::{Board, Release, Seat, State};
+pub use table::{LocalRank, NodeTable, Release, State};

@@ -1,4 +1,4 @@
-//! The board's layout, and the operations on it.
+//! The node table's layout, and the operations on it.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -40,7 +40,7 @@ pub enum Release {
 /// Cores with higher numbers share entries.
 const CORES: usize = 1024;
 
-/// Tells a board of another layout, as from another release's launcher.
+/// Tells a node table of another layout, as from another release's launcher.
 const MAGIC: u64 = u64::from_le_bytes(*b"campion2");
 
 #[repr(C, align(128))]
@@ -54,9 +54,9 @@ struct Header {
     release: AtomicU32,
 }
 
-/// One local rank's place on the board.
+/// One local rank's entry in the node table.
 #[repr(C, align(128))]
-pub struct Seat {
+pub struct LocalRank {
     pub bell: Bell,
     /// Zero until the rank has joined.
     pub pid: AtomicU32,
@@ -73,45 +73,46 @@ pub struct Core {
     pub waits: AtomicU32,
 }
 
-/// A view of the board; clones share it.
+/// A view of the node table; clones share it.
 #[derive(Clone)]
-pub struct Board {
+pub struct NodeTable {
     memory: Arc<Mapping>,
     ranks: usize,
     locals: usize,
     ringer: Arc<OnceLock<Option<UnixDatagram>>>,
 }
 
-impl Board {
-    /// Makes a board for a job of `ranks`, `locals` of them here, and the descriptor that shares it.
+impl NodeTable {
+    /// Makes a node table for a job of `ranks`, `locals` of them here, and the descriptor that shares it.
     /// `id` must be random and differ between hosts that could share a network namespace.
     pub fn create(id: u64, ranks: u32, locals: u32) -> io::Result<(Self, OwnedFd)> {
-        let shared = SharedMemory::create(c"campion-board", Self::size_for(ranks as usize, locals as usize))?;
+        let shared =
+            SharedMemory::create(c"campion-node-table", Self::size_for(ranks as usize, locals as usize))?;
         let memory = Mapping::whole(shared.as_fd())?;
         Ok((Self::initialise(memory, id, ranks, locals), shared.into_descriptor()))
     }
 
-    /// A board that no other process sees, for a job of one or a simulation.
+    /// A node table that no other process sees, for a job of one or a simulation.
     pub fn private(id: u64, ranks: u32, locals: u32) -> io::Result<Self> {
         let memory = Mapping::private(Self::size_for(ranks as usize, locals as usize))?;
         Ok(Self::initialise(memory, id, ranks, locals))
     }
 
-    /// Maps a board that another process made.
+    /// Maps a node table that another process made.
     pub fn open(file: OwnedFd) -> io::Result<Self> {
-        let mut board = Self::over(Mapping::whole(file.as_fd())?);
-        let size = board.memory.size();
-        let header = board.header();
+        let mut table = Self::over(Mapping::whole(file.as_fd())?);
+        let size = table.memory.size();
+        let header = table.header();
         let [ranks, locals] = [&header.ranks, &header.locals].map(|n| n.load(Ordering::Relaxed) as usize);
         if header.magic.load(Ordering::Relaxed) != MAGIC || size < Self::size_for(ranks, locals) {
             return Err(io::Error::other("the launcher is from another release; use this library's mpiexec"));
         }
-        (board.ranks, board.locals) = (ranks, locals);
-        Ok(board)
+        (table.ranks, table.locals) = (ranks, locals);
+        Ok(table)
     }
 
     fn size_for(ranks: usize, locals: usize) -> usize {
-        size_of::<Header>() + locals * size_of::<Seat>() + CORES * size_of::<Core>() + ranks
+        size_of::<Header>() + locals * size_of::<LocalRank>() + CORES * size_of::<Core>() + ranks
     }
 
     fn over(memory: Mapping) -> Self {
@@ -119,13 +120,13 @@ impl Board {
     }
 
     fn initialise(memory: Mapping, id: u64, ranks: u32, locals: u32) -> Self {
-        let board = Self { ranks: ranks as usize, locals: locals as usize, ..Self::over(memory) };
-        let header = board.header();
+        let table = Self { ranks: ranks as usize, locals: locals as usize, ..Self::over(memory) };
+        let header = table.header();
         header.id.store(id, Ordering::Relaxed);
         header.ranks.store(ranks, Ordering::Relaxed);
         header.locals.store(locals, Ordering::Relaxed);
         header.magic.store(MAGIC, Ordering::Relaxed);
-        board
+        table
     }
 
     #[inline]
@@ -134,9 +135,9 @@ impl Board {
         unsafe { &*self.memory.base().cast() }
     }
 
-    /// The seats of this host's ranks, in world order.
+    /// The entries of this host's ranks, in world order.
     #[inline]
-    pub fn seats(&self) -> &[Seat] {
+    pub fn local_ranks(&self) -> &[LocalRank] {
         // SAFETY: `size_for` leaves room for them, and they are all atomics.
         unsafe { std::slice::from_raw_parts(self.memory.base().add(size_of::<Header>()).cast(), self.locals) }
     }
@@ -144,7 +145,7 @@ impl Board {
     #[inline]
     pub fn cores(&self) -> &[Core; CORES] {
         // SAFETY: `size_for` leaves room for them after the ranks' entries, and they are all atomics.
-        unsafe { &*self.seats().as_ptr_range().end.cast() }
+        unsafe { &*self.local_ranks().as_ptr_range().end.cast() }
     }
 
     fn states(&self) -> &[AtomicU8] {
@@ -168,7 +169,7 @@ impl Board {
         let advance = |old| (old < state as u8 && old < State::Exited as u8).then_some(state as u8);
         if self.states()[rank as usize].fetch_update(Ordering::AcqRel, Ordering::Acquire, advance).is_ok() {
             self.header().changes.fetch_add(1, Ordering::SeqCst);
-            let cares = |&local: &usize| !self.seats()[local].sleeps_finalized.load(Ordering::Relaxed);
+            let cares = |&local: &usize| !self.local_ranks()[local].sleeps_finalized.load(Ordering::Relaxed);
             (0..self.locals).filter(cares).for_each(|local| self.ring(local));
         }
     }
@@ -209,7 +210,7 @@ impl Board {
     }
 
     fn wake(&self, local: usize, is_urgent: bool) {
-        let bell = &self.seats()[local].bell;
+        let bell = &self.local_ranks()[local].bell;
         match bell.take(is_urgent) {
             Some(Sleep::Futex) => os::futex::wake(&bell.0),
             Some(Sleep::Socket) => {
@@ -227,7 +228,7 @@ impl Board {
 
     /// Sleeps on a bell that was armed with [`Sleep::Futex`], and so holds `word`.
     pub fn sleep(&self, local: usize, word: u32, limit: Duration) {
-        os::futex::wait(&self.seats()[local].bell.0, word, limit);
+        os::futex::wait(&self.local_ranks()[local].bell.0, word, limit);
     }
 
     /// The socket on which a bell armed with [`Sleep::Socket`] rings.

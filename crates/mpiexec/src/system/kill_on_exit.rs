@@ -13,11 +13,11 @@ const F_SETSIG: libc::c_int = 10;
 
 /// An idle pipe whose ends are both set to send SIGKILL in place of SIGIO. Whichever end closes
 /// first sets off the other. Unlike a parent-death signal, it reaches a wrapper's children too.
-pub struct Lifeline {
+pub struct KillOnExit {
     _ends: [OwnedFd; 2],
 }
 
-impl Lifeline {
+impl KillOnExit {
     pub fn to_group(group: Pid) -> io::Result<Self> {
         Self::new(-group.as_raw_pid())
     }

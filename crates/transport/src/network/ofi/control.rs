@@ -33,7 +33,7 @@ impl Ofi {
         self.passes.insert(pass, index);
         let greeting =
             Note::Greeting { pass, dialect: self.endpoint.offer.dialect(), name: self.endpoint.name.clone() };
-        self.lifelines.note(id, &greeting.encode());
+        self.control.note(id, &greeting.encode());
         index
     }
 
@@ -71,7 +71,7 @@ impl Ofi {
             }
             // Its own rank has warned of that, if it has a faster fabric.
             (_, Route::Greeted) => {
-                peer.route = Route::Lifeline;
+                peer.route = Route::Control;
                 self.post(index);
             }
             _ => {}
@@ -80,7 +80,7 @@ impl Ofi {
 
     fn fall_back(&mut self, index: u32, reason: &str) {
         let peer = &mut self.peers[index as usize];
-        (peer.route, peer.watch) = (Route::Lifeline, None);
+        (peer.route, peer.watch) = (Route::Control, None);
         peer.numbers.stop_asking();
         self.warner
             .warn(format!("some ranks talk over TCP, since libfabric does not connect them: {reason}"));
@@ -92,8 +92,8 @@ impl Ofi {
         let reason = format!("{} reports: {}", self.endpoint.offer.provider(), self.endpoint.explain(code));
         match self.peers[index as usize].route {
             Route::Greeted => self.fall_back(index, &reason),
-            // It may just have exited, which its lifeline will tell. Otherwise the watch ends this.
-            Route::Probing | Route::Lifeline | Route::Lost => {}
+            // It may just have exited, which its control connection will tell. Otherwise the watch ends this.
+            Route::Probing | Route::Control | Route::Lost => {}
             Route::Fabric => self.endings.push((index, reason)),
         }
     }
@@ -124,7 +124,7 @@ impl Ofi {
             }
             if watch.pongs < PINGS {
                 if !std::mem::replace(&mut watch.awaits_pong, true) {
-                    self.lifelines.note(peer.id, &Note::Ping.encode());
+                    self.control.note(peer.id, &Note::Ping.encode());
                 }
                 self.watched.push(index);
                 self.doubt(index);
@@ -143,7 +143,7 @@ impl Ofi {
     /// Stops all that touches the user's memory on a peer's behalf.
     pub(super) fn part(&mut self, index: u32) {
         let id = self.peers[index as usize].id;
-        self.lifelines.abandon(id);
+        self.control.abandon(id);
         self.exposed.retain(|_, (peer, _)| *peer != index);
         self.await_reads(index);
         let peer = &mut self.peers[index as usize];
