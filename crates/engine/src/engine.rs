@@ -15,6 +15,7 @@ use crate::error::{Class, Error, Result};
 use crate::group::Group;
 use crate::ids::PeerId;
 use crate::lane::Lanes;
+use crate::options::Options;
 use crate::progress::Progress;
 use crate::protocol::Counters;
 use crate::request::RequestId;
@@ -67,7 +68,7 @@ impl Engine {
     pub fn join() -> Result<Arc<Self>> {
         settings::check_all().map_err(start_error)?;
         let job = bootstrap::join().map_err(start_error)?;
-        let engine = Self::new(job, settings::TRANSPORT.text() == "auto")?;
+        let engine = Self::new(job, Options::from_settings(), settings::TRANSPORT.text() == "auto")?;
         if settings::HELPER_THREAD.is_on() {
             let engine_later = Arc::downgrade(&engine);
             engine
@@ -82,16 +83,17 @@ impl Engine {
         Ok(engine)
     }
 
-    /// An engine that starts no thread, and reaches other hosts through a given network, as in a simulation.
-    pub fn with_network(job: Job, network: Box<dyn Network>) -> Result<Arc<Self>> {
-        Self::new(job, true).inspect(|engine| engine.lanes.adopt(network))
+    /// An engine that starts no thread, and reaches other hosts through a given network.
+    pub fn simulated(job: Job, options: Options, network: Option<Box<dyn Network>>) -> Result<Arc<Self>> {
+        Self::new(job, options, true)
+            .inspect(|engine| network.into_iter().for_each(|it| engine.lanes.adopt(it)))
     }
 
-    fn new(job: Job, shares_memory: bool) -> Result<Arc<Self>> {
+    fn new(job: Job, options: Options, shares_memory: bool) -> Result<Arc<Self>> {
         let (host, job) = (job.host_of[job.rank as usize], Arc::new(job));
         let is_local =
             |&rank: &u32| rank == job.rank || (shares_memory && job.host_of[rank as usize] == host);
-        let lanes = Lanes::new(job.clone(), (0..job.size).filter(is_local).collect()).map_err(|cause| {
+        let lanes = Lanes::new(job.clone(), options, (0..job.size).filter(is_local).collect()).map_err(|cause| {
             start_error(format!(
                 "cannot map this host's shared memory: {cause}; raise `ulimit -v`, or run fewer ranks on each host"
             ))

@@ -1,8 +1,8 @@
 //! Collectives on known values. One that succeeds on a rank must give that rank the right result.
 
 use datatype::{Operator, Primitive, Scratch};
-use engine::collective::{self as op, Blocks, Operands, Shares};
-use engine::{Comm, Result};
+use engine::collective::{self as op, Blocks, Collective, Operands, Shares};
+use engine::{Comm, RequestId, Result};
 use fastrand::Rng;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -38,8 +38,40 @@ pub async fn any(comm: &Comm, mut script: Rng) -> Result<()> {
     run(comm, KINDS[script.usize(..KINDS.len())], count, script.usize(..comm.size() as usize)).await
 }
 
-/// `count` is the number of 8-byte values: in each block, where there are blocks.
 pub async fn run(comm: &Comm, kind: Kind, count: usize, root: usize) -> Result<()> {
+    begin(comm, kind, count, root, Form::Awaited).await.map(Call::check)
+}
+
+#[derive(Clone, Copy)]
+pub enum Form {
+    Awaited,
+    Blocking,
+    Started,
+}
+
+impl Form {
+    async fn of(self, comm: &Comm, operation: impl Collective + 'static) -> Result<Option<RequestId>> {
+        match self {
+            Self::Awaited => comm.later(operation).await.map(|_| None),
+            Self::Blocking => comm.run("a collective", &operation).map(|()| None),
+            Self::Started => Ok(Some(comm.start(operation))),
+        }
+    }
+}
+
+/// A collective that has ended, or will with its request.
+pub struct Call {
+    pub request: Option<RequestId>,
+    kind: Kind,
+    count: usize,
+    /// This rank, the root, and the number of ranks.
+    ranks: [usize; 3],
+    /// The input and the output.
+    memory: [Scratch; 2],
+}
+
+/// `count` is the number of 8-byte values: in each block, where there are blocks.
+pub async fn begin(comm: &Comm, kind: Kind, count: usize, root: usize, form: Form) -> Result<Call> {
     let (me, size) = (comm.rank() as usize, comm.size() as usize);
     let blocks = |many: bool| count * if many { size } else { 1 };
     let given = blocks(matches!(kind, Alltoall | ReduceScatter) || (kind == Scatter && me == root));
@@ -57,39 +89,42 @@ pub async fn run(comm: &Comm, kind: Kind, count: usize, root: usize) -> Result<(
         comm.root(root as i64)?,
     );
     let (mine, result) = (Some(input.buffer()), output.buffer());
-    match kind {
-        Barrier => return comm.later(op::Barrier).await.map(drop),
+    let request = match kind {
+        Barrier => form.of(comm, op::Barrier).await,
         Bcast => {
             result.copy_from(&input.buffer());
-            comm.later(op::Bcast { data: result.clone(), root: at }).await.map(drop)
+            form.of(comm, op::Bcast { data: result, root: at }).await
         }
-        Gather => comm.later(op::Gather { mine, all: into, root: at }).await.map(drop),
-        Scatter => comm
-            .later(op::Scatter(op::Gather { mine: Some(result.clone()), all: data, root: at }))
-            .await
-            .map(drop),
-        Allgather => comm.later(op::Allgather { mine, all: into }).await.map(drop),
-        Alltoall => comm.later(op::Alltoall { data: Some(data), into }).await.map(drop),
-        Reduce => comm.later(op::Reduce(operands, at)).await.map(drop),
-        Allreduce => comm.later(op::Allreduce(operands)).await.map(drop),
-        ReduceScatter => comm.later(op::ReduceScatter(operands, Shares::Equal(count))).await.map(drop),
-        Scan => comm.later(op::Scan(operands)).await.map(drop),
+        Gather => form.of(comm, op::Gather { mine, all: into, root: at }).await,
+        Scatter => form.of(comm, op::Scatter(op::Gather { mine: Some(result), all: data, root: at })).await,
+        Allgather => form.of(comm, op::Allgather { mine, all: into }).await,
+        Alltoall => form.of(comm, op::Alltoall { data: Some(data), into }).await,
+        Reduce => form.of(comm, op::Reduce(operands, at)).await,
+        Allreduce => form.of(comm, op::Allreduce(operands)).await,
+        ReduceScatter => form.of(comm, op::ReduceScatter(operands, Shares::Equal(count))).await,
+        Scan => form.of(comm, op::Scan(operands)).await,
     }?;
-    let expected = |place: usize| match kind {
-        Barrier | Bcast => value(root, place),
-        Gather | Allgather => value(place / count, place % count),
-        Scatter => value(root, me * count + place),
-        Alltoall => value(place / count, me * count + place % count),
-        Reduce | Allreduce => sum(size, place),
-        ReduceScatter => sum(size, me * count + place),
-        Scan => sum(me + 1, place),
-    };
-    if me == root || !matches!(kind, Gather | Reduce) {
-        let right: Vec<_> = (0..taken).map(expected).collect();
-        assert!(
-            result.to_vec() == bytemuck::cast_slice::<_, u8>(&right),
-            "{kind:?} of {count} is wrong on rank {me} of {size}"
-        );
+    Ok(Call { request, kind, count, ranks: [me, root, size], memory })
+}
+
+impl Call {
+    pub fn check(self) {
+        let Self { kind, count, ranks: [me, root, size], memory: [_, output], .. } = self;
+        let expected = |place: usize| match kind {
+            Barrier | Bcast => value(root, place),
+            Gather | Allgather => value(place / count, place % count),
+            Scatter => value(root, me * count + place),
+            Alltoall => value(place / count, me * count + place % count),
+            Reduce | Allreduce => sum(size, place),
+            ReduceScatter => sum(size, me * count + place),
+            Scan => sum(me + 1, place),
+        };
+        if kind != Barrier && (me == root || !matches!(kind, Gather | Reduce)) {
+            let right: Vec<_> = (0..output.elements().count()).map(expected).collect();
+            assert!(
+                output.buffer().to_vec() == bytemuck::cast_slice::<_, u8>(&right),
+                "{kind:?} of {count} is wrong on rank {me} of {size}"
+            );
+        }
     }
-    Ok(())
 }

@@ -9,6 +9,7 @@ use engine::{Comm, Counters};
 use fastrand::Rng;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::cluster::{Cluster, Machine};
 use crate::collectives::{self, KINDS, Kind};
 use crate::network::Conditions;
 
@@ -30,8 +31,9 @@ pub fn measure(ranks: u32) -> Vec<Cost> {
     setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })
         .expect("a limit may rise to its maximum");
     // Frames are long enough that no message waits for its receive, which would add rounds of its own.
-    let conditions = Conditions { frame_limit: 1 << 24, capacity: usize::MAX, delay: 1, fetches: false };
-    let (wires, worlds) = crate::cluster::start(ranks, conditions, Rng::with_seed(0));
+    let network =
+        Conditions { frame_limit: 1 << 24, capacity: usize::MAX, delay: 1, ..Conditions::default() };
+    let Cluster { wires, worlds, .. } = Machine::of_hosts(ranks, network).start(Rng::with_seed(0));
     let counters = || worlds.iter().map(|world| world.engine().counters()).collect::<Vec<_>>();
     let cost = |(kind, len): (Kind, usize)| {
         let (before, start) = (counters(), wires.lock().unwrap().now);

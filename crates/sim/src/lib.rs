@@ -3,9 +3,16 @@
 mod cluster;
 mod collectives;
 pub mod costs;
+mod generated;
 mod messages;
 mod network;
-mod program;
+mod processes;
+mod recovery;
 mod schedule;
+mod summary;
+mod turns;
 
-pub use schedule::{Summary, run};
+pub use generated::generate;
+pub use processes::run_as_rank;
+pub use schedule::run;
+pub use summary::Summary;

@@ -1,19 +1,24 @@
-//! `campion-sim FIRST [COUNT]` runs schedules, and `campion-sim costs RANKS` prints a table of collectives.
+//! The simulator's commands, which docs/testing.md describes.
 
 use std::process::ExitCode;
 
-use campion_sim::{Summary, costs, run};
+use campion_sim::{Summary, costs, generate, run, run_as_rank};
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let number = |place: usize| arguments.get(place).and_then(|word| word.parse::<u64>().ok());
-    match (number(0), number(1)) {
-        (Some(first), count) => {
-            let mut total = Summary::default();
-            (first..first + count.unwrap_or(1)).for_each(|seed| total += run(seed));
-            println!("{total:#?}");
+    match (arguments.first().map_or("", String::as_str), [0, 1, 2, 3].map(number)) {
+        (_, [Some(first), count, ..]) => {
+            println!("{:#?}", (first..first + count.unwrap_or(1)).map(run).sum::<Summary>());
         }
-        (None, Some(ranks @ 2..)) if arguments[0] == "costs" => {
+        ("rank", [_, Some(first), Some(count), threads]) => {
+            run_as_rank(first..first + count, threads.unwrap_or(1).max(1) as usize);
+        }
+        ("show", [_, Some(seed), Some(ranks @ 1..), _]) => {
+            let steps = generate(seed, ranks as u32).steps;
+            steps.iter().enumerate().for_each(|(number, step)| println!("{number} {step:?}"));
+        }
+        ("costs", [_, Some(ranks @ 2..), ..]) => {
             println!(
                 "| Collective | Bytes | Rounds | Bound | Most bytes through a rank | Bound | Messages |"
             );
@@ -27,7 +32,9 @@ fn main() -> ExitCode {
             }
         }
         _ => {
-            eprintln!("usage: campion-sim FIRST_SEED [COUNT] | campion-sim costs RANKS");
+            eprintln!(
+                "usage: campion-sim SEED [COUNT] | rank SEED COUNT [THREADS] | show SEED RANKS | costs RANKS"
+            );
             return ExitCode::from(2);
         }
     }

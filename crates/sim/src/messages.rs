@@ -7,9 +7,11 @@ use datatype::Scratch;
 use engine::{ANY, Comm, Mode, RequestId, Result, Status};
 use fastrand::Rng;
 
+use crate::generated::noise;
+
 /// The tag of each pair's last message, which is always received from its source by name.
 const LAST: u32 = 3;
-const LENGTHS: [usize; 6] = [0, 1, 8, 300, 5000, 20_000];
+const LENGTHS: [usize; 7] = [0, 1, 8, 300, 5000, 20_000, 140_000];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -20,7 +22,7 @@ enum Style {
 
 struct Planned {
     tag: u32,
-    bytes: Vec<u8>,
+    bytes: &'static [u8],
     mode: Mode,
 }
 
@@ -29,8 +31,7 @@ fn plan(seed: u64, style: Style, from: u32, to: u32) -> Vec<Planned> {
     let tags: Vec<_> =
         (0..rng.usize(..4)).map(|_| if style == Style::AnySource { 0 } else { rng.u32(..LAST) }).collect();
     let message = |tag| {
-        let mut bytes = vec![0; LENGTHS[rng.usize(..LENGTHS.len()) / rng.usize(1..3)]];
-        rng.fill(&mut bytes);
+        let bytes = noise(rng.u32(..) as usize, LENGTHS[rng.usize(..LENGTHS.len()) / rng.usize(1..3)]);
         Planned { tag, bytes, mode: if rng.u32(..4) == 0 { Mode::Synchronous } else { Mode::Standard } }
     };
     tags.into_iter().chain([LAST]).map(message).collect()
@@ -46,7 +47,7 @@ pub async fn exchange(comm: &Comm, mut script: Rng, revoker: Option<u32>) -> Res
         (0..comm.size()).flat_map(|to| plan(seed, style, me, to).into_iter().map(move |it| (to, it)))
     {
         let memory = Scratch::bytes(bytes.len());
-        memory.buffer().unpack(0, &bytes);
+        memory.buffer().unpack(0, bytes);
         requests.push((comm.isend(&memory.buffer(), to, tag, mode)?, memory));
     }
     // Some messages arrive before their receives.

@@ -1,4 +1,5 @@
-//! A network in memory: ordered lanes with seeded delays, of which a death loses the last frames.
+//! A fabric in memory: ordered frames with seeded delays, of which a death loses the last, and fetches that
+//! need no action by the sender.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::os::fd::RawFd;
@@ -23,14 +24,35 @@ enum Parcel {
     End,
 }
 
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Conditions {
     pub frame_limit: usize,
-    /// The frames that a lane holds.
+    /// The frames that a queue holds.
     pub capacity: usize,
     /// Each parcel takes from 1 to this many ticks.
     pub delay: u64,
-    pub fetches: bool,
+    /// Of so many buffers in eight, the fabric takes on the exposing, and again the fetch.
+    pub fetches: u32,
+    /// Whether a frame that may be batched waits for a flush.
+    pub batches: bool,
+    /// A frame stays with its sender for up to this many ticks, and then leaves only in a call of the sender's.
+    pub lag: u64,
 }
+
+impl Conditions {
+    pub fn any(rng: &mut Rng) -> Self {
+        Self {
+            frame_limit: 2048 << rng.u32(..6),
+            capacity: 2 << rng.u32(..5),
+            delay: 1 << rng.u32(..6),
+            fetches: [0, 6, 8, 8][rng.usize(..4)],
+            batches: rng.bool(),
+            lag: [0, 0, 3, 30][rng.usize(..4)],
+        }
+    }
+}
+
+type Queues<T> = Vec<BTreeMap<u32, VecDeque<(u64, T)>>>;
 
 pub struct Wires {
     pub now: u64,
@@ -39,7 +61,9 @@ pub struct Wires {
     conditions: Conditions,
     rng: Rng,
     /// For each receiver and sender, parcels and when they arrive.
-    lanes: Vec<BTreeMap<u32, VecDeque<(u64, Parcel)>>>,
+    queues: Queues<Parcel>,
+    /// For each sender and receiver, frames and when they can leave.
+    unflushed: Queues<Vec<u8>>,
     exposed: BTreeMap<(u32, u32), Buffer>,
     ended: Vec<bool>,
     /// Pairs of a rank and a peer that it has given up.
@@ -50,14 +74,16 @@ pub struct Wires {
 impl Wires {
     pub fn new(ranks: u32, conditions: Conditions, rng: Rng) -> Self {
         let (exposed, abandoned, connected) = Default::default();
-        let (lanes, ended) = ((0..ranks).map(|_| BTreeMap::new()).collect(), vec![false; ranks as usize]);
+        let (queues, ended) = ((0..ranks).map(|_| BTreeMap::new()).collect(), vec![false; ranks as usize]);
+        let unflushed = (0..ranks).map(|_| BTreeMap::new()).collect();
         Self {
             now: 0,
             parcels: 0,
             in_flight: 0,
             conditions,
             rng,
-            lanes,
+            queues,
+            unflushed,
             exposed,
             ended,
             abandoned,
@@ -68,23 +94,49 @@ impl Wires {
     fn push(&mut self, from: u32, to: u32, parcel: Parcel) {
         if !self.ended[to as usize] && !self.abandoned.contains(&(to, from)) {
             let due = self.now + self.rng.u64(1..=self.conditions.delay);
-            self.lanes[to as usize].entry(from).or_default().push_back((due, parcel));
+            let queue = self.queues[to as usize].entry(from).or_default();
+            // A fetch overtakes frames, and other fetches.
+            let place = if matches!(parcel, Parcel::Fetch { .. }) {
+                self.rng.usize(..=queue.len())
+            } else {
+                queue.len()
+            };
+            queue.insert(place, (due, parcel));
             (self.parcels, self.in_flight) = (self.parcels + 1, self.in_flight + 1);
         }
     }
 
-    fn cut(&mut self, from: u32, to: u32) {
-        self.in_flight -= self.lanes[to as usize].remove(&from).map_or(0, |lane| lane.len());
+    fn flush(&mut self, from: u32) {
+        let mut unflushed = std::mem::take(&mut self.unflushed[from as usize]);
+        unflushed.retain(|&to, frames| {
+            let due = frames.iter().take_while(|(due, _)| *due <= self.now).count();
+            for (_, frame) in frames.drain(..due) {
+                if self.connected.insert((from.min(to), from.max(to))) && self.ended[to as usize] {
+                    self.push(to, from, Parcel::End);
+                }
+                self.push(from, to, Parcel::Frame(frame));
+            }
+            !frames.is_empty()
+        });
+        self.unflushed[from as usize] = unflushed;
     }
 
-    /// A process ends. If it is killed, each of its lanes loses any number of its last frames.
+    fn takes_fetch(&mut self) -> bool {
+        self.rng.u32(..8) < self.conditions.fetches
+    }
+
+    fn cut(&mut self, from: u32, to: u32) {
+        self.in_flight -= self.queues[to as usize].remove(&from).map_or(0, |queue| queue.len());
+    }
+
+    /// A process ends. What it has not flushed is lost, and if it is killed so are any of its last frames.
     pub fn end(&mut self, rank: u32, killed: bool) {
         self.ended[rank as usize] = true;
         self.exposed.retain(|&(owner, _), _| owner != rank);
         for other in 0..self.ended.len() as u32 {
             self.cut(other, rank);
-            if let Some(lane) = self.lanes[other as usize].get_mut(&rank).filter(|_| killed) {
-                self.in_flight -= lane.drain(self.rng.usize(..=lane.len())..).count();
+            if let Some(queue) = self.queues[other as usize].get_mut(&rank).filter(|_| killed) {
+                self.in_flight -= queue.drain(self.rng.usize(..=queue.len())..).count();
             }
             if self.connected.contains(&(rank.min(other), rank.max(other))) {
                 self.push(rank, other, Parcel::End);
@@ -94,10 +146,10 @@ impl Wires {
 
     fn arrivals(&mut self, rank: u32) -> Vec<(u32, Parcel)> {
         let mut arrived = Vec::new();
-        self.lanes[rank as usize].retain(|&from, lane| {
-            let due = lane.iter().take_while(|(due, _)| *due <= self.now).count();
-            arrived.extend(lane.drain(..due).map(|(_, parcel)| (from, parcel)));
-            !lane.is_empty()
+        self.queues[rank as usize].retain(|&from, queue| {
+            let due = queue.iter().take_while(|(due, _)| *due <= self.now).count();
+            arrived.extend(queue.drain(..due).map(|(_, parcel)| (from, parcel)));
+            !queue.is_empty()
         });
         self.in_flight -= arrived.len();
         arrived
@@ -109,11 +161,12 @@ pub struct Port {
     rank: u32,
     wires: Arc<Mutex<Wires>>,
     frame: Vec<u8>,
+    traffic: Traffic,
 }
 
 impl Port {
     pub fn new(rank: u32, wires: Arc<Mutex<Wires>>) -> Self {
-        Self { rank, wires, frame: Vec::new() }
+        Self { rank, wires, frame: Vec::new(), traffic: Traffic::default() }
     }
 
     fn wires(&self) -> MutexGuard<'_, Wires> {
@@ -147,8 +200,9 @@ impl Network for Port {
 
     fn reserve(&mut self, to: ProcessId, len: usize) -> Option<&mut [u8]> {
         let wires = self.wires();
-        let queued = wires.lanes[to.rank as usize].get(&self.rank).map_or(0, VecDeque::len);
-        let has_room = queued < wires.conditions.capacity;
+        let queued = wires.queues[to.rank as usize].get(&self.rank).map_or(0, VecDeque::len);
+        let unflushed = wires.unflushed[self.rank as usize].get(&to.rank).map_or(0, VecDeque::len);
+        let has_room = queued + unflushed < wires.conditions.capacity;
         drop(wires);
         has_room.then(|| {
             self.frame = vec![0; len];
@@ -156,41 +210,45 @@ impl Network for Port {
         })
     }
 
-    fn commit(&mut self, to: ProcessId, _may_batch: bool) {
+    fn commit(&mut self, to: ProcessId, may_batch: bool) {
         let (frame, mut wires) = (std::mem::take(&mut self.frame), self.wires.lock().unwrap());
-        let is_new = wires.connected.insert((self.rank.min(to.rank), self.rank.max(to.rank)));
-        if is_new && wires.ended[to.rank as usize] {
-            wires.push(to.rank, self.rank, Parcel::End);
+        let Conditions { batches, lag, .. } = wires.conditions;
+        let due = wires.now + wires.rng.u64(..=lag);
+        wires.unflushed[self.rank as usize].entry(to.rank).or_default().push_back((due, frame));
+        if !(batches && may_batch) {
+            wires.flush(self.rank);
         }
-        wires.push(self.rank, to.rank, Parcel::Frame(frame));
     }
 
-    fn flush(&mut self) {}
+    fn flush(&mut self) {
+        self.wires().flush(self.rank);
+    }
 
-    fn is_flushed(&self, _to: ProcessId) -> bool {
-        true
+    fn is_flushed(&self, to: ProcessId) -> bool {
+        !self.wires().unflushed[self.rank as usize].contains_key(&to.rank)
     }
 
     fn poll(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> bool {
-        let is_blocked = crate::schedule::run_others_while_blocked(self.rank);
+        self.flush();
         let arrivals = self.wires().arrivals(self.rank);
         for (from, parcel) in &arrivals {
             let process = ProcessId { job: JOB, rank: *from };
             match parcel {
                 Parcel::Frame(frame) => sink(Event::Frame(process, frame)),
                 Parcel::Fetch { exposed, token, into } if self.copy(*from, *exposed, into) => {
+                    self.traffic.fetched_bytes += into.len() as u64;
                     sink(Event::Fetched(process, *token));
                 }
                 Parcel::Fetch { .. } => {}
                 Parcel::End => sink(Event::Lost(process, "it closed the connection".to_owned())),
             }
         }
-        is_blocked || !arrivals.is_empty()
+        !arrivals.is_empty()
     }
 
     unsafe fn expose(&mut self, _to: ProcessId, token: u32, spans: &[Span]) -> Option<Ticket> {
         let mut wires = self.wires();
-        wires.conditions.fetches.then(|| {
+        wires.takes_fetch().then(|| {
             // SAFETY: the caller's promise; the buffer is forgotten on `withdraw`, or when its rank ends.
             wires.exposed.insert((self.rank, token), unsafe { Buffer::from_spans(spans.iter().copied()) });
             Ticket::from_slice(&token.to_ne_bytes())
@@ -205,8 +263,11 @@ impl Network for Port {
         // SAFETY: the caller's promise; the parcel is dropped when the peer is given up or this rank ends.
         let into = unsafe { Buffer::from_spans(spans.iter().copied()) };
         let exposed = bytemuck::pod_read_unaligned(ticket);
-        self.wires().push(from.rank, self.rank, Parcel::Fetch { exposed, token, into });
-        true
+        let mut wires = self.wires();
+        wires
+            .takes_fetch()
+            .then(|| wires.push(from.rank, self.rank, Parcel::Fetch { exposed, token, into }))
+            .is_some()
     }
 
     fn abandon(&mut self, peer: ProcessId) {
@@ -221,11 +282,11 @@ impl Network for Port {
 
     fn end_sleep(&mut self) {}
 
-    fn is_drained(&mut self, _to: ProcessId) -> bool {
-        true
+    fn is_drained(&mut self, to: ProcessId) -> bool {
+        self.is_flushed(to)
     }
 
     fn traffic(&self) -> Traffic {
-        Traffic::default()
+        self.traffic
     }
 }

@@ -2,8 +2,10 @@ use campion_sim::{Summary, costs, run};
 
 #[test]
 fn engines_come_through_seeded_schedules() {
-    let mut total = Summary::default();
-    (0..200).for_each(|seed| total += run(seed));
+    let total: Summary = (0..400).map(run).sum();
+    let ways = [total.inline, total.buffered, total.pipelined, total.direct];
+    assert!(ways.iter().all(|&count| count > 1000), "{total:?}");
+    assert!(total.fetched_bytes > 0 && total.senders_paused > 100, "{total:?}");
     assert!(total.deaths_in_agreement_or_shrink > 30 && total.early_finalizations > 30, "{total:?}");
 }
 

@@ -21,6 +21,11 @@ impl Way {
         ["inline", "buffered", "pipelined", "direct"][self as usize]
     }
 
+    /// The one that the user has pinned.
+    pub fn from_settings() -> Option<Self> {
+        Self::ALL.into_iter().find(|way| way.name() == settings::WAY.text())
+    }
+
     #[inline]
     pub fn is_eager(self) -> bool {
         matches!(self, Self::Inline | Self::Buffered)
@@ -47,12 +52,12 @@ impl Ways {
     pub const OWN: Self = Self { inline: 0, buffered: (64 << 10) + 1, pipelined: 0, has_direct: true };
 
     /// On an `oversubscribed` host a handshake costs context switches, and a pipeline has no second core.
-    pub fn of_shared_memory(oversubscribed: bool) -> Self {
+    pub fn of_shared_memory(oversubscribed: bool, single_copy: bool) -> Self {
         Self {
             inline: if os::cache::is_intel() { 128 } else { 496 } + 1,
             buffered: if oversubscribed { 128 << 10 } else { 64 << 10 } + 1,
             pipelined: if oversubscribed { 0 } else { (16 << 20) + 1 },
-            has_direct: settings::SINGLE_COPY.is_on(),
+            has_direct: single_copy,
         }
     }
 
@@ -66,10 +71,9 @@ impl Ways {
         }
     }
 
-    /// The table as the user's setting leaves it.
-    pub fn pinned(self) -> Self {
-        let named = Way::ALL.into_iter().find(|way| way.name() == settings::WAY.text());
-        match named {
+    /// The table with all that can go one way sent that way.
+    pub fn pinned(self, way: Option<Way>) -> Self {
+        match way {
             None => self,
             Some(Way::Inline) if self.inline > 0 => Self { inline: usize::MAX, buffered: usize::MAX, ..self },
             Some(Way::Inline | Way::Buffered) => Self { inline: 0, buffered: usize::MAX, ..self },

@@ -26,7 +26,11 @@ impl Shm {
             (Arc::new(Segment::map(job.segment.as_fd(), locals.len(), lane, LANES)?), job.local_rank());
         let longest_inline = ways.inline.saturating_add(SHORT - 1);
         let endpoint = Endpoint::new(segment.clone(), job.node_table.clone(), me, longest_inline);
-        Ok(Self { endpoint, direct: Direct::new(segment, job.node_table.clone(), me, job.id), locals })
+        Ok(Self {
+            endpoint,
+            direct: Direct::new(segment, job.node_table.clone(), me, ways.has_direct.then_some(job.id)),
+            locals,
+        })
     }
 }
 

@@ -13,6 +13,7 @@ use super::state::LaneState;
 use super::summons::Summons;
 use super::tasks::Runner;
 use crate::ids::{LANES, PeerId};
+use crate::options::Options;
 use crate::request::{RequestId, RequestSet, ids_of};
 
 /// Where threads have lanes of their own, one that nobody has polled for so long is visited.
@@ -32,13 +33,15 @@ pub struct Lanes {
     pub doorbell: Doorbell,
     pub summons: Arc<Summons>,
     pub job: Arc<Job>,
+    pub options: Options,
 }
 
 impl Lanes {
-    pub fn new(job: Arc<Job>, locals: Arc<[PeerId]>) -> std::io::Result<Self> {
+    pub fn new(job: Arc<Job>, options: Options, locals: Arc<[PeerId]>) -> std::io::Result<Self> {
         let doorbell = Doorbell { node_table: job.node_table.clone(), local: job.local_rank() };
         let summons = Arc::<Summons>::default();
-        let first = Lane::new(LaneState::new(&job, (doorbell.clone(), summons.clone()), 0, &locals)?);
+        let first =
+            Lane::new(LaneState::new(&job, &options, (doorbell.clone(), summons.clone()), 0, &locals)?);
         let (others, opening, has_network, allow_threads) = Default::default();
         Ok(Self {
             first,
@@ -51,6 +54,7 @@ impl Lanes {
             doorbell,
             summons,
             job,
+            options,
         })
     }
 
@@ -58,9 +62,14 @@ impl Lanes {
     pub fn open(&self, index: usize) -> Option<&Arc<Lane>> {
         let _opening = self.opening.lock().unwrap();
         if self.all() >> index & 1 == 0 {
-            let state =
-                LaneState::new(&self.job, (self.doorbell.clone(), self.summons.clone()), index, &self.locals)
-                    .ok()?;
+            let state = LaneState::new(
+                &self.job,
+                &self.options,
+                (self.doorbell.clone(), self.summons.clone()),
+                index,
+                &self.locals,
+            )
+            .ok()?;
             self.others[index].get_or_init(|| Lane::new(state));
             self.open.fetch_or(1 << index, Ordering::SeqCst);
             // Whoever sleeps must now listen here too.
@@ -70,7 +79,7 @@ impl Lanes {
     }
 
     pub fn adopt(&self, network: Box<dyn Network>) {
-        self.first.lock().adopt(network);
+        self.first.lock().adopt(network, self.options.way);
         self.has_network.store(true, Ordering::SeqCst);
         self.summons.make();
         self.doorbell.ring();
@@ -113,7 +122,8 @@ impl Lanes {
     /// Makes progress on the other lanes that no thread attends.
     #[inline(never)]
     pub fn visit_from(&self, home: &Lane) -> bool {
-        let Some(mut round) = home.round.try_lock().ok().filter(|round| round.0 <= Instant::now()) else {
+        let is_due = |when| self.options.scheduler.is_some() || when <= Instant::now();
+        let Some(mut round) = home.round.try_lock().ok().filter(|round| is_due(round.0)) else {
             return false;
         };
         let mut moved = false;

@@ -7,12 +7,13 @@ use std::time::Instant;
 use bootstrap::{Job, Report};
 use transport::ProcessId;
 use transport::network::Network;
-use transport::ways::Ways;
+use transport::ways::{Way, Ways};
 
 use super::doorbell::Doorbell;
 use super::links::{Links, Shm};
 use super::summons::Summons;
 use crate::ids::PeerId;
+use crate::options::Options;
 use crate::protocol::{Counters, Peers, Posting, Protocol, Route};
 
 pub struct LaneState {
@@ -58,15 +59,16 @@ impl LaneState {
     /// `locals` are the ranks that share memory with this one, itself included.
     pub(super) fn new(
         job: &Arc<Job>,
+        options: &Options,
         (doorbell, summons): (Doorbell, Arc<Summons>),
         lane: usize,
         locals: &Arc<[PeerId]>,
     ) -> std::io::Result<Self> {
-        let ways = Ways::of_shared_memory(job.oversubscribed).pinned();
+        let ways = Ways::of_shared_memory(job.oversubscribed, options.single_copy).pinned(options.way);
         let shm = (locals.len() > 1).then(|| Shm::open(job, lane, locals.clone(), &ways)).transpose()?;
         let peers = Peers::new(ProcessId { job: job.id, rank: job.rank }, job.size, locals.clone(), ways);
         Ok(Self {
-            protocol: Protocol::new(lane, peers, settings::UNEXPECTED_BUDGET.number()),
+            protocol: Protocol::new(lane, peers, options.unexpected_budget),
             links: Links { shm, network: None },
             unpolled: 0,
             wildcard_credit: 0,
@@ -82,8 +84,8 @@ impl LaneState {
         })
     }
 
-    pub(super) fn adopt(&mut self, network: Box<dyn Network>) {
-        self.peers.set_network_ways(Ways::of_network(network.frame_limit()).pinned());
+    pub(super) fn adopt(&mut self, network: Box<dyn Network>, way: Option<Way>) {
+        self.peers.set_network_ways(Ways::of_network(network.frame_limit()).pinned(way));
         self.links.network = Some(network);
     }
 

@@ -20,7 +20,8 @@ pub struct Progress {
 
 impl Progress {
     pub(crate) fn new(lanes: Arc<Lanes>) -> Self {
-        let (detector, pacing) = (Detector::new(lanes.clone()), Pacing::new(&lanes.job));
+        let (detector, pacing) =
+            (Detector::new(lanes.clone()), Pacing::new(&lanes.job, lanes.options.scheduler));
         Self { lanes, detector, pacing, sleepers: Mutex::default(), bell: Mutex::default() }
     }
 }

@@ -36,10 +36,11 @@ pub struct Pacing {
     node_table: NodeTable,
     /// Tells this process's threads from another's at the same addresses.
     salt: u64,
+    scheduler: Option<fn()>,
 }
 
 impl Pacing {
-    pub fn new(job: &Job) -> Self {
+    pub fn new(job: &Job, scheduler: Option<fn()>) -> Self {
         let rivals = if job.oversubscribed { job.node_table.local_ranks().len() as u32 } else { 0 };
         Self {
             spin_time: Duration::from_micros(settings::SPIN_MICROSECONDS.number()),
@@ -50,6 +51,7 @@ impl Pacing {
             penalty: 0.into(),
             node_table: job.node_table.clone(),
             salt: u64::from(job.rank) << 48,
+            scheduler,
         }
     }
 
@@ -87,7 +89,9 @@ impl Pacing {
     /// For a test that has found nothing, for the `count`th time.
     #[inline]
     pub fn after_idle_test(&self, count: u32) {
-        if self.is_oversubscribed && (!self.has_own_core() || count.is_multiple_of(CLOCKLESS_POLLS)) {
+        if let Some(scheduler) = self.scheduler {
+            scheduler();
+        } else if self.is_oversubscribed && (!self.has_own_core() || count.is_multiple_of(CLOCKLESS_POLLS)) {
             os::thread::yield_core();
         }
     }
@@ -125,7 +129,9 @@ impl Pace {
     #[inline(never)]
     fn consider(&mut self, pacing: &Pacing, has_threads: bool) -> Pause {
         let mut has_yielded = true;
-        if self.is_spent || pacing.spin_time.is_zero() {
+        if let Some(scheduler) = pacing.scheduler {
+            scheduler();
+        } else if self.is_spent || pacing.spin_time.is_zero() {
             return Pause::Spent;
         } else if !pacing.has_own_core() {
             self.yields += 1;

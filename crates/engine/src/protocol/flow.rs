@@ -56,8 +56,8 @@ impl Protocol {
 
     #[cold]
     fn pause(&mut self, peer: PeerId) {
-        self.flow.pauses += 1;
-        let (number, want_limit) = (self.flow.pauses, self.requests.capacity() + STALE_WANTS);
+        self.counters.senders_paused += 1;
+        let (number, want_limit) = (self.counters.senders_paused, self.requests.capacity() + STALE_WANTS);
         self.peers.entry(peer).paused = Some(Box::new(Paused { number, want_limit, ..Paused::default() }));
         self.tell_about(peer, Kind::Pause, NO_TOKEN, number, 0);
         for id in self.requests.ids(|slot| slot.is_posted() && [peer, ANY].contains(&slot.peer)) {

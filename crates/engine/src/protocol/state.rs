@@ -33,6 +33,8 @@ pub struct Counters {
     pub unexpected_messages: u64,
     /// The memory that unexpected messages take.
     pub unexpected_bytes: u64,
+    /// How often that has passed its budget, and a sender has been told to hold its messages.
+    pub senders_paused: u64,
     /// Sent over a network by way of its own buffers, headers included.
     pub network_staged_bytes: u64,
     /// Received over a network straight from the sender's buffer into the user's.
@@ -106,7 +108,6 @@ pub(super) struct Flow {
     pub budget: u64,
     /// A sender whose messages take less than this is never paused.
     pub share: u64,
-    pub pauses: u64,
     pub paused: Vec<PeerId>,
 }
 

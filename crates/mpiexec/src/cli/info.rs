@@ -1,7 +1,7 @@
 //! `campion info`.
 
 use bootstrap::control::RELEASE;
-use transport::ways::Ways;
+use transport::ways::{Way, Ways};
 
 use crate::Result;
 use crate::binding::usable_cores;
@@ -25,10 +25,11 @@ pub fn report() -> Result<String> {
     }
 
     lines.push("\nWays of a message".to_owned());
-    let tables =
-        [("one host", Ways::of_shared_memory(false)), ("oversubscribed", Ways::of_shared_memory(true))];
+    let tables = [("one host", false), ("oversubscribed", true)].map(|(name, oversubscribed)| {
+        (name, Ways::of_shared_memory(oversubscribed, settings::SINGLE_COPY.is_on()))
+    });
     for (route, ways) in tables.into_iter().chain(transport::network::ways()) {
-        lines.push(format!("  {route:<16}{}", ways.pinned()));
+        lines.push(format!("  {route:<16}{}", ways.pinned(Way::from_settings())));
     }
 
     lines.push("\nSettings".to_owned());

@@ -91,9 +91,9 @@ fn spans_of(ticket: &[u8]) -> Spans {
 }
 
 impl Direct {
-    /// `nonce` is a value that only this job's ranks hold.
-    pub fn new(segment: Arc<Segment>, node_table: NodeTable, me: usize, nonce: u64) -> Self {
-        let probe = settings::SINGLE_COPY.is_on().then(|| Box::new(nonce ^ me as u64));
+    /// `nonce` is a value that only this job's ranks hold. Without one there is no single copy.
+    pub fn new(segment: Arc<Segment>, node_table: NodeTable, me: usize, nonce: Option<u64>) -> Self {
+        let probe = nonce.map(|nonce| Box::new(nonce ^ me as u64));
         if let Some(word) = &probe {
             let front = segment.front(me);
             front.probe_value.store(**word, Ordering::Relaxed);

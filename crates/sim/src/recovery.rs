@@ -1,17 +1,21 @@
-//! What each rank runs: some work, an agreement on whether it went well, and if not a shrink.
+//! The program in which ranks die: some work, an agreement on whether it went well, and if not a shrink.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::pin::Pin;
 use std::rc::Rc;
+use std::task::{Context, Waker};
 
 use engine::{Class, Comm, PeerId};
 use fastrand::Rng;
 
+use crate::summary::Summary;
+use crate::turns::pass;
 use crate::{collectives, messages};
 
-pub const PHASES: u32 = 3;
+const PHASES: u32 = 3;
 /// Each phase has three: work, agreement and shrink.
-pub const STAGES: u32 = 3 * PHASES;
+const STAGES: u32 = 3 * PHASES;
 const WENT_WELL: u32 = 1 << 31;
 
 #[derive(Debug, PartialEq)]
@@ -29,29 +33,28 @@ pub struct Record {
     departed: Cell<u32>,
     /// By stage. Even a rank that dies just afterwards must have decided the same.
     decisions: RefCell<BTreeMap<u32, Decision>>,
-    pub early_finalizations: Cell<u64>,
+    /// The ranks that have made their communicator. None dies before all have.
+    ready: Cell<u32>,
+    summary: RefCell<Summary>,
 }
 
 impl Record {
     pub fn new(seed: u64, size: u32) -> Self {
-        let (departed, decisions, early_finalizations) = Default::default();
-        Self { seed, stages: vec![0; size as usize].into(), departed, decisions, early_finalizations }
+        let (departed, decisions, ready, summary) = Default::default();
+        Self { seed, stages: vec![0; size as usize].into(), departed, decisions, ready, summary }
     }
 
-    pub fn stage(&self, rank: u32) -> u32 {
+    fn stage(&self, rank: u32) -> u32 {
         self.stages.borrow()[rank as usize]
     }
 
-    pub fn is_recovering(&self, rank: u32) -> bool {
-        !self.stage(rank).is_multiple_of(3)
-    }
-
-    pub fn depart(&self, rank: u32) {
+    fn depart(&self, rank: u32) {
         self.departed.set(self.departed.get() | 1 << rank);
     }
 
-    pub fn shrinks(&self) -> u64 {
-        self.decisions.borrow().values().filter(|it| matches!(it, Decision::Shrunk(_))).count() as u64
+    pub fn summary(&self) -> Summary {
+        let shrinks = self.decisions.borrow().values().filter(|it| matches!(it, Decision::Shrunk(_))).count();
+        Summary { shrinks: shrinks as u64, ..*self.summary.borrow() }
     }
 
     fn enter(&self, rank: u32, stage: u32) {
@@ -72,12 +75,61 @@ fn bits(peers: impl Iterator<Item = PeerId>) -> u32 {
     peers.map(|peer| 1 << peer).sum()
 }
 
-/// With `last_phase`, the rank finalizes instead of starting that one.
-pub async fn run(mut comm: Comm, last_phase: Option<u32>, record: Rc<Record>) {
+pub struct Fate {
+    /// It is killed so many of its own turns after it has reached a stage.
+    doom: Option<(u32, u32)>,
+    /// It finalizes instead of starting this phase.
+    last_phase: Option<u32>,
+}
+
+impl Fate {
+    /// Deaths come close together, so that later ones fall into the recovery from earlier ones.
+    pub fn all(size: u32, rng: &mut Rng) -> Vec<Self> {
+        let (mortality, first_stage) = (rng.u32(..5), rng.u32(..STAGES));
+        let fate = |_| Self {
+            doom: (rng.u32(..8) < mortality).then(|| (first_stage + rng.u32(..3), rng.u32(..12))),
+            last_phase: (rng.u32(..16) < mortality).then(|| rng.u32(..PHASES)),
+        };
+        (0..size).map(fate).collect()
+    }
+}
+
+/// The program of a rank that was killed, with its buffers.
+pub type Remains = Pin<Box<dyn Future<Output = ()>>>;
+
+/// Runs a rank until it is killed, or only has to finalize.
+pub fn live(world: &Comm, Fate { mut doom, last_phase }: Fate, record: Rc<Record>) -> Option<Remains> {
+    // Unlike the world, a duplicate may have a lane of its own.
+    let (me, comm) = (world.rank(), world.dup("MPI_Comm_dup").expect("no rank has left"));
+    record.ready.set(record.ready.get() + 1);
+    while record.ready.get() < world.size() {
+        world.engine().progress();
+        pass();
+    }
+    let mut program = Box::pin(run(comm, last_phase, record.clone()));
+    loop {
+        if let Some((_, turns)) = doom.as_mut().filter(|(stage, _)| record.stage(me) >= *stage) {
+            let Some(left) = turns.checked_sub(1) else { break };
+            *turns = left;
+        }
+        world.engine().progress();
+        if program.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
+            return None;
+        }
+        pass();
+    }
+    let mut summary = record.summary.borrow_mut();
+    summary.deaths += 1;
+    summary.deaths_in_agreement_or_shrink += u64::from(!record.stage(me).is_multiple_of(3));
+    record.depart(me);
+    Some(program)
+}
+
+async fn run(mut comm: Comm, last_phase: Option<u32>, record: Rc<Record>) {
     let me = comm.rank();
     for phase in 0..PHASES {
         if last_phase == Some(phase) {
-            record.early_finalizations.set(record.early_finalizations.get() + 1);
+            record.summary.borrow_mut().early_finalizations += 1;
             record.depart(me);
             break;
         }
