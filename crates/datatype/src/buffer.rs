@@ -160,7 +160,7 @@ impl Buffer {
     }
 
     /// Fills `out` with the packed bytes from `offset` on. Panics if there are too few.
-    #[inline]
+    #[inline(always)]
     pub fn pack(&self, offset: usize, out: &mut [u8]) {
         // SAFETY: a slice is valid for its length.
         unsafe { self.pack_raw(offset, out.as_mut_ptr(), out.len()) }
@@ -170,7 +170,7 @@ impl Buffer {
     ///
     /// # Safety
     /// `out` is valid for writing `len` bytes, and apart from this buffer.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn pack_raw(&self, offset: usize, out: *mut u8, len: usize) {
         self.check(offset, len);
         // SAFETY: the range is within the buffer, and the caller vouches for `out`.

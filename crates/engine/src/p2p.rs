@@ -5,7 +5,7 @@ use datatype::Buffer;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::request::{RequestId, flag};
-use crate::status::Outcome;
+use crate::status::{Outcome, Status};
 
 /// When a send is done. A ready send is a standard one; a buffered one is [`crate::SendBuffer`]'s.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,9 +26,32 @@ impl Comm {
     /// `kind` is 0, or `COLLECTIVE`.
     #[inline(always)]
     pub(crate) fn try_send_on(&self, kind: u32, buffer: &Buffer, dest: u32, tag: u32) -> bool {
-        let sending = self.sending(kind, dest, tag);
-        sending.envelope.derived == 0
-            && self.lane().try_send(self.members(), sending.peer, &sending.envelope, buffer)
+        let members = self.members();
+        let (peer, short) =
+            (members.addressed.peer(dest), [members.context_of(dest) | kind, self.rank(), tag]);
+        members.derived == 0 && self.lane().try_send(members, peer, short, buffer)
+    }
+
+    /// Does all of a receive if that needs no request, and otherwise nothing. The source and the tag are valid.
+    #[inline(never)]
+    pub(crate) fn try_receive_on(
+        &self,
+        kind: u32,
+        buffer: &Buffer,
+        source: u32,
+        tag: u32,
+        may_wait: bool,
+    ) -> Option<Status> {
+        let patience = || if may_wait { self.engine().patience() } else { 0 };
+        self.lane().try_receive(&self.posting(kind, source, tag), buffer, patience)
+    }
+
+    #[inline(always)]
+    fn receive_and_wait(&self, call: &'static str, buffer: &Buffer, source: u32, tag: u32) -> Outcome {
+        match self.try_receive_on(0, buffer, source, tag, true) {
+            Some(status) => Ok(status).into(),
+            None => self.engine().wait_owned(call, self.start_receive(buffer, source, tag, flag::BLOCKING)),
+        }
     }
 
     #[inline(never)]
@@ -73,9 +96,7 @@ impl Comm {
     pub fn recv(&self, buffer: &Buffer, source: u32, tag: u32) -> Outcome {
         let _call = self.traced("MPI_Recv");
         match self.check_source(source, tag) {
-            Ok(()) => {
-                self.engine().wait_owned("MPI_Recv", self.start_receive(buffer, source, tag, flag::BLOCKING))
-            }
+            Ok(()) => self.receive_and_wait("MPI_Recv", buffer, source, tag),
             Err(error) => Err(error).into(),
         }
     }
@@ -102,7 +123,10 @@ impl Comm {
         let send = self
             .start_send(CALL, data, to, Mode::Standard, flag::BLOCKING)
             .expect("the destination is checked");
-        let received = engine.wait_owned(CALL, early.unwrap_or_else(receive));
+        let received = match early {
+            None if send == RequestId::SENT => self.receive_and_wait(CALL, into, from.0, from.1),
+            _ => engine.wait_owned(CALL, early.unwrap_or_else(receive)),
+        };
         let sent = engine.wait_owned(CALL, send);
         Outcome { status: received.status, error: received.error.or(sent.error) }
     }

@@ -7,4 +7,4 @@ mod table;
 use std::sync::atomic;
 
 pub use bell::{Bell, Sleep};
-pub use table::{LocalRank, NodeTable, Release, State};
+pub use table::{Core, LocalRank, NodeTable, Release, State};

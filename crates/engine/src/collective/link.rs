@@ -211,6 +211,18 @@ impl Channel for Link<'_> {
     }
 
     #[inline]
+    fn recv(&self, from: usize, into: &Buffer) -> Transfer<'_> {
+        let (comm, rank, tag) = self.route(from);
+        let Some(status) = comm.try_receive_on(COLLECTIVE, into, rank, tag, self.blocked.is_some()) else {
+            return self.post(from, into);
+        };
+        if self.exact.get() && status.len < into.len() {
+            self.fail_short(status.len, into.len() as u32);
+        }
+        Transfer { link: self, request: RequestId::SENT, least: 0 }
+    }
+
+    #[inline]
     async fn recv_through(&self, from: usize, into: &Buffer, sink: Sink<'_>) {
         // SAFETY: it is borrowed until the transfer ends, and a collective's future is not dropped before that.
         self.start_receive(from, into, Some(unsafe { Intake::through(sink) })).await;

@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use datatype::Buffer;
 use smallvec::SmallVec;
+use transport::shm::SMALL_FRAME_LIMIT;
 
 use super::lock::{BiasedLock, Guard, Purpose, is_guest};
 use super::poll::Readiness;
@@ -19,12 +20,14 @@ use crate::ids::{LANES, PeerId};
 use crate::members::Members;
 use crate::protocol::{Message, Posting, Route, SHORT, Sending};
 use crate::request::{Deferred, Envelope, Intake, NO_TOKEN, RequestId, Work, flag};
-use crate::status::{ANY, Outcome};
+use crate::status::{ANY, Outcome, Status};
 
 /// A rank that only sends must still hear when it is paused, so it polls after this many bytes.
 const UNPOLLED_LIMIT: usize = 1 << 20;
 /// A shorter message is copied even if it lies on the stage.
 const WORTH_STAGING: usize = 4096;
+/// One receive in so many takes the way that polls, so that other work has its turn.
+const RECEIVES_PER_POLL: u32 = 128;
 /// The messages for shorter and fewer receives fit the transport, and so need no helper thread.
 const LONG_RECEIVE: usize = 16 << 10;
 const MANY_RECEIVES: usize = 128;
@@ -71,6 +74,7 @@ impl Drop for Locked<'_> {
     }
 }
 
+#[cold]
 #[inline(never)]
 fn release(mut guard: Guard<'_, LaneState>, alarm: Option<&Waker>) {
     if guard.has_output() {
@@ -157,7 +161,7 @@ impl Lane {
 impl Lane {
     /// Sends a small plain message at once, if nothing stands before it. It then needs no request.
     #[inline(always)]
-    pub fn try_send(&self, members: &Members, peer: PeerId, envelope: &Envelope, buffer: &Buffer) -> bool {
+    pub fn try_send(&self, members: &Members, peer: PeerId, short: [u32; 3], buffer: &Buffer) -> bool {
         let (mut state, len) = (self.lock_to_start(), buffer.len());
         let clear = state.clear_route(peer, len).filter(|_| !members.is_revoked.load(Ordering::Relaxed));
         let Some((route, is_buffered)) = clear else { return false };
@@ -169,13 +173,13 @@ impl Lane {
                     local.into(),
                     SHORT + len,
                     #[inline(always)]
-                    |frame| {
+                    move |frame| {
                         buffer.pack(0, &mut frame[SHORT..]);
-                        frame[..SHORT].copy_from_slice(&envelope.short());
+                        frame[..SHORT].copy_from_slice(bytemuck::bytes_of(&short));
                     },
                 )
             }
-            (Route::Own, _) => send_to_self(&mut state, *envelope, buffer),
+            (Route::Own, _) => send_to_self(&mut state, short, buffer),
             _ => false,
         };
         if is_sent {
@@ -221,8 +225,41 @@ impl Lane {
     fn poll_now_and_then(&self, state: &mut LaneState, len: usize) {
         state.unpolled += len + 128;
         if state.unpolled > UNPOLLED_LIMIT {
-            self.poll(state, Runner::Tester);
+            self.poll_out_of_line(state);
         }
+    }
+
+    #[cold]
+    fn poll_out_of_line(&self, state: &mut LaneState) {
+        self.poll(state, Runner::Tester);
+    }
+
+    /// Does all of a receive from one source, if nothing stands before it and its small message comes within
+    /// `patience` spins. It then needs no request.
+    #[inline(always)]
+    pub fn try_receive(
+        &self,
+        posting: &Posting,
+        buffer: &Buffer,
+        patience: impl FnOnce() -> u32,
+    ) -> Option<Status> {
+        (buffer.len() <= SMALL_FRAME_LIMIT && posting.peer != ANY).then_some(())?;
+        let mut state = self.lock_to_start();
+        let is_biased = state.0.is_biased();
+        let LaneState { protocol, links, .. } = &mut *state;
+        let (Route::Shm(local), Some(shm)) = (protocol.clear_route_from(posting)?, &mut links.shm) else {
+            return None;
+        };
+        // The wait that follows must be the one to count a whole round.
+        (!self.polls().wrapping_add(1).is_multiple_of(RECEIVES_PER_POLL)).then(|| count(&self.polls))?;
+        let has_other_work = || protocol.has_backlog() || self.tasks.any_queued() || shm.direct.has_pieces();
+        let may_spin = is_biased && !has_other_work();
+        shm.endpoint.try_read(
+            local.into(),
+            || if may_spin { patience() } else { 0 },
+            #[inline(always)]
+            |frame| protocol.receive_frame(posting, buffer, frame),
+        )
     }
 
     #[inline(always)]
@@ -291,12 +328,12 @@ impl Lane {
 }
 
 #[inline(never)]
-fn send_to_self(state: &mut LaneState, envelope: Envelope, buffer: &Buffer) -> bool {
+fn send_to_self(state: &mut LaneState, [context, source, tag]: [u32; 3], buffer: &Buffer) -> bool {
     let (me, Some(start)) = (state.peers.me, buffer.contiguous()) else { return false };
     let start = if buffer.is_empty() { std::ptr::dangling() } else { start.cast_const() };
     // SAFETY: the caller has lent the buffer.
     let bytes = unsafe { std::slice::from_raw_parts(start, buffer.len()) };
-    state.on_eager(me, &envelope, bytes.len(), NO_TOKEN, bytes);
+    state.on_eager(me, &Envelope { context, source, tag, derived: 0 }, bytes.len(), NO_TOKEN, bytes);
     true
 }
 

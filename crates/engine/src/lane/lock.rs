@@ -6,7 +6,7 @@
 //! goes to whichever thread next does a long run of operations alone.
 
 use std::cell::{Cell, UnsafeCell};
-use std::mem::ManuallyDrop;
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering, compiler_fence};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -63,20 +63,21 @@ pub struct BiasedLock<T> {
     operations: AtomicU32,
     is_shared: AtomicBool,
     mutex: Mutex<Record>,
+    /// Kept here by the thread that holds the mutex, so that a guard fits two registers.
+    held: UnsafeCell<Option<MutexGuard<'static, Record>>>,
     value: UnsafeCell<T>,
 }
 
 // SAFETY: at most one guard exists at a time. A thread that locks twice panics or waits for ever.
 unsafe impl<T: Send> Sync for BiasedLock<T> {}
+// SAFETY: `held` is empty unless a guard borrows the lock.
+unsafe impl<T: Send> Send for BiasedLock<T> {}
 
 pub struct Guard<'a, T> {
     lock: &'a BiasedLock<T>,
-    hold: ManuallyDrop<Hold<'a>>,
-}
-
-enum Hold<'a> {
-    Bias(&'a Flags),
-    Mutex(MutexGuard<'a, Record>),
+    /// `None` if it holds the mutex.
+    bias: Option<&'a Flags>,
+    _on_this_thread: PhantomData<MutexGuard<'a, T>>,
 }
 
 impl Record {
@@ -100,17 +101,18 @@ impl<T> BiasedLock<T> {
             operations: 0.into(),
             is_shared: false.into(),
             mutex: Mutex::new(record),
+            held: None.into(),
             value: value.into(),
         }
     }
 
     #[inline(always)]
     pub fn lock(&self, purpose: Purpose) -> Guard<'_, T> {
-        let hold = self.try_biased().map_or_else(|| self.lock_slowly(purpose), Hold::Bias);
+        let bias = self.try_biased().or_else(|| self.lock_slowly(purpose));
         if purpose == Purpose::Operation {
             self.operations.store(self.operations().wrapping_add(1), Ordering::Relaxed);
         }
-        Guard { lock: self, hold: ManuallyDrop::new(hold) }
+        Guard { lock: self, bias, _on_this_thread: PhantomData }
     }
 
     #[inline(always)]
@@ -145,8 +147,9 @@ impl<T> BiasedLock<T> {
         self.operations.load(Ordering::Relaxed)
     }
 
+    #[cold]
     #[inline(never)]
-    fn lock_slowly(&self, purpose: Purpose) -> Hold<'_> {
+    fn lock_slowly(&self, purpose: Purpose) -> Option<&Flags> {
         let (me, is_visit) = (os::thread::id(), purpose == Purpose::Visit || is_guest());
         let is_own_turn = !is_visit && self.await_turn();
         let mut record = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
@@ -154,7 +157,7 @@ impl<T> BiasedLock<T> {
             self.end_bias();
         }
         if is_visit {
-            return Hold::Mutex(record);
+            return self.hold(record);
         }
         if record.runner != me {
             os::idle::note_caller();
@@ -166,12 +169,27 @@ impl<T> BiasedLock<T> {
         }
         let has_earned = record.may_bias && (record.run == RUN || !self.is_shared());
         let Some(flags) = has_earned.then(|| record.flags_of(me)).flatten() else {
-            return Hold::Mutex(record);
+            return self.hold(record);
         };
         self.owner.store(flags, Ordering::Release);
         self.owner().is_inside.store(true, Ordering::Relaxed);
         self.owner().has_bias.store(true, Ordering::Relaxed);
-        Hold::Bias(self.owner())
+        Some(self.owner())
+    }
+
+    fn hold(&self, record: MutexGuard<'_, Record>) -> Option<&Flags> {
+        // SAFETY: only the mutex's holder touches the cell, and the guard that is about to be made empties it.
+        unsafe {
+            *self.held.get() = Some(std::mem::transmute::<MutexGuard<'_, _>, MutexGuard<'static, _>>(record))
+        };
+        None
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn unlock(&self) {
+        // SAFETY: the caller holds the mutex until the value that is taken here is dropped.
+        drop(unsafe { (*self.held.get()).take() });
     }
 
     /// Waits while the owner streams operations, and says whether that lasted a whole turn.
@@ -223,18 +241,19 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: the field is not used again.
-        match unsafe { ManuallyDrop::take(&mut self.hold) } {
-            Hold::Bias(flags) => flags.is_inside.store(false, Ordering::Release),
-            Hold::Mutex(record) => unlock(record),
+        match self.bias {
+            Some(flags) => flags.is_inside.store(false, Ordering::Release),
+            None => self.lock.unlock(),
         }
     }
 }
 
-/// Out of line, so that the biased way out stays small enough to be inlined.
-#[inline(never)]
-fn unlock(record: MutexGuard<'_, Record>) {
-    drop(record);
+impl<T> Guard<'_, T> {
+    /// Whether no other thread has wanted the lock lately.
+    #[inline(always)]
+    pub fn is_biased(&self) -> bool {
+        self.bias.is_some()
+    }
 }
 
 #[cfg(test)]
@@ -264,7 +283,7 @@ mod tests {
     #[test]
     fn a_thread_earns_the_bias_by_operations_and_not_by_polling() {
         let lock = BiasedLock::new(0);
-        let has_bias = || matches!(*lock.lock(Purpose::Other).hold, Hold::Bias(_));
+        let has_bias = || lock.lock(Purpose::Other).is_biased();
         let kernel_allows = has_bias();
         std::thread::scope(|scope| {
             scope.spawn(|| {

@@ -26,7 +26,7 @@ impl<T> Entry<T> {
 /// A *position* holds until the next `push` or `take`.
 pub struct Posted<T> {
     entries: Vec<Entry<T>>,
-    /// The position of the oldest live entry.
+    /// No live entry lies before this position.
     first: usize,
     live: usize,
     tickets: u64,
@@ -61,9 +61,9 @@ impl<T: Copy> Posted<T> {
     /// The position of the oldest receive that takes a message, and that receive's key.
     #[inline(always)]
     pub fn find(&mut self, message: Key) -> Option<(usize, Key)> {
-        let oldest = self.entries.get(self.first)?.key;
-        if oldest.accepts(message) {
-            return Some((self.first, oldest));
+        let oldest = self.entries.get(self.first)?;
+        if oldest.item.is_some() && oldest.key.accepts(message) {
+            return Some((self.first, oldest.key));
         }
         self.search(message).map(|position| (position, self.entries[position].key))
     }
@@ -71,6 +71,10 @@ impl<T: Copy> Posted<T> {
     #[inline(never)]
     fn search(&mut self, message: Key) -> Option<usize> {
         let Self { entries, first, index, bits_seen, .. } = self;
+        *first += entries[*first..].iter().take_while(|entry| entry.item.is_none()).count();
+        if entries.get(*first).is_some_and(|oldest| oldest.key.accepts(message)) {
+            return Some(*first);
+        }
         if entries.len() - *first <= SHORT {
             return (*first..entries.len())
                 .find(|&at| entries[at].live_key().is_some_and(|it| it.accepts(message)));
@@ -90,13 +94,10 @@ impl<T: Copy> Posted<T> {
             self.entries.clear();
             (self.first, self.bits_seen) = (0, 0);
             self.index.clear();
-        } else {
-            while self.entries[self.first].item.is_none() {
-                self.first += 1;
-            }
-            while self.index.is_clear() && self.entries.last().is_some_and(|entry| entry.item.is_none()) {
-                self.entries.pop();
-            }
+        } else if position == self.first {
+            self.first += 1;
+        } else if position + 1 == self.entries.len() && self.index.is_clear() {
+            self.entries.pop();
         }
         Some(item)
     }

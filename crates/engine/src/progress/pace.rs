@@ -1,13 +1,14 @@
 //! How long a waiting thread stays awake, and how it treats its core meanwhile.
 //!
 //! It spins unless other threads or ranks have lately waited on the same core, and then it yields. The engine's
-//! one choice by timing is here: a yield that feeds a computing process a time slice makes waits sleep instead.
+//! one choice by timing is here, whether to yield. A waiter first lingers for as long as a switch takes, while
+//! that keeps bringing answers; and it sleeps instead, while yields feed a computing process whole time slices.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bootstrap::Job;
-use node_table::NodeTable;
+use node_table::{Core, NodeTable};
 
 /// Polls before the clock is first read, and between readings.
 const CLOCKLESS_POLLS: u32 = 64;
@@ -16,6 +17,9 @@ const POLLS_PER_READING: u32 = 16;
 const SELFISH: [Duration; 2] = [Duration::from_micros(40), Duration::from_micros(1)];
 /// A core counts as a thread's own once so many of its yields in a row have found no other waiter there.
 const LONE_YIELDS: u32 = 4;
+/// Polls that take about as long as a switch. After each in a row that fails, twice as many waits do without.
+const LINGERING_POLLS: u32 = 48;
+const MOST_SKIPS: u32 = 64;
 /// On a shared core, a waiter sleeps after so many yields.
 const YIELDS: u32 = 64;
 /// A yield this long has fed some other program a time slice. A sleeper would have been woken.
@@ -33,6 +37,8 @@ pub struct Pacing {
     /// Microseconds after `started`.
     yields_barred_until: AtomicU64,
     penalty: AtomicU64,
+    /// The waits that are not to linger, and how many that was after the last failure.
+    skips: [AtomicU32; 2],
     node_table: NodeTable,
     /// Tells this process's threads from another's at the same addresses.
     salt: u64,
@@ -49,22 +55,40 @@ impl Pacing {
             started: Instant::now(),
             yields_barred_until: 0.into(),
             penalty: 0.into(),
+            skips: Default::default(),
             node_table: job.node_table.clone(),
             salt: u64::from(job.rank) << 48,
             scheduler,
         }
     }
 
-    /// If it says no, the caller yields.
-    fn has_own_core(&self) -> bool {
+    /// This thread's core, its name there, and how often in a row it has waited there.
+    #[inline]
+    fn core(&self) -> (&Core, u64, u32) {
         let (cores, me) = (self.node_table.cores(), os::thread::id() as u64 ^ self.salt);
         let core = &cores[os::thread::current_core() % cores.len()];
-        let waits = if core.waiter.load(Relaxed) == me { core.waits.load(Relaxed) } else { 0 };
+        (core, me, if core.waiter.load(Relaxed) == me { core.waits.load(Relaxed) } else { 0 })
+    }
+
+    fn has_own_core(&self) -> bool {
+        let (core, me, waits) = self.core();
         if waits < LONE_YIELDS {
             core.waiter.store(me, Relaxed);
             core.waits.store(waits + 1, Relaxed);
         }
         waits >= LONE_YIELDS
+    }
+
+    #[inline]
+    pub fn patience(&self) -> u32 {
+        if self.core().2 >= LONE_YIELDS && !self.spin_time.is_zero() { CLOCKLESS_POLLS } else { 0 }
+    }
+
+    /// Gives the skips that are due if the lingering fails. Until then it counts as a success.
+    fn may_linger(&self) -> Option<u32> {
+        let [left, last] = self.skips.each_ref().map(|count| count.load(Relaxed));
+        self.skips[usize::from(left == 0)].store(left.saturating_sub(1), Relaxed);
+        (left == 0).then_some((2 * last).clamp(1, MOST_SKIPS))
     }
 
     /// Offers the core to others, unless that has lately been costly. Says whether it did.
@@ -110,6 +134,7 @@ pub enum Pause {
 pub struct Pace {
     spins_left: u32,
     has_spun: bool,
+    skips_on_failure: Option<u32>,
     yields: u32,
     since: Option<Instant>,
     is_spent: bool,
@@ -128,15 +153,22 @@ impl Pace {
 
     #[inline(never)]
     fn consider(&mut self, pacing: &Pacing, has_threads: bool) -> Pause {
-        let mut has_yielded = true;
+        let (mut has_yielded, is_first) = (true, !std::mem::replace(&mut self.has_spun, true));
         if let Some(scheduler) = pacing.scheduler {
             scheduler();
         } else if self.is_spent || pacing.spin_time.is_zero() {
             return Pause::Spent;
-        } else if !pacing.has_own_core() {
+        } else if self.skips_on_failure.is_some() || !pacing.has_own_core() {
+            if is_first && let Some(skips) = pacing.may_linger() {
+                (self.spins_left, self.skips_on_failure) = (LINGERING_POLLS, Some(skips));
+                return Pause::Spun;
+            }
+            self.skips_on_failure
+                .take()
+                .inspect(|&skips| pacing.skips.iter().for_each(|it| it.store(skips, Relaxed)));
             self.yields += 1;
             self.is_spent = self.yields > YIELDS || !pacing.try_yield();
-        } else if !std::mem::replace(&mut self.has_spun, true) {
+        } else if is_first {
             (self.spins_left, has_yielded) = (CLOCKLESS_POLLS, false);
         } else {
             let waited = self.since.get_or_insert_with(Instant::now).elapsed();

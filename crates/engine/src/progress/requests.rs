@@ -30,17 +30,26 @@ impl Progress {
 
     #[inline]
     fn wait_and_take(&self, call: &'static str, id: RequestId, owned: bool) -> Outcome {
-        let mut outcome = Outcome::EMPTY;
-        if id != RequestId::SENT {
-            let wait = Wait { call, lanes: 1 << self.lanes.of(id).index, goal: Goal::One { id, owned } };
-            let take = &mut |state: &mut LaneState| {
-                state.requests.is_over(id).then(|| outcome = state.requests.take(id)).is_some()
-            };
-            if let Err(error) = self.wait_for(&wait, None, take) {
-                outcome.error = Some(error);
-            }
-        }
-        outcome
+        if id == RequestId::SENT { Outcome::EMPTY } else { self.wait_for_one(call, id, owned) }
+    }
+
+    #[inline(never)]
+    fn wait_for_one(&self, call: &'static str, id: RequestId, owned: bool) -> Outcome {
+        let (mut status, mut error) = (Status::EMPTY, None);
+        let wait = Wait { call, lanes: 1 << self.lanes.of(id).index, goal: Goal::One { id, owned } };
+        let result = self.run_wait(
+            &wait,
+            None,
+            #[inline(always)]
+            |state| {
+                let is_over = state.requests.is_over(id);
+                if is_over {
+                    Outcome { status, error } = state.requests.take(id);
+                }
+                is_over
+            },
+        );
+        Outcome { status, error: error.or(result.err()) }
     }
 
     /// Waits until all are done, and takes none. When one has failed and the others then make no

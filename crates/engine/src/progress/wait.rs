@@ -21,6 +21,25 @@ const TESTS_PER_LOOK: u32 = 16;
 
 type Ready<'a> = &'a mut dyn FnMut(&mut LaneState) -> bool;
 
+/// What only a long or a traced wait has.
+struct Waiter {
+    rest: Rest,
+    changes_seen: u64,
+    traced: Option<Option<journal::Call>>,
+}
+
+impl Waiter {
+    #[inline(never)]
+    fn of<'a>(waiter: &'a mut Option<Self>, sleeper: Option<&Arc<Sleeper>>) -> &'a mut Self {
+        waiter.get_or_insert_with(|| Self { rest: Rest::of(sleeper.cloned()), changes_seen: 0, traced: None })
+    }
+
+    #[cold]
+    fn begin_trace(&mut self, state: &mut LaneState, wait: &Wait<'_>) {
+        self.traced = self.traced.take().or_else(|| tracing::begin_wait(state, wait));
+    }
+}
+
 impl Progress {
     /// Makes progress until `ready` gives a value for one of the wait's lanes. Requests that can never complete
     /// are failed, so that `ready` sees them; the error here is for a goal that has no request to carry it.
@@ -42,15 +61,26 @@ impl Progress {
         sleeper: Option<&Arc<Sleeper>>,
         ready: Ready<'_>,
     ) -> Result<()> {
-        let (mut pace, mut rest, mut changes_seen, mut traced) = (Pace::default(), None::<Rest>, 0, None);
+        self.run_wait(wait, sleeper, ready)
+    }
+
+    /// The loop itself, which is compiled once more for the commonest goal.
+    #[inline(always)]
+    pub(super) fn run_wait(
+        &self,
+        wait: &Wait<'_>,
+        sleeper: Option<&Arc<Sleeper>>,
+        mut ready: impl FnMut(&mut LaneState) -> bool,
+    ) -> Result<()> {
+        let (mut pace, mut waiter) = (Pace::default(), None::<Waiter>);
         let mut lane = &**self.lanes.get(wait.lanes.trailing_zeros() as usize);
         let result = loop {
             let mut state = lane.lock();
             if ready(&mut state) {
                 break Ok(());
             }
-            if !state.observers.is_empty() && traced.is_none() {
-                traced = tracing::begin_wait(&mut state, wait);
+            if !state.observers.is_empty() {
+                Waiter::of(&mut waiter, sleeper).begin_trace(&mut state, wait);
             }
             let mut moved = lane.poll(&mut state, Runner::Waiter);
             let (is_round, changes) = (lane.polls().is_multiple_of(POLLS_PER_ROUND), state.damage.changes);
@@ -68,34 +98,59 @@ impl Progress {
             }
             if moved {
                 pace = Pace::default();
-                rest.iter_mut().for_each(|rest| rest.quiet_since = None);
+                waiter.iter_mut().for_each(|waiter| waiter.rest.quiet_since = None);
                 continue;
             }
             let pause = pace.pause(&self.pacing, lane.is_shared());
-            if pause == Pause::Spent
-                || (pause == Pause::Yielded && std::mem::replace(&mut changes_seen, changes) != changes)
+            if (pause == Pause::Spent || (pause == Pause::Yielded && changes != 0))
+                && let Some(result) =
+                    self.idle(wait, Waiter::of(&mut waiter, sleeper), pause, changes, &mut ready)
             {
-                let rest = rest.get_or_insert_with(|| Rest::of(sleeper.cloned()));
-                match self.detector.review(wait, rest.quiet_time()) {
-                    Ok(false) if pause == Pause::Spent && self.sleep(wait, ready, rest) => break Ok(()),
-                    Ok(_) => {}
-                    Err(error) => {
-                        break self
-                            .lanes
-                            .iter(wait.lanes)
-                            .any(|it| ready(&mut it.lock()))
-                            .then_some(())
-                            .ok_or(error);
-                    }
-                }
+                break result;
             }
         };
-        if let Some(Rest { sleeper: Some(sleeper), has_slept: true, .. }) = &rest {
+        if let Some(waiter) = waiter {
+            self.leave(waiter, lane, wait);
+        }
+        result
+    }
+
+    /// Reviews the wait if anything has departed since, and sleeps if it is time to. Gives its end if that has come.
+    #[inline(never)]
+    fn idle(
+        &self,
+        wait: &Wait<'_>,
+        waiter: &mut Waiter,
+        pause: Pause,
+        changes: u64,
+        ready: Ready<'_>,
+    ) -> Option<Result<()>> {
+        (std::mem::replace(&mut waiter.changes_seen, changes) != changes || pause == Pause::Spent)
+            .then_some(())?;
+        match self.detector.review(wait, waiter.rest.quiet_time()) {
+            Ok(has_failed) => {
+                (!has_failed && pause == Pause::Spent && self.sleep(wait, ready, &mut waiter.rest))
+                    .then_some(Ok(()))
+            }
+            Err(error) => {
+                Some(self.lanes.iter(wait.lanes).any(|it| ready(&mut it.lock())).then_some(()).ok_or(error))
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn leave(&self, waiter: Waiter, lane: &Lane, wait: &Wait<'_>) {
+        if let Rest { sleeper: Some(sleeper), has_slept: true, .. } = &waiter.rest {
             let next = self.sleepers.lock().unwrap().leave(sleeper);
             next.inspect(|thread| thread.unpark());
         }
-        traced.into_iter().for_each(|call| tracing::end_wait(&mut lane.lock(), &wait.goal, call));
-        result
+        waiter.traced.into_iter().for_each(|call| tracing::end_wait(&mut lane.lock(), &wait.goal, call));
+    }
+
+    /// How many times a receive may spin on its source's ring before it waits in the usual way.
+    #[inline]
+    pub(crate) fn patience(&self) -> u32 {
+        self.pacing.patience()
     }
 
     /// Does a bounded share of the work that is ready, and says whether there was any.

@@ -5,14 +5,20 @@ use node_table::State;
 use transport::ways::Way;
 
 use super::agreements::is_agreement;
-use super::frame::{Header, Kind};
+use super::frame::{Header, Kind, parse_short};
 use super::message::{Body, HEAD_LIMIT, Message, Posting};
-use super::peer::Partial;
+use super::peer::{Partial, Route};
 use super::state::{Event, Protocol};
 use crate::ids::{COLLECTIVE, PeerId};
 use crate::matching::{Key, Place};
 use crate::request::{Envelope, Intake, NO_TOKEN, Phase, RequestId, Token, Work};
 use crate::status::Status;
+
+/// In a buffer with gaps, a short message may end inside an element.
+#[inline(always)]
+fn fits(buffer: &Buffer, len: usize) -> bool {
+    len == buffer.len() || (len < buffer.len() && buffer.contiguous().is_some())
+}
 
 /// Receives.
 impl Protocol {
@@ -43,8 +49,8 @@ impl Protocol {
             self.deliver_unexpected(id, posting.context, place);
             return 0;
         }
-        self.requests[id].order = queues.posted.push(posting.key, id);
-        let queued = queues.posted.len();
+        let (ticket, queued) = (queues.posted.push(posting.key, id), queues.posted.len());
+        self.requests[id].order = ticket;
         let cares = self.observers.len() | self.flow.paused.len() | self.damage.revoked.len();
         if cares != 0 || self.peers.state(posting.peer) != State::Running {
             self.post_with_care(id, posting);
@@ -62,6 +68,29 @@ impl Protocol {
     #[inline(never)]
     fn deliver_unexpected(&mut self, id: RequestId, context: u32, place: Place) {
         self.remove_message(context, place).into_iter().for_each(|message| self.deliver(id, message));
+    }
+
+    /// The route of a receive's source, if nothing here could come between the two.
+    #[inline(always)]
+    pub fn clear_route_from(&mut self, posting: &Posting) -> Option<Route> {
+        let queues = self.contexts.queues(posting.context);
+        let is_clear = queues.posted.len() == 0
+            && (queues.unexpected.is_empty() || queues.unexpected.find(posting.key).is_none());
+        (is_clear && self.observers.len() | self.damage.revoked.len() == 0)
+            .then_some(self.peers.known(posting.peer)?.route)
+    }
+
+    /// Does all of such a receive, if its source's next frame is a plain message that it takes and that fits.
+    #[inline(always)]
+    pub fn receive_frame(&mut self, posting: &Posting, buffer: &Buffer, frame: &[u8]) -> Option<Status> {
+        let (Envelope { context, source, tag, .. }, bytes) = parse_short(frame)?;
+        (context == posting.context
+            && posting.key.accepts(Key::new(source, tag))
+            && fits(buffer, bytes.len()))
+        .then_some(())?;
+        buffer.unpack(0, bytes);
+        self.count_received(bytes.len());
+        Some(Status { source, tag, len: bytes.len(), cancelled: false })
     }
 
     /// Takes a receive out of its queue, unless it is matched.
@@ -123,15 +152,20 @@ impl Protocol {
         let len = message.len.min(slot.buffer.len());
         (slot.phase, slot.peer, slot.rank, slot.remaining) = (Phase::Moving, peer, message.source, len);
         (slot.status, slot.arrival) = (Status { len, ..message }, arrival);
-        if len < message.len || (len < slot.buffer.len() && slot.buffer.contiguous().is_none()) {
+        if !fits(&slot.buffer, message.len) {
             self.requests[id].error = self.misfit(id, message.len);
         }
     }
 
     #[inline(always)]
-    fn count_match(&mut self, id: RequestId, send: Token) {
+    fn count_received(&mut self, len: usize) {
         self.counters.messages_received += 1;
-        self.counters.bytes_received += self.requests[id].status.len as u64;
+        self.counters.bytes_received += len as u64;
+    }
+
+    #[inline(always)]
+    fn count_match(&mut self, id: RequestId, send: Token) {
+        self.count_received(self.requests[id].status.len);
         self.observe(|| Event::Match(id, send));
     }
 

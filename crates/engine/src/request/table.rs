@@ -51,7 +51,8 @@ impl Index<RequestId> for Requests {
 
     #[inline(always)]
     fn index(&self, id: RequestId) -> &Slot {
-        &self.slots[self.place(id)]
+        // SAFETY: a place is below the length, which is never zero.
+        unsafe { self.slots.get_unchecked(self.place(id)) }
     }
 }
 
@@ -59,7 +60,8 @@ impl IndexMut<RequestId> for Requests {
     #[inline(always)]
     fn index_mut(&mut self, id: RequestId) -> &mut Slot {
         let place = self.place(id);
-        &mut self.slots[place]
+        // SAFETY: as above.
+        unsafe { self.slots.get_unchecked_mut(place) }
     }
 }
 
@@ -157,24 +159,16 @@ impl Requests {
     /// Ends a request's work. It is done once nothing holds it.
     #[inline(always)]
     pub fn finish(&mut self, id: RequestId) {
-        let place = self.place(id);
-        let slot = &mut self.slots[place];
+        let (order, slot) = (self.completions + 1, &mut self[id]);
         if slot.holds != 0 {
             slot.phase = Phase::Settling;
             return;
         }
-        self.completions += 1;
-        (slot.phase, slot.order) = (Phase::Done, self.completions);
+        (slot.phase, slot.order) = (Phase::Done, order);
+        let is_noticed = slot.waker.is_some() | (slot.hint != NO_HINT) | slot.has(flag::DETACHED);
         self.unblocked |= slot.has(flag::BLOCKING);
-        if slot.waker.is_none()
-            && slot.hint == NO_HINT
-            && !slot.has(flag::DETACHED)
-            && self.watchers.is_empty()
-        {
-            self.unhinted += 1;
-        } else {
-            self.announce(id);
-        }
+        self.completions = order;
+        if is_noticed | !self.watchers.is_empty() { self.announce(id) } else { self.unhinted += 1 }
     }
 
     pub fn release(&mut self, id: RequestId) {
@@ -231,29 +225,36 @@ impl Requests {
     /// The outcome of a request that is over, whose id is then void.
     #[inline(always)]
     pub fn take(&mut self, id: RequestId) -> Outcome {
-        if id == RequestId::SENT {
-            return Outcome::EMPTY;
+        let slot = &mut self[id];
+        match id {
+            RequestId::SENT => Outcome::EMPTY,
+            _ if slot.phase != Phase::Done || slot.id() != id => unknown_request(id),
+            _ => Outcome { error: slot.error.take(), status: self.vacate(id) },
         }
-        let (place, step) = (self.place(id), (self.slots.len() * LANES) as Token);
-        let slot = &mut self.slots[place];
-        if slot.phase != Phase::Done || slot.id() != id {
-            return unknown_request(id);
-        }
-        (slot.phase, slot.token) = (Phase::Free, slot.token + step);
-        if slot.rendezvous.is_some() || slot.intake.is_some() || slot.buffer.datatype().is_some() {
-            let_go(slot);
-        }
-        self.free.push(place as u32);
-        Outcome { status: slot.status, error: slot.error.take() }
     }
 
     /// As `take`, if the request has succeeded.
     #[inline(always)]
     pub fn take_success(&mut self, id: RequestId) -> Option<Status> {
         let slot = &self[id];
-        let is_success =
-            id == RequestId::SENT || (slot.phase == Phase::Done && slot.id() == id && slot.error.is_none());
-        is_success.then(|| self.take(id).status)
+        match id {
+            RequestId::SENT => Some(Status::EMPTY),
+            _ => (slot.phase == Phase::Done && slot.id() == id && slot.error.is_none())
+                .then(|| self.vacate(id)),
+        }
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, id: RequestId) -> Status {
+        let (place, step) = (self.place(id), (self.slots.len() * LANES) as Token);
+        let slot = &mut self[id];
+        let status = slot.status;
+        (slot.phase, slot.token) = (Phase::Free, slot.token + step);
+        if slot.rendezvous.is_some() | slot.intake.is_some() | slot.buffer.datatype().is_some() {
+            let_go(slot);
+        }
+        self.free.push(place as u32);
+        status
     }
 
     pub fn discard(&mut self, id: RequestId) {

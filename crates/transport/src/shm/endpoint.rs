@@ -188,13 +188,35 @@ impl Endpoint {
     fn read(&mut self, from: usize, most: usize, take: &mut impl FnMut(usize, &[u8]) -> Flow) -> Flow {
         let Some(Peer { pair, .. }) = &mut self.peers[from] else { return Flow::Continue };
         for _ in 0..most {
-            match pair.read(&self.segment, |frame| take(from, frame), || self.node_table.ring(from)) {
+            match pair.read(
+                &self.segment,
+                #[inline(always)]
+                |frame| Some(take(from, frame)),
+                || self.node_table.ring(from),
+            ) {
                 Some(Flow::Continue) => {}
                 Some(Flow::Stop) => return Flow::Stop,
                 None => break,
             }
         }
         Flow::Continue
+    }
+
+    /// Spins up to `patience` times for one sender's next frame, which stays unless `take` gives something.
+    #[inline(always)]
+    pub fn try_read<T>(
+        &mut self,
+        from: usize,
+        patience: impl FnOnce() -> u32,
+        take: impl FnOnce(&[u8]) -> Option<T>,
+    ) -> Option<T> {
+        let peer = self.peers.get_mut(from)?.as_mut()?;
+        if !peer.pair.has_frame() {
+            (0..patience()).find(|_| peer.pair.has_frame() || (std::hint::spin_loop(), false).1)?;
+            peer.pair.prepare_answer();
+        }
+        peer.was_heard = true;
+        peer.pair.read(&self.segment, take, || self.node_table.ring(from))
     }
 
     /// Hands over all frames of a rank that has departed, even one that it died before announcing.

@@ -104,7 +104,7 @@ impl Pair {
     }
 
     /// Publishes a frame of `len` bytes in a buffer, or gives `fill` back if there is none.
-    #[inline]
+    #[inline(never)]
     pub fn write_buffered<F: FnOnce(&mut [u8])>(
         &mut self,
         segment: &Segment,
@@ -192,12 +192,12 @@ impl Pair {
         claim_line(self.outgoing.memory.at(self.outgoing.known_free(0).start));
     }
 
-    /// Shows the next frame to `take`, and passes it. `wake` is called if its writer waits for that.
+    /// Shows the next frame to `take`, and passes it if that gives something. `wake` is called if its writer waits for that.
     #[inline(always)]
     pub fn read<T>(
         &mut self,
         segment: &Segment,
-        take: impl FnOnce(&[u8]) -> T,
+        take: impl FnOnce(&[u8]) -> Option<T>,
         wake: impl FnOnce(),
     ) -> Option<T> {
         let (offset, content) = self.incoming.peek()?;
@@ -217,7 +217,7 @@ impl Pair {
             later_lines(bytes, len.min(EARLY_LINES * LINE), fetch_line);
         }
         // SAFETY: the frame is published, and the producer stays out until its room is given back.
-        let taken = take(unsafe { slice::from_raw_parts(bytes, len) });
+        let taken = take(unsafe { slice::from_raw_parts(bytes, len) })?;
         buffer.into_iter().for_each(Claim::release);
         let is_due = self.incoming.advance(if buffer.is_some() { CELL } else { footprint(len) });
         if (is_due || (buffer.is_some() && Size::of(len) == Size::Large)) && self.give_back() {

@@ -27,7 +27,7 @@ pub trait Memory {
 /// The room that a frame of `len` bytes takes.
 #[inline]
 pub const fn footprint(len: usize) -> usize {
-    (MARK + len).next_multiple_of(CELL)
+    (MARK + len + CELL - 1) & !(CELL - 1)
 }
 
 pub struct Producer<M> {

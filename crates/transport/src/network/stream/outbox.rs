@@ -16,7 +16,7 @@ use crate::process::SPAN_LIMIT;
 const QUEUE_LIMIT: usize = 256 * 1024;
 
 /// A shorter piece is cheaper to copy than to lend.
-const WORTH_LENDING: usize = 128 * 1024;
+const WORTH_LENDING: usize = PIECE_LIMIT;
 
 /// What all the outboxes of a process share.
 #[derive(Default)]
