@@ -53,8 +53,7 @@ impl LaneState {
 
     /// Tries to cancel a send or a receive. Its outcome tells whether that worked.
     pub fn cancel(&mut self, id: RequestId) {
-        let sealed =
-            self.requests.pending(id).filter(|slot| slot.phase == Phase::Unmatched && slot.has(flag::SEALED));
+        let sealed = self.requests.pending(id).filter(|slot| slot.is_active() && slot.has(flag::SEALED));
         match sealed.zip(self.links.shm.as_ref()) {
             Some((slot, shm)) if breaks(&shm.direct, self.doorbell.local, slot.token) => {
                 self.end_cancelled(id)

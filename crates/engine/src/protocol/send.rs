@@ -3,7 +3,7 @@
 use datatype::Buffer;
 use transport::ways::Way;
 
-use super::frame::{Header, Kind};
+use super::frame::Kind;
 use super::message::{Body, Message, Sending};
 use super::peer::Route;
 use super::state::{Action, Event, Protocol};
@@ -115,8 +115,11 @@ impl Protocol {
             if peer == self.peers.me {
                 self.retract(peer, token);
             } else {
-                self.tell(peer, Header::about(Kind::Retract, token, NO_TOKEN, 0..0), &[], None);
+                self.tell_about(peer, Kind::Retract, token, NO_TOKEN, 0);
             }
+        } else if slot.phase == Phase::Moving && slot.rendezvous.is_none() && slot.has(flag::SYNCHRONOUS) {
+            // The question follows the last of its eager frames.
+            slot.flags |= flag::RETRACTING;
         }
     }
 }

@@ -188,7 +188,10 @@ impl Protocol {
                 }
                 self.hold_until_flushed(id);
                 if awaits_match {
-                    self.requests[id].phase = Phase::Unmatched
+                    self.requests[id].phase = Phase::Unmatched;
+                    if self.requests[id].has(flag::RETRACTING) {
+                        self.tell_about(writer.id, Kind::Retract, token, NO_TOKEN, 0);
+                    }
                 } else {
                     self.requests.finish(id)
                 }
