@@ -6,8 +6,9 @@ ABIS ?= mpich,standard,fortran
 
 XTASK = cargo run --quiet --package campion-xtask --
 STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage
+PROGRAMS = TEST_ONLY='$(ONLY)' TEST_NETWORK='$(NETWORK)' cargo test --quiet --package campion-xtask --test programs --
 
-.PHONY: all install demo test programs conformance mpi4py applications lint coverage
+.PHONY: all install demo test programs programs-in-vm conformance mpi4py applications lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
@@ -30,9 +31,14 @@ test:
 programs:
 	@rm -f '$(STAGE)'/bin/mpicc_abi '$(STAGE)'/bin/mpifort
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
-	@status=0; for text in $(or $(ONLY),/); do \
-		TEST_PREFIX='$(STAGE)' TEST_NETWORK='$(NETWORK)' cargo test --quiet --package campion-xtask --test programs -- $$text || status=1; \
-	done; exit $$status
+	@TEST_PREFIX='$(STAGE)' $(PROGRAMS)
+
+# The same in the virtual machine that the command $(VM) boots, against the tree that is installed in $(TREE).
+TREE ?= $(STAGE)
+AT_ONCE ?= 2
+programs-in-vm:
+	@TEST_PREFIX='$(abspath $(TREE))' TEST_VM='$(or $(VM),$(error set VM to a command; see docs/testing.md))' \
+		$(PROGRAMS) --test-threads $(AT_ONCE) $(addprefix --skip ,$(SKIP))
 
 # ssh, slurm or launchers: jobs on four test hosts. These need root.
 cluster-%:

@@ -3,12 +3,14 @@
 
 mod directive;
 mod program;
+mod vm;
 
 use libtest_mimic::{Arguments, Trial};
 use program::{Program, Tree};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use vm::Role;
 
 const FOLDERS: [&str; 5] = ["tests/c", "tests/fortran", "tests/scripts", "examples/c", "examples/fortran"];
 
@@ -46,8 +48,15 @@ fn tree(arguments: &Arguments) -> Tree {
     Tree { prefix: root.join(prefix), scratch: scratch.join("programs"), root }
 }
 
+/// Scripts compile as they go, so they stay out of a virtual machine.
+fn is_chosen(path: &str, role: Role) -> bool {
+    let words = std::env::var("TEST_ONLY").unwrap_or_default();
+    (role == Role::Both || !path.ends_with(".sh"))
+        && (words.trim().is_empty() || words.split_whitespace().any(|word| path.contains(word)))
+}
+
 fn main() {
-    let arguments = Arguments::from_args();
+    let (arguments, role) = (Arguments::from_args(), vm::role());
     let tree = Arc::new(tree(&arguments));
     let mut paths = Vec::new();
     FOLDERS.iter().for_each(|folder| sources(&tree.root.join(folder), &mut paths));
@@ -56,6 +65,9 @@ fn main() {
     let mut trials = Vec::new();
     for path in paths {
         let name = path.strip_prefix(&tree.root).unwrap().to_string_lossy().replacen("tests/", "", 1);
+        if !is_chosen(&name, role) {
+            continue;
+        }
         let runs = match directive::read(&path) {
             Ok(runs) => runs,
             Err(problem) => {
@@ -66,7 +78,7 @@ fn main() {
         for abi in ["mpich", "standard"] {
             let runs: Vec<_> =
                 runs.iter().filter(|run| run.abi == abi || run.abi == "both").cloned().collect();
-            let program = Program { tree: tree.clone(), source: path.clone(), abi };
+            let program = Program { tree: tree.clone(), source: path.clone(), abi, role };
             if !runs.is_empty() {
                 let is_left_out = !program.compiler().exists();
                 let name = if abi == "mpich" { name.clone() } else { format!("{name} ({abi} ABI)") };
@@ -75,5 +87,11 @@ fn main() {
             }
         }
     }
-    libtest_mimic::run(&arguments, trials).exit();
+    assert!(!trials.is_empty(), "no program has any of those words in its path");
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    if role == Role::Compile && !conclusion.has_failed() {
+        println!("Those are compiled, and now run in the virtual machine.");
+        vm::run_there();
+    }
+    conclusion.exit();
 }

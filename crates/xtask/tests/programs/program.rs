@@ -1,6 +1,7 @@
 //! Compiles and runs one program.
 
 use crate::directive::Run;
+use crate::vm::{NOTABLY_SLOW, Role, SLOWDOWN};
 use rustix::process::{Pid, Signal, kill_process};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ pub struct Program {
     pub tree: Arc<Tree>,
     pub source: PathBuf,
     pub abi: &'static str,
+    pub role: Role,
 }
 
 /// The status of a run that `timeout` has ended.
@@ -64,22 +66,35 @@ impl Program {
     }
 
     pub fn test(&self, runs: &[Run]) -> Result<(), String> {
-        let folder =
-            self.tree.scratch.join(self.abi).join(self.source.strip_prefix(&self.tree.root).unwrap());
+        let place = Path::new(self.abi).join(self.source.strip_prefix(&self.tree.root).unwrap());
+        let compiled = self.tree.scratch.join(&place);
+        // A virtual machine may not be able to write to this one's files.
+        let folder = match self.role {
+            Role::Run => std::env::temp_dir().join("campion-programs").join(&place),
+            _ => compiled.clone(),
+        };
         if folder.exists() {
             fs::remove_dir_all(&folder).unwrap();
         }
         fs::create_dir_all(&folder).unwrap();
-        let program =
-            if self.language() == "sh" { self.source.clone() } else { self.compile(runs, &folder)? };
-        for run in runs {
+        let name = self.source.file_stem().unwrap();
+        let program = if self.language() == "sh" { self.source.clone() } else { folder.join(name) };
+        if self.role == Role::Run {
+            fs::copy(compiled.join(name), &program).unwrap();
+        } else if self.language() != "sh" {
+            self.compile(runs, &program, &folder)?;
+        }
+        let start = std::time::Instant::now();
+        for run in runs.iter().filter(|_| self.role != Role::Compile) {
             run.ranks.iter().try_for_each(|ranks| self.run(&program, run, ranks, &folder))?;
+        }
+        if self.role == Role::Run && start.elapsed() >= NOTABLY_SLOW {
+            println!("{} took {} s", place.display(), start.elapsed().as_secs());
         }
         Ok(())
     }
 
-    fn compile(&self, runs: &[Run], folder: &Path) -> Result<PathBuf, String> {
-        let program = folder.join(self.source.file_stem().unwrap());
+    fn compile(&self, runs: &[Run], program: &Path, folder: &Path) -> Result<(), String> {
         let mut command = Command::new(self.compiler());
         command
             .current_dir(folder)
@@ -88,19 +103,20 @@ impl Program {
         command
             .arg(&self.source)
             .arg("-o")
-            .arg(&program)
+            .arg(program)
             .arg("-lm")
             .args(runs.iter().flat_map(|run| &run.cflags));
         match finish(&mut command, &folder.join("output.log"), None) {
-            (0, _) => Ok(program),
+            (0, _) => Ok(()),
             (_, output) => Err(format!("it does not compile:\n{output}")),
         }
     }
 
     fn run(&self, program: &Path, run: &Run, ranks: &str, folder: &Path) -> Result<(), String> {
         let bin = self.tree.prefix.join("bin");
+        let limit = run.timeout.parse::<u64>().unwrap() * if self.role == Role::Run { SLOWDOWN } else { 1 };
         let mut command = Command::new("timeout");
-        command.args(["--signal=KILL", &run.timeout]);
+        command.args(["--signal=KILL", &limit.to_string()]);
         if self.language() == "sh" {
             command.args(["bash", "-euo", "pipefail"]);
         } else if ranks != "alone" {
@@ -122,8 +138,8 @@ impl Program {
             "endless" => status == TERMINATED,
             number => number == status.to_string(),
         };
-        let problem = if status == KILLED && start.elapsed().as_secs() >= run.timeout.parse().unwrap() {
-            format!("it did not end within {} seconds", run.timeout)
+        let problem = if status == KILLED && start.elapsed().as_secs() >= limit {
+            format!("it did not end within {limit} seconds")
         } else if !is_as_wanted {
             format!("its status is {status}, not {}", run.status)
         } else if let Some(text) = run.expect.iter().find(|text| !output.contains(*text)) {
