@@ -55,6 +55,7 @@ impl Job {
             secret,
             survive: false,
             oversubscribed: false,
+            localities: Default::default(),
             parent_port: None,
             node_table,
             segment: os::memfd(c"campion-segment").context("cannot create a memory file")?,

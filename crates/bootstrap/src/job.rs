@@ -6,6 +6,7 @@ use std::sync::Arc;
 use node_table::{NodeTable, State};
 
 use crate::control::{Answer, Question, World};
+use crate::hardware::{Layout, Localities};
 use crate::{Report, Result};
 
 /// One rank's view of its job. A simulation builds its own from [`Job::alone`].
@@ -26,6 +27,8 @@ pub struct Job {
     pub survive: bool,
     /// Whether this host has more ranks than usable cores.
     pub oversubscribed: bool,
+    /// Where this host's ranks lay when they started.
+    pub localities: Localities,
     /// Where the job that spawned this one waits for it.
     pub parent_port: Option<String>,
     /// This rank's entry already holds its process id.
@@ -41,7 +44,7 @@ impl Job {
         rank: u32,
         appnum: u32,
         secret: [u8; 32],
-        cores_each: usize,
+        Layout { cores_each, localities }: Layout,
         (node_table, segment): (NodeTable, OwnedFd),
         launcher: Arc<dyn Launcher>,
     ) -> Self {
@@ -57,6 +60,7 @@ impl Job {
             secret,
             survive,
             oversubscribed: cores_each == 0,
+            localities,
             parent_port,
             node_table,
             segment,

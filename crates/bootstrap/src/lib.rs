@@ -7,6 +7,7 @@ pub mod control;
 pub mod decoy;
 #[doc(hidden)]
 pub mod foreign;
+pub mod hardware;
 mod hired;
 mod job;
 mod names;
@@ -16,7 +17,7 @@ pub mod seal;
 
 pub use control::Report;
 pub use job::{Job, Launcher, create_segment};
-pub use process::{cpu_list, die, exit_status, host_name, is_this_host, lineage, random, start_on};
+pub use process::{cpu_list, die, exit_status, host_name, is_this_host, lineage, random};
 
 /// Why a process could not join its job or reach its launcher. The text names cause and remedy.
 #[derive(Debug, Clone, thiserror::Error)]

@@ -35,12 +35,11 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
         ))
     })?;
     channel.send(&Request::Join { release: RELEASE.to_owned(), member }, &[]).context(LOST)?;
-    let Welcome { world, secret, appnum, cores_each, first_cpu, traced } =
-        match channel.receive().context(LOST)? {
-            Reply::Welcome(welcome) => welcome,
-            Reply::RankTaken => return Ok(None),
-            other => return Err(refusal(other)),
-        };
+    let Welcome { world, secret, appnum, layout, traced } = match channel.receive().context(LOST)? {
+        Reply::Welcome(welcome) => welcome,
+        Reply::RankTaken => return Ok(None),
+        other => return Err(refusal(other)),
+    };
     let [node_table, segment] = if traced {
         let [node_table, segment, journal] = channel.take_files()?;
         journal::start(journal, journal::Process { job: world.id, rank: member.rank })
@@ -56,9 +55,6 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
     let node_table = NodeTable::open(node_table)
         .context("cannot map the memory shared with mpiexec; raise `ulimit -v`")?;
 
-    if let Some(cpu) = first_cpu {
-        process::start_on(cpu as usize);
-    }
     let local_rank = crate::job::local_rank_of(&world.host_of, member.rank);
     process::become_rank(&node_table, local_rank, channel.peer());
     let many_hosts = world.host_names.len() > 1;
@@ -69,15 +65,7 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
         many_hosts,
         has_met_jobs: false.into(),
     };
-    Ok(Some(Job::of(
-        world,
-        member.rank,
-        appnum,
-        secret,
-        cores_each,
-        (node_table, segment),
-        Arc::new(launcher),
-    )))
+    Ok(Some(Job::of(world, member.rank, appnum, secret, layout, (node_table, segment), Arc::new(launcher))))
 }
 
 fn refusal(reply: Reply) -> Error {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use node_table::NodeTable;
 use rustix::process::{PTracer, Pid};
 use rustix::rand::{GetRandomFlags, getrandom};
-use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity};
 
 use crate::{Context, Result};
 
@@ -60,17 +60,6 @@ pub fn usable_cpus() -> CpuSet {
 pub fn cpu_list() -> Vec<usize> {
     let usable = usable_cpus();
     (0..CpuSet::MAX_CPU).filter(|&cpu| usable.is_set(cpu)).collect()
-}
-
-/// Moves this thread to `cpu` and leaves it free to move on. Two ranks that start on one core and
-/// wake each other are otherwise slow to part.
-pub fn start_on(cpu: usize) {
-    let usable = usable_cpus();
-    if sched_getcpu() != cpu && usable.is_set(cpu) {
-        let mut only = CpuSet::new();
-        only.set(cpu);
-        let _ = sched_setaffinity(None, &only).and_then(|()| sched_setaffinity(None, &usable));
-    }
 }
 
 /// What a process does on becoming one rank among others.

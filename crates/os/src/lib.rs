@@ -6,6 +6,7 @@ pub mod futex;
 pub mod idle;
 mod mapping;
 pub mod memory;
+pub mod numa;
 pub mod remote_memory;
 mod shared_memory;
 mod silence;

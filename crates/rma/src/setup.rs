@@ -176,6 +176,16 @@ impl Window {
         let segment = comm.all_succeed(call, segment.map_err(|cause| no_memory(own_len, cause)))?;
         let mapped_at = |rank: usize| segment.base().expose_provenance() + starts[rank];
         let own_address = if allocated { mapped_at(rank) } else { given.address };
+        // No rank touches a part before the next step. A shared window that some ranks add nothing to is
+        // usually one array, whose users should each get the pages that they touch first.
+        let has_own_parts = flavour == Flavour::Allocate || cards.iter().all(|card| card.len > 0);
+        if allocated
+            && has_own_parts
+            && !by_requests
+            && let Some(node) = job.localities.node_to_ask_for(job.rank)
+        {
+            os::numa::prefer_node(Span { address: own_address, len: given.len }, node);
+        }
         let addresses = comm.allgather_values(call, own_address as u64)?;
 
         let part = |(other, card): (usize, &Card)| {

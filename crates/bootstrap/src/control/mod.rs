@@ -16,6 +16,7 @@ pub use channel::{Channel, socket_address};
 pub use question::{Answer, Offspring, Question, Spawn};
 pub use waiting::{LOCATE, Operation, Partner, Patience, Prospect, Traffic, Waiting};
 
+use crate::hardware::Layout;
 pub use crate::hired::{Commission, SERVE_FLAG};
 
 /// The variable that holds a rank's [`Ticket`].
@@ -136,10 +137,7 @@ pub struct Welcome {
     pub world: World,
     pub secret: [u8; 32],
     pub appnum: u32,
-    /// The cores that the host has for each rank, rounded down.
-    pub cores_each: usize,
-    /// A core that no other rank starts on.
-    pub first_cpu: Option<u32>,
+    pub layout: Layout,
     /// Whether a third descriptor comes, for a journal.
     pub traced: bool,
 }

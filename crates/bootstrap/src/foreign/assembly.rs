@@ -3,7 +3,7 @@
 //! Each rank puts a card in the store. Rank 0 reads them all and puts the world, so that the store
 //! is asked a number of questions in proportion to the ranks. Each host's first rank then plays agent.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Identity, Store, address_book};
 use crate::control::{Channel, World, socket_address};
+use crate::hardware::{Layout, Localities};
 use crate::seal::{PublicKey, Recipient, Sealed, seal};
 use crate::{Context, Error, Result, host_name, process, random};
 
@@ -40,8 +41,7 @@ struct Host {
 pub struct Assembly {
     pub world: World,
     pub secret: [u8; 32],
-    /// The cores that the host has for each rank, rounded down.
-    pub cores_each: usize,
+    pub layout: Layout,
     /// The node table, the transport's segment, and the address book.
     pub memories: [SharedMemory; 3],
 }
@@ -72,9 +72,9 @@ pub fn assemble(store: &mut dyn Store, me: &Identity) -> Result<Assembly> {
     let host: Host = store.read(0, &format!("host{here}"))?;
     if host.door == door {
         let locals = world.host_of.iter().filter(|&&host| host == here).count();
-        receive_neighbours(&listener, world, locals, recipient.open(&host.secret)?)
+        receive_neighbours(&listener, world, me.rank, locals, recipient.open(&host.secret)?)
     } else {
-        call_on_first(host.door, world)
+        call_on_first(host.door, world, me.rank)
     }
 }
 
@@ -101,6 +101,7 @@ fn describe_world(store: &mut dyn Store, me: &Identity) -> Result<()> {
 fn receive_neighbours(
     door: &UnixListener,
     world: World,
+    rank: u32,
     locals: usize,
     secret: [u8; 32],
 ) -> Result<Assembly> {
@@ -114,22 +115,22 @@ fn receive_neighbours(
         address_book::create(world.host_of.len()).context(FAILED)?,
     ];
     set_socket_timeout(door, Timeout::Recv, Some(Duration::from_secs(1))).context(FAILED)?;
-    let (mut neighbours, mut cpus) = (Vec::new(), process::cpu_list());
+    let (mut neighbours, mut masks) = (Vec::new(), vec![(rank, process::cpu_list())]);
     while neighbours.len() + 1 < locals {
         if let Ok(mut channel) = Channel::new(await_call(door).context(FAILED)?) {
-            cpus.extend(channel.receive::<Vec<usize>>().context(FAILED)?);
+            masks.push(channel.receive().context(FAILED)?);
             neighbours.push(channel);
         }
     }
-    cpus.sort_unstable();
-    cpus.dedup();
-    let cores_each = cpus.len() / locals;
+    let cpus: HashSet<_> = masks.iter().flat_map(|(_, mask)| mask).collect();
+    let localities = Localities::find(masks.iter().map(|(rank, mask)| (*rank, &mask[..])));
+    let layout = Layout { cores_each: cpus.len() / locals, localities };
     for channel in &neighbours {
-        channel.send(&(secret, cores_each), &memories.each_ref().map(AsFd::as_fd)).context(FAILED)?;
+        channel.send(&(secret, &layout), &memories.each_ref().map(AsFd::as_fd)).context(FAILED)?;
     }
     // The memory could otherwise go with this process, before they have it.
     neighbours.iter_mut().try_for_each(Channel::receive::<()>).context(FAILED)?;
-    Ok(Assembly { world, secret, cores_each, memories })
+    Ok(Assembly { world, secret, layout, memories })
 }
 
 /// Counts the door's timeouts of a second, and not the time, in which this process may have been stopped.
@@ -149,14 +150,14 @@ fn await_call(door: &UnixListener) -> io::Result<UnixStream> {
     Err(io::Error::other(lack(limit.as_secs())))
 }
 
-fn call_on_first(door: u64, world: World) -> Result<Assembly> {
+fn call_on_first(door: u64, world: World, rank: u32) -> Result<Assembly> {
     const FAILED: &str = "cannot share memory with this host's first rank";
     let mut channel = Channel::connect(door).context(FAILED)?;
-    channel.send(&process::cpu_list(), &[]).context(FAILED)?;
-    let (secret, cores_each) = channel.receive().context(FAILED)?;
+    channel.send(&(rank, process::cpu_list()), &[]).context(FAILED)?;
+    let (secret, layout) = channel.receive().context(FAILED)?;
     let [node_table, segment, book] =
         channel.take_files()?.map(|file| SharedMemory::adopt(file).context(FAILED));
     let memories = [node_table?, segment?, book?];
     channel.send(&(), &[]).context(FAILED)?;
-    Ok(Assembly { world, secret, cores_each, memories })
+    Ok(Assembly { world, secret, layout, memories })
 }

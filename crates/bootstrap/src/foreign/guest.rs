@@ -43,7 +43,7 @@ struct Guest {
 
 pub fn settle(store: Box<dyn Store>, me: &Identity, assembly: Assembly) -> Result<Job> {
     const FAILED: &str = "cannot map the memory shared with this host's ranks";
-    let Assembly { world, secret, cores_each, memories: [file, segment, book] } = assembly;
+    let Assembly { world, secret, layout, memories: [file, segment, book] } = assembly;
     let node_table = file.as_fd().try_clone_to_owned().and_then(NodeTable::open).context(FAILED)?;
     let segment_file = segment.as_fd().try_clone_to_owned().context(FAILED)?;
     let here = world.host_of[me.rank as usize];
@@ -69,7 +69,7 @@ pub fn settle(store: Box<dyn Store>, me: &Identity, assembly: Assembly) -> Resul
     GUEST.get_or_init(|| guest.clone());
     process::at_exit(leave);
     process::become_rank(&node_table, local_rank, rustix::process::getppid());
-    Ok(Job::of(world, me.rank, me.appnum, secret, cores_each, (node_table, segment_file), guest))
+    Ok(Job::of(world, me.rank, me.appnum, secret, layout, (node_table, segment_file), guest))
 }
 
 /// A session may be opened after the last has closed, so the launcher hears only at exit.

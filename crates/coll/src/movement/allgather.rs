@@ -20,7 +20,7 @@ pub async fn allgather<C: Channel>(channel: &C, mine: Option<&Buffer>, all: &Blo
     let own = all.get(plan.rank);
     let average = || all.common_len().unwrap_or_else(|| total_len(all, plan.size) / plan.size);
     let is_bundled = (plan.size > FEW || !plan.one_host) && average() <= SHORT;
-    let is_straight = plan.one_host && !is_bundled;
+    let is_straight = plan.is_uniform && !is_bundled;
     // The original is sent where it can be, since the lines of a fresh copy would have to leave this core.
     let original = mine.filter(|mine| is_straight && mine.len() == own.len());
     let keep = |block: Option<&Buffer>| block.into_iter().for_each(|block| channel.copy(block, &own));
@@ -65,9 +65,9 @@ async fn from_stages<C: Channel>(channel: &C, original: Option<&Buffer>, all: &B
     pipeline.finish().await;
 }
 
-/// The ring visits the ranks of a host one after another, so each block enters each host at most once.
+/// The ring visits the ranks of a host, a socket or a cache in a row, so each block enters each at most once.
 async fn around_a_ring<C: Channel>(channel: &C, all: &Blocks) {
-    let (tree, size) = (channel.plan().nearest(), channel.plan().size);
+    let (tree, size) = (channel.plan().in_common_order(), channel.plan().size);
     let behind = |distance| tree.rank_at(ring(tree.place, distance, size).1);
     let mut window = Window::new(channel);
     for step in 1..size {
@@ -79,7 +79,7 @@ async fn around_a_ring<C: Channel>(channel: &C, all: &Blocks) {
 /// Leaders collect their nodes' blocks, exchange them by Bruck's doubling, and broadcast them all.
 async fn in_bundles<C: Channel>(channel: &C, all: &Blocks) {
     channel.demand_full_buffers();
-    let (tree, size) = (channel.plan().nearest(), channel.plan().size);
+    let (tree, size) = (channel.plan().in_common_order(), channel.plan().size);
     let block = |place| all.get(tree.rank_at(place));
     let common = all.common_len();
     let mut ends = Vec::new();
@@ -99,10 +99,20 @@ async fn in_bundles<C: Channel>(channel: &C, all: &Blocks) {
     let places = |range: Range<usize>| packed.part(offset(range.start)..offset(range.end));
 
     let mut window = Window::new(channel);
-    if tree.leads() {
-        if staged {
-            channel.copy(&block(tree.place), &places(tree.place..tree.place + 1));
+    let follows_tiers = !tree.tiers.is_empty();
+    if staged && (tree.leads() || follows_tiers) {
+        channel.copy(&block(tree.place), &places(tree.place..tree.place + 1));
+    }
+    if follows_tiers {
+        let (forks, parent) = tree.path_to(tree.leader());
+        for fork in forks.iter().filter(|fork| tree.node.contains(&fork.far.start)) {
+            window.recv(tree.rank_at(fork.far.start), &places(fork.far.clone()));
         }
+        window.finish().await;
+        parent
+            .into_iter()
+            .for_each(|parent| window.send(parent, &places(tree.forks[forks.len()].near.clone())));
+    } else if tree.leads() {
         for place in tree.followers() {
             window.make_room().await;
             window.recv(tree.rank_at(place), &places(place..place + 1));
@@ -128,7 +138,7 @@ async fn in_bundles<C: Channel>(channel: &C, all: &Blocks) {
         held += count;
     }
 
-    bcast_in_node(channel, tree, &packed).await;
+    bcast_in_node(channel, channel.plan().nearest(), &packed).await;
     if staged {
         (0..size).for_each(|place| channel.copy(&places(place..place + 1), &block(place)));
     }

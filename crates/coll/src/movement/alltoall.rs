@@ -52,7 +52,7 @@ pub async fn alltoall_in_place<C: Channel>(channel: &C, blocks: &Blocks) {
 }
 
 fn leaders_can_carry(plan: &Plan, len: usize) -> bool {
-    let tree = plan.nearest();
+    let tree = plan.in_common_order();
     let largest = || (0..tree.nodes()).map(|node| tree.node_places(node).len()).max().unwrap_or(0);
     !plan.one_host && tree.nodes() < plan.size && 2 * largest() * plan.size * len <= STAGE
 }
@@ -65,7 +65,7 @@ async fn through_leaders<C: Channel>(
     len: usize,
 ) {
     channel.demand_full_buffers();
-    let (tree, size) = (channel.plan().nearest(), channel.plan().size);
+    let (tree, size) = (channel.plan().in_common_order(), channel.plan().size);
     // A row holds a rank's blocks in the order of their peers' places.
     let rows = if tree.leads() { tree.node.len() } else { 1 };
     let scratch = Scratch::bytes(2 * rows * size * len);

@@ -22,7 +22,7 @@ fn node_radix(plan: &Plan, len: usize) -> usize {
     }
 }
 
-/// The data crosses the network once for each host other than the root's.
+/// The data enters each host, socket and cache once, other than the root's.
 pub async fn bcast<C: Channel>(channel: &C, data: &Buffer, root: usize) {
     let (plan, len) = (channel.plan(), data.len());
     match plan.size {

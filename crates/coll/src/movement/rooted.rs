@@ -82,7 +82,7 @@ pub async fn gather<C: Channel>(channel: &C, mine: Option<&Buffer>, all: &Blocks
         };
     };
     channel.demand_full_buffers();
-    let tree = plan.nearest();
+    let tree = plan.in_common_order();
     let ((forks, parent), bundle) = (tree.path_to(root), Bundle::new(tree, root, len));
     let mut window = Window::new(channel);
     for fork in forks {
@@ -113,7 +113,7 @@ pub async fn scatter<C: Channel>(channel: &C, all: &Blocks, mine: Option<&Buffer
         };
     };
     channel.demand_full_buffers();
-    let tree = plan.nearest();
+    let tree = plan.in_common_order();
     let ((forks, parent), bundle) = (tree.path_to(root), Bundle::new(tree, root, len));
     if let (Some(parent), Some(mine)) = (parent, mine) {
         channel.recv(parent, &bundle.scratch.buffer()).await;

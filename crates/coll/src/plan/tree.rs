@@ -1,14 +1,16 @@
 //! The binary tree over a group.
 //!
 //! Ranks stand in a row, each at a *place*. A subtree is a range of places, and splits after the largest
-//! power of two that is smaller than its length. A *node* is a largest subtree that lies on one host, and its
-//! first rank is its *leader*.
+//! power of two that is smaller than its length. A *node* is a largest subtree that lies on one host, or in one
+//! socket or cache of a group's only host, and its first rank is its *leader*. A *tier* cuts the nodes further,
+//! into runs of places that share a socket, a NUMA node or a cache.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Halving, Round, doubling};
+use super::{Domains, Halving, Round, doubling};
 
 /// A subtree as one of its ranks sees it: the child that holds the rank, and the other child.
 #[derive(Debug, Clone)]
@@ -39,7 +41,9 @@ pub(crate) struct Tree {
     places: Vec<usize>,
     /// Where each node starts, and then the size.
     starts: Vec<usize>,
-    /// Whether the top of the tree splits the row of nodes, rather than the row of ranks.
+    /// The same for the runs of each tier, from the largest.
+    pub tiers: Vec<Vec<usize>>,
+    /// Whether the top of the tree splits the row of nodes, and then of each tier's runs, rather than of ranks.
     keeps_nodes_whole: bool,
     halving: OnceLock<Halving>,
 }
@@ -49,13 +53,47 @@ fn middle(range: &Range<usize>) -> usize {
     range.start + (1 << (range.len() - 1).ilog2())
 }
 
-fn find_nodes(subtree: Range<usize>, hosts: &[usize], starts: &mut Vec<usize>) {
-    if hosts[subtree.clone()].iter().all(|&host| host == hosts[subtree.start]) {
+fn find_nodes(subtree: Range<usize>, homes: &[usize], starts: &mut Vec<usize>) {
+    if homes[subtree.clone()].iter().all(|&home| home == homes[subtree.start]) {
         starts.push(subtree.end);
     } else {
-        find_nodes(subtree.start..middle(&subtree), hosts, starts);
-        find_nodes(middle(&subtree)..subtree.end, hosts, starts);
+        find_nodes(subtree.start..middle(&subtree), homes, starts);
+        find_nodes(middle(&subtree)..subtree.end, homes, starts);
     }
+}
+
+/// Which of the runs that begin at `starts` holds `place`.
+pub(super) fn run_at(starts: &[usize], place: usize) -> usize {
+    starts.partition_point(|&start| start <= place) - 1
+}
+
+pub(super) fn runs_under(starts: &[usize], places: &Range<usize>) -> Range<usize> {
+    run_at(starts, places.start)..run_at(starts, places.end - 1) + 1
+}
+
+/// Cuts each run of `ranks` wherever `key` changes. With `regroups`, ranks first join the first of their run
+/// that has their key.
+fn cut<K: Hash + Eq>(
+    starts: &[usize],
+    ranks: &mut [usize],
+    regroups: bool,
+    key: impl Fn(usize) -> K,
+) -> Vec<usize> {
+    let mut finer = vec![0];
+    for bounds in starts.windows(2) {
+        let run = &mut ranks[bounds[0]..bounds[1]];
+        if regroups && run.iter().any(|&rank| key(rank) != key(run[0])) {
+            let mut firsts = HashMap::new();
+            run.iter().for_each(|&rank| _ = firsts.entry(key(rank)).or_insert(rank));
+            run.sort_by_cached_key(|&rank| firsts[&key(rank)]);
+        }
+        let ends = run.chunk_by(|&one, &next| key(one) == key(next)).scan(bounds[0], |end, alike| {
+            *end += alike.len();
+            Some(*end)
+        });
+        finer.extend(ends);
+    }
+    finer
 }
 
 impl Tree {
@@ -64,30 +102,40 @@ impl Tree {
         Self { starts: (0..=size).collect(), ..Self::default() }.seen_from(rank)
     }
 
-    /// The tree in rank order. Its shape depends on the number of ranks alone.
-    pub fn by_rank(rank: usize, hosts: &[usize]) -> Self {
-        let mut starts = vec![0];
-        find_nodes(0..hosts.len(), hosts, &mut starts);
-        Self { starts, ..Self::default() }.seen_from(rank)
+    /// The tree in rank order. Its shape depends on the number of ranks alone. A node's ranks have one of
+    /// the `homes`, and without `domains` there are no tiers.
+    pub fn by_rank(rank: usize, homes: &[usize], domains: Option<&[Domains]>) -> Self {
+        let mut tree = Self { ranks: (0..homes.len()).collect(), starts: vec![0], ..Self::default() };
+        find_nodes(0..homes.len(), homes, &mut tree.starts);
+        tree.with_tiers(domains).seen_from(rank)
     }
 
-    /// The tree in which each host is one node. Hosts come in the order of their first ranks.
-    pub fn by_host(rank: usize, hosts: &[usize]) -> Self {
-        let mut first_ranks = HashMap::new();
-        let leaders: Vec<usize> =
-            hosts.iter().enumerate().map(|(rank, host)| *first_ranks.entry(host).or_insert(rank)).collect();
-        let mut ranks: Vec<usize> = (0..hosts.len()).collect();
-        ranks.sort_by_key(|&rank| leaders[rank]);
-        let mut places = vec![0; ranks.len()];
-        for (place, &rank) in ranks.iter().enumerate() {
-            places[rank] = place;
+    /// The tree in which each home is one node, and each of its domains one subtree. They come in the order
+    /// of their first ranks, so `domains` change neither the leaders nor anything above the nodes.
+    pub fn by_home(rank: usize, homes: &[usize], domains: Option<&[Domains]>) -> Self {
+        let mut ranks: Vec<usize> = (0..homes.len()).collect();
+        let starts = cut(&[0, homes.len()], &mut ranks, true, |rank| homes[rank]);
+        Self { ranks, starts, keeps_nodes_whole: true, ..Self::default() }.with_tiers(domains).seen_from(rank)
+    }
+
+    /// Settles the order of the ranks.
+    fn with_tiers(mut self, domains: Option<&[Domains]>) -> Self {
+        for (domains, level) in domains.into_iter().flat_map(|all| (0..all[0].len()).map(move |at| (all, at)))
+        {
+            let above = self.tiers.last().unwrap_or(&self.starts);
+            let tier = cut(above, &mut self.ranks, self.keeps_nodes_whole, |rank| domains[rank][level]);
+            if tier.len() > above.len() {
+                self.tiers.push(tier);
+            }
         }
-        let firsts = (0..ranks.len()).filter(|&place| leaders[ranks[place]] == ranks[place]);
-        let starts = firsts.chain([ranks.len()]).collect();
-        if ranks.is_sorted() {
-            (ranks, places) = (Vec::new(), Vec::new());
+        if self.ranks.is_sorted() {
+            self.ranks = Vec::new();
         }
-        Self { ranks, places, starts, keeps_nodes_whole: true, ..Self::default() }.seen_from(rank)
+        self.places = vec![0; self.ranks.len()];
+        for (place, &rank) in self.ranks.iter().enumerate() {
+            self.places[rank] = place;
+        }
+        self
     }
 
     fn seen_from(mut self, rank: usize) -> Self {
@@ -109,9 +157,12 @@ impl Tree {
     }
 
     pub fn children(&self, subtree: &Range<usize>) -> (Range<usize>, Range<usize>) {
-        let nodes = self.nodes_under(subtree);
-        let by_node = self.keeps_nodes_whole && nodes.len() > 1;
-        let split = if by_node { self.starts[middle(&nodes)] } else { middle(subtree) };
+        let between_runs = |starts: &Vec<usize>| {
+            let runs = runs_under(starts, subtree);
+            (runs.len() > 1).then(|| starts[middle(&runs)])
+        };
+        let rows = std::iter::once(&self.starts).chain(&self.tiers);
+        let split = rows.filter(|_| self.keeps_nodes_whole).find_map(between_runs).unwrap_or(middle(subtree));
         (subtree.start..split, split..subtree.end)
     }
 
@@ -122,6 +173,10 @@ impl Tree {
 
     pub fn is_in_rank_order(&self) -> bool {
         self.ranks.is_empty()
+    }
+
+    pub fn has_the_order_of(&self, other: &Self) -> bool {
+        self.ranks == other.ranks
     }
 
     #[inline]
@@ -158,11 +213,11 @@ impl Tree {
     }
 
     pub fn node_at(&self, place: usize) -> usize {
-        self.starts.partition_point(|&start| start <= place) - 1
+        run_at(&self.starts, place)
     }
 
     pub fn nodes_under(&self, subtree: &Range<usize>) -> Range<usize> {
-        self.node_at(subtree.start)..self.node_at(subtree.end - 1) + 1
+        runs_under(&self.starts, subtree)
     }
 
     /// The first place of `node`, or the size for the node after the last.

@@ -15,11 +15,11 @@ use crate::{Channel, Plan};
 /// Among up to this many ranks of one host, small pieces go through shared memory with no handshake, and are
 /// merged from there.
 pub(super) const SEVERAL: usize = 9;
-/// Up to this many ranks of one host send their operands straight to the rank that combines them.
+/// Up to this many ranks that lie alike send their operands straight to the rank that combines them.
 const FEW: usize = 16;
 
 pub(super) fn is_direct(plan: &Plan) -> bool {
-    plan.one_host && plan.size <= FEW
+    plan.is_uniform && plan.size <= FEW
 }
 
 fn piece_size(plan: &Plan) -> usize {
@@ -74,7 +74,7 @@ impl<'a, F: Fn(usize) -> Range<usize>> Direct<'a, F> {
         }
         if output.count() > 0 {
             let mine = Operands { input: input.part(self.piece(plan.rank, round)), output, op: op.clone() };
-            fold(channel, plan.nearest(), 0..plan.size, &mine, &self.stack).await;
+            fold(channel, &plan.by_rank, 0..plan.size, &mine, &self.stack).await;
         }
         window.finish().await;
     }
@@ -87,7 +87,7 @@ fn evenly(count: usize, size: usize) -> impl Fn(usize) -> Range<usize> {
 /// Leaves each owner's part of the result where it belongs in `work`, which is as long as the input.
 async fn halve<'a, C: Channel>(channel: &'a C, operands: &Operands, work: &Elements) -> &'a Halving {
     let Operands { input, op, .. } = operands;
-    let halving = channel.plan().tree_for(op, input).halving();
+    let halving = channel.plan().halving_for(op, input);
     let (count, piece) = (input.count(), elements_in(PIECE, input).min(input.count()));
     let scratch = Scratch::new(piece, input.datatype());
     let mut window = Window::new(channel);

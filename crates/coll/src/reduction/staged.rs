@@ -27,7 +27,7 @@ pub(super) async fn reduce<C: Channel>(
     wanted: impl Fn(usize) -> Range<usize>,
 ) {
     let (plan, datatype) = (channel.plan(), input.datatype());
-    let (forks, parent) = plan.nearest().path_to(top);
+    let (forks, parent) = plan.by_rank.path_to(top);
     let longest = (PIECE / datatype.size()).clamp(1, input.count());
     let peers = || (1..plan.size).map(|distance| ring(plan.rank, distance, plan.size).0);
     let (mut pipeline, mut aside) = (Pipeline::new(channel, true), [None, None]);
@@ -56,7 +56,7 @@ pub(super) async fn reduce<C: Channel>(
         } else {
             climb(
                 channel,
-                plan.nearest(),
+                &plan.by_rank,
                 forks,
                 &Operands { input: mine, output: value.clone(), op: op.clone() },
             )

@@ -6,7 +6,7 @@ use datatype::{Op, Operator, Scratch};
 use crate::network::{Cost, Job, run};
 
 /// The cost of a collective on `count` bytes: in each block where there are blocks, and in all otherwise.
-fn cost(name: &str, job: &Job, count: usize, exact: bool) -> Cost {
+pub fn cost(name: &str, job: &Job, count: usize, exact: bool) -> Cost {
     let has_blocks = matches!(name, "gather" | "scatter" | "allgather" | "alltoall" | "reduce_scatter");
     // Only sizes matter, so all ranks share their memory.
     let len = if has_blocks { count * job.size() } else { count };
@@ -65,7 +65,7 @@ fn a_long_allreduce_sends_less_than_twice_the_vector() {
 #[test]
 fn the_network_is_crossed_as_little_as_can_be() {
     let (blocked, dealt) =
-        (Job::blocked(32, 8), Job { hosts: (0..32).map(|rank| rank % 4).collect(), oversubscribed: false });
+        (Job::blocked(32, 8), Job { hosts: (0..32).map(|rank| rank % 4).collect(), ..Job::blocked(32, 8) });
     for (job, exact) in [(&blocked, false), (&dealt, true)] {
         assert_eq!(cost("bcast", job, 1 << 19, exact).network_bytes, 3 << 19);
         assert_eq!(cost("reduce", job, 8, exact).network_messages, 3);

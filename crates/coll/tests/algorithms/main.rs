@@ -3,6 +3,7 @@
 mod costs;
 mod data;
 mod inter;
+mod locality;
 mod movement;
 mod network;
 mod reductions;

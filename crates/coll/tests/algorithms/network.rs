@@ -7,19 +7,44 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use campion_coll::{Channel, Plan, STAGE, Sink};
+use campion_coll::{Channel, Domains, Location, Plan, STAGE, Sink};
 use datatype::{Buffer, Scratch};
 use proptest::prelude::*;
+
+use crate::data::mix;
 
 #[derive(Debug, Clone)]
 pub struct Job {
     pub hosts: Vec<usize>,
+    /// By rank. Those past its end are unbound.
+    pub domains: Vec<Domains>,
+    /// Whether the plans are made as if all were unbound, to compare.
+    pub hides_domains: bool,
     pub oversubscribed: bool,
 }
 
 impl Job {
     pub fn blocked(size: usize, per_host: usize) -> Self {
-        Self { hosts: (0..size).map(|rank| rank / per_host).collect(), oversubscribed: false }
+        Self {
+            hosts: (0..size).map(|rank| rank / per_host).collect(),
+            domains: Vec::new(),
+            hides_domains: false,
+            oversubscribed: false,
+        }
+    }
+
+    /// Binds the `i`th rank of each host to `cache(i)`, of which a NUMA node has two and a socket four.
+    pub fn bound(self, cache: impl Fn(usize) -> Option<usize>) -> Self {
+        let mut counts = HashMap::new();
+        let domains = self.hosts.iter().map(|host| {
+            let local = *counts.entry(host).and_modify(|count| *count += 1).or_insert(0);
+            [4, 2, 1].map(|caches| cache(local).map(|cache| (cache / caches) as u32))
+        });
+        Self { domains: domains.collect(), ..self.clone() }
+    }
+
+    pub fn locate(&self, rank: usize) -> Location {
+        Location { host: self.hosts[rank], domains: self.domains.get(rank).copied().unwrap_or_default() }
     }
 
     pub fn size(&self) -> usize {
@@ -27,18 +52,40 @@ impl Job {
     }
 }
 
-/// Jobs of up to `most` ranks: on one host, in blocks, dealt round, or anywhere.
+/// Jobs of up to `most` ranks: on one host, in blocks, dealt round, or anywhere. Within their hosts they are
+/// unbound, or again in blocks, dealt round, or anywhere.
 pub fn jobs(most: usize) -> impl Strategy<Value = Job> {
     let size = prop_oneof![1..=most.min(9), 1..=most];
-    (size, 0..5, 1..9usize, any::<bool>(), any::<u64>()).prop_map(|(size, style, k, oversubscribed, seed)| {
+    let (on_hosts, in_hosts) = ((0..5, 1..9usize), (0..6, 1..9usize));
+    let choices = (size, on_hosts, in_hosts, prop::bool::weighted(0.3), any::<u64>());
+    choices.prop_map(|(size, (style, k), (binding, caches), oversubscribed, seed)| {
         let host = |rank: usize| match style {
             0 | 1 => 0,
-            2 => rank / k,
+            2 => rank / (2 * k - 1),
             3 => rank % k,
-            _ => crate::data::mix(seed, rank as u64) as usize % k,
+            _ => mix(seed, rank as u64) as usize % k,
         };
-        Job { hosts: (0..size).map(host).collect(), oversubscribed }
+        let cache = |local: usize| match binding {
+            0 | 1 => None,
+            2 | 3 => Some(local / caches),
+            4 => Some(3 * local % caches),
+            _ => (mix(!seed, local as u64) as usize % (caches + 1)).checked_sub(1),
+        };
+        Job {
+            hosts: (0..size).map(host).collect(),
+            domains: Vec::new(),
+            hides_domains: false,
+            oversubscribed,
+        }
+        .bound(cache)
     })
+}
+
+/// Traffic between ranks that differ in some domain, or in a larger one.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Crossings {
+    pub messages: usize,
+    pub bytes: usize,
 }
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -49,6 +96,8 @@ pub struct Cost {
     pub most_bytes_from_a_rank: usize,
     pub network_messages: usize,
     pub network_bytes: usize,
+    /// For sockets, NUMA nodes and caches.
+    pub crossings: [Crossings; 3],
     pub most_in_flight: usize,
 }
 
@@ -68,7 +117,7 @@ struct Posted {
 }
 
 struct Network {
-    hosts: Vec<usize>,
+    job: Job,
     ranks: Vec<Rc<Rank>>,
     waiting: RefCell<HashMap<(usize, usize), VecDeque<Posted>>>,
     runnable: RefCell<VecDeque<usize>>,
@@ -105,7 +154,7 @@ impl Port<'_> {
     fn start(&self, peer: usize, buffer: &Buffer, is_send: bool) -> Transfer {
         let network = self.network;
         assert!(peer < self.size + self.remote_size);
-        let peer = (self.id - self.rank + peer) % network.hosts.len();
+        let peer = (self.id - self.rank + peer) % network.job.size();
         let (from, to) = if is_send { (self.id, peer) } else { (peer, self.id) };
         let (rank, done) = (network.ranks[self.id].clone(), Rc::new(Cell::new(None)));
         rank.in_flight.set(rank.in_flight.get() + 1);
@@ -127,7 +176,14 @@ impl Port<'_> {
         send.done.set(Some(0));
         recv.done.set(Some(send.round + 1));
 
-        let (bytes, crosses) = (&network.ranks[from].bytes, network.hosts[from] != network.hosts[to]);
+        let [source, target] = [from, to].map(|rank| network.job.locate(rank));
+        let (bytes, crosses) = (&network.ranks[from].bytes, source.host != target.host);
+        for (level, crossings) in cost.crossings.iter_mut().enumerate() {
+            if crosses || source.domains[..=level] != target.domains[..=level] {
+                crossings.messages += 1;
+                crossings.bytes += buffer.len();
+            }
+        }
         bytes.set(bytes.get() + buffer.len());
         cost.rounds = cost.rounds.max(send.round + 1);
         cost.messages += 1;
@@ -223,7 +279,7 @@ pub fn run(job: &Job, body: impl AsyncFn(&Port)) -> Cost {
 pub fn run_in_two_groups(job: &Job, split: usize, body: impl AsyncFn(&Port)) -> Cost {
     let total = job.size();
     let network = Network {
-        hosts: job.hosts.clone(),
+        job: job.clone(),
         ranks: (0..total).map(|_| Rc::default()).collect(),
         waiting: RefCell::default(),
         runnable: RefCell::new((0..total).collect()),
@@ -232,7 +288,8 @@ pub fn run_in_two_groups(job: &Job, split: usize, body: impl AsyncFn(&Port)) -> 
     let port = |id| {
         let group = if id < split { 0..split } else { split..total };
         let (rank, size) = (id - group.start, group.len());
-        let plan = Plan::new(rank, size, |rank| job.hosts[group.start + rank], job.oversubscribed);
+        let shown = |it: Location| if job.hides_domains { Location { domains: [None; 3], ..it } } else { it };
+        let plan = Plan::new(rank, size, |rank| shown(job.locate(group.start + rank)), job.oversubscribed);
         Port { network: &network, plan, id, rank, size, remote_size: total - size }
     };
     let ports: Vec<_> = (0..total).map(port).collect();

@@ -34,7 +34,7 @@ impl Case {
     }
 }
 
-fn check_the_three_reductions(job: &Job, case: &Case, root: usize, regular: bool) {
+pub fn check_the_three_reductions(job: &Job, case: &Case, root: usize, regular: bool) {
     let expected = case.operation.over(0..job.size(), case.count);
     let lengths = Lengths { each: case.count / job.size(), regular };
     let mut bounds = vec![0];

@@ -5,7 +5,8 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use coll::Plan;
+use bootstrap::hardware::Locality;
+use coll::{Location, Plan};
 
 use super::link::{Link, Tags};
 use super::operation::Collective;
@@ -137,16 +138,22 @@ impl Comm {
         self.plan_cell().get_or_init(|| self.make_plan())
     }
 
-    /// A rank knows the hosts of its own job only, and whether its own host is oversubscribed. The plan uses
-    /// no more of that than all members know.
+    /// A rank knows the hosts of its own job only. Of its own host it also knows whether it is oversubscribed,
+    /// and where the ranks lie. The plan uses no more of that than the members whom it concerns know.
     #[cold]
     fn make_plan(&self) -> Arc<Plan> {
         let (job, group) = (self.engine().job(), self.group());
-        let hosts: Option<Vec<u32>> =
-            group.peers().map(|peer| job.host_of.get(peer as usize).copied()).collect();
-        let hosts = hosts.unwrap_or_else(|| (0..group.size()).collect());
-        let oversubscribed = job.oversubscribed && hosts.iter().all(|&host| host == hosts[0]);
-        Arc::new(Plan::new(self.rank() as usize, hosts.len(), |rank| hosts[rank] as usize, oversubscribed))
+        let locate = |peer: u32| {
+            let Locality { socket, numa_node, cache } = job.localities.of(peer);
+            Some(Location {
+                host: *job.host_of.get(peer as usize)? as usize,
+                domains: [socket, numa_node, cache],
+            })
+        };
+        let apart = || (0..group.size() as usize).map(|host| Location { host, domains: [None; 3] }).collect();
+        let all: Vec<Location> = group.peers().map(locate).collect::<Option<_>>().unwrap_or_else(apart);
+        let oversubscribed = job.oversubscribed && all.iter().all(|it| it.host == all[0].host);
+        Arc::new(Plan::new(self.rank() as usize, all.len(), |rank| all[rank], oversubscribed))
     }
 
     /// Takes over the plan of a communicator with the same local group.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bootstrap::Job;
 use datatype::Buffer;
+use os::Span;
 use transport::network::Network;
 use transport::shm::{Direct, Endpoint, Haste, Segment};
 use transport::ways::Ways;
@@ -24,6 +25,7 @@ impl Shm {
     pub fn open(job: &Job, lane: usize, locals: Arc<[PeerId]>, ways: &Ways) -> std::io::Result<Self> {
         let (segment, me) =
             (Arc::new(Segment::map(job.segment.as_fd(), locals.len(), lane, LANES)?), job.local_rank());
+        place_regions(job, &segment, &locals);
         let longest_inline = ways.inline.saturating_add(SHORT - 1);
         let endpoint = Endpoint::new(segment.clone(), job.node_table.clone(), me, longest_inline);
         Ok(Self {
@@ -31,6 +33,20 @@ impl Shm {
             direct: Direct::new(segment, job.node_table.clone(), me, ways.has_direct.then_some(job.id)),
             locals,
         })
+    }
+}
+
+/// Puts each rank's region on its NUMA node. A rank may write to another's before that has opened the lane, so
+/// each does it for all, with one call for each run of neighbours.
+fn place_regions(job: &Job, segment: &Segment, locals: &[PeerId]) {
+    let nodes: Vec<_> = locals.iter().map(|&rank| job.localities.node_to_ask_for(rank)).collect();
+    let mut first = 0;
+    for run in nodes.chunk_by(|one, next| one == next) {
+        let Span { address, len } = segment.region(first);
+        run[0]
+            .into_iter()
+            .for_each(|node| os::numa::prefer_node(Span { address, len: len * run.len() }, node));
+        first += run.len();
     }
 }
 

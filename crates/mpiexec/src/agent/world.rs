@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use bootstrap::control::{Channel, Member, News, Reply, Report, Request, Ticket, World};
+use bootstrap::hardware::{Layout, Localities};
 use node_table::{NodeTable, Release, State};
 use rustix::process::{Pid, Signal, kill_process_group};
 use rustix::thread::CpuSet;
@@ -42,9 +43,8 @@ pub struct LocalWorld {
     segment: os::SharedMemory,
     /// By local rank.
     ranks: Vec<Rank>,
-    cores_each: usize,
+    layout: Layout,
     journal_bytes: Option<u64>,
-    first_cpus: Vec<u32>,
     /// `None` for an address that the root has been asked for.
     pub addresses: BTreeMap<u32, Option<Vec<u8>>>,
     leftovers: Leftovers,
@@ -115,8 +115,8 @@ impl LocalWorld {
         }
 
         let (group, kill_on_exit) = leader.expect("a host is only given a world that has a rank there");
-        let cores_each = assignment.cores_each;
-        let spread = assignment.masks.iter().all(Option::is_none) && cores_each > 0 && ranks.len() > 1;
+        let masks = assignment.masks.iter().map(|mask| &mask.as_ref().unwrap_or(&topology.cpus)[..]);
+        let localities = Localities::find(locals.iter().copied().zip(masks));
         Ok(Self {
             _kill_on_exit: kill_on_exit,
             group,
@@ -125,9 +125,8 @@ impl LocalWorld {
             node_table_file,
             segment,
             ranks,
-            cores_each,
+            layout: Layout { cores_each: assignment.cores_each, localities },
             journal_bytes: start.journal,
-            first_cpus: if spread { binding::cpus_from_here() } else { Vec::new() },
             addresses: BTreeMap::new(),
             leftovers: Leftovers::default(),
             decoy,

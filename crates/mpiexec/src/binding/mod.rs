@@ -5,12 +5,11 @@ mod assign;
 mod tests;
 mod topology;
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 pub use assign::{Demand, assign};
-pub use topology::{Topology, cpus_from_here, usable_cores};
+pub use bootstrap::hardware::Unit;
+pub use topology::{Topology, usable_cores};
 
 use crate::{Result, refuse};
 
@@ -49,38 +48,15 @@ impl Binding {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Unit {
-    Thread,
-    Core,
-    Cache(u8),
-    Numa,
-    Socket,
-}
-
-impl Unit {
-    pub fn parse(word: &str) -> Result<Self> {
-        Ok(match word {
-            "hwthread" | "thread" => Self::Thread,
-            "core" => Self::Core,
-            "l1cache" => Self::Cache(1),
-            "l2cache" => Self::Cache(2),
-            "l3cache" => Self::Cache(3),
-            "numa" => Self::Numa,
-            "socket" | "package" => Self::Socket,
-            _ => refuse!("{word:?} is none of hwthread, core, l1cache, l2cache, l3cache, numa and socket"),
-        })
-    }
-}
-
-impl fmt::Display for Unit {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Thread => out.write_str("hardware thread"),
-            Self::Core => out.write_str("core"),
-            Self::Cache(level) => write!(out, "level {level} cache"),
-            Self::Numa => out.write_str("NUMA node"),
-            Self::Socket => out.write_str("socket"),
-        }
-    }
+pub fn parse_unit(word: &str) -> Result<Unit> {
+    Ok(match word {
+        "hwthread" | "thread" => Unit::Thread,
+        "core" => Unit::Core,
+        "l1cache" => Unit::Cache(1),
+        "l2cache" => Unit::Cache(2),
+        "l3cache" => Unit::Cache(3),
+        "numa" => Unit::Numa,
+        "socket" | "package" => Unit::Socket,
+        _ => refuse!("{word:?} is none of hwthread, core, l1cache, l2cache, l3cache, numa and socket"),
+    })
 }

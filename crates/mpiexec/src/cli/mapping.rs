@@ -1,6 +1,6 @@
 //! The values of `-bind-to`, `-map-by` and `-ppn`.
 
-use crate::binding::{Binding, Map, Target, Topology, Unit};
+use crate::binding::{Binding, Map, Target, Topology, Unit, parse_unit};
 use crate::plan::{Layout, Spread, parse_count};
 use crate::{Result, refuse};
 
@@ -19,7 +19,7 @@ impl BindTo {
     pub fn parse(value: &str) -> Result<Self> {
         let value = value.to_ascii_lowercase();
         let mut words = value.split([':', ',']).filter(|word| !HARMLESS.contains(word));
-        let unit = words.next().filter(|&word| word != "none").map(Unit::parse).transpose()?;
+        let unit = words.next().filter(|&word| word != "none").map(parse_unit).transpose()?;
         Ok(Self { unit, count: words.next().map(parse_count).transpose()? })
     }
 }
@@ -48,11 +48,11 @@ impl MapBy {
             ["node"] => (Some(Spread::Cyclic), None),
             ["ppr", count, "node"] => (Some(Spread::PerHost(parse_count(count)?)), None),
             ["ppr", count, unit] => {
-                let (run, domain) = (parse_count(count)?, Unit::parse(unit)?);
+                let (run, domain) = (parse_count(count)?, parse_unit(unit)?);
                 let domains = Topology::read([domain])?.units(domain).len().max(1);
                 (Some(Spread::PerHost(run.saturating_mul(domains as u32))), Some(Map { domain, run }))
             }
-            [unit] => (None, Some(Map { domain: Unit::parse(unit)?, run: 1 })),
+            [unit] => (None, Some(Map { domain: parse_unit(unit)?, run: 1 })),
             _ => refuse!(
                 "write slot, node, a unit such as socket, or ppr:COUNT:node, with an optional :PE=COUNT"
             ),

@@ -100,8 +100,7 @@ impl LocalWorld {
             world: self.world.clone(),
             secret,
             appnum: self.ranks[local_rank].appnum,
-            cores_each: self.cores_each,
-            first_cpu: self.first_cpus.get(local_rank).copied(),
+            layout: self.layout.clone(),
             traced: journal_file.is_some(),
         };
         let shared = [self.node_table_file.as_fd(), self.segment.as_fd()];
