@@ -7,6 +7,7 @@ mod generated;
 mod messages;
 mod network;
 mod processes;
+mod programs;
 mod recovery;
 mod schedule;
 mod summary;

@@ -44,6 +44,10 @@ impl Record {
         Self { seed, stages: vec![0; size as usize].into(), departed, decisions, ready, summary }
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.ready.get() > 0
+    }
+
     fn stage(&self, rank: u32) -> u32 {
         self.stages.borrow()[rank as usize]
     }

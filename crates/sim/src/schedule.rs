@@ -1,29 +1,26 @@
 //! One schedule: on what machine, which rank runs when, and when each host hears that one has ended.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use engine::{Comm, Counters, State, Way};
 use fastrand::Rng;
 
 use crate::cluster::{Cluster, Machine, set_reachable};
-use crate::generated::{Op, Script, generate, interpret};
+use crate::generated::generate;
+use crate::programs::Programs;
 use crate::recovery::{self, Fate, Record};
 use crate::summary::Summary;
-use crate::turns::{Process, pass};
+use crate::turns::Strand;
 
 /// Turns for each rank, with nothing in flight and no message started or matched, after which the job has hung.
 const PATIENCE: u64 = 2000;
 
 struct Rank {
     /// A rank that is killed gives what it was doing, since its peers may touch its memory until they know.
-    process: Process<Option<recovery::Remains>>,
+    strand: Strand<Option<recovery::Remains>>,
     /// It takes one turn in so many.
     slowness: u32,
 }
-
-/// Where each rank is, for the report of a failure.
-type Places = Rc<RefCell<Vec<String>>>;
 
 /// Runs one schedule, and panics if the engines do anything wrong. With an even seed ranks die and recover, and
 /// with an odd one they run a generated program.
@@ -43,7 +40,7 @@ struct Schedule {
     news: Vec<(u64, usize, u32, State)>,
     news_delay: u64,
     record: Rc<Record>,
-    places: Places,
+    programs: Rc<Programs>,
 }
 
 impl Schedule {
@@ -52,35 +49,40 @@ impl Schedule {
         let size = if rng.u32(..20) == 0 { rng.u32(8..=16) } else { rng.u32(2..=6) };
         let machine = Machine::any(size, &mut rng);
         let (cluster, record) = (machine.start(rng.fork()), Rc::new(Record::new(seed, size)));
-        let places = Places::new(vec![String::new(); size as usize].into());
-        let (script, fates) =
-            ((seed % 2 == 1).then(|| Rc::new(generate(seed, size))), Fate::all(size, &mut rng));
+        let threads = if machine.has_lanes { rng.u64(1..=3) } else { 1 };
+        let scripts = (0..threads * (seed % 2)).map(|thread| generate(seed + (thread << 32), size));
+        let (programs, fates) = (Rc::new(Programs::new(scripts.collect())), Fate::all(size, &mut rng));
         let rank = |(world, fate): (&Comm, Fate)| {
-            let (world, script, record, places, own_rng) =
-                (world.clone(), script.clone(), record.clone(), places.clone(), rng.fork());
-            let process = Process::new(move || {
-                match script {
-                    Some(script) => follow(&script, &world, &places, own_rng),
-                    None => {
-                        if let Some(remains) = recovery::live(&world, fate, record) {
-                            return Some(remains);
-                        }
-                    }
+            let (world, programs, record, own_rng) =
+                (world.clone(), programs.clone(), record.clone(), rng.fork());
+            let strand = Strand::new(move || {
+                if seed % 2 == 1 {
+                    programs.run(&world, own_rng);
+                } else if let Some(remains) = recovery::live(&world, fate, record) {
+                    return Some(remains);
                 }
-                places.borrow_mut()[world.rank() as usize] = "finalizing".to_owned();
                 world.session().close("MPI_Finalize");
                 None
             });
-            Rank { process, slowness: if rng.u32(..4) == 0 { 5 } else { 1 } }
+            Rank { strand, slowness: if rng.u32(..4) == 0 { 5 } else { 1 } }
         };
         let ranks = cluster.worlds.iter().zip(fates).map(rank).collect();
-        Self { news: Vec::new(), news_delay: 1 << rng.u32(..8), rng, machine, cluster, ranks, record, places }
+        Self {
+            news: Vec::new(),
+            news_delay: 1 << rng.u32(..8),
+            rng,
+            machine,
+            cluster,
+            ranks,
+            record,
+            programs,
+        }
     }
 
     fn run(mut self) -> Summary {
         let (mut remains, mut idle_steps, mut activity) = (Vec::new(), 0, 0);
         let patience = PATIENCE * self.ranks.len() as u64;
-        while self.ranks.iter().any(|rank| !rank.process.has_ended()) {
+        while self.ranks.iter().any(|rank| !rank.strand.has_ended()) {
             let (now, is_idle) = self.advance_clock();
             idle_steps = if is_idle { idle_steps + 1 } else { 0 };
             if idle_steps == patience {
@@ -90,8 +92,8 @@ impl Schedule {
             }
             assert!(now < 1000 * patience, "the job never ends");
             let place = self.rng.usize(..self.ranks.len());
-            let Rank { process, slowness } = &mut self.ranks[place];
-            if let Some(ending) = (self.rng.u32(..*slowness) == 0).then(|| process.turn()).flatten() {
+            let Rank { strand, slowness } = &mut self.ranks[place];
+            if let Some(ending) = (self.rng.u32(..*slowness) == 0).then(|| strand.turn()).flatten() {
                 self.end(place as u32, ending.is_some());
                 remains.push(ending);
             }
@@ -110,7 +112,6 @@ impl Schedule {
     }
 
     fn end(&mut self, rank: u32, is_killed: bool) {
-        self.places.borrow_mut()[rank as usize] = if is_killed { "killed" } else { "finalized" }.to_owned();
         set_reachable(self.cluster.worlds[rank as usize].engine().job(), false);
         self.cluster.wires.lock().unwrap().end(rank, is_killed);
         self.spread(rank, if is_killed { State::Failed } else { State::Finalized });
@@ -153,21 +154,11 @@ impl Schedule {
 impl Drop for Schedule {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("{:?}\n{:?}", self.machine, self.record);
-            self.places.borrow().iter().zip(0..).for_each(|(place, rank)| eprintln!("rank {rank}: {place}"));
+            let ended: Vec<_> =
+                (0..self.ranks.len()).filter(|&it| self.ranks[it].strand.has_ended()).collect();
+            eprintln!("{:?}\nranks that have ended: {ended:?}", self.machine);
+            self.record.has_begun().then(|| eprintln!("{:?}", self.record));
+            self.programs.show_places();
         }
     }
-}
-
-/// A rank loses its turn between any two steps. While it computes, it may make the helper thread's progress.
-fn follow(script: &Script, world: &Comm, places: &Places, mut rng: Rng) {
-    let (has_helper, haste) = (rng.bool(), 1 << rng.u32(..5));
-    interpret(script, world, &mut |number, op| {
-        places.borrow_mut()[world.rank() as usize] = format!("step {number}, {op:?}");
-        let turns = if matches!(op, Op::Compute) { rng.u32(..100) } else { (rng.u32(..haste) == 0).into() };
-        for turn in 0..turns {
-            pass();
-            (has_helper && turn > 0).then(|| world.engine().progress());
-        }
-    });
 }

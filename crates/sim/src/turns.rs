@@ -1,4 +1,4 @@
-//! Each simulated rank has a stack of its own, so that it can block while all share one thread.
+//! Each simulated rank, and each of its threads, has a stack of its own, so that it can block while all share one thread.
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -8,9 +8,9 @@ use corosensei::{Coroutine, Yielder};
 thread_local!(static RUNNING: Cell<*const Yielder<(), ()>> = const { Cell::new(std::ptr::null()) });
 
 /// One that is dropped before its end, as when another has panicked, is leaked: peers may still use its buffers.
-pub struct Process<T>(Option<ManuallyDrop<Coroutine<(), (), T>>>);
+pub struct Strand<T>(Option<ManuallyDrop<Coroutine<(), (), T>>>);
 
-impl<T: 'static> Process<T> {
+impl<T: 'static> Strand<T> {
     pub fn new(body: impl FnOnce() -> T + 'static) -> Self {
         Self(Some(ManuallyDrop::new(Coroutine::new(|yielder: &Yielder<(), ()>, ()| {
             RUNNING.set(yielder);
@@ -24,13 +24,13 @@ impl<T: 'static> Process<T> {
 
     /// Runs until the next [`pass`], or gives the body's value.
     pub fn turn(&mut self) -> Option<T> {
-        let step = self.0.as_mut()?.resume(());
-        RUNNING.set(std::ptr::null());
+        let (outer, step) = (RUNNING.get(), self.0.as_mut()?.resume(()));
+        RUNNING.set(outer);
         step.as_return().inspect(|_| drop(self.0.take().map(ManuallyDrop::into_inner)))
     }
 }
 
-/// Ends the running rank's turn.
+/// Ends the turn of the rank or thread that runs.
 pub fn pass() {
     // SAFETY: the pointer is set only while its coroutine runs, on whose stack the yielder lies.
     if let Some(yielder) = unsafe { RUNNING.get().as_ref() } {

@@ -21,9 +21,9 @@ const FRESH_TAGS: u32 = 1 << 20;
 /// Lengths at which frames, buffers and pieces end. The tables of ways add theirs.
 const LIMITS: [usize; 10] = [0, 8, 60, 500, 2 << 10, 4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10];
 const LONG: [usize; 3] = [300_000, 1 << 20, 2 << 20];
-const BLOCKING_RECEIVES: [Receiving; 7] = {
+const BLOCKING_RECEIVES: [Receiving; 8] = {
     use Receiving::*;
-    [Blocking, Probed, PolledProbe, Matched, PolledMatch, PutBack, Cancelled]
+    [Blocking, Probed, PolledProbe, Matched, PolledMatch, PutBack, Cancelled, GivenBack]
 };
 const WAITS: [Waiting; 8] = {
     use Waiting::*;
@@ -228,7 +228,13 @@ impl Generator {
         let found = self.queues(pair).sends.iter().position(|it| [it.1, ANY].contains(&tag));
         let blocks =
             if found.is_some() { self.rng.bool() } else { pair.from != pair.to && self.rng.u32(..5) == 0 };
-        let manner = if blocks { self.pick(&BLOCKING_RECEIVES) } else { Receiving::Started };
+        let manner = if blocks {
+            self.pick(&BLOCKING_RECEIVES)
+        } else if self.rng.u32(..6) == 0 {
+            Receiving::Freed
+        } else {
+            Receiving::Started
+        };
         let source = if (TAGS..ANY).contains(&tag) && self.rng.bool() { ANY } else { pair.from };
         let step = self.push(pair.comm, pair.to, Op::Receive((source, tag), None, manner));
         if let Some(place) = found {
@@ -280,7 +286,9 @@ impl Generator {
     fn recall(&mut self, pair: Pair) {
         self.meet_wildcards(pair);
         let (tag, tests, is_posted) = (self.fresh_tag(), self.pick(&[0, 0, 1, 3, 20]), self.rng.bool());
-        let message = self.message(pair, tag);
+        let mut message = Message { is_synchronous: self.rng.bool(), ..self.message(pair, tag) };
+        // More often than others, it takes several frames.
+        message.len += self.pick(&[0, 15_000]);
         self.push(pair.comm, pair.from, Op::Recall { message, tests, is_posted });
         self.push(pair.comm, pair.to, Op::AwaitRecall { message, is_posted });
     }

@@ -18,6 +18,19 @@ enum Pending {
     Collective(Call),
 }
 
+/// The engine drops this when the receive is done, at the latest as the rank finalizes.
+struct FreedReceive(Message, Memory);
+
+impl Drop for FreedReceive {
+    fn drop(&mut self) {
+        assert!(
+            std::thread::panicking() || self.1.holds(self.0.bytes()),
+            "a freed receive missed {:?}",
+            self.0
+        );
+    }
+}
+
 struct Interpreter<'a> {
     engine: &'a Engine,
     comms: BTreeMap<usize, Comm>,
@@ -101,11 +114,11 @@ impl Interpreter<'_> {
             Op::Receive(pattern, message, manner) => {
                 let message = message.expect("the generator matches every receive");
                 let mut memory = message.room();
-                if manner == Receiving::Started {
-                    let id = comm.irecv(&memory.buffer(), pattern.0, pattern.1).unwrap();
-                    keep(id, Pending::Receive(message, memory));
-                } else {
-                    message.check(receive(&comm, pattern, &mut memory, manner), &memory);
+                let mut start = || comm.irecv(&memory.buffer(), pattern.0, pattern.1).unwrap();
+                match manner {
+                    Receiving::Started => keep(start(), Pending::Receive(message, memory)),
+                    Receiving::Freed => engine.detach_with(start(), FreedReceive(message, memory)),
+                    _ => message.check(receive(&comm, pattern, &mut memory, manner), &memory),
                 }
             }
             Op::Serve(tag, ref messages, manner) => serve(&comm, tag, messages.clone(), manner),
@@ -181,7 +194,7 @@ fn receive(comm: &Comm, (source, tag): (u32, u32), memory: &mut Memory, manner: 
     let (engine, buffer) = (comm.engine(), memory.buffer());
     let plain = || comm.recv(&buffer, source, tag);
     let (promised, outcome) = match manner {
-        Receiving::Started | Receiving::Blocking => (None, plain()),
+        Receiving::Started | Receiving::Freed | Receiving::Blocking => (None, plain()),
         Receiving::Probed => (Some(comm.probe(source, tag).unwrap()), plain()),
         Receiving::PolledProbe => {
             let status = until(|| comm.iprobe(source, tag).unwrap());
@@ -198,6 +211,13 @@ fn receive(comm: &Comm, (source, tag): (u32, u32), memory: &mut Memory, manner: 
         Receiving::PutBack => {
             let status = comm.mprobe(source, tag).unwrap().status();
             (Some(status), comm.recv(&buffer, status.source, tag))
+        }
+        Receiving::GivenBack => {
+            let mut first = memory.twin();
+            let id = comm.irecv(&first.buffer(), source, tag).unwrap();
+            engine.progress();
+            engine.detach_with(engine.give_back(id), first);
+            (None, plain())
         }
         Receiving::Cancelled => {
             let id = comm.irecv(&buffer, source, tag).unwrap();

@@ -39,6 +39,11 @@ impl Memory {
         memory
     }
 
+    /// Another buffer of the same shape.
+    pub fn twin(&self) -> Self {
+        Self { bytes: self.image(&[]), ..*self }
+    }
+
     fn image(&self, contents: &[u8]) -> Vec<u8> {
         let mut image = vec![UNWRITTEN; GAP + (self.len / self.run + 1) * GAP + self.len];
         for (place, run) in contents.chunks(self.run).enumerate() {

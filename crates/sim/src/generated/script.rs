@@ -44,6 +44,8 @@ pub enum Sending {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Receiving {
     Started,
+    /// Started, and its request freed.
+    Freed,
     Blocking,
     Probed,
     PolledProbe,
@@ -53,6 +55,8 @@ pub enum Receiving {
     PutBack,
     /// Started, cancelled, and received again if that has worked.
     Cancelled,
+    /// Started, given up even if it has matched, and received again.
+    GivenBack,
 }
 
 #[derive(Debug, Clone, Copy)]
