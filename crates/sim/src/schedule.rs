@@ -46,7 +46,12 @@ struct Schedule {
 impl Schedule {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let size = if rng.u32(..20) == 0 { rng.u32(8..=16) } else { rng.u32(2..=6) };
+        let size = match rng.u32(..200) {
+            // Short rings, and more busy peers than are polled.
+            0 if seed % 2 == 1 => rng.u32(34..=70),
+            0..10 => rng.u32(8..=16),
+            _ => rng.u32(2..=6),
+        };
         let machine = Machine::any(size, &mut rng);
         let (cluster, record) = (machine.start(rng.fork()), Rc::new(Record::new(seed, size)));
         let threads = if machine.has_lanes { rng.u64(1..=3) } else { 1 };

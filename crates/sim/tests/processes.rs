@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mpiexec::{Launch, Program};
 
-const PROGRAMS: u64 = 8;
+const PROGRAMS: u64 = 16;
 
 fn job(first_seed: u64, ranks: u32, threads: u32, settings: &[(&str, &str)]) {
     let numbers = [first_seed, PROGRAMS, threads.into()].map(|number| number.to_string());
@@ -31,6 +31,7 @@ fn jobs(transport: &str, first_seed: u64) {
     run(3, 1, ("UNEXPECTED_BUDGET", "1000"));
     run(3, 1, ("SINGLE_COPY", "0"));
     run(3, 1, ("HELPER_THREAD", "0"));
+    run(4, 1, ("SPIN_MICROSECONDS", "0"));
     run(2, 4, ("WAY", "auto"));
     run(3, 2, ("UNEXPECTED_BUDGET", "1000"));
 }
