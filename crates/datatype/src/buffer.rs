@@ -4,11 +4,11 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use os::cache::{copy_shared, copy_to_cold, end_streaming, stream};
+use os::cache::{copy_shared, end_streaming, stream};
 use os::{Span, Spans};
 
 use crate::bounds::Bounds;
-use crate::layout::{Layout, ListBuilder, Pack, Streamer, Unpack, Visitor};
+use crate::layout::{Layout, ListBuilder, Pack, Unpack, Visitor};
 use crate::{Datatype, Elements, Primitive, Runs};
 
 /// How much is staged at a time between two scattered buffers. It stays in the first-level cache.
@@ -68,16 +68,6 @@ impl Buffer {
             skipped: 0,
             scattered: Some(if len == 0 { Primitive::Byte.into() } else { datatype.clone() }),
         }
-    }
-
-    /// As assigning [`Buffer::bytes`], in fewer stores.
-    ///
-    /// # Safety
-    /// As for [`Buffer::new`], and this buffer is one run.
-    #[inline(always)]
-    pub unsafe fn move_to(&mut self, base: *mut u8, len: usize) {
-        debug_assert!(self.scattered.is_none());
-        (self.base, self.len) = (base, len);
     }
 
     /// The first byte of a buffer that is known to be one run.
@@ -205,27 +195,6 @@ impl Buffer {
         }
     }
 
-    /// As `pack`, with stores that go past the caches.
-    pub fn pack_streaming(&self, offset: usize, out: &mut [u8]) {
-        self.check(offset, out.len());
-        let mut chunk = MaybeUninit::<[u8; CHUNK]>::uninit();
-        // SAFETY: the range is within the buffer, and the chunk is written before it is read.
-        unsafe {
-            let Some(datatype) = &self.scattered else {
-                stream(self.base.wrapping_add(offset), out.as_mut_ptr(), out.len());
-                return end_streaming();
-            };
-            let mut streamer = Streamer::new(out.as_mut_ptr());
-            self.visit(datatype, offset, out.len(), &mut streamer);
-            let done = streamer.position().addr() - out.as_ptr().addr();
-            for (offset, out) in (offset + done..).step_by(CHUNK).zip(out[done..].chunks_mut(CHUNK)) {
-                self.pack_raw(offset, chunk.as_mut_ptr().cast(), out.len());
-                stream(chunk.as_ptr().cast(), out.as_mut_ptr(), out.len());
-            }
-        }
-        end_streaming();
-    }
-
     /// As `unpack`, with stores that go past the caches if the buffer is one run.
     pub fn unpack_streaming(&self, offset: usize, bytes: &[u8]) {
         let Some(base) = self.contiguous() else { return self.unpack(offset, bytes) };
@@ -233,14 +202,6 @@ impl Buffer {
         // SAFETY: the range is within the buffer.
         unsafe { stream(bytes.as_ptr(), base.wrapping_add(offset), bytes.len()) };
         end_streaming();
-    }
-
-    /// As `unpack`, for memory that no cache holds.
-    pub fn unpack_cold(&self, offset: usize, bytes: &[u8]) {
-        let Some(base) = self.contiguous() else { return self.unpack(offset, bytes) };
-        self.check(offset, bytes.len());
-        // SAFETY: the range is within the buffer.
-        unsafe { copy_to_cold(bytes.as_ptr(), base.wrapping_add(offset), bytes.len()) };
     }
 
     /// All the packed bytes.

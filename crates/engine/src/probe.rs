@@ -30,11 +30,6 @@ impl Comm {
         self.look_once(source, tag, Protocol::peek_message)
     }
 
-    /// As `probe`, for a future.
-    pub fn poll_probe(&self, source: u32, tag: u32, context: &Context<'_>) -> Poll<Result<Status>> {
-        self.look_or_watch(source, tag, context, Protocol::peek_message)
-    }
-
     pub fn mprobe(&self, source: u32, tag: u32) -> Result<Matched> {
         self.look_blocking("MPI_Mprobe", source, tag, Protocol::take_message)
             .map(|message| self.matched(message))

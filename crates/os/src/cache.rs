@@ -116,17 +116,6 @@ pub unsafe fn copy_shared<const OUT: bool>(from: *const u8, to: *mut u8, len: us
     }
 }
 
-/// Copies into memory that no cache holds, with plain stores. String moves may bypass the caches as [`stream`] does.
-///
-/// # Safety
-/// As for `copy_nonoverlapping`.
-pub unsafe fn copy_to_cold(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: passed on to the caller.
-    unsafe {
-        if len < AHEAD { to.copy_from_nonoverlapping(from, len) } else { by_lines::<true>(from, to, len) }
-    }
-}
-
 /// Processors that have fast string moves look ahead well by themselves. Those moves are used only on Intel's:
 /// AMD's run them several times slower at certain distances between the buffers.
 ///
@@ -254,24 +243,6 @@ pub unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
 pub unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: passed on to the caller.
     unsafe { to.copy_from_nonoverlapping(from, len) }
-}
-
-/// As [`stream`], for one word.
-///
-/// # Safety
-/// As for [`stream`], and `to` is aligned to its size.
-#[inline(always)]
-pub unsafe fn stream_word(word: [u8; 16], to: *mut u8) {
-    // SAFETY: passed on to the caller.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::x86_64::_mm_stream_si128(
-            to.cast(),
-            std::arch::x86_64::_mm_loadu_si128(word.as_ptr().cast()),
-        );
-        #[cfg(not(target_arch = "x86_64"))]
-        to.cast::<[u8; 16]>().write(word);
-    }
 }
 
 /// Orders streamed stores before all later ones.

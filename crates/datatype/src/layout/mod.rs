@@ -6,7 +6,6 @@ mod copy;
 mod order;
 mod runs;
 mod section;
-mod stream;
 mod walk;
 
 use std::borrow::Cow;
@@ -15,7 +14,6 @@ pub(crate) use copy::{Pack, Unpack};
 pub use order::Progression;
 pub use runs::Runs;
 pub use section::Section;
-pub(crate) use stream::Streamer;
 pub(crate) use walk::Visitor;
 
 use crate::shared::Shared;

@@ -75,18 +75,6 @@ impl Operator {
         }
     }
 
-    /// `inout = input op inout`, on packed values of a type that this operation allows.
-    pub fn apply_packed(self, primitive: Primitive, input: &[u8], inout: &mut [u8]) {
-        // SAFETY: the slices outlive the call, and `input` is only read.
-        let (input, inout) = unsafe {
-            (
-                Buffer::bytes(input.as_ptr().cast_mut(), input.len()),
-                Buffer::bytes(inout.as_mut_ptr(), inout.len()),
-            )
-        };
-        self.combine(primitive, &input, &inout, &inout);
-    }
-
     /// `out = left op right`, on buffers of one length that hold `primitive` in any layout. `out`
     /// may be either of the others. `Replace` gives `left`, and `NoOp` gives `right`.
     pub fn combine(self, primitive: Primitive, left: &Buffer, right: &Buffer, out: &Buffer) {

@@ -54,10 +54,6 @@ proptest! {
             buffer.pack(offset, &mut packed);
             prop_assert!(packed.iter().eq(places.iter().map(|&at| &expected[at])));
 
-            let mut streamed = vec![0; places.len()];
-            buffer.pack_streaming(offset, &mut streamed);
-            prop_assert_eq!(streamed, packed);
-
             let runs: Vec<Span> = buffer.runs(offset, places.len()).collect();
             let merged = places.chunk_by(|a, b| a + 1 == *b).map(|run| Span { address: start + run[0], len: run.len() });
             prop_assert_eq!(runs, merged.collect::<Vec<_>>());
@@ -70,40 +66,16 @@ proptest! {
     }
 
     #[test]
-    fn copies_for_cold_memory_move_long_runs_at_any_alignment(len in 0..20_000usize, from in 0..70usize, to in 0..70usize, gap in 0..2isize) {
+    fn copies_move_long_runs_at_any_alignment(len in 0..20_000usize, from in 0..70usize, to in 0..70usize, gap in 0..2isize) {
         let (mut source, mut target) = (noise(from + 2 * len + 1, 3), noise(to + len + 70, 5));
         let mut expected = target.clone();
         (0..len).for_each(|at| expected[to + at] = source[from + at * (1 + gap as usize)]);
         let byte = Datatype::from(Primitive::Byte);
         let (mut packed, spread) = (target.clone(), byte.resized(0, 1 + gap).unwrap());
-        elements(&mut source, from as isize, len, &spread).buffer().pack_streaming(0, &mut packed[to..to + len]);
+        elements(&mut source, from as isize, len, &spread).buffer().pack(0, &mut packed[to..to + len]);
         prop_assert_eq!(&packed, &expected);
-        let mut cold = target.clone();
-        elements(&mut cold, 0, to + len, &byte).buffer().unpack_cold(to, &packed[to..to + len]);
-        prop_assert_eq!(&cold, &expected);
         elements(&mut target, 0, to + len, &byte).buffer().unpack_streaming(to, &packed[to..to + len]);
         prop_assert_eq!(target, expected);
-    }
-
-    #[test]
-    fn streaming_packs_rows_of_any_width(
-        width in prop::sample::select(vec![4, 8, 12, 16, 48, 1100]),
-        rows in 1..3usize,
-        to in prop::sample::select(vec![0, 4, 16]),
-        ends: [Index; 2],
-    ) {
-        let (count, stride) = (5000 / width, width + 24);
-        let row = Datatype::from(Primitive::Byte).vector(count, width, stride as isize).unwrap();
-        let mut memory = noise(rows * count * stride, 3);
-        let buffer = elements(&mut memory, 0, rows, &row).buffer();
-        let (all, [a, b]) = (buffer.to_vec(), ends.map(|end| end.index(buffer.len() + 1)));
-        for range in [0..all.len(), 0..b, a.min(b) / 48 * 48..a.max(b), a..all.len()] {
-            let mut packed = vec![0; range.len() + 64];
-            let start = packed.as_ptr().align_offset(16) + to;
-            buffer.pack_streaming(range.start, &mut packed[start..][..range.len()]);
-            prop_assert_eq!(&packed[start..][..range.len()], &all[range.clone()]);
-            prop_assert!(packed[start + range.len()..].iter().all(|&byte| byte == 0));
-        }
     }
 
     #[test]

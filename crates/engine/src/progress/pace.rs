@@ -142,9 +142,9 @@ pub struct Pace {
 
 impl Pace {
     #[inline]
-    pub fn pause(&mut self, pacing: &Pacing, has_threads: bool) -> Pause {
+    pub fn pause(&mut self, pacing: &Pacing, has_threads: bool, has_network: bool) -> Pause {
         if self.spins_left == 0 {
-            return self.consider(pacing, has_threads);
+            return self.consider(pacing, has_threads, has_network);
         }
         self.spins_left -= 1;
         std::hint::spin_loop();
@@ -152,14 +152,18 @@ impl Pace {
     }
 
     #[inline(never)]
-    fn consider(&mut self, pacing: &Pacing, has_threads: bool) -> Pause {
+    fn consider(&mut self, pacing: &Pacing, has_threads: bool, has_network: bool) -> Pause {
         let (mut has_yielded, is_first) = (true, !std::mem::replace(&mut self.has_spun, true));
         if let Some(scheduler) = pacing.scheduler {
             scheduler();
         } else if self.is_spent || pacing.spin_time.is_zero() {
             return Pause::Spent;
         } else if self.skips_on_failure.is_some() || !pacing.has_own_core() {
-            if is_first && let Some(skips) = pacing.may_linger() {
+            // A network answers more slowly than threads are switched, so others had better send meanwhile.
+            if is_first
+                && !has_network
+                && let Some(skips) = pacing.may_linger()
+            {
                 (self.spins_left, self.skips_on_failure) = (LINGERING_POLLS, Some(skips));
                 return Pause::Spun;
             }

@@ -101,7 +101,7 @@ impl Progress {
                 waiter.iter_mut().for_each(|waiter| waiter.rest.quiet_since = None);
                 continue;
             }
-            let pause = pace.pause(&self.pacing, lane.is_shared());
+            let pause = pace.pause(&self.pacing, lane.is_shared(), self.lanes.has_network());
             if (pause == Pause::Spent || (pause == Pause::Yielded && changes != 0))
                 && let Some(result) =
                     self.idle(wait, Waiter::of(&mut waiter, sleeper), pause, changes, &mut ready)
