@@ -6,7 +6,8 @@ ABIS ?= mpich,standard,fortran
 
 XTASK = cargo run --quiet --package campion-xtask --
 STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage
-PROGRAMS = TEST_ONLY='$(ONLY)' TEST_NETWORK='$(NETWORK)' cargo test --quiet --package campion-xtask --test programs --
+PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' \
+	cargo test --quiet --package campion-xtask --test programs --
 
 .PHONY: all install demo test programs programs-in-vm conformance mpi4py applications lint coverage
 

@@ -66,6 +66,20 @@ fn parse(line: &str) -> Result<Vec<Run>, String> {
     }
 }
 
+/// The one run that puts most ranks on one host's shared memory, up to eight. It is the first of its equals.
+pub fn widest(runs: &[Run]) -> Run {
+    let merit = |(run, ranks): &(&Run, &String)| {
+        let has_network = run.env.iter().any(|(name, _)| name == "CAMPION_TRANSPORT")
+            || run.flags.iter().any(|flag| flag == "-hosts");
+        let ranks = ranks.parse::<i32>().unwrap_or(0);
+        (!has_network, if ranks <= 8 { ranks } else { -ranks })
+    };
+    let each = runs.iter().flat_map(|run| run.ranks.iter().map(move |ranks| (run, ranks)));
+    let (run, ranks) = each.rev().max_by_key(merit).expect("a program has a run");
+    let cflags = runs.iter().flat_map(|run| run.cflags.clone()).collect();
+    Run { ranks: vec![ranks.clone()], cflags, abi: run.abi.replace("both", "mpich"), ..run.clone() }
+}
+
 pub fn read(source: &Path) -> Result<Vec<Run>, String> {
     let text = std::fs::read_to_string(source).map_err(|error| error.to_string())?;
     let lines = text.lines().filter_map(|line| {

@@ -62,6 +62,11 @@ fn main() {
     FOLDERS.iter().for_each(|folder| sources(&tree.root.join(folder), &mut paths));
     paths.sort();
 
+    let runs_once = match std::env::var("TEST_RUNS").as_deref() {
+        Ok("one") => true,
+        Ok("" | "all") | Err(_) => false,
+        Ok(other) => panic!("RUNS is one or all, not {other:?}"),
+    };
     let mut trials = Vec::new();
     for path in paths {
         let name = path.strip_prefix(&tree.root).unwrap().to_string_lossy().replacen("tests/", "", 1);
@@ -69,6 +74,7 @@ fn main() {
             continue;
         }
         let runs = match directive::read(&path) {
+            Ok(runs) if runs_once => vec![directive::widest(&runs)],
             Ok(runs) => runs,
             Err(problem) => {
                 trials.push(Trial::test(name, move || Err(problem.into())));

@@ -86,7 +86,9 @@ impl Program {
         }
         let start = std::time::Instant::now();
         for run in runs.iter().filter(|_| self.role != Role::Compile) {
-            run.ranks.iter().try_for_each(|ranks| self.run(&program, run, ranks, &folder))?;
+            let outcome = run.ranks.iter().try_for_each(|ranks| self.run(&program, run, ranks, &folder));
+            // At once, since the machine's time may run out before the summary.
+            outcome.inspect_err(|problem| _ = (self.role == Role::Run).then(|| println!("{problem}")))?;
         }
         if self.role == Role::Run && start.elapsed() >= NOTABLY_SLOW {
             println!("{} took {} s", place.display(), start.elapsed().as_secs());
