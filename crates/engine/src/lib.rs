@@ -35,6 +35,7 @@ mod recovery;
 mod request;
 mod session;
 mod status;
+mod sync;
 mod tag_counts;
 pub mod topology;
 mod tracing;

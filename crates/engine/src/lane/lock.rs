@@ -8,9 +8,11 @@
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering, compiler_fence};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
+
+use crate::sync::{AtomicBool, AtomicPtr, AtomicU32, Mutex, MutexGuard, compiler_fence, thread};
 
 /// So many operations in a row earn the bias.
 const RUN: u32 = 64;
@@ -215,7 +217,7 @@ impl<T> BiasedLock<T> {
         owner.has_bias.store(false, Ordering::SeqCst);
         assert!(os::thread::fence_all(), "the kernel refused a membarrier that it had offered");
         while owner.is_inside.load(Ordering::Acquire) {
-            std::thread::yield_now();
+            thread::yield_now();
         }
     }
 }
@@ -253,45 +255,5 @@ impl<T> Guard<'_, T> {
     #[inline(always)]
     pub fn is_biased(&self) -> bool {
         self.bias.is_some()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn add(lock: &BiasedLock<u64>, times: u32) {
-        for _ in 0..times {
-            let mut guard = lock.lock(Purpose::Operation);
-            *guard = std::hint::black_box(*guard) + 1;
-        }
-    }
-
-    #[test]
-    fn no_increment_is_lost_while_the_bias_moves() {
-        for _ in 0..200 {
-            let lock = BiasedLock::new(0);
-            std::thread::scope(|scope| {
-                scope.spawn(|| add(&lock, 2000));
-                scope.spawn(|| add(&lock, 2000));
-                add(&lock, 2000);
-            });
-            assert_eq!(*lock.lock(Purpose::Other), 6000);
-        }
-    }
-
-    #[test]
-    fn a_thread_earns_the_bias_by_operations_and_not_by_polling() {
-        let lock = BiasedLock::new(0);
-        let has_bias = || lock.lock(Purpose::Other).is_biased();
-        let kernel_allows = has_bias();
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                assert!((0..1000).all(|_| !has_bias()));
-                add(&lock, 1000);
-                assert_eq!(has_bias(), kernel_allows);
-            });
-        });
-        assert!(!has_bias() && lock.is_shared());
     }
 }

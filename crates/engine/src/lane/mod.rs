@@ -6,6 +6,8 @@ mod doorbell;
 mod handle;
 mod links;
 mod lock;
+#[cfg(test)]
+mod lock_tests;
 mod news;
 mod poll;
 mod seals;

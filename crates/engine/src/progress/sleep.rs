@@ -4,13 +4,13 @@
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
-use std::task::{Wake, Waker};
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use node_table::Sleep;
 
 use super::driver::Progress;
-use super::sleepers::Sleeper;
+use super::sleepers::{Sleeper, take_bell};
 use crate::goal::{Goal, Wait};
 use crate::ids::LANES;
 use crate::lane::{LaneState, Readiness, Runner};
@@ -125,22 +125,13 @@ impl Progress {
             return false;
         }
         let (doorbell, is_helper) = (&self.lanes.doorbell, runner == Runner::Helper);
-        let mut socket = match self.bell.try_lock() {
-            Ok(socket) => socket,
-            Err(_) if is_helper => return true,
-            Err(_) => {
-                let helper = self.sleepers.lock().unwrap().helper.clone();
-                helper.into_iter().for_each(Wake::wake);
-                self.bell.lock().unwrap()
-            }
-        };
+        let Some(mut socket) = take_bell(&self.bell, &self.sleepers, is_helper) else { return true };
         if socket.is_none() && self.lanes.has_network() {
             *socket = doorbell.node_table.doorbell_socket(doorbell.local).ok();
         }
         let is_deep = || is_helper && !self.lanes.each().any(|lane| lane.tasks.any_alive());
         let (was_deep, mut readiness) = (is_deep(), Readiness::default());
-        sleeper.on_bell.store(true, Ordering::SeqCst);
-        let word = doorbell.bell().arm(if socket.is_some() { Sleep::Socket } else { Sleep::Futex }, was_deep);
+        let word = sleeper.arm(if socket.is_some() { Sleep::Socket } else { Sleep::Futex }, was_deep);
         let alarm = is_helper.then(|| Waker::from(sleeper.clone()));
         self.lanes.iter(lanes).for_each(|lane| lane.prepare_sleep(&mut readiness, alarm.as_ref()));
         fence(Ordering::SeqCst);
@@ -164,8 +155,7 @@ impl Progress {
                 has_rung.then(|| socket.recv(&mut [0]));
             }
         }
-        doorbell.bell().disarm();
-        sleeper.on_bell.store(false, Ordering::SeqCst);
+        sleeper.disarm();
         has_work
     }
 }

@@ -1,17 +1,20 @@
 //! The threads that sleep, and how each is woken.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::task::Wake;
-use std::thread::{self, Thread};
+
+use node_table::Sleep;
 
 use crate::lane::Doorbell;
+use crate::sync::thread::{self, Thread};
+use crate::sync::{AtomicBool, Mutex, MutexGuard};
 
 /// A waiting thread, as its wakers see it.
 pub struct Sleeper {
     pub thread: Thread,
     pub woken: AtomicBool,
-    pub on_bell: AtomicBool,
+    on_bell: AtomicBool,
     doorbell: Doorbell,
 }
 
@@ -33,6 +36,18 @@ impl Sleeper {
     pub fn take_wake(&self) -> bool {
         self.woken.load(Ordering::Relaxed) && self.woken.swap(false, Ordering::Acquire)
     }
+
+    /// For the thread that has taken the bell. It must then look for work and for a wake-up, before it sleeps
+    /// while the bell holds the word that this gives.
+    pub fn arm(&self, sleep: Sleep, is_deep: bool) -> u32 {
+        self.on_bell.store(true, Ordering::SeqCst);
+        self.doorbell.bell().arm(sleep, is_deep)
+    }
+
+    pub fn disarm(&self) {
+        self.doorbell.bell().disarm();
+        self.on_bell.store(false, Ordering::SeqCst);
+    }
 }
 
 impl Wake for Sleeper {
@@ -44,6 +59,20 @@ impl Wake for Sleeper {
         self.woken.store(true, Ordering::SeqCst);
         if self.on_bell.load(Ordering::SeqCst) { self.doorbell.ring() } else { self.thread.unpark() }
     }
+}
+
+/// One thread at a time sleeps on the bell. The watcher turns the helper thread out, and never the reverse.
+pub fn take_bell<'a, T>(
+    bell: &'a Mutex<T>,
+    sleepers: &Mutex<Sleepers>,
+    is_helper: bool,
+) -> Option<MutexGuard<'a, T>> {
+    bell.try_lock().ok().or_else(|| {
+        (!is_helper).then_some(())?;
+        let helper = sleepers.lock().unwrap().helper.clone();
+        helper.into_iter().for_each(Wake::wake);
+        Some(bell.lock().unwrap())
+    })
 }
 
 #[derive(Default)]
