@@ -21,6 +21,8 @@ const THREAD_LIMIT: usize = 1024;
 /// A thread with the bias that starts operations this fast keeps it for a turn, and two such threads alternate.
 const STREAMING: Duration = Duration::from_nanos(250);
 const TURN: Duration = Duration::from_micros(250);
+/// A thread that has just been given the bias is judged over so long.
+const WARMING: Duration = Duration::from_micros(16);
 
 thread_local!(static IS_GUEST: Cell<bool> = const { Cell::new(false) });
 
@@ -153,8 +155,7 @@ impl<T> BiasedLock<T> {
     #[inline(never)]
     fn lock_slowly(&self, purpose: Purpose) -> Option<&Flags> {
         let (me, is_visit) = (os::thread::id(), purpose == Purpose::Visit || is_guest());
-        let is_own_turn = !is_visit && self.await_turn();
-        let mut record = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut record, is_own_turn) = self.take_turn(is_visit);
         if self.owner().has_bias.load(Ordering::Relaxed) {
             self.end_bias();
         }
@@ -194,9 +195,26 @@ impl<T> BiasedLock<T> {
         drop(unsafe { (*self.held.get()).take() });
     }
 
+    /// Takes the mutex, and says whether that was after waiting a whole turn.
+    fn take_turn(&self, is_visit: bool) -> (MutexGuard<'_, Record>, bool) {
+        let lock = || self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        let (owner, is_own_turn) = (self.owner(), !is_visit && self.await_turn(4 * STREAMING));
+        let had_bias = owner.has_bias.load(Ordering::Relaxed);
+        let record = lock();
+        let is_new = self.owner().has_bias.load(Ordering::Relaxed) && !(had_bias && std::ptr::eq(owner, self.owner()));
+        if is_visit || is_own_turn || !is_new {
+            return (record, is_own_turn);
+        }
+        // The bias was given while this thread queued, and its owner's cache is still cold. If it were ended now,
+        // two streams would do little else than end each other's.
+        drop(record);
+        let is_own_turn = self.await_turn(WARMING);
+        (lock(), is_own_turn)
+    }
+
     /// Waits while the owner streams operations, and says whether that lasted a whole turn.
-    fn await_turn(&self) -> bool {
-        let (mut waited, mut pause) = (Duration::ZERO, 4 * STREAMING);
+    fn await_turn(&self, mut pause: Duration) -> bool {
+        let mut waited = Duration::ZERO;
         while self.owner().has_bias.load(Ordering::Relaxed) && waited < TURN {
             let (before, start) = (self.operations(), Instant::now());
             while start.elapsed() < pause {
