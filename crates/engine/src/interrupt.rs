@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use datatype::Buffer;
 
+use crate::request::flag;
 use crate::{Comm, Engine, Outcome, RequestId, RequestSet, Status};
 
 #[derive(Debug, Default)]
@@ -66,10 +67,12 @@ impl Comm {
                 .map(|()| Status { cancelled: true, ..Status::EMPTY })
                 .into();
         }
-        let (engine, id) = match self.irecv(buffer, source, tag) {
-            Ok(id) => (self.engine(), id),
-            Err(error) => return Err(error).into(),
-        };
+        if let Err(error) = self.check_source(source, tag) {
+            return Err(error).into();
+        }
+        let traced = self.traced("MPI_Irecv");
+        let (engine, id) = (self.engine(), self.start_receive(buffer, source, tag, flag::BLOCKING));
+        drop(traced);
         if let Some(outcome) = engine.take(id) {
             return outcome;
         }

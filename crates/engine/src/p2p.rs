@@ -88,7 +88,7 @@ impl Comm {
 
     /// The source and the tag are valid.
     #[inline(never)]
-    fn start_receive(&self, buffer: &Buffer, source: u32, tag: u32, flags: u16) -> RequestId {
+    pub(crate) fn start_receive(&self, buffer: &Buffer, source: u32, tag: u32, flags: u16) -> RequestId {
         self.lane().start_receive(&self.posting(0, source, tag), buffer, flags, None)
     }
 

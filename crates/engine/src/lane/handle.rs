@@ -28,9 +28,6 @@ const UNPOLLED_LIMIT: usize = 1 << 20;
 const WORTH_STAGING: usize = 4096;
 /// One receive in so many takes the way that polls, so that other work has its turn.
 const RECEIVES_PER_POLL: u32 = 128;
-/// The messages for shorter and fewer receives fit the transport, and so need no helper thread.
-const LONG_RECEIVE: usize = 16 << 10;
-const MANY_RECEIVES: usize = 128;
 
 #[repr(C, align(128))]
 pub struct Lane {
@@ -275,8 +272,12 @@ impl Lane {
             state.hear_all_senders(posting.context);
         }
         let id = state.new_receive(posting, buffer, flags, intake);
-        let is_one_of_many = state.post(id, posting) == MANY_RECEIVES;
-        if (buffer.len() > LONG_RECEIVE || is_one_of_many) && flags & flag::BLOCKING == 0 {
+        // However short its message, the sender may wait for the match, or for room in the transport.
+        if state.post(id, posting)
+            && flags & flag::BLOCKING == 0
+            && state.summons.is_due()
+            && posting.peer != state.peers.me
+        {
             state.summon_helper_for(posting.context);
         }
         id

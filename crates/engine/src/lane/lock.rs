@@ -201,7 +201,8 @@ impl<T> BiasedLock<T> {
         let (owner, is_own_turn) = (self.owner(), !is_visit && self.await_turn(4 * STREAMING));
         let had_bias = owner.has_bias.load(Ordering::Relaxed);
         let record = lock();
-        let is_new = self.owner().has_bias.load(Ordering::Relaxed) && !(had_bias && std::ptr::eq(owner, self.owner()));
+        let is_new =
+            self.owner().has_bias.load(Ordering::Relaxed) && !(had_bias && std::ptr::eq(owner, self.owner()));
         if is_visit || is_own_turn || !is_new {
             return (record, is_own_turn);
         }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use transport::shm::Direct;
 
 use super::state::LaneState;
+use super::tasks::running_task;
 use crate::ids::{LANES, PeerId};
 use crate::protocol::{Header, Kind, Protocol, Route};
 use crate::request::{NO_TOKEN, Phase, RequestId, Token, flag};
@@ -29,7 +30,7 @@ pub(super) fn unseal(
     if sealed.is_none_or(|it| breaks(direct, local, it.send)) {
         protocol.on_frame(peer, frame);
     }
-    sealed.filter(|it| it.derived == 0).is_some_and(|it| {
+    sealed.filter(|it| it.derived == 0 && it.flags & flag::OF_TASK == 0).is_some_and(|it| {
         protocol.could_retract(peer, it.send) || protocol.peers.entry(peer).partial.is_some()
     })
 }
@@ -47,7 +48,7 @@ impl LaneState {
             .pending(RequestId::of(earlier))
             .is_some_and(|it| it.token == earlier && it.has(flag::SEALED));
         (!is_taken).then(|| seal.store(slot.token, Relaxed))?;
-        requests[id].flags |= flag::SEALED;
+        requests[id].flags |= flag::SEALED | running_task().map_or(0, |_| flag::OF_TASK);
         Some(())
     }
 

@@ -12,7 +12,7 @@ use transport::ways::{Way, Ways};
 use super::doorbell::Doorbell;
 use super::links::{Links, Shm};
 use super::summons::Summons;
-use crate::ids::PeerId;
+use crate::ids::{COLLECTIVE, PeerId};
 use crate::options::Options;
 use crate::protocol::{Counters, Peers, Posting, Protocol, Route};
 
@@ -35,7 +35,7 @@ pub struct LaneState {
     probes: Vec<Posting>,
     pub idle_tests: u32,
     pub(super) doorbell: Doorbell,
-    summons: Arc<Summons>,
+    pub(super) summons: Arc<Summons>,
     pub job: Arc<Job>,
 }
 
@@ -90,9 +90,12 @@ impl LaneState {
     }
 
     /// As `summon_helper`, unless the context is private, and so belongs to an operation of the program's own.
+    /// A collective that is left to run has summoned it already.
     #[inline(never)]
     pub(super) fn summon_helper_for(&mut self, context: u32) {
-        if self.contexts.members(context).is_some_and(|it| it.owner().derived == 0) {
+        if context & COLLECTIVE == 0
+            && self.contexts.members(context).is_some_and(|it| it.owner().derived == 0)
+        {
             self.summon_helper();
         }
     }

@@ -39,23 +39,22 @@ impl Protocol {
         slot.id()
     }
 
-    /// Matches a new receive with a message that waits, or else queues it and says how many are queued.
+    /// Matches a new receive with a message that waits, or else queues it. Says whether it is still pending.
     #[inline(always)]
-    pub fn post(&mut self, id: RequestId, posting: &Posting) -> usize {
+    pub fn post(&mut self, id: RequestId, posting: &Posting) -> bool {
         let queues = self.contexts.queues(posting.context);
         if !queues.unexpected.is_empty()
             && let Some(place) = queues.unexpected.find(posting.key)
         {
             self.deliver_unexpected(id, posting.context, place);
-            return 0;
+            return self.requests[id].is_active();
         }
-        let (ticket, queued) = (queues.posted.push(posting.key, id), queues.posted.len());
-        self.requests[id].order = ticket;
+        self.requests[id].order = queues.posted.push(posting.key, id);
         let cares = self.observers.len() | self.flow.paused.len() | self.damage.revoked.len();
         if cares != 0 || self.peers.state(posting.peer) != State::Running {
             self.post_with_care(id, posting);
         }
-        queued
+        true
     }
 
     #[cold]

@@ -75,6 +75,8 @@ pub mod flag {
     pub const COLLECTIVE_TASK: u16 = 512;
     /// The send can be cancelled with no answer from its receiver, until that has read the envelope.
     pub const SEALED: u16 = 1024;
+    /// A sealed send of a task, for which no rank starts its helper thread.
+    pub const OF_TASK: u16 = 2048;
 }
 
 /// One end of a message whose bytes stay with the sender until it is matched.
