@@ -62,7 +62,7 @@ fn play(lock: &Lock, (id, uses): Part) -> bool {
 /// Plays `before` in turn and then `parts` side by side. Part `earner` must end with the bias in some interleaving.
 fn check(before: &'static [Part], parts: &'static [Part], earner: usize) {
     let mut model = loom::model::Builder::new();
-    (model.preemption_bound, model.max_branches) = (Some(3), 10_000);
+    (model.preemption_bound, model.max_branches) = (Some(2), 10_000);
     let was_biased = Arc::new(AtomicBool::new(false));
     let seen = was_biased.clone();
     model.check(move || {

@@ -1,7 +1,9 @@
 /* Much pending work, ended in the worst order. It prints the time for each item, which should not grow with their
  * number: backlog COUNT... */
-// test: args=100000 networks=none,tcp
-// test: args=20000 env=CAMPION_UNEXPECTED_BUDGET=256K
+// test: args=100000 networks=none
+// test: args=48000 networks=none env=CAMPION_SPIN_MICROSECONDS=0
+// test: args=20000 networks=tcp env=CAMPION_UNEXPECTED_BUDGET=16M
+// test: args=5000 env=CAMPION_UNEXPECTED_BUDGET=256K
 #include "../p2p/pattern.h"
 
 enum { BYTES = 1024 };

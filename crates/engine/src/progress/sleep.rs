@@ -14,7 +14,6 @@ use super::sleepers::{Sleeper, take_bell};
 use crate::goal::{Goal, Wait};
 use crate::ids::LANES;
 use crate::lane::{LaneState, Readiness, Runner};
-use crate::request::ids_of;
 
 /// A network has timers, so sleeps are bounded, and start short.
 const SLEEPS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(250));
@@ -32,6 +31,8 @@ pub struct Rest {
     pub has_slept: bool,
     pub quiet_since: Option<Instant>,
     polls_seen: [u32; LANES],
+    /// For [`Goal::All`]: up to where each lane's requests are known to be done.
+    places: [usize; LANES],
 }
 
 impl Rest {
@@ -86,7 +87,7 @@ impl Progress {
             if ready(&mut state) {
                 return true;
             }
-            register(&mut state, &wait.goal, &sleeper.clone().into());
+            register(&mut state, &wait.goal, &mut rest.places[lane.index], &sleeper.clone().into());
         }
         if self.lanes.first.tasks.polling() > 0 || matches!(wait.goal, Goal::Polled | Goal::Memory(..)) {
             limit = (rest.quiet_time() / 8).clamp(NAP / 4, SLEEPS.0);
@@ -161,13 +162,16 @@ impl Progress {
 }
 
 /// Has whichever thread meets the goal wake this one.
-fn register(state: &mut LaneState, goal: &Goal<'_>, waker: &Waker) {
+fn register(state: &mut LaneState, goal: &Goal<'_>, place: &mut usize, waker: &Waker) {
     let requests = &mut state.requests;
     match *goal {
         Goal::Woken => {}
         Goal::One { id, .. } => requests.notify(id, waker),
         Goal::All(set) => {
-            _ = ids_of(set).find(|&id| !requests.is_over(id)).map(|id| requests.notify(id, waker))
+            let pending = (*place..set.count())
+                .find_map(|at| Some((at, set.request(at).filter(|&id| !requests.is_over(id))?)));
+            *place = pending.map_or(set.count(), |(at, _)| at);
+            pending.inspect(|&(_, id)| requests.notify(id, waker));
         }
         Goal::Any(_) | Goal::Probe(_) | Goal::Polled | Goal::Memory(..) => requests.watch(waker),
     }

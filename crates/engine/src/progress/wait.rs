@@ -18,6 +18,8 @@ use crate::tracing;
 const POLLS_PER_ROUND: u32 = 16;
 /// A loop of tests is shown to the deadlock detector once in so many.
 const TESTS_PER_LOOK: u32 = 16;
+/// A review can take a pass over an array. While a wait for all moves, each sleep pays for so many of its requests.
+const REQUESTS_PER_REVIEW: usize = 64;
 
 type Ready<'a> = &'a mut dyn FnMut(&mut LaneState) -> bool;
 
@@ -25,13 +27,20 @@ type Ready<'a> = &'a mut dyn FnMut(&mut LaneState) -> bool;
 struct Waiter {
     rest: Rest,
     changes_seen: u64,
+    /// Reviews that have been put off since the last.
+    unreviewed: usize,
     traced: Option<Option<journal::Call>>,
 }
 
 impl Waiter {
     #[inline(never)]
     fn of<'a>(waiter: &'a mut Option<Self>, sleeper: Option<&Arc<Sleeper>>) -> &'a mut Self {
-        waiter.get_or_insert_with(|| Self { rest: Rest::of(sleeper.cloned()), changes_seen: 0, traced: None })
+        waiter.get_or_insert_with(|| Self {
+            rest: Rest::of(sleeper.cloned()),
+            changes_seen: 0,
+            unreviewed: 0,
+            traced: None,
+        })
     }
 
     #[cold]
@@ -127,7 +136,11 @@ impl Progress {
     ) -> Option<Result<()>> {
         (std::mem::replace(&mut waiter.changes_seen, changes) != changes || pause == Pause::Spent)
             .then_some(())?;
-        match self.detector.review(wait, waiter.rest.quiet_time()) {
+        let quiet = waiter.rest.quiet_time();
+        let is_put_off = quiet.is_zero()
+            && matches!(wait.goal, Goal::All(set) if waiter.unreviewed < set.count() / REQUESTS_PER_REVIEW);
+        waiter.unreviewed = if is_put_off { waiter.unreviewed + 1 } else { 0 };
+        match if is_put_off { Ok(false) } else { self.detector.review(wait, quiet) } {
             Ok(has_failed) => {
                 (!has_failed && pause == Pause::Spent && self.sleep(wait, ready, &mut waiter.rest))
                     .then_some(Ok(()))
