@@ -75,9 +75,9 @@ static void many_receives(void) { irecvs(MANY, SMALL); }
 static void middling_receives(void) { irecvs(120, 16000); }
 
 static void synchronous(void) {
-    if (rank == 1) MPI_Irecv(data, 8, MPI_BYTE, 0, 0, comm, &request);
-    WHILE_AWAY(MPI_Ssend(data, 8, MPI_BYTE, 1, 0, comm));
-    finish(), check_filled(data, 8, 0);
+    if (rank == 1) MPI_Irecv(data, SMALL, MPI_BYTE, 0, 0, comm, &request);
+    WHILE_AWAY(MPI_Ssend(data, SMALL, MPI_BYTE, 1, 0, comm));
+    finish(), check_filled(data, SMALL, 0);
 }
 
 /* The first `run` bytes of every 64. */

@@ -9,7 +9,7 @@ fn tokio<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
 }
 
-/// All but the helper thread, which pending requests start.
+/// All but the helper thread, which long messages start.
 fn threads() -> usize {
     let name =
         |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).unwrap_or_default();

@@ -28,6 +28,9 @@ const UNPOLLED_LIMIT: usize = 1 << 20;
 const WORTH_STAGING: usize = 4096;
 /// One receive in so many takes the way that polls, so that other work has its turn.
 const RECEIVES_PER_POLL: u32 = 128;
+/// The messages for shorter and fewer receives fit the cells of any ring, and so need no helper thread.
+const LONG_RECEIVE: usize = 128;
+const MANY_RECEIVES: usize = 8;
 
 #[repr(C, align(128))]
 pub struct Lane {
@@ -272,10 +275,10 @@ impl Lane {
             state.hear_all_senders(posting.context);
         }
         let id = state.new_receive(posting, buffer, flags, intake);
-        // However short its message, the sender may wait for the match, or for room in the transport.
-        if state.post(id, posting)
-            && flags & flag::BLOCKING == 0
+        let pending = state.post(id, posting);
+        if flags & flag::BLOCKING == 0
             && state.summons.is_due()
+            && pending >= if buffer.len() > LONG_RECEIVE { 1 } else { MANY_RECEIVES }
             && posting.peer != state.peers.me
         {
             state.summon_helper_for(posting.context);

@@ -7,7 +7,7 @@ use transport::shm::Direct;
 
 use super::state::LaneState;
 use super::tasks::running_task;
-use crate::ids::{LANES, PeerId};
+use crate::ids::{COLLECTIVE, LANES, PeerId};
 use crate::protocol::{Header, Kind, Protocol, Route};
 use crate::request::{NO_TOKEN, Phase, RequestId, Token, flag};
 
@@ -30,9 +30,11 @@ pub(super) fn unseal(
     if sealed.is_none_or(|it| breaks(direct, local, it.send)) {
         protocol.on_frame(peer, frame);
     }
-    sealed.filter(|it| it.derived == 0 && it.flags & flag::OF_TASK == 0).is_some_and(|it| {
-        protocol.could_retract(peer, it.send) || protocol.peers.entry(peer).partial.is_some()
-    })
+    sealed
+        .filter(|it| it.derived == 0 && it.context & COLLECTIVE == 0 && it.flags & flag::OF_TASK == 0)
+        .is_some_and(|it| {
+            protocol.could_retract(peer, it.send) || protocol.peers.entry(peer).partial.is_some()
+        })
 }
 
 impl LaneState {

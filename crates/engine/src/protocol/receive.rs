@@ -39,22 +39,23 @@ impl Protocol {
         slot.id()
     }
 
-    /// Matches a new receive with a message that waits, or else queues it. Says whether it is still pending.
+    /// Matches a new receive with a message that waits, or else queues it. Unless it is done, says how many are pending.
     #[inline(always)]
-    pub fn post(&mut self, id: RequestId, posting: &Posting) -> bool {
+    pub fn post(&mut self, id: RequestId, posting: &Posting) -> usize {
         let queues = self.contexts.queues(posting.context);
         if !queues.unexpected.is_empty()
             && let Some(place) = queues.unexpected.find(posting.key)
         {
             self.deliver_unexpected(id, posting.context, place);
-            return self.requests[id].is_active();
+            return self.requests[id].is_active().into();
         }
-        self.requests[id].order = queues.posted.push(posting.key, id);
+        let (ticket, queued) = (queues.posted.push(posting.key, id), queues.posted.len());
+        self.requests[id].order = ticket;
         let cares = self.observers.len() | self.flow.paused.len() | self.damage.revoked.len();
         if cares != 0 || self.peers.state(posting.peer) != State::Running {
             self.post_with_care(id, posting);
         }
-        true
+        queued
     }
 
     #[cold]
