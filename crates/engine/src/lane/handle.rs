@@ -211,9 +211,11 @@ impl Lane {
         let id = state.start_send(sending, buffer, flags, poison);
         let slot = &state.requests[id];
         let (is_rendezvous, is_left) = (slot.rendezvous.is_some(), flags & flag::BLOCKING == 0);
-        (is_left && (is_rendezvous || slot.has(flag::SYNCHRONOUS))).then(|| state.seal(id));
+        let awaits_match = is_rendezvous || slot.has(flag::SYNCHRONOUS);
+        (is_left && awaits_match).then(|| state.seal(id));
         state.carry_out();
-        if is_left && (is_rendezvous || state.is_backlogged(sending.peer)) && sending.peer != state.peers.me {
+        let is_stuck = state.is_backlogged(sending.peer) || state.peers.entry(sending.peer).holding.is_some();
+        if is_left && (awaits_match || is_stuck) && sending.peer != state.peers.me {
             state.summon_helper_for(sending.context);
         }
         self.poll_now_and_then(&mut state, if is_rendezvous { 0 } else { buffer.len() });

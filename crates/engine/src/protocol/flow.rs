@@ -16,7 +16,7 @@ use crate::matching::Key;
 use crate::request::{Envelope, NO_TOKEN, Token};
 use crate::status::{ANY, Status};
 
-/// Wants are never taken back, so a long pause starts afresh when it has this many stale ones.
+/// A cancelled receive leaves its want, so a long pause starts afresh when it has this many stale ones.
 const STALE_WANTS: usize = 4096;
 
 fn suits(proposal: &Proposal, receive: Key) -> bool {
@@ -130,7 +130,14 @@ impl Protocol {
         self.flow.paused.retain(|&other| other != peer);
         self.flow.paused.push(peer);
         let envelope = Envelope { tag: message.key.tag(), ..self.contexts.wire_name(context) };
-        self.tell(peer, Header::with_envelope(Kind::Accept, &envelope, message.send), &[], None);
+        let mut header = Header::with_envelope(Kind::Accept, &envelope, message.send);
+        // A want that outlived its receives would bring proposals for nobody. Probes ask again.
+        if self.contexts.queues(context).posted.find(message.key).is_none() {
+            self.peers.entry(peer).paused.as_mut()?.wants.remove(&(context, envelope.tag));
+            self.requests.wake_watchers();
+            header.len = 1;
+        }
+        self.tell(peer, header, &[], None);
         self.arrivals += 1;
         Some(Message { arrival: self.arrivals, ..message })
     }

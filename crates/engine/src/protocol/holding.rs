@@ -59,9 +59,10 @@ impl Protocol {
         self.serve_wants(peer, envelope);
     }
 
-    pub(super) fn on_accept(&mut self, peer: PeerId, envelope: &Envelope, send: Token) {
+    pub(super) fn on_accept(&mut self, peer: PeerId, envelope: &Envelope, send: Token, ends_want: bool) {
         let Some(holding) = &mut self.peers.entry(peer).holding else { return };
         let key = key_of(holding, envelope);
+        ends_want.then(|| holding.wants.remove(&key));
         let oldest = holding.sends.find(key).filter(|&place| holding.sends.get(place).copied() == Some(send));
         oldest.and_then(|place| holding.sends.take(place));
         holding.proposed.remove(&send);

@@ -48,7 +48,7 @@ impl Protocol {
             (Kind::Pause, ..) => self.on_pause(peer, header.receive),
             (Kind::Want, ..) => self.on_want(peer, &envelope),
             (Kind::Oldest, ..) => self.on_oldest(peer, header.send),
-            (Kind::Accept, ..) => self.on_accept(peer, &envelope, header.send),
+            (Kind::Accept, ..) => self.on_accept(peer, &envelope, header.send, header.len == 1),
             (Kind::Hello, ..) => self.on_hello(peer),
             (Kind::Welcome, ..) => self.peers.entry(peer).welcomed = true,
             (Kind::Goodbye, ..) => self.on_goodbye(peer, len),

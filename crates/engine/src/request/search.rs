@@ -58,6 +58,11 @@ impl Requests {
     }
 
     fn next_recent(&mut self, set: &impl RequestSet) -> Option<usize> {
+        while let Some(index) = self.sent_at.pop() {
+            if index < set.count() && set.request(index) == Some(RequestId::SENT) {
+                return Some(index);
+            }
+        }
         while let Some(id) = self.recent.pop_front() {
             let Some(index) = self.get(id).map(|slot| slot.hint as usize) else { continue };
             if index < set.count() && set.request(index) == Some(id) {
@@ -71,10 +76,14 @@ impl Requests {
     fn scan(&mut self, set: &impl RequestSet, open: u8) -> Option<Option<usize>> {
         let (mut active, mut oldest) = (false, None);
         let mut done: Vec<(u64, RequestId)> = Vec::new();
+        self.sent_at.clear();
         for index in 0..set.count() {
             let Some(id) = set.request(index) else { continue };
             active = true;
             if !self.owns(id, open) {
+                continue;
+            } else if id == RequestId::SENT && set.count() > SHORT {
+                self.sent_at.push(index);
                 continue;
             } else if id == RequestId::SENT || self.get(id).is_none() {
                 return Some(Some(index));
@@ -93,6 +102,8 @@ impl Requests {
             // Another thread's array may have had entries here; it will scan again.
             self.unhinted += u64::from(!self.recent.is_empty());
             self.recent = done.into_iter().skip(1).map(|(_, id)| id).collect();
+            self.sent_at.reverse();
+            oldest = oldest.or_else(|| Some((0, self.sent_at.pop()?)));
             // The hints of an array that has been emptied say nothing of the next one.
             self.since_scan = if active { 0 } else { usize::MAX };
         }

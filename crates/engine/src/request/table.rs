@@ -37,6 +37,8 @@ pub struct Requests {
     /// Completions of requests that have a hint, oldest first, and a count of the others.
     pub(super) recent: VecDeque<RequestId>,
     pub(super) unhinted: u64,
+    /// Where the last scan saw sends that had left at once, and so have no slot for a hint.
+    pub(super) sent_at: Vec<usize>,
     /// Requests found through `recent` since an array was last scanned.
     pub(super) since_scan: usize,
     /// To be woken by the next completion, unexpected message or departure.
@@ -74,6 +76,7 @@ impl Requests {
             unblocked: false,
             recent: VecDeque::new(),
             unhinted: 0,
+            sent_at: Vec::new(),
             since_scan: 0,
             watchers: Vec::new(),
             deferred: Vec::new(),

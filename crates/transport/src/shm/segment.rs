@@ -23,7 +23,8 @@ pub const SMALL_FRAME_LIMIT: usize = (8 << 10) + 60;
 /// The most buffers in a pool.
 pub const POOL: usize = 32;
 pub const CURSORS: usize = 256;
-pub const SEALS: usize = 1024;
+/// As many as the longest ring holds envelopes.
+pub const SEALS: usize = LONGEST_RING / 64;
 /// The bytes in which a rank shows a collective's data to the others.
 pub const STAGE: usize = 512 << 10;
 
