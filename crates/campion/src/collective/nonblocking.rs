@@ -16,6 +16,10 @@ impl<C: Collective, K: Send + Sync> Collective for Keeping<C, K> {
     fn run(&self, link: &Link<'_>) -> impl Future<Output = ()> {
         self.0.run(link)
     }
+
+    fn operands(&self) -> Option<&engine::collective::Operands> {
+        self.0.operands()
+    }
 }
 
 impl Call<'_> {

@@ -10,7 +10,7 @@ use super::detector::Detector;
 use super::words::{self, Need};
 use crate::goal::{Goal, Wait};
 use crate::ids::PeerId;
-use crate::lane::{LaneState, Runner};
+use crate::lane::LaneState;
 use crate::members::Members;
 use crate::protocol::{Posting, is_agreement};
 use crate::request::{Phase, Slot, Work};
@@ -67,7 +67,7 @@ impl Detector {
             // operation that tests in a loop may be waiting for any request.
             let watched = pending().filter(|it| is_testing || it.waker.is_some()).filter_map(Need::of);
             let watched: Vec<_> = watched.chain(state.probes().iter().map(Need::message)).collect();
-            is_open |= pending().any(|it| it.phase >= Phase::Moving) || lane.tasks.any_woken(Runner::Waiter);
+            is_open |= pending().any(|it| it.phase >= Phase::Moving) || lane.tasks.any_runnable();
             let needs: Vec<_> = named.iter().chain(&watched).map(|need| need.posting).collect();
             wakers.extend(wakers_of(&state, &needs));
             revokers.extend(revokers_of(&state, &needs));

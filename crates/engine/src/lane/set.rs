@@ -11,7 +11,7 @@ use super::doorbell::Doorbell;
 use super::handle::Lane;
 use super::state::LaneState;
 use super::summons::Summons;
-use super::tasks::Runner;
+use super::tasks::{Runner, running_task};
 use crate::ids::{LANES, PeerId};
 use crate::options::Options;
 use crate::request::{RequestId, RequestSet, ids_of};
@@ -128,8 +128,14 @@ impl Lanes {
         };
         let mut moved = false;
         for lane in self.iter(!(1 << home.index)) {
-            moved |= lane.polls() == round.1[lane.index] && lane.progress(Runner::Visitor);
+            // A task's tests poll a lane but do not run its polling tasks.
+            let is_left = lane.polls() == round.1[lane.index] || lane.tasks.polling() > 0;
+            moved |= is_left && lane.progress(Runner::Visitor);
             round.1[lane.index] = lane.polls();
+        }
+        // Nor does its visit, which therefore leaves the next one due.
+        if running_task().is_some() {
+            return moved;
         }
         let is_shared = self.each().any(Lane::is_shared);
         round.0 = Instant::now()

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
@@ -62,6 +62,8 @@ pub struct Tasks {
     polling: Queue,
     /// The library's tasks that have not ended.
     alive: AtomicUsize,
+    /// The helper thread may have a task in hand, which is then in no queue.
+    is_helped: AtomicBool,
     doorbell: Doorbell,
 }
 
@@ -98,7 +100,13 @@ impl Queue {
 
 impl Tasks {
     pub fn new(doorbell: Doorbell) -> Arc<Self> {
-        Arc::new(Self { woken: Default::default(), polling: Queue::default(), alive: 0.into(), doorbell })
+        Arc::new(Self {
+            woken: Default::default(),
+            polling: Queue::default(),
+            alive: 0.into(),
+            is_helped: false.into(),
+            doorbell,
+        })
     }
 
     #[inline]
@@ -108,6 +116,12 @@ impl Tasks {
 
     pub fn any_woken(&self, runner: Runner) -> bool {
         self.queues_of(runner).iter().any(|queue| queue.len() != 0)
+    }
+
+    /// Whether a task can go on with no further message.
+    pub fn any_runnable(&self) -> bool {
+        let is_helped = || self.is_helped.load(Ordering::SeqCst);
+        is_helped() || self.any_woken(Runner::Waiter) || is_helped()
     }
 
     fn queues_of(&self, runner: Runner) -> &[Queue] {
@@ -156,9 +170,11 @@ impl Tasks {
     #[inline(never)]
     pub fn run(&self, runner: Runner, finish: Finish<'_>) -> bool {
         let (mut moved, polling) = (self.any_woken(runner), self.polling.len());
+        (runner == Runner::Helper).then(|| self.is_helped.store(true, Ordering::SeqCst));
         for queue in self.queues_of(runner) {
             (0..queue.len()).filter_map(|_| queue.pop()).for_each(|task| _ = self.run_task(task, finish));
         }
+        (runner == Runner::Helper).then(|| self.is_helped.store(false, Ordering::SeqCst));
         let tests = TESTS_IN_TASK.get();
         TESTS_IN_TASK.set(tests.saturating_add(tests.min(1)));
         if runner == Runner::Waiter || (runner != Runner::Helper && (tests == 0 || tests > TESTS_LIKE_A_WAIT))

@@ -131,15 +131,20 @@ impl Progress {
     /// first asked for a request that is done, and they take turns at being first.
     fn any_done(&self, set: &impl RequestSet) -> Option<Option<usize>> {
         thread_local!(static LAST: Cell<(u8, usize)> = const { Cell::new((0, 0)) });
-        (self.lanes.all() != 1).then_some(())?;
+        thread_local!(static TURN: Cell<usize> = const { Cell::new(0) });
+        let (first, open) = (TURN.get(), self.lanes.all());
+        (open != 1 && set.count() > 1).then_some(())?;
         let (lanes, uses) = LAST.get();
         let (lanes, uses) =
             if 4 * uses < set.count() { (lanes, uses + 1) } else { (self.lanes.of_set(set), 0) };
         LAST.set((lanes, uses));
-        let first =
-            self.lanes.first.polls().wrapping_add(uses as u32) as usize % lanes.count_ones().max(1) as usize;
-        let mut in_turn = self.lanes.iter(lanes).skip(first).chain(self.lanes.iter(lanes).take(first));
-        in_turn.find_map(|lane| Search::new(2, self.lanes.all()).look(&mut lane.lock().requests, set))
+        let mut in_turn =
+            (first..first + LANES).map(|at| at % LANES).filter(|at| (lanes & open) >> at & 1 != 0);
+        in_turn.find_map(|at| {
+            Search::new(2, open)
+                .look(&mut self.lanes.get(at).lock().requests, set)
+                .inspect(|_| TURN.set(at + 1))
+        })
     }
 
     /// As `await_any`, but `None` at once if all are still pending.

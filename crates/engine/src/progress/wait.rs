@@ -83,6 +83,7 @@ impl Progress {
     ) -> Result<()> {
         let (mut pace, mut waiter) = (Pace::default(), None::<Waiter>);
         let mut lane = &**self.lanes.get(wait.lanes.trailing_zeros() as usize);
+        let mut round = lane.polls() / POLLS_PER_ROUND;
         let result = loop {
             let mut state = lane.lock();
             if ready(&mut state) {
@@ -92,7 +93,8 @@ impl Progress {
                 Waiter::of(&mut waiter, sleeper).begin_trace(&mut state, wait);
             }
             let mut moved = lane.poll(&mut state, Runner::Waiter);
-            let (is_round, changes) = (lane.polls().is_multiple_of(POLLS_PER_ROUND), state.damage.changes);
+            let now = lane.polls() / POLLS_PER_ROUND;
+            let (is_round, changes) = (std::mem::replace(&mut round, now) != now, state.damage.changes);
             if moved && !is_round && ready(&mut state) {
                 break Ok(());
             }
@@ -194,9 +196,11 @@ impl Progress {
     ) -> Option<T> {
         let (mut moved, mut counts) = (false, (0, 0));
         for lane in self.lanes.iter(lanes) {
+            // A task's own tests count too, so the count may jump.
+            let round = lane.polls() / POLLS_PER_ROUND;
             moved |= lane.progress(Runner::Tester);
             moved |= self.lanes.all() != 1
-                && lane.polls().is_multiple_of(POLLS_PER_ROUND)
+                && lane.polls() / POLLS_PER_ROUND != round
                 && self.lanes.visit_from(lane);
             let mut state = lane.lock();
             if let Some(found) = ready(&mut state) {
