@@ -35,7 +35,7 @@ impl Programs {
         let mut threads: Vec<_> = (0..self.scripts.len()).map(start).collect();
         while !threads.is_empty() {
             let thread = rng.usize(..threads.len());
-            threads[thread].turn().map_or_else(pass, |()| drop(threads.remove(thread)));
+            threads[thread].turn().map_or_else(pass, |()| _ = threads.remove(thread));
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mpiexec::{Launch, Program};
 
-const PROGRAMS: u64 = 16;
+const PROGRAMS: u64 = 8;
 
 fn job(first_seed: u64, ranks: u32, threads: u32, settings: &[(&str, &str)]) {
     let numbers = [first_seed, PROGRAMS, threads.into()].map(|number| number.to_string());

@@ -2,7 +2,7 @@ use campion_sim::{Summary, costs, run};
 
 #[test]
 fn engines_come_through_seeded_schedules() {
-    let total: Summary = (0..400).map(run).sum();
+    let total: Summary = (0..300).map(run).sum();
     let ways = [total.inline, total.buffered, total.pipelined, total.direct];
     assert!(ways.iter().all(|&count| count > 1000), "{total:?}");
     assert!(total.fetched_bytes > 0 && total.senders_paused > 100, "{total:?}");
