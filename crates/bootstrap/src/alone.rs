@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use node_table::NodeTable;
 
 use crate::control::{Answer, Question};
+use crate::error::{Context, Result};
 use crate::hired::Hired;
-use crate::{Context, Job, Launcher, Result, host_name, process, random};
+use crate::{Job, Launcher, host_name, process, random};
 
 /// Stands in for the launcher in a job of one.
 struct Alone {

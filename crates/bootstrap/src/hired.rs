@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use crate::control::{Answer, Channel, Question, RELEASE};
-use crate::{Context, Result};
+use crate::error::{Context, Result};
 
 /// The argument that makes `campion` serve the process at the other end of its standard input.
 pub const SERVE_FLAG: &str = "--serve";

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use node_table::{NodeTable, State};
 
+use crate::Report;
 use crate::control::{Answer, Question, World};
+use crate::error::Result;
 use crate::hardware::{Layout, Localities};
-use crate::{Report, Result};
 
 /// One rank's view of its job. A simulation builds its own from [`Job::alone`].
 pub struct Job {

@@ -5,6 +5,7 @@
 mod alone;
 pub mod control;
 pub mod decoy;
+mod error;
 #[doc(hidden)]
 pub mod foreign;
 pub mod hardware;
@@ -16,26 +17,9 @@ mod process;
 pub mod seal;
 
 pub use control::Report;
+pub use error::{Error, Result};
 pub use job::{Job, Launcher, create_segment};
 pub use process::{cpu_list, die, exit_status, host_name, is_this_host, lineage, random};
-
-/// Why a process could not join its job or reach its launcher. The text names cause and remedy.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(pub String);
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-/// Puts what was being attempted in front of a failure's own words.
-trait Context<T> {
-    fn context(self, attempt: &str) -> Result<T>;
-}
-
-impl<T, E: std::fmt::Display> Context<T> for std::result::Result<T, E> {
-    fn context(self, attempt: &str) -> Result<T> {
-        self.map_err(|cause| Error(format!("{attempt}: {cause}")))
-    }
-}
 
 /// Joins the job that this process was started in. Call it once for each process.
 ///

@@ -4,9 +4,10 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use crate::Job;
 use crate::control::{Answer, Question};
+use crate::error::{Context, Result};
 use crate::seal::keyed_hash;
-use crate::{Context, Job, Result};
 
 impl Job {
     /// Puts a question to the launcher, or to the folder of names if it is about one and that is set.

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use node_table::{NodeTable, State};
 
 use crate::control::{Answer, Channel, News, Question, RELEASE, Reply, Request, TICKET, Ticket, Welcome};
-use crate::{Context, Error, Job, Launcher, Report, Result, process};
+use crate::error::{Context, Error, Result};
+use crate::{Job, Launcher, Report, process};
 
 const NO_DESCRIPTORS: &str = "out of file descriptors; raise the limit with `ulimit -n`";
 const LOST: &str = "lost the connection to mpiexec";

@@ -9,7 +9,7 @@ use rustix::process::{PTracer, Pid};
 use rustix::rand::{GetRandomFlags, getrandom};
 use rustix::thread::{CpuSet, sched_getaffinity};
 
-use crate::{Context, Result};
+use crate::error::{Context, Result};
 
 /// Up to 256 bytes from the kernel's generator.
 pub fn random<const N: usize>() -> Result<[u8; N]> {

@@ -6,7 +6,8 @@ use hmac::{Hmac, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use crate::{Context, Result, random};
+use crate::error::{Context, Result};
+use crate::random;
 
 pub type PublicKey = [u8; 32];
 

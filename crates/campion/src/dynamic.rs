@@ -2,28 +2,12 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
 use engine::dynamic::Offspring;
 
 use crate::comm::narrow;
+use crate::family::{FAMILY, merged};
 use crate::{Comm, Result, World, process};
-
-static FAMILY: OnceLock<Comm> = OnceLock::new();
-
-/// Has a spawned job meet its parents, who wait for that.
-pub(crate) fn meet_parent(world: &engine::Comm) -> Result<()> {
-    if let Some(parent) = world.meet_parent("campion::init")? {
-        let family = merged(parent, "campion::init", true)?;
-        FAMILY.get_or_init(|| family);
-    }
-    Ok(())
-}
-
-fn merged(sides: engine::Comm, call: &'static str, last: bool) -> Result<Comm> {
-    let merged = Comm::new(sides.merge(call, last)?);
-    Ok(Comm { sides: Some(sides), ..merged })
-}
 
 /// A program for [`Comm::spawn`] to start.
 ///

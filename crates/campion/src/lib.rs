@@ -38,12 +38,17 @@ mod comm;
 mod data;
 mod dynamic;
 mod error;
+mod family;
 pub mod file;
+mod numbers;
 pub mod op;
 mod p2p;
 pub mod pool;
 mod process;
+mod recovery;
+mod reducer;
 mod request;
+mod status;
 mod testing;
 mod topology;
 mod window;
@@ -76,15 +81,17 @@ pub use campion_derive::Data;
 /// }
 /// ```
 pub use campion_derive::test;
-pub use comm::{Agreement, Comm, Group};
+pub use comm::{Comm, Group};
 pub use data::{Data, RecvBuf, SendBuf};
 pub use dynamic::{Port, Spawn};
 pub use error::{Error, Result};
-pub use p2p::{ANY_SOURCE, ANY_TAG, Interrupt, MAX_TAG, Message, Status};
+pub use p2p::{Interrupt, Message};
+pub use recovery::Agreement;
 pub use request::{
     Arrivals, Partition, PartitionedRecv, PartitionedSend, Pending, Persistent, Request, Scope, Scoped,
     block_on, start, test_any, wait_all, wait_any, wait_some, yield_now,
 };
+pub use status::{ANY_SOURCE, ANY_TAG, MAX_TAG, Status};
 pub use topology::{Grid, Topology};
 pub use window::Window;
 pub use world::{World, init, launch};

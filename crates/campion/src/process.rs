@@ -17,8 +17,8 @@ thread_local! {
     static DRIVEN: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Joins the job, and gives the world communicator.
-pub fn open() -> Result<engine::Comm> {
+/// Joins the job, and gives the world communicator. `greet` sees it before any other call can.
+pub fn open(greet: impl FnOnce(&engine::Comm) -> Result<()>) -> Result<engine::Comm> {
     static JOINING: Mutex<()> = Mutex::new(());
     let _joining = JOINING.lock();
     if has_joined() {
@@ -29,7 +29,7 @@ pub fn open() -> Result<engine::Comm> {
     let engine = Engine::join()?;
     engine.allow_threads();
     let (_, world, _) = Session::open_world(ENGINE.get_or_init(|| engine))?;
-    crate::dynamic::meet_parent(&world)?;
+    greet(&world)?;
     OPEN.store(true, Ordering::Release);
     Ok(world)
 }

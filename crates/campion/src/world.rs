@@ -4,6 +4,7 @@ use std::ops::Deref;
 
 use mpiexec::{Launch, Program};
 
+use crate::family::meet_parent;
 use crate::{Comm, Error, Result, process};
 
 /// This rank's membership of the job. It dereferences to the communicator of all ranks.
@@ -44,7 +45,7 @@ pub struct World(Comm);
 /// # Ok::<(), campion::Error>(())
 /// ```
 pub fn init() -> Result<World> {
-    process::open().map(|comm| World(Comm::new(comm)))
+    process::open(meet_parent).map(|comm| World(Comm::new(comm)))
 }
 
 /// As [`init`], but with no launcher this process becomes one.

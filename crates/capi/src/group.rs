@@ -139,3 +139,7 @@ pub fn MPI_Group_range_incl(group: Ref<Group>, n: c_int, ranges: Array, newgroup
 pub fn MPI_Group_range_excl(group: Ref<Group>, n: c_int, ranges: Array, newgroup: Out) -> Result {
     Group::give(group.exclude(expand(n, ranges)?)?, group.session.clone(), newgroup)
 }
+
+pub fn MPI_Group_from_session_pset(session: Ref<Session>, pset_name: String, newgroup: Out) -> Result {
+    Group::give(session.process_set(&pset_name)?, Some(session.share()), newgroup)
+}

@@ -2,6 +2,7 @@
 
 use crate::lock;
 use crate::prelude::*;
+use crate::process::{WORLD_LEVEL, engine};
 use std::sync::Mutex;
 
 /// The kinds of memory that every object supports, as a key and its value.
@@ -45,7 +46,7 @@ impl Object for Info {
     }
 
     fn predefined(_name: &str) -> Option<Self> {
-        Some(Self::of_environment(None)).inspect(crate::process::describe)
+        Some(Self::of_environment(None)).inspect(describe)
     }
 }
 
@@ -203,4 +204,12 @@ pub fn MPI_Info_get_nthkey(info: Ref<Info>, n: c_int, key: OutText) -> Result {
         fail!(Arg, "n is {n}, but the info object has {} keys", pairs.len());
     };
     key.set(found, LONGEST_KEY as c_int + 1).map(drop)
+}
+
+/// Adds what is known of the job to what `MPI_INFO_ENV` holds.
+pub(crate) fn describe(info: &Info) {
+    if let Ok(engine) = engine() {
+        info.set("maxprocs", engine.job().size);
+    }
+    WORLD_LEVEL.get().inspect(|level| info.set("thread_level", level.name()));
 }

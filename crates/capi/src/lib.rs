@@ -17,36 +17,43 @@ pub mod names;
 pub mod tracing;
 
 // The chapters of the standard.
+mod attached;
 mod check;
 pub mod collectives;
 pub mod comm;
+pub mod completion;
+mod convention;
 pub mod datatypes;
 pub mod dynamic;
 pub mod environment;
+pub mod error_codes;
 pub mod files;
 pub mod group;
+pub mod handlers;
 pub mod info;
 pub mod languages;
+pub mod lifecycle;
 pub mod operations;
 pub mod p2p;
 pub mod pool;
 pub mod process;
 pub mod requests;
+pub mod route;
 pub mod session;
 pub mod tools;
 pub mod topologies;
 pub mod windows;
 
-pub use abi::ABI;
+pub use abi::{ABI, Handle};
 pub use errors::{Class, Error, Result};
-pub use handles::Handle;
 pub use os::idle::note_caller;
 
 /// What nearly every body uses.
 pub(crate) mod prelude {
+    pub use crate::abi::Kind;
     pub use crate::args::*;
     pub(crate) use crate::errors::fail;
-    pub use crate::handles::{Kind, Object, Ref, Table};
+    pub use crate::handles::{Object, Ref, Table};
     pub use crate::{ABI, Class, Error, Handle, Result};
     pub use std::ffi::c_int;
 }

@@ -1,6 +1,6 @@
 //! Reduction operations.
 
-use crate::cxx::Convention;
+use crate::convention::Convention;
 use crate::datatypes::Type;
 use crate::handles::Held;
 use crate::prelude::*;

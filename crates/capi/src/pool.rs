@@ -1,7 +1,7 @@
 //! The task pool of `campion_pool.h`.
 
 use crate::comm::Communicator;
-use crate::errors::Blame;
+use crate::handlers::Blame;
 use crate::info::Info;
 use crate::lock;
 use crate::prelude::*;

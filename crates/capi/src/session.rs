@@ -1,11 +1,8 @@
 //! Sessions and their process sets. `MPI_Init` opens one too, which has no handle.
 
-use crate::comm::{self, Communicator};
-use crate::errors::Blame;
-use crate::errors::handlers::{self, Errhandler, HandlerSlot};
-use crate::group::Group;
+use crate::handlers;
+use crate::handlers::{Blame, Errhandler, HandlerSlot};
 use crate::info::{self, Info, MEMORY_KINDS};
-use crate::p2p::buffered::Owner;
 use crate::prelude::*;
 use crate::process::{self, ThreadLevel};
 use std::sync::OnceLock;
@@ -59,19 +56,6 @@ impl Session {
         (MEMORY_KINDS.0, &self.memory_kinds)
     }
 
-    pub(crate) fn end(&self, call: &'static str) -> Result {
-        crate::pool::end_session(self.id());
-        Owner::Session(self.id()).end()?;
-        crate::windows::withdraw_all(call, self);
-        self.finalize(call);
-        // Nothing arrives on its communicators any more, so a call on one must fail and not wait.
-        Communicator::table()
-            .all()
-            .into_iter()
-            .filter(|comm| comm.session.id() == self.id())
-            .try_for_each(comm::retire)
-    }
-
     pub(crate) fn process_set(&self, name: &str) -> Result<engine::Group> {
         match name {
             _ if name.eq_ignore_ascii_case(WORLD) => Ok(self.engine().world_group()),
@@ -99,13 +83,6 @@ pub fn MPI_Session_init(info: Handle, errhandler: Option<Ref<Errhandler>>, sessi
     let info = (info != ABI.MPI_INFO_NULL).then(|| Ref::find(info, "info")).transpose();
     let opened = info.and_then(|info| open(info, errhandler, session));
     opened.map_err(|error| error.on(Blame::Handler(Kind::Session, errhandler.hold())))
-}
-
-pub fn MPI_Session_finalize(session: Out) -> Result {
-    let found = Ref::<Session>::to_free(session, "session")?;
-    found.end("MPI_Session_finalize")?;
-    found.free(session);
-    Ok(())
 }
 
 pub fn MPI_Session_get_info(session: Ref<Session>, info_used: Out) -> Result {
@@ -137,18 +114,10 @@ pub fn MPI_Session_get_pset_info(session: Ref<Session>, pset_name: String, info:
     Info::from_iter([("mpi_size", session.process_set(&pset_name)?.size())]).give(info)
 }
 
-pub fn MPI_Group_from_session_pset(session: Ref<Session>, pset_name: String, newgroup: Out) -> Result {
-    Group::give(session.process_set(&pset_name)?, Some(session.share()), newgroup)
-}
-
 pub fn MPI_Session_get_errhandler(session: Ref<Session>, errhandler: Out) -> Result {
     session.handler.get(errhandler)
 }
 
 pub fn MPI_Session_set_errhandler(session: Ref<Session>, errhandler: Ref<Errhandler>) -> Result {
     session.handler.set(Kind::Session, errhandler)
-}
-
-pub fn MPI_Session_call_errhandler(session: Ref<Session>, errorcode: c_int) -> Result {
-    handlers::call(Kind::Session, session.handle(), errorcode)
 }

@@ -9,7 +9,7 @@ use os::{Span, Spans};
 
 use crate::bounds::Bounds;
 use crate::layout::{Layout, ListBuilder, Pack, Unpack, Visitor};
-use crate::{Datatype, Elements, Primitive, Runs};
+use crate::{Datatype, Primitive, Runs};
 
 /// How much is staged at a time between two scattered buffers. It stays in the first-level cache.
 pub(crate) const CHUNK: usize = 8192;
@@ -120,16 +120,6 @@ impl Buffer {
     #[inline]
     pub fn contiguous(&self) -> Option<*mut u8> {
         self.scattered.is_none().then_some(self.base)
-    }
-
-    /// Its first bytes as `count` items, if it is one aligned run with room for them, and they have no gaps.
-    pub fn as_elements(&self, count: usize, datatype: &Datatype) -> Option<Elements> {
-        let base = self.contiguous().filter(|base| base.addr().is_multiple_of(16))?;
-        let fits = datatype.is_contiguous()
-            && datatype.true_lb() == 0
-            && count.checked_mul(datatype.size())? <= self.len;
-        // SAFETY: the items lie within this buffer.
-        fits.then(|| unsafe { Elements::new(base, count, datatype) })
     }
 
     /// At most the first `len` bytes.

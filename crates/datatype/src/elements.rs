@@ -254,3 +254,15 @@ impl Room {
         self.hold(model.count, &model.datatype)
     }
 }
+
+impl Buffer {
+    /// Its first bytes as `count` items, if it is one aligned run with room for them, and they have no gaps.
+    pub fn as_elements(&self, count: usize, datatype: &Datatype) -> Option<Elements> {
+        let base = self.contiguous().filter(|base| base.addr().is_multiple_of(16))?;
+        let fits = datatype.is_contiguous()
+            && datatype.true_lb() == 0
+            && count.checked_mul(datatype.size())? <= self.len();
+        // SAFETY: the items lie within this buffer.
+        fits.then(|| unsafe { Elements::new(base, count, datatype) })
+    }
+}

@@ -8,19 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use datatype::Scratch;
 use engine::{Error, Outcome, Result};
 
-use crate::aggregate::Plan;
 use crate::batch::Batcher;
+use crate::disk::Direction;
 use crate::error::{fail, failure};
 use crate::file::{Opened, Settings};
 use crate::memory::Staged;
 use crate::team::Team;
 use crate::{Choice, File, Memory};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    Read,
-    Write,
-}
 
 /// Where an access starts. A pointer moves on by as much as was asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -130,24 +124,13 @@ impl Access {
     }
 
     /// As `place`, at the shared pointer and after all lower ranks.
-    async fn place_in_order(&self, team: &Team) -> Result<Range<usize>> {
+    pub(crate) async fn place_in_order(&self, team: &Team) -> Result<Range<usize>> {
         let counts = team.allgather([self.etypes]).await?.concat();
         let start = team.lead(|| self.advance_shared(counts.iter().sum())).await?;
         self.settings.view.stretch(start + counts[..team.rank()].iter().sum::<u64>(), self.etypes)
     }
 
-    async fn together(&self, team: &Team, stretch: Option<Range<usize>>) -> Result<(usize, Result<()>)> {
-        let stretch = match stretch {
-            Some(stretch) => stretch,
-            None => self.place_in_order(team).await?,
-        };
-        Ok(match Plan::agree(team, self, &stretch).await? {
-            Some(plan) => plan.run(team, self, &stretch).await,
-            None => self.alone(&stretch),
-        })
-    }
-
-    fn alone(&self, stretch: &Range<usize>) -> (usize, Result<()>) {
+    pub(crate) fn alone(&self, stretch: &Range<usize>) -> (usize, Result<()>) {
         let Settings { view, is_atomic, .. } = &*self.settings;
         let lock = || self.file.disk.lock(self.direction, view.hull(stretch).unwrap_or_default());
         let _lock = match (*is_atomic && !stretch.is_empty()).then(lock).transpose() {

@@ -244,3 +244,20 @@ impl Rounds<'_> {
         Ok(())
     }
 }
+
+impl Access {
+    pub(crate) async fn together(
+        &self,
+        team: &Team,
+        stretch: Option<Range<usize>>,
+    ) -> Result<(usize, Result<()>)> {
+        let stretch = match stretch {
+            Some(stretch) => stretch,
+            None => self.place_in_order(team).await?,
+        };
+        Ok(match Plan::agree(team, self, &stretch).await? {
+            Some(plan) => plan.run(team, self, &stretch).await,
+            None => self.alone(&stretch),
+        })
+    }
+}

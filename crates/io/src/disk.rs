@@ -10,8 +10,6 @@ use std::sync::{Mutex, MutexGuard};
 use datatype::Buffer;
 use os::{Mapping, Span, remote_memory, valgrind};
 
-use crate::Direction;
-
 /// How much scattered memory is staged at a time.
 const STAGE: usize = 1 << 20;
 /// The most runs that one system call takes.
@@ -262,4 +260,10 @@ impl Disk {
             _ => Err(io::Error::last_os_error()),
         }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
 }

@@ -17,7 +17,8 @@ mod pointer;
 mod team;
 mod view;
 
-pub use access::{At, Direction};
+pub use access::At;
+pub use disk::Direction;
 pub use file::{File, Whence, delete};
 pub use memory::{Conversion, External32, Memory};
 pub use options::{Choice, Hints, Mode};

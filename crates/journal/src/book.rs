@@ -6,7 +6,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 use bytemuck::Zeroable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{Journal, Kind, Limit, Message, NONE, Name, OpenCall, Peer, Process, Record, Total};
+use crate::{Journal, Kind, Limit, NONE, Name, OpenCall, Peer, Process, Record, Total};
 
 /// So many of the names and the totals are kept for functions, whatever the communicators take.
 const KEPT_FOR_CALLS: usize = 512;
@@ -204,4 +204,16 @@ impl Book {
         }
         BuildHasherDefault::<DefaultHasher>::default().hash_one((ends, context, tag, count))
     }
+}
+
+/// One end of a message.
+pub struct Message {
+    pub kind: Kind,
+    pub peer: Process,
+    /// The receiver's context, as senders name it.
+    pub context: (u32, u64),
+    pub tag: u32,
+    pub bytes: u64,
+    pub collective: bool,
+    pub comm: Option<String>,
 }

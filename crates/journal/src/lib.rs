@@ -9,6 +9,7 @@ mod layout;
 mod memory;
 mod recorder;
 
+pub use book::Message;
 pub use layout::{Head, Kind, Limit, NONE, Name, OpenCall, Peer, Process, Record, Total};
 pub use memory::{Contents, Journal, now};
-pub use recorder::{Call, Delay, Message, Wait, enter, is_on, mark_helper_thread, note, start};
+pub use recorder::{Call, Delay, Wait, enter, is_on, mark_helper_thread, note, start};

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use crate::book::Book;
+use crate::book::{Book, Message};
 use crate::{Journal, Kind, NONE, Process, now};
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
@@ -107,18 +107,6 @@ impl Drop for Call {
             Some(())
         });
     }
-}
-
-/// One end of a message.
-pub struct Message {
-    pub kind: Kind,
-    pub peer: Process,
-    /// The receiver's context, as senders name it.
-    pub context: (u32, u64),
-    pub tag: u32,
-    pub bytes: u64,
-    pub collective: bool,
-    pub comm: Option<String>,
 }
 
 pub fn note(message: &Message) {

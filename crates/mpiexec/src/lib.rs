@@ -12,7 +12,10 @@ pub mod fuzz;
 mod node;
 mod plan;
 mod protocol;
+mod reach;
+mod remote;
 mod root;
+mod source;
 mod system;
 mod tree;
 

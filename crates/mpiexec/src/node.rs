@@ -1,26 +1,10 @@
 //! What every launcher process has: this host's agent, and the hosts that it reaches for the root.
 
-use std::collections::VecDeque;
-
-use crate::agent::{self, Agent};
-use crate::protocol::{Down, HostId, Up};
+use crate::agent::Agent;
+use crate::protocol::{Down, HostId, Outbox};
+use crate::source::Source;
 use crate::system::Watch;
-use crate::tree::{self, Branches};
-
-/// What a turn of the event loop can find ready.
-#[derive(Clone, Copy)]
-pub enum Source {
-    Signals,
-    Status,
-    Patron,
-    /// The root's standard input, or another agent's link to its parent.
-    Above,
-    Agent(agent::Source),
-    Branch(tree::Source),
-}
-
-/// Messages on their way to the root.
-pub type Outbox = VecDeque<Up>;
+use crate::tree::Branches;
 
 pub struct Node {
     host: HostId,

@@ -1,5 +1,6 @@
 //! What the root and the agents say to each other.
 
+use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -7,6 +8,7 @@ use bootstrap::control::{Answer, Member, News, Question, World};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Program;
+use crate::system::Exit;
 
 /// A host's place in the root's table of hosts.
 pub type HostId = u32;
@@ -170,16 +172,11 @@ pub struct Ending {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Exit {
-    Status(u8),
-    Signal(i32),
-    /// Only its parent knows, as when that is a wrapper that still runs.
-    Unseen,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
     NeverJoined,
     InSession,
     Finalized,
 }
+
+/// Messages on their way to the root.
+pub type Outbox = VecDeque<Up>;

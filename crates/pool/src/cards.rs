@@ -5,7 +5,8 @@ use engine::{Contact, Engine, PeerId};
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
 
-use crate::protocol::{Card, Who};
+use crate::protocol::Card;
+use crate::task::Who;
 use crate::{Error, Result};
 
 /// What an agent must know to take part in a pool.

@@ -15,8 +15,10 @@ mod report;
 mod service;
 mod spill;
 mod store;
+mod task;
 
 pub use error::{Error, Result};
 pub use options::Options;
-pub use pool::{Pool, RESULT_LIMIT, Task};
+pub use pool::{Pool, RESULT_LIMIT};
 pub use report::{Progress, Summary, Traffic};
+pub use task::Task;

@@ -9,22 +9,16 @@ use engine::{Comm, Engine, Session};
 use sha2::{Digest, Sha256};
 
 use crate::cards::{Pass, who_is};
-use crate::protocol::{Agent, Answer, Ending, Greeting, Protection, Pushed, Who};
+use crate::protocol::{Agent, Answer, Ending, Greeting, Protection, Pushed};
 use crate::service::{self, Shared};
 use crate::store::Store;
+use crate::task::{Task, Who};
 use crate::{Error, Options, Progress, Result, Summary, Traffic};
 
 /// The most bytes in a result, which the coordinator and its deputies keep.
 pub const RESULT_LIMIT: usize = 64 << 10;
 /// Nothing announces that another program has freed space on the disk.
 const DISK_RETRY: Duration = Duration::from_millis(500);
-
-#[derive(Debug, Clone)]
-pub struct Task {
-    pub id: u64,
-    pub priority: i32,
-    pub payload: Arc<Vec<u8>>,
-}
 
 /// One agent of a pool. Dropping it leaves the pool.
 pub struct Pool {

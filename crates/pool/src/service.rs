@@ -9,7 +9,8 @@ use engine::{Delivery, Engine, Mailbox, ProcessId, Session};
 
 use crate::Progress;
 use crate::cards::Pass;
-use crate::protocol::{Agent, Effect, Who};
+use crate::protocol::{Agent, Effect};
+use crate::task::Who;
 
 /// Any other tag is a payload's ticket, plus one.
 const CONTROL: u32 = 0;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::protocol::{Key, Payload};
 use crate::spill::Spill;
+use crate::task::{Key, Payload};
 
 enum Kept {
     Memory(Payload),

@@ -9,15 +9,9 @@ use engine::{Class, Error, Result};
 use os::{Span, valgrind};
 
 use crate::Target;
+use crate::bookkeeping::LastFound;
 use crate::regions::{self, Regions};
 use crate::window::{Flavour, Home, Part, Reach, Window};
-
-/// The region of another process that was last found, which holds until that detaches any.
-#[derive(Default)]
-pub(crate) struct LastFound {
-    region: Range<usize>,
-    detachments: u64,
-}
 
 /// Whether every byte of some items lies in a region. The gaps between them need not.
 fn is_covered<E>(

@@ -1,35 +1,18 @@
 //! The origin's side of a window that is reached by requests.
 
-use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
 use datatype::{Operator, Scratch};
 use engine::{Class, Error, Mode, Outcome, RequestId, Result, State, TAG_LIMIT};
 
 use crate::attached::unattached;
+use crate::bookkeeping::Transfer;
 use crate::request::{self, FIRST_FREE_TAG, Kind, REQUEST, Request};
 use crate::window::Window;
 use crate::{Access, Target};
 
 /// Past this many requests with no flush, an origin waits for its target, so that memory stays flat.
 const UNFLUSHED_LIMIT: usize = 4096;
-
-/// What has been started towards one rank.
-#[derive(Default)]
-pub(crate) struct Outstanding {
-    transfers: VecDeque<Transfer>,
-    /// Requests since the target last confirmed all.
-    unconfirmed: usize,
-    /// Some of those change the target and have no reply.
-    needs_confirming: bool,
-}
-
-/// A request that moves bytes from or into the origin's buffers.
-#[derive(Clone, Copy)]
-struct Transfer {
-    id: RequestId,
-    is_reply: bool,
-}
 
 impl Transfer {
     /// A target that refuses an operation sends an empty reply.

@@ -23,14 +23,6 @@ const LOCKED_ALL: u8 = 64;
 /// A rank that polls a window must not keep others from its messages, or from its core.
 const FLUSHES_PER_POLL: u32 = 64;
 
-/// The epochs of active-target synchronisation.
-#[derive(Default)]
-pub(crate) struct Active {
-    targets: Option<Vec<u32>>,
-    /// A receive for each origin's word that it has completed.
-    origins: Option<Vec<RequestId>>,
-}
-
 #[cold]
 fn out_of_order(text: impl Into<String>) -> Error {
     Error::new(Class::RmaSync, text)

@@ -6,17 +6,19 @@
 
 mod access;
 mod attached;
+mod bookkeeping;
 mod client;
 mod control;
 mod direct;
 mod epochs;
+mod operation;
 mod regions;
 mod request;
 mod server;
 mod setup;
 mod window;
 
-pub use access::{Access, Target};
 pub use control::LockKind;
+pub use operation::{Access, Target};
 pub use setup::Memory;
 pub use window::{Flavour, Window};

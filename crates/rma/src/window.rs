@@ -6,10 +6,8 @@ use std::sync::{Arc, Mutex};
 use engine::{Class, Comm, Error, RequestId, Result, State};
 use os::{Mapping, Span, valgrind};
 
-use crate::attached::LastFound;
-use crate::client::Outstanding;
+use crate::bookkeeping::{Active, LastFound, Outstanding};
 use crate::control::Control;
-use crate::epochs::Active;
 use crate::regions::Regions;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -107,7 +107,7 @@ pub fn header(abi: Abi) -> String {
         Abi::Mpich => include_str!("../templates/mpi.h"),
         Abi::Standard => include_str!("../templates/mpi_abi.h"),
     };
-    template.replace("@VERSION@", crate::VERSION).replace("@TABLE@", &table)
+    template.replace("@VERSION@", crate::steps::VERSION).replace("@TABLE@", &table)
 }
 
 pub fn pool_header() -> String {

@@ -1,6 +1,7 @@
 //! Builds the libraries and commands, and lays out the installed tree.
 
-use crate::{VERSION, c, fortran, is_stale, link, loader, run, workspace, write};
+use crate::steps::{VERSION, is_stale, run, workspace, write};
+use crate::{c, fortran, link, loader};
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};

@@ -1,6 +1,6 @@
 //! Turns an ABI's static library into the shared one, with exactly the symbols of the table.
 
-use crate::{is_stale, run, write};
+use crate::steps::{is_stale, run, write};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 use std::process::Command;

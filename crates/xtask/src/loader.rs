@@ -1,6 +1,7 @@
 //! Builds the modules by which `mpiexec` steers the loader in the processes beneath a rank.
 
-use crate::{link, run, write};
+use crate::link;
+use crate::steps::{is_stale, run, write};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,7 @@ pub fn build(folder: &Path) -> Result<Vec<(&'static str, PathBuf)>> {
         let folder = folder.join(platforms[0]);
         let (source, module) = (folder.join("audit.c"), folder.join("audit.so"));
         write(&source, text)?;
-        if crate::is_stale(&module, &[&source]) {
+        if is_stale(&module, &[&source]) {
             run(link::c_compiler()
                 .args([word_size, "-O1", "-shared", "-fPIC", "-nostdlib", "-ffreestanding"])
                 .args(["-fno-stack-protector", "-Wl,--no-undefined,-z,noexecstack", "-o"])

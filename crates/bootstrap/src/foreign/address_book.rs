@@ -7,8 +7,8 @@ use std::os::fd::AsFd;
 
 use os::{Mapping, SharedMemory};
 
-use super::Store;
-use crate::{Error, Result};
+use super::store::Store;
+use crate::error::{Error, Result};
 
 /// For each rank: the length of its address in two bytes, and then the address.
 const ENTRY: usize = 1024;

@@ -15,11 +15,13 @@ use os::SharedMemory;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, Store, address_book};
+use super::address_book;
+use super::store::{Identity, Store};
 use crate::control::{Channel, World, socket_address};
+use crate::error::{Context, Error, Result};
 use crate::hardware::{Layout, Localities};
 use crate::seal::{PublicKey, Recipient, Sealed, seal};
-use crate::{Context, Error, Result, host_name, process, random};
+use crate::{host_name, process, random};
 
 #[derive(Serialize, Deserialize)]
 struct Card {

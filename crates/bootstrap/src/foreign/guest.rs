@@ -10,10 +10,11 @@ use node_table::{NodeTable, State};
 use super::address_book::AddressBook;
 use super::assembly::Assembly;
 use super::presence::Presence;
-use super::{Identity, Store};
+use super::store::{Identity, Store};
 use crate::control::{Answer, Question};
+use crate::error::{Context, Error, Result};
 use crate::hired::Hired;
-use crate::{Context, Error, Job, Launcher, Result, exit_status, host_name, process};
+use crate::{Job, Launcher, exit_status, host_name, process};
 
 const PATROL_INTERVAL: Duration = Duration::from_millis(250);
 

@@ -5,8 +5,8 @@ use std::io;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
+use crate::error::{Context, Result};
 use crate::process::ancestors;
-use crate::{Context, Result};
 
 /// A name for a process as one rank of one job. A job that a rank launches has other variables.
 fn badge(pid: u32) -> io::Result<SocketAddr> {

@@ -12,8 +12,8 @@ use std::os::unix::net::UnixStream;
 use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::net::{SendFlags, send, sockopt};
 
-use super::{Identity, Store, offer};
-use crate::{Context, Error, Result};
+use super::store::{Identity, Store, offer};
+use crate::error::{Context, Error, Result};
 
 /// Far above any reply to this client's requests.
 const LONGEST: u64 = 1 << 16;

@@ -7,8 +7,8 @@ use std::ptr::{null, null_mut};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
-use super::{Identity, Store};
-use crate::{Context, Error, Result};
+use super::store::{Identity, Store};
+use crate::error::{Context, Error, Result};
 
 const WILDCARD: u32 = u32::MAX - 1;
 const GLOBAL_SCOPE: u8 = 3;

@@ -5,8 +5,9 @@ use std::slice;
 
 use engine::collective::{Allreduce, Exscan, Operands, Reduce, ReduceScatter, Scan, Shares};
 
-use super::{Call, Reduction, in_place, operation, zeros};
+use super::{Call, in_place, zeros};
 use crate::data::elements_of;
+use crate::reducer::{Reduction, operation};
 use crate::{Comm, Data, Result, op};
 
 /// # Reductions

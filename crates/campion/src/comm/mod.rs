@@ -2,14 +2,12 @@
 
 mod construct;
 mod group;
-mod recovery;
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use group::Group;
-pub use recovery::Agreement;
 
 use crate::{Error, Result, process};
 

@@ -1,15 +1,16 @@
 //! Which types can be sent, and where their bytes are.
 
 mod buffers;
+mod containers;
+mod memory;
 mod shape;
 
 use std::any::TypeId;
 
 pub use buffers::{RecvBuf, SendBuf};
-use datatype::{Operator, Primitive};
-pub use shape::{Shape, buffer_of, datatype_of, elements_of};
-
-use crate::op;
+use datatype::Operator;
+pub use memory::{buffer_of, datatype_of, elements_of};
+pub use shape::Shape;
 
 /// A plain value that can be sent and received: an integer, a float, an array of `Data`, or a struct that
 /// derives it.
@@ -60,31 +61,6 @@ pub unsafe trait Data: SendBuf + RecvBuf + Copy + Send + Sync + 'static {
         None
     }
 }
-
-macro_rules! numbers {
-    ($operator:path: $($number:ident $primitive:ident),*) => {$(
-        // SAFETY: any bits are a number, and the primitive is as wide.
-        unsafe impl Data for $number {
-            const SHAPE: Shape = Shape::primitive::<Self>(Primitive::$primitive);
-
-            #[inline]
-            fn operator(function: TypeId) -> Option<Operator> {
-                $operator(function, Self::default())
-            }
-        }
-        crate::__buffers_of_one!([] $number,);
-    )*};
-}
-
-numbers!(op::for_integer: i8 Int8, i16 Int16, i32 Int32, i64 Int64, i128 Integer16, isize Long);
-numbers!(op::for_integer: u8 Uint8, u16 Uint16, u32 Uint32, u64 Uint64, u128 Uint128, usize UnsignedLong);
-numbers!(op::for_number: f32 Float, f64 Double);
-
-// SAFETY: an array is its items and nothing else.
-unsafe impl<T: Data, const N: usize> Data for [T; N] {
-    const SHAPE: Shape = Shape::array(&T::SHAPE, N);
-}
-crate::__buffers_of_one!([<T: Data, const N: usize>] [T; N],);
 
 pub fn zeroed<T: Data>() -> T {
     // SAFETY: any bits are valid.

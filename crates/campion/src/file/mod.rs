@@ -28,7 +28,8 @@ pub use access::At;
 use io::Whence;
 pub use view::View;
 
-use crate::{Comm, Error, Result, process};
+use crate::{Comm, Result, process};
+use view::signed;
 
 /// How to open a [`File`], in the manner of [`std::fs::OpenOptions`].
 ///
@@ -331,12 +332,6 @@ fn parts(to: SeekFrom) -> Result<(i64, Whence)> {
         SeekFrom::Current(offset) => (offset, Whence::Current),
         SeekFrom::End(offset) => (offset, Whence::End),
     })
-}
-
-fn signed(offset: u64) -> Result<i64> {
-    offset
-        .try_into()
-        .map_err(|_| Error::invalid(format!("offset {offset} lies beyond the largest possible file")))
 }
 
 impl fmt::Debug for File {

@@ -2,7 +2,6 @@
 
 use datatype::{Datatype, Order, Primitive};
 
-use super::signed;
 use crate::{Data, Error, Result};
 
 /// A pattern of items that repeats through a file. A rank sees those items in a row, and skips the rest.
@@ -94,4 +93,10 @@ impl View {
         signed(self.start).map_err(|error| engine::Error::new(engine::Class::Arg, error.to_string()))?;
         io::View::new(self.start, &self.item, &self.pattern, mode.write)
     }
+}
+
+pub(super) fn signed(offset: u64) -> Result<i64> {
+    offset
+        .try_into()
+        .map_err(|_| Error::invalid(format!("offset {offset} lies beyond the largest possible file")))
 }

@@ -23,6 +23,7 @@
 //! # Ok::<(), campion::Error>(())
 //! ```
 
+mod error;
 mod options;
 mod task;
 
@@ -33,7 +34,8 @@ pub use ::pool::{Progress, Summary, Traffic};
 pub use options::Options;
 pub use task::Task;
 
-use crate::{Comm, Error, Result};
+use crate::{Comm, Result};
+use error::error;
 
 /// One agent of a pool. Dropping it [leaves](Self::leave) the pool.
 ///
@@ -49,29 +51,7 @@ pub struct Pool<'comm> {
     comm: PhantomData<&'comm Comm>,
 }
 
-fn error(error: pool::Error) -> Error {
-    let message = error.to_string();
-    match error {
-        pool::Error::Engine(error) => error.into(),
-        pool::Error::Invalid(_) => Error::Invalid { message },
-        pool::Error::Full(_) => Error::Full { message },
-        pool::Error::Broken(_) => Error::Failed { rank: None, message },
-        pool::Error::LastAgent | pool::Error::Other(_) => Error::Other { message },
-    }
-}
-
 impl<'comm> Pool<'comm> {
-    /// As [`Options::create`], with the default options.
-    ///
-    /// ```
-    /// # let world = campion::launch(2)?;
-    /// let pool = campion::pool::Pool::new(&world)?;
-    /// # Ok::<(), campion::Error>(())
-    /// ```
-    pub fn new(comm: &'comm Comm) -> Result<Self> {
-        Options::new().create(comm)
-    }
-
     /// Adds a task of priority 0. It is in the pool, with its copies, when this returns.
     ///
     /// The id is yours to choose, and names the task in the [`Summary`]. With no room for the payload this

@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-use super::{Pool, error};
+use super::Pool;
+use super::error::error;
 use crate::{Comm, Result};
 
 /// One agent's choices. Agents of a pool may choose differently, except for [`joinable`](Self::joinable).
@@ -167,5 +168,18 @@ impl Options {
     /// ```
     pub fn join(self, both: &Comm) -> Result<Pool<'_>> {
         Ok(Pool { raw: pool::Pool::join(both.bridge()?, Ok(self.0)).map_err(error)?, comm: PhantomData })
+    }
+}
+
+impl<'comm> Pool<'comm> {
+    /// As [`Options::create`], with the default options.
+    ///
+    /// ```
+    /// # let world = campion::launch(2)?;
+    /// let pool = campion::pool::Pool::new(&world)?;
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn new(comm: &'comm Comm) -> Result<Self> {
+        Options::new().create(comm)
     }
 }

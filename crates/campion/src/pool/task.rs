@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::error;
+use super::error::error;
 use crate::Result;
 
 /// A task in hand. Dropping it unfinished puts it back without its children; the third time, it has failed.

@@ -7,9 +7,9 @@ use engine::collective::{Allreduce, Barrier, Bcast, Collective, Operands};
 use engine::{Mode, RequestId};
 
 use super::Boxed;
-use crate::collective::operation;
 use crate::comm::narrow;
 use crate::data::elements_of;
+use crate::reducer::operation;
 use crate::{Comm, Data, RecvBuf, Request, Result, SendBuf, Status, process};
 
 type Start<B> = Box<dyn Fn(&mut B) -> engine::Result<RequestId> + Send + Sync>;

@@ -1,7 +1,9 @@
 //! A pointer to one integer or handle, of either width.
 
 use super::{Argument, arguments, not_null};
-use crate::{ABI, Handle, Result};
+use crate::handles::{Object, Ref};
+use crate::{ABI, Error, Handle, Result, abi};
+use std::sync::Arc;
 
 /// What fits an integer or handle of C's.
 pub trait Scalar: Copy {
@@ -114,5 +116,25 @@ impl Out {
 
     pub fn address(self) -> usize {
         self.address
+    }
+}
+
+impl<T: Object> Ref<T> {
+    /// The object behind the argument of a call that frees it. A predefined one is refused.
+    pub fn to_free(handle: Out, name: &str) -> Result<Self> {
+        let found = Self::find(handle.get(), name)?;
+        match abi::predefined_name(T::KIND, found.handle()) {
+            Some(known) => Err(Error::new(
+                T::KIND.describe().0,
+                format_args!("{name} is {known}, which cannot be freed"),
+            )),
+            None => Ok(found),
+        }
+    }
+
+    /// Frees the user's handle and sets it to null. Gives the object if no hold on it is left.
+    pub fn free(self, handle: Out) -> Option<Arc<T>> {
+        handle.set(T::KIND.null());
+        if self.handle().is_predefined() { None } else { T::table().release(self.handle()) }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Communicator;
 use crate::errors::codes;
-use crate::errors::handlers::{self, Errhandler};
+use crate::handlers::Errhandler;
 use crate::info::Info;
 use crate::names::Name;
 use crate::prelude::*;
@@ -96,8 +96,4 @@ pub fn MPI_Comm_get_errhandler(comm: Ref<Communicator>, errhandler: Out) -> Resu
 
 pub fn MPI_Comm_set_errhandler(comm: Ref<Communicator>, errhandler: Ref<Errhandler>) -> Result {
     comm.handler.set(Kind::Comm, errhandler).map(|()| comm.note_handler())
-}
-
-pub fn MPI_Comm_call_errhandler(comm: Ref<Communicator>, errorcode: c_int) -> Result {
-    handlers::call(Kind::Comm, comm.handle(), errorcode)
 }

@@ -1,8 +1,9 @@
 //! Making communicators.
 
 use super::{Communicator, give, retire};
-use crate::errors::handlers::{self, Errhandler, HandlerSlot};
 use crate::group::Group;
+use crate::handlers;
+use crate::handlers::{Errhandler, HandlerSlot};
 use crate::info::Info;
 use crate::prelude::*;
 use engine::{Comm, Resource};

@@ -5,13 +5,14 @@ pub mod cache;
 pub mod construct;
 pub mod recovery;
 
+use crate::attached::Owner;
 use crate::attributes::Attributes;
-use crate::errors::handlers::{Errhandler, HandlerSlot};
 use crate::group::Group;
+use crate::handlers::{Errhandler, HandlerSlot};
+use crate::handles::Held;
 use crate::info::Info;
 use crate::lock;
 use crate::names::Name;
-use crate::p2p::buffered::Owner;
 use crate::prelude::*;
 use crate::session::Session;
 use engine::CommId;
@@ -111,7 +112,7 @@ pub fn give(made: Option<Communicator>, comm: Out) -> Result {
 /// Ends a handle, whose attributes are gone. Operations in progress go on.
 pub(crate) fn retire(comm: Ref<Communicator>) -> Result {
     Owner::Comm(comm.id()).end()?;
-    crate::errors::keep_handler_of(&comm);
+    keep_handler_of(&comm);
     lock(&HANDLES).remove(&comm.id());
     Communicator::table().release(comm.handle());
     Ok(())
@@ -137,4 +138,12 @@ pub fn MPIX_Comm_private(comm: Ref<Communicator>, newcomm: Out) -> Result {
 pub fn MPIX_Comm_get_finalized(comm: Ref<Communicator>, finalized_group: Out) -> Result {
     let finalized = comm.departed().into_iter().filter(|&(_, state)| state != engine::State::Failed);
     comm.give_group(finalized.map(|(rank, _)| comm.addressed().peer(rank)).collect(), finalized_group)
+}
+
+/// The last handlers of freed communicators, whose requests can still fail. Ids recur, which bounds it.
+pub(crate) static FREED: Mutex<BTreeMap<CommId, Held<Errhandler>>> = Mutex::new(BTreeMap::new());
+
+fn keep_handler_of(freed: &Communicator) {
+    // A handler's destructor is the user's code, so it runs outside the lock.
+    let _earlier = lock(&FREED).insert(freed.id(), freed.handler.current());
 }

@@ -2,6 +2,7 @@
 
 pub mod build;
 pub mod construct;
+pub mod contents;
 pub mod definition;
 pub mod matching;
 pub mod pack;
@@ -9,10 +10,12 @@ pub mod query;
 
 use crate::args::fortran_array::{elements_in, touched};
 use crate::attributes::Attributes;
+use crate::check::IS_ON;
 use crate::names::Name;
 use crate::prelude::*;
 use datatype::{Buffer, Datatype, Elements, Primitive};
-use definition::Definition;
+use definition::{Definition, Original};
+use engine::check;
 use std::ffi::CString;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -227,4 +230,48 @@ pub fn MPI_Type_set_attr(datatype: Ref<Type>, keyval: c_int, value: usize) -> Re
 
 pub fn MPI_Type_delete_attr(datatype: Ref<Type>, keyval: c_int) -> Result {
     datatype.attributes.delete(datatype, keyval)
+}
+
+impl Ref<Type> {
+    /// As [`Self::buffer`], for a point-to-point `call`.
+    #[inline(always)]
+    pub(crate) fn message(&self, call: &'static str, buf: Address, count: usize) -> Result<Buffer> {
+        if IS_ON.load(Relaxed) { self.checked_message(call, buf, count) } else { self.buffer(buf, count) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn checked_message(&self, call: &'static str, buf: Address, count: usize) -> Result<Buffer> {
+        Ok(check::message(call, &self.elements(buf, count)?))
+    }
+}
+
+impl Original {
+    pub fn of(datatype: Ref<Type>) -> Self {
+        match &datatype.definition {
+            Some(definition) if !definition.is_predefined() => {
+                Self::Derived(datatype.map.clone(), definition.clone())
+            }
+            _ => Self::Predefined(datatype.handle()),
+        }
+    }
+
+    /// A handle for it. That of a derived type is new and committed, and the user frees it.
+    pub fn handle(&self) -> Result<Handle> {
+        match self {
+            Self::Predefined(handle) => Ok(*handle),
+            Self::Derived(map, definition) => {
+                Ok(Ref::new(Type::new(map.clone(), Some(definition.clone()), true))?.handle())
+            }
+        }
+    }
+}
+
+impl Definition {
+    /// Makes the datatype, which was built on `datatypes`.
+    fn define(mut self, datatypes: &[Ref<Type>]) -> Result<Ref<Type>> {
+        let map = self.build(&datatypes.iter().map(|old| &old.map).collect::<Vec<_>>())?;
+        self.datatypes = datatypes.iter().copied().map(Original::of).collect();
+        Ref::new(Type::new(map, Some(Arc::new(self)), false))
+    }
 }

@@ -1,25 +1,14 @@
-//! Errors: what a body returns, the code that it becomes, and the handler that hears of it.
+//! Errors: what a body returns, and the code that it becomes.
 
+mod class;
 pub mod codes;
 mod from_engine;
-pub mod handlers;
-mod route;
-
-pub(crate) use route::keep_handler_of;
-pub use route::{Blame, raise};
 
 use crate::ABI;
 use engine::CommId;
+use std::any::Any;
 use std::ffi::c_int;
 use std::fmt::Display;
-
-include!(concat!(env!("OUT_DIR"), "/classes.rs"));
-
-impl Class {
-    pub fn from_value(value: c_int) -> Option<Self> {
-        Self::ALL.iter().copied().find(|class| class.value() == value)
-    }
-}
 
 /// `Result<()>` is one word, so a body that succeeds returns zero in a register.
 pub type Result<T = ()> = std::result::Result<T, Error>;
@@ -29,7 +18,8 @@ pub struct Error(Box<Detail>);
 
 struct Detail {
     cause: Cause,
-    blame: Option<Blame>,
+    /// A `Blame`. That can hold a handler, and so is declared above the handles, which fail with this type.
+    blame: Option<Box<dyn Any + Send + Sync>>,
     /// For a call with no object of its own, where its request or message belongs.
     context: Option<CommId>,
 }
@@ -48,7 +38,21 @@ macro_rules! fail {
 }
 pub(crate) use fail;
 
+pub use class::Class;
+
 impl Error {
+    pub(crate) fn blame(&mut self) -> &mut Option<Box<dyn Any + Send + Sync>> {
+        &mut self.0.blame
+    }
+
+    pub(crate) fn blamed<B: Any>(&self) -> Option<&B> {
+        self.0.blame.as_ref()?.downcast_ref()
+    }
+
+    pub(crate) fn context(&self) -> Option<CommId> {
+        self.0.context
+    }
+
     #[cold]
     pub fn new(class: Class, text: impl Display) -> Self {
         Self::formatted(class, format_args!("{text}"))
@@ -75,12 +79,6 @@ impl Error {
     #[cold]
     pub fn from_code(code: c_int) -> Self {
         Self(Box::new(Detail { cause: Cause::Code(code), blame: None, context: None }))
-    }
-
-    /// Sends the error to another handler than that of the call's first object.
-    pub fn on(mut self, blame: Blame) -> Self {
-        self.0.blame.get_or_insert(blame);
-        self
     }
 
     /// Says which communicator the request or message that failed belongs to.

@@ -1,6 +1,6 @@
 //! Reading and writing: each way to position an access, with each way to wait for it.
 
-use super::{File, not_negative};
+use super::{File, Split, not_negative};
 use crate::datatypes::Type;
 use crate::prelude::*;
 use crate::requests::{self, report};
@@ -17,12 +17,6 @@ struct Call {
     /// A collective access goes on for the other ranks' sake if these are wrong.
     at: Result<At>,
     memory: Result<Memory>,
-}
-
-/// A split collective access. It is done when it begins, and its end reports it.
-pub(super) struct Split {
-    begun_by: &'static str,
-    outcome: Outcome,
 }
 
 impl Call {

@@ -5,13 +5,15 @@ pub mod datarep;
 pub mod view;
 
 use crate::comm::Communicator;
-use crate::errors::Blame;
-use crate::errors::handlers::{self, Errhandler, HandlerSlot};
+use crate::datatypes::definition::Original;
 use crate::group::Group;
+use crate::handlers::{Blame, Errhandler, HandlerSlot};
 use crate::handles::Held;
 use crate::info::Info;
 use crate::prelude::*;
 use crate::session::Session;
+use datarep::Datarep;
+use engine::Outcome;
 use io::{Hints, Mode, Whence};
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
@@ -28,8 +30,8 @@ pub struct File {
     handler: HandlerSlot,
     /// Those that the `io` crate has no use for.
     hints: Info,
-    types: Mutex<view::Types>,
-    split: Mutex<Option<access::Split>>,
+    types: Mutex<Types>,
+    split: Mutex<Option<Split>>,
 }
 
 impl Object for File {
@@ -65,10 +67,6 @@ pub fn MPI_File_get_errhandler(file: Option<Ref<File>>, errhandler: Out) -> Resu
 
 pub fn MPI_File_set_errhandler(file: Option<Ref<File>>, errhandler: Ref<Errhandler>) -> Result {
     slot(&file).set(Kind::File, errhandler)
-}
-
-pub fn MPI_File_call_errhandler(fh: Option<Ref<File>>, errorcode: c_int) -> Result {
-    handlers::call(Kind::File, fh.map_or(ABI.MPI_FILE_NULL, Ref::handle), errorcode)
 }
 
 fn path(name: &CString) -> &Path {
@@ -212,4 +210,24 @@ pub fn MPI_File_get_position(fh: Ref<File>, offset: Out) -> Result {
 
 pub fn MPI_File_get_position_shared(fh: Ref<File>, offset: Out) -> Result {
     offset.give(fh.file.shared_position()?)
+}
+
+/// A split collective access. It is done when it begins, and its end reports it.
+struct Split {
+    begun_by: &'static str,
+    outcome: Outcome,
+}
+
+/// A view's types and representation, as the user gave them.
+struct Types {
+    etype: Original,
+    filetype: Original,
+    pub datarep: Datarep,
+}
+
+impl Default for Types {
+    fn default() -> Self {
+        let byte = Original::Predefined(ABI.MPI_BYTE);
+        Self { etype: byte.clone(), filetype: byte, datarep: Datarep::Native }
+    }
 }

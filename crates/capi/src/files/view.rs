@@ -1,27 +1,13 @@
 //! File views.
 
 use super::datarep::Datarep;
-use super::{File, not_negative, updated};
+use super::{File, Types, not_negative, updated};
 use crate::datatypes::Type;
 use crate::datatypes::definition::Original;
 use crate::info::Info;
 use crate::lock;
 use crate::prelude::*;
 use io::View;
-
-/// A view's types and representation, as the user gave them.
-pub(super) struct Types {
-    etype: Original,
-    filetype: Original,
-    pub datarep: Datarep,
-}
-
-impl Default for Types {
-    fn default() -> Self {
-        let byte = Original::Predefined(ABI.MPI_BYTE);
-        Self { etype: byte.clone(), filetype: byte, datarep: Datarep::Native }
-    }
-}
 
 fn displacement(file: &io::File, disp: i64) -> Result<u64> {
     match (disp == ABI.MPI_DISPLACEMENT_CURRENT, file.mode().sequential) {

@@ -1,52 +1,11 @@
-//! The kinds of object that handles stand for.
+//! What to say of a handle that is no live object of its kind.
 
-use super::Handle;
-use crate::{ABI, Class, Error};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Comm = 1,
-    Datatype,
-    Errhandler,
-    File,
-    Group,
-    Info,
-    Keyval,
-    Message,
-    Op,
-    Request,
-    Session,
-    Win,
-    ControlHandle,
-    PerformanceHandle,
-    PerformanceSession,
-}
+use crate::abi::{Handle, Kind};
+use crate::{Class, Error};
 
 impl Kind {
-    /// The null handle of this kind.
-    #[inline]
-    pub fn null(self) -> Handle {
-        match self {
-            Self::Comm => ABI.MPI_COMM_NULL,
-            Self::Datatype => ABI.MPI_DATATYPE_NULL,
-            Self::Errhandler => ABI.MPI_ERRHANDLER_NULL,
-            Self::File => ABI.MPI_FILE_NULL,
-            Self::Group => ABI.MPI_GROUP_NULL,
-            Self::Info => ABI.MPI_INFO_NULL,
-            Self::Keyval => Handle(ABI.MPI_KEYVAL_INVALID as u32),
-            Self::Message => ABI.MPI_MESSAGE_NULL,
-            Self::Op => ABI.MPI_OP_NULL,
-            Self::Request => ABI.MPI_REQUEST_NULL,
-            Self::Session => ABI.MPI_SESSION_NULL,
-            Self::Win => ABI.MPI_WIN_NULL,
-            Self::ControlHandle => ABI.MPI_T_CVAR_HANDLE_NULL,
-            Self::PerformanceHandle => ABI.MPI_T_PVAR_HANDLE_NULL,
-            Self::PerformanceSession => ABI.MPI_T_PVAR_SESSION_NULL,
-        }
-    }
-
     /// The class of error for a bad handle, and what the object is called.
-    pub(super) fn describe(self) -> (Class, &'static str) {
+    pub(crate) fn describe(self) -> (Class, &'static str) {
         match self {
             Self::Comm => (Class::Comm, "communicator"),
             Self::Datatype => (Class::Type, "datatype"),

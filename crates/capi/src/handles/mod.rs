@@ -3,40 +3,14 @@
 mod kind;
 mod slots;
 
-pub use kind::Kind;
-
-use crate::args::Out;
+use crate::abi::{Handle, Kind};
 use crate::errors::fail;
-use crate::{Error, Result, abi};
+use crate::{Result, abi};
 use slots::Slots;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::Arc;
-
-/// A handle of any kind, as the user sees it. All fit 32 bits, in both ABIs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Handle(pub u32);
-
-impl Handle {
-    /// A pointer-sized handle. One that does not fit becomes a handle that is never valid.
-    #[inline]
-    pub fn from_wide(raw: usize) -> Self {
-        Self(u32::try_from(raw).unwrap_or(u32::MAX))
-    }
-
-    /// Whether it lies in the range of the predefined and null handles.
-    #[inline]
-    pub fn is_predefined(self) -> bool {
-        self.0 & slots::INDEX < slots::RESERVED
-    }
-}
-
-impl std::fmt::Display for Handle {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{:#x}", self.0)
-    }
-}
 
 /// What a kind of handle stands for.
 pub trait Object: Sized + Send + Sync + 'static {
@@ -152,24 +126,6 @@ impl<T: Object> Ref<T> {
     /// Keeps the object alive and its handle valid, for callbacks that are given the handle.
     pub fn hold(self) -> Held<T> {
         Held { object: self.share(), handle: self.retain() }
-    }
-
-    /// The object behind the argument of a call that frees it. A predefined one is refused.
-    pub fn to_free(handle: Out, name: &str) -> Result<Self> {
-        let found = Self::find(handle.get(), name)?;
-        match abi::predefined_name(T::KIND, found.handle) {
-            Some(known) => Err(Error::new(
-                T::KIND.describe().0,
-                format_args!("{name} is {known}, which cannot be freed"),
-            )),
-            None => Ok(found),
-        }
-    }
-
-    /// Frees the user's handle and sets it to null. Gives the object if no hold on it is left.
-    pub fn free(self, handle: Out) -> Option<Arc<T>> {
-        handle.set(T::KIND.null());
-        if self.handle.is_predefined() { None } else { T::table().release(self.handle) }
     }
 }
 

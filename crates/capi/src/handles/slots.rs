@@ -4,7 +4,7 @@
 //! one comparison refuses both stale handles and those of another kind. The predefined handles of
 //! both ABIs have indexes below [`RESERVED`], and live in the same slots.
 
-use super::{Handle, Kind};
+use crate::abi::{Handle, INDEX, Kind, RESERVED};
 use crate::lock;
 use std::alloc::{Layout, alloc_zeroed, handle_alloc_error};
 use std::ptr::null_mut;
@@ -12,8 +12,6 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
-pub const RESERVED: u32 = 0x4000;
-pub const INDEX: u32 = (1 << 24) - 1;
 const GENERATION: u32 = 0xf << 24;
 const CHUNK: usize = 1 << 12;
 const CHUNKS: usize = (INDEX as usize + 1) / CHUNK;

@@ -1,10 +1,10 @@
 //! Sends: four modes, each blocking, non-blocking and persistent.
 
-use super::{buffered, destination};
+use super::destination;
 use crate::comm::Communicator;
 use crate::datatypes::Type;
 use crate::prelude::*;
-use crate::requests;
+use crate::{attached, requests};
 use datatype::Buffer;
 use engine::{Comm, Mode, RequestId};
 
@@ -19,7 +19,7 @@ pub(super) fn start(
     match (to, mode) {
         (None, _) => Ok(RequestId::SENT),
         (Some((dest, tag)), Some(mode)) => Ok(comm.isend(buffer, dest, tag, mode)?),
-        (Some((dest, tag)), None) => buffered::send(comm, buffer, dest, tag).map(|()| RequestId::SENT),
+        (Some((dest, tag)), None) => attached::send(comm, buffer, dest, tag).map(|()| RequestId::SENT),
     }
 }
 

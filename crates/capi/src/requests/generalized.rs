@@ -1,91 +1,12 @@
 //! Generalized requests, with or without a function that the library calls to advance them.
 
-use super::{Request, Sort, report};
+use super::object::{ENDED, Generalized, Request, Sort};
 use crate::prelude::*;
 use crate::process::engine;
-use engine::{Outcome, RequestId};
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use engine::Outcome;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
-
-/// `free_fn` runs once the operation has ended and the user has let go of the request.
-const ENDED: u8 = 1;
-const RELEASED: u8 = 2;
-
-pub(super) struct Generalized {
-    id: RequestId,
-    handle: OnceLock<Handle>,
-    query: Option<Callback>,
-    free: Option<Callback>,
-    cancel: Option<Callback>,
-    /// Takes the state, and in MPICH's form a status too.
-    progress: Option<Callback>,
-    state: usize,
-    /// `MPI_Grequest_complete` has been called.
-    completed: AtomicBool,
-    stage: AtomicU8,
-}
-
-impl Generalized {
-    fn call(&self, function: Option<Callback>, argument: usize) -> c_int {
-        // SAFETY: each of these callbacks takes the state and at most one more word, which a
-        // function that declares only the state never looks at.
-        function.map_or(0, |it| unsafe {
-            it.cast::<unsafe extern "C" fn(usize, usize) -> c_int>()(self.state, argument)
-        })
-    }
-
-    pub fn cancel(&self) -> Result {
-        Error::check(self.call(self.cancel, self.completed.load(Ordering::Acquire).into()))
-    }
-
-    fn reach(&self, stage: u8) -> Result {
-        if self.stage.fetch_or(stage, Ordering::AcqRel) != (ENDED | RELEASED) & !stage {
-            return Ok(());
-        }
-        let code = self.call(self.free, 0);
-        self.handle.get().and_then(|&handle| Request::table().release(handle));
-        Error::check(code)
-    }
-
-    pub fn free(self: Arc<Self>) -> Result {
-        engine()?.detach(self.id);
-        self.reach(RELEASED)
-    }
-
-    /// Asks the user for the status of a request that is done. With `request`, frees it too.
-    pub fn conclude(&self, outcome: Outcome, status: Option<Status>, request: Option<Out>) -> Result {
-        let query = |status: Status| {
-            let (error, result) = (status.error(), report(outcome, Some(status)));
-            let code = self.call(self.query, status.address());
-            status.set_error(error);
-            result.and(Error::check(code))
-        };
-        let result = match status {
-            Some(status) => query(status),
-            None => Status::with_scratch(query),
-        };
-        let Some(request) = request else { return result };
-        request.set(ABI.MPI_REQUEST_NULL);
-        result.and(self.reach(RELEASED))
-    }
-
-    /// One turn of the progress function. The request is done only once that has returned.
-    fn advance(&self) -> Option<Outcome> {
-        let is_complete = || self.completed.load(Ordering::Acquire);
-        let code =
-            if is_complete() { 0 } else { Status::with_scratch(|it| self.call(self.progress, it.address())) };
-        if code == 0 && !is_complete() {
-            return None;
-        }
-        self.completed.store(true, Ordering::Release);
-        // Nobody is left to hear of an error from the `free_fn` of a request that was freed early.
-        let _ = self.reach(ENDED);
-        let error = (code != 0)
-            .then(|| engine::Error::new(engine::Class::Foreign(code), "the progress function failed"));
-        Some(Outcome { error, ..Outcome::EMPTY })
-    }
-}
 
 fn start(
     progress: Option<Callback>,

@@ -1,73 +1,23 @@
 //! Request handles. Most are the engine's id with a bit set, and cost nothing to make; only
 //! persistent and generalized requests have an object.
 
-pub mod complete;
 pub mod generalized;
+pub(crate) mod object;
+mod outcome;
 
-use crate::errors::Blame;
+use crate::handlers::Blame;
 use crate::prelude::*;
 use crate::process::engine;
-use engine::{ANY, CommId, Outcome, RequestId};
-use generalized::Generalized;
-use std::any::Any;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use engine::{CommId, RequestId};
+use object::{INACTIVE, Sort};
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use object::{Persistent, Request};
+pub(crate) use outcome::FROM_NOBODY;
+pub use outcome::report;
 
 /// No object's handle has four leading zeros.
 const PLAIN: u32 = RequestId::HANDLE_BIT;
-const INACTIVE: u32 = u32::MAX;
-/// The source in the status of a receive from `MPI_PROC_NULL`.
-const NO_PROCESS: u32 = ANY - 1;
-pub(crate) const FROM_NOBODY: engine::Status = engine::Status { source: NO_PROCESS, ..engine::Status::EMPTY };
-
-/// An operation that `MPI_Start` can start again and again.
-pub trait Persistent: Any + Send + Sync {
-    fn start(&self) -> Result<RequestId>;
-}
-
-impl<F: Fn() -> Result<RequestId> + Send + Sync + 'static> Persistent for F {
-    fn start(&self) -> Result<RequestId> {
-        self()
-    }
-}
-
-enum Sort {
-    /// With the communicator whose handler hears of its errors.
-    Persistent(Box<dyn Persistent>, CommId),
-    Generalized(Arc<Generalized>),
-}
-
-pub struct Request {
-    /// The engine's id while the request is active.
-    current: AtomicU32,
-    sort: Sort,
-}
-
-impl Object for Request {
-    const KIND: Kind = Kind::Request;
-
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Request> = Table::new();
-        &TABLE
-    }
-}
-
-impl Request {
-    fn current(&self) -> Option<RequestId> {
-        Some(self.current.load(Relaxed)).filter(|&id| id != INACTIVE).map(RequestId)
-    }
-
-    /// Known only for a persistent request.
-    pub(crate) fn comm(&self) -> Option<CommId> {
-        if let Sort::Persistent(_, comm) = self.sort { Some(comm) } else { None }
-    }
-
-    /// The persistent operation, if it is a `T`, and whether it is active.
-    pub fn persistent<T: Persistent>(&self) -> Option<(&T, bool)> {
-        let Sort::Persistent(operation, _) = &self.sort else { return None };
-        Some(((&**operation as &dyn Any).downcast_ref()?, self.current().is_some()))
-    }
-}
 
 /// Hands the user a request that has been started.
 #[inline]
@@ -84,14 +34,14 @@ pub fn persistent(comm: CommId, operation: impl Persistent, request: Out) -> Res
 }
 
 #[inline]
-fn plain(handle: Handle) -> Option<RequestId> {
+pub(crate) fn plain(handle: Handle) -> Option<RequestId> {
     Some(handle.0.wrapping_sub(PLAIN)).filter(|&id| id < PLAIN).map(RequestId)
 }
 
 /// What a handle waits for: nothing if it is null or inactive. A wrong handle gives an id that the
 /// engine takes as done, so that the attempt to complete it names the fault.
 #[inline]
-fn awaited(handle: Handle) -> Option<RequestId> {
+pub(crate) fn awaited(handle: Handle) -> Option<RequestId> {
     match plain(handle) {
         None if handle == ABI.MPI_REQUEST_NULL => None,
         None => {
@@ -99,22 +49,6 @@ fn awaited(handle: Handle) -> Option<RequestId> {
         }
         id => id,
     }
-}
-
-/// Fills a status of the user's, and gives the operation's result.
-#[inline]
-pub fn report(outcome: Outcome, status: Option<Status>) -> Result {
-    if let Some(status) = status {
-        let engine::Status { source, tag, len, cancelled } = outcome.status;
-        status.set_source(match source {
-            ANY => ABI.MPI_ANY_SOURCE,
-            NO_PROCESS => ABI.MPI_PROC_NULL,
-            rank => rank as c_int,
-        });
-        status.set_tag(if tag == ANY { ABI.MPI_ANY_TAG } else { tag as c_int });
-        status.set_size(len, cancelled);
-    }
-    outcome.error.map_or(Ok(()), |error| Err(error.into()))
 }
 
 /// The engine's id behind a plain handle that a call names on its own.

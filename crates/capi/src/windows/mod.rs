@@ -5,9 +5,9 @@ pub mod epochs;
 
 use crate::attributes::Attributes;
 use crate::comm::Communicator;
-use crate::errors::handlers::{self, Errhandler, HandlerSlot};
 use crate::fortran::Language;
 use crate::group::Group;
+use crate::handlers::{Errhandler, HandlerSlot};
 use crate::info::Info;
 use crate::names::Name;
 use crate::prelude::*;
@@ -269,8 +269,4 @@ pub fn MPI_Win_get_errhandler(win: Ref<Window>, errhandler: Out) -> Result {
 
 pub fn MPI_Win_set_errhandler(win: Ref<Window>, errhandler: Ref<Errhandler>) -> Result {
     win.handler.set(Kind::Win, errhandler)
-}
-
-pub fn MPI_Win_call_errhandler(win: Ref<Window>, errorcode: c_int) -> Result {
-    handlers::call(Kind::Win, win.handle(), errorcode)
 }

@@ -6,36 +6,7 @@
 use std::ops::Range;
 
 use super::Tree;
-
-/// One of `of` equal parts of a vector.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Part {
-    pub index: usize,
-    pub of: usize,
-}
-
-impl Part {
-    pub fn within(self, count: usize) -> Range<usize> {
-        let boundary = |index: usize| count / self.of * index + count % self.of * index / self.of;
-        boundary(self.index)..boundary(self.index + 1)
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Step {
-    /// The parts that this rank gives up, and to whom.
-    pub gives: Vec<(usize, Part)>,
-    /// The part that it keeps, and who has the other operand for it.
-    pub keeps: Option<(usize, Part)>,
-    pub far_is_left: bool,
-}
-
-#[derive(Debug)]
-pub(crate) struct Halving {
-    pub steps: Vec<Step>,
-    /// The rank that ends up with each part of the result.
-    pub owners: Vec<usize>,
-}
+use super::steps::{Halving, Part, Step};
 
 fn owners_of(tree: &Tree, subtree: Range<usize>) -> Vec<usize> {
     if subtree.len() == 1 {
@@ -78,5 +49,11 @@ impl Halving {
     pub fn parts(&self) -> impl Iterator<Item = (usize, Part)> {
         let of = self.owners.len();
         self.owners.iter().enumerate().map(move |(index, &owner)| (owner, Part { index, of }))
+    }
+}
+
+impl Tree {
+    pub fn halving(&self) -> &Halving {
+        self.halving.get_or_init(|| Halving::new(self))
     }
 }

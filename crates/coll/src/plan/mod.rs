@@ -1,13 +1,13 @@
 //! Who talks to whom: worked out once for a group, and kept.
 
-mod doubling;
 mod fan;
 mod halving;
+mod steps;
 mod tree;
 
-pub(crate) use doubling::Round;
 pub(crate) use fan::Fan;
-pub(crate) use halving::{Halving, Part};
+pub(crate) use steps::{Halving, Part};
+pub use tree::Domains;
 pub(crate) use tree::{Fork, Tree};
 
 use std::collections::HashSet;
@@ -16,9 +16,6 @@ use datatype::{Elements, Op};
 
 /// So few ranks of one host take no more rounds when all talk to all, wherever they lie.
 const FEW: usize = 4;
-
-/// Names for the socket, the NUMA node and the last cache that a rank is confined to, if it is.
-pub type Domains = [Option<u32>; 3];
 
 /// Where a rank runs.
 #[derive(Debug, Clone, Copy)]

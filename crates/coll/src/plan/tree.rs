@@ -10,7 +10,7 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Domains, Halving, Round, doubling};
+use super::steps::{Halving, Round};
 
 /// A subtree as one of its ranks sees it: the child that holds the rank, and the other child.
 #[derive(Debug, Clone)]
@@ -45,7 +45,7 @@ pub(crate) struct Tree {
     pub tiers: Vec<Vec<usize>>,
     /// Whether the top of the tree splits the row of nodes, and then of each tier's runs, rather than of ranks.
     keeps_nodes_whole: bool,
-    halving: OnceLock<Halving>,
+    pub(super) halving: OnceLock<Halving>,
 }
 
 /// Where the subtree `range`, of two or more leaves, splits.
@@ -151,7 +151,7 @@ impl Tree {
         }
         self.forks.reverse();
         if self.leads() {
-            self.doubling = doubling::rounds(&self);
+            self.doubling = doubling_rounds(&self);
         }
         self
     }
@@ -249,8 +249,35 @@ impl Tree {
     pub fn followers(&self) -> Range<usize> {
         self.node.start + 1..self.node.end
     }
+}
 
-    pub fn halving(&self) -> &Halving {
-        self.halving.get_or_init(|| Halving::new(self))
-    }
+/// Names for the socket, the NUMA node and the last cache that a rank is confined to, if it is.
+pub type Domains = [Option<u32>; 3];
+
+/// Where one child has many more leaders than the other, the few reach the many through a tree this wide.
+const RADIX: usize = 8;
+
+/// Recursive doubling on any binary tree: in each subtree, every leader learns the value of the other child.
+fn doubling_rounds(tree: &Tree) -> Vec<Round> {
+    let above_the_node = tree.forks.iter().filter(|fork| !tree.node.contains(&fork.far.start));
+    let round = |fork: &Fork| {
+        let (near, far) = (tree.nodes_under(&fork.near), tree.nodes_under(&fork.far));
+        let index = tree.node_index - near.start;
+        let leaders = |nodes: std::ops::Range<usize>, stride, skip| {
+            nodes.step_by(stride).skip(skip).take(RADIX).map(|node| tree.leader_of(node)).collect()
+        };
+        // This side's leaders form columns, one for each leader of the other side.
+        let (row, column) = (index / far.len(), index % far.len());
+        let from = match row / RADIX {
+            0 => far.start + column,
+            above => near.start + column + (above - 1) * far.len(),
+        };
+        Round {
+            to: leaders(far.start + index..far.end, near.len(), 0),
+            from: tree.leader_of(from),
+            relay: leaders(near.start + column..near.end, far.len(), (row + 1) * RADIX),
+            far_is_left: fork.far_is_left(),
+        }
+    };
+    above_the_node.map(round).collect()
 }

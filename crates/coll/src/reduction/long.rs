@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use datatype::{Elements, Room, Scratch};
 
+use super::operands::{Operands, Shares, merge, settle};
 use super::short::{self, fold, fold_depth};
-use super::{Operands, Shares, merge, settle};
 use crate::channel::{Window, exchange_with_all, ring};
 use crate::movement::collect;
 use crate::pipeline::{PIECE, pieces};

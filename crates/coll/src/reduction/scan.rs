@@ -5,7 +5,7 @@
 
 use datatype::{Elements, Room};
 
-use super::{Operands, settle};
+use super::operands::{Operands, settle};
 use crate::channel::Window;
 use crate::{Channel, Plan};
 

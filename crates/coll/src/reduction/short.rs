@@ -5,7 +5,7 @@ use std::ops::Range;
 use datatype::{Elements, Op, Room};
 use smallvec::SmallVec;
 
-use super::{Operands, merge, merge_from, settle};
+use super::operands::{Operands, merge, merge_from, settle};
 use crate::Channel;
 use crate::channel::Window;
 use crate::plan::{Fork, Tree};

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use datatype::{Elements, Scratch};
 
+use super::operands::{Operands, settle};
 use super::short::climb;
-use super::{Operands, settle};
 use crate::channel::ring;
 use crate::pipeline::{PIECE, Pipeline, Turn, is_worth_staging, pieces};
 use crate::{Channel, Plan};

@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 
 use half::{bf16, f16};
 
-use super::Operator::{self, *};
+use super::Operator::*;
 use super::wide::{F80, F128};
+use crate::operator::Operator;
 use crate::{Category, Primitive, Representation as R};
 
 /// `(left, right, out, bytes)`: combines packed values, at any alignment. `out` is one of the other

@@ -5,8 +5,7 @@ use std::collections::VecDeque;
 use bootstrap::control::Member;
 use journal::Journal;
 
-use crate::node::Outbox;
-use crate::protocol::{Observation, Up};
+use crate::protocol::{Observation, Outbox, Up};
 
 const RECORDS_PER_PIECE: usize = 4096;
 

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use bootstrap::control::{TICKET, Ticket};
 use bootstrap::decoy;
 
-use super::{Trouble, linkage};
+use super::linkage;
+use super::trouble::Trouble;
 use crate::plan::Program;
 use crate::protocol::Start;
 use crate::system::{Image, find_program};

@@ -7,55 +7,27 @@ mod leftovers;
 mod linkage;
 mod rank;
 mod streams;
+mod trouble;
 mod world;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use bootstrap::control::{Channel, Member, RELEASE, Reply, Request, Ticket, socket_address};
+use bootstrap::control::{Channel, RELEASE, Reply, Request, Ticket, socket_address};
 use rustix::process::Signal;
 
-use crate::node::{self, Outbox};
-use crate::protocol::{HostId, Observation, Order, Start, Up};
+use crate::protocol::{HostId, Observation, Order, Outbox, Start, Up};
+use crate::source::{AgentSource, Source};
 use crate::system::{Watch, allow_descriptors};
 use crate::{Error, Result};
 use courier::Courier;
 use streams::{Credit, Feeder};
+use trouble::Trouble;
 use world::LocalWorld;
 
 /// For each rank: two pipes, a process handle and a socket, and three more behind a wrapper.
 const DESCRIPTORS_PER_RANK: u64 = 7;
-
-#[derive(Clone, Copy)]
-pub enum Source {
-    Door,
-    SideDoor,
-    Decoy(u32),
-    Caller(u64),
-    Rank(Member, rank::Source),
-}
-
-impl From<Source> for node::Source {
-    fn from(source: Source) -> Self {
-        Self::Agent(source)
-    }
-}
-
-/// Why ranks could not be started, and the exit status that a shell would give for it.
-pub struct Trouble(u8, String);
-
-impl From<Error> for Trouble {
-    fn from(error: Error) -> Self {
-        Self(1, error.0)
-    }
-}
-
-impl From<io::Error> for Trouble {
-    fn from(error: io::Error) -> Self {
-        Self(1, format!("cannot start ranks: {error}"))
-    }
-}
 
 pub struct Agent {
     host: HostId,
@@ -168,20 +140,20 @@ impl Agent {
         Ok(name)
     }
 
-    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>) {
+    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, Source>) {
         if let Some((listener, _)) = &self.door {
-            watch.readable(listener, Source::Door);
+            watch.readable(listener, AgentSource::Door);
         }
-        self.side_door.iter().for_each(|listener| watch.readable(listener, Source::SideDoor));
+        self.side_door.iter().for_each(|listener| watch.readable(listener, AgentSource::SideDoor));
         for (&number, world) in &self.worlds {
             world
                 .decoy
                 .listener()
                 .into_iter()
-                .for_each(|socket| watch.readable(socket, Source::Decoy(number)));
+                .for_each(|socket| watch.readable(socket, AgentSource::Decoy(number)));
         }
         for (&call, channel) in &self.callers {
-            watch.readable(channel, Source::Caller(call));
+            watch.readable(channel, AgentSource::Caller(call));
         }
         for world in self.worlds.values() {
             world.watch(watch, self.credit.is_left());
@@ -189,20 +161,20 @@ impl Agent {
         self.feeder.watch(watch);
     }
 
-    pub fn serve(&mut self, source: Source, outbox: &mut Outbox) {
+    pub fn serve(&mut self, source: AgentSource, outbox: &mut Outbox) {
         match source {
-            Source::Door => self.admit_callers(outbox),
-            Source::SideDoor => match self.side_door.as_ref().map(UnixListener::accept) {
+            AgentSource::Door => self.admit_callers(outbox),
+            AgentSource::SideDoor => match self.side_door.as_ref().map(UnixListener::accept) {
                 Some(Ok((stream, _))) => self.greet(stream, outbox),
                 Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
                 _ => self.side_door = None,
             },
-            Source::Decoy(world) => {
+            AgentSource::Decoy(world) => {
                 let reason = self.worlds.get_mut(&world).and_then(|world| world.decoy.hear());
                 outbox.extend(reason.map(|message| Up::Trouble { world, status: 1, message }));
             }
-            Source::Caller(call) => self.hear_caller(call, outbox),
-            Source::Rank(member, source) => {
+            AgentSource::Caller(call) => self.hear_caller(call, outbox),
+            AgentSource::Rank(member, source) => {
                 if let Some(world) = self.worlds.get_mut(&member.world) {
                     world.serve(member.rank, source, self.host, &mut self.credit, outbox);
                 }

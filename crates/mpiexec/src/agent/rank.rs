@@ -11,20 +11,12 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, getpgid, kill_process, pidfd_open};
 
 use super::streams::Tap;
-use crate::node;
-use crate::protocol::{Ending, Exit, Stage, Stream};
-use crate::system::{Child, KillOnExit, Watch};
+use crate::protocol::{Ending, Stage};
+use crate::source::{AgentSource, RankSource, Source};
+use crate::system::{Child, Exit, KillOnExit, Watch};
 
 /// How long a wrapper has to pass on how its program died.
 const WRAPPER_GRACE: Duration = Duration::from_millis(200);
-
-#[derive(Clone, Copy)]
-pub enum Source {
-    Output(Stream),
-    Requests,
-    Child,
-    Wrapped,
-}
 
 struct Wrapped {
     handle: OwnedFd,
@@ -179,21 +171,21 @@ impl Rank {
         }
     }
 
-    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>, take_output: bool) {
-        let source = |source| super::Source::Rank(self.member, source);
+    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, Source>, take_output: bool) {
+        let source = |source| AgentSource::Rank(self.member, source);
         for tap in self.taps.iter().filter(|_| take_output) {
             if let Some(pipe) = &tap.pipe {
-                watch.readable(pipe, source(Source::Output(tap.stream)));
+                watch.readable(pipe, source(RankSource::Output(tap.stream)));
             }
         }
         if let Some(channel) = &self.channel {
-            watch.readable(channel, source(Source::Requests));
+            watch.readable(channel, source(RankSource::Requests));
         }
         if let Some(wrapped) = &self.wrapped {
-            watch.readable(&wrapped.handle, source(Source::Wrapped));
+            watch.readable(&wrapped.handle, source(RankSource::Wrapped));
         }
         if let Some(child) = &self.child {
-            watch.readable(child, source(Source::Child));
+            watch.readable(child, source(RankSource::Child));
         }
         watch.until(self.death_due.filter(|_| !self.reported));
     }

@@ -8,8 +8,8 @@ use rustix::buffer::spare_capacity;
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 use rustix::pipe::{PipeFlags, pipe_with};
 
-use crate::node::{Outbox, Source};
-use crate::protocol::{OUTPUT_WINDOW, Stream, Up};
+use crate::protocol::{OUTPUT_WINDOW, Outbox, Stream, Up};
+use crate::source::Source;
 use crate::system::Watch;
 
 /// How much output the root has yet to deal with.

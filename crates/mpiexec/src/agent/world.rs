@@ -17,14 +17,15 @@ use rustix::thread::CpuSet;
 
 use super::courier::Courier;
 use super::decoy::Decoy;
+use super::image;
 use super::leftovers::Leftovers;
-use super::rank::{Rank, Source};
+use super::rank::Rank;
 use super::streams::{Credit, Feeder, Tap};
-use super::{Trouble, image};
+use super::trouble::Trouble;
 use crate::binding::{self, Demand, Topology};
-use crate::node::{self, Outbox};
 use crate::plan::Program;
-use crate::protocol::{Fate, HostId, Input, Start, Stream, Up};
+use crate::protocol::{Fate, HostId, Input, Outbox, Start, Stream, Up};
+use crate::source::{RankSource, Source};
 use crate::system::{Group, KillOnExit, Surroundings, Watch};
 
 pub fn ranks_on(host: HostId, start: &Start) -> Vec<u32> {
@@ -78,7 +79,7 @@ impl LocalWorld {
         let topology = Topology::read(bindings.iter().flat_map(|binding| binding.units()))?;
         let is_one_program = programs.windows(2).all(|pair| are_alike(pair[0], pair[1]));
         let assignment = binding::assign(&topology, &Demand { bindings: &bindings, is_one_program, others });
-        let (node_table, node_table_file, segment) = admission::create_memory(size, locals.len())?;
+        let (node_table, node_table_file, segment) = create_memory(size, locals.len())?;
         let nothing = File::open("/dev/null")?;
         let decoy = Decoy::open()?;
 
@@ -180,7 +181,7 @@ impl LocalWorld {
         self.ranks.iter().for_each(|rank| rank.signal_strays(signal, self.group));
     }
 
-    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>, take_output: bool) {
+    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, Source>, take_output: bool) {
         self.ranks.iter().for_each(|rank| rank.watch(watch, take_output));
         watch.until(self.leftovers.next_look());
         watch.until(self.impatient_at);
@@ -189,14 +190,14 @@ impl LocalWorld {
     pub fn serve(
         &mut self,
         rank: u32,
-        source: Source,
+        source: RankSource,
         host: HostId,
         credit: &mut Credit,
         outbox: &mut Outbox,
     ) {
         let Some(local_rank) = self.local_rank_of(rank) else { return };
         let member = self.ranks[local_rank].member;
-        if let Source::Output(stream) = source {
+        if let RankSource::Output(stream) = source {
             return self.ranks[local_rank].taps[stream as usize].drain(member, credit, outbox);
         }
         // What a process said comes before its end.
@@ -205,9 +206,9 @@ impl LocalWorld {
         }
         let in_session = self.in_session(local_rank);
         match source {
-            Source::Child => self.ranks[local_rank].reap_child(),
-            Source::Wrapped => self.ranks[local_rank].lose_wrapped(in_session),
-            Source::Requests | Source::Output(_) => {}
+            RankSource::Child => self.ranks[local_rank].reap_child(),
+            RankSource::Wrapped => self.ranks[local_rank].lose_wrapped(in_session),
+            RankSource::Requests | RankSource::Output(_) => {}
         }
     }
 
@@ -322,4 +323,12 @@ fn appnum(start: &Start, rank: u32) -> usize {
         Some(*end)
     });
     ends.take_while(|&end| end <= rank).count()
+}
+
+/// What a host's ranks share while they run one program: the node table, its file, and the transport's
+/// segment.
+fn create_memory(size: usize, locals: usize) -> Result<(NodeTable, OwnedFd, os::SharedMemory), Trouble> {
+    let id = u64::from_ne_bytes(bootstrap::random()?);
+    let (node_table, file) = NodeTable::create(id, size as u32, locals as u32)?;
+    Ok((node_table, file, bootstrap::create_segment(locals)?))
 }

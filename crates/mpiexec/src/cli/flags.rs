@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::mapping::{BindTo, MapBy};
 use super::parser::{Command, Parser, timeout};
 use crate::plan::{hostfile, parse_count};
-use crate::tree::Reach;
+use crate::reach::Reach;
 use crate::{Error, Result, refuse};
 
 pub struct Flag {

@@ -1,5 +1,7 @@
 //! `campion info`.
 
+use std::path::PathBuf;
+
 use bootstrap::control::RELEASE;
 use transport::ways::{Way, Ways};
 
@@ -13,7 +15,7 @@ pub fn report() -> Result<String> {
     fact("host", format!("{}, {} usable cores", bootstrap::host_name(), usable_cores()));
     fact(
         "libraries",
-        super::libraries().map_or("none beside this command".into(), |path| path.display().to_string()),
+        libraries().map_or("none beside this command".into(), |path| path.display().to_string()),
     );
     let describe = |Allocation { system, hosts }| {
         let slots: u64 = hosts.iter().map(|host| u64::from(host.count)).sum();
@@ -43,4 +45,10 @@ pub fn report() -> Result<String> {
     let misspelt = settings::misspellings(std::env::vars_os().map(|(name, _)| name));
     lines.extend(wrong.chain(misspelt).map(|warning| format!("warning: {warning}")));
     Ok(lines.join("\n") + "\n")
+}
+
+/// The folder of the libraries that were installed with this command.
+pub(super) fn libraries() -> Option<PathBuf> {
+    let folder = std::env::current_exe().ok()?.parent()?.parent()?.join("lib");
+    ["libmpi.so.12", "libmpi_abi.so.1"].iter().any(|name| folder.join(name).exists()).then_some(folder)
 }

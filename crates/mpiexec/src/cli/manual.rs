@@ -1,8 +1,9 @@
 //! Manual pages and shell completion, made from the tables of flags, commands and settings.
 
+use std::ffi::OsString;
+
 use bootstrap::control::RELEASE;
 
-use super::SUBCOMMANDS;
 use super::flags::{FLAGS, Flag, SYNOPSIS};
 use crate::{Result, refuse};
 
@@ -14,7 +15,7 @@ const STATUS: &str = "The status of the first failure: a rank's own status or ab
     that killed it. 2 is a wrong command line, 124 the timeout, 126 a program that cannot be run and 127 one \
     that does not exist.";
 
-pub fn page(command: Option<&str>) -> Result<String> {
+pub fn page(command: Option<&str>, subcommands: &[Subcommand]) -> Result<String> {
     let escape =
         |text: &str| format!("\\&{}", text.replace('\\', "\\e").replace('-', "\\-").replace('`', ""));
     let entry =
@@ -38,7 +39,7 @@ pub fn page(command: Option<&str>) -> Result<String> {
             let sections = vec![
                 (
                     "COMMANDS",
-                    SUBCOMMANDS.iter().map(|known| entry(known.name.to_owned(), known.about)).collect(),
+                    subcommands.iter().map(|known| entry(known.name.to_owned(), known.about)).collect(),
                 ),
                 (
                     "ENVIRONMENT",
@@ -58,9 +59,9 @@ pub fn page(command: Option<&str>) -> Result<String> {
     ))
 }
 
-pub fn completion(shell: Option<&str>) -> Result<String> {
+pub fn completion(shell: Option<&str>, subcommands: &[Subcommand]) -> Result<String> {
     let flags: Vec<_> = FLAGS.iter().flat_map(|flag| flag.names).copied().collect();
-    let commands: Vec<_> = SUBCOMMANDS.iter().map(|known| known.name).collect();
+    let commands: Vec<_> = subcommands.iter().map(|known| known.name).collect();
     let (flags, commands) = (flags.join(" "), commands.join(" "));
     Ok(match shell {
         Some("bash") => format!(
@@ -92,4 +93,10 @@ fn fish(flag: &Flag) -> String {
     let (names, value) =
         (String::from_iter(flag.names.iter().map(option)), if flag.values.is_empty() { "" } else { " -r" });
     format!("complete -c mpiexec -c mpirun{names}{value} -d '{}'\n", flag.about.replace('\'', "\\'"))
+}
+
+pub(super) struct Subcommand {
+    pub(super) name: &'static str,
+    pub(super) about: &'static str,
+    pub(super) run: fn(&[OsString]) -> Result<u8>,
 }

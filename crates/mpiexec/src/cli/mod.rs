@@ -1,5 +1,6 @@
 //! The `mpiexec` and `campion` commands.
 
+mod arguments;
 mod flags;
 mod info;
 mod manual;
@@ -9,7 +10,6 @@ mod scope;
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use bootstrap::control::{RELEASE, SERVE_FLAG};
@@ -17,7 +17,9 @@ use bootstrap::control::{RELEASE, SERVE_FLAG};
 use crate::plan::{Launch, Options};
 use crate::root::Patron;
 use crate::system::Signals;
-use crate::{Error, Result, refuse, root, tree};
+use crate::{Error, Result, reach, refuse, remote, root};
+use info::libraries;
+use manual::Subcommand;
 use parser::Command;
 
 /// For a command line that makes no sense.
@@ -25,8 +27,8 @@ const USAGE_STATUS: u8 = 2;
 
 pub fn mpiexec() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
-    if arguments == [tree::AGENT_FLAG] {
-        let served = tree::serve_parent().map(|()| 0);
+    if arguments == [reach::AGENT_FLAG] {
+        let served = remote::serve_parent().map(|()| 0);
         return conclude(
             "mpiexec",
             served.map_err(|cause| Error(format!("{}: {cause}", bootstrap::host_name()))),
@@ -36,7 +38,7 @@ pub fn mpiexec() -> ExitCode {
 }
 
 fn launch(arguments: Vec<OsString>) -> Result<u8> {
-    match parser::parse(arguments)? {
+    match arguments::parse(arguments)? {
         Command::Help => print(&flags::help()),
         Command::Version => print(&format!("mpiexec (Campion) {RELEASE}\n")),
         Command::Run(mut launch) => {
@@ -78,18 +80,6 @@ fn run(mut launch: Launch, patron: Option<Patron>) -> Result<u8> {
     Ok(root::run(launch, Some(signals), patron)?.status)
 }
 
-/// The folder of the libraries that were installed with this command.
-fn libraries() -> Option<PathBuf> {
-    let folder = std::env::current_exe().ok()?.parent()?.parent()?.join("lib");
-    ["libmpi.so.12", "libmpi_abi.so.1"].iter().any(|name| folder.join(name).exists()).then_some(folder)
-}
-
-struct Subcommand {
-    name: &'static str,
-    about: &'static str,
-    run: fn(&[OsString]) -> Result<u8>,
-}
-
 static SUBCOMMANDS: &[Subcommand] = &[
     Subcommand {
         name: "info",
@@ -104,12 +94,12 @@ static SUBCOMMANDS: &[Subcommand] = &[
     Subcommand {
         name: "manual",
         about: "Write the manual page of mpiexec or campion, in roff",
-        run: |words| print(&manual::page(words.first().and_then(|word| word.to_str()))?),
+        run: |words| print(&manual::page(words.first().and_then(|word| word.to_str()), SUBCOMMANDS)?),
     },
     Subcommand {
         name: "completion",
         about: "Write the completion script for bash, zsh or fish",
-        run: |words| print(&manual::completion(words.first().and_then(|word| word.to_str()))?),
+        run: |words| print(&manual::completion(words.first().and_then(|word| word.to_str()), SUBCOMMANDS)?),
     },
 ];
 

@@ -1,5 +1,4 @@
-//! Turns `mpiexec`'s arguments into a job. No library for command lines knows the mixture of one
-//! and two dashes, flags with two values, and `:` between programs that MPI scripts use.
+//! The state of reading `mpiexec`'s arguments, and what a flag can do with it.
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::{OsStr, OsString};
@@ -7,8 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::flags::{FLAGS, Flag};
-use super::scope::{self, Own, Variables};
+use super::scope::{Own, Variables};
 use crate::plan::{Launch, Options, Program, hostfile};
 use crate::{Error, Result, refuse};
 
@@ -21,11 +19,11 @@ pub enum Command {
 /// What the flags so far have said.
 #[derive(Default)]
 pub struct Parser {
-    words: VecDeque<OsString>,
+    pub(super) words: VecDeque<OsString>,
     /// The program whose flags are being read.
     pub program: Program,
     pub own: Own,
-    earlier: Vec<(Program, Own)>,
+    pub(super) earlier: Vec<(Program, Own)>,
     pub options: Options,
     /// For all programs.
     pub all: Variables,
@@ -34,64 +32,18 @@ pub struct Parser {
     pub instead: Option<Command>,
     read_a_file: bool,
     /// The first name of the flag that is being read.
-    flag: &'static str,
+    pub(super) flag: &'static str,
     /// By flag and variable, what holds for the whole job, and at which program it was said.
     said: HashMap<(&'static str, OsString), (usize, OsString)>,
 }
 
-pub fn parse(arguments: Vec<OsString>) -> Result<Command> {
-    let mut parser = Parser { words: arguments.into(), ..Parser::default() };
-    if let Some(seconds) = std::env::var("MPIEXEC_TIMEOUT").ok().filter(|seconds| !seconds.is_empty()) {
-        parser.options.timeout =
-            timeout(&seconds).map_err(|cause| Error(format!("MPIEXEC_TIMEOUT: {cause}")))?;
-    }
-    loop {
-        parser.read_flags()?;
-        if let Some(command) = parser.instead {
-            return Ok(command);
-        }
-        let end = parser.words.iter().position(|word| word == ":").unwrap_or(parser.words.len());
-        if end == 0 {
-            refuse!("no program to run; write `mpiexec -n 4 ./program`, or see `mpiexec --help`");
-        }
-        parser.program.command = parser.words.drain(..end).collect();
-        parser.earlier.push((std::mem::take(&mut parser.program), std::mem::take(&mut parser.own)));
-        if parser.words.pop_front().is_none() {
-            let Parser { earlier, options, all, folder, .. } = parser;
-            return Ok(Command::Run(Box::new(scope::resolve(earlier, options, &all, folder))));
-        }
-    }
-}
-
 impl Parser {
+    pub fn new(arguments: Vec<OsString>) -> Self {
+        Self { words: arguments.into(), ..Self::default() }
+    }
+
     pub fn is_at_first_program(&self) -> bool {
         self.earlier.is_empty()
-    }
-
-    fn read_flags(&mut self) -> Result<()> {
-        while self.words.front().is_some_and(|word| word.as_bytes().starts_with(b"-")) {
-            let word = self.words.pop_front().unwrap_or_default();
-            if word == "--" {
-                break;
-            }
-            let (typed, attached) =
-                split_assignment(&word).map_or((&*word, None), |(flag, value)| (flag, Some(value)));
-            let typed = typed.to_string_lossy();
-            let (flag, attached) = match typed.strip_prefix("-n").filter(|count| count.parse::<u64>().is_ok())
-            {
-                Some(count) => (find("-n")?, Some(OsStr::new(count))),
-                None => (find(&typed)?, attached),
-            };
-            if let Some(value) = attached {
-                if flag.values.is_empty() {
-                    refuse!("{typed} takes no value");
-                }
-                self.words.push_front(value.to_owned());
-            }
-            self.flag = flag.names[0];
-            (flag.apply)(self).map_err(|cause| Error(format!("{typed}: {cause}")))?;
-        }
-        Ok(())
     }
 
     /// The flag's next value.
@@ -164,16 +116,7 @@ impl Parser {
     }
 }
 
-/// One or two dashes make no difference.
-fn find(typed: &str) -> Result<&'static Flag> {
-    let same = |name: &&str| name.trim_start_matches('-') == typed.trim_start_matches('-');
-    FLAGS.iter().find(|flag| flag.names.iter().any(same)).ok_or_else(|| {
-        let nearest = settings::nearest(typed, FLAGS.iter().flat_map(|flag| flag.names.iter().copied()));
-        Error(format!("there is no flag {typed}; the nearest is {nearest}, and `mpiexec --help` lists all"))
-    })
-}
-
-fn split_assignment(word: &OsStr) -> Option<(&OsStr, &OsStr)> {
+pub(super) fn split_assignment(word: &OsStr) -> Option<(&OsStr, &OsStr)> {
     let bytes = word.as_bytes();
     let sign = bytes.iter().position(|&byte| byte == b'=')?;
     Some((OsStr::from_bytes(&bytes[..sign]), OsStr::from_bytes(&bytes[sign + 1..])))

@@ -4,7 +4,8 @@ use std::env::var;
 use std::path::Path;
 
 use super::hostfile::{self, checked_name};
-use super::{MAX_RANKS, Slots, parse_count};
+use super::layout::Slots;
+use super::{MAX_RANKS, parse_count};
 use crate::{Error, Result, refuse};
 
 pub struct Allocation {

@@ -5,7 +5,8 @@ use std::io::Read;
 use std::net::{IpAddr, Ipv6Addr};
 use std::path::Path;
 
-use super::{Slots, parse_count};
+use super::layout::Slots;
+use super::parse_count;
 use crate::{Error, Result, refuse};
 
 /// Room for a line for each rank of the largest job.

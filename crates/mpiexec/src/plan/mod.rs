@@ -2,6 +2,7 @@
 
 mod allocation;
 pub mod hostfile;
+mod layout;
 mod placement;
 
 use std::ffi::OsString;
@@ -11,11 +12,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use allocation::{Allocation, is_under_scheduler};
-pub use placement::{Layout, Spread, place};
+pub use layout::{Layout, Slots, Spread};
+pub use placement::place;
 
 use crate::binding::Binding;
-use crate::root::{self, Outcome};
-use crate::tree::Reach;
+use crate::reach::Reach;
 use crate::{Result, refuse};
 
 /// The most ranks in one job.
@@ -123,13 +124,6 @@ impl Launch {
         self.options.wishes.trace = Some(file.into());
         self
     }
-
-    /// Runs the job to its end, passing its output to this process's.
-    ///
-    /// It starts no thread and touches no signal. If this process dies, so do the ranks.
-    pub fn run(self) -> Result<Outcome> {
-        root::run(self, None, None)
-    }
 }
 
 /// What holds for a whole job.
@@ -166,22 +160,6 @@ impl Default for Options {
             universe_size: None,
             wishes: profile::Wishes::default(),
         }
-    }
-}
-
-/// One entry of a host list.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Slots {
-    pub host: String,
-    /// Ranks that it takes at each turn.
-    pub count: u32,
-    /// Ranks that the host may take in all.
-    pub limit: Option<u32>,
-}
-
-impl Slots {
-    pub fn new(host: impl Into<String>, count: u32) -> Self {
-        Self { host: host.into(), count, limit: None }
     }
 }
 

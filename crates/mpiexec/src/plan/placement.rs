@@ -2,38 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{MAX_RANKS, MAX_RANKS_PER_HOST, Program, Slots};
+use super::layout::{Layout, Slots, Spread};
+use super::{MAX_RANKS, MAX_RANKS_PER_HOST, Program};
 use crate::{Result, refuse};
-
-/// How many ranks a host takes at its turn.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Spread {
-    /// As many as it has slots.
-    Slots,
-    /// One, while it has a free slot.
-    Cyclic,
-    PerHost(u32),
-}
-
-/// How a program's ranks fill a list of hosts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Layout {
-    pub spread: Spread,
-    pub slots_per_rank: u32,
-}
-
-impl Default for Layout {
-    fn default() -> Self {
-        Self { spread: Spread::Slots, slots_per_rank: 1 }
-    }
-}
-
-impl Layout {
-    /// The ranks that an entry has room for.
-    pub fn room(self, slots: &Slots) -> u32 {
-        (slots.count / self.slots_per_rank).max(1)
-    }
-}
 
 /// Goes round a list, giving one host for each rank that it has room for.
 fn turns(hosts: &[Slots], layout: Layout) -> Box<dyn Iterator<Item = &Slots> + '_> {

@@ -7,32 +7,9 @@ use bootstrap::control::Member;
 use libc::{SIGKILL, SIGTERM};
 use node_table::Release;
 
-use super::worlds::Roster;
+use super::roster::Roster;
 use super::{CLEAN_UP, LAST_WORDS, Root};
 use crate::protocol::Order;
-
-/// One world's connections, and how near it is to its end.
-#[derive(Default)]
-pub struct Connections {
-    /// For each job, the ranks that are connected to it.
-    jobs: BTreeMap<u64, BTreeSet<u32>>,
-    /// Whether there has ever been one. A spawned world's first is to its parent.
-    pub has_met: bool,
-    /// The ranks that have finalized or ended.
-    pub finalized: BTreeSet<u32>,
-    /// Those that have yet to hear from another launcher's jobs.
-    awaiting_others: BTreeSet<u32>,
-    release: Release,
-    /// Whether the world is being ended while others go on.
-    pub is_failing: bool,
-    next_signal: Option<(Instant, i32)>,
-}
-
-impl Roster {
-    fn has_finalized(&self) -> bool {
-        self.connections.finalized.len() == self.hosts.len()
-    }
-}
 
 impl Root {
     pub(super) fn note_connection(&mut self, member: Member, job: u64, is_connected: bool) {

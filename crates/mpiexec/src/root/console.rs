@@ -12,8 +12,8 @@ use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
 use rustix::pipe::PIPE_BUF;
 
-use crate::node::Source;
 use crate::protocol::Stream;
+use crate::source::Source;
 use crate::system::Watch;
 
 const FILES: [BorrowedFd<'_>; 2] = [rustix::stdio::stdout(), rustix::stdio::stderr()];

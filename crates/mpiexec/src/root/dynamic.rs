@@ -2,38 +2,15 @@
 
 use std::collections::hash_map::Entry;
 
-use bootstrap::control::{Answer, Channel, Commission, Question, RELEASE, Spawn};
+use bootstrap::control::{Answer, Commission, Question, Spawn};
 
 use super::Root;
 use super::hosts::HERE;
-use super::worlds::{Roster, is_portable};
+use super::roster::Roster;
+use super::worlds::is_portable;
 use crate::plan::{Program, Slots, hostfile};
 use crate::protocol::{HostId, Order};
-use crate::{Error, Result, refuse};
-
-/// The process that started this launcher in order to spawn.
-pub struct Patron {
-    pub channel: Channel,
-    pub secret: [u8; 32],
-    in_session: bool,
-}
-
-impl Patron {
-    pub fn on_standard_input() -> Result<Self> {
-        let greeted = rustix::stdio::stdin().try_clone_to_owned().and_then(|socket| {
-            let mut channel = Channel::new(socket.into())?;
-            Ok((channel.receive()?, channel))
-        });
-        match greeted.map_err(|cause| Error(format!("this is for the library to run: {cause}")))? {
-            (Commission::Terms { release, secret }, channel) if release == RELEASE => {
-                Ok(Self { channel, secret, in_session: true })
-            }
-            _ => refuse!(
-                "this command is from Campion {RELEASE} and the library is not; put the library's own on PATH"
-            ),
-        }
-    }
-}
+use crate::{Result, refuse};
 
 impl Root {
     pub(super) fn start_serving(&mut self) {

@@ -13,15 +13,6 @@ use crate::system::describe_signal;
 /// on what a scheduler has sent to all. Most jobs are also gone by then, and need no word about waiting.
 const ECHO: Duration = Duration::from_millis(250);
 
-#[derive(Default)]
-pub struct Grace {
-    /// When this process got its first signal. An agent's does not count.
-    signalled: Option<Instant>,
-    is_running: bool,
-    /// When to say that the ranks are waited for.
-    pub notice: Option<Instant>,
-}
-
 /// `None` where a scheduler will do the killing, after a time that its administrators have chosen.
 fn limit() -> Option<Duration> {
     (settings::GRACE_SECONDS.is_given() || !is_under_scheduler()).then(|| settings::GRACE_SECONDS.seconds())

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use crate::Result;
 use crate::plan::{Allocation, Options, Slots};
 use crate::protocol::HostId;
-use crate::tree::{Reach, Route};
+use crate::reach::Reach;
+use crate::tree::Route;
 
 /// The root's own host, whether or not it has ranks.
 pub const HERE: HostId = 0;

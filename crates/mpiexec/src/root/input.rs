@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 
-use crate::node::Source;
 use crate::protocol::{Down, HostId, Order};
+use crate::source::Source;
 use crate::system::Watch;
 
 const STDIN: BorrowedFd<'_> = rustix::stdio::stdin();

@@ -2,14 +2,18 @@
 
 mod connections;
 mod console;
+mod desk;
 mod dynamic;
 mod grace;
 mod hosts;
 mod input;
+mod journals;
 mod news;
 mod observer;
 mod output;
+mod patron;
 mod programs;
+mod roster;
 mod stalls;
 mod verdict;
 mod worlds;
@@ -19,19 +23,21 @@ use std::time::{Duration, Instant};
 
 use libc::{SIGCONT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 
-use crate::node::{Node, Source};
+use crate::node::Node;
 use crate::plan::{Launch, Options};
 use crate::protocol::{Down, HostId, Order};
+use crate::source::Source;
 use crate::system::{Signals, Watch, suspend};
 use crate::tree::Branches;
 use crate::{Error, Result};
-pub use dynamic::Patron;
+use desk::Desk;
 use hosts::{HERE, Hosts};
 use input::Keyboard;
 use observer::Observer;
 use output::Output;
+pub use patron::Patron;
+use roster::Roster;
 pub use stalls::status;
-use worlds::Roster;
 
 /// After a failure, time for the others to print their own account, such as a usage message.
 const LAST_WORDS: Duration = Duration::from_millis(100);
@@ -64,7 +70,7 @@ struct Root {
     owed: HashMap<HostId, usize>,
     warned: HashSet<String>,
     stalls: stalls::Stalls,
-    desk: status::Desk,
+    desk: Desk,
     observer: Option<Observer>,
     outcome: Outcome,
     /// Under `--survive`, the status in case no rank ends well.
@@ -72,7 +78,7 @@ struct Root {
     any_ended_well: bool,
     /// Whether the job is being ended, so that what ranks do now is no news.
     stopping: bool,
-    grace: grace::Grace,
+    grace: Grace,
     next_signal: Option<(Instant, i32)>,
     time_limit: Option<Instant>,
     /// When to stop waiting for output that nobody reads.
@@ -101,12 +107,12 @@ pub fn run(
         owed: HashMap::new(),
         warned: HashSet::new(),
         stalls: stalls::Stalls::default(),
-        desk: status::Desk::open(),
+        desk: Desk::open(),
         outcome: Outcome::default(),
         first_death: None,
         any_ended_well: false,
         stopping: false,
-        grace: grace::Grace::default(),
+        grace: Grace::default(),
         next_signal: None,
         give_up: None,
     };
@@ -266,4 +272,22 @@ impl Root {
             self.warned.insert(warning);
         }
     }
+}
+
+impl Launch {
+    /// Runs the job to its end, passing its output to this process's.
+    ///
+    /// It starts no thread and touches no signal. If this process dies, so do the ranks.
+    pub fn run(self) -> Result<Outcome> {
+        run(self, None, None)
+    }
+}
+
+#[derive(Default)]
+pub struct Grace {
+    /// When this process got its first signal. An agent's does not count.
+    signalled: Option<Instant>,
+    is_running: bool,
+    /// When to say that the ranks are waited for.
+    pub notice: Option<Instant>,
 }

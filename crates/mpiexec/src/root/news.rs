@@ -3,8 +3,8 @@
 use bootstrap::control::{Member, News, Question, Report};
 
 use super::Root;
+use super::roster::Roster;
 use super::verdict::Verdict;
-use super::worlds::Roster;
 use crate::protocol::{Ending, Fate, HostId, OUTPUT_WINDOW, Order, Stage, Up};
 
 impl Root {

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use bootstrap::control::{Member, World};
 
 use super::console::Console;
-use crate::node::Source;
 use crate::protocol::Stream;
+use crate::source::Source;
 use crate::system::Watch;
 
 /// How long an unfinished line waits before a person sees it.

@@ -1,27 +1,12 @@
 //! The programs that a world's ranks run: their ranks must agree on settings, and the next starts when the
 //! last has ended everywhere.
 
-use std::collections::BTreeSet;
-
 use bootstrap::control::{Answer, Member};
 use settings::Terms;
 
 use super::Root;
-use super::worlds::Roster;
+use super::roster::{Roster, Turn};
 use crate::protocol::{Fate, Order};
-
-/// What the root knows of the program that a world runs now.
-#[derive(Default)]
-pub struct Turn {
-    /// How many came before it.
-    number: u32,
-    /// The first rank to join, and its settings.
-    terms: Option<(u32, Terms)>,
-    /// The ranks on which it has ended, though their wrappers may go on.
-    pub left: BTreeSet<u32>,
-    /// Whether any rank's next program waits.
-    pub is_over_for_some: bool,
-}
 
 impl Root {
     /// A rank that differs gets no answer, so that it has sent nothing by the time that it is ended.

@@ -1,7 +1,7 @@
 //! What the end of a rank's process means for the job.
 
-use crate::protocol::{Ending, Exit, Fate, Stage};
-use crate::system::describe_signal;
+use crate::protocol::{Ending, Fate, Stage};
+use crate::system::{Exit, describe_signal};
 
 pub struct Verdict {
     pub status: u8,

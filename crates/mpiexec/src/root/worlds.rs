@@ -1,44 +1,18 @@
 //! Starting a world, and keeping count of it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::IsTerminal;
 
 use bootstrap::control::World;
 
 use super::Root;
-use super::connections::Connections;
 use super::hosts::HERE;
-use super::programs::Turn;
+use super::roster::{Connections, Roster, Turn};
 use crate::binding::{Binding, Target, usable_cores};
 use crate::plan::{Program, place};
 use crate::protocol::{HostId, Input, Order, Start};
 use crate::{Error, Result, refuse};
-
-/// What the root knows of one world.
-#[derive(Default)]
-pub struct Roster {
-    pub id: u64,
-    /// By rank.
-    pub hosts: Vec<HostId>,
-    pub ended: Vec<bool>,
-    pub spawned: bool,
-    pub turn: Turn,
-    /// Why a spawned world was given up before it met its parent.
-    pub miscarried: Option<String>,
-    /// Hosts that still have its processes or output.
-    pub busy: BTreeSet<HostId>,
-    pub addresses: HashMap<u32, Vec<u8>>,
-    /// Hosts that wait for a rank's address.
-    pub askers: HashMap<u32, Vec<HostId>>,
-    pub connections: Connections,
-}
-
-impl Roster {
-    pub fn is_done(&self) -> bool {
-        self.busy.is_empty()
-    }
-}
 
 impl Root {
     pub(super) fn start_first_world(&mut self, mut programs: Vec<Program>) -> Result<()> {

@@ -7,7 +7,7 @@ mod watch;
 
 pub use kill_on_exit::KillOnExit;
 pub use signals::{Signals, describe_signal, suspend};
-pub use spawn::{Child, Group, Image, Surroundings, find_program};
+pub use spawn::{Child, Exit, Group, Image, Surroundings, find_program};
 pub use watch::Watch;
 
 use std::io;

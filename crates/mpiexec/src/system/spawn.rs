@@ -15,9 +15,9 @@ use rustix::fs::{Access, access};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_open, waitpid};
 use rustix::thread::{CpuSet, sched_setaffinity};
+use serde::{Deserialize, Serialize};
 
 use super::checked;
-use crate::protocol::Exit;
 
 /// Finds a program as a shell would from `folder`, and failing that in `folder` itself.
 pub fn find_program(name: &OsStr, search: &OsStr, folder: &Path) -> Option<PathBuf> {
@@ -202,4 +202,12 @@ impl Drop for Child {
             reap(self.pid);
         }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Status(u8),
+    Signal(i32),
+    /// Only its parent knows, as when that is a wrapper that still runs.
+    Unseen,
 }

@@ -8,11 +8,10 @@ use std::time::{Duration, Instant};
 use bootstrap::control::RELEASE;
 use bootstrap::seal::seal;
 
-use super::link::{FromAbove, FromBelow, Link, Setup};
-use super::{Route, Source};
-use crate::node::{self, Outbox};
-use crate::protocol::{Down, Exit, HostId, Order, Up};
-use crate::system::{Child, Watch, describe_signal};
+use super::link::{FromAbove, FromBelow, Link, Route, Setup};
+use crate::protocol::{Down, HostId, Order, Outbox, Up};
+use crate::source::{BranchSource, Source};
+use crate::system::{Child, Exit, Watch, describe_signal};
 
 /// Between the end of a link and the end of its command, whichever comes first.
 const PARTING: Duration = Duration::from_millis(500);
@@ -77,13 +76,13 @@ impl Branch {
         (warning, if self.is_dismissed { warning } else { timeout * 9 / 10 })
     }
 
-    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>, route: &Route) {
+    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, Source>, route: &Route) {
         let head = self.hosts[0].0;
         if self.open {
-            self.link.watch(watch, Source::Link(head));
+            self.link.watch(watch, BranchSource::Link(head));
         }
         if let Some(command) = &self.command {
-            watch.readable(command, Source::Command(head));
+            watch.readable(command, BranchSource::Command(head));
         }
         watch.until(self.link.next_beat().filter(|_| self.backlog.is_none()));
         let (warning, limit) = self.silence_limits(route);

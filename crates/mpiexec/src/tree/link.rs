@@ -13,9 +13,9 @@ use rustix::io::{Errno, ioctl_fionbio};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Route;
-use crate::node::Source;
 use crate::protocol::{Down, HostId, Order, Up};
+use crate::reach::Reach;
+use crate::source::Source;
 use crate::system::Watch;
 
 /// An agent's first bytes, which tell it from whatever a login script printed.
@@ -173,4 +173,14 @@ impl Link {
     pub fn take<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
         self.decoder.take()
     }
+}
+
+/// How hosts are reached and watched, the same all over the tree.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Route {
+    pub reach: Reach,
+    pub fan_out: usize,
+    /// Within this time a silent host is given up.
+    pub patience: Duration,
+    pub start_limit: Duration,
 }

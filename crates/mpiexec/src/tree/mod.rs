@@ -2,43 +2,16 @@
 
 mod branch;
 pub mod link;
-mod reach;
-mod remote;
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-pub use reach::{AGENT_FLAG, Reach};
-pub use remote::serve_parent;
-
-use crate::node::{self, Outbox};
-use crate::protocol::{Down, HostId, Up};
+use crate::protocol::{Down, HostId, Outbox, Up};
+use crate::reach::Reach;
+use crate::source::{BranchSource, Source};
 use crate::system::{Watch, allow_descriptors};
 use branch::Branch;
 
-/// How hosts are reached and watched, the same all over the tree.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Route {
-    pub reach: Reach,
-    pub fan_out: usize,
-    /// Within this time a silent host is given up.
-    pub patience: Duration,
-    pub start_limit: Duration,
-}
-
-#[derive(Clone, Copy)]
-pub enum Source {
-    Link(HostId),
-    Command(HostId),
-}
-
-impl From<Source> for node::Source {
-    fn from(source: Source) -> Self {
-        Self::Branch(source)
-    }
-}
+pub use link::Route;
 
 pub struct Branches {
     route: Route,
@@ -89,15 +62,15 @@ impl Branches {
         }
     }
 
-    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, node::Source>) {
+    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, Source>) {
         self.branches.values().for_each(|branch| branch.watch(watch, &self.route));
     }
 
-    pub fn serve(&mut self, source: Source, outbox: &mut Outbox) {
-        let (Source::Link(head) | Source::Command(head)) = source;
+    pub fn serve(&mut self, source: BranchSource, outbox: &mut Outbox) {
+        let (BranchSource::Link(head) | BranchSource::Command(head)) = source;
         match (self.branches.get_mut(&head), source) {
-            (Some(branch), Source::Link(_)) => branch.listen(&self.route, &self.secret, outbox),
-            (Some(branch), Source::Command(_)) => branch.reap(),
+            (Some(branch), BranchSource::Link(_)) => branch.listen(&self.route, &self.secret, outbox),
+            (Some(branch), BranchSource::Command(_)) => branch.reap(),
             (None, _) => {}
         }
     }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use super::message::{
-    Card, Greeting, Key, Message, Order, Payload, Protection, Request, Spec, Transfer, Who,
-};
-use super::node::{Effect, Node};
+use super::message::{Effect, Message};
+use super::node::Node;
+use super::orders::{Card, Greeting, Order, Protection, Request, Spec, Transfer};
 use crate::store::Store;
+use crate::task::{Key, Payload, Who};
 use crate::{Progress, Summary, Task, Traffic};
 
 /// Fetches that nobody waits for, at one time. Their bytes are outside the budget until they arrive.

@@ -4,8 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::ledger::{KEEPERS, Ledger};
-use super::message::{Entry, Message, Request, Who};
-use super::node::Effect;
+use super::message::{Effect, Message};
+use super::orders::{Entry, Request};
+use crate::task::Who;
 
 pub struct Lead {
     pub ledger: Ledger,
@@ -76,15 +77,15 @@ impl Lead {
     fn log_batch(&mut self, effects: &mut Vec<Effect>) {
         let entries: std::sync::Arc<[Entry]> = self.entries.drain(..).collect();
         let slots = self.ledger.slots();
-        let mut messages = self.ledger.apply(&entries);
+        let mut notices = self.ledger.apply(&entries);
         if self.resending || self.ledger.slots() != slots {
             self.announce(effects);
         }
         if std::mem::take(&mut self.resending) {
-            messages = self.ledger.unconfirmed();
+            notices = self.ledger.unconfirmed();
         }
         self.index += 1;
-        self.held.push_back((self.index, messages));
+        self.held.push_back((self.index, notices.into_iter().map(|(to, it)| (to, it.into())).collect()));
         let (index, before) = (self.index, std::mem::take(&mut self.deputies));
         for deputy in self.ledger.agents().take(KEEPERS).filter(|&who| who != self.me) {
             let message = match before.get(&deputy) {

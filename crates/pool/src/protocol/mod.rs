@@ -13,9 +13,11 @@ mod lead;
 mod ledger;
 mod message;
 mod node;
+mod orders;
 #[cfg(test)]
 mod simulation;
 
 pub use agent::{Agent, Answer, Pushed};
-pub use message::{Card, Greeting, Key, Payload, Protection, Who};
-pub use node::{Effect, Ending};
+pub use message::Effect;
+pub use node::Ending;
+pub use orders::{Card, Greeting, Protection};

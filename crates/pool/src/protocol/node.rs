@@ -4,16 +4,9 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::lead::Lead;
 use super::ledger::{KEEPERS, Ledger};
-use super::message::{Card, Message, Order, Request, Who};
-use crate::Progress;
-
-/// What a machine asks of the world, in order.
-pub enum Effect {
-    Send(Who, Message),
-    Meet(Who, Card),
-    Progress(Progress),
-    Warn(String),
-}
+use super::message::{Effect, Message};
+use super::orders::{Order, Request};
+use crate::task::Who;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {

@@ -8,6 +8,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::store::Store;
+use crate::task::{Payload, Who};
 
 enum Letter {
     Control(Vec<u8>),

@@ -9,10 +9,10 @@ use crate::{Abi, Direction, Function, Kind, Parameter, functions};
 
 const PRELUDE: &str = "
 use capi::Handle;
+use capi::abi::Kind;
 use capi::args::{self, Argument};
-use capi::errors::{self, Blame};
-use capi::handles::Kind;
-use capi::tracing;
+use capi::handlers::Blame;
+use capi::{route, tracing};
 use std::ffi::c_int;
 ";
 
@@ -134,7 +134,7 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
                 _ => ("c_int", call),
             }
         }
-        (None, None) => ("c_int", format!("errors::raise(errors::unsupported(), {name:?}, {blame})")),
+        (None, None) => ("c_int", format!("route::raise(capi::errors::unsupported(), {name:?}, {blame})")),
         (None, Some(body)) => {
             let arguments = each(&|name, _, value| {
                 let value = match count_of(function, name) {
@@ -155,7 +155,7 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
             (
                 "c_int",
                 format!(
-                    "let failure = {label}{{ {call} }};\n  {clear} errors::raise(failure, {name:?}, {blame})"
+                    "let failure = {label}{{ {call} }};\n  {clear} route::raise(failure, {name:?}, {blame})"
                 ),
             )
         }

@@ -1,8 +1,9 @@
 //! What this host offers and what would be chosen, for `campion info`.
 
+use super::interface::Config;
 use super::ofi::{Library, choice};
 use super::stream::interfaces;
-use super::{Config, Options, open_with};
+use super::{Options, open_with};
 use crate::ProcessId;
 
 /// Rows of a subject and a finding. The network is opened as a job would open it, and closed again.
@@ -29,7 +30,7 @@ pub fn survey() -> Vec<(&'static str, String)> {
     let (warnings, warned) = std::sync::mpsc::channel();
     let config = Config {
         me: ProcessId { job: 0, rank: 0 },
-        secret: super::random(),
+        secret: super::interface::random(),
         host_only: false,
         directory: std::sync::Arc::new(|_| Ok(None)),
         warn: std::sync::Arc::new(move |text| drop(warnings.send(text))),

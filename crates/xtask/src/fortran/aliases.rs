@@ -1,7 +1,7 @@
 //! The other names of each Fortran symbol: those that MPICH's releases use.
 
+use super::procedure::{PREFIXES, Procedure, Style, symbol};
 use super::types::{HANDLES, SIZED, sizer_aliases};
-use super::{PREFIXES, Procedure, Style, symbol};
 
 /// A new name, and the symbol that it stands for.
 pub type Alias = (String, String);

@@ -1,7 +1,8 @@
 //! The C function behind each Fortran procedure.
 
 use super::aliases::Alias;
-use super::{PREFIXES, Procedure, Style, symbol, types};
+use super::procedure::{PREFIXES, Procedure, Style, symbol};
+use super::types;
 use crate::c::type_of;
 use std::collections::HashMap;
 use table::{Direction, Kind, Parameter};

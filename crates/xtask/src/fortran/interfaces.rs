@@ -1,6 +1,6 @@
 //! The explicit interfaces of the `mpi` and `mpi_f08` modules.
 
-use super::{PREFIXES, Procedure, Style, symbol};
+use super::procedure::{PREFIXES, Procedure, Style, symbol};
 use table::{Direction, Kind, Parameter};
 
 /// Callbacks that only the functions of MPI-1 take.

@@ -7,101 +7,21 @@ mod aliases;
 mod constants;
 mod entries;
 mod interfaces;
+mod procedure;
 mod types;
 
-use crate::{is_stale, link, run, write};
+use crate::link;
+use crate::steps::{is_stale, run, write};
 use anyhow::Result;
+use procedure::{Procedure, Style};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use table::{Function, Kind, Parameter};
 
 pub const SONAME: &str = "libmpifort.so.12";
 pub const INCLUDES: [&str; 3] = ["mpif.h", "mpi.mod", "mpi_f08.mod"];
 
 /// The other `mpi_f08`, within the build's folder, and the folder that it is installed in.
 pub const FOR_COMPONENTS: (&str, &str) = ("components/mpi_f08.mod", "include/components");
-/// Each procedure has a profiling name too.
-const PREFIXES: [&str; 2] = ["", "P"];
-
-/// The two conventions for a procedure.
-#[derive(Clone, Copy, PartialEq)]
-enum Style {
-    /// `mpif.h` and the `mpi` module.
-    Classic,
-    F08,
-}
-
-/// A function as Fortran sees it in one style.
-struct Procedure {
-    function: Function,
-    style: Style,
-}
-
-impl Procedure {
-    fn all(style: Style) -> impl Iterator<Item = Self> {
-        table::functions().into_iter().map(move |function| Self { function, style }).filter(Self::exists)
-    }
-
-    fn exists(&self) -> bool {
-        let function = &self.function;
-        function.in_fortran
-            && match self.style {
-                Style::Classic => !function.is_large(),
-                Style::F08 => {
-                    !self.has_narrow_addresses()
-                        && function.name != "MPI_Attr_delete"
-                        && function.name != "MPI_Keyval_free"
-                }
-            }
-    }
-
-    /// MPI-1's functions hold addresses and attributes in a default `INTEGER`.
-    fn has_narrow_addresses(&self) -> bool {
-        self.function.chapter == "removed"
-            || ["MPI_Attr_get", "MPI_Attr_put", "MPI_Keyval_create"].contains(&self.function.name.as_str())
-    }
-
-    /// Fortran has no `argc` and `argv` to pass.
-    fn omits(&self, parameter: &Parameter) -> bool {
-        ["argc", "argv"].contains(&parameter.name) && self.function.name != "MPI_Comm_spawn"
-    }
-
-    fn parameters(&self) -> impl Iterator<Item = &Parameter> {
-        self.function.parameters.iter().filter(|parameter| !self.omits(parameter))
-    }
-
-    fn has_ierror(&self) -> bool {
-        self.function.returns.is_none() && !self.function.returns_void && !self.function.is_variadic
-    }
-
-    fn has_buffer(&self) -> bool {
-        self.parameters().any(|parameter| parameter.kind == Kind::Buffer)
-    }
-
-    /// Whether it takes a buffer as a descriptor, and may use that memory after it has returned.
-    fn keeps_array(&self) -> bool {
-        let function = &self.function;
-        let lasts = function.chapter == "one-sided"
-            || ["_begin", "_end", "ttach", "Get_address"].iter().any(|part| function.name.contains(part))
-            || function.parameters.iter().any(|parameter| parameter.kind == Kind::Handle("Request"));
-        self.style == Style::F08 && self.has_buffer() && lasts
-    }
-
-    /// The standard's specific name, from which the symbol is made.
-    fn specific(&self) -> String {
-        let suffix = match self.style {
-            Style::Classic => "",
-            Style::F08 if self.has_buffer() => "_f08ts",
-            Style::F08 => "_f08",
-        };
-        self.function.name.clone() + suffix
-    }
-}
-
-/// gfortran's symbol for an external procedure.
-fn symbol(name: &str) -> String {
-    name.to_lowercase() + "_"
-}
 
 pub fn compiler() -> String {
     std::env::var("FC").unwrap_or_else(|_| "gfortran".into())

@@ -1,25 +1,16 @@
 //! Which process gets to be a rank. A wrapper may run several MPI programs in turn: each is a job of its own,
 //! on fresh memory, and starts once the last has ended on all ranks.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use bootstrap::control::{Channel, News, Reply, Report, Welcome};
 use journal::Journal;
-use node_table::{NodeTable, State};
+use node_table::State;
 
-use super::LocalWorld;
-use crate::agent::Trouble;
-use crate::node::Outbox;
-use crate::protocol::Up;
-
-/// What a host's ranks share while they run one program: the node table, its file, and the transport's
-/// segment.
-pub fn create_memory(size: usize, locals: usize) -> Result<(NodeTable, OwnedFd, os::SharedMemory), Trouble> {
-    let id = u64::from_ne_bytes(bootstrap::random()?);
-    let (node_table, file) = NodeTable::create(id, size as u32, locals as u32)?;
-    Ok((node_table, file, bootstrap::create_segment(locals)?))
-}
+use super::{LocalWorld, create_memory};
+use crate::agent::trouble::Trouble;
+use crate::protocol::{Outbox, Up};
 
 impl LocalWorld {
     /// Answers a process that claims to be `rank`.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bootstrap::control::{Member, Patience, Waiting};
 
-use crate::root::worlds::Roster;
+use crate::root::roster::Roster;
 
 pub struct Graph<'a> {
     pub worlds: &'a [Roster],

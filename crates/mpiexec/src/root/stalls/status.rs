@@ -1,49 +1,19 @@
-//! `campion status`: the root's socket, which only its own user may use, and the command.
+//! `campion status`: the root's answer, which only its own user gets, and the command.
 
 use std::ffi::OsString;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, Instant};
 
 use bootstrap::control::{Channel, LOCATE, Member};
 
 use super::{LOCATING, report};
-use crate::node::Source;
 use crate::root::Root;
-use crate::system::Watch;
+use crate::root::desk::{PREFIX, address};
 use crate::{Error, Result, refuse};
 
-const PREFIX: &str = "campion-status-";
 /// An asker that does not read must not hold the job up, nor a stopped launcher the asker.
 const WRITE_LIMIT: Duration = Duration::from_millis(200);
 const READ_LIMIT: Duration = Duration::from_secs(10);
-
-fn address(pid: u32) -> std::io::Result<SocketAddr> {
-    SocketAddr::from_abstract_name(format!("{PREFIX}{pid}"))
-}
-
-pub struct Desk {
-    /// `None` if the name is taken, as by a launcher in another container.
-    listener: Option<UnixListener>,
-    askers: Vec<Channel>,
-    due: Option<Instant>,
-}
-
-impl Desk {
-    pub fn open() -> Self {
-        let listener = address(std::process::id()).and_then(|address| UnixListener::bind_addr(&address));
-        Self {
-            listener: listener.ok().filter(|it| it.set_nonblocking(true).is_ok()),
-            askers: Vec::new(),
-            due: None,
-        }
-    }
-
-    pub fn watch<'a>(&'a self, watch: &mut Watch<'a, Source>) {
-        self.listener.iter().for_each(|listener| watch.readable(listener, Source::Status));
-        watch.until(self.due);
-    }
-}
 
 impl Root {
     pub(in crate::root) fn admit_asker(&mut self) {

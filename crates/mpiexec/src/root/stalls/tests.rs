@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use bootstrap::control::{Member, Patience, Traffic, Waiting};
 
 use super::graph::Graph;
-use crate::root::worlds::Roster;
+use crate::root::roster::Roster;
 
 const JOB: u64 = 7;
 

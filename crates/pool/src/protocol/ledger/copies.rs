@@ -1,9 +1,9 @@
 //! Who holds each payload. Fetching ahead, second copies and handing over are all one kind of copy.
 
-use super::members::Member;
-use super::tasks::{State, Task};
-use super::{Ledger, Slot};
-use crate::protocol::message::{Key, Order, Transfer, Who};
+use super::Ledger;
+use super::records::{Member, Slot, State, Task};
+use crate::protocol::orders::{Order, Transfer};
+use crate::task::{Key, Who};
 
 impl Task {
     fn taker(&self) -> Option<Slot> {

@@ -1,79 +1,12 @@
 //! Agents: how they join, leave and die, and how the pool ends.
 
-use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::tasks::{Batch, State};
-use super::{KEEPERS, Ledger, Slot};
+use super::records::{Doing, Member, Slot, Standing, State};
+use super::{KEEPERS, Ledger};
 use crate::Summary;
-use crate::protocol::message::{Card, Greeting, Key, Message, Order, Who};
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Standing {
-    #[default]
-    Staying,
-    /// It is handing over what it holds.
-    Leaving,
-    Released,
-    Gone,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Doing {
-    /// The program runs outside any task, and could still push one.
-    #[default]
-    OwnWork,
-    Waiting,
-    /// It will run this task once the copies are in place.
-    Claiming(Key),
-    Running(Key),
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Member {
-    pub who: Who,
-    pub standing: Standing,
-    pub doing: Doing,
-    pub greeted: bool,
-    pub host: u64,
-    card: Option<Card>,
-    wants_results: bool,
-    pub watches: bool,
-    pub reserved: Option<Key>,
-    pub held: BTreeSet<Key>,
-    pub incoming: BTreeSet<Key>,
-    pub batches: Vec<Batch>,
-    /// It has refused a copy, or waits to push, and has had nothing to drop since.
-    pub full: bool,
-    pub blocked: bool,
-    /// How many orders it must have seen to know of the last `Drop`.
-    pub last_drop: u64,
-    pub requests_taken: u64,
-    pub orders_confirmed: u64,
-    pub unconfirmed: VecDeque<Order>,
-}
-
-impl Member {
-    pub fn orders_given(&self) -> u64 {
-        self.orders_confirmed + self.unconfirmed.len() as u64
-    }
-
-    pub fn orders_from(&self, first: u64) -> (Who, Message) {
-        let orders = self.unconfirmed.range((first - self.orders_confirmed) as usize..).cloned().collect();
-        (self.who, Message::Orders { first, orders, taken: self.requests_taken })
-    }
-
-    pub fn forget_orders(&mut self, seen: u64) {
-        self.unconfirmed.drain(..(seen - self.orders_confirmed) as usize);
-        self.orders_confirmed = seen;
-    }
-
-    pub fn stays(&self) -> bool {
-        self.standing == Standing::Staying
-    }
-}
+use crate::protocol::orders::{Card, Greeting, Order};
+use crate::task::Who;
 
 impl Ledger {
     pub(super) fn add_member(&mut self, who: Who, card: Option<Card>) {

@@ -2,6 +2,7 @@
 
 mod copies;
 mod members;
+mod records;
 mod schedule;
 mod tasks;
 
@@ -9,17 +10,13 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::message::{Card, Entry, Key, Message, Order, Request, Who};
+use super::orders::{Card, Entry, Notice, Order, Request};
+use crate::task::{Key, Who};
 use crate::{Progress, Summary};
-use members::{Doing, Member, Standing};
-use schedule::Place;
-use tasks::Task;
+use records::{Doing, Member, Place, Slot, Standing, Task};
 
 /// The coordinator and its deputies.
 pub const KEEPERS: usize = 3;
-
-/// An agent's place in the order of seniority. It is never reused.
-type Slot = u32;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Ledger {
@@ -54,7 +51,7 @@ impl Ledger {
     }
 
     /// Takes in entries, and gives the messages that follow from them.
-    pub fn apply(&mut self, entries: &[Entry]) -> Vec<(Who, Message)> {
+    pub fn apply(&mut self, entries: &[Entry]) -> Vec<(Who, Notice)> {
         let mut messages = Vec::new();
         for entry in entries {
             let (Entry::Requests { from: who, .. } | Entry::Gone(who)) = entry;
@@ -63,7 +60,7 @@ impl Ledger {
                 self.take_requests(slot, *first, requests);
             } else {
                 self.remove_member(slot);
-                messages.push((*who, Message::Dismissed));
+                messages.push((*who, Notice::Dismissed));
             }
         }
         self.settle();
@@ -149,9 +146,9 @@ impl Ledger {
     }
 
     /// All that an earlier coordinator may have failed to send.
-    pub fn unconfirmed(&self) -> Vec<(Who, Message)> {
+    pub fn unconfirmed(&self) -> Vec<(Who, Notice)> {
         let message = |member: &Member| match member.standing {
-            Standing::Gone => (member.who, Message::Dismissed),
+            Standing::Gone => (member.who, Notice::Dismissed),
             _ => member.orders_from(member.orders_confirmed),
         };
         self.members.iter().map(message).collect()

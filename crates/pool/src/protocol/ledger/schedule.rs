@@ -1,23 +1,9 @@
 //! Who runs what: the highest priority first, then the nearest task, then the newest.
 
-use serde::{Deserialize, Serialize};
-
-use super::members::{Doing, Member};
-use super::tasks::{State, Task};
-use super::{Ledger, Slot};
-use crate::protocol::message::{Key, Order};
-
-/// A queued task is listed under `All`, and under each of its holders and their hosts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum List {
-    All,
-    Host(u64),
-    Holder(Slot),
-    Reserved,
-}
-
-/// A list, a priority and an arrival.
-pub type Place = (List, i32, u64);
+use super::Ledger;
+use super::records::{Doing, List, Member, Place, Slot, State, Task};
+use crate::protocol::orders::Order;
+use crate::task::Key;
 
 fn places(task: &Task, members: &[Member]) -> Vec<Place> {
     let near = |&slot: &Slot| [List::Holder(slot), List::Host(members[slot as usize].host)];

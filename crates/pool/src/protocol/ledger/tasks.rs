@@ -1,47 +1,12 @@
 //! A task's life. Its children and its result count together with its end, or not at all.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
-
-use super::members::Doing;
-use super::{Ledger, Slot};
-use crate::protocol::message::{Key, Order, Spec};
+use super::Ledger;
+use super::records::{Batch, Doing, Slot, State, Task};
+use crate::protocol::orders::{Order, Spec};
+use crate::task::Key;
 
 /// After so many agents have died with a task or given it up, it has failed.
 const ATTEMPTS: u8 = 3;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum State {
-    /// In a batch of this agent's.
-    Staged(Slot),
-    Queued,
-    /// This agent fetches it while it runs another. An idle agent may still take it.
-    Reserved(Slot),
-    Claimed(Slot),
-    /// Until its batch is committed.
-    Running(Slot),
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Task {
-    pub spec: Spec,
-    pub state: State,
-    pub arrival: u64,
-    pub holders: Vec<Slot>,
-    /// Copies under way: to whom, and from whom.
-    pub copying: Vec<(Slot, Slot)>,
-    pub starved: bool,
-    strikes: u8,
-}
-
-/// Tasks that join the queue together, once each has its copies.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Batch {
-    pub parent: Option<(Key, Vec<u8>)>,
-    pub tasks: Vec<Key>,
-    unprotected: BTreeSet<Key>,
-}
 
 impl Ledger {
     pub(super) fn stage(&mut self, slot: Slot, tasks: &[(Key, Spec)], result: Option<Vec<u8>>) {

@@ -2,19 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use super::Ofi;
 use super::fabric::Code;
 use super::peer::{Peer, Route, Watch};
+use super::shortage::{ADVICE, is_short_of_memory};
 use super::slots::Purpose;
 use super::wire::Note;
+use super::{Ofi, PINGS};
 use crate::ProcessId;
-use crate::network::{Network, random};
+use crate::network::interface::{Network, random};
 
-/// A link in doubt has failed once the peer has answered this many pings, and no packet.
-/// Counting answers, not seconds, keeps a peer that computes from being taken for unreachable.
-pub const PINGS: u32 = 32;
-/// The longest that a rank blocks for reads from a peer that is already given up.
-pub const READ_LIMIT: Duration = Duration::from_secs(10);
 /// How long reads get to fail just after others have not, as when a whole host is cut off.
 const GRACE: Duration = Duration::from_millis(250);
 
@@ -170,6 +166,31 @@ impl Ofi {
             }
             if !self.reap() {
                 std::thread::sleep(Duration::from_micros(20));
+            }
+        }
+    }
+}
+
+/// The pings that a peer must answer while its posts are refused, to show that it is not the cause.
+const ANSWERS: u32 = 4;
+
+impl Ofi {
+    /// Gives up on peers whose posts are refused though nothing is under way that could make room.
+    pub(super) fn check_refused(&mut self) {
+        if self.slots.transmits >= self.endpoint.limits.transmits || !is_short_of_memory() {
+            return;
+        }
+        for &index in &self.listed {
+            let peer = &mut self.peers[index as usize];
+            let Some(refusal) = peer.refusal.as_mut().filter(|_| peer.sends + peer.reads == 0) else {
+                continue;
+            };
+            if refusal.pongs >= ANSWERS {
+                let provider = self.endpoint.offer.provider();
+                self.endings.push((index, format!("libfabric's {provider} is out of memory; {ADVICE}")));
+            } else if refusal.pings <= refusal.pongs {
+                refusal.pings += 1;
+                self.control.note(peer.id, &Note::Ping.encode());
             }
         }
     }

@@ -25,13 +25,13 @@ use rustc_hash::FxHashMap;
 
 pub(super) use self::fabric::Library;
 use self::fabric::{Code, Endpoint, TRY_AGAIN};
-use self::peer::{Peer, Route};
-use self::reads::Regions;
+use self::peer::{Peer, Regions, Route};
 use self::slots::{Purpose, Slots};
 use self::wire::{FRAME_LIMIT, PACKET_LIMIT, PREFIX};
+use super::Options;
+use super::interface::{Config, Event, Network, Traffic, Warner};
 use super::queue::Spares;
 use super::stream::{self, Streams};
-use super::{Config, Event, Network, Options, Traffic, Warner};
 use crate::process::{ProcessId, Ticket};
 
 /// Frames are refused while this many bytes wait.
@@ -124,8 +124,8 @@ impl Ofi {
             watched: Vec::new(),
             pings: Vec::new(),
             pinged: Instant::now(),
-            ping_period: options.connect_timeout / control::PINGS,
-            patience: options.patience.min(control::READ_LIMIT),
+            ping_period: options.connect_timeout / PINGS,
+            patience: options.patience.min(READ_LIMIT),
             may_read: !options.survive || options.strict || choice::is_hardware(&endpoint.offer),
             gave_up: None,
             round: 0,
@@ -323,3 +323,10 @@ impl Network for Ofi {
         }
     }
 }
+
+/// A link in doubt has failed once the peer has answered this many pings, and no packet.
+/// Counting answers, not seconds, keeps a peer that computes from being taken for unreachable.
+pub const PINGS: u32 = 32;
+
+/// The longest that a rank blocks for reads from a peer that is already given up.
+pub const READ_LIMIT: Duration = Duration::from_secs(10);

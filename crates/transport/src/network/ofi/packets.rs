@@ -5,7 +5,7 @@ use super::fabric::{Code, TRY_AGAIN};
 use super::peer::Route;
 use super::slots::Purpose;
 use super::wire::{Frames, HEADER, Header, PACKET_LIMIT, PREFIX};
-use crate::network::{Event, Network};
+use crate::network::interface::{Event, Network};
 
 /// How many of the first bytes of a backlog, in whole frames, fit in a packet.
 #[inline]

@@ -2,7 +2,10 @@
 
 use std::collections::VecDeque;
 
-use super::reads::Fetch;
+use os::Span;
+use smallvec::SmallVec;
+
+use super::fabric::Region;
 use super::shortage::Refusal;
 use super::wire::{Frames, Header};
 use crate::ProcessId;
@@ -168,4 +171,22 @@ impl Numbers {
         frames.by_ref().for_each(sink);
         frames.0.is_empty().then_some(())
     }
+}
+
+pub type Regions = SmallVec<[Region; 2]>;
+
+/// What one read moves.
+pub(super) struct Piece {
+    pub(super) target: Span,
+    /// Which of the fetch's regions holds the target, if it needs any.
+    pub(super) region: usize,
+    pub(super) source: u64,
+    pub(super) key: u64,
+}
+
+pub struct Fetch {
+    pub(super) token: u32,
+    pub(super) unposted: VecDeque<Piece>,
+    pub(super) unfinished: usize,
+    pub(super) regions: Regions,
 }

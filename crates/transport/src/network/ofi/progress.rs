@@ -7,7 +7,7 @@ use super::fabric::{Code, Completion, TRY_AGAIN};
 use super::peer::Route;
 use super::slots::{Purpose, Slots};
 use super::wire::Note;
-use crate::network::{Event, Network};
+use crate::network::interface::{Event, Network};
 
 /// Empty looks at the completion queue, in a row, that show it to be dry. A provider may spend
 /// a look on a packet of its own.

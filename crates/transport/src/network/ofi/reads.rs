@@ -7,32 +7,14 @@
 use std::collections::VecDeque;
 
 use os::Span;
-use smallvec::SmallVec;
 
 use super::Ofi;
-use super::fabric::{Access, Code, Post, Region, TRY_AGAIN};
+use super::fabric::{Access, Code, Post, TRY_AGAIN};
+use super::peer::{Fetch, Piece, Regions};
 use super::slots::Purpose;
 use super::wire::{Remote, put_remote};
-use crate::network::Event;
+use crate::network::interface::Event;
 use crate::process::Ticket;
-
-pub type Regions = SmallVec<[Region; 2]>;
-
-/// What one read moves.
-struct Piece {
-    target: Span,
-    /// Which of the fetch's regions holds the target, if it needs any.
-    region: usize,
-    source: u64,
-    key: u64,
-}
-
-pub struct Fetch {
-    token: u32,
-    unposted: VecDeque<Piece>,
-    unfinished: usize,
-    regions: Regions,
-}
 
 /// Cuts a transfer wherever a span ends on either side. `None` if the source is too short.
 fn cut(targets: &[Span], sources: &[Remote], limit: usize) -> Option<VecDeque<Piece>> {

@@ -20,7 +20,8 @@ use super::sentry::Sentry;
 use super::socket::{Socket, explain};
 use super::watcher::{Key, Watcher};
 use crate::ProcessId;
-use crate::network::{Config, Options, Warner, random};
+use crate::network::Options;
+use crate::network::interface::{Config, Warner, random};
 
 /// The head start that each place has over the next.
 const STAGGER: Duration = Duration::from_millis(250);

@@ -7,7 +7,8 @@ use rustix::io::Errno;
 use super::address::{ADDRESS_LIMIT, Address, Place};
 use super::interfaces::{self, Interface};
 use super::socket::{Socket, explain};
-use crate::network::{Options, random};
+use crate::network::Options;
+use crate::network::interface::random;
 
 pub struct Listeners {
     pub sockets: Vec<Socket>,

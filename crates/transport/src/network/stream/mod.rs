@@ -9,6 +9,7 @@ pub(super) mod interfaces;
 mod link;
 mod listeners;
 mod outbox;
+mod pace;
 mod progress;
 mod search;
 mod sentry;
@@ -25,11 +26,12 @@ pub use self::address::abridge;
 use self::connector::Connector;
 use self::link::{Link, State};
 use self::outbox::Stock;
-use self::progress::Pace;
+use self::pace::Pace;
 use self::sentry::Sentry;
 use self::watcher::{Key, Watcher};
 use self::wire::{FRAME_LIMIT, Kind};
-use super::{Config, Event, Network, Options, Traffic};
+use super::Options;
+use super::interface::{Config, Event, Network, Traffic};
 use crate::process::{ProcessId, Ticket};
 
 /// The bytes of a ticket that the streams read. Another transport may add its own.

@@ -14,7 +14,7 @@ use super::link::{Link, State, TURNS};
 use super::socket::explain;
 use super::watcher::Key;
 use super::wire::{Kind, Record};
-use crate::network::Event;
+use crate::network::interface::Event;
 
 /// Reads in a row from one link that make it hot.
 const STREAK: u32 = 4;
@@ -28,50 +28,6 @@ const TICK: Duration = Duration::from_micros(200);
 const HEALTH_CHECK: Duration = Duration::from_millis(500);
 /// Writes that find no room, after which the epoll set is asked to report some.
 const REFUSALS: u32 = 64;
-
-/// When to look at what.
-pub struct Pace {
-    /// Counts the polls.
-    pub round: u64,
-    /// Whether a thread may be asleep on the epoll set. While there is one, nothing may
-    /// happen that the set would not report, since the threads that are awake may leave at any time.
-    pub has_sleeper: bool,
-    hot: Option<u32>,
-    streak: (u32, u32),
-    must_look: bool,
-    /// Polls in a row that have heard the hot link, and have done nothing else.
-    unclocked: u32,
-    looked: Instant,
-    heard: Instant,
-    ticked: Instant,
-    checked: Instant,
-}
-
-impl Pace {
-    pub fn new() -> Self {
-        let now = Instant::now();
-        Self {
-            round: 0,
-            has_sleeper: false,
-            hot: None,
-            streak: (0, 0),
-            must_look: true,
-            unclocked: 0,
-            looked: now,
-            heard: now,
-            ticked: now,
-            checked: now,
-        }
-    }
-
-    pub fn look_now(&mut self) {
-        self.must_look = true;
-    }
-
-    pub fn forget(&mut self, link: u32) {
-        self.hot.take_if(|hot| *hot == link);
-    }
-}
 
 impl Streams {
     #[inline]

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use super::address::Address;
 use super::socket::{Health, Socket};
 use crate::ProcessId;
-use crate::network::{Config, Directory, Options, Warner};
+use crate::network::Options;
+use crate::network::interface::{Config, Directory, Warner};
 
 pub struct Sentry {
     directory: Directory,

@@ -11,23 +11,14 @@ use os::valgrind::sending;
 use super::abi::*;
 use super::library::{Limits, Offer};
 use super::object::{Code, Object, checked};
+use super::region::Region;
 use super::strict::Strict;
-use crate::network::random;
+use crate::network::interface::random;
 
 pub const NAME_LIMIT: usize = 512;
 const TRANSMIT_LIMIT: usize = 256;
 const RECEIVE_LIMIT: usize = 64;
 const BATCH: usize = 16;
-
-/// Registered memory. It must be dropped before its endpoint.
-pub struct Region {
-    object: Object,
-    pub(super) span: Span,
-    pub(super) access: u64,
-    /// What a peer calls the first byte.
-    pub base: u64,
-    pub key: u64,
-}
 
 #[derive(Clone, Copy)]
 pub enum Access {

@@ -3,9 +3,9 @@
 use os::Span;
 
 use super::abi::{FI_EAGAIN, FI_EINVAL, FI_MR_LOCAL, FI_MR_PROV_KEY, FI_MR_VIRT_ADDR};
-use super::endpoint::Region;
 use super::library::Limits;
 use super::object::Code;
+use super::region::Region;
 
 /// One operation in this many is told to try again.
 const REFUSAL_PERIOD: u32 = 5;

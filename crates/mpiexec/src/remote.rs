@@ -6,11 +6,12 @@ use bootstrap::control::RELEASE;
 use bootstrap::seal::Recipient;
 use libc::{SIGTSTP, SIGUSR1, SIGUSR2};
 
-use super::Branches;
-use super::link::{FromAbove, FromBelow, Link, Setup};
-use crate::node::{Node, Source};
+use crate::node::Node;
 use crate::protocol::{Down, Order, Up};
+use crate::source::Source;
 use crate::system::{Signals, Watch};
+use crate::tree::Branches;
+use crate::tree::link::{FromAbove, FromBelow, Link, Setup};
 
 /// Serves the process at the other end of standard input and output. However this ends, the
 /// host's ranks end with it.

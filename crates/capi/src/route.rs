@@ -1,52 +1,21 @@
 //! Takes a failed call's error to the right handler.
 
-use super::handlers::{self, Errhandler};
-use crate::comm::{self, Communicator};
+use crate::comm::{Communicator, FREED};
+use crate::errors::Error;
+use crate::files::File;
 use crate::group::Group;
+use crate::handlers::{Blame, Errhandler};
 use crate::handles::Held;
 use crate::p2p::probe::Message;
 use crate::prelude::*;
 use crate::requests::Request;
 use crate::session::Session;
-use crate::{files, lock, process, windows};
+use crate::windows::Window;
+use crate::{comm, files, handlers, lock, process, windows};
 use engine::CommId;
-use std::collections::BTreeMap;
-use std::sync::Mutex;
-
-/// Whose error handler hears of an error.
-#[derive(Clone)]
-pub enum Blame {
-    /// That of a communicator, window, file or session, of a group's session, or of the communicator of a
-    /// persistent request or a message. If it has none, as for `Process`.
-    Object(Kind, Handle),
-    /// One that was passed in for an object that could not be made, or whose handle is gone.
-    Handler(Kind, Held<Errhandler>),
-    /// That of the object that a request or a message belongs to. Else that of `MPI_COMM_SELF`, or the initial
-    /// handler when there is none.
-    Process,
-    /// None: the class is returned, as in the tool interface.
-    Nobody,
-}
-
-impl Blame {
-    /// For a call that makes an object of `kind` and is given its handler.
-    pub fn given(kind: Kind, errhandler: Handle) -> Self {
-        let found =
-            Ref::find(errhandler, "errhandler").ok().filter(|&it| Errhandler::check(it, kind).is_ok());
-        Self::Handler(kind, found.unwrap_or_else(handlers::initial).hold())
-    }
-}
 
 /// A handler, and the handle that it is told.
 type Listener = (Handle, Held<Errhandler>);
-
-/// The last handlers of freed communicators, whose requests can still fail. Ids recur, which bounds it.
-static FREED: Mutex<BTreeMap<CommId, Held<Errhandler>>> = Mutex::new(BTreeMap::new());
-
-pub(crate) fn keep_handler_of(freed: &Communicator) {
-    // A handler's destructor is the user's code, so it runs outside the lock.
-    let _earlier = lock(&FREED).insert(freed.id(), freed.handler.current());
-}
 
 fn handler_of(kind: Kind, object: Handle) -> Option<Listener> {
     let handler = match kind {
@@ -83,13 +52,13 @@ fn process_comm() -> Handle {
 }
 
 fn listener(error: &Error, blame: Blame) -> Listener {
-    let named = match error.0.blame.clone().unwrap_or(blame) {
+    let named = match error.blamed::<Blame>().cloned().unwrap_or(blame) {
         Blame::Object(kind, object) => handler_of(kind, object),
         Blame::Handler(kind, handler) => Some((kind.null(), handler)),
         Blame::Process | Blame::Nobody => None,
     };
     named
-        .or_else(|| handler_for_context(error.0.context?))
+        .or_else(|| handler_for_context(error.context()?))
         .or_else(|| handler_of(Kind::Comm, process_comm()))
         .unwrap_or_else(|| (ABI.MPI_COMM_NULL, handlers::initial().hold()))
 }
@@ -121,4 +90,28 @@ pub fn raise(error: Error, call: &str, blame: Blame) -> c_int {
         }
     }
     code
+}
+
+/// The body of `MPI_*_call_errhandler`, which succeeds if the handler returns.
+fn call(kind: Kind, object: Handle, errorcode: c_int) -> Result {
+    let call = format!("MPI_{kind:?}_call_errhandler");
+    let error = Error::from_code(errorcode);
+    raise(error, &call, Blame::Object(kind, object));
+    Ok(())
+}
+
+pub fn MPI_Comm_call_errhandler(comm: Ref<Communicator>, errorcode: c_int) -> Result {
+    call(Kind::Comm, comm.handle(), errorcode)
+}
+
+pub fn MPI_File_call_errhandler(fh: Option<Ref<File>>, errorcode: c_int) -> Result {
+    call(Kind::File, fh.map_or(ABI.MPI_FILE_NULL, Ref::handle), errorcode)
+}
+
+pub fn MPI_Win_call_errhandler(win: Ref<Window>, errorcode: c_int) -> Result {
+    call(Kind::Win, win.handle(), errorcode)
+}
+
+pub fn MPI_Session_call_errhandler(session: Ref<Session>, errorcode: c_int) -> Result {
+    call(Kind::Session, session.handle(), errorcode)
 }

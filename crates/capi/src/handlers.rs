@@ -1,7 +1,7 @@
 //! Error handlers, and the slot that holds one on a communicator, window, file or session.
 
-use super::Blame;
-use crate::cxx::Convention;
+use crate::convention::Convention;
+use crate::errors::Error;
 use crate::handles::Held;
 use crate::lock;
 use crate::prelude::*;
@@ -126,10 +126,34 @@ pub fn MPI_Errhandler_free(errhandler: Out) -> Result {
     Ok(())
 }
 
-/// The body of `MPI_*_call_errhandler`, which succeeds if the handler returns.
-pub fn call(kind: Kind, object: Handle, errorcode: c_int) -> Result {
-    let call = format!("MPI_{kind:?}_call_errhandler");
-    let error = Error::from_code(errorcode);
-    super::raise(error, &call, Blame::Object(kind, object));
-    Ok(())
+/// Whose error handler hears of an error.
+#[derive(Clone)]
+pub enum Blame {
+    /// That of a communicator, window, file or session, of a group's session, or of the communicator of a
+    /// persistent request or a message. If it has none, as for `Process`.
+    Object(Kind, Handle),
+    /// One that was passed in for an object that could not be made, or whose handle is gone.
+    Handler(Kind, Held<Errhandler>),
+    /// That of the object that a request or a message belongs to. Else that of `MPI_COMM_SELF`, or the initial
+    /// handler when there is none.
+    Process,
+    /// None: the class is returned, as in the tool interface.
+    Nobody,
+}
+
+impl Blame {
+    /// For a call that makes an object of `kind` and is given its handler.
+    pub fn given(kind: Kind, errhandler: Handle) -> Self {
+        let found =
+            Ref::find(errhandler, "errhandler").ok().filter(|&it| Errhandler::check(it, kind).is_ok());
+        Self::Handler(kind, found.unwrap_or_else(initial).hold())
+    }
+}
+
+impl Error {
+    /// Sends the error to another handler than that of the call's first object.
+    pub fn on(mut self, blame: Blame) -> Self {
+        self.blame().get_or_insert_with(|| Box::new(blame));
+        self
+    }
 }

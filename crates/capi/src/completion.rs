@@ -1,8 +1,9 @@
 //! Every form of Wait, Test and Request_get_status.
 
-use super::{INACTIVE, Request, Sort, awaited, plain, report};
 use crate::prelude::*;
 use crate::process::engine;
+use crate::requests::object::{INACTIVE, Request, Sort};
+use crate::requests::{awaited, plain, report};
 use engine::{Engine, Outcome, RequestId, RequestSet};
 use std::sync::atomic::Ordering::Relaxed;
 
