@@ -16,6 +16,7 @@ mod programs;
 mod roster;
 mod stalls;
 mod verdict;
+mod waits;
 mod worlds;
 
 use std::collections::{HashMap, HashSet};
@@ -38,6 +39,7 @@ use output::Output;
 pub use patron::Patron;
 use roster::Roster;
 pub use stalls::status;
+use waits::Stalls;
 
 /// After a failure, time for the others to print their own account, such as a usage message.
 const LAST_WORDS: Duration = Duration::from_millis(100);
@@ -69,7 +71,7 @@ struct Root {
     /// Output that each host has yet to be credited with.
     owed: HashMap<HostId, usize>,
     warned: HashSet<String>,
-    stalls: stalls::Stalls,
+    stalls: Stalls,
     desk: Desk,
     observer: Option<Observer>,
     outcome: Outcome,
@@ -106,7 +108,7 @@ pub fn run(
         names: HashMap::new(),
         owed: HashMap::new(),
         warned: HashSet::new(),
-        stalls: stalls::Stalls::default(),
+        stalls: Stalls::default(),
         desk: Desk::open(),
         outcome: Outcome::default(),
         first_death: None,

@@ -3,101 +3,15 @@
 
 extern crate self as node_table;
 
-#[path = "../../node-table/src/bell.rs"]
+#[path = "../../../node-table/src/bell.rs"]
 mod bell;
 #[allow(dead_code)]
-#[path = "../src/progress/sleepers.rs"]
+#[path = "../../src/progress/sleepers.rs"]
 mod sleepers;
 
-mod sync {
-    use loom::sync::atomic::{self, Ordering};
-    pub use loom::sync::{Mutex, MutexGuard};
+mod sync;
 
-    /// Loom gives a sequentially consistent store only the strength of a release, so a fence follows it.
-    pub struct AtomicBool(atomic::AtomicBool);
-
-    impl AtomicBool {
-        pub fn store(&self, value: bool, order: Ordering) {
-            self.0.swap(value, order);
-            (order == Ordering::SeqCst).then(|| atomic::fence(order));
-        }
-    }
-
-    impl std::ops::Deref for AtomicBool {
-        type Target = atomic::AtomicBool;
-
-        fn deref(&self) -> &Self::Target {
-            &self.0
-        }
-    }
-
-    impl From<bool> for AtomicBool {
-        fn from(value: bool) -> Self {
-            Self(value.into())
-        }
-    }
-
-    /// Loom's own `unpark` also wakes a thread that waits for a mutex or a condition.
-    pub mod thread {
-        use std::sync::Arc;
-
-        use loom::sync::{Condvar, Mutex};
-
-        #[derive(Clone, Default)]
-        pub struct Thread(Arc<(Mutex<bool>, Condvar)>);
-
-        loom::thread_local!(static CURRENT: Thread = Thread::default());
-
-        pub fn current() -> Thread {
-            CURRENT.with(Thread::clone)
-        }
-
-        pub fn park() {
-            let me = current();
-            let mut token = me.0.0.lock().unwrap();
-            while !std::mem::take(&mut *token) {
-                token = me.0.1.wait(token).unwrap();
-            }
-        }
-
-        impl Thread {
-            pub fn unpark(&self) {
-                *self.0.0.lock().unwrap() = true;
-                self.0.1.notify_one();
-            }
-        }
-    }
-}
-
-mod lane {
-    use std::sync::Arc;
-
-    use loom::sync::{Condvar, Mutex};
-
-    use crate::bell::Bell;
-
-    /// A bell, and the kernel's side of its futex.
-    #[derive(Clone, Default)]
-    pub struct Doorbell(Arc<(Bell, Mutex<()>, Condvar)>);
-
-    impl Doorbell {
-        pub fn bell(&self) -> &Bell {
-            &self.0.0
-        }
-
-        pub fn ring(&self) {
-            if self.bell().take(true).is_some() {
-                let _kernel = self.0.1.lock().unwrap();
-                self.0.2.notify_all();
-            }
-        }
-
-        pub fn sleep(&self) {
-            let kernel = self.0.1.lock().unwrap();
-            self.bell().is_armed().then(|| self.0.2.wait(kernel));
-        }
-    }
-}
+mod lane;
 
 use std::sync::Arc;
 use std::task::Wake;
