@@ -167,9 +167,8 @@ impl<T> BiasedLock<T> {
             self.is_shared.store(std::mem::replace(&mut record.runner, me) != 0, Ordering::Relaxed);
             record.run = 0;
         }
-        if purpose == Purpose::Operation {
-            record.run = if is_own_turn { RUN } else { RUN.min(record.run + 1) };
-        }
+        record.run =
+            if is_own_turn { RUN } else { RUN.min(record.run + u32::from(purpose == Purpose::Operation)) };
         let has_earned = record.may_bias && (record.run == RUN || !self.is_shared());
         let Some(flags) = has_earned.then(|| record.flags_of(me)).flatten() else {
             return self.hold(record);
@@ -213,20 +212,25 @@ impl<T> BiasedLock<T> {
         (lock(), is_own_turn)
     }
 
-    /// Waits while the owner streams operations, and says whether that lasted a whole turn.
+    /// Waits while the owner streams operations, and says whether that lasted a whole turn. Most of that is
+    /// slept, since the two threads may be on one physical core.
     fn await_turn(&self, mut pause: Duration) -> bool {
-        let mut waited = Duration::ZERO;
-        while self.owner().has_bias.load(Ordering::Relaxed) && waited < TURN {
-            let (before, start) = (self.operations(), Instant::now());
+        let (mut waited, first) = (Duration::ZERO, self.operations());
+        while self.owner().has_bias.load(Ordering::Relaxed) {
+            if waited >= TURN / 10 {
+                std::thread::sleep(TURN - waited);
+                return true;
+            }
+            let start = Instant::now();
             while start.elapsed() < pause {
                 std::hint::spin_loop();
             }
-            if STREAMING * self.operations().wrapping_sub(before) < pause {
+            (waited, pause) = (waited + pause, 2 * pause);
+            if STREAMING * self.operations().wrapping_sub(first) < waited {
                 return false;
             }
-            (waited, pause) = (waited + pause, (2 * pause).min(TURN / 8));
         }
-        waited >= TURN
+        false
     }
 
     #[cold]
