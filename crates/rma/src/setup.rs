@@ -174,7 +174,15 @@ impl Window {
         let segment =
             shared.map_or_else(|| Mapping::private(own_len), Ok).and_then(|it| it.aligned(alignment));
         let segment = comm.all_succeed(call, segment.map_err(|cause| no_memory(own_len, cause)))?;
-        let mapped_at = |rank: usize| segment.base().expose_provenance() + starts[rank];
+        // An empty part has a place only where parts follow each other.
+        let is_packed = cards.iter().all(|card| card.packed);
+        let mapped_at = |rank: usize| {
+            if is_packed || cards[rank].len > 0 {
+                segment.base().expose_provenance() + starts[rank]
+            } else {
+                0
+            }
+        };
         let own_address = if allocated { mapped_at(rank) } else { given.address };
         // No rank touches a part before the next step. A shared window that some ranks add nothing to is
         // usually one array, whose users should each get the pages that they touch first.

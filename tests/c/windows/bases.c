@@ -44,11 +44,25 @@ static void empty_parts(int owner) {
     MPI_Win_free(&win);
 }
 
+static void empty_and_apart(void) {
+    char *base, *theirs;
+    int unit;
+    MPI_Aint bytes;
+    MPI_Info info;
+    MPI_Win win;
+    MPI_Info_create(&info), MPI_Info_set(info, "alloc_shared_noncontig", "true");
+    MPI_Win_allocate_shared(rank % 2 * 8, 1, info, MPI_COMM_WORLD, &base, &win);
+    MPI_Win_shared_query(win, 0, &bytes, &unit, &theirs);
+    CHECK(!theirs && !bytes && !base == (rank % 2 == 0));
+    MPI_Win_free(&win), MPI_Info_free(&info);
+}
+
 int main(void) {
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &size);
     for (size_t alignment = 256; alignment <= 1 << 24; alignment *= 16)
         aligned(alignment, 0, 0), aligned(alignment, 1, 0), aligned(alignment, 1, 1);
     for (int owner = 0; owner < size; owner++) empty_parts(owner);
+    empty_and_apart();
     return MPI_Finalize();
 }

@@ -67,13 +67,9 @@ impl Window {
         self.hints.take_asserted_kinds(info);
     }
 
-    /// An empty part of a shared window has its place among the others. One of an allocated window is null.
     fn base(&self, rank: u32) -> Result<(Span, usize)> {
         let (memory, unit) = self.memory_of(rank)?;
-        Ok((
-            memory.filter(|memory| memory.len > 0 || self.flavour() != Flavour::Allocate).unwrap_or_default(),
-            unit,
-        ))
+        Ok((memory.unwrap_or_default(), unit))
     }
 }
 
