@@ -5,8 +5,6 @@ use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
 
-use crate::cpu_list;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Unit {
     Thread,
@@ -132,7 +130,7 @@ fn read_siblings(cpu: usize, unit: Unit) -> Option<Vec<usize>> {
         }
         Unit::Numa => match numa_node_of(cpu) {
             Some(node) => read(&format!("node{node}/cpulist")),
-            None => return fs::exists(&folder).ok()?.then(cpu_list),
+            None => read("../possible"),
         },
     }?;
     // Such as `0-3,8`.

@@ -24,7 +24,12 @@ pub struct Recipient {
 
 impl Recipient {
     pub fn new() -> Result<Self> {
-        let private = x25519::SecretKey::new(random()?);
+        Self::from_seed(random()?)
+    }
+
+    /// All who know the seed are the same recipient.
+    pub fn from_seed(seed: [u8; 32]) -> Result<Self> {
+        let private = x25519::SecretKey::new(seed);
         let key = *private.recover_public_key().context("cannot make a key")?;
         Ok(Self { private, key })
     }

@@ -102,7 +102,7 @@ impl Topology {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn sources(&self) -> &[Option<usize>] {
-        &self.layout.neighbours().sources
+        &self.layout.neighbours.sources
     }
 
     /// The ranks that this one sends to, in the order of their blocks.
@@ -114,13 +114,13 @@ impl Topology {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn destinations(&self) -> &[Option<usize>] {
-        &self.layout.neighbours().destinations
+        &self.layout.neighbours.destinations
     }
 }
 
 impl<const D: usize> Grid<D> {
     fn shape(&self) -> &topology::Grid {
-        let Shape::Grid(grid) = self.0.layout.shape() else { unreachable!("it was made as a grid") };
+        let Shape::Grid(grid) = &self.0.layout.shape else { unreachable!("it was made as a grid") };
         grid
     }
 

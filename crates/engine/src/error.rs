@@ -1,10 +1,18 @@
 //! Errors: a class for programs, and a sentence for people.
 
-use std::fmt;
-
 use crate::ids::CommId;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// `error!(Rank, "rank {rank} is listed twice")`
+macro_rules! error {
+    ($class:ident, $($text:tt)+) => { $crate::Error::new($crate::Class::$class, format!($($text)+)) };
+}
+
+/// Returns an [`error!`] unless the condition holds.
+macro_rules! ensure {
+    ($holds:expr, $($error:tt)+) => { if !$holds { return Err(error!($($error)+)) } };
+}
 
 /// What went wrong. Most are the standard's class of the same name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,13 +76,18 @@ struct Details {
 }
 
 /// One word wide, so that results stay in registers.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{}", .0.text)]
 pub struct Error(Box<Details>);
 
 impl Error {
     #[cold]
     pub fn new(class: Class, text: impl Into<String>) -> Self {
         Self(Box::new(Details { class, text: text.into(), rank: None, comm: None }))
+    }
+
+    pub(crate) fn other(cause: impl ToString) -> Self {
+        Self::new(Class::Other, cause.to_string())
     }
 
     /// Names the rank, in the operation's communicator, that the error is about.
@@ -105,26 +118,15 @@ impl Error {
     pub(crate) fn encode(&self) -> Vec<u8> {
         let class = PASSED_ON.iter().position(|&class| class == self.class()).unwrap_or_default();
         let text = &self.0.text.as_bytes()[..self.0.text.len().min(300)];
-        [&[class as u8][..], &self.rank().unwrap_or(u32::MAX).to_le_bytes(), text].concat()
+        postcard::to_allocvec(&(class, self.rank(), text)).unwrap_or_default()
     }
 
     pub(crate) fn decode(bytes: &[u8]) -> Self {
-        let ([class, rank @ ..], text) =
-            bytes.split_first_chunk::<5>().unwrap_or((&[0, 255, 255, 255, 255], &[]));
-        let class = PASSED_ON.get(usize::from(*class)).copied().unwrap_or(Class::Other);
-        let mut error = Self::new(class, String::from_utf8_lossy(text));
-        error.0.rank = Some(u32::from_le_bytes(*rank)).filter(|&rank| rank != u32::MAX);
-        error
+        let (class, rank, text): (usize, _, _) = postcard::from_bytes(bytes).unwrap_or_default();
+        let class = PASSED_ON.get(class).copied().unwrap_or(Class::Other);
+        Self(Box::new(Details { class, text: String::from_utf8_lossy(text).into(), rank, comm: None }))
     }
 }
 
 const PASSED_ON: [Class; 6] =
     [Class::Other, Class::Truncate, Class::ProcFinalized, Class::ProcFailed, Class::Revoked, Class::NoMem];
-
-impl fmt::Display for Error {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0.text)
-    }
-}
-
-impl std::error::Error for Error {}

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Class, Error, PeerId, Result};
+use crate::{PeerId, Result};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Group {
     size: u32,
     first: PeerId,
@@ -52,11 +52,10 @@ impl Group {
         self.size
     }
 
-    /// Whether all members are numbered below `limit`.
-    pub(crate) fn is_below(&self, limit: PeerId) -> bool {
-        self.list
-            .as_ref()
-            .map_or(self.first + self.size <= limit, |list| list.peers.iter().all(|&peer| peer < limit))
+    /// The members that are numbered from `limit` up.
+    pub(crate) fn peers_from(&self, limit: PeerId) -> impl Iterator<Item = PeerId> {
+        let first = if self.list.is_none() { limit.saturating_sub(self.first) } else { 0 };
+        (first..self.size).map(|rank| self.peer(rank)).filter(move |&peer| peer >= limit)
     }
 
     /// The process that has a rank, which must be below the size.
@@ -84,11 +83,9 @@ impl Group {
     }
 
     pub fn compare(&self, other: &Self) -> Likeness {
-        if self.size != other.size {
-            Likeness::Unequal
-        } else if self.peers().eq(other.peers()) {
+        if self.peers().eq(other.peers()) {
             Likeness::Identical
-        } else if self.peers().all(|peer| other.contains(peer)) {
+        } else if self.size == other.size && self.peers().all(|peer| other.contains(peer)) {
             Likeness::Similar
         } else {
             Likeness::Unequal
@@ -109,14 +106,11 @@ impl Group {
 
     /// The members with these ranks, in this order.
     pub fn include(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Self> {
-        let mut seen = vec![false; self.size as usize];
-        let member = |rank: i64| match usize::try_from(rank).ok().and_then(|rank| seen.get_mut(rank)) {
-            None => Err(Error::new(Class::Rank, format!("rank {rank} is not in a group of {}", self.size))),
-            Some(true) => Err(Error::new(Class::Rank, format!("rank {rank} is listed twice"))),
-            Some(seen) => {
-                *seen = true;
-                Ok(self.peer(rank as u32))
-            }
+        let (mut seen, size) = (FxHashSet::default(), self.size);
+        let member = |rank: i64| {
+            ensure!((0..size.into()).contains(&rank), Rank, "rank {rank} is not in a group of {size}");
+            ensure!(seen.insert(rank), Rank, "rank {rank} is listed twice");
+            Ok(self.peer(rank as u32))
         };
         ranks.into_iter().map(member).collect()
     }

@@ -15,7 +15,7 @@ pub(crate) const WORLD_MODEL: u32 = 0;
 pub(crate) const INTERNAL: u32 = u32::MAX;
 
 /// Names a communicator within this process while it lives.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommId {
     pub(crate) lane: u8,
     pub(crate) context: u32,

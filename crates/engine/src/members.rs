@@ -3,28 +3,20 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::group::Group;
-use crate::ids::CommId;
+use crate::{CommId, Group, PeerId};
 
 /// The parent of contexts that groups derive with no communicator.
 pub const ROOT: u32 = 0;
 
 /// The context ids of the addressed group.
-#[derive(Clone)]
-pub enum Remote {
-    Same(u32),
-    /// Not known until a non-blocking duplication has ended.
-    Each(Arc<OnceLock<Box<[u32]>>>),
+#[derive(Clone, Default)]
+pub struct Remote {
+    pub common: u32,
+    /// If they differ. They are not known until a non-blocking duplication has ended.
+    pub each: Option<Arc<OnceLock<Box<[u32]>>>>,
 }
 
-impl Remote {
-    pub fn of(ids: &[u32]) -> Self {
-        let first = ids.first().copied().unwrap_or_default();
-        let each = || Self::Each(Arc::new(Box::<[u32]>::from(ids).into()));
-        if ids.iter().all(|&id| id == first) { Self::Same(first) } else { each() }
-    }
-}
-
+#[derive(Default)]
 pub struct Members {
     /// The group that ranks in sends and receives refer to.
     pub addressed: Group,
@@ -46,24 +38,19 @@ pub struct Members {
     pub name: Mutex<String>,
 }
 
+/// From each process that is addressed, with its context id.
+impl FromIterator<(PeerId, u32)> for Members {
+    fn from_iter<I: IntoIterator<Item = (PeerId, u32)>>(members: I) -> Self {
+        let (peers, ids): (Vec<_>, Vec<_>) = members.into_iter().unzip();
+        let common = ids.first().copied().unwrap_or_default();
+        let each = ids.iter().any(|&id| id != common).then(|| Arc::new(ids.into_boxed_slice().into()));
+        Self::new(peers.into_iter().collect(), Remote { common, each })
+    }
+}
+
 impl Members {
-    pub fn new(id: CommId, session: u32, addressed: Group, remote: Remote) -> Self {
-        let (is_revoked, acknowledged, internal, partitioned, returns_errors, name) = Default::default();
-        let (derived, local) = (0, None);
-        Self {
-            addressed,
-            remote,
-            id,
-            session,
-            derived,
-            local,
-            is_revoked,
-            acknowledged,
-            internal,
-            partitioned,
-            returns_errors,
-            name,
-        }
+    pub fn new(addressed: Group, remote: Remote) -> Self {
+        Self { addressed, remote, ..Self::default() }
     }
 
     pub fn sides(&self) -> impl Iterator<Item = &Self> {
@@ -72,10 +59,8 @@ impl Members {
 
     #[inline(always)]
     pub fn context_of(&self, rank: u32) -> u32 {
-        match &self.remote {
-            Remote::Same(id) => *id,
-            Remote::Each(ids) => ids.get().map_or(ROOT, |ids| ids[rank as usize]),
-        }
+        let Some(each) = &self.remote.each else { return self.remote.common };
+        each.get().map_or(ROOT, |ids| ids[rank as usize])
     }
 
     /// The communicator that the program knows this one's operations by.

@@ -38,7 +38,7 @@ impl Comm {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn split_by_host(&self) -> Result<Self> {
-        self.split(self.live()?.colour_of(Resource::Machine).unwrap_or_default() as usize, 0)
+        self.split(self.live()?.colour_of(Resource::MACHINE).unwrap_or_default() as usize, 0)
     }
 
     /// The communicator of `group`, or `None` for a rank outside it. All ranks call it.

@@ -70,7 +70,7 @@ pub fn MPI_Comm_split_type(
     let process_set = || hint("mpi_pset_name").and_then(|name| comm.session.process_set(&name).ok());
     let colour = match split_type {
         _ if split_type == ABI.MPI_UNDEFINED => None,
-        _ if split_type == ABI.MPI_COMM_TYPE_SHARED => comm.colour_of(Resource::Machine),
+        _ if split_type == ABI.MPI_COMM_TYPE_SHARED => comm.colour_of(Resource::MACHINE),
         _ if split_type == ABI.MPI_COMM_TYPE_HW_GUIDED => hardware(),
         _ if split_type == ABI.MPI_COMM_TYPE_RESOURCE_GUIDED => {
             hardware().or_else(|| Some(comm.colour_of_set(&process_set()?)))

@@ -16,7 +16,7 @@ fn give(parent: &Communicator, arranged: Option<Arranged>, out: Out) -> Result {
 }
 
 fn shape(comm: &Communicator) -> Option<&Shape> {
-    comm.topology.as_ref().map(|topology| topology.shape())
+    comm.topology.as_ref().map(|topology| &topology.shape)
 }
 
 /// The length of one of the user's arrays.

@@ -22,14 +22,14 @@ fn allgather(
     into: Layout,
 ) -> Result<NeighbourAllgather> {
     let topology = topology(comm)?;
-    let neighbours = topology.neighbours();
+    let neighbours = &topology.neighbours;
     let mine = datatype.buffer(buf, if neighbours.destinations.is_empty() { 0 } else { count })?;
     Ok(NeighbourAllgather { mine, into: into.blocks(neighbours.sources.len())?, topology })
 }
 
 fn alltoall(comm: &Communicator, data: Layout, into: Layout) -> Result<NeighbourAlltoall> {
     let topology = topology(comm)?;
-    let neighbours = topology.neighbours();
+    let neighbours = &topology.neighbours;
     let (data, into) = (data.blocks(neighbours.destinations.len())?, into.blocks(neighbours.sources.len())?);
     Ok(NeighbourAlltoall { data, into, topology })
 }

@@ -206,7 +206,7 @@ pub struct NeighbourAllgather {
 
 impl Collective for NeighbourAllgather {
     async fn run(&self, link: &Link<'_>) {
-        let neighbours = self.topology.neighbours();
+        let neighbours = &self.topology.neighbours;
         coll::neighbour_exchange(link, neighbours, |_| self.mine.clone(), |index| self.into.get(index)).await;
     }
 }
@@ -219,7 +219,7 @@ pub struct NeighbourAlltoall {
 
 impl Collective for NeighbourAlltoall {
     async fn run(&self, link: &Link<'_>) {
-        let neighbours = self.topology.neighbours();
+        let neighbours = &self.topology.neighbours;
         coll::neighbour_exchange(
             link,
             neighbours,

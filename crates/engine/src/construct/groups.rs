@@ -1,21 +1,17 @@
 //! Constructors that only the members of a group call.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use crate::{Class, Comm, Error, Group, Result, Session, TAG_LIMIT};
+use crate::comm::bad_tag;
+use crate::{Comm, Group, Result, Session, TAG_LIMIT};
 
 /// The same number on every rank, since all run one build of the library.
 pub(super) fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
 pub(super) fn check_tag(tag: u32) -> Result<()> {
-    if tag <= TAG_LIMIT {
-        return Ok(());
-    }
-    Err(Error::new(Class::Tag, format!("tag is {}, but tags run from 0 to {TAG_LIMIT}", tag as i32)))
+    if tag <= TAG_LIMIT { Ok(()) } else { Err(bad_tag(tag)) }
 }
 
 impl Comm {
@@ -27,18 +23,15 @@ impl Comm {
 
     /// What the member with an addressed `rank` calls this communicator.
     pub(super) fn known_to(&self, rank: u32) -> (u8, u32, u64) {
-        let envelope = self.sending(0, rank, 0).envelope;
-        (self.id().lane, envelope.context, envelope.derived)
+        (self.id().lane, self.members().context_of(rank), self.members().derived)
     }
 
     /// The communicator of `group`, a subset of this one, for its members. `tag` tells concurrent calls apart.
     pub fn create_group(&self, call: &'static str, group: &Group, tag: u32) -> Result<Option<Self>> {
         self.check_intra().and_then(|()| check_tag(tag)).and_then(|()| self.check_subgroup(group))?;
         let first = group.peers().next().and_then(|peer| self.group().rank_of(peer));
-        let first = first.filter(|_| group.contains(self.engine().me()));
-        first
-            .map(|first| Self::meet(self.session(), group, (self.known_to(first), tag))?.dup(call))
-            .transpose()
+        let Some(first) = first.filter(|_| group.contains(self.engine().me())) else { return Ok(None) };
+        Self::meet(self.session(), group, (self.known_to(first), tag))?.dup(call).map(Some)
     }
 
     /// The communicator of `group`, for its members. `tag` tells concurrent calls apart.
@@ -48,7 +41,6 @@ impl Comm {
         group: &Group,
         tag: &str,
     ) -> Result<Option<Self>> {
-        let is_member = group.contains(session.engine().me());
-        is_member.then(|| Self::meet(session, group, tag)?.dup(call)).transpose()
+        group.contains(session.engine().me()).then(|| Self::meet(session, group, tag)?.dup(call)).transpose()
     }
 }

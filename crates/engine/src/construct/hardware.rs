@@ -1,35 +1,29 @@
 //! Splitting a communicator by the hardware that its ranks are confined to.
 
-use std::fs;
-use std::path::Path;
-
-use rustix::thread::{CpuSet, sched_getaffinity};
+use bootstrap::hardware::{Unit, read_leaders};
+use itertools::Itertools;
 
 use super::groups::digest;
 use crate::{Comm, Group, Result};
 
+/// A kind of part of a host, or else the whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Resource {
-    /// The ranks of one job on one host, which can share memory.
-    Machine,
-    Package,
-    NumaNode,
-    Cache(u8),
-    Core,
-    Thread,
-}
+pub struct Resource(Option<Unit>);
 
 impl Resource {
+    /// The ranks of one job on one host, which can share memory.
+    pub const MACHINE: Self = Self(None);
+
     /// Each kind with hwloc's name for it, from the largest to the smallest.
     pub const ALL: [(Self, &str); 8] = [
-        (Self::Machine, "Machine"),
-        (Self::Package, "Package"),
-        (Self::NumaNode, "NUMANode"),
-        (Self::Cache(3), "L3Cache"),
-        (Self::Cache(2), "L2Cache"),
-        (Self::Cache(1), "L1Cache"),
-        (Self::Core, "Core"),
-        (Self::Thread, "PU"),
+        (Self::MACHINE, "Machine"),
+        (Self(Some(Unit::Socket)), "Package"),
+        (Self(Some(Unit::Numa)), "NUMANode"),
+        (Self(Some(Unit::Cache(3))), "L3Cache"),
+        (Self(Some(Unit::Cache(2))), "L2Cache"),
+        (Self(Some(Unit::Cache(1))), "L1Cache"),
+        (Self(Some(Unit::Core)), "Core"),
+        (Self(Some(Unit::Thread)), "PU"),
     ];
 
     /// Takes hwloc's names, with or without `hwloc://`, and MPICH's.
@@ -46,37 +40,10 @@ impl Resource {
         Self::ALL.iter().find(|(_, known)| known.eq_ignore_ascii_case(name)).map(|&(resource, _)| resource)
     }
 
-    /// Text that tells this host's instances apart, for the one that has `cpu`.
-    fn around(self, cpu: usize) -> Option<String> {
-        let folder = format!("/sys/devices/system/cpu/cpu{cpu}");
-        let folder = Path::new(&folder);
-        let read = |path: &str| fs::read_to_string(folder.join(path)).ok();
-        match self {
-            Self::Machine => Some(String::new()),
-            Self::Package => read("topology/physical_package_id"),
-            Self::NumaNode => (fs::read_dir(folder).ok()?.flatten()).find_map(|entry| {
-                entry.file_name().into_string().ok().filter(|name| name.starts_with("node"))
-            }),
-            Self::Cache(level) => {
-                let mut levels = (0..).map_while(|index| read(&format!("cache/index{index}/level")));
-                let index = levels.position(|text| text.trim().parse() == Ok(level))?;
-                read(&format!("cache/index{index}/shared_cpu_list"))
-            }
-            Self::Core => read("topology/thread_siblings_list"),
-            Self::Thread => Some(cpu.to_string()),
-        }
-    }
-
-    /// The one instance that this thread may run on, if it is confined to one.
-    pub fn instance(self) -> Option<String> {
-        if self == Self::Machine {
-            return self.around(0);
-        }
-        let allowed = sched_getaffinity(None).ok()?;
-        let mut instances =
-            (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).map(|cpu| self.around(cpu));
-        let first = instances.next()??;
-        instances.all(|other| other.as_ref() == Some(&first)).then_some(first)
+    /// The lowest processor of the one instance that this thread may run on, if it is confined to one.
+    pub fn instance(self) -> Option<usize> {
+        let Some(unit) = self.0 else { return Some(0) };
+        read_leaders(&bootstrap::cpu_list(), unit)?.into_values().all_equal_value().ok()
     }
 }
 

@@ -1,48 +1,82 @@
 //! Joining two groups into an intercommunicator, through their leaders.
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 
+use bootstrap::seal::{Recipient, Sealed, keyed_hash, seal};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::contexts::Contexts;
 use super::groups::check_tag;
-use crate::{Class, Comm, Contact, Error, Group, PeerId, ProcessId, Reserved, Result, Session};
+use crate::{Comm, Contact, Error, Group, PeerId, ProcessId, Result, Session};
+
+const OVERLAP: &str = "the two groups of an intercommunicator must have no process in common";
+
+/// Gives bytes to the other leader, and returns that one's.
+pub type Swap<'a> = Box<dyn FnMut(Vec<u8>) -> Result<Vec<u8>> + 'a>;
 
 fn check_rank(name: &str, rank: u32, group: &Group) -> Result<PeerId> {
-    if rank < group.size() {
-        return Ok(group.peer(rank));
+    ensure!(rank < group.size(), Rank, "{name} is {}, but its group has {} ranks", rank as i32, group.size());
+    Ok(group.peer(rank))
+}
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    error!(Other, "cannot meet the other group: {cause}")
+}
+
+/// Lets two leaders swap over a communicator for them alone.
+fn bridge(call: &'static str, session: &Session, other: PeerId, purpose: impl Hash) -> Result<Swap<'static>> {
+    let mut pair = [session.engine().me(), other];
+    ensure!(pair[0] != other, Comm, "{OVERLAP}");
+    pair.sort_by_key(|&peer| session.engine().process(peer));
+    let bridge = Comm::meet(session, &pair.into_iter().collect(), ("bridge", purpose))?;
+    Ok(Box::new(move |ours| Ok(bridge.allgather_lists(call, ours)?.swap_remove(1 - bridge.rank() as usize))))
+}
+
+/// One group's side of a join. Only its leader has a `swap`, or the reason why not.
+struct Meeting<'a> {
+    comm: &'a Comm,
+    call: &'static str,
+    leader: u32,
+    swap: Option<Result<Swap<'a>>>,
+}
+
+impl Meeting<'_> {
+    /// Gives all members what the other group's leader has given for this one's value.
+    fn trade<T: Serialize + DeserializeOwned>(&mut self, ours: &T) -> Result<T> {
+        let theirs = self.swap.as_mut().map_or(Ok(Vec::new()), |swap| {
+            swap.as_mut().map_err(|error| error.clone())?(postcard::to_allocvec(ours).map_err(failed)?)
+        });
+        postcard::from_bytes(&self.comm.bcast_list(self.call, theirs, self.leader)?).map_err(failed)
     }
-    Err(Error::new(
-        Class::Rank,
-        format!("{name} is {}, but its group has {} ranks", rank as i32, group.size()),
-    ))
-}
 
-fn overlap() -> Error {
-    Error::new(Class::Comm, "the two groups of an intercommunicator must have no process in common")
-}
-
-/// Check mode adds messages to collectives, which a job without it would take for data.
-fn swap_if_alike(
-    is_checking: bool,
-    mut ours: Vec<u8>,
-    swap: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>,
-) -> Result<Vec<u8>> {
-    ours.push(is_checking.into());
-    let mut theirs = swap(ours)?;
-    if theirs.pop() == Some((!is_checking).into()) {
-        let text = format!("{} is on in only one of the two jobs; give both one value", settings::CHECK.name);
-        return Err(Error::new(Class::Other, text));
-    }
-    Ok(theirs)
-}
-
-/// A communicator for two leaders alone.
-fn bridge(session: &Session, other: PeerId, purpose: impl Hash) -> Result<Comm> {
-    let engine = session.engine();
-    let mut pair = [engine.me(), other];
-    pair.sort_by_key(|&peer| engine.process(peer));
-    if other == engine.me() {
-        Err(overlap())
-    } else {
-        Comm::meet(session, &pair.into_iter().collect(), ("bridge", purpose))
+    /// Learns how to reach the other group's processes. No secret crosses a network in the clear: each is sealed for
+    /// a key that is made from the leader's job's secret, which every member knows since it can reach the leader.
+    fn trade_contacts(&mut self, theirs: &[ProcessId]) -> Result<Vec<Contact>> {
+        let (comm, call, engine) = (self.comm, self.call, self.comm.engine());
+        let nonce = bootstrap::random::<16>().map(Vec::from).map_err(failed);
+        let (nonce, leader) = (comm.bcast_list(call, nonce, self.leader)?, comm.group().peer(self.leader));
+        let is_ours = engine.process(leader).job == engine.job().id;
+        let contact = if is_ours { engine.own_contact().map(Some) } else { engine.contact_of(leader) };
+        let recipient = contact.and_then(|contact| {
+            let secret = contact.ok_or_else(|| failed("the leader is unknown"))?.secret;
+            Recipient::from_seed(keyed_hash(&secret, &nonce)).map_err(failed)
+        });
+        let recipient = comm.all_succeed(call, recipient)?;
+        let their_key = self.trade(&recipient.key)?;
+        let card = engine.own_contact().and_then(|Contact { address, secret }| {
+            postcard::to_allocvec(&(address, seal(&secret, &their_key).map_err(failed)?)).map_err(failed)
+        });
+        let cards = self.trade(&comm.allgather_lists(call, comm.all_succeed(call, card)?)?)?;
+        let mut secrets = BTreeMap::new();
+        let contact = |(process, card): (&ProcessId, Vec<u8>)| {
+            let (address, sealed): (_, Sealed) = postcard::from_bytes(&card).map_err(failed)?;
+            let secret =
+                secrets.entry(process.job).or_insert_with(|| recipient.open(&sealed).map_err(failed));
+            Ok(Contact { address, secret: secret.clone()? })
+        };
+        theirs.iter().zip(cards).map(contact).collect()
     }
 }
 
@@ -56,14 +90,12 @@ impl Comm {
         far: impl FnOnce() -> Result<(Self, u32)>,
         tag: u32,
     ) -> Result<Self> {
-        self.check_intra()?;
-        self.join_over(call, leader, || {
+        self.join(call, leader, || {
             let (common, rank) = far()?;
-            let other =
-                check_tag(tag).and_then(|()| check_rank("remote_leader", rank, common.addressed()))?;
+            let other = check_tag(tag).and(check_rank("remote_leader", rank, common.addressed()))?;
             let (lane, theirs, derived) = common.known_to(rank);
             let ours = if derived == 0 { common.id().context } else { theirs };
-            bridge(self.session(), other, (lane, ours.min(theirs), ours.max(theirs), derived, tag))
+            bridge(call, self.session(), other, (lane, ours.min(theirs), ours.max(theirs), derived, tag))
         })
     }
 
@@ -75,87 +107,44 @@ impl Comm {
         (others, their_leader): (&Group, u32),
         tag: &str,
     ) -> Result<Self> {
-        if !group.contains(session.engine().me()) {
-            return Err(Error::new(Class::Group, "the calling process is not in local_group"));
-        }
-        let connect = || bridge(session, check_rank("remote_leader", their_leader, others)?, tag);
-        Self::meet(session, group, ("side", tag))?.join_over(call, leader, connect)
+        ensure!(group.contains(session.engine().me()), Group, "the calling process is not in local_group");
+        let open = || bridge(call, session, check_rank("remote_leader", their_leader, others)?, tag);
+        Self::meet(session, group, ("side", tag))?.join(call, leader, open)
     }
 
-    fn join_over(
+    /// Joins this communicator's group with another that does the same. `open` is called on the leader alone.
+    pub(crate) fn join<'a>(
         &self,
         call: &'static str,
         leader: u32,
-        connect: impl FnOnce() -> Result<Self>,
+        open: impl FnOnce() -> Result<Swap<'a>>,
     ) -> Result<Self> {
-        let bridge = (self.rank() == leader).then(connect);
-        self.join(call, leader, |ours| {
-            let bridge = bridge.clone().expect("only the leader swaps")?;
-            Ok(bridge.allgather_lists(call, ours)?.swap_remove(1 - bridge.rank() as usize))
-        })
-    }
-
-    /// Joins this communicator's group with another that does the same. On the leader alone, `swap` is
-    /// called a few times, to give bytes to the other leader and to return that one's.
-    pub fn join(
-        &self,
-        call: &'static str,
-        leader: u32,
-        mut swap: impl FnMut(Vec<u8>) -> Result<Vec<u8>>,
-    ) -> Result<Self> {
-        let mut swap = |ours| swap_if_alike(self.engine().is_checking(), ours, &mut swap);
-        check_rank("local_leader", leader, self.group())?;
-        let engine = self.engine();
-        // Nothing is sent on this yet, since a rank that is done first may revoke it.
-        let side = self.dup(call)?;
-        let own = self.all_succeed(call, Reserved::new(engine))?;
-        let trade = |swap: &mut dyn FnMut(Vec<u8>) -> Result<Vec<u8>>, ours: Vec<u8>| {
-            self.bcast_list(call, if self.rank() == leader { swap(ours) } else { Ok(ours) }, leader)
-        };
-
-        let ProcessId { job, rank } = engine.process(engine.me());
-        let ours = self.allgather_values(call, [job, rank.into(), own.id().into()])?;
-        let theirs = trade(&mut swap, bytemuck::cast_slice(&ours).to_vec())?;
-        let theirs: Vec<[u64; 3]> = theirs.chunks_exact(24).map(bytemuck::pod_read_unaligned).collect();
+        self.check_intra().and(check_rank("local_leader", leader, self.group()))?;
+        let mut meeting = Meeting { comm: self, call, leader, swap: (self.rank() == leader).then(open) };
+        let (engine, ProcessId { job, rank }) = (self.engine(), self.engine().process(self.engine().me()));
+        let contexts = self.all_succeed(call, Contexts::reserve(engine, true))?;
+        let [inner, outer] = contexts.ids();
+        let ours = self.allgather_values(call, [job, rank.into(), inner.into(), outer.into()])?;
+        // Check mode adds messages to collectives, which a job without it would take for data.
+        let (they_check, theirs) = meeting.trade(&(engine.is_checking(), ours.clone()))?;
+        let (is_alike, check) = (they_check == engine.is_checking(), settings::CHECK.name);
+        ensure!(is_alike, Other, "{check} is on in only one of the two jobs; give both one value");
 
         // Processes of different jobs may never have heard of each other.
-        let mut contacts = Vec::new();
-        if ours.iter().chain(&theirs).any(|member| member[0] != job) {
-            let contact = self.all_succeed(call, engine.own_contact())?;
-            let addresses = trade(&mut swap, self.allgather_lists(call, encode(&contact.address))?.concat())?;
-            let secrets = self.trade_secrets(call, leader, swap)?;
-            let contact =
-                |(address, [job, ..]): (_, &[u64; 3])| Some(Contact { address, secret: *secrets.get(job)? });
-            contacts = decode(&addresses).into_iter().zip(&theirs).map(contact).collect();
-        }
-        let mut contacts = contacts.into_iter();
-        let process = |&[job, rank, _]: &[u64; 3]| ProcessId { job, rank: rank as u32 };
-        let others: Group = (theirs.iter().map(process))
-            .map(|other| engine.introduce(other, contacts.next().flatten().filter(|_| other.job != job)))
-            .collect();
-        if others.peers().any(|peer| self.group().contains(peer)) {
-            return Err(overlap());
-        }
-        let ids: Vec<u32> = theirs.iter().map(|member| member[2] as u32).collect();
-        let joined = Self::assemble(self.session(), own, others, &ids, Some(side));
+        let others: Vec<_> = theirs.iter().map(|it| ProcessId { job: it[0], rank: it[1] as u32 }).collect();
+        let is_one_job = ours.iter().chain(&theirs).all(|member| member[0] == job);
+        let mut contacts = if is_one_job { Vec::new() } else { meeting.trade_contacts(&others)? }.into_iter();
+        let introduce = |it: ProcessId| engine.introduce(it, contacts.next().filter(|_| it.job != job));
+        let others: Group = others.into_iter().map(introduce).collect();
+        ensure!(self.group().intersection(&others).size() == 0, Comm, "{OVERLAP}");
+        let joined = contexts.assemble(self, |side| {
+            let (group, members) = [(self.group(), &ours), (&others, &theirs)][side];
+            group.peers().zip(members.iter().map(|member| member[2 + side] as u32)).collect()
+        });
         // Each rank has a partner in the other group, and is one.
-        let step = self.size().min(joined.addressed().size());
-        let partners = joined.addressed().peers().skip((self.rank() % step) as usize).step_by(step as usize);
+        let step = self.size().min(others.size());
+        let partners = others.peers().skip((self.rank() % step) as usize).step_by(step as usize);
         partners.for_each(|peer| engine.connections.add_partner(engine.process(peer).job, peer));
         Ok(joined)
     }
-}
-
-fn encode(address: &[u8]) -> Vec<u8> {
-    [&(address.len() as u32).to_ne_bytes(), address].concat()
-}
-
-fn decode(mut bytes: &[u8]) -> Vec<Vec<u8>> {
-    let next = || {
-        let (&len, rest) = bytes.split_first_chunk()?;
-        let (address, rest) = rest.split_at_checked(u32::from_ne_bytes(len) as usize)?;
-        bytes = rest;
-        Some(address.to_vec())
-    };
-    std::iter::from_fn(next).collect()
 }

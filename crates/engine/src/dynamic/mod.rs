@@ -14,9 +14,9 @@ pub use bootstrap::control::Offspring;
 use bootstrap::control::{Answer, Question};
 pub use port::{PORT_NAME_LIMIT, Port};
 
+use crate::construct::Swap;
 use crate::lifecycle::{Barrier, Owner};
 use crate::{Class, Comm, Engine, Error, Result};
-use port::Talk;
 
 /// The longest that the engine goes without progress while a leader waits for another job.
 const NAP: Duration = Duration::from_millis(2);
@@ -47,7 +47,7 @@ impl Engine {
     pub fn lookup_name(&self, service: &str) -> Result<String> {
         match self.ask(Class::Name, Question::Lookup { service: service.into() })? {
             Answer::Port(port) => Ok(port),
-            other => Err(Error::new(Class::Intern, format!("the launcher answered {other:?}"))),
+            other => Err(error!(Intern, "the launcher answered {other:?}")),
         }
     }
 }
@@ -66,28 +66,21 @@ impl Comm {
         root: u32,
         target: impl FnOnce() -> Result<(String, Option<Duration>)>,
     ) -> Result<Self> {
-        self.meet_through(call, Class::Port, root, || {
-            target().and_then(|(name, limit)| Talk::call(self.engine(), &name, limit))
-        })
+        let open = || target().and_then(|(name, limit)| Port::call(self.engine(), &name, limit));
+        self.meet_through(call, Class::Port, root, open)
     }
 
-    fn meet_through(
+    fn meet_through<'a>(
         &self,
         call: &'static str,
         failure: Class,
         root: u32,
-        open: impl FnOnce() -> Result<Talk>,
+        open: impl FnOnce() -> Result<Swap<'a>>,
     ) -> Result<Self> {
-        self.check_intra()?;
-        self.root(root.cast_signed().into())?;
+        self.check_intra().and(self.root(root.cast_signed().into()))?;
         let _open = self.engine().detector.expect_outsider();
-        let mut talk = (self.rank() == root).then(open);
-        let joined = self.join(call, root, |ours| match talk.as_mut().expect("only the leader swaps") {
-            Ok(talk) => talk.swap(self.engine(), &ours),
-            Err(error) => Err(error.clone()),
-        });
         // The others hear the root's reason, but not its class.
-        joined.map_err(|error| match error.class() {
+        self.join(call, root, open).map_err(|error| match error.class() {
             Class::Other => Error::new(failure, error.to_string()),
             _ => error,
         })
@@ -101,15 +94,12 @@ impl Comm {
         for comm in twin.into_iter().chain([self]) {
             comm.members().sides().for_each(|side| engine.connections.stop_connecting_through(side.id, true));
         }
-        match self.barrier(call) {
-            Err(error) if error.class() == Class::ProcFinalized => {
-                let remaining = engine.connections.partners();
-                former.retain(|partner| !remaining.contains(partner));
-                Barrier::new(self.session(), None).into_iter().for_each(|barrier| barrier.excuse(&former));
-                Ok(())
-            }
-            other => other,
-        }
+        let Err(error) = self.barrier(call) else { return Ok(()) };
+        (error.class() == Class::ProcFinalized).then_some(()).ok_or(error)?;
+        let remaining = engine.connections.partners();
+        former.retain(|partner| !remaining.contains(partner));
+        Barrier::new(self.session(), None).into_iter().for_each(|barrier| barrier.excuse(&former));
+        Ok(())
     }
 
     /// As [`Self::stop_connecting`], and completes the communicator's sends and freed receives. It

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use bootstrap::control::{Answer, Question, Spawn};
 
 use super::Offspring;
-use super::port::{Port, Talk};
-use crate::{Class, Comm, Error, Result};
+use super::port::Port;
+use crate::construct::Swap;
+use crate::{Class, Comm, Result};
 
 /// How often the launcher is asked whether the new job is still on its way.
 const ENQUIRY: Duration = Duration::from_millis(50);
@@ -19,10 +20,8 @@ impl Comm {
         root: u32,
         offspring: impl FnOnce() -> Result<Vec<Offspring>>,
     ) -> Result<Self> {
-        self.check_intra()?;
-        self.root(root.cast_signed().into())?;
-        let engine = self.engine();
-        let offspring = (self.rank() == root).then(offspring).transpose();
+        self.check_intra().and(self.root(root.cast_signed().into()))?;
+        let (engine, offspring) = (self.engine(), (self.rank() == root).then(offspring).transpose());
         let elsewhere = offspring.iter().flatten().flatten().any(names_other_hosts);
         let mut remote = [u8::from(elsewhere || !engine.is_host_only())];
         self.bcast_values(call, &mut remote, root)?;
@@ -31,10 +30,9 @@ impl Comm {
         self.meet_through(call, Class::Spawn, root, || self.start_job(offspring?.unwrap_or_default(), remote))
     }
 
-    fn start_job(&self, mut offspring: Vec<Offspring>, remote: bool) -> Result<Talk> {
-        let engine = self.engine();
-        let here = std::env::current_dir()
-            .map_err(|cause| Error::new(Class::Spawn, format!("cannot find the current folder: {cause}")))?;
+    fn start_job(&self, mut offspring: Vec<Offspring>, remote: bool) -> Result<Swap<'_>> {
+        let (engine, here) = (self.engine(), std::env::current_dir());
+        let here = here.map_err(|cause| error!(Spawn, "cannot find the current folder: {cause}"))?;
         for child in &mut offspring {
             child.folder = here.join(&child.folder).components().collect();
             child.hostfile = child.hostfile.as_ref().map(|file| here.join(file));
@@ -43,7 +41,7 @@ impl Comm {
         let spawn =
             Spawn { offspring, environment: std::env::vars_os().collect(), port: port.name().into(), remote };
         let Answer::World(world) = engine.ask(Class::Spawn, Question::Spawn(spawn))? else {
-            return Err(Error::new(Class::Intern, "the launcher named no job"));
+            return Err(error!(Intern, "the launcher named no job"));
         };
         let mut asked = Instant::now();
         port.await_caller(engine, || {

@@ -3,18 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use node_table::State;
-
 use super::barrier::Barrier;
 use super::pending::Owner;
 use crate::check::Checker;
-use crate::comm::Comm;
-use crate::engine::{Engine, Sessions};
-use crate::error::{Class, Error, Result};
-use crate::group::Group;
+use crate::comm::Reserved;
+use crate::engine::Sessions;
 use crate::ids::WORLD_MODEL;
+use crate::members::{Members, Remote};
 use crate::protocol::{SELF, WORLD};
-use crate::session::Session;
+use crate::{Comm, Engine, Group, Result, Session, State};
 
 impl Session {
     pub fn open(engine: &Arc<Engine>) -> Result<Self> {
@@ -26,15 +23,16 @@ impl Session {
     /// Opens the world model, once for each process, and gives its world and self communicators.
     pub fn open_world(engine: &Arc<Engine>) -> Result<(Self, Comm, Comm)> {
         let mut sessions = engine.sessions.lock().unwrap();
-        if std::mem::replace(&mut sessions.world_used, true) {
-            return Err(Error::new(
-                Class::Other,
-                "MPI is initialised once in a process; use sessions to start again",
-            ));
-        }
+        let is_first = !std::mem::replace(&mut sessions.world_used, true);
+        ensure!(is_first, Other, "MPI is initialised once in a process; use sessions to start again");
         let session = Self::admit(engine, WORLD_MODEL, &mut sessions)?;
-        let world = Comm::predefined(&session, WORLD, engine.world_group(), "MPI_COMM_WORLD");
-        let own = Comm::predefined(&session, SELF, Group::range(engine.me(), 1), "MPI_COMM_SELF");
+        let predefined = |id, group, name: &str| {
+            let members = Members::new(group, Remote { common: id, each: None });
+            let context = Reserved { lane: engine.lanes.first.clone(), id };
+            Comm::new(&session, context, Members { name: name.to_owned().into(), ..members }, None)
+        };
+        let world = predefined(WORLD, engine.world_group(), "MPI_COMM_WORLD");
+        let own = predefined(SELF, Group::range(engine.me(), 1), "MPI_COMM_SELF");
         Ok((session, world, own))
     }
 

@@ -1,5 +1,7 @@
 //! The tags of agreements, which outlast a revocation, and are refused once their agreement is over.
 
+use rustc_hash::FxHashSet;
+
 use crate::status::ANY;
 
 /// Agreements use the highest collective tags, one for each step.
@@ -20,14 +22,14 @@ pub fn number_of(tag: u32) -> u32 {
 #[derive(Default)]
 pub struct Agreements {
     next: u32,
-    pub open: Vec<u32>,
+    pub open: FxHashSet<u32>,
 }
 
 impl Agreements {
     pub fn begin(&mut self) -> u32 {
         let number = self.next;
         self.next = (number + 1) % NUMBERS;
-        self.open.push(number);
+        self.open.insert(number);
         number
     }
 

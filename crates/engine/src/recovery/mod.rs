@@ -5,12 +5,11 @@ mod tally;
 
 use std::sync::atomic::Ordering;
 
-use consensus::Assembly;
-use node_table::State;
-use tally::{Ballot, Tally};
+use consensus::Consensus;
 
+use crate::construct::Contexts;
 use crate::lane::Runner;
-use crate::{Class, Comm, Error, Group, Reserved, Result};
+use crate::{Comm, Error, Group, Result};
 
 /// What an agreement gives, the same on every rank that outlives it.
 #[derive(Debug, Clone)]
@@ -54,11 +53,12 @@ impl Comm {
 
     /// Takes a place in the order of agreements now. If the future is dropped, the others wait until this rank leaves.
     pub fn agree_later(&self, flag: u32) -> impl Future<Output = Agreement> + Send + use<> {
-        let assembly = Assembly::convene(self);
-        let ballot = Ballot { flag, contexts: [0; 2] };
+        let consensus = Consensus::begin(self);
         async move {
-            let tally = assembly.decide(ballot).await;
-            Agreement { flag: tally.flags[assembly.other_side()], error: assembly.complaint(&tally) }
+            let tally = consensus.decide(flag, None).await;
+            let is_inter = consensus.comm.local_side().is_some();
+            let flag = !tally.cleared[consensus.own_side() ^ usize::from(is_inter)];
+            Agreement { flag, error: consensus.complaint(&tally) }
         }
     }
 
@@ -69,58 +69,21 @@ impl Comm {
 
     /// As [`Self::agree_later`], for [`Self::shrink`].
     pub fn shrink_later(&self) -> impl Future<Output = Result<Self>> + Send + use<> {
-        let (assembly, comm) = (Assembly::convene(self), self.clone());
-        let reserve = || Reserved::new(self.engine());
-        let contexts = reserve().and_then(|own| Ok((own, self.local_side().map(|_| reserve()).transpose()?)));
-        let ids = contexts.as_ref().map(|(own, local)| [own.id(), local.as_ref().map_or(0, Reserved::id)]);
-        let ballot = Ballot { flag: u32::from(ids.is_ok()), contexts: ids.unwrap_or_default() };
+        let consensus = Consensus::begin(self);
+        let contexts = Contexts::reserve(self.engine(), self.local_side().is_some());
         async move {
-            let tally = assembly.decide(ballot).await;
-            let (own, local) = contexts?;
-            if tally.flags.contains(&0) {
-                return Err(Error::new(Class::Other, "another rank has no room for a communicator"));
-            }
-            if !tally.is_present(assembly.own_index()) {
-                return Err(Error::new(
-                    Class::ProcFailed,
-                    "the other ranks count this one as dead or cut off",
-                ));
-            }
-            let build = |reserved, side, which, local| {
-                let (group, ids) = assembly.survivors(&tally, side, which);
-                Self::assemble(comm.session(), reserved, group, &ids, local)
-            };
-            let local = local.map(|local| build(local, assembly.own_side(), 1, None));
-            let shrunk = build(own, assembly.other_side(), 0, local);
-            if shrunk.addressed().size() == 0 {
-                return Err(Error::new(Class::ProcFailed, "no rank of the remote group is left"));
-            }
+            let (comm, ids) = (&consensus.comm, contexts.as_ref().ok().map(Contexts::ids));
+            let tally = consensus.decide(if ids.is_some() { u32::MAX } else { 0 }, ids).await;
+            let contexts = contexts?;
+            ensure!(tally.cleared == [0; 2], Other, "another rank has no room for a communicator");
+            let is_present = tally.survivors().any(|(member, _)| member == consensus.own);
+            ensure!(is_present, ProcFailed, "the other ranks count this one as dead or cut off");
+            let shrunk = contexts.assemble(comm, |side| {
+                let all = tally.survivors().map(|(member, ids)| (consensus.members.peer(member), ids[side]));
+                all.filter(|&(peer, _)| [comm.group(), comm.addressed()][side].contains(peer)).collect()
+            });
+            ensure!(shrunk.addressed().size() > 0, ProcFailed, "no rank of the remote group is left");
             Ok(shrunk)
         }
-    }
-}
-
-impl Assembly {
-    fn survivors(&self, tally: &Tally, side: usize, which: usize) -> (Group, Vec<u32>) {
-        let members =
-            self.members().filter(|&member| self.side_of(member) == side && tally.is_present(member));
-        (
-            members.clone().map(|member| self.peer(member)).collect(),
-            members.map(|member| tally.contexts[member][which]).collect(),
-        )
-    }
-
-    fn complaint(&self, tally: &Tally) -> Option<Error> {
-        let (member, state) = tally.unexcused()?;
-        let (class, fate) = match state {
-            State::Failed => (Class::ProcFailed, "has died, and not every rank has acknowledged that"),
-            _ => (Class::ProcFinalized, "has finalized without taking part in the agreement"),
-        };
-        let ((_, rank), comm) = (self.route(member), self.comm());
-        Some(
-            Error::new(class, format!("rank {rank} of {} {fate}", comm.members().name()))
-                .about(rank)
-                .on(comm.id()),
-        )
     }
 }

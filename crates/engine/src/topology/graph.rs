@@ -1,18 +1,10 @@
 //! Graph topologies: the whole graph on every rank, or each rank's own edges.
 
-use coll::Neighbours;
-
-use crate::{Class, Error, Result};
+use crate::Result;
 
 pub(super) fn check_node(node: u32, nodes: usize) -> Result<()> {
-    if (node as usize) < nodes {
-        return Ok(());
-    }
-    Err(Error::new(Class::Rank, format!("rank {} is not among the graph's {nodes} nodes", node as i32)))
-}
-
-fn listed(ranks: impl Iterator<Item = u32>) -> Vec<Option<usize>> {
-    ranks.map(|rank| Some(rank as usize)).collect()
+    ensure!((node as usize) < nodes, Rank, "rank {} is not among the graph's {nodes} nodes", node as i32);
+    Ok(())
 }
 
 /// A graph that every rank knows in full.
@@ -24,12 +16,9 @@ pub struct Graph {
 impl Graph {
     /// A graph that `ranks` processes can fill, from the neighbours of each node.
     pub fn new(adjacent: Vec<Vec<u32>>, ranks: u32) -> Result<Self> {
-        if adjacent.len() > ranks as usize {
-            let text =
-                format!("the graph has {} nodes, but the communicator only {ranks} ranks", adjacent.len());
-            return Err(Error::new(Class::Arg, text));
-        }
-        adjacent.iter().flatten().try_for_each(|&node| check_node(node, adjacent.len()))?;
+        let (nodes, ranks) = (adjacent.len(), ranks as usize);
+        ensure!(nodes <= ranks, Arg, "the graph has {nodes} nodes, but the communicator only {ranks} ranks");
+        adjacent.iter().flatten().try_for_each(|&node| check_node(node, nodes))?;
         Ok(Self { adjacent })
     }
 
@@ -40,11 +29,6 @@ impl Graph {
 
     pub fn adjacent(&self, rank: u32) -> Result<&[u32]> {
         check_node(rank, self.adjacent.len()).map(|()| &self.adjacent[rank as usize][..])
-    }
-
-    pub(super) fn neighbours(&self, rank: u32) -> Neighbours {
-        let sources = listed(self.adjacent[rank as usize].iter().copied());
-        Neighbours { destinations: sources.clone(), sources, on_a_grid: false }
     }
 }
 
@@ -61,15 +45,4 @@ pub struct Edges {
     pub incoming: Vec<Edge>,
     pub outgoing: Vec<Edge>,
     pub weighted: bool,
-}
-
-impl Edges {
-    pub(super) fn check(&self, ranks: u32) -> Result<()> {
-        self.incoming.iter().chain(&self.outgoing).try_for_each(|edge| check_node(edge.rank, ranks as usize))
-    }
-
-    pub(super) fn neighbours(&self) -> Neighbours {
-        let ranks = |edges: &[Edge]| listed(edges.iter().map(|edge| edge.rank));
-        Neighbours { sources: ranks(&self.incoming), destinations: ranks(&self.outgoing), on_a_grid: false }
-    }
 }

@@ -1,8 +1,6 @@
 //! Cartesian topologies. Ranks fill the grid in row-major order.
 
-use coll::Neighbours;
-
-use crate::{Class, Error, Result};
+use crate::Result;
 
 /// One dimension of a grid.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,19 +25,15 @@ pub struct Grid {
 impl Grid {
     /// A grid that `ranks` processes can fill.
     pub fn new(axes: Vec<Axis>, ranks: u32) -> Result<Self> {
-        let sizes = || axes.iter().map(|axis| axis.size).collect::<Vec<_>>();
-        match axes.iter().fold(1u32, |cells, axis| cells.saturating_mul(axis.size)) {
-            0 => Err(Error::new(
-                Class::Dims,
-                format!("the dimensions are {:?}; each must be positive", sizes()),
-            )),
-            cells if cells > ranks => {
-                let text =
-                    format!("a grid of {:?} has more cells than the communicator's {ranks} ranks", sizes());
-                Err(Error::new(Class::Arg, text))
-            }
-            cells => Ok(Self { axes, cells }),
-        }
+        let sizes: Vec<_> = axes.iter().map(|axis| axis.size).collect();
+        let cells = sizes.iter().fold(1u32, |cells, &size| cells.saturating_mul(size));
+        ensure!(cells > 0, Dims, "the dimensions are {sizes:?}; each must be positive");
+        ensure!(
+            cells <= ranks,
+            Arg,
+            "a grid of {sizes:?} has more cells than the communicator's {ranks} ranks"
+        );
+        Ok(Self { axes, cells })
     }
 
     pub fn axes(&self) -> &[Axis] {
@@ -50,58 +44,44 @@ impl Grid {
         self.cells
     }
 
-    pub fn coordinates(&self, mut rank: u32) -> Result<Vec<u32>> {
-        if rank >= self.cells {
-            return Err(Error::new(
-                Class::Rank,
-                format!("rank {} is not in a grid of {}", rank as i32, self.cells),
-            ));
-        }
-        let mut coordinates = vec![0; self.axes.len()];
-        for (coordinate, axis) in coordinates.iter_mut().zip(&self.axes).rev() {
-            (rank, *coordinate) = (rank / axis.size, rank % axis.size);
-        }
-        Ok(coordinates)
+    /// How many ranks lie between two neighbours along each axis.
+    fn strides(&self) -> impl Iterator<Item = (Axis, u32)> {
+        self.axes.iter().scan(self.cells, |stride, &axis| {
+            *stride /= axis.size;
+            Some((axis, *stride))
+        })
+    }
+
+    pub fn coordinates(&self, rank: u32) -> Result<Vec<u32>> {
+        ensure!(rank < self.cells, Rank, "rank {} is not in a grid of {}", rank as i32, self.cells);
+        Ok(self.strides().map(|(axis, stride)| rank / stride % axis.size).collect())
     }
 
     /// The rank at `coordinates`, one for each axis. They wrap around periodic axes.
     pub fn rank_at(&self, coordinates: impl IntoIterator<Item = i64>) -> Result<u32> {
-        self.axes.iter().zip(coordinates).enumerate().try_fold(0, |rank, (index, (axis, coordinate))| {
-            let outside = || {
-                let text =
-                    format!("coordinate {index} is {coordinate}, but that dimension has {} cells", axis.size);
-                Error::new(Class::Arg, text + " and is not periodic")
-            };
-            Ok(rank * axis.size + axis.locate(coordinate).ok_or_else(outside)?)
+        self.axes.iter().zip(coordinates).enumerate().try_fold(0, |rank, (index, (axis, at))| {
+            let reason = || format!("that dimension has {} cells and is not periodic", axis.size);
+            let outside = || error!(Arg, "coordinate {index} is {at}, but {}", reason());
+            Ok(rank * axis.size + axis.locate(at).ok_or_else(outside)?)
         })
     }
 
     /// The rank that is `distance` cells from `rank` along an axis, unless that is off the grid.
     pub fn step(&self, rank: u32, axis: usize, distance: i64) -> Option<u32> {
-        let stride: u32 = self.axes[axis + 1..].iter().map(|axis| axis.size).product();
-        let here = rank / stride % self.axes[axis].size;
-        let there = self.axes[axis].locate(i64::from(here).saturating_add(distance))?;
-        Some(rank - here * stride + there * stride)
+        let (axis, stride) = self.strides().nth(axis)?;
+        let here = rank / stride % axis.size;
+        Some(rank - here * stride + axis.locate(i64::from(here).saturating_add(distance))? * stride)
     }
 
-    pub(super) fn neighbours(&self, rank: u32) -> Neighbours {
-        let steps = (0..self.axes.len()).flat_map(|axis| [-1, 1].map(|side| self.step(rank, axis, side)));
-        let sources: Vec<_> = steps.map(|rank| rank.map(|rank| rank as usize)).collect();
-        Neighbours { destinations: sources.clone(), sources, on_a_grid: true }
+    pub(super) fn neighbours(&self, rank: u32) -> impl Iterator<Item = Option<u32>> {
+        (0..self.axes.len()).flat_map(move |axis| [-1, 1].map(|side| self.step(rank, axis, side)))
     }
 
     /// The grid of the axes to `keep` that passes through `rank`, and the rank at its first corner.
     pub(super) fn slice(&self, rank: u32, keep: &[bool]) -> (Self, u32) {
-        let (mut slice, mut corner) = (Self { axes: Vec::new(), cells: 1 }, rank);
-        let mut stride = self.cells;
-        for (&axis, &keep) in self.axes.iter().zip(keep) {
-            stride /= axis.size;
-            if keep {
-                corner -= rank / stride % axis.size * stride;
-                slice.cells *= axis.size;
-                slice.axes.push(axis);
-            }
-        }
-        (slice, corner)
+        let kept = || self.strides().zip(keep).filter(|(_, keep)| **keep).map(|(kept, _)| kept);
+        let offset: u32 = kept().map(|(axis, stride)| rank / stride % axis.size * stride).sum();
+        let (axes, cells) = (kept().map(|it| it.0).collect(), kept().map(|it| it.0.size).product());
+        (Self { axes, cells }, rank - offset)
     }
 }

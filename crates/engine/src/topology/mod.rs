@@ -23,8 +23,8 @@ pub enum Shape {
 /// A shape as one rank sees it.
 #[derive(Debug)]
 pub struct Topology {
-    shape: Shape,
-    neighbours: Neighbours,
+    pub shape: Shape,
+    pub neighbours: Neighbours,
 }
 
 /// A communicator, and the topology that it was made for.
@@ -32,21 +32,17 @@ pub type Arranged = (Comm, Arc<Topology>);
 
 impl Topology {
     fn arrange(comm: Comm, shape: Shape) -> Arranged {
-        let neighbours = match &shape {
-            Shape::Grid(grid) => grid.neighbours(comm.rank()),
-            Shape::Graph(graph) => graph.neighbours(comm.rank()),
-            Shape::Distributed(edges) => edges.neighbours(),
+        let (rank, some) = (comm.rank(), |rank: u32| Some(rank as usize));
+        let ends = |edges: &[Edge]| edges.iter().map(|edge| some(edge.rank)).collect();
+        let sources: Vec<_> = match &shape {
+            Shape::Grid(grid) => grid.neighbours(rank).map(|rank| some(rank?)).collect(),
+            Shape::Graph(graph) => graph.nodes()[rank as usize].iter().copied().map(some).collect(),
+            Shape::Distributed(edges) => ends(&edges.incoming),
         };
+        let destinations =
+            if let Shape::Distributed(it) = &shape { ends(&it.outgoing) } else { sources.clone() };
+        let neighbours = Neighbours { sources, destinations, on_a_grid: matches!(shape, Shape::Grid(_)) };
         (comm, Arc::new(Self { shape, neighbours }))
-    }
-
-    pub fn shape(&self) -> &Shape {
-        &self.shape
-    }
-
-    #[inline]
-    pub fn neighbours(&self) -> &Neighbours {
-        &self.neighbours
     }
 }
 
@@ -78,7 +74,9 @@ impl Comm {
 
     /// A distributed graph, of which each rank gives its own edges.
     pub fn arrange_adjacent(&self, call: &'static str, edges: Edges) -> Result<Arranged> {
-        self.check_intra().and_then(|()| edges.check(self.size()))?;
+        let mut all = edges.incoming.iter().chain(&edges.outgoing);
+        self.check_intra()
+            .and(all.try_for_each(|edge| graph::check_node(edge.rank, self.size() as usize)))?;
         Ok(Topology::arrange(self.dup(call)?, Shape::Distributed(edges)))
     }
 

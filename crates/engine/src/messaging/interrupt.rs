@@ -5,34 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use datatype::Buffer;
 
+use crate::goal::Goal;
 use crate::request::flag;
-use crate::{Comm, Engine, Outcome, RequestId, RequestSet, Status};
+use crate::{Comm, Engine, Outcome, RequestId, Status};
 
 #[derive(Debug, Default)]
 pub struct Interrupt {
     raised: AtomicBool,
-    /// An id is here only until its outcome is taken, so it never names a later request.
     receives: Mutex<Vec<RequestId>>,
-}
-
-struct Interruptible {
-    id: RequestId,
-    returns_errors: bool,
-}
-
-impl RequestSet for Interruptible {
-    fn count(&self) -> usize {
-        1
-    }
-
-    fn request(&self, _index: usize) -> Option<RequestId> {
-        Some(self.id)
-    }
-
-    /// A client may finalize just before its server is interrupted, which must not end the job.
-    fn is_owned(&self) -> bool {
-        self.returns_errors
-    }
 }
 
 impl Interrupt {
@@ -61,26 +41,21 @@ impl Comm {
         source: u32,
         tag: u32,
     ) -> Outcome {
-        if stop.is_raised() {
-            return self
-                .check_source(source, tag)
-                .map(|()| Status { cancelled: true, ..Status::EMPTY })
-                .into();
-        }
         if let Err(error) = self.check_source(source, tag) {
             return Err(error).into();
+        } else if stop.is_raised() {
+            return Ok(Status { cancelled: true, ..Status::EMPTY }).into();
         }
         let traced = self.traced("MPI_Irecv");
         let (engine, id) = (self.engine(), self.start_receive(buffer, source, tag, flag::BLOCKING));
         drop(traced);
-        if let Some(outcome) = engine.take(id) {
-            return outcome;
-        }
         stop.receives.lock().unwrap().push(id);
         if stop.is_raised() {
             engine.cancel(id);
         }
-        engine.await_all(call, &Interruptible { id, returns_errors: self.members().returns_errors() });
+        // A client may finalize just before its server is interrupted, which must not end the job.
+        let wait = self.wait_for(call, Goal::One { id, owned: self.members().returns_errors() });
+        let _ = engine.wait_until(&wait, |state| state.requests.is_over(id).then_some(()));
         stop.receives.lock().unwrap().retain(|&other| other != id);
         engine.wait_owned(call, id)
     }

@@ -2,10 +2,8 @@
 
 use std::cell::Cell;
 
-use crate::comm::Comm;
-use crate::error::Result;
 use crate::goal::Goal;
-use crate::status::ANY;
+use crate::{ANY, Comm, Result};
 
 impl Comm {
     /// Waits until `condition` holds, which only a member can bring about, and which no message announces.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::engine::Engine;
+use super::Engine;
 use crate::ids::WORLD_MODEL;
 
 /// Clones are the same session. It stays open until one of them is closed.

@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 use crate::goal::UNREPORTED;
 use crate::progress::Sleeper;
 use crate::protocol::Sending;
-use crate::{ANY, Comm, Engine, Group, Mode, PeerId, ProcessId, RequestId, Result, Session};
+use crate::{ANY, Comm, Group, Mode, PeerId, ProcessId, RequestId, Result, Session};
 
 pub enum Delivery {
     /// Letters from one sender with one tag come in order, and none is skipped.
@@ -21,20 +21,22 @@ pub enum Delivery {
     Departure(ProcessId),
 }
 
-struct Parcel<T> {
+/// A letter on its way in. Its bytes have room for `len`.
+struct Arrival {
     peer: PeerId,
     tag: u32,
     request: RequestId,
-    bytes: T,
+    bytes: Vec<u8>,
+    len: usize,
 }
 
 /// It belongs to the thread that opened it, which no report of a deadlock counts.
 pub struct Mailbox {
     comm: Comm,
     sleeper: Arc<Sleeper>,
-    outgoing: Vec<Parcel<Arc<Vec<u8>>>>,
-    /// Each with the length that its bytes will have.
-    incoming: Vec<Parcel<(Vec<u8>, usize)>>,
+    /// Each with its tag.
+    outgoing: Vec<(RequestId, u32, Arc<Vec<u8>>)>,
+    incoming: Vec<Arrival>,
     departures_seen: Option<u64>,
     departed: FxHashSet<PeerId>,
 }
@@ -42,44 +44,30 @@ pub struct Mailbox {
 impl Mailbox {
     /// Letters that came before this call are kept for it.
     pub fn open(session: &Session, key: u64) -> Result<Self> {
-        let engine = session.engine();
-        let comm = Comm::rendezvous(session, Group::range(engine.me(), 1), key)?;
+        let comm = Comm::rendezvous(session, Group::range(session.engine().me(), 1), key)?;
         os::idle::ignore_this_thread();
-        Ok(Self {
-            sleeper: engine.sleeper(),
-            comm,
-            outgoing: Vec::new(),
-            incoming: Vec::new(),
-            departures_seen: None,
-            departed: FxHashSet::default(),
-        })
-    }
-
-    fn engine(&self) -> &Engine {
-        self.comm.engine()
+        let (outgoing, incoming, departures_seen, departed) = Default::default();
+        Ok(Self { sleeper: comm.engine().sleeper(), comm, outgoing, incoming, departures_seen, departed })
     }
 
     /// A letter to a process that has departed is dropped.
     pub fn send(&mut self, to: ProcessId, tag: u32, bytes: Arc<Vec<u8>>) {
-        let peer = self.engine().introduce(to, None);
+        let sending =
+            Sending { peer: self.comm.engine().introduce(to, None), ..self.comm.sending(0, 0, tag) };
         // SAFETY: a send only reads, and the bytes are kept until its request is over.
         let buffer = unsafe { Buffer::bytes(bytes.as_ptr().cast_mut(), bytes.len()) };
-        let request =
-            self.comm.lane().start_send(&Sending { peer, ..self.comm.sending(0, 0, tag) }, &buffer, 0, None);
-        self.outgoing.push(Parcel { peer, tag, request, bytes });
+        self.outgoing.push((self.comm.lane().start_send(&sending, &buffer, 0, None), tag, bytes));
     }
 
     /// The tags of the letters that were still going out at the last [`Self::collect`], or came after.
     pub fn unsent(&self) -> impl Iterator<Item = u32> {
-        self.outgoing.iter().map(|parcel| parcel.tag)
+        self.outgoing.iter().map(|&(_, tag, _)| tag)
     }
 
     /// Gives what has come. Whatever happens from now on ends the next [`Self::wait`].
     pub fn collect(&mut self) -> Vec<Delivery> {
-        let (engine, waker) = (self.comm.engine().clone(), self.waker());
-        engine.progress();
-        let mut state = engine.lanes.first.lock();
-        let posting = self.comm.posting(0, ANY, ANY);
+        self.comm.engine().progress();
+        let (mut state, posting) = (self.comm.lane().lock(), self.comm.posting(0, ANY, ANY));
         while let Some(message) = state.take_message(&posting) {
             let (peer, tag, len) = (message.peer, message.key.tag(), message.len);
             let mut bytes = Vec::with_capacity(len);
@@ -87,18 +75,17 @@ impl Mailbox {
             let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), len) };
             let request = state.new_receive(&posting, &buffer, 0, None);
             state.deliver(request, message);
-            self.incoming.push(Parcel { peer, tag, request, bytes: (bytes, len) });
+            self.incoming.push(Arrival { peer, tag, request, bytes, len });
         }
         let requests = &mut state.requests;
-        self.outgoing.retain(|it| !requests.is_over(it.request) || (requests.take(it.request), false).1);
-        let (mut deliveries, mut behind) = (Vec::new(), Vec::new());
-        for parcel in std::mem::take(&mut self.incoming) {
-            if behind.contains(&(parcel.peer, parcel.tag)) || !state.requests.is_over(parcel.request) {
-                behind.push((parcel.peer, parcel.tag));
-                self.incoming.push(parcel);
-                continue;
-            }
-            let Parcel { peer, tag, request, bytes: (mut bytes, len) } = parcel;
+        self.outgoing.retain(|&(id, ..)| !requests.is_over(id) || (requests.take(id), false).1);
+        let (mut deliveries, mut behind) = (Vec::new(), FxHashSet::default());
+        let is_due = |it: &mut Arrival| {
+            behind.extend((!requests.is_over(it.request)).then_some((it.peer, it.tag)));
+            !behind.contains(&(it.peer, it.tag))
+        };
+        let due: Vec<_> = self.incoming.extract_if(.., is_due).collect();
+        for Arrival { peer, tag, request, mut bytes, len } in due {
             let (arrived, from) = (state.requests.take(request).error.is_none(), state.peers.process(peer));
             if !arrived && self.departed.insert(peer) {
                 deliveries.push(Delivery::Departure(from));
@@ -114,7 +101,7 @@ impl Mailbox {
             let news = gone.filter(|&peer| self.departed.insert(peer));
             deliveries.extend(news.map(|peer| Delivery::Departure(state.peers.process(peer))));
         }
-        state.requests.watch(&waker);
+        state.requests.watch(&self.waker());
         deliveries
     }
 
@@ -127,7 +114,7 @@ impl Mailbox {
     pub fn wait(&self, deadline: Option<Instant>) {
         let is_over =
             &mut |_: &mut _| self.sleeper.take_wake() || deadline.is_some_and(|it| Instant::now() >= it);
-        self.engine().await_wake(self.comm.lane(), UNREPORTED, &self.sleeper, is_over);
+        self.comm.engine().await_wake(self.comm.lane(), UNREPORTED, &self.sleeper, is_over);
     }
 }
 
@@ -150,7 +137,7 @@ impl Comm {
 impl Drop for Mailbox {
     fn drop(&mut self) {
         let engine = self.comm.engine();
-        self.outgoing.drain(..).for_each(|parcel| engine.detach_with(parcel.request, parcel.bytes));
-        self.incoming.drain(..).for_each(|parcel| engine.detach_with(parcel.request, parcel.bytes));
+        self.outgoing.drain(..).for_each(|(request, _, bytes)| engine.detach_with(request, bytes));
+        self.incoming.drain(..).for_each(|it| engine.detach_with(it.request, it.bytes));
     }
 }

@@ -1,0 +1,140 @@
+//! A process's engine, and how it starts.
+
+mod contacts;
+mod session;
+mod threads;
+
+use std::ops::{Deref, Range};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use bootstrap::{Job, Report};
+pub use session::Session;
+use transport::network::Network;
+
+use crate::check::{Checker, Loans};
+use crate::connections::Connections;
+use crate::lane::Lanes;
+use crate::tracing::Tracer;
+use crate::{Counters, Error, Group, Options, PeerId, Progress, RequestId, Result};
+
+pub struct Engine {
+    progress: Progress,
+    pub(crate) sessions: Mutex<Sessions>,
+    pub(crate) connections: Connections,
+    /// This process's address on the network, once that has started.
+    address: Mutex<Option<Vec<u8>>>,
+    threads: Mutex<Vec<Thread>>,
+    checking: bool,
+    job: Arc<Job>,
+}
+
+#[derive(Default)]
+pub(crate) struct Sessions {
+    pub open: usize,
+    pub last_id: u32,
+    pub world_used: bool,
+    pub leaves_early: bool,
+}
+
+struct Thread {
+    handle: JoinHandle<()>,
+    /// The request that ends the progress thread. The helper thread has none.
+    stop: Option<RequestId>,
+    /// A forked child has no such thread.
+    pid: u32,
+}
+
+impl Deref for Engine {
+    type Target = Progress;
+
+    #[inline(always)]
+    fn deref(&self) -> &Progress {
+        &self.progress
+    }
+}
+
+impl Engine {
+    /// Joins the job that this process was started in. Call it once for each process.
+    pub fn join() -> Result<Arc<Self>> {
+        settings::check_all().map_err(Error::other)?;
+        let job = bootstrap::join().map_err(Error::other)?;
+        let engine = Self::new(job, Options::from_settings(), settings::TRANSPORT.text() == "auto")?;
+        if settings::HELPER_THREAD.is_on() {
+            let (later, start) = (Arc::downgrade(&engine), &engine.lanes.summons.start);
+            start.get_or_init(|| Box::new(move || _ = later.upgrade().map(Self::start_helper_thread)));
+        }
+        if engine.lanes.locals.len() < engine.job.size as usize {
+            engine.open_to_other_jobs(false)?;
+        }
+        Ok(engine)
+    }
+
+    /// An engine that starts no thread, and reaches other hosts through a given network.
+    pub fn simulated(job: Job, options: Options, network: Option<Box<dyn Network>>) -> Result<Arc<Self>> {
+        Self::new(job, options, true)
+            .inspect(|engine| network.into_iter().for_each(|it| engine.lanes.adopt(it)))
+    }
+
+    fn new(job: Job, options: Options, shares_memory: bool) -> Result<Arc<Self>> {
+        let (host, job) = (job.host_of[job.rank as usize], Arc::new(job));
+        let is_local = |&it: &u32| it == job.rank || (shares_memory && job.host_of[it as usize] == host);
+        let remedy = "raise `ulimit -v`, or run fewer ranks on each host";
+        let lanes = Lanes::new(job.clone(), options, (0..job.size).filter(is_local).collect())
+            .map_err(|cause| error!(Other, "cannot map this host's shared memory: {cause}; {remedy}"))?;
+        let (checking, mut first) = (settings::CHECK.is_on(), lanes.first.lock());
+        checking.then(|| first.observers.push(Box::new(Checker::new(job.launcher.clone()))));
+        journal::is_on().then(|| first.observers.push(Box::<Tracer>::default()));
+        drop(first);
+        let (connections, progress) = (Connections::new(job.launcher.clone()), Progress::new(lanes.into()));
+        let (sessions, address, threads) = Default::default();
+        Ok(Arc::new(Self { progress, sessions, connections, address, threads, checking, job }))
+    }
+
+    #[inline]
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    /// Whether check mode is on.
+    #[inline]
+    pub fn is_checking(&self) -> bool {
+        self.checking
+    }
+
+    /// In check mode, for `completion`, a call that completes the one-sided operations on `targets`.
+    pub fn settle_loans(&self, loans: &Loans, completion: &str, targets: &Range<u32>) {
+        loans.settle(&self.lanes, completion, targets);
+    }
+
+    /// Whether calls and messages are being recorded.
+    #[inline]
+    pub fn is_traced(&self) -> bool {
+        journal::is_on()
+    }
+
+    /// Shows a warning, once however many ranks give it.
+    pub fn warn(&self, text: String) {
+        self.job.launcher.report(Report::Warning(text));
+    }
+
+    /// This process.
+    #[inline]
+    pub fn me(&self) -> PeerId {
+        self.job.rank
+    }
+
+    /// All ranks of this job.
+    pub fn world_group(&self) -> Group {
+        Group::range(0, self.job.size)
+    }
+
+    /// Whether a process shares memory with this one.
+    pub(crate) fn is_local(&self, peer: PeerId) -> bool {
+        self.lanes.locals.binary_search(&peer).is_ok()
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.lanes.each().map(|lane| lane.lock().counters()).fold(Counters::default(), Counters::plus)
+    }
+}
