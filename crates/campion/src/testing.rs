@@ -6,7 +6,7 @@
 use std::process::{Command, ExitCode, Termination};
 use std::time::Duration;
 
-use crate::{Comm, process, world};
+use crate::{Comm, world};
 
 /// Set for the launcher and its ranks.
 const INSIDE: &str = "__CAMPION_TEST";
@@ -41,7 +41,7 @@ fn be_rank<T: Termination>(body: fn(&Comm) -> T) -> ! {
     let world = world::init().unwrap();
     if std::thread::current().name() != Some("main") {
         // The harness's main thread only waits for this one.
-        process::engine().discount_main_thread();
+        os::idle::ignore_main_thread();
     }
     if body(&world).report() != ExitCode::SUCCESS {
         world.abort(1, "the test returned an error");

@@ -52,8 +52,7 @@ impl Comm {
         let mut sizes = sizes.map(|size| u32::try_from(size).unwrap_or(u32::MAX));
         topology::fill_dims(comm.size(), &mut sizes)?;
         let axes = sizes.into_iter().zip(periodic).map(|(size, periodic)| Axis { size, periodic });
-        let arranged = comm.arrange_grid("grid", axes.collect())?.expect("the grid has a cell for each rank");
-        Ok(Grid(Topology::new(arranged)))
+        self.arrange("grid", Shape::Grid(topology::Grid { axes: axes.collect() })).map(Grid)
     }
 
     /// Arranges the ranks in a directed graph. Each edge is named at both of its ends; see [`Topology`].
@@ -66,7 +65,7 @@ impl Comm {
     /// ```
     pub fn graph(&self, sources: &[usize], destinations: &[usize]) -> Result<Topology> {
         let edges = Edges { incoming: edges(sources)?, outgoing: edges(destinations)?, weighted: false };
-        Ok(Topology::new(self.live()?.arrange_adjacent("graph", edges)?))
+        self.arrange("graph", Shape::Distributed(edges))
     }
 
     /// As [`graph`](Self::graph), for ranks that know only where they send. Sources come in rank order.
@@ -80,7 +79,11 @@ impl Comm {
     pub fn graph_to(&self, destinations: &[usize]) -> Result<Topology> {
         let comm = self.live()?;
         let given: Vec<_> = edges(destinations)?.into_iter().map(|edge| (comm.rank(), edge)).collect();
-        Ok(Topology::new(comm.arrange_edges("graph_to", &given, false)?))
+        self.arrange("graph_to", comm.deal_edges("graph_to", &given, false)?)
+    }
+
+    fn arrange(&self, call: &'static str, shape: Shape) -> Result<Topology> {
+        Ok(Topology::new(self.live()?.arrange(call, shape)?.expect("the shape has a place for each rank")))
     }
 }
 
@@ -131,7 +134,7 @@ impl<const D: usize> Grid<D> {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn dimensions(&self) -> [usize; D] {
-        std::array::from_fn(|axis| self.shape().axes()[axis].size as usize)
+        std::array::from_fn(|axis| self.shape().axes[axis].size as usize)
     }
 
     /// Where this rank is.

@@ -7,12 +7,11 @@
 #[macro_use]
 mod error;
 
-pub mod check;
 pub mod collective;
 mod comm;
 mod connections;
 mod construct;
-mod deadlock;
+mod diagnosis;
 pub mod dynamic;
 mod engine;
 mod goal;
@@ -25,7 +24,6 @@ mod members;
 mod messaging;
 mod options;
 mod p2p;
-mod place;
 mod probe;
 mod progress;
 mod protocol;
@@ -34,10 +32,10 @@ mod request;
 mod status;
 mod sync;
 pub mod topology;
-mod tracing;
 
 pub use comm::Comm;
 pub use construct::Resource;
+pub use diagnosis::check;
 pub use engine::{Engine, Session};
 pub use error::{Class, Error, Result};
 pub use group::{Group, Likeness};

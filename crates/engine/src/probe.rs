@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 use datatype::Buffer;
 
 use crate::comm::Comm;
-use crate::deadlock::Detector;
+use crate::diagnosis::deadlock::Detector;
 use crate::error::Result;
 use crate::goal::Goal;
 use crate::protocol::{Message, Posting, Protocol};

@@ -62,6 +62,36 @@ static void unequal_sizes(int room) {
     MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
 }
 
+/* The sender's four partitions end inside the receiver's integers, which have gaps between them. */
+static void split_elements(int ints) {
+    int *out = malloc(ints * sizeof(int)), *in = calloc(2 * ints, sizeof(int));
+    MPI_Request requests[2];
+    MPI_Datatype spaced;
+    for (int i = 0; i < ints; i++) out[i] = 0x01020304 + i;
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced), MPI_Type_commit(&spaced);
+    MPI_Psend_init(out, 4, ints, MPI_BYTE, ranks - 1 - rank, 2, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(in, 1, ints, spaced, ranks - 1 - rank, 2, WORLD, MPI_INFO_NULL, &requests[1]);
+    MPI_Startall(2, requests), MPI_Pready_list(4, (int[]){3, 1, 0, 2}, requests[0]);
+    CHECK_EQ(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
+    for (int i = 0; i < ints; i++) CHECK(in[2 * i] == out[i] && in[2 * i + 1] == 0);
+    MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]), MPI_Type_free(&spaced);
+    free(out), free(in);
+}
+
+/* A receive that is too short fails in every round, and leaves no long send waiting. */
+static void too_short_again(void) {
+    static char out[SIZE], in[4];
+    MPI_Request requests[2];
+    MPI_Psend_init(out, 2, SIZE / 2, MPI_BYTE, ranks - 1 - rank, 3, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(in, 1, 4, MPI_BYTE, ranks - 1 - rank, 3, WORLD, MPI_INFO_NULL, &requests[1]);
+    for (int round = 0; round < 3; round++) {
+        MPI_Startall(2, requests), MPI_Pready_range(0, 1, requests[0]);
+        CHECK_ERROR(MPI_Wait(&requests[1], MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE, "and its receive 4");
+        CHECK_EQ(MPI_Wait(&requests[0], MPI_STATUS_IGNORE), MPI_SUCCESS);
+    }
+    MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
+}
+
 int main(void) {
     MPI_Datatype quarter;
     start(MPI_THREAD_SINGLE);
@@ -72,5 +102,7 @@ int main(void) {
     transfer(quarter, 1);
     empty_partitions();
     unequal_sizes(12), unequal_sizes(4);
+    split_elements(3), split_elements(SIZE + 1);
+    too_short_again();
     MPI_Finalize();
 }

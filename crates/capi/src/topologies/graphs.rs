@@ -4,13 +4,18 @@ use super::{fill, give, give_mapped, length, naturals, shape};
 use crate::comm::Communicator;
 use crate::info::Info;
 use crate::prelude::*;
-use engine::topology::{Edge, Edges, Graph, Shape};
+use engine::topology::{Edge, Edges, Shape, check_node};
 
-fn graph(comm: &Communicator) -> Result<&Graph> {
+fn graph(comm: &Communicator) -> Result<&[Vec<u32>]> {
     let Some(Shape::Graph(graph)) = shape(comm) else {
         fail!(Topology, "comm has no graph topology; MPI_Graph_create makes one that has");
     };
     Ok(graph)
+}
+
+fn adjacent(comm: &Communicator, rank: c_int) -> Result<&[u32]> {
+    let nodes = graph(comm)?;
+    Ok(&nodes[check_node(rank as u32, nodes.len())?])
 }
 
 fn own_edges(comm: &Communicator) -> Result<&Edges> {
@@ -20,17 +25,14 @@ fn own_edges(comm: &Communicator) -> Result<&Edges> {
     Ok(edges)
 }
 
-fn adjacency(nnodes: c_int, index: Array, edges: Array) -> Result<Vec<Vec<u32>>> {
+fn read_graph(nnodes: c_int, index: Array, edges: Array) -> Result<Shape> {
     let ends = naturals(index, length(nnodes, "nnodes")?, Class::Arg)?;
     if let Some(at) = ends.windows(2).position(|pair| pair[1] < pair[0]) {
         fail!(Arg, "index[{}] is {}, which is less than the entry before it", at + 1, ends[at + 1]);
     }
     let edges = naturals(edges, ends.last().map_or(0, |&end| end as usize), Class::Rank)?;
-    let mut start = 0;
-    Ok(ends
-        .iter()
-        .map(|&end| edges[std::mem::replace(&mut start, end as usize)..end as usize].to_vec())
-        .collect())
+    let nodes = [0].iter().chain(&ends).zip(&ends).map(|(&start, &end)| &edges[start as usize..end as usize]);
+    Ok(Shape::Graph(nodes.map(Vec::from).collect()))
 }
 
 pub fn MPI_Graph_create(
@@ -41,7 +43,7 @@ pub fn MPI_Graph_create(
     _reorder: bool,
     comm_graph: Out,
 ) -> Result {
-    give(&comm, comm.arrange_graph("MPI_Graph_create", adjacency(nnodes, index, edges)?)?, comm_graph)
+    give(&comm, comm.arrange("MPI_Graph_create", read_graph(nnodes, index, edges)?)?, comm_graph)
 }
 
 pub fn MPI_Graph_map(
@@ -51,11 +53,11 @@ pub fn MPI_Graph_map(
     edges: Array,
     newrank: Out,
 ) -> Result {
-    give_mapped(&comm, Graph::new(adjacency(nnodes, index, edges)?, comm.size())?.nodes().len(), newrank)
+    give_mapped(&comm, &read_graph(nnodes, index, edges)?, newrank)
 }
 
 pub fn MPI_Graphdims_get(comm: Ref<Communicator>, nnodes: Out, nedges: Out) -> Result {
-    let nodes = graph(&comm)?.nodes();
+    let nodes = graph(&comm)?;
     nnodes.set(nodes.len());
     nedges.give(nodes.iter().map(Vec::len).sum::<usize>())
 }
@@ -67,7 +69,7 @@ pub fn MPI_Graph_get(
     index: Array,
     edges: Array,
 ) -> Result {
-    let (nodes, mut end) = (graph(&comm)?.nodes(), 0);
+    let (nodes, mut end) = (graph(&comm)?, 0);
     let ends = nodes.iter().map(|adjacent| {
         end += adjacent.len();
         end
@@ -77,7 +79,7 @@ pub fn MPI_Graph_get(
 }
 
 pub fn MPI_Graph_neighbors_count(comm: Ref<Communicator>, rank: c_int, nneighbors: Out) -> Result {
-    nneighbors.give(graph(&comm)?.adjacent(rank as u32)?.len())
+    nneighbors.give(adjacent(&comm, rank)?.len())
 }
 
 pub fn MPI_Graph_neighbors(
@@ -86,11 +88,7 @@ pub fn MPI_Graph_neighbors(
     maxneighbors: c_int,
     neighbors: Array,
 ) -> Result {
-    fill(
-        neighbors,
-        length(maxneighbors, "maxneighbors")?,
-        graph(&comm)?.adjacent(rank as u32)?.iter().copied(),
-    )
+    fill(neighbors, length(maxneighbors, "maxneighbors")?, adjacent(&comm, rank)?.iter().copied())
 }
 
 fn is_weighted(weights: Array) -> bool {
@@ -123,7 +121,7 @@ pub fn MPI_Dist_graph_create_adjacent(
         outgoing: read_edges(length(outdegree, "outdegree")?, destinations, destweights)?,
         weighted: is_weighted(sourceweights) || is_weighted(destweights),
     };
-    give(&comm, Some(comm.arrange_adjacent("MPI_Dist_graph_create_adjacent", edges)?), comm_dist_graph)
+    give(&comm, comm.arrange("MPI_Dist_graph_create_adjacent", Shape::Distributed(edges))?, comm_dist_graph)
 }
 
 pub fn MPI_Dist_graph_create(
@@ -142,12 +140,8 @@ pub fn MPI_Dist_graph_create(
     let ends = read_edges(degrees.clone().sum(), destinations, weights)?;
     let starts =
         sources.into_iter().zip(degrees).flat_map(|(source, degree)| std::iter::repeat_n(source, degree));
-    let given: Vec<_> = starts.zip(ends).collect();
-    give(
-        &comm,
-        Some(comm.arrange_edges("MPI_Dist_graph_create", &given, is_weighted(weights))?),
-        comm_dist_graph,
-    )
+    let (call, given) = ("MPI_Dist_graph_create", Vec::from_iter(starts.zip(ends)));
+    give(&comm, comm.arrange(call, comm.deal_edges(call, &given, is_weighted(weights))?)?, comm_dist_graph)
 }
 
 pub fn MPI_Dist_graph_neighbors_count(

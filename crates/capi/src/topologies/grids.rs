@@ -17,17 +17,18 @@ fn sizes(ndims: c_int, dims: Array) -> Result<Vec<u32>> {
     naturals(dims, usize::try_from(ndims).map_err(refuse)?, Class::Dims)
 }
 
-fn axes(ndims: c_int, dims: Array, periods: Array) -> Result<Vec<Axis>> {
+fn read_grid(ndims: c_int, dims: Array, periods: Array) -> Result<Shape> {
     let sizes = sizes(ndims, dims)?;
     let periods = periods.read(sizes.len())?;
-    Ok(sizes.into_iter().zip(periods).map(|(size, periodic)| Axis { size, periodic }).collect())
+    let axes = sizes.into_iter().zip(periods).map(|(size, periodic)| Axis { size, periodic });
+    Ok(Shape::Grid(Grid { axes: axes.collect() }))
 }
 
 /// The grid, if arrays of `maxdims` can describe it.
 fn grid_within(comm: &Communicator, maxdims: c_int) -> Result<&Grid> {
     let grid = grid(comm)?;
-    if length(maxdims, "maxdims")? < grid.axes().len() {
-        fail!(Arg, "maxdims is {maxdims}, but the grid has {} dimensions", grid.axes().len());
+    if length(maxdims, "maxdims")? < grid.axes.len() {
+        fail!(Arg, "maxdims is {maxdims}, but the grid has {} dimensions", grid.axes.len());
     }
     Ok(grid)
 }
@@ -46,7 +47,7 @@ pub fn MPI_Cart_create(
     _reorder: bool,
     comm_cart: Out,
 ) -> Result {
-    give(&comm, comm.arrange_grid("MPI_Cart_create", axes(ndims, dims, periods)?)?, comm_cart)
+    give(&comm, comm.arrange("MPI_Cart_create", read_grid(ndims, dims, periods)?)?, comm_cart)
 }
 
 pub fn MPI_Cart_map(
@@ -56,16 +57,16 @@ pub fn MPI_Cart_map(
     periods: Array,
     newrank: Out,
 ) -> Result {
-    give_mapped(&comm, Grid::new(axes(ndims, dims, periods)?, comm.size())?.cells() as usize, newrank)
+    give_mapped(&comm, &read_grid(ndims, dims, periods)?, newrank)
 }
 
 pub fn MPI_Cart_sub(comm: Ref<Communicator>, remain_dims: Array, newcomm: Out) -> Result {
     let grid = grid(&comm)?;
-    give(&comm, Some(comm.slice_grid("MPI_Cart_sub", grid, &remain_dims.read(grid.axes().len())?)?), newcomm)
+    give(&comm, Some(comm.slice_grid("MPI_Cart_sub", grid, &remain_dims.read(grid.axes.len())?)?), newcomm)
 }
 
 pub fn MPI_Cartdim_get(comm: Ref<Communicator>, ndims: Out) -> Result {
-    ndims.give(grid(&comm)?.axes().len())
+    ndims.give(grid(&comm)?.axes.len())
 }
 
 pub fn MPI_Cart_get(
@@ -76,8 +77,8 @@ pub fn MPI_Cart_get(
     coords: Array,
 ) -> Result {
     let grid = grid_within(&comm, maxdims)?;
-    fill(dims, maxdims as usize, grid.axes().iter().map(|axis| axis.size))?;
-    fill(periods, maxdims as usize, grid.axes().iter().map(|axis| axis.periodic))?;
+    fill(dims, maxdims as usize, grid.axes.iter().map(|axis| axis.size))?;
+    fill(periods, maxdims as usize, grid.axes.iter().map(|axis| axis.periodic))?;
     coords.write(&grid.coordinates(comm.rank())?)
 }
 
@@ -87,7 +88,7 @@ pub fn MPI_Cart_coords(comm: Ref<Communicator>, rank: c_int, maxdims: c_int, coo
 
 pub fn MPI_Cart_rank(comm: Ref<Communicator>, coords: Array, rank: Out) -> Result {
     let grid = grid(&comm)?;
-    rank.give(grid.rank_at(coords.slice(grid.axes().len())?.iter().map(Out::get))?)
+    rank.give(grid.rank_at(coords.slice(grid.axes.len())?.iter().map(Out::get))?)
 }
 
 pub fn MPI_Cart_shift(
@@ -98,9 +99,9 @@ pub fn MPI_Cart_shift(
     dest: Out,
 ) -> Result {
     let grid = grid(&comm)?;
-    if length(direction, "direction")? >= grid.axes().len() {
-        let class = if grid.axes().is_empty() { Class::Topology } else { Class::Arg };
-        let why = format!("the grid has {} dimensions", grid.axes().len());
+    if length(direction, "direction")? >= grid.axes.len() {
+        let class = if grid.axes.is_empty() { Class::Topology } else { Class::Arg };
+        let why = format!("the grid has {} dimensions", grid.axes.len());
         return Err(Error::argument(class, "direction", direction.into(), &why));
     }
     let step =

@@ -41,10 +41,10 @@ fn fill<T: Scalar>(array: Array, room: usize, values: impl IntoIterator<Item = T
     array.write(&values.into_iter().take(room).collect::<Vec<_>>())
 }
 
-/// Gives this rank's place in a topology of `ranks`. Ranks keep their order.
-fn give_mapped(comm: &Communicator, ranks: usize, newrank: Out) -> Result {
-    comm.check_intra()?;
-    newrank.give(if (comm.rank() as usize) < ranks { comm.rank() as c_int } else { ABI.MPI_UNDEFINED })
+/// Gives this rank's place in a shape. Ranks keep their order.
+fn give_mapped(comm: &Communicator, shape: &Shape, newrank: Out) -> Result {
+    let ranks = comm.check_intra().and(shape.fit(comm.size()))?;
+    newrank.give(if comm.rank() < ranks { comm.rank() as c_int } else { ABI.MPI_UNDEFINED })
 }
 
 pub fn MPI_Topo_test(comm: Ref<Communicator>, status: Out) -> Result {

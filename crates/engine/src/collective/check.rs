@@ -6,8 +6,8 @@ use super::operation::{Collective, Terms};
 use super::operations::Barrier;
 use crate::check::Checker;
 use crate::comm::Comm;
+use crate::diagnosis::place::place;
 use crate::ids::COLLECTIVE;
-use crate::place::place;
 use crate::request::RequestId;
 use crate::status::Outcome;
 

@@ -1,21 +1,21 @@
 //! Communicators that are made with no message: all members work out the same number for the context.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
 use super::{Comm, Reserved};
-use crate::matching::Key;
 use crate::members::{Members, ROOT};
 use crate::{Group, Result, Session};
 
-/// Spreads two numbers over one that is not zero.
-fn mix(seed: u64, value: u64) -> u64 {
-    let spread = |word: u64| (word ^ word >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    spread(spread(seed.wrapping_add(1)) ^ value).max(1)
+/// A number that is not zero, and is the same on every rank, since all run one build of the library.
+pub fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value).max(1)
 }
 
 impl Comm {
     /// A communicator that a group makes with no parent. All members give the same `key`, and groups that are made
     /// at the same time give different ones. Its messages are a little slower, so it serves best to make a lasting one.
-    pub(crate) fn rendezvous(session: &Session, group: Group, key: u64) -> Result<Self> {
-        let members = Members { derived: mix(0, key), addressed: group, ..Members::default() };
+    pub(crate) fn rendezvous(session: &Session, group: Group, key: impl Hash) -> Result<Self> {
+        let members = Members { derived: digest(key), addressed: group, ..Members::default() };
         let context = Reserved::derived(&session.engine.lanes.first, ROOT, members.derived)?;
         Ok(Self::new(session, context, members, None))
     }
@@ -24,7 +24,7 @@ impl Comm {
     /// their collectives, but it sends nothing and waits for nobody.
     pub fn private(&self) -> Result<Self> {
         let local = self.0.local.as_ref().map(Self::private).transpose()?;
-        self.derive(self.next_collective().into(), local)
+        self.derive(self.next_collective(), local)
     }
 
     /// A context for one pair of partitioned requests, which match in the order of their making. Neither end may
@@ -35,8 +35,8 @@ impl Comm {
         let earlier = counts.get(&(sends, other, tag)).copied().unwrap_or(0);
         counts.insert((sends, other, tag)..(sends, other, tag + 1), earlier + 1);
         drop(counts);
-        let ends = if sends { Key::new(self.rank(), other) } else { Key::new(other, self.rank()) };
-        let channel = self.derive(mix(mix(mix(0, ends.0), tag.into()), earlier), self.0.local.clone())?;
+        let ends = if sends { (self.rank(), other) } else { (other, self.rank()) };
+        let channel = self.derive((ends, tag, earlier), self.0.local.clone())?;
         channel.0.members.partitioned.get_or_init(|| (self.0.members.clone(), tag));
         // Both ends of a pair within one process share the context, and the send may be freed first.
         if let Some(context) = self.lane().lock().contexts.get(channel.id().context) {
@@ -45,10 +45,10 @@ impl Comm {
         Ok(channel)
     }
 
-    fn derive(&self, number: u64, local: Option<Self>) -> Result<Self> {
+    fn derive(&self, key: impl Hash, local: Option<Self>) -> Result<Self> {
         let (this, parent) = (self.members(), self.0.history.parent.get().unwrap_or(self));
         let base = if parent.members().derived == 0 { parent.id().context } else { ROOT };
-        let derived = mix(this.derived, number);
+        let derived = digest((this.derived, key));
         let members = Members { derived, ..Members::new(this.addressed.clone(), this.remote.clone()) };
         let context = Reserved::derived(&self.0.context.lane, base, derived)?;
         let comm = Self::new(self.session(), context, members, local);
@@ -59,11 +59,9 @@ impl Comm {
     /// A number that all members of an intracommunicator get alike, and that no other call gives.
     /// It is ordered as a collective, but sends nothing.
     pub fn unique_key(&self) -> u64 {
-        let this = self.members();
-        let seed = mix(mix(this.derived, this.id.lane.into()), self.next_collective().into());
-        this.addressed.peers().zip(0..).fold(seed, |key, (peer, rank)| {
-            let process = self.engine().process(peer);
-            mix(mix(key, process.job), u64::from(process.rank) << 32 | u64::from(this.context_of(rank)))
-        })
+        let (this, engine) = (self.members(), self.engine());
+        let all =
+            this.addressed.peers().zip(0..).map(|(peer, rank)| (engine.process(peer), this.context_of(rank)));
+        digest((this.derived, this.id.lane, self.next_collective(), Vec::from_iter(all)))
     }
 }

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use coll::Plan;
 pub(crate) use context::Reserved;
+pub(crate) use derived::digest;
 use rangemap::RangeMap;
 
 use crate::goal::{Goal, Wait};

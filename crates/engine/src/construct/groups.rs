@@ -1,14 +1,9 @@
 //! Constructors that only the members of a group call.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::Hash;
 
 use crate::comm::bad_tag;
 use crate::{Comm, Group, Result, Session, TAG_LIMIT};
-
-/// The same number on every rank, since all run one build of the library.
-pub(super) fn digest(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
-}
 
 pub(super) fn check_tag(tag: u32) -> Result<()> {
     if tag <= TAG_LIMIT { Ok(()) } else { Err(bad_tag(tag)) }
@@ -18,7 +13,7 @@ impl Comm {
     /// A passing communicator for `group`, whose members all give the same `purpose`.
     pub(super) fn meet(session: &Session, group: &Group, purpose: impl Hash) -> Result<Self> {
         let members: Vec<_> = group.peers().map(|peer| session.engine().process(peer)).collect();
-        Self::rendezvous(session, group.clone(), digest((purpose, members)))
+        Self::rendezvous(session, group.clone(), (purpose, members))
     }
 
     /// What the member with an addressed `rank` calls this communicator.

@@ -3,7 +3,7 @@
 use bootstrap::hardware::{Unit, read_leaders};
 use itertools::Itertools;
 
-use super::groups::digest;
+use crate::comm::digest;
 use crate::{Comm, Group, Result};
 
 /// A kind of part of a host, or else the whole.

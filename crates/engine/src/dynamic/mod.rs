@@ -78,7 +78,7 @@ impl Comm {
         open: impl FnOnce() -> Result<Swap<'a>>,
     ) -> Result<Self> {
         self.check_intra().and(self.root(root.cast_signed().into()))?;
-        let _open = self.engine().detector.expect_outsider();
+        let _open = self.engine().detector.outsiders.clone();
         // The others hear the root's reason, but not its class.
         self.join(call, root, open).map_err(|error| match error.class() {
             Class::Other => Error::new(failure, error.to_string()),
@@ -94,12 +94,15 @@ impl Comm {
         for comm in twin.into_iter().chain([self]) {
             comm.members().sides().for_each(|side| engine.connections.stop_connecting_through(side.id, true));
         }
-        let Err(error) = self.barrier(call) else { return Ok(()) };
-        (error.class() == Class::ProcFinalized).then_some(()).ok_or(error)?;
-        let remaining = engine.connections.partners();
-        former.retain(|partner| !remaining.contains(partner));
-        Barrier::new(self.session(), None).into_iter().for_each(|barrier| barrier.excuse(&former));
-        Ok(())
+        match self.barrier(call) {
+            Err(error) if error.class() == Class::ProcFinalized => {
+                let remaining = engine.connections.partners();
+                former.retain(|partner| !remaining.contains(partner));
+                Barrier::new(self.session(), None).into_iter().for_each(|barrier| barrier.excuse(&former));
+                Ok(())
+            }
+            other => other,
+        }
     }
 
     /// As [`Self::stop_connecting`], and completes the communicator's sends and freed receives. It

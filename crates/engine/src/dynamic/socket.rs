@@ -15,7 +15,7 @@ const LONGEST: usize = 1 << 16;
 impl Comm {
     /// On a communicator of this process alone. It reads exactly what the other end's call writes.
     pub fn join_socket(&self, call: &'static str, socket: BorrowedFd<'_>) -> Result<Self> {
-        let (_open, socket) = (self.engine().detector.expect_outsider(), Socket(self.engine(), socket));
+        let (_open, socket) = (self.engine().detector.outsiders.clone(), Socket(self.engine(), socket));
         let failed = |cause| error!(Other, "cannot join over descriptor {}: {cause}", socket.1.as_raw_fd());
         self.join(call, 0, || Ok(Box::new(|ours| socket.swap(&ours).map_err(failed))))
     }

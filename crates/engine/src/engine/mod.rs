@@ -14,8 +14,8 @@ use transport::network::Network;
 
 use crate::check::{Checker, Loans};
 use crate::connections::Connections;
+use crate::diagnosis::tracing::Tracer;
 use crate::lane::Lanes;
-use crate::tracing::Tracer;
 use crate::{Counters, Error, Group, Options, PeerId, Progress, RequestId, Result};
 
 pub struct Engine {

@@ -17,11 +17,6 @@ impl Engine {
         self.lanes.allow_threads.load(Ordering::Relaxed)
     }
 
-    /// Says that the process's main thread only waits for it to end.
-    pub fn discount_main_thread(&self) {
-        os::idle::ignore_main_thread();
-    }
-
     /// Starts a thread that polls, and runs the program's own operations, until the last session ends.
     pub fn start_progress_thread(self: &Arc<Self>) -> Result<()> {
         let mut threads = self.threads.lock().unwrap();

@@ -56,9 +56,8 @@ impl LaneState {
             (true, _) => self.peers.locals.clone().iter().for_each(|&rank| self.read_state(rank)),
         }
         for (peer, since) in std::mem::take(&mut self.lost) {
-            if self.peers.state(peer) < State::Exited
-                && !self.judge_lost(peer, since.get().map(Instant::elapsed).unwrap_or_default())
-            {
+            let waited = since.get().map(Instant::elapsed).unwrap_or_default();
+            if self.peers.state(peer) < State::Exited && !self.judge_lost(peer, waited) {
                 self.lost.push((peer, since));
             }
         }
@@ -90,14 +89,10 @@ impl LaneState {
         let (is_of_this_job, link) = (peer < self.job.size, self.protocol.peers.entry(peer));
         let verdict = if link.said_goodbye { State::Exited } else { State::Failed };
         // This launcher says nothing of other jobs, but theirs may be about to name a death.
-        let is_due = match is_of_this_job {
-            true => waited > VERDICT_DELAY,
-            false => waited > VERDICT_DELAY / 4 || verdict == State::Exited,
-        };
+        let delay = if is_of_this_job { VERDICT_DELAY } else { VERDICT_DELAY / 4 };
+        let is_due = waited > delay || (!is_of_this_job && link.said_goodbye);
         // The launcher knows nothing of this, and no call may be there to carry the reason.
-        if let Some(reason) =
-            link.lost.as_ref().filter(|_| is_due && is_of_this_job && verdict == State::Failed)
-        {
+        if let Some(reason) = link.lost.as_ref().filter(|_| is_due && is_of_this_job && !link.said_goodbye) {
             let text = format!("rank {} has lost rank {peer}: {reason}", self.job.rank);
             self.report(Report::Warning(text));
         }

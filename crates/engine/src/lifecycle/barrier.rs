@@ -14,10 +14,10 @@ use rustc_hash::FxHashSet;
 use crate::goal::{Goal, UNREPORTED};
 use crate::ids::{COLLECTIVE, INTERNAL, WORLD_MODEL};
 use crate::lane::LaneState;
-use crate::protocol::{Posting, Sending, WORLD};
+use crate::protocol::{Message, Posting, Sending, WORLD};
+use crate::request::flag;
 use crate::{ANY, Comm, Engine, Group, PeerId, Session};
 
-const KEY: u64 = u64::from_le_bytes(*b"finalize");
 const FAN_OUT: u32 = 8;
 /// A process that misses its last message goes on when its sender exits, so that is not waited for long.
 const DRAIN_LIMIT: Duration = Duration::from_secs(1);
@@ -48,58 +48,60 @@ impl<'a> Barrier<'a> {
     pub fn new(session: &'a Session, call: Option<&'static str>) -> Option<Self> {
         let engine = session.engine();
         let internal = Session { engine: engine.clone(), id: INTERNAL };
-        let comm = Comm::rendezvous(&internal, Group::range(engine.me(), 1), KEY).ok()?;
+        let comm = Comm::rendezvous(&internal, Group::range(engine.me(), 1), "finalize").ok()?;
         let (heard, reporters, told) = Default::default();
         Some(Self { engine, comm, call, heard, reporters, rounds_done: 0, told, warn_at: None })
     }
 
     /// Tells former partners not to wait for this process, since they have finalized without disconnecting.
     pub fn excuse(mut self, partners: &[PeerId]) {
-        partners.iter().for_each(|&partner| self.send(partner, JOB_DONE));
+        self.tell(partners, JOB_DONE);
         self.flush();
     }
 
-    pub fn pass(mut self, partners: &[PeerId]) {
-        let job = self.engine.job();
-        let is_counted = job.launcher.counts_finalized();
+    /// `announce` tells the job that this rank has finalized, which it must not hear before it knows of the sleep.
+    pub fn pass(mut self, announce: impl FnOnce()) {
+        let (job, partners) = (self.engine.job(), &self.engine.connections.partners());
+        let entry = &job.node_table.local_ranks()[job.local_rank()];
+        entry.sleeps_finalized.store(true, Ordering::Release);
+        // A rank that is killed in its sleep has finalized all the same.
+        entry.in_session.fetch_and(self.call.is_some(), Ordering::Release);
+        (!partners.is_empty()).then(|| job.launcher.awaits_other_jobs(true));
+        announce();
         self.comm.lane().lock().ignore_departures(self.call.is_none());
-        if is_counted {
-            self.until(|_, _| (job.node_table.release() >= Release::FromOwnJobs).then_some(()));
-        } else {
-            self.pass_round();
-        }
+        self.pass_round(Release::FromOwnJobs);
         if !partners.is_empty() && job.node_table.release() < Release::FromAll {
-            partners.iter().for_each(|&partner| self.send(partner, JOB_DONE));
-            self.warn_at =
-                Instant::now().checked_add(Duration::from_secs(settings::LONG_WAIT_SECONDS.number()));
+            self.tell(partners, JOB_DONE);
+            let patience = Duration::from_secs(settings::LONG_WAIT_SECONDS.number());
+            self.warn_at = Instant::now().checked_add(patience);
             partners.iter().for_each(|&partner| _ = self.hear(partner, &[JOB_DONE]));
             self.warn_at = None;
             self.drain();
             job.launcher.awaits_other_jobs(false);
         }
-        if is_counted {
-            self.until(|_, _| (job.node_table.release() == Release::FromAll).then_some(()));
-        } else {
-            self.pass_round();
-            self.drain();
-        }
+        self.pass_round(Release::FromAll);
+        (!job.launcher.counts_finalized()).then(|| self.drain());
         self.comm.lane().lock().ignore_departures(false);
+        entry.sleeps_finalized.store(false, Ordering::Release);
     }
 
-    /// A rank reports to its nearest ancestor that is still there, or else to the lowest such rank.
-    fn pass_round(&mut self) {
-        let (me, round) = (self.engine.me(), self.rounds_done);
+    /// In the tree, a rank reports to its nearest ancestor that is still there, or else to the lowest such rank.
+    fn pass_round(&mut self, release: Release) {
+        let (job, me, round) = (self.engine.job(), self.engine.me(), self.rounds_done);
+        if job.launcher.counts_finalized() {
+            return self.until(|_, _| (job.node_table.release() >= release).then_some(()));
+        }
         self.await_children(me);
         let ancestors = std::iter::successors(Some(me), |rank| Some(rank.checked_sub(1)? / FAN_OUT)).skip(1);
         let is_released = ancestors.chain(0..me).any(|above| {
-            self.send(above, SUBTREE_DONE + round);
+            self.tell(&[above], SUBTREE_DONE + round);
             self.hear(above, &[ROUND_DONE + round])
         });
         if !is_released && me != 0 {
             self.await_children(0);
         }
         self.rounds_done += 1;
-        self.release_reporters();
+        self.collect(&mut self.engine.lanes.first.lock());
     }
 
     /// The children of a rank that has gone answer for themselves.
@@ -113,20 +115,15 @@ impl<'a> Barrier<'a> {
         }
     }
 
-    fn release_reporters(&mut self) {
-        let rounds_done = self.rounds_done;
-        let due: Vec<_> = self.reporters.extract_if(.., |&mut (_, round)| round < rounds_done).collect();
-        due.into_iter().for_each(|(peer, round)| self.send(peer, ROUND_DONE + round));
+    fn tell(&mut self, peers: &[PeerId], tag: u32) {
+        peers.iter().for_each(|&peer| self.send(&mut self.engine.lanes.first.lock(), peer, tag));
     }
 
-    fn send(&mut self, peer: PeerId, tag: u32) {
-        let mut state = self.comm.lane().lock();
-        if !has_gone(&state, peer) {
+    fn send(&mut self, state: &mut LaneState, peer: PeerId, tag: u32) {
+        if !has_gone(state, peer) {
             state.tell_own_state(peer);
             let sending = Sending { peer, ..self.comm.sending(COLLECTIVE, 0, tag) };
-            let request = state.start_send(&sending, &Buffer::empty(), 0, None);
-            drop(state);
-            self.engine.detach(request);
+            _ = state.start_send(&sending, &Buffer::empty(), flag::DETACHED, None);
             self.told.push(peer);
         }
     }
@@ -135,11 +132,10 @@ impl<'a> Barrier<'a> {
     fn hear(&mut self, peer: PeerId, tags: &[u32]) -> bool {
         // Where no launcher carries news, only a connection shows that a process has gone.
         self.comm.lane().lock().tell_own_state(peer);
-        let mut has_left = false;
         self.until(|this, state| {
-            // What it sent before it went is read first.
-            if !has_left && has_gone(state, peer) {
-                has_left = true;
+            let has_left = has_gone(state, peer);
+            if has_left {
+                // What it sent before it went is read first.
                 state.poll();
                 this.collect(state);
             }
@@ -148,37 +144,29 @@ impl<'a> Barrier<'a> {
         })
     }
 
+    /// Takes the messages that have come, and answers the reports of the rounds that are over.
     fn collect(&mut self, state: &mut LaneState) {
-        while let Some(message) = state.take_message(&self.comm.posting(COLLECTIVE, ANY, ANY)) {
-            self.heard.insert((message.peer, message.key.tag()));
-            self.reporters
-                .extend((message.key.tag() < ROUND_DONE).then_some((message.peer, message.key.tag())));
+        let anyone = self.comm.posting(COLLECTIVE, ANY, ANY);
+        while let Some(Message { peer, key, .. }) = state.take_message(&anyone) {
+            self.heard.insert((peer, key.tag()));
+            self.reporters.extend((key.tag() < ROUND_DONE).then_some((peer, key.tag())));
         }
+        let due: Vec<_> = self.reporters.extract_if(.., |&mut (_, round)| round < self.rounds_done).collect();
+        due.into_iter().for_each(|(peer, round)| self.send(state, peer, ROUND_DONE + round));
     }
 
     fn until<T>(&mut self, mut ready: impl FnMut(&mut Self, &mut LaneState) -> Option<T>) -> T {
-        let (engine, call) = (self.engine, self.call.unwrap_or(UNREPORTED));
-        let anyone = self.comm.posting(COLLECTIVE, ANY, ANY);
-        let anyone = Posting { context: WORLD | COLLECTIVE, session: WORLD_MODEL, ..anyone };
-        loop {
-            let value = engine.await_value(&engine.lanes.first, call, |state, waker| {
-                if self.warn_at.take_if(|at| *at <= Instant::now()).is_some() {
-                    state.report(bootstrap::Report::Warning(STILL_CONNECTED.to_owned()));
-                }
-                self.collect(state);
-                let value = ready(self, state);
-                if value.is_some() || self.reporters.iter().any(|&(_, round)| round < self.rounds_done) {
-                    return Some(value);
-                }
-                state.note_probe(&anyone);
-                state.requests.watch(waker);
-                None
-            });
-            self.release_reporters();
-            if let Some(value) = value {
-                return value;
+        let (engine, anyone) = (self.engine, self.comm.posting(COLLECTIVE, ANY, ANY));
+        engine.await_value(&engine.lanes.first, self.call.unwrap_or(UNREPORTED), |state, _| {
+            if self.warn_at.take_if(|at| *at <= Instant::now()).is_some() {
+                state.report(bootstrap::Report::Warning(STILL_CONNECTED.to_owned()));
             }
-        }
+            self.collect(state);
+            let value = ready(self, state);
+            let in_world = Posting { context: WORLD | COLLECTIVE, session: WORLD_MODEL, ..anyone };
+            value.is_none().then(|| state.note_probe(&in_world));
+            value
+        })
     }
 
     fn drain(&mut self) {

@@ -2,18 +2,15 @@
 
 use std::task::Waker;
 
-use node_table::State;
-
-use crate::engine::Engine;
 use crate::goal::{Goal, Wait};
-use crate::group::Group;
-use crate::ids::{COLLECTIVE, CommId, INTERNAL, LANES, WORLD_MODEL};
+use crate::ids::{COLLECTIVE, INTERNAL, LANES, WORLD_MODEL};
 use crate::lane::{Lane, LaneState, Runner};
-use crate::request::{Phase, RequestId, Slot, Work, flag};
-use crate::status::ANY;
+use crate::protocol::Posting;
+use crate::request::{Phase, Slot, Work, flag};
+use crate::{ANY, CommId, Engine, RequestId, State};
 
 /// Whose operations are meant.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Owner {
     Session(u32),
     Comm(CommId),
@@ -21,17 +18,14 @@ pub(crate) enum Owner {
 
 impl Owner {
     fn owns(self, slot: &Slot) -> bool {
-        let is_transfer = slot.phase < Phase::Done && slot.work != Work::External;
-        is_transfer
-            && match self {
-                Self::Session(id) => slot.session == id,
-                Self::Comm(id) => {
-                    slot.session != INTERNAL
-                        && slot.context & !COLLECTIVE == id.context
-                        && slot.id().lane() == id.lane.into()
-                }
-            }
+        let comm = CommId { lane: slot.id().lane() as u8, context: slot.context & !COLLECTIVE };
+        let is_transfer = slot.phase < Phase::Done && slot.work != Work::External && slot.session != INTERNAL;
+        is_transfer && [Self::Session(slot.session), Self::Comm(comm)].contains(&self)
     }
+}
+
+fn posted(state: &LaneState, id: RequestId) -> Option<Posting> {
+    state.requests.pending(id).filter(|slot| slot.is_posted()).map(Posting::from)
 }
 
 impl Engine {
@@ -41,13 +35,11 @@ impl Engine {
 
     /// Has a receive that is part of a larger request treated as a freed one, if it is left pending.
     pub fn complete_at_finalize(&self, receive: RequestId) {
-        let requests = &mut self.lanes.of(receive).lock().requests;
-        if requests.pending(receive).is_some_and(Slot::is_posted) {
-            requests[receive].flags |= flag::INNER;
-        }
+        let mut state = self.lanes.of(receive).lock();
+        posted(&state, receive).inspect(|_| state.requests[receive].flags |= flag::INNER);
     }
 
-    /// Makes progress until `ready` gives a value. It is asked again whenever its waker is woken.
+    /// Makes progress until `ready` gives a value. It is asked again whenever its waker is woken, as by any event.
     pub(super) fn await_value<T>(
         &self,
         lane: &Lane,
@@ -58,7 +50,9 @@ impl Engine {
         let waker = Waker::from(sleeper.clone());
         self.await_wake(lane, call, &sleeper, &mut |state| {
             sleeper.take_wake();
-            ready(state, &waker).map(|found| value = Some(found)).is_some()
+            value = ready(state, &waker);
+            value.is_none().then(|| state.requests.watch(&waker));
+            value.is_some()
         });
         value.expect("the wait has ended with a value")
     }
@@ -87,18 +81,13 @@ impl Engine {
     /// Waits until no send and no matched receive is left. The contexts are closed already.
     pub(crate) fn finish_transfers(&self, call: &'static str, owner: Owner) {
         let in_flight = |slot: &Slot| owner.owns(slot) && !slot.is_posted() && !slot.has(flag::REFUSED);
-        loop {
-            let busy = self.select(in_flight);
-            if busy.is_empty() {
-                return self.lanes.each().for_each(|lane| lane.lock().answer_close_queries());
-            }
-            for id in busy {
+        while let busy @ [_, ..] = &self.select(in_flight)[..] {
+            for &id in busy {
                 let wait = Wait { call, lanes: 1 << id.lane(), goal: Goal::One { id, owned: true } };
-                let _ = self.wait_until(&wait, |state| {
-                    (!state.requests.pending(id).is_some_and(in_flight)).then_some(())
-                });
+                let _ = self.wait_for(&wait, None, &mut |it| !it.requests.pending(id).is_some_and(in_flight));
             }
         }
+        self.lanes.each().for_each(|lane| lane.lock().answer_close_queries());
     }
 
     /// The freed receives that no message has matched yet.
@@ -110,58 +99,39 @@ impl Engine {
     pub(crate) fn await_matches(&self, call: &'static str, owner: Owner, receives: Vec<RequestId>) {
         // Nothing more comes from these senders on these contexts.
         let mut closed = rustc_hash::FxHashSet::default();
-        for receive in receives {
-            let state = self.lanes.of(receive).lock();
-            let Some(slot) = state.requests.pending(receive).filter(|slot| slot.is_posted()) else {
-                continue;
-            };
-            let (context, source) = (slot.context, slot.rank);
-            let senders = state.contexts.members(context).map_or(Group::EMPTY, |it| it.addressed.clone());
+        // All hear of `MPI_Finalize`. Of any other ending, the sender must be asked.
+        let must_ask = owner != Owner::Session(WORLD_MODEL);
+        for id in receives {
+            let state = self.lanes.of(id).lock();
+            let Some(wanted) = posted(&state, id) else { continue };
+            let Some(senders) = state.contexts.members(wanted.context).cloned() else { continue };
             drop(state);
+            let (senders, source) = (&senders.addressed, wanted.key.source());
             let ranks =
                 if source == ANY { 0..senders.size() } else { source..senders.size().min(source + 1) };
-            for rank in ranks.filter(|&rank| senders.peer(rank) != self.me()) {
-                if closed.contains(&(receive.lane(), context, rank)) {
-                } else if self.await_match(call, owner, receive, rank, senders.peer(rank)) {
+            let others = ranks.map(|rank| (rank, senders.peer(rank))).filter(|it| it.1 != self.me());
+            for sender in others {
+                let key = (id.lane(), wanted.context, sender);
+                if !closed.contains(&key) && self.await_match(call, id, sender, must_ask) {
                     break;
-                } else {
-                    closed.insert((receive.lane(), context, rank));
                 }
+                closed.insert(key);
             }
         }
     }
 
     /// Says whether the receive has been matched, or has failed, before one sender was done.
-    fn await_match(
-        &self,
-        call: &'static str,
-        owner: Owner,
-        receive: RequestId,
-        rank: u32,
-        peer: u32,
-    ) -> bool {
-        // All hear of `MPI_Finalize`. Of any other ending, the sender must be asked.
-        let must_ask = !matches!(owner, Owner::Session(WORLD_MODEL));
+    fn await_match(&self, call: &'static str, id: RequestId, (rank, peer): (u32, u32), asks: bool) -> bool {
         let mut query = None;
-        self.await_value(self.lanes.of(receive), call, |state, waker| {
-            let Some(slot) = state.requests.pending(receive).filter(|slot| slot.is_posted()) else {
-                return Some(true);
-            };
-            let (context, session) = (slot.context, slot.session);
-            if state.departure(peer, session).is_some() {
-                return Some(false);
-            }
-            if must_ask && query.is_none() {
-                query = state.ask_if_closed(context, rank);
-            }
-            if must_ask && query.is_none_or(|query| state.requests.pending(query).is_none()) {
+        self.await_value(self.lanes.of(id), call, |state, waker| {
+            let Some(Posting { context, session, .. }) = posted(state, id) else { return Some(true) };
+            let has_left = state.departure(peer, session).is_some();
+            query = query.or_else(|| (asks && !has_left).then(|| state.ask_if_closed(context, rank))?);
+            if has_left || (asks && query.is_none_or(|query| state.requests.is_over(query))) {
                 return Some(false);
             }
             // The report of a deadlock shows the requests that have a waker.
-            if state.requests[receive].waker.is_none() {
-                state.requests.notify(receive, waker);
-            }
-            state.requests.watch(waker);
+            state.requests[id].waker.get_or_insert_with(|| waker.clone());
             None
         })
     }
@@ -182,14 +152,12 @@ impl Engine {
         }
         let mut undrained = state.peers.ids(|_| drain);
         drop(state);
-        let _ = self.wait_until(&Wait { call, lanes: 1, goal: Goal::Polled }, |state| {
-            awaited.retain(|&peer| {
-                state.still_receives(peer, session)
-                    && (!state.peers.entry(peer).welcomed || state.is_backlogged(peer))
-            });
+        let _ = self.wait_for(&Wait { call, lanes: 1, goal: Goal::Polled }, None, &mut |state| {
+            awaited.retain(|&peer| state.still_receives(peer, session));
+            awaited.retain(|&peer| !state.peers.entry(peer).welcomed || state.is_backlogged(peer));
             // A rank that has finalized may read no more, so what is queued for it never drains.
             undrained.retain(|&peer| state.still_receives(peer, session) && !state.is_drained(peer));
-            (awaited.is_empty() && undrained.is_empty()).then_some(())
+            awaited.is_empty() && undrained.is_empty()
         });
     }
 }

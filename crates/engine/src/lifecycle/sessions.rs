@@ -1,7 +1,6 @@
 //! Opening and closing sessions.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use super::barrier::Barrier;
 use super::pending::Owner;
@@ -55,9 +54,8 @@ impl Session {
     /// As [`Self::close`]. The world model then sleeps until every connected process has come as far or died,
     /// unless this one is to leave early.
     pub fn finalize(&self, call: &'static str) {
-        let leaves =
-            self.engine.sessions.lock().unwrap().leaves_early || settings::FINALIZE.text() == "leave";
-        self.end(call, self.is_world_model() && !leaves);
+        let leaves_early = self.engine.sessions.lock().unwrap().leaves_early;
+        self.end(call, self.is_world_model() && !leaves_early && settings::FINALIZE.text() != "leave");
     }
 
     /// Makes [`Self::finalize`] return without waiting for the other processes, or wait again.
@@ -71,21 +69,9 @@ impl Session {
         let last = engine.sessions.lock().unwrap().open == 1;
         let state = if self.is_world_model() { State::Finalized } else { State::Running };
         engine.leave_network(call, self.id, state, last || !self.is_world_model());
-        let barrier = sleeps.then(|| Barrier::new(self, (!last).then_some(call))).flatten();
-        let (entry, partners) =
-            (&job.node_table.local_ranks()[job.local_rank()], engine.connections.partners());
-        if barrier.is_some() {
-            entry.sleeps_finalized.store(true, Ordering::Release);
-            // A rank that is killed in its sleep has finalized all the same.
-            entry.in_session.fetch_and(!last, Ordering::Release);
-            if !partners.is_empty() {
-                job.launcher.awaits_other_jobs(true);
-            }
-        }
-        self.announce(state);
-        if let Some(barrier) = barrier {
-            barrier.pass(&partners);
-            entry.sleeps_finalized.store(false, Ordering::Release);
+        match sleeps.then(|| Barrier::new(self, (!last).then_some(call))).flatten() {
+            Some(barrier) => barrier.pass(|| self.announce(state)),
+            None => self.announce(state),
         }
         let mut sessions = engine.sessions.lock().unwrap();
         sessions.open -= 1;

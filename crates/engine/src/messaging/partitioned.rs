@@ -8,7 +8,7 @@ use std::task::Poll;
 
 use datatype::{Buffer, Elements, Scratch};
 
-use crate::deadlock::Partitions;
+use crate::diagnosis::deadlock::Partitions;
 use crate::goal::Goal;
 use crate::{Class, Comm, Error, Mode, Outcome, RequestId, Result, Status, TAG_LIMIT};
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::pace::Pacing;
 use super::sleepers::Sleepers;
-use crate::deadlock::Detector;
+use crate::diagnosis::deadlock::Detector;
 use crate::lane::Lanes;
 
 /// Waits for requests, and runs futures.

@@ -8,11 +8,11 @@ use super::driver::Progress;
 use super::pace::{Pace, Pause};
 use super::sleep::Rest;
 use super::sleepers::Sleeper;
+use crate::diagnosis::tracing;
 use crate::error::Result;
 use crate::goal::{Goal, Wait};
 use crate::ids::LANES;
 use crate::lane::{Lane, LaneState, Runner};
-use crate::tracing;
 
 /// One poll in so many is followed by all other work, even if it has met the goal.
 const POLLS_PER_ROUND: u32 = 16;

@@ -8,9 +8,9 @@ use datatype::Buffer;
 use super::frame::Kind;
 use super::message::{Message, Sending};
 use super::state::Protocol;
-use crate::ids::{COLLECTIVE, INTERNAL, PeerId};
-use crate::request::{Envelope, NO_TOKEN, Phase, RequestId, Slot, Work, flag};
-use crate::status::ANY;
+use crate::ids::{COLLECTIVE, INTERNAL};
+use crate::request::{Envelope, NO_TOKEN, Phase, Work, flag};
+use crate::{ANY, PeerId, RequestId};
 
 /// The source in a query's envelope, which is no rank.
 const QUERY: u32 = ANY - 1;
@@ -26,9 +26,8 @@ impl Protocol {
     }
 
     fn has_unsent(&self, peer: PeerId) -> bool {
-        let is_unsent =
-            |it: &Slot| it.work == Work::Send && it.phase == Phase::Waiting && it.session != INTERNAL;
-        self.requests.iter().any(|slot| slot.peer == peer && is_unsent(slot))
+        let mut sends = self.requests.iter().filter(|it| it.work == Work::Send && it.session != INTERNAL);
+        sends.any(|send| send.peer == peer && send.phase == Phase::Waiting)
     }
 
     /// Says whether a message that is being refused is a query whose answer must wait.

@@ -4,6 +4,7 @@
 //! point-to-point. A derived context has no id on the wire: its messages name the parent and a
 //! number that all members compute alike, so making one costs no message.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -11,11 +12,11 @@ use rustc_hash::FxHashMap;
 
 use super::agreements::Agreements;
 use super::message::Message;
-use crate::error::{Class, Error, Result};
 use crate::ids::COLLECTIVE;
 use crate::matching::{Posted, Unexpected};
 use crate::members::{Members, ROOT};
-use crate::request::{Envelope, RequestId};
+use crate::request::Envelope;
+use crate::{RequestId, Result};
 
 const INDEX_BITS: u32 = 22;
 const GENERATION: u32 = 2 << INDEX_BITS;
@@ -49,7 +50,7 @@ pub struct Contexts {
     free: Vec<u32>,
     derived: FxHashMap<(u32, u64), u32>,
     /// Given up while receives were still posted.
-    lingering: Vec<u32>,
+    lingering: VecDeque<u32>,
 }
 
 #[inline]
@@ -60,7 +61,7 @@ fn index(id: u32) -> usize {
 impl Contexts {
     pub fn new() -> Self {
         let all = [ROOT, WORLD, SELF].map(|id| Context { id, users: 1, ..Context::default() }).into();
-        Self { all, free: Vec::new(), derived: FxHashMap::default(), lingering: Vec::new() }
+        Self { all, free: Vec::new(), derived: FxHashMap::default(), lingering: VecDeque::new() }
     }
 
     #[inline]
@@ -75,6 +76,11 @@ impl Contexts {
     /// Whether its messages are the library's own.
     pub fn is_internal(&self, id: u32) -> bool {
         self.members(id).is_some_and(|members| members.internal.load(Ordering::Relaxed))
+    }
+
+    /// The program's tag, for the context of a partitioned transfer.
+    pub fn partitioned_tag(&self, id: u32) -> Option<u32> {
+        self.members(id)?.partitioned.get().map(|&(_, tag)| tag)
     }
 
     pub fn name(&self, id: u32) -> String {
@@ -94,30 +100,20 @@ impl Contexts {
     /// The contexts that end with a session. One that no communicator uses now is left alone if a
     /// group derived it: its messages are early ones, for the same group in a later session.
     pub fn of_session(&self, session: u32) -> Vec<u32> {
-        let is_spare = |it: &Context| it.users == 0 && it.origin.is_some_and(|(parent, _)| parent == ROOT);
-        let ends =
-            |it: &&Context| it.members.as_ref().is_some_and(|it| it.session == session) && !is_spare(it);
-        self.all.iter().filter(ends).map(|context| context.id).collect()
+        let used =
+            self.all.iter().filter(|it| it.users > 0 || it.origin.is_none_or(|(parent, _)| parent != ROOT));
+        used.filter(|it| it.members.as_ref().is_some_and(|it| it.session == session))
+            .map(|it| it.id)
+            .collect()
     }
 
     pub fn open(&mut self) -> Result<u32> {
-        if let Some(id) = self.lingering.pop() {
-            self.reclaim(id);
-            let newest = self.lingering.len().saturating_sub(1);
-            self.lingering.get_mut(..=newest).into_iter().for_each(|ids| ids.swap(0, newest));
-        }
-        let id = match self.free.pop() {
-            Some(id) => id,
-            None if self.all.len() < 1 << INDEX_BITS => {
-                self.all.push(Context::default());
-                (self.all.len() as u32 - 1) * 2
-            }
-            None => {
-                let text =
-                    format!("{} communicators are alive, which is the limit; free some", self.all.len());
-                return Err(Error::new(Class::Other, text));
-            }
-        };
+        self.lingering.pop_front().inspect(|&id| self.reclaim(id));
+        let count = self.all.len();
+        let has_room = count < 1 << INDEX_BITS || !self.free.is_empty();
+        ensure!(has_room, Other, "{count} communicators are alive, which is the limit; free some");
+        let id = self.free.pop().unwrap_or(2 * count as u32);
+        self.all.resize_with(count.max(index(id) + 1), Context::default);
         self.all[index(id)] = Context { id, users: 1, ..Context::default() };
         Ok(id)
     }
@@ -143,19 +139,15 @@ impl Contexts {
         if let Some(&id) = self.derived.get(&(parent, number)) {
             return Ok(id);
         }
-        let closed = self.get(parent).is_none_or(|parent| parent.closed);
-        let id =
-            if closed { Err(Error::new(Class::Comm, "the communicator is freed")) } else { self.open() }?;
-        let context = &mut self.all[index(id)];
-        (context.origin, context.users) = (Some((parent, number)), 0);
+        ensure!(self.get(parent).is_some_and(|parent| !parent.closed), Comm, "the communicator is freed");
+        let id = self.open()?;
+        self.all[index(id)] = Context { id, origin: Some((parent, number)), ..Context::default() };
         self.derived.insert((parent, number), id);
         Ok(id)
     }
 
     pub fn open_derived(&mut self, parent: u32, number: u64) -> Result<u32> {
-        let id = self.find_derived(parent, number)?;
-        self.all[index(id)].users += 1;
-        Ok(id)
+        self.find_derived(parent, number).inspect(|&id| self.all[index(id)].users += 1)
     }
 
     /// Ends one communicator's use of a context. Says whether messages to it are now pointless:
@@ -170,7 +162,7 @@ impl Contexts {
     pub fn reclaim(&mut self, id: u32) {
         let Some(context) = self.get(id).filter(|context| context.users == 0) else { return };
         if context.queues.iter().any(|it| it.posted.len() > 0 || !it.unexpected.is_empty()) {
-            return self.lingering.push(id);
+            return self.lingering.push_back(id);
         }
         let origin = std::mem::replace(context, Context { id: u32::MAX, ..Context::default() }).origin;
         origin.and_then(|origin| self.derived.remove(&origin));

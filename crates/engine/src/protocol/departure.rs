@@ -7,15 +7,13 @@
 
 use std::collections::BTreeSet;
 
-use node_table::State;
-
 use super::frame::Kind;
 use super::message::Posting;
 use super::peer::Control;
 use super::state::{Action, Protocol};
-use crate::ids::{PeerId, WORLD_MODEL};
-use crate::request::{NO_TOKEN, Phase, RequestId, Work};
-use crate::status::ANY;
+use crate::ids::WORLD_MODEL;
+use crate::request::{NO_TOKEN, Phase, Work};
+use crate::{ANY, PeerId, RequestId, State};
 
 impl Protocol {
     /// The state of a peer that takes no more part in a session's communicators.
@@ -92,10 +90,8 @@ impl Protocol {
     pub(super) fn settle_receive(&mut self, id: RequestId) {
         let slot = &self.requests[id];
         let (state, is_moving) = (self.departure(slot.peer, slot.session), slot.phase == Phase::Moving);
-        if !self.settle_revoked(id)
-            && state.is_some()
-            && (is_moving || (state == Some(State::Failed) && self.unpost(id)))
-        {
+        let is_lost = !self.settle_revoked(id) && state.is_some();
+        if is_lost && (is_moving || (state == Some(State::Failed) && self.unpost(id))) {
             self.end(id, Some(self.impossible(id)));
         }
     }
@@ -113,9 +109,7 @@ impl Protocol {
         let peer = self.peers.entry(id);
         (peer.talking, peer.said_goodbye) = (false, true);
         self.actions.push_back(Action::Inquire(id));
-        if let Some(state) =
-            [State::Finalizing, State::Finalized].into_iter().find(|&it| it as usize == state)
-        {
+        if let Some(&state) = [State::Finalizing, State::Finalized].iter().find(|&&it| it as usize == state) {
             self.record(id, state);
             self.settle_all();
         }
@@ -131,10 +125,7 @@ impl Protocol {
     pub fn say_goodbye(&mut self, state: State) -> Vec<PeerId> {
         self.damage.own_state = self.damage.own_state.max(state);
         let greeted = self.peers.ids(|peer| peer.greeted);
-        self.peers
-            .ids(|peer| peer.greeted || peer.talking)
-            .into_iter()
-            .for_each(|id| self.say_goodbye_to(id));
+        self.peers.ids(|it| it.greeted || it.talking).into_iter().for_each(|id| self.say_goodbye_to(id));
         greeted
     }
 

@@ -2,14 +2,25 @@
 
 use std::sync::atomic::Ordering;
 
-use node_table::State;
-
+use super::message::Posting;
 use super::state::Protocol;
-use crate::error::{Class, Error};
-use crate::ids::{COLLECTIVE, PeerId};
+use crate::ids::COLLECTIVE;
+use crate::matching::Key;
 use crate::members::Members;
-use crate::request::{RequestId, Work, flag};
-use crate::status::{ANY, Status};
+use crate::request::{Slot, Work, flag};
+use crate::{ANY, Class, Error, PeerId, RequestId, State, Status};
+
+/// Such as "tag 7", or "any tag".
+pub fn numbered(what: &str, number: u32) -> String {
+    if number == ANY { format!("any {what}") } else { format!("{what} {number}") }
+}
+
+/// The other end of a send or a receive.
+impl From<&Slot> for Posting {
+    fn from(&Slot { peer, rank, envelope, context, session, .. }: &Slot) -> Self {
+        Self { peer, key: Key::new(rank, envelope.tag), context, session }
+    }
+}
 
 impl Protocol {
     /// For a receive whose buffer is too short for its message of `sent` bytes, or is longer and has gaps.
@@ -17,18 +28,14 @@ impl Protocol {
     pub(super) fn misfit(&self, id: RequestId, sent: usize) -> Option<Error> {
         let slot = &self.requests[id];
         let (Status { source, tag, len, .. }, is_plain) = (slot.status, slot.context & COLLECTIVE == 0);
+        let tag = if is_plain { format!(" with tag {tag}") } else { String::new() };
         let error = if len < sent {
-            let tag = if is_plain { format!(" with tag {tag}") } else { String::new() };
-            let text = format!(
-                "message truncated: rank {source} sent {sent} bytes{tag}, but the receive's count and datatype hold only {len}"
-            );
-            Error::new(Class::Truncate, text)
+            let room = format!("the receive's count and datatype hold only {len}");
+            error!(Truncate, "message truncated: rank {source} sent {sent} bytes{tag}, but {room}")
         } else {
             (is_plain && slot.buffer.datatype()?.elements_in(len).is_none()).then_some(())?;
-            let text = format!(
-                "the {len} bytes that rank {source} sent with tag {tag} end inside an element of the receive's datatype; make the two types agree"
-            );
-            Error::new(Class::Type, text)
+            let fault = "end inside an element of the receive's datatype; make the two types agree";
+            error!(Type, "the {len} bytes that rank {source} sent{tag} {fault}")
         };
         Some(error.about(source).on(self.comm_id(slot.context)))
     }
@@ -36,52 +43,38 @@ impl Protocol {
     /// The error of a request whose peer has departed.
     pub fn impossible(&self, id: RequestId) -> Error {
         let slot = &self.requests[id];
-        let what = match slot.work {
-            Work::Send if slot.has(flag::SYNCHRONOUS) => "synchronous send",
-            Work::Send => "send",
-            _ => "receive",
-        };
-        self.departure_error(what, slot.context, slot.peer, slot.rank, slot.envelope.tag)
+        let send = if slot.has(flag::SYNCHRONOUS) { "synchronous send" } else { "send" };
+        self.departure_error(if slot.work == Work::Send { send } else { "receive" }, &slot.into())
     }
 
-    pub fn departure_error(&self, what: &str, context: u32, peer: PeerId, rank: u32, tag: u32) -> Error {
-        let members = self.contexts.members(context);
-        let comm = self.contexts.name(context);
-        let partitioned = members.and_then(|members| members.partitioned.get());
-        let operation = match partitioned.map_or(tag, |&(_, tag)| tag) {
-            _ if context & COLLECTIVE != 0 => "the collective operation".to_owned(),
-            tag if partitioned.is_some() => format!("the partitioned {what} with tag {tag}"),
-            ANY => format!("the {what} with any tag"),
-            tag => format!("the {what} with tag {tag}"),
+    pub fn departure_error(&self, what: &str, &Posting { peer, key, context, .. }: &Posting) -> Error {
+        let (comm, rank) = (self.contexts.name(context), key.source());
+        let operation = match self.contexts.partitioned_tag(context) {
+            _ if context & COLLECTIVE != 0 => "collective operation".to_owned(),
+            Some(tag) => format!("partitioned {what} with tag {tag}"),
+            None => format!("{what} with {}", numbered("tag", key.tag())),
         };
-        let comm_id = self.comm_id(context);
-        if peer == ANY {
-            let others = members.into_iter().flat_map(|members| members.addressed.peers());
-            let died = others.map(|peer| self.peers.state(peer)).any(|state| state == State::Failed);
-            let (class, fate) =
-                if died { (Class::ProcFailed, " or died") } else { (Class::ProcFinalized, "") };
-            let text =
-                format!("every other rank of {comm} has finalized{fate}, so {operation} can never complete");
-            return Error::new(class, text).on(comm_id);
-        }
-        let lost = self.peers.known(peer).and_then(|peer| peer.lost.as_ref());
-        let (class, fate) = match (self.peers.state(peer), lost) {
-            (State::Failed, Some(reason)) => {
-                (Class::ProcFailed, format!("has died or cannot be reached ({reason})"))
+        let state = self.peers.state(peer);
+        let mut others = self.contexts.members(context).into_iter().flat_map(|it| it.addressed.peers());
+        let has_died = |peer| self.peers.state(peer) == State::Failed;
+        let is_death = if peer == ANY { others.any(has_died) } else { has_died(peer) };
+        let fate = match self.peers.known(peer).and_then(|peer| peer.lost.as_ref()) {
+            _ if peer == ANY && is_death => "has finalized or died",
+            Some(reason) if is_death => &format!("has died or cannot be reached ({reason})"),
+            None if is_death => "has died",
+            _ if peer != ANY && state == State::Running => "has finalized or freed the communicator",
+            _ => "has finalized",
+        };
+        let who = match peer {
+            ANY => format!("every other rank of {comm}"),
+            _ if peer != rank && peer < self.peers.job_size => {
+                format!("rank {rank} of {comm} (world rank {peer})")
             }
-            (State::Failed, None) => (Class::ProcFailed, "has died".to_owned()),
-            (State::Running, _) => {
-                (Class::ProcFinalized, "has finalized or freed the communicator".to_owned())
-            }
-            _ => (Class::ProcFinalized, "has finalized".to_owned()),
+            _ => format!("rank {rank} of {comm}"),
         };
-        let alias = if peer != rank && peer < self.peers.job_size {
-            format!(" (world rank {peer})")
-        } else {
-            String::new()
-        };
-        let text = format!("rank {rank} of {comm}{alias} {fate}, so {operation} can never complete");
-        Error::new(class, text).about(rank).on(comm_id)
+        let class = if is_death { Class::ProcFailed } else { Class::ProcFinalized };
+        let error = Error::new(class, format!("{who} {fate}, so the {operation} can never complete"));
+        if peer == ANY { error } else { error.about(rank) }.on(self.comm_id(context))
     }
 
     /// The dead of a communicator, oldest death first.
@@ -95,11 +88,9 @@ impl Protocol {
         let members = self.contexts.members(context).filter(|_| peer == ANY)?;
         let mut news = self.dead_of(members).skip(members.acknowledged.load(Ordering::Relaxed) as usize);
         let rank = news.find_map(|peer| members.addressed.rank_of(peer))?;
-        let text = format!(
-            "rank {rank} of {} has died, and could have been the source; acknowledge that with \
-             MPIX_Comm_ack_failed to wait for the others",
-            members.name()
-        );
+        let (comm, remedy) =
+            (members.name(), "acknowledge that with MPIX_Comm_ack_failed to wait for the others");
+        let text = format!("rank {rank} of {comm} has died, and could have been the source; {remedy}");
         Some(Error::new(class, text).about(rank).on(members.id))
     }
 

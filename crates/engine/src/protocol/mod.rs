@@ -22,6 +22,7 @@ mod transmit;
 
 pub(crate) use agreements::{FIRST_AGREEMENT, STEPS, is_agreement, number_of};
 pub(crate) use contexts::{SELF, WORLD};
+pub(crate) use explain::numbered;
 pub(crate) use frame::{Header, Kind, SHORT};
 pub use message::HEAD_LIMIT;
 pub(crate) use message::{Message, Posting, Sending};

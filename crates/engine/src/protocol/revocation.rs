@@ -9,10 +9,10 @@ use std::sync::atomic::Ordering;
 use super::agreements::is_agreement;
 use super::frame::{Header, Kind};
 use super::state::Protocol;
-use crate::error::{Class, Error};
 use crate::ids::COLLECTIVE;
 use crate::members::Members;
-use crate::request::{Envelope, NO_TOKEN, Phase, RequestId, Work};
+use crate::request::{Envelope, NO_TOKEN, Phase, Work};
+use crate::{Error, RequestId};
 
 impl Protocol {
     #[inline]
@@ -29,10 +29,8 @@ impl Protocol {
     #[cold]
     fn find_revocation(&self, context: u32, tag: u32) -> Option<Error> {
         let context = self.contexts.members(context).map_or(context, |members| members.owner().id.context);
-        (self.is_revoked(context) && !is_agreement(tag)).then(|| {
-            let text = format!("{} has been revoked", self.contexts.name(context));
-            Error::new(Class::Revoked, text).on(self.comm_id(context))
-        })
+        let error = || error!(Revoked, "{} has been revoked", self.contexts.name(context));
+        (self.is_revoked(context) && !is_agreement(tag)).then(|| error().on(self.comm_id(context)))
     }
 
     /// Revokes a communicator here and on every other member.
@@ -46,14 +44,13 @@ impl Protocol {
     }
 
     pub(super) fn on_revoke(&mut self, envelope: &Envelope) {
-        let Some(context) = self.contexts.resolve(envelope).filter(|&id| !self.is_revoked(id)) else {
-            return;
-        };
-        let has_side = |members: &&Arc<Members>| members.sides().any(|side| side.id.context == context);
-        let owners = self.contexts.iter().filter_map(|(_, it)| it.members.as_ref()).filter(has_side);
-        self.revoke_here(
-            owners.max_by_key(|members| members.sides().count()).map_or(context, |it| it.id.context),
-        );
+        if let Some(context) = self.contexts.resolve(envelope).filter(|&id| !self.is_revoked(id)) {
+            // It may be the own side of an intercommunicator.
+            let all = self.contexts.iter().filter_map(|(_, it)| it.members.as_ref());
+            let whole =
+                all.filter(|it| it.local.as_ref().is_some_and(|side| side.id.context == context)).last();
+            self.revoke_here(whole.map_or(context, |it| it.id.context));
+        }
     }
 
     /// Gives a context to a communicator that has just been made. A revocation that came before reached only
@@ -67,13 +64,11 @@ impl Protocol {
 
     fn revoke_here(&mut self, whole: u32) {
         let members = self.contexts.members(whole).cloned();
-        members
-            .iter()
-            .flat_map(|it| it.sides())
-            .for_each(|side| side.is_revoked.store(true, Ordering::Relaxed));
+        let sides = members.iter().flat_map(|it| it.sides());
+        sides.for_each(|side| side.is_revoked.store(true, Ordering::Relaxed));
         for context in [whole].into_iter().chain(members.and_then(|it| Some(it.local.as_ref()?.id.context))) {
-            if self.contexts.get(context).is_some_and(|it| !it.closed) && self.damage.revoked.insert(context)
-            {
+            let is_open = self.contexts.get(context).is_some_and(|it| !it.closed);
+            if is_open && self.damage.revoked.insert(context) {
                 self.turn_away(context, |_| true);
                 self.turn_away(context | COLLECTIVE, |tag| !is_agreement(tag));
             }
@@ -89,12 +84,10 @@ impl Protocol {
     pub fn repeat_revocations(&mut self) {
         for context in self.damage.revoked.clone() {
             let Some(members) = self.contexts.members(context).cloned() else { continue };
-            let (size, own) = (members.addressed.size(), members.addressed.rank_of(self.peers.me));
-            let ring = (1..=size).map(|step| (own.unwrap_or(0) + step) % size);
-            let remains =
-                |&rank: &u32| self.departure(members.addressed.peer(rank), members.session).is_none();
-            let chosen: Vec<_> =
-                ring.filter(remains).zip(1u32..).filter(|it| it.1.is_power_of_two()).collect();
+            let (group, own) = (&members.addressed, members.addressed.rank_of(self.peers.me).unwrap_or(0));
+            let ring = (own + 1..group.size()).chain(0..=own).take(group.size() as usize);
+            let remaining = ring.filter(|&rank| self.departure(group.peer(rank), members.session).is_none());
+            let chosen: Vec<_> = remaining.zip(1u32..).filter(|it| it.1.is_power_of_two()).collect();
             chosen.into_iter().for_each(|(rank, _)| self.tell_revoked(&members, rank));
         }
     }
@@ -102,11 +95,8 @@ impl Protocol {
     fn tell_revoked(&mut self, members: &Members, rank: u32) {
         let peer = members.addressed.peer(rank);
         if peer != self.peers.me && self.departure(peer, members.session).is_none() {
-            let envelope = Envelope {
-                context: members.context_of(rank),
-                derived: members.derived,
-                ..Envelope::default()
-            };
+            let (context, derived) = (members.context_of(rank), members.derived);
+            let envelope = Envelope { context, derived, ..Envelope::default() };
             self.tell(peer, Header::with_envelope(Kind::Revoke, &envelope, NO_TOKEN), &[], None);
         }
     }

@@ -18,42 +18,35 @@ impl Axis {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Grid {
-    axes: Vec<Axis>,
-    cells: u32,
+    pub axes: Vec<Axis>,
 }
 
 impl Grid {
-    /// A grid that `ranks` processes can fill.
-    pub fn new(axes: Vec<Axis>, ranks: u32) -> Result<Self> {
-        let sizes: Vec<_> = axes.iter().map(|axis| axis.size).collect();
-        let cells = sizes.iter().fold(1u32, |cells, &size| cells.saturating_mul(size));
+    fn cells(&self) -> u32 {
+        self.axes.iter().fold(1, |cells, axis| cells.saturating_mul(axis.size))
+    }
+
+    pub(super) fn fit(&self, ranks: u32) -> Result<u32> {
+        let (sizes, cells) = (Vec::from_iter(self.axes.iter().map(|axis| axis.size)), self.cells());
         ensure!(cells > 0, Dims, "the dimensions are {sizes:?}; each must be positive");
         ensure!(
             cells <= ranks,
             Arg,
             "a grid of {sizes:?} has more cells than the communicator's {ranks} ranks"
         );
-        Ok(Self { axes, cells })
-    }
-
-    pub fn axes(&self) -> &[Axis] {
-        &self.axes
-    }
-
-    pub fn cells(&self) -> u32 {
-        self.cells
+        Ok(cells)
     }
 
     /// How many ranks lie between two neighbours along each axis.
     fn strides(&self) -> impl Iterator<Item = (Axis, u32)> {
-        self.axes.iter().scan(self.cells, |stride, &axis| {
+        self.axes.iter().scan(self.cells(), |stride, &axis| {
             *stride /= axis.size;
             Some((axis, *stride))
         })
     }
 
     pub fn coordinates(&self, rank: u32) -> Result<Vec<u32>> {
-        ensure!(rank < self.cells, Rank, "rank {} is not in a grid of {}", rank as i32, self.cells);
+        ensure!(rank < self.cells(), Rank, "rank {} is not in a grid of {}", rank as i32, self.cells());
         Ok(self.strides().map(|(axis, stride)| rank / stride % axis.size).collect())
     }
 
@@ -81,7 +74,6 @@ impl Grid {
     pub(super) fn slice(&self, rank: u32, keep: &[bool]) -> (Self, u32) {
         let kept = || self.strides().zip(keep).filter(|(_, keep)| **keep).map(|(kept, _)| kept);
         let offset: u32 = kept().map(|(axis, stride)| rank / stride % axis.size * stride).sum();
-        let (axes, cells) = (kept().map(|it| it.0).collect(), kept().map(|it| it.0.size).product());
-        (Self { axes, cells }, rank - offset)
+        (Self { axes: kept().map(|(axis, _)| axis).collect() }, rank - offset)
     }
 }

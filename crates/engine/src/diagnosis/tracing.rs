@@ -2,13 +2,12 @@
 
 use journal::{Call, Delay, Kind, Message, Process};
 use rustc_hash::FxHashMap;
-use transport::ProcessId;
 
 use crate::goal::{Goal, Wait};
-use crate::ids::{COLLECTIVE, PeerId};
+use crate::ids::COLLECTIVE;
 use crate::protocol::{self, Event, Header, Observer, Protocol};
-use crate::request::{Envelope, NO_TOKEN, RequestId, Work, ids_of};
-use crate::status::ANY;
+use crate::request::{Envelope, NO_TOKEN, Work, ids_of};
+use crate::{ANY, PeerId, ProcessId, RequestId};
 
 /// A shorter delay, in nanoseconds, is not worth a frame.
 const WORTH_AN_EXCUSE: u64 = 20_000;

@@ -1,6 +1,6 @@
 //! What a process keeps in order to judge its waits.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -15,8 +15,8 @@ use crate::request::RequestId;
 /// Its locks are taken before a lane's.
 pub struct Detector {
     pub(super) lanes: Arc<Lanes>,
-    /// Calls that wait for something outside the job.
-    pub(super) outsiders: AtomicU32,
+    /// A call that waits for something outside the job holds a clone. The process is then in no deadlock.
+    pub outsiders: Arc<()>,
     /// The partitioned sends that the program has yet to make ready, by their requests.
     pub partitions: Mutex<FxHashMap<RequestId, Partitions>>,
     pub(super) futile: Mutex<FutileTests>,
@@ -44,28 +44,9 @@ pub struct Spell {
     pub warnings: u32,
 }
 
-#[must_use]
-pub struct Outsider<'a>(&'a AtomicU32);
-
-impl Drop for Outsider<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
 impl Detector {
     pub fn new(lanes: Arc<Lanes>) -> Self {
         let (outsiders, partitions, futile, spell) = Default::default();
         Self { lanes, outsiders, partitions, futile, spell }
-    }
-
-    /// While the result lives, this process waits for something outside its job, and so is in no deadlock.
-    pub fn expect_outsider(&self) -> Outsider<'_> {
-        self.outsiders.fetch_add(1, Ordering::Relaxed);
-        Outsider(&self.outsiders)
-    }
-
-    pub(super) fn activity(&self) -> u32 {
-        self.lanes.each().fold(0u32, |sum, lane| sum.wrapping_add(lane.activity()))
     }
 }

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use bootstrap::Report;
 use bootstrap::control::{LOCATE, Patience, Prospect, Waiting};
 
-use super::detector::Detector;
+use super::detector::{Detector, Spell};
+use crate::diagnosis::place::place;
 use crate::goal::{UNREPORTED, Wait};
 use crate::lane::Runner;
-use crate::place::place;
 
 const AWHILE: Duration = Duration::from_millis(400);
 /// A loop of tests counts as computing if it takes longer than this from one look to the next.
@@ -26,23 +26,20 @@ impl Detector {
     #[inline(never)]
     pub fn look(&self, wait: Option<&Wait<'_>>) -> bool {
         let (job, now) = (&self.lanes.job, Instant::now());
-        let Some(mut spell) =
-            self.spell.try_lock().ok().filter(|_| wait.is_none_or(|it| it.call != UNREPORTED))
-        else {
-            return false;
-        };
+        let is_reported = wait.is_none_or(|wait| wait.call != UNREPORTED);
+        let (true, Ok(mut spell)) = (is_reported, self.spell.try_lock()) else { return false };
         spell.has_tests |= wait.is_none();
         // Reading other threads' lanes would slow them.
         if wait.is_none() && spell.times.is_some_and(|(_, last)| now < last + Duration::from_millis(1)) {
             return false;
         }
-        let (activity, inquiry) = (self.activity(), job.node_table.inquiry());
-        let goes_on =
-            |&(_, last): &_| activity == spell.activity && (wait.is_some() || now - last < SLOWEST_LOOK);
-        let since = spell.times.filter(goes_on).map_or(now, |(since, _)| since);
+        let activity = self.lanes.each().fold(0u32, |sum, lane| sum.wrapping_add(lane.activity()));
+        let inquiry = job.node_table.inquiry();
+        let goes_on = |&(_, last): &_| wait.is_some() || now - last < SLOWEST_LOOK;
+        let since = spell.times.filter(goes_on).filter(|_| activity == spell.activity).map_or(now, |it| it.0);
         if since == now {
-            (spell.activity, spell.reported, spell.review, spell.has_tests) =
-                (activity, Patience::Briefly, None, false);
+            *spell =
+                Spell { activity, has_tests: false, reported: Patience::Briefly, review: None, ..*spell };
         }
         spell.times = Some((since, now));
         if std::mem::replace(&mut spell.inquiry, inquiry) != inquiry {
@@ -56,9 +53,8 @@ impl Detector {
         let is_asked = std::mem::take(&mut spell.is_unanswered);
         let is_due = std::mem::replace(&mut spell.reported, patience) < patience || is_asked || is_overdue;
         spell.warnings += u32::from(is_overdue);
-        let is_open_to_review =
-            |(prospect, at)| at <= now && !matches!(prospect, Prospect::Nothing | Prospect::Tolerated);
-        if !is_due && !spell.review.is_some_and(is_open_to_review) {
+        let is_final = |prospect| matches!(prospect, Prospect::Nothing | Prospect::Tolerated);
+        if !is_due && spell.review.is_none_or(|(prospect, at)| at > now || is_final(prospect)) {
             return false;
         }
         let has_tests = spell.has_tests;
@@ -70,11 +66,9 @@ impl Detector {
         if !is_due && earlier.is_some_and(|(it, _)| it == waiting.prospect) {
             return false;
         }
-        let is_own_waker = |(id, ranks): &(u64, std::ops::Range<u32>)| *id == job.id && ranks.end <= 1;
-        let is_lone_deadlock = job.size == 1
-            && waiting.prospect == Prospect::Nothing
-            && patience > Patience::Briefly
-            && waiting.wakers.iter().all(is_own_waker);
+        let is_alone = job.size == 1 && waiting.wakers.iter().all(|(id, _)| *id == job.id);
+        let is_lone_deadlock =
+            is_alone && waiting.prospect == Prospect::Nothing && patience > Patience::Briefly;
         let warns = is_overdue && waiting.prospect != Prospect::Open;
         if is_lone_deadlock || warns || (is_asked && inquiry & LOCATE != 0) {
             waiting.place = Some(place());
@@ -84,9 +78,8 @@ impl Detector {
         }
         if warns {
             let (rank, seconds) = (job.rank, (now - since).as_secs());
-            job.launcher.report(Report::Warning(format!(
-                "possible deadlock: rank {rank} has waited {seconds} s with nothing happening; the job goes on\n  {waiting}"
-            )));
+            let text = format!("rank {rank} has waited {seconds} s with nothing happening; the job goes on");
+            job.launcher.report(Report::Warning(format!("possible deadlock: {text}\n  {waiting}")));
         }
         job.launcher.report(Report::Waiting(Box::new(waiting)));
         true
@@ -96,12 +89,10 @@ impl Detector {
     /// and twice as slow each time.
     fn must_warn(&self, quiet: Duration, warnings: u32) -> bool {
         let job = &self.lanes.job;
-        let setting = match job.size {
-            _ if job.launcher.detects_deadlocks() => return false,
-            1 => &settings::DEADLOCK_QUIET_SECONDS,
-            _ => &settings::LONG_WAIT_SECONDS,
-        };
-        quiet.as_secs().checked_shr(warnings).is_some_and(|seconds| seconds >= setting.number().max(1))
+        let setting =
+            if job.size == 1 { &settings::DEADLOCK_QUIET_SECONDS } else { &settings::LONG_WAIT_SECONDS };
+        let seconds = quiet.as_secs().checked_shr(warnings).unwrap_or(0);
+        !job.launcher.detects_deadlocks() && seconds >= setting.number().max(1)
     }
 }
 

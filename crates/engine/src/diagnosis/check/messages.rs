@@ -8,11 +8,11 @@ use datatype::{Buffer, Elements};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::buffers::{digest, hull, name_of, overlap, signature};
-use crate::ids::{COLLECTIVE, PeerId};
-use crate::place::place;
-use crate::protocol::{Event, Header, Kind, Observer, Protocol};
-use crate::request::{RequestId, Token, Work, flag};
-use crate::status::{ANY, Status};
+use crate::diagnosis::place::place;
+use crate::ids::COLLECTIVE;
+use crate::protocol::{Event, Header, Kind, Observer, Protocol, numbered};
+use crate::request::{Slot, Token, Work, flag};
+use crate::{PeerId, RequestId, Status};
 
 /// A rank says no more than this, each thing once.
 const MOST_FINDINGS: usize = 20;
@@ -49,9 +49,13 @@ struct Record {
 }
 
 pub fn could_be_buffered(protocol: &mut Protocol, id: RequestId) -> bool {
-    let ask =
-        |checker: &mut Checker, _: &mut _| checker.records.get(&id).is_some_and(|it| it.could_be_buffered);
-    protocol.with_observer(ask) == Some(true)
+    let record = protocol.with_observer(|checker: &mut Checker, _| checker.records.get(&id).copied());
+    record.flatten().is_some_and(|record| record.could_be_buffered)
+}
+
+/// For the rest of a list whose first item has been named.
+pub fn and_more(others: usize) -> String {
+    if others == 0 { String::new() } else { format!(", and {others} more,") }
 }
 
 fn is_programs(protocol: &Protocol, context: u32) -> bool {
@@ -68,24 +72,13 @@ impl Observer for Checker {
                 self.on_receive(protocol, id).into_iter().for_each(|text| self.find(protocol, text));
                 self.on_match(protocol, id, send)
             }
-            Event::End(id) if protocol.requests[id].work == Work::Send => {
-                let has_changed = self
-                    .records
-                    .get(&id)
-                    .is_some_and(|it| it.digest != digest(&protocol.requests[id].buffer));
-                has_changed.then(|| {
-                    format!(
-                        "the buffer of {} was changed before the send was completed",
-                        self.words_for(protocol, id)
-                    )
-                })
-            }
+            Event::End(id) if protocol.requests[id].work == Work::Send => self.on_sent(protocol, id),
             Event::Refusal(id) => self.on_refusal(protocol, id),
             Event::Close(context) if is_programs(protocol, context) => never_received(protocol, context),
-            Event::Note(peer, Kind::Label, header, words) => self
-                .labels
-                .insert((peer, header.send), (header.receive, String::from_utf8_lossy(words).into_owned()))
-                .and(None),
+            Event::Note(peer, Kind::Label, header, words) => {
+                let label = (header.receive, String::from_utf8_lossy(words).into_owned());
+                self.labels.insert((peer, header.send), label).and(None)
+            }
             _ => None,
         };
         finding.into_iter().for_each(|text| self.find(protocol, text));
@@ -94,23 +87,16 @@ impl Observer for Checker {
 
 impl Checker {
     pub fn new(launcher: Arc<dyn Launcher>) -> Self {
-        Self {
-            launcher,
-            findings: FxHashSet::default(),
-            records: FxHashMap::default(),
-            labels: FxHashMap::default(),
-        }
+        let (findings, records, labels) = Default::default();
+        Self { launcher, findings, records, labels }
     }
 
     /// The job goes on, but ends with a status that is not 0.
     pub(super) fn find(&mut self, protocol: &mut Protocol, text: String) {
         if self.findings.len() < MOST_FINDINGS && self.findings.insert(text.clone()) {
             let launcher = self.launcher.clone();
-            protocol.requests.defer(move || {
-                let place =
-                    Some(place()).filter(|place| !place.is_empty()).map(|place| format!(" (noticed{place})"));
-                launcher.report(Report::Finding(text + &place.unwrap_or_default()));
-            });
+            let noticed = |place: String| if place.is_empty() { place } else { format!(" (noticed{place})") };
+            protocol.requests.defer(move || launcher.report(Report::Finding(text + &noticed(place()))));
         }
     }
 
@@ -118,11 +104,9 @@ impl Checker {
     fn open_record(&mut self, protocol: &Protocol, id: RequestId) -> Option<&mut Record> {
         let slot = &protocol.requests[id];
         let is_plain = slot.context & COLLECTIVE == 0 && is_programs(protocol, slot.context);
-        let is_new = is_plain
-            && slot.buffer.datatype().is_some()
-            && !CALL.get().is_empty()
-            && !self.records.contains_key(&id);
-        is_new.then(|| self.record(protocol, id, CALL.get()))
+        let is_typed = slot.buffer.datatype().is_some() && !CALL.get().is_empty();
+        (is_plain && is_typed && !self.records.contains_key(&id))
+            .then(|| self.record(protocol, id, CALL.get()))
     }
 
     fn record(&mut self, protocol: &Protocol, id: RequestId, call: &'static str) -> &mut Record {
@@ -135,14 +119,11 @@ impl Checker {
     /// Such as "MPI_Isend to rank 1 with tag 3 on MPI_COMM_WORLD".
     fn words_for(&self, protocol: &Protocol, id: RequestId) -> String {
         let (slot, call) = (&protocol.requests[id], self.records.get(&id).map_or("", |it| it.call));
-        let number =
-            |what, number| if number == ANY { format!("any {what}") } else { format!("{what} {number}") };
-        let (rank, tag) = (number("rank", slot.rank), number("tag", slot.envelope.tag));
+        let (rank, tag) = (numbered("rank", slot.rank), numbered("tag", slot.envelope.tag));
+        let comm = protocol.contexts.name(slot.context);
         match slot.work {
-            Work::Send => format!("{call} to {rank} with {tag} on {}", protocol.contexts.name(slot.context)),
-            Work::Receive => {
-                format!("{call} from {rank} with {tag} on {}", protocol.contexts.name(slot.context))
-            }
+            Work::Send => format!("{call} to {rank} with {tag} on {comm}"),
+            Work::Receive => format!("{call} from {rank} with {tag} on {comm}"),
             Work::External => format!("a non-blocking {call}"),
         }
     }
@@ -163,6 +144,12 @@ impl Checker {
         Some(())
     }
 
+    fn on_sent(&self, protocol: &Protocol, id: RequestId) -> Option<String> {
+        (self.records.get(&id)?.digest != digest(&protocol.requests[id].buffer)).then_some(())?;
+        let send = self.words_for(protocol, id);
+        Some(format!("the buffer of {send} was changed before the send was completed"))
+    }
+
     fn on_receive(&mut self, protocol: &Protocol, id: RequestId) -> Option<String> {
         self.open_record(protocol, id)?;
         let buffer = &protocol.requests[id].buffer;
@@ -170,13 +157,10 @@ impl Checker {
             return Some(format!("the datatype of {} overlaps itself", self.words_for(protocol, id)));
         }
         let (low, high) = hull(buffer);
-        let other = protocol.requests.iter().find(|slot| {
-            let is_live =
-                slot.id() != id && slot.work == Work::Receive && self.records.contains_key(&slot.id());
-            is_live
-                && matches!(hull(&slot.buffer), (start, end) if start < high && low < end)
-                && overlap(&[buffer, &slot.buffer])
-        })?;
+        let is_near = |other| matches!(hull(other), (start, end) if start < high && low < end);
+        let receives = protocol.requests.iter().filter(|it| it.id() != id && it.work == Work::Receive);
+        let mut others = receives.filter(|it| self.records.contains_key(&it.id()));
+        let other = others.find(|it| is_near(&it.buffer) && overlap(&[buffer, &it.buffer]))?;
         let (new, old) = (self.words_for(protocol, id), self.words_for(protocol, other.id()));
         Some(format!("the buffer of {new} overlaps that of {old}, which is not completed"))
     }
@@ -194,13 +178,11 @@ impl Checker {
 
     /// A standard send then ends well, as it would without check mode.
     fn on_refusal(&self, protocol: &mut Protocol, id: RequestId) -> Option<String> {
-        (self.records.get(&id)?.could_be_buffered && !protocol.requests[id].has(flag::RETRACTING))
-            .then_some(())?;
-        protocol.requests[id].flags &= !flag::SYNCHRONOUS;
-        let send = self.words_for(protocol, id);
-        Some(format!(
-            "{send} is lost: that rank has finalized, or freed the communicator, without receiving it"
-        ))
+        let slot = &mut protocol.requests[id];
+        (self.records.get(&id)?.could_be_buffered && !slot.has(flag::RETRACTING)).then_some(())?;
+        slot.flags &= !flag::SYNCHRONOUS;
+        let reason = "that rank has finalized, or freed the communicator, without receiving it";
+        Some(format!("{} is lost: {reason}", self.words_for(protocol, id)))
     }
 
     /// Notes the request of a non-blocking collective.
@@ -211,11 +193,8 @@ impl Checker {
     /// For a session that `call` is about to close.
     pub fn find_uncompleted(protocol: &mut Protocol, call: &str, session: u32) {
         protocol.with_observer(|checker: &mut Self, protocol| {
-            let is_kept = |id| checker.records.contains_key(&id);
-            for id in protocol
-                .requests
-                .ids(|it| is_kept(it.id()) && it.session == session && !it.has(flag::DETACHED))
-            {
+            let is_left = |it: &Slot| it.session == session && !it.has(flag::DETACHED);
+            for id in protocol.requests.ids(|it| is_left(it) && checker.records.contains_key(&it.id())) {
                 let request = checker.words_for(protocol, id);
                 checker.find(protocol, format!("the request of {request} was never completed before {call}"));
             }
@@ -224,11 +203,10 @@ impl Checker {
 }
 
 fn never_received(protocol: &mut Protocol, context: u32) -> Option<String> {
-    let (comm, waiting) =
-        (protocol.contexts.name(context), &mut protocol.contexts.queues(context).unexpected);
-    let others = if waiting.len() > 1 { format!(", and {} more,", waiting.len() - 1) } else { String::new() };
+    let waiting = &mut protocol.contexts.queues(context).unexpected;
     let Status { source, tag, len, .. } = waiting.get(*waiting.places().first()?)?.status();
+    let (more, comm) = (and_more(waiting.len() - 1), protocol.contexts.name(context));
     Some(format!(
-        "a message of {len} bytes from rank {source} with tag {tag} on {comm}{others} was never received"
+        "a message of {len} bytes from rank {source} with tag {tag} on {comm}{more} was never received"
     ))
 }

@@ -4,21 +4,18 @@ use std::cell::LazyCell;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use node_table::State;
-
 use super::detector::Detector;
-use crate::error::{Class, Error, Result};
 use crate::goal::{Goal, Wait};
 use crate::lane::{Lane, LaneState, running_task};
 use crate::protocol::Posting;
-use crate::request::{RequestId, Work, flag};
-use crate::status::ANY;
+use crate::request::{Work, flag};
+use crate::{ANY, Class, Error, RequestId, Result, State};
 
 /// How long a wait for all goes on without progress once one of its requests has failed.
 const PATIENCE: Duration = Duration::from_millis(500);
 
 /// Whether a peer could still meet a request.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Hope {
     Remains,
     /// No other process can, but this one could send to itself, or its own operation could give up.
@@ -26,43 +23,32 @@ enum Hope {
     None,
 }
 
-fn hope_of_message(state: &LaneState, peer: u32, context: u32, session: u32) -> Hope {
-    if peer != ANY {
-        return if state.departure(peer, session).is_some() { Hope::None } else { Hope::Remains };
+fn hope_of_message(state: &LaneState, &Posting { peer, context, session, .. }: &Posting) -> Hope {
+    let (me, has_left) = (state.peers.me, |peer| state.departure(peer, session).is_some());
+    let senders = state.contexts.members(context).filter(|_| peer == ANY).map(|it| &it.addressed);
+    match senders.filter(|senders| senders.peers().all(|peer| peer == me || has_left(peer))) {
+        Some(senders) if !senders.contains(me) => Hope::None,
+        Some(senders) if senders.size() > 1 => Hope::OnlyItself,
+        _ if has_left(peer) => Hope::None,
+        _ => Hope::Remains,
     }
-    let (Some(members), me) = (state.contexts.members(context), state.peers.me) else { return Hope::Remains };
-    let mut others = members.addressed.peers().filter(|&peer| peer != me).peekable();
-    if others.peek().is_none() || others.any(|peer| state.departure(peer, session).is_none()) {
-        Hope::Remains
-    } else if members.addressed.contains(me) {
-        Hope::OnlyItself
-    } else {
-        Hope::None
-    }
-}
-
-fn hope_of_probe(state: &LaneState, posting: &Posting) -> Hope {
-    hope_of_message(state, posting.peer, posting.context, posting.session)
-}
-
-fn probe_error(state: &LaneState, posting: &Posting) -> Error {
-    state.departure_error("probe", posting.context, posting.peer, posting.key.source(), posting.key.tag())
 }
 
 impl Detector {
     fn hope(&self, id: RequestId) -> Hope {
+        let is_futile = self.futile.lock().unwrap().streak(id).is_some();
         let state = self.lanes.of(id).lock();
-        match state.requests.pending(id) {
-            Some(slot) if slot.work == Work::Send && slot.is_active() && slot.has(flag::REFUSED) => {
-                Hope::None
-            }
-            Some(slot) if slot.is_posted() => hope_of_message(&state, slot.peer, slot.context, slot.session),
-            Some(slot) if slot.work == Work::External => {
-                drop(state);
-                self.futile.lock().unwrap().streak(id).map_or(Hope::Remains, |_| Hope::OnlyItself)
-            }
+        match state.requests.pending(id).filter(|slot| slot.is_active()) {
+            Some(slot) if slot.work == Work::Send && slot.has(flag::REFUSED) => Hope::None,
+            Some(slot) if slot.is_posted() => hope_of_message(&state, &slot.into()),
+            Some(_) if is_futile => Hope::OnlyItself,
             _ => Hope::Remains,
         }
+    }
+
+    /// For a wait that nothing else can cancel.
+    fn is_lost(&self, hope: Hope) -> bool {
+        hope == Hope::None || (hope == Hope::OnlyItself && self.is_alone())
     }
 
     /// Says whether a hopeless request has ended. An operation of the program's own must end itself.
@@ -85,68 +71,58 @@ impl Detector {
     /// Fails what can never complete, and says whether there was any. The error ends the wait.
     #[inline(never)]
     pub fn review(&self, wait: &Wait<'_>, quiet: Duration) -> Result<bool> {
-        let goal = &wait.goal;
+        let (goal, ids) = (&wait.goal, LazyCell::new(|| wait.goal.requests()));
+        let probe = if let Goal::Probe(posting) = goal { Some(posting) } else { None };
         if quiet > PATIENCE {
             if self.lanes.job.launcher.patrol() {
-                let probe =
-                    if let (Goal::Probe(posting), 1) = (goal, wait.lanes) { Some(posting) } else { None };
-                self.lanes.first.lock().greet_awaited(probe);
+                self.lanes.first.lock().greet_awaited(probe.filter(|_| wait.lanes == 1));
             }
-            let has_failed = |id: RequestId| {
+            let has_failed = |&id: &RequestId| {
                 let requests = &self.lanes.of(id).lock().requests;
                 requests.is_over(id) && requests.get(id).is_none_or(|slot| slot.error.is_some())
             };
-            if matches!(goal, Goal::All(_)) && goal.requests().into_iter().any(has_failed) {
-                return Err(Error::new(Class::Other, "a request has failed"));
-            }
+            ensure!(
+                !matches!(goal, Goal::All(_)) || !ids.iter().any(has_failed),
+                Other,
+                "a request has failed"
+            );
             self.lanes.each().for_each(|lane| self.wake_hopeless_futures(lane));
         }
         if self.lanes.iter(wait.lanes).all(|lane| lane.lock().damage.changes == 0) {
             return Ok(false);
+        } else if let Some(posting) = probe {
+            self.lanes.iter(wait.lanes).try_for_each(|lane| self.check_probe(lane, posting))?;
         }
-        let (ids, is_alone) = (goal.requests(), LazyCell::new(|| self.is_alone()));
         let is_owned = match *goal {
             Goal::One { owned, .. } => owned,
             Goal::All(set) | Goal::Any(set) => set.is_owned(),
-            Goal::Probe(posting) => {
-                return self
-                    .lanes
-                    .iter(wait.lanes)
-                    .try_for_each(|it| self.check_probe(it, &posting))
-                    .map(|()| false);
-            }
             _ => return Ok(false),
         };
         // A wildcard that a dead rank could have matched ends the wait, and its request only if that is owned.
-        for &id in &ids {
+        for &id in &*ids {
             let interruption = self.lanes.of(id).lock().interruption(id, Class::ProcFailedPending);
             if let Some(error) = interruption {
                 return if is_owned { Ok(self.fail_if_impossible(id)) } else { Err(error) };
             }
         }
+        let is_alone = LazyCell::new(|| self.is_alone());
         let is_lost = |hope| (is_owned && hope == Hope::None) || (hope != Hope::Remains && *is_alone);
-        Ok(match goal {
-            Goal::Any(_) => {
-                ids.iter().all(|&id| self.hope(id) != Hope::Remains)
-                    && ids.iter().all(|&id| is_lost(self.hope(id)))
-                    && ids.first().is_some_and(|&id| self.fail(id))
-            }
-            _ => ids.into_iter().filter(|&id| is_lost(self.hope(id)) && self.fail(id)).count() > 0,
-        })
+        if let Goal::Any(_) = goal {
+            let best = ids.iter().map(|&id| self.hope(id)).min();
+            return Ok(best.is_some_and(is_lost) && self.fail(ids[0]));
+        }
+        Ok(ids.iter().filter(|&&id| is_lost(self.hope(id)) && self.fail(id)).count() > 0)
     }
 
     /// For a request that nothing else can cancel.
     pub fn fail_if_impossible(&self, id: RequestId) -> bool {
         let mut state = self.lanes.of(id).lock();
-        if let Some(error) = state.interruption(id, Class::ProcFailed)
-            && state.unpost(id)
-        {
+        if let Some(error) = state.interruption(id, Class::ProcFailed).filter(|_| state.unpost(id)) {
             state.end(id, Some(error));
             return true;
         }
         drop(state);
-        let hope = self.hope(id);
-        (hope == Hope::None || (hope == Hope::OnlyItself && self.is_alone())) && self.fail(id)
+        self.is_lost(self.hope(id)) && self.fail(id)
     }
 
     /// A future asks whether its wait can end only when it is polled, and other threads may since have
@@ -155,7 +131,7 @@ impl Detector {
         let state = lane.visit();
         let awaited =
             if state.damage.changes == 0 { return } else { state.requests.ids(|slot| slot.waker.is_some()) };
-        let has_stuck_probe = state.probes().iter().any(|it| hope_of_probe(&state, it) == Hope::OnlyItself);
+        let has_stuck_probe = state.probes().iter().any(|it| hope_of_message(&state, it) == Hope::OnlyItself);
         drop(state);
         let is_failing = |id| self.futile.lock().unwrap().streak(id).is_some_and(|it| it.must_fail);
         let stuck: Vec<_> =
@@ -173,10 +149,9 @@ impl Detector {
         let Some(task) = running_task() else { return };
         let mut pending = goal.requests();
         pending.retain(|&id| !self.lanes.of(id).lock().requests.is_over(id));
+        let is_hopeful = |lane: &Lane, posting| hope_of_message(&lane.lock(), posting) == Hope::Remains;
         let has_hope = match goal {
-            Goal::Probe(posting) => {
-                self.lanes.iter(lanes).any(|it| hope_of_probe(&it.lock(), posting) == Hope::Remains)
-            }
+            Goal::Probe(posting) => self.lanes.iter(lanes).any(|lane| is_hopeful(lane, posting)),
             _ => pending.is_empty() || pending.iter().any(|&id| self.hope(id) == Hope::Remains),
         };
         let completions = self.lanes.iter(lanes).map(|lane| lane.lock().requests.completions).sum();
@@ -194,26 +169,23 @@ impl Detector {
     pub fn dead_source(state: &LaneState, posting: &Posting) -> Option<Error> {
         let has_died = || state.departure(posting.peer, posting.session) == Some(State::Failed);
         (state.damage.changes != 0).then_some(())?;
-        state
-            .revocation(posting.context, posting.key.tag())
-            .or_else(|| has_died().then(|| probe_error(state, posting)))
-            .or_else(|| state.unacknowledged(Class::ProcFailed, posting.peer, posting.context))
+        let error = state.revocation(posting.context, posting.key.tag());
+        let error = error.or_else(|| has_died().then(|| state.departure_error("probe", posting)));
+        error.or_else(|| state.unacknowledged(Class::ProcFailed, posting.peer, posting.context))
     }
 
     /// The error of a probe that has found nothing, if it was the test of an operation that must now fail.
     pub fn futile_probe(&self, lane: &Lane, posting: &Posting) -> Option<Error> {
-        let task = running_task()?;
-        let must_fail = self.futile.lock().unwrap().streak(task)?.must_fail;
-        must_fail.then(|| probe_error(&lane.lock(), posting))
+        let must_fail = self.futile.lock().unwrap().streak(running_task()?)?.must_fail;
+        must_fail.then(|| lane.lock().departure_error("probe", posting))
     }
 
     /// Fails if nothing more can come for a probe. It must look once more, since something may just have come.
     pub fn check_probe(&self, lane: &Lane, posting: &Posting) -> Result<()> {
         let state = lane.lock();
         Self::dead_source(&state, posting).map_or(Ok(()), Err)?;
-        let hope = hope_of_probe(&state, posting);
+        let hope = hope_of_message(&state, posting);
         drop(state);
-        let is_lost = hope == Hope::None || (hope == Hope::OnlyItself && self.is_alone());
-        if is_lost { Err(probe_error(&lane.lock(), posting)) } else { Ok(()) }
+        if self.is_lost(hope) { Err(lane.lock().departure_error("probe", posting)) } else { Ok(()) }
     }
 }

@@ -31,17 +31,11 @@ impl Loans {
     pub(crate) fn settle(&self, lanes: &Lanes, completion: &str, targets: &Range<u32>) {
         // Once another thread's flush has had the lock, its buffers may be gone.
         let mut loans = self.0.lock().unwrap();
-        for Loan { call, target, buffer, digest: before } in
-            loans.extract_if(.., |it| targets.contains(&it.target))
-        {
-            if digest(&buffer) != before {
-                let text = format!(
-                    "the buffer of {call} to rank {target} was changed before {completion} completed it"
-                );
-                lanes
-                    .first
-                    .lock()
-                    .with_observer(|checker: &mut Checker, protocol| checker.find(protocol, text));
+        for loan @ Loan { call, target, .. } in loans.extract_if(.., |it| targets.contains(&it.target)) {
+            if digest(&loan.buffer) != loan.digest {
+                let buffer = format!("the buffer of {call} to rank {target}");
+                let text = format!("{buffer} was changed before {completion} completed it");
+                lanes.first.lock().with_observer(|it: &mut Checker, protocol| it.find(protocol, text));
             }
         }
     }

@@ -9,5 +9,5 @@ mod messages;
 
 pub(crate) use buffers::{name_of, signature};
 pub use loans::Loans;
-pub(crate) use messages::{Checker, could_be_buffered};
+pub(crate) use messages::{Checker, and_more, could_be_buffered};
 pub use messages::{enter, message};

@@ -1,0 +1,130 @@
+//! Works out what a wait depends on, and who could end it.
+
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use bootstrap::control::{Operation, Prospect, Traffic, Waiting};
+use itertools::Itertools;
+
+use super::detector::Detector;
+use super::words::{self, Need};
+use crate::goal::{Goal, Wait};
+use crate::lane::LaneState;
+use crate::members::Members;
+use crate::protocol::{Posting, is_agreement};
+use crate::request::{Phase, Slot, Work};
+use crate::{ANY, PeerId, ProcessId, RequestId};
+
+const OPERATIONS_SHOWN: usize = 3;
+
+impl Detector {
+    /// With no `wait`, the program is testing, and any of its requests may be the one. `has_tests` says that it
+    /// has tested since anything happened.
+    pub(super) fn account(&self, wait: Option<&Wait<'_>>, has_tests: bool) -> Waiting {
+        let (goal, job) = (wait.map(|wait| wait.goal), &self.lanes.job);
+        let (ids, partitions) = (goal.map(|goal| goal.requests()), self.partitions.lock().unwrap());
+        let is_polling = self.lanes.each().any(|lane| lane.tasks.polling() > 0);
+        let is_testing = is_polling && has_tests;
+        let mut is_open = Arc::strong_count(&self.outsiders) > 1 || (is_polling && !is_testing);
+        let (mut named, mut watched) = (Vec::new(), Vec::new());
+        let (mut wakers, mut revokers) = (BTreeSet::new(), BTreeSet::new());
+        for lane in self.lanes.each() {
+            let (state, tasks, lane) = (lane.visit(), &lane.tasks, lane.index);
+            let need = |slot: &Slot| Need { lane, work: slot.work, id: slot.id(), posting: slot.into() };
+            let probe = |&posting: &_| Need { lane, work: Work::Receive, id: RequestId::SENT, posting };
+            let pending = || state.requests.iter().filter(|slot| slot.phase < Phase::Done);
+            let given = ids.iter().flatten().filter_map(|&id| state.requests.pending(id));
+            let awaited = given.chain(ids.is_none().then(pending).into_iter().flatten());
+            named.extend(awaited.filter(|slot| !slot.is_task()).map(need));
+            if let Some(Wait { goal: Goal::Probe(posting) | Goal::Memory(posting, _), lanes, .. }) = wait {
+                named.extend((lanes >> lane & 1 != 0).then(|| probe(posting)));
+            }
+            // Whatever wakes a future can make this rank send, and so counts for those that wait for it. An
+            // operation that tests in a loop may be waiting for any request.
+            let is_watched = |it: &&Slot| it.work != Work::External && (is_testing || it.waker.is_some());
+            watched.extend(pending().filter(is_watched).map(need).chain(state.probes().iter().map(probe)));
+            is_open |= pending().any(|it| it.phase >= Phase::Moving) || tasks.any_runnable();
+            let needs = named.iter().chain(&watched).filter(|need| need.lane == lane);
+            let postings = needs.filter(|it| it.work != Work::External).map(|it| it.posting).collect_vec();
+            wakers.extend(wakers_of(&state, &postings));
+            revokers.extend(revokers_of(&state, &postings));
+        }
+        let (steps, transfers): (Vec<Need>, _) = named.iter().partition(|need| need.work == Work::External);
+        let is_generalized = steps.iter().any(|step| !partitions.contains_key(&step.id));
+        let threads_matter = !steps.is_empty() || matches!(goal, Some(Goal::Woken));
+        let threads_matter = threads_matter || self.lanes.allow_threads.load(Ordering::Relaxed);
+        let has_other_threads = LazyCell::new(|| threads_matter && !os::idle::others_are_idle());
+        let shown = if named.is_empty() { watched } else { [steps, transfers].concat() };
+        let prospect = match wait {
+            _ if is_open || (shown.is_empty() && wait.is_some() && !is_testing) => Prospect::Open,
+            None if is_generalized => Prospect::Open,
+            _ if wait.is_none() || is_testing => Prospect::Testing,
+            _ if *has_other_threads && is_generalized => Prospect::Open,
+            _ if *has_other_threads => Prospect::OtherThreads,
+            _ if settings::DEADLOCK.text() == "end" => Prospect::Nothing,
+            _ => Prospect::Tolerated,
+        };
+        let describe = |need: &Need| {
+            let mut state = self.lanes.get(need.lane).visit();
+            let lock = || format!("any rank to let go of {}", state.contexts.name(need.posting.context));
+            let operation = match goal {
+                Some(Goal::Memory(..)) => Operation::plain(lock()),
+                _ => words::operation(&state, need, partitions.get(&need.id)),
+            };
+            (operation, words::note(&mut state, need))
+        };
+        let (operations, notes): (_, BTreeSet<_>) = shown.iter().take(OPERATIONS_SHOWN).map(describe).unzip();
+        let state = self.lanes.first.visit();
+        let traffic = state.peers.iter().map(|(id, peer)| {
+            let ProcessId { job, rank } = state.peers.process(id);
+            Traffic { job, rank, sent: peer.frames_sent, received: peer.frames_received }
+        });
+        Waiting {
+            call: wait.map_or("a loop of tests", |wait| wait.call).to_owned(),
+            operations,
+            more: shown.len().saturating_sub(OPERATIONS_SHOWN),
+            wakers: spans(&state, wakers),
+            revokers: spans(&state, revokers),
+            prospect,
+            traffic: traffic.filter(|it| it.sent | it.received != 0).collect(),
+            notes: notes.into_iter().flatten().collect(),
+            remaining: job.size - state.peers.departed().filter(|&peer| peer < job.size).count() as u32,
+            ..Waiting::default()
+        }
+    }
+}
+
+/// Processes, as spans of ranks of jobs.
+fn spans(state: &LaneState, peers: BTreeSet<PeerId>) -> Vec<(u64, Range<u32>)> {
+    let all = peers.into_iter().map(|peer| state.peers.process(peer)).collect_vec();
+    let runs = all.chunk_by(|one, next| one.job == next.job && one.rank + 1 == next.rank);
+    runs.map(|run| (run[0].job, run[0].rank..run[0].rank + run.len() as u32)).collect()
+}
+
+/// The members that have not departed.
+fn remaining<'a>(state: &'a LaneState, members: &'a Members) -> impl Iterator<Item = PeerId> {
+    let all = members.sides().flat_map(|side| side.addressed.peers());
+    all.filter(|&peer| state.departure(peer, members.session).is_none())
+}
+
+fn wakers_of(state: &LaneState, needs: &[Posting]) -> Vec<PeerId> {
+    let named = needs.iter().filter(|it| it.peer != ANY && state.departure(it.peer, it.session).is_none());
+    let wildcards = needs.iter().filter(|it| it.peer == ANY).map(|it| it.context).unique();
+    let comms = wildcards.filter_map(|context| state.contexts.members(context));
+    named.map(|it| it.peer).chain(comms.flat_map(|members| remaining(state, members))).collect()
+}
+
+/// A revocation is a way out only if the job outlives the error. It ends no agreement.
+fn revokers_of(state: &LaneState, needs: &[Posting]) -> Vec<PeerId> {
+    let contexts = needs.iter().filter(|it| !is_agreement(it.key.tag())).map(|it| it.context);
+    let comms = contexts.filter_map(|context| state.contexts.members(context));
+    let revocable = comms.filter(|it| state.job.survive || it.returns_errors());
+    let ids: BTreeSet<_> = revocable.map(|it| it.owner().id).collect();
+    // A wait may be on an intercommunicator's own side, which the other side can revoke too.
+    let all = state.contexts.iter().filter_map(|(_, context)| context.members.as_deref());
+    let whole = all.filter(|it| it.sides().any(|side| ids.contains(&side.id)));
+    whole.flat_map(|members| remaining(state, members)).collect()
+}

@@ -1,0 +1,6 @@
+//! What tells a user why a program is wrong, stuck or slow.
+
+pub mod check;
+pub mod deadlock;
+pub mod place;
+pub mod tracing;
