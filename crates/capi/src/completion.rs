@@ -3,7 +3,7 @@
 use crate::prelude::*;
 use crate::process::engine;
 use crate::requests::object::{INACTIVE, Request, Sort};
-use crate::requests::{awaited, plain, report};
+use crate::requests::{awaited, plain, report, retire, simple};
 use engine::{Engine, Outcome, RequestId, RequestSet};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -44,13 +44,23 @@ fn clear_error(status: Option<Status>) {
 #[inline]
 fn finish(engine: &Engine, request: Out, status: Option<Status>, manner: Manner) -> Option<Result> {
     match plain(request.get()) {
-        Some(id) if manner == Manner::Take => {
-            let Some(outcome) = engine.take(id) else { return interruption(engine, id) };
-            request.set(ABI.MPI_REQUEST_NULL);
-            Some(report(outcome, status))
-        }
+        Some(id) if manner == Manner::Take => conclude(engine, id, engine.take(id), request, status),
         _ => finish_other(engine, request.get(), Some(request).filter(|_| manner == Manner::Take), status),
     }
+}
+
+/// Reports a plain request's outcome, if that has been taken.
+#[inline(always)]
+fn conclude(
+    engine: &Engine,
+    id: RequestId,
+    outcome: Option<Outcome>,
+    request: Out,
+    status: Option<Status>,
+) -> Option<Result> {
+    let Some(outcome) = outcome else { return interruption(engine, id) };
+    request.set(ABI.MPI_REQUEST_NULL);
+    Some(report(outcome, status))
 }
 
 /// The error of a wildcard receive that stays pending, because a possible sender has died.
@@ -78,7 +88,7 @@ fn finish_other(
         return engine.peek(id).map(|outcome| report(outcome, status)).or_else(|| interruption(engine, id));
     }
     let object = match Ref::<Request>::find(handle, "request") {
-        Ok(object) => object.share(),
+        Ok(object) => object,
         Err(error) => return Some(Err(error)),
     };
     let outcome = if request.is_some() { engine.take(id) } else { engine.peek(id) };
@@ -88,7 +98,7 @@ fn finish_other(
             request.inspect(|_| object.current.store(INACTIVE, Relaxed));
             report(outcome, status).map_err(|error| error.within(Some(*comm)))
         }
-        Sort::Generalized(generalized) => generalized.conclude(outcome, status, request),
+        Sort::Generalized(generalized) => generalized.clone().conclude(outcome, status, request),
     })
 }
 
@@ -229,8 +239,12 @@ pub fn MPI_Wait(request: Out, status: Option<Status>) -> Result {
 
 pub fn MPI_Test(request: Out, flag: Out, status: Option<Status>) -> Result {
     let engine = engine()?;
-    let found = engine.test_any(&Handles(request.into()));
-    let result = found.and_then(|_| finish(engine, request, status, Manner::Take));
+    let result = match plain(request.get()) {
+        Some(id) => conclude(engine, id, engine.test(id), request, status),
+        None => engine
+            .test_any(&Handles(request.into()))
+            .and_then(|_| finish(engine, request, status, Manner::Take)),
+    };
     flag.set(is_done(&result));
     result.unwrap_or(Ok(()))
 }
@@ -254,16 +268,16 @@ pub fn MPI_Waitall(count: usize, array_of_requests: Array, statuses: Statuses) -
         engine.take_in_order(
             "MPI_Waitall",
             set,
-            move |place| plain(at(place).get()),
-            move |place, _| at(place).set(ABI.MPI_REQUEST_NULL),
+            move |place| simple(at(place).get(), true),
+            move |place, _| retire(at(place)),
         )
     } else {
         engine.take_in_order(
             "MPI_Waitall",
             set,
-            move |place| plain(requests.at(place).get()),
+            move |place| simple(requests.at(place).get(), false),
             move |place, status| {
-                requests.at(place).set(ABI.MPI_REQUEST_NULL);
+                retire(requests.at(place));
                 clear_error(statuses.at(place));
                 let _ = report(Outcome { status, error: None }, statuses.at(place));
             },

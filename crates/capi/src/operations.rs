@@ -36,7 +36,7 @@ impl Operation {
 
     /// The operator, if it is predefined and suits the one predefined type that `datatype` is made of.
     #[inline(always)]
-    pub fn plain_reduction(&self, datatype: Ref<Type>) -> Option<Operator> {
+    fn plain_reduction(&self, datatype: Ref<Type>) -> Option<Operator> {
         let (&Self::Predefined(operator), Some(primitive)) = (self, datatype.map().primitive()) else {
             return None;
         };

@@ -6,7 +6,7 @@ use crate::files::File;
 use crate::group::Group;
 use crate::handlers::{Blame, Errhandler};
 use crate::handles::Held;
-use crate::p2p::probe::Message;
+use crate::p2p::probe;
 use crate::prelude::*;
 use crate::requests::Request;
 use crate::session::Session;
@@ -28,7 +28,7 @@ fn handler_of(kind: Kind, object: Handle) -> Option<Listener> {
             return handler_of(Kind::Session, session);
         }
         Kind::Request => return handler_for_context(Ref::<Request>::existing(object)?.comm()?),
-        Kind::Message => return handler_for_context(Ref::<Message>::existing(object)?.comm()?),
+        Kind::Message => return handler_for_context(probe::comm_of(object)?),
         _ => return None,
     };
     Some((object, handler))

@@ -7,61 +7,82 @@ use datatype::Buffer;
 use crate::comm::Comm;
 use crate::diagnosis::deadlock::Detector;
 use crate::error::Result;
-use crate::goal::Goal;
-use crate::protocol::{Message, Posting, Protocol};
+use crate::goal::{Goal, Wait};
+use crate::ids::{CommId, LANES};
+use crate::lane::Lane;
+use crate::progress::Progress;
+use crate::protocol::{MessageId, Posting, Probed, Protocol};
 use crate::request::{RequestId, flag};
 use crate::status::{ANY, Outcome, Status};
 
-/// A message that is matched, and so can only be received through this. Dropping it puts it back.
-pub struct Matched {
-    comm: Comm,
-    posting: Posting,
-    message: Option<Message>,
-}
-
-type Look<T> = fn(&mut Protocol, &Posting) -> Option<T>;
+trait Look<T>: Fn(&mut Protocol, &Posting) -> Option<T> {}
+impl<T, F: Fn(&mut Protocol, &Posting) -> Option<T>> Look<T> for F {}
 
 impl Comm {
     pub fn probe(&self, source: u32, tag: u32) -> Result<Status> {
-        self.look_blocking("MPI_Probe", source, tag, Protocol::peek_message)
+        self.check_source(source, tag)?;
+        self.look_blocking("MPI_Probe", &self.posting(0, source, tag), Protocol::peek_message)
     }
 
+    #[inline]
     pub fn iprobe(&self, source: u32, tag: u32) -> Result<Option<Status>> {
         self.look_once(source, tag, Protocol::peek_message)
     }
 
+    /// Takes a message out of matching, so that it can only be received by its id.
+    #[inline]
+    pub fn match_message(&self, source: u32, tag: u32) -> Result<Probed> {
+        self.check_source(source, tag)?;
+        let posting = self.posting(0, source, tag);
+        let quick = (!self.engine().is_traced())
+            .then(|| self.lane().try_match(&posting, || self.engine().patience()));
+        quick
+            .flatten()
+            .map_or_else(|| self.look_blocking("MPI_Mprobe", &posting, Protocol::match_message), Ok)
+    }
+
+    pub fn try_match_message(&self, source: u32, tag: u32) -> Result<Option<Probed>> {
+        self.look_once(source, tag, Protocol::match_message)
+    }
+
     pub fn mprobe(&self, source: u32, tag: u32) -> Result<Matched> {
-        self.look_blocking("MPI_Mprobe", source, tag, Protocol::take_message)
-            .map(|message| self.matched(message))
+        self.match_message(source, tag).map(|probed| Matched(self.clone(), probed))
     }
 
     pub fn improbe(&self, source: u32, tag: u32) -> Result<Option<Matched>> {
-        Ok(self.look_once(source, tag, Protocol::take_message)?.map(|message| self.matched(message)))
+        Ok(self.try_match_message(source, tag)?.map(|probed| Matched(self.clone(), probed)))
     }
 
     /// As `mprobe`, for a future. Nothing is matched until it is ready.
     pub fn poll_mprobe(&self, source: u32, tag: u32, context: &Context<'_>) -> Poll<Result<Matched>> {
-        self.look_or_watch(source, tag, context, Protocol::take_message)
-            .map_ok(|message| self.matched(message))
-    }
-
-    fn matched(&self, message: Message) -> Matched {
-        Matched {
-            comm: self.clone(),
-            posting: self.posting(0, message.key.source(), message.key.tag()),
-            message: Some(message),
-        }
-    }
-
-    fn look_blocking<T>(&self, call: &'static str, source: u32, tag: u32, look: Look<T>) -> Result<T> {
-        let _call = self.traced(call);
         self.check_source(source, tag)?;
-        let posting = self.posting(0, source, tag);
-        (source == ANY).then(|| self.lane().lock().hear_all_senders(posting.context));
-        self.engine().wait_until(&self.wait_for(call, Goal::Probe(posting)), |state| look(state, &posting))
+        let (posting, mut state) = (self.posting(0, source, tag), self.lane().lock());
+        (source == ANY).then(|| state.hear_all_senders(posting.context));
+        let mut found = state.match_message(&posting).map(Ok);
+        if found.is_none() {
+            state.note_probe(&posting);
+            state.requests.watch(context.waker());
+        }
+        let has_changed = state.damage.changes != 0;
+        drop(state);
+        if found.is_none()
+            && has_changed
+            && let Err(error) = self.engine().detector.check_probe(self.lane(), &posting)
+        {
+            found = Some(self.lane().lock().match_message(&posting).ok_or(error));
+        }
+        found.map_or(Poll::Pending, Poll::Ready).map_ok(|probed| Matched(self.clone(), probed))
     }
 
-    fn look_once<T>(&self, source: u32, tag: u32, look: Look<T>) -> Result<Option<T>> {
+    #[inline(never)]
+    fn look_blocking<T>(&self, call: &'static str, posting: &Posting, look: impl Look<T>) -> Result<T> {
+        let _call = self.traced(call);
+        (posting.peer == ANY).then(|| self.lane().lock().hear_all_senders(posting.context));
+        self.engine().wait_until(&self.wait_for(call, Goal::Probe(*posting)), |state| look(state, posting))
+    }
+
+    #[inline(always)]
+    fn look_once<T>(&self, source: u32, tag: u32, look: impl Look<T>) -> Result<Option<T>> {
         self.check_source(source, tag)?;
         let (engine, posting, mut has_changed) = (self.engine(), self.posting(0, source, tag), false);
         let found = engine.test_for(1 << self.lane().index, &Goal::Probe(posting), |state| {
@@ -72,74 +93,88 @@ impl Comm {
             .or_else(|| has_changed.then(|| engine.detector.futile_probe(self.lane(), &posting))?.map(Err))
             .transpose()
     }
+}
 
-    fn look_or_watch<T>(
-        &self,
-        source: u32,
-        tag: u32,
-        context: &Context<'_>,
-        look: Look<T>,
-    ) -> Poll<Result<T>> {
-        self.check_source(source, tag)?;
-        let (posting, mut state) = (self.posting(0, source, tag), self.lane().lock());
-        (source == ANY).then(|| state.hear_all_senders(posting.context));
-        if let Some(found) = look(&mut state, &posting) {
-            return Poll::Ready(Ok(found));
-        }
-        state.note_probe(&posting);
-        state.requests.watch(context.waker());
-        let has_changed = state.damage.changes != 0;
-        drop(state);
-        match has_changed.then(|| self.engine().detector.check_probe(self.lane(), &posting)) {
-            Some(Err(error)) => Poll::Ready(look(&mut self.lane().lock(), &posting).ok_or(error)),
-            _ => Poll::Pending,
-        }
+/// Messages that a probe has matched. Each call gives `None` if the id names none.
+impl Progress {
+    #[inline(always)]
+    fn lane_of_message(&self, id: MessageId) -> &Lane {
+        self.lanes.get(id.0 as usize % LANES)
+    }
+
+    pub fn comm_of_matched(&self, id: MessageId) -> Option<CommId> {
+        let state = self.lane_of_message(id).lock();
+        state.matched.get(&id).map(|(posting, _)| state.comm_id(posting.context))
+    }
+
+    /// Copies the message's first packed bytes, at most [`crate::HEAD_LIMIT`], and gives a status that counts them.
+    /// It waits only for those of a message that was given back while it was still on its way.
+    pub fn peek_matched(&self, id: MessageId, out: &mut [u8]) -> Option<Status> {
+        let lanes = 1 << self.lane_of_message(id).index;
+        let read = self.wait_until(
+            &Wait { call: "a look at a message's head", lanes, goal: Goal::Polled },
+            |state| {
+                let Some((_, message)) = state.matched.get(&id) else { return Some(None) };
+                state.read_head(message, out).map(|len| Some(Status { len, ..message.status() }))
+            },
+        );
+        read.ok()?
+    }
+
+    #[inline]
+    pub fn receive_matched(&self, id: MessageId, buffer: &Buffer) -> Option<Outcome> {
+        let lane = self.lane_of_message(id);
+        let plain = lane.lock_to_start().receive_matched(id, buffer);
+        let in_request =
+            || Some(self.wait_owned("MPI_Mrecv", lane.start_matched_receive(id, buffer, flag::BLOCKING)?));
+        plain.map(|status| Ok(status).into()).or_else(in_request)
+    }
+
+    /// The buffer's memory must stay valid until the request is done.
+    pub fn start_matched(&self, id: MessageId, buffer: &Buffer) -> Option<RequestId> {
+        self.lane_of_message(id).start_matched_receive(id, buffer, 0)
     }
 }
 
+/// Owns a message that a probe has matched. Dropping it puts the message back.
+pub struct Matched(Comm, Probed);
+
 impl Matched {
     pub fn comm(&self) -> &Comm {
-        &self.comm
+        &self.0
     }
 
     pub fn status(&self) -> Status {
-        self.message.as_ref().map_or(Status::EMPTY, Message::status)
+        self.1.status
     }
 
-    /// Copies the message's first packed bytes, at most [`crate::HEAD_LIMIT`], and says how many. It waits
-    /// only for those of a message that was given back while it was still on its way.
+    /// As [`Progress::peek_matched`], and says how many bytes it has read.
     pub fn read_head(&self, out: &mut [u8]) -> usize {
-        let Some(message) = &self.message else { return 0 };
-        let wait = self.comm.wait_for("a look at a message's head", Goal::Polled);
-        self.comm.engine().wait_until(&wait, |state| state.read_head(message, out)).unwrap_or(0)
+        self.0.engine().peek_matched(self.1.id, out).map_or(0, |status| status.len)
     }
 
-    pub fn recv(mut self, buffer: &Buffer) -> Outcome {
-        let _call = self.comm.traced("MPI_Mrecv");
-        let id = self.start(buffer, flag::BLOCKING);
-        self.comm.engine().wait_owned("MPI_Mrecv", id)
+    pub fn recv(self, buffer: &Buffer) -> Outcome {
+        let _call = self.0.traced("MPI_Mrecv");
+        self.0.engine().receive_matched(self.1.id, buffer).expect("a message is received once")
     }
 
     /// Starts the receive. The buffer's memory must stay valid until the request is done.
-    pub fn irecv(mut self, buffer: &Buffer) -> RequestId {
-        self.start(buffer, 0)
+    pub fn irecv(self, buffer: &Buffer) -> RequestId {
+        self.0.engine().start_matched(self.1.id, buffer).expect("a message is received once")
     }
 
     /// Uses the message up without receiving it.
-    pub fn discard(mut self) {
-        self.message.take().inspect(|message| self.comm.lane().lock().refuse(message, false));
-    }
-
-    fn start(&mut self, buffer: &Buffer, flags: u16) -> RequestId {
-        let message = self.message.take().expect("a message is received once");
-        self.comm.lane().start_matched_receive(&self.posting, message, buffer, flags)
+    pub fn discard(self) {
+        let mut state = self.0.lane().lock();
+        state.matched.remove(&self.1.id).inspect(|(_, message)| state.refuse(message, false));
     }
 }
 
 impl Drop for Matched {
     fn drop(&mut self) {
-        if let Some(message) = self.message.take() {
-            self.comm.lane().lock().put_back(self.posting.context, message);
+        let mut state = self.0.lane().lock();
+        if let Some((posting, message)) = state.matched.remove(&self.1.id) {
+            state.put_back(posting.context, message);
         }
     }
 }

@@ -7,7 +7,7 @@ pub const ANY: u32 = u32::MAX;
 /// The largest tag.
 pub const TAG_LIMIT: u32 = i32::MAX as u32;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Status {
     pub source: u32,
     pub tag: u32,

@@ -1,6 +1,5 @@
 //! Collective communication. Each operation reads its arguments once, for all three of its forms.
 
-pub mod express;
 pub mod movement;
 pub mod reductions;
 

@@ -78,11 +78,6 @@ impl Type {
         new
     }
 
-    #[inline]
-    pub(crate) fn is_committed(&self) -> bool {
-        self.is_committed.load(Relaxed)
-    }
-
     fn commit(&self) {
         let is_dense = self.map.is_contiguous() && self.map.true_lb() == 0;
         self.dense_size

@@ -66,9 +66,7 @@ pub fn MPI_Irecv_express(
     request: RawOut,
 ) -> Option<()> {
     let request = output(request)?;
-    let (source, tag) = (u32::try_from(source).ok()?, u32::try_from(tag).ok()?);
-    let comm = Ref::<Communicator>::existing(comm)
-        .filter(|it| !it.engine().is_checking() && !it.engine().is_traced())?;
-    let id = comm.irecv(&*dense!(buf, count, datatype, dense_bytes), source, tag).ok()?;
+    let comm = Ref::<Communicator>::existing(comm)?;
+    let id = comm.try_irecv(&*dense!(buf, count, datatype, dense_bytes), source as u32, tag as u32)?;
     requests::give(id, request).ok()
 }

@@ -3,49 +3,33 @@
 use super::origin;
 use crate::comm::Communicator;
 use crate::datatypes::Type;
-use crate::lock;
 use crate::prelude::*;
 use crate::process::engine;
 use crate::requests::{self, FROM_NOBODY, report};
-use engine::{HEAD_LIMIT, Matched};
-use std::sync::Mutex;
+use engine::{CommId, Engine, HEAD_LIMIT, MessageId, Probed};
 
-/// `None` for `MPI_MESSAGE_NO_PROC`.
-pub struct Message(Mutex<Option<Matched>>);
+/// A message's handle is the engine's id with these bits above it, and so costs nothing to make.
+const MESSAGE: u32 = (Kind::Message as u32) << 28;
 
-impl Object for Message {
-    const KIND: Kind = Kind::Message;
-
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Message> = Table::new();
-        &TABLE
-    }
-
-    fn predefined(_name: &'static str) -> Option<Self> {
-        Some(Self(Mutex::new(None)))
-    }
+pub(crate) fn comm_of(message: Handle) -> Option<CommId> {
+    engine().ok()?.comm_of_matched(MessageId(message.0 ^ MESSAGE))
 }
 
-impl Message {
-    pub(crate) fn comm(&self) -> Option<engine::CommId> {
-        lock(&self.0).as_ref().map(|matched| matched.comm().id())
+#[inline]
+fn give(probed: Option<Probed>, message: Out, status: Option<Status>) -> Result {
+    message.set(probed.map_or(ABI.MPI_MESSAGE_NO_PROC, |it| Handle(it.id.0 | MESSAGE)));
+    report(Ok(probed.map_or(FROM_NOBODY, |it| it.status)).into(), status)
+}
+
+/// What `call` gives for a message; `None` for `MPI_MESSAGE_NO_PROC`.
+#[inline(always)]
+fn with_message<T>(message: Handle, call: impl FnOnce(&Engine, MessageId) -> Option<T>) -> Result<Option<T>> {
+    if message == ABI.MPI_MESSAGE_NO_PROC {
+        return Ok(None);
     }
-}
-
-fn give(matched: Option<Matched>, message: Out, status: Option<Status>) -> Result {
-    let found = matched.as_ref().map_or(FROM_NOBODY, Matched::status);
-    message.set(match matched {
-        Some(_) => Ref::new(Message(Mutex::new(matched)))?.handle(),
-        None => ABI.MPI_MESSAGE_NO_PROC,
-    });
-    report(Ok(found).into(), status)
-}
-
-fn take(message: Out) -> Result<Option<Matched>> {
-    let found = Ref::<Message>::find(message.get(), "message")?;
-    let matched = lock(&found.0).take();
-    found.free(message);
-    Ok(matched)
+    call(engine()?, MessageId(message.0 ^ MESSAGE))
+        .map(Some)
+        .ok_or_else(|| Kind::Message.refuse(message, "message"))
 }
 
 pub fn MPI_Probe(source: c_int, tag: c_int, comm: Ref<Communicator>, status: Option<Status>) -> Result {
@@ -55,6 +39,7 @@ pub fn MPI_Probe(source: c_int, tag: c_int, comm: Ref<Communicator>, status: Opt
     )
 }
 
+#[inline]
 pub fn MPI_Iprobe(
     source: c_int,
     tag: c_int,
@@ -68,6 +53,7 @@ pub fn MPI_Iprobe(
     found.map_or(Ok(()), |found| report(Ok(found).into(), status))
 }
 
+#[inline]
 pub fn MPI_Mprobe(
     source: c_int,
     tag: c_int,
@@ -75,7 +61,11 @@ pub fn MPI_Mprobe(
     message: Out,
     status: Option<Status>,
 ) -> Result {
-    give(origin(source, tag)?.map(|(source, tag)| comm.mprobe(source, tag)).transpose()?, message, status)
+    give(
+        origin(source, tag)?.map(|(source, tag)| comm.match_message(source, tag)).transpose()?,
+        message,
+        status,
+    )
 }
 
 pub fn MPI_Improbe(
@@ -86,7 +76,7 @@ pub fn MPI_Improbe(
     message: Out,
     status: Option<Status>,
 ) -> Result {
-    let found = origin(source, tag)?.map(|(source, tag)| comm.improbe(source, tag)).transpose()?;
+    let found = origin(source, tag)?.map(|(source, tag)| comm.try_match_message(source, tag)).transpose()?;
     flag.set(!matches!(found, Some(None)));
     match found {
         Some(None) => message.give(ABI.MPI_MESSAGE_NULL),
@@ -94,6 +84,7 @@ pub fn MPI_Improbe(
     }
 }
 
+#[inline]
 pub fn MPI_Mrecv(
     buf: Address,
     count: usize,
@@ -102,14 +93,16 @@ pub fn MPI_Mrecv(
     status: Option<Status>,
 ) -> Result {
     let buffer = datatype.message("MPI_Mrecv", buf, count)?;
-    report(take(message)?.map_or(Ok(FROM_NOBODY).into(), |matched| matched.recv(&buffer)), status)
+    let outcome = with_message(message.get(), |engine, id| engine.receive_matched(id, &buffer))?;
+    message.set(ABI.MPI_MESSAGE_NULL);
+    report(outcome.unwrap_or_else(|| Ok(FROM_NOBODY).into()), status)
 }
 
 pub fn MPI_Imrecv(buf: Address, count: usize, datatype: Ref<Type>, message: Out, request: Out) -> Result {
     let (engine, buffer) = (engine()?, datatype.message("MPI_Imrecv", buf, count)?);
-    let id = take(message)?
-        .map_or_else(|| engine.completed(Ok(FROM_NOBODY).into()), |matched| matched.irecv(&buffer));
-    requests::give(id, request)
+    let id = with_message(message.get(), |engine, id| engine.start_matched(id, &buffer))?;
+    message.set(ABI.MPI_MESSAGE_NULL);
+    requests::give(id.unwrap_or_else(|| engine.completed(Ok(FROM_NOBODY).into())), request)
 }
 
 /// Reads the head of a matched message, which stays to be received. The status counts what was read.
@@ -117,7 +110,7 @@ pub fn MPIX_Mpeek(
     buf: Address,
     count: usize,
     datatype: Ref<Type>,
-    message: Ref<Message>,
+    message: Handle,
     status: Option<Status>,
 ) -> Result {
     let (buffer, mut head) = (datatype.buffer(buf, count)?, [0; HEAD_LIMIT]);
@@ -128,10 +121,7 @@ pub fn MPIX_Mpeek(
             buffer.len()
         );
     };
-    let read = lock(&message.0)
-        .as_ref()
-        .map(|matched| engine::Status { len: matched.read_head(head), ..matched.status() });
-    let read = read.unwrap_or(FROM_NOBODY);
+    let read = with_message(message, |engine, id| engine.peek_matched(id, head))?.unwrap_or(FROM_NOBODY);
     buffer.unpack(0, &head[..read.len]);
     report(Ok(read).into(), status)
 }

@@ -51,6 +51,24 @@ pub(crate) fn awaited(handle: Handle) -> Option<RequestId> {
     }
 }
 
+/// The id of a request whose completion calls none of the program's code. With `or_null`, a null one counts as sent.
+#[inline(always)]
+pub(crate) fn simple(handle: Handle, or_null: bool) -> Option<RequestId> {
+    plain(handle).or_else(|| match Ref::<Request>::existing(handle) {
+        Some(request) => request.comm().and(request.current()),
+        None => (or_null && handle == ABI.MPI_REQUEST_NULL).then_some(RequestId::SENT),
+    })
+}
+
+/// Leaves such a request null or inactive, once its outcome is taken.
+#[inline(always)]
+pub(crate) fn retire(request: Out) {
+    match plain(request.get()) {
+        Some(_) => request.set(ABI.MPI_REQUEST_NULL),
+        None => _ = Ref::<Request>::existing(request.get()).inspect(|it| it.current.store(INACTIVE, Relaxed)),
+    }
+}
+
 /// The engine's id behind a plain handle that a call names on its own.
 fn checked(handle: Handle) -> Result<Option<RequestId>> {
     match plain(handle) {

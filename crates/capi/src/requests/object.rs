@@ -44,11 +44,13 @@ impl Object for Request {
 }
 
 impl Request {
+    #[inline]
     pub(crate) fn current(&self) -> Option<RequestId> {
         Some(self.current.load(Relaxed)).filter(|&id| id != INACTIVE).map(RequestId)
     }
 
     /// Known only for a persistent request.
+    #[inline]
     pub(crate) fn comm(&self) -> Option<CommId> {
         if let Sort::Persistent(_, comm) = self.sort { Some(comm) } else { None }
     }

@@ -67,14 +67,6 @@ impl Comm {
         link.finish()
     }
 
-    /// A quick try at a blocking collective of no bytes, which only takes its place in the order.
-    #[inline(always)]
-    pub fn pass_empty_collective(&self, root: u32) -> bool {
-        let is_watched = self.engine().is_checking() || self.engine().is_traced();
-        let passes = self.local_side().is_none() && root < self.addressed().size() && !is_watched;
-        passes.then(|| self.next_collective()).is_some()
-    }
-
     /// Starts a collective as a request.
     pub fn start(&self, operation: impl Collective + 'static) -> RequestId {
         let start = |operation| self.start_with(self.next_tags(true), operation);

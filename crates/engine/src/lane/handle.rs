@@ -9,7 +9,6 @@ use std::time::Instant;
 
 use datatype::Buffer;
 use smallvec::SmallVec;
-use transport::shm::SMALL_FRAME_LIMIT;
 
 use super::lock::{BiasedLock, Guard, Purpose, is_guest};
 use super::poll::Readiness;
@@ -18,7 +17,7 @@ use super::tasks::{Body, Origin, Runner, Tasks};
 use crate::error::Error;
 use crate::ids::{LANES, PeerId};
 use crate::members::Members;
-use crate::protocol::{Message, Posting, Route, SHORT, Sending};
+use crate::protocol::{MessageId, Posting, Probed, Protocol, Route, SHORT, Sending};
 use crate::request::{Deferred, Envelope, Intake, NO_TOKEN, RequestId, Work, flag};
 use crate::status::{ANY, Outcome, Status};
 
@@ -236,8 +235,8 @@ impl Lane {
         self.poll(state, Runner::Tester);
     }
 
-    /// Does all of a receive from one source, if nothing stands before it and its small message comes within
-    /// `patience` spins. It then needs no request.
+    /// Does all of a receive, if its message is a plain one that is here or comes within `patience` spins. It
+    /// then needs no request.
     #[inline(always)]
     pub fn try_receive(
         &self,
@@ -245,22 +244,60 @@ impl Lane {
         buffer: &Buffer,
         patience: impl FnOnce() -> u32,
     ) -> Option<Status> {
-        (buffer.len() <= SMALL_FRAME_LIMIT && posting.peer != ANY).then_some(())?;
         let mut state = self.lock_to_start();
+        if let Some(place) = state.find_waiting(posting) {
+            return state.receive_waiting(posting.context, place, buffer);
+        }
+        self.take_next(
+            &mut state,
+            posting,
+            patience,
+            #[inline(always)]
+            |protocol, _, status, bytes| protocol.receive_bytes(status, bytes, buffer),
+        )
+    }
+
+    /// As `try_receive`, for a matched probe.
+    #[inline]
+    pub fn try_match(&self, posting: &Posting, patience: impl FnOnce() -> u32) -> Option<Probed> {
+        let mut state = self.lock_to_start();
+        if state.find_waiting(posting).is_some() {
+            return state.match_message(posting);
+        }
+        self.take_next(&mut state, posting, patience, |protocol, peer, status, bytes| {
+            Some(protocol.match_bytes(posting, peer, status, bytes))
+        })
+    }
+
+    /// Offers the next frame in shared memory to `take`, if it is a plain message that no other receive could have.
+    #[inline(always)]
+    fn take_next<T>(
+        &self,
+        state: &mut Locked<'_>,
+        posting: &Posting,
+        patience: impl FnOnce() -> u32,
+        take: impl FnOnce(&mut Protocol, PeerId, Status, &[u8]) -> Option<T>,
+    ) -> Option<T> {
         let is_biased = state.0.is_biased();
-        let LaneState { protocol, links, .. } = &mut *state;
-        let (Route::Shm(local), Some(shm)) = (protocol.clear_route_from(posting)?, &mut links.shm) else {
-            return None;
+        let LaneState { protocol, links, .. } = &mut **state;
+        let shm = links.shm.as_mut().filter(|_| protocol.needs_no_requests())?;
+        let source = match protocol.peers.known(posting.peer).map(|peer| peer.route) {
+            Some(Route::Shm(local)) => Some(local.into()),
+            _ if posting.peer == ANY && links.network.is_none() => None,
+            _ => return None,
         };
         // The wait that follows must be the one to count a whole round.
         (!self.polls().wrapping_add(1).is_multiple_of(RECEIVES_PER_POLL)).then(|| count(&self.polls))?;
         let has_other_work = || protocol.has_backlog() || self.tasks.any_queued() || shm.direct.has_pieces();
-        let may_spin = is_biased && !has_other_work();
-        shm.endpoint.try_read(
-            local.into(),
-            || if may_spin { patience() } else { 0 },
+        let spins = || if is_biased && !has_other_work() { patience() } else { 0 };
+        let from = shm.endpoint.await_sender(source, spins)?;
+        shm.endpoint.read(
+            from,
             #[inline(always)]
-            |frame| protocol.receive_frame(posting, buffer, frame),
+            |frame| {
+                let (status, bytes) = protocol.plain_message(posting, frame)?;
+                take(protocol, shm.locals[from], status, bytes)
+            },
         )
     }
 
@@ -288,20 +325,20 @@ impl Lane {
         id
     }
 
-    /// Starts the receive of a message that has been taken from its queue.
+    /// Starts the receive of a message that a probe has matched.
     pub fn start_matched_receive(
         &self,
-        posting: &Posting,
-        message: Message,
+        message: MessageId,
         buffer: &Buffer,
         flags: u16,
-    ) -> RequestId {
+    ) -> Option<RequestId> {
         let mut state = self.lock_to_start();
-        let id = state.new_receive(posting, buffer, flags, None);
+        let (posting, message) = state.matched.remove(&message)?;
+        let id = state.new_receive(&posting, buffer, flags, None);
         state.deliver(id, message);
         (flags & flag::BLOCKING == 0 && !state.requests.is_over(id))
             .then(|| state.summon_helper_for(posting.context));
-        id
+        Some(id)
     }
 
     /// A request that is done when `owner` calls [`Self::complete`]. A task is [`ANY`].
@@ -352,6 +389,12 @@ impl Lane {
             count(&self.polls);
         }
         state.poll().then(|| count(&self.events)).is_some()
+    }
+
+    /// Whether [`Self::work`] has any to do, after a poll that found nothing.
+    #[inline(always)]
+    pub fn has_work(&self, state: &LaneState) -> bool {
+        state.has_pieces() | self.tasks.any_queued()
     }
 
     /// Releases the lock, and does the work that must not hold it. Says whether there was any.

@@ -3,11 +3,13 @@
 use std::os::fd::RawFd;
 
 use transport::network::Event;
-use transport::shm::Flow;
 
 use super::seals::unseal;
 use super::state::LaneState;
+use crate::matching::Place;
+use crate::protocol::Posting;
 use crate::request::RequestId;
+use crate::status::ANY;
 
 /// One ring's share of a poll, so that a flooding sender starves nobody.
 const FRAMES_PER_TURN: usize = 64;
@@ -24,30 +26,52 @@ pub struct Readiness {
 
 impl LaneState {
     /// Does a bounded share of the work that is ready, and says whether there was any.
-    #[inline(always)]
+    #[inline(never)]
     pub fn poll(&mut self) -> bool {
         self.poll_up_to(FRAMES_PER_TURN)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn poll_up_to(&mut self, frames: usize) -> bool {
-        let (protocol, mut moved, mut needs_helper) = (&mut self.protocol, false, false);
-        (self.unpolled, protocol.requests.unblocked) = (0, false);
-        if let Some(shm) = &mut self.links.shm {
-            moved = shm.endpoint.poll(
-                frames,
-                #[inline(always)]
-                |from, frame| {
-                    let peer = shm.locals[from];
-                    needs_helper |= !protocol.on_short_frame(peer, frame)
-                        && unseal(protocol, &shm.direct, (from, peer), frame);
-                    if protocol.requests.unblocked { Flow::Stop } else { Flow::Continue }
-                },
-            );
+        let (mut moved, mut left) =
+            (false, self.links.shm.as_mut().map_or(0, |it| it.endpoint.begin_round()));
+        self.unpolled = 0;
+        while let Some(from) = self.links.shm.as_mut().and_then(|shm| shm.endpoint.next_sender(&mut left)) {
+            moved = true;
+            if self.read_ring(from, frames) {
+                break;
+            }
         }
-        if needs_helper {
-            self.summon_helper();
-        }
+        let has_more =
+            self.links.network.is_some() | self.has_backlog() | self.has_output() | self.has_news();
+        if has_more | (moved & self.has_paused_senders()) { self.finish_poll(moved) } else { moved }
+    }
+
+    /// Says whether that has ended a blocking call. What follows is then better left in the rings, where it needs
+    /// no copy and holds its senders back.
+    #[inline(never)]
+    fn read_ring(&mut self, from: usize, mut frames: usize) -> bool {
+        let (protocol, Some(shm), mut needs_helper) = (&mut self.protocol, &mut self.links.shm, false) else {
+            return false;
+        };
+        let peer = shm.locals[from];
+        protocol.requests.unblocked = false;
+        shm.endpoint.read_while(
+            from,
+            #[inline(always)]
+            |frame| {
+                needs_helper |= !protocol.on_short_frame(peer, frame)
+                    && unseal(protocol, &shm.direct, (from, peer), frame);
+                frames -= 1;
+                frames > 0 && !protocol.requests.unblocked
+            },
+        );
+        needs_helper.then(|| self.summon_helper());
+        self.requests.unblocked
+    }
+
+    #[inline(never)]
+    fn finish_poll(&mut self, mut moved: bool) -> bool {
         if self.links.network.is_some() {
             moved |= self.poll_network();
         }
@@ -63,7 +87,6 @@ impl LaneState {
         (self.has_output() && self.carry_out()) || moved
     }
 
-    #[inline(never)]
     fn poll_network(&mut self) -> bool {
         let protocol = &mut self.protocol;
         let Some(network) = &mut self.links.network else { return false };
@@ -83,6 +106,14 @@ impl LaneState {
                 protocol.on_lost(peer, reason);
             }
         })
+    }
+
+    /// The place of the unexpected message that a receive would take.
+    #[inline(always)]
+    pub(super) fn find_waiting(&mut self, posting: &Posting) -> Option<Place> {
+        (!self.contexts.queues(posting.context).unexpected.is_empty()).then_some(())?;
+        (posting.peer == ANY).then(|| self.hear_all_senders(posting.context));
+        self.contexts.queues(posting.context).unexpected.find(posting.key)
     }
 
     /// Comes before a receive or a probe from any source. Senders take turns among the messages that wait, so

@@ -1,5 +1,6 @@
 //! All lanes of a process. The first has the network, and the others open when communicators need them.
 
+use std::num::NonZeroU8;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -111,8 +112,14 @@ impl Lanes {
         if self.all() == 1 { 1 } else { (used() & self.all()).max(1) }
     }
 
+    #[inline(always)]
     pub fn iter(&self, lanes: u8) -> impl Iterator<Item = &Lane> {
-        (0..LANES).filter(move |index| (lanes & self.all()) >> index & 1 != 0).map(|index| &**self.get(index))
+        let mut left = lanes & self.all();
+        std::iter::from_fn(move || {
+            let index = NonZeroU8::new(left)?.trailing_zeros();
+            left &= left - 1;
+            Some(&**self.get(index as usize))
+        })
     }
 
     pub fn each(&self) -> impl Iterator<Item = &Lane> {

@@ -3,7 +3,7 @@
 use crate::status::ANY;
 
 /// A source and a tag. In a receive's key either may be [`ANY`], which has all bits set.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub struct Key(pub u64);
 
 /// Which halves of a key are wildcards.

@@ -28,6 +28,8 @@ pub struct Posted<T> {
     entries: Vec<Entry<T>>,
     /// No live entry lies before this position.
     first: usize,
+    /// Nor does one before this position take this message, so a stream passes other receives only once.
+    resume: (Key, usize),
     live: usize,
     tickets: u64,
     /// Every bit that is set in a live key, and perhaps more.
@@ -37,7 +39,8 @@ pub struct Posted<T> {
 
 impl<T> Default for Posted<T> {
     fn default() -> Self {
-        Self { entries: Vec::new(), first: 0, live: 0, tickets: 0, bits_seen: 0, index: Index::default() }
+        let (entries, first, resume, live, tickets, bits_seen, index) = Default::default();
+        Self { entries, first, resume, live, tickets, bits_seen, index }
     }
 }
 
@@ -61,11 +64,14 @@ impl<T: Copy> Posted<T> {
     /// The position of the oldest receive that takes a message, and that receive's key.
     #[inline(always)]
     pub fn find(&mut self, message: Key) -> Option<(usize, Key)> {
-        let oldest = self.entries.get(self.first)?;
+        let start = if message == self.resume.0 { self.resume.1 } else { self.first };
+        let oldest = self.entries.get(start)?;
         if oldest.item.is_some() && oldest.key.accepts(message) {
-            return Some((self.first, oldest.key));
+            return Some((start, oldest.key));
         }
-        self.search(message).map(|position| (position, self.entries[position].key))
+        let found = self.search(message);
+        self.resume = (message, found.unwrap_or(self.entries.len()));
+        found.map(|position| (position, self.entries[position].key))
     }
 
     #[inline(never)]
@@ -90,14 +96,16 @@ impl<T: Copy> Posted<T> {
     pub fn take(&mut self, position: usize) -> Option<T> {
         let item = self.entries.get_mut(position)?.item.take()?;
         self.live -= 1;
+        self.resume.1 += usize::from(position == self.resume.1);
         if self.live == 0 {
             self.entries.clear();
-            (self.first, self.bits_seen) = (0, 0);
+            (self.first, self.resume.1, self.bits_seen) = (0, 0, 0);
             self.index.clear();
         } else if position == self.first {
             self.first += 1;
         } else if position + 1 == self.entries.len() && self.index.is_clear() {
             self.entries.pop();
+            self.resume.1 = self.resume.1.min(position);
         }
         Some(item)
     }
@@ -116,7 +124,8 @@ impl<T: Copy> Posted<T> {
     #[inline(never)]
     fn compact(&mut self) {
         self.entries.retain(|entry| entry.item.is_some());
-        (self.first, self.bits_seen) = (0, self.entries.iter().fold(0, |bits, entry| bits | entry.key.0));
+        (self.first, self.resume.1) = (0, 0);
+        self.bits_seen = self.entries.iter().fold(0, |bits, entry| bits | entry.key.0);
         self.index.clear();
     }
 }

@@ -9,5 +9,4 @@ mod sleepers;
 mod wait;
 
 pub use driver::Progress;
-pub use requests::Completion;
 pub(crate) use sleepers::Sleeper;

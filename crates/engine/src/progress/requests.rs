@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::future::poll_fn;
-use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::driver::Progress;
@@ -35,21 +34,13 @@ impl Progress {
 
     #[inline(never)]
     fn wait_for_one(&self, call: &'static str, id: RequestId, owned: bool) -> Outcome {
-        let (mut status, mut error) = (Status::EMPTY, None);
-        let wait = Wait { call, lanes: 1 << self.lanes.of(id).index, goal: Goal::One { id, owned } };
-        let result = self.run_wait(
-            &wait,
-            None,
-            #[inline(always)]
-            |state| {
-                let is_over = state.requests.is_over(id);
-                if is_over {
-                    Outcome { status, error } = state.requests.take(id);
-                }
-                is_over
-            },
-        );
-        Outcome { status, error: error.or(result.err()) }
+        let lane = self.lanes.of(id);
+        if let Some(status) = lane.lock().requests.take_success(id) {
+            return Ok(status).into();
+        }
+        let wait = Wait { call, lanes: 1 << lane.index, goal: Goal::One { id, owned } };
+        self.wait_until(&wait, |state| state.requests.take_if_over(id))
+            .unwrap_or_else(|error| Err(error).into())
     }
 
     /// Waits until all are done, and takes none. When one has failed and the others then make no
@@ -163,8 +154,8 @@ impl Progress {
 
     /// Makes progress, and takes the outcome if the request is done.
     pub fn test(&self, id: RequestId) -> Option<Outcome> {
-        let take = |state: &mut LaneState| state.requests.is_over(id).then(|| state.requests.take(id));
-        self.test_for(1 << self.lanes.of(id).index, &Goal::One { id, owned: false }, take)
+        let goal = Goal::One { id, owned: false };
+        self.test_for(1 << self.lanes.of(id).index, &goal, |state| state.requests.take_if_over(id))
     }
 
     /// Makes progress on this thread until `stop`, a request from [`Self::external`], is completed.
@@ -179,10 +170,10 @@ impl Progress {
     #[inline]
     pub fn take(&self, id: RequestId) -> Option<Outcome> {
         if id == RequestId::SENT {
-            return Some(Outcome::EMPTY);
+            Some(Outcome::EMPTY)
+        } else {
+            self.lanes.of(id).lock().requests.take_if_over(id)
         }
-        let requests = &mut self.lanes.of(id).lock().requests;
-        requests.is_over(id).then(|| requests.take(id))
     }
 
     /// As `take`, but the request stays.
@@ -294,8 +285,8 @@ impl Progress {
     /// must be in the engine, or leave that to the helper thread.
     pub fn poll_request(&self, id: RequestId, context: &Context<'_>) -> Poll<Outcome> {
         let mut state = self.lanes.of(id).lock();
-        if state.requests.is_over(id) {
-            return Poll::Ready(state.requests.take(id));
+        if let Some(outcome) = state.requests.take_if_over(id) {
+            return Poll::Ready(outcome);
         }
         state.requests.notify(id, context.waker());
         let may_be_impossible = state.damage.changes != 0;
@@ -317,20 +308,7 @@ impl Progress {
     }
 
     /// A future for a request's outcome. Dropping it leaves the request as it is.
-    pub fn completion(&self, id: RequestId) -> Completion<'_> {
-        Completion { progress: self, id }
-    }
-}
-
-pub struct Completion<'a> {
-    progress: &'a Progress,
-    id: RequestId,
-}
-
-impl Future for Completion<'_> {
-    type Output = Outcome;
-
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Outcome> {
-        self.progress.poll_request(self.id, context)
+    pub fn completion(&self, id: RequestId) -> impl Future<Output = Outcome> + Unpin {
+        poll_fn(move |context| self.poll_request(id, context))
     }
 }

@@ -70,17 +70,6 @@ impl Progress {
         sleeper: Option<&Arc<Sleeper>>,
         ready: Ready<'_>,
     ) -> Result<()> {
-        self.run_wait(wait, sleeper, ready)
-    }
-
-    /// The loop itself, which is compiled once more for the commonest goal.
-    #[inline(always)]
-    pub(super) fn run_wait(
-        &self,
-        wait: &Wait<'_>,
-        sleeper: Option<&Arc<Sleeper>>,
-        mut ready: impl FnMut(&mut LaneState) -> bool,
-    ) -> Result<()> {
         let (mut pace, mut waiter) = (Pace::default(), None::<Waiter>);
         let mut lane = &**self.lanes.get(wait.lanes.trailing_zeros() as usize);
         let mut round = lane.polls() / POLLS_PER_ROUND;
@@ -114,8 +103,7 @@ impl Progress {
             }
             let pause = pace.pause(&self.pacing, lane.is_shared(), self.lanes.has_network());
             if (pause == Pause::Spent || (pause == Pause::Yielded && changes != 0))
-                && let Some(result) =
-                    self.idle(wait, Waiter::of(&mut waiter, sleeper), pause, changes, &mut ready)
+                && let Some(result) = self.idle(wait, Waiter::of(&mut waiter, sleeper), pause, changes, ready)
             {
                 break result;
             }
@@ -187,7 +175,7 @@ impl Progress {
     }
 
     /// The non-blocking form of `wait_until`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn test_for<T>(
         &self,
         lanes: u8,
@@ -196,13 +184,12 @@ impl Progress {
     ) -> Option<T> {
         let (mut moved, mut counts) = (false, (0, 0));
         for lane in self.lanes.iter(lanes) {
-            // A task's own tests count too, so the count may jump.
-            let round = lane.polls() / POLLS_PER_ROUND;
-            moved |= lane.progress(Runner::Tester);
-            moved |= self.lanes.all() != 1
-                && lane.polls() / POLLS_PER_ROUND != round
-                && self.lanes.visit_from(lane);
             let mut state = lane.lock();
+            moved |= lane.poll(&mut state, Runner::Tester);
+            if moved | lane.has_work(&state) | (self.lanes.all() != 1) {
+                moved |= self.finish_test(lane, state);
+                state = lane.lock();
+            }
             if let Some(found) = ready(&mut state) {
                 return Some(found);
             }
@@ -217,6 +204,16 @@ impl Progress {
             self.pacing.after_idle_test(counts.0);
         }
         None
+    }
+
+    #[inline(never)]
+    fn finish_test(&self, lane: &Lane, state: Locked<'_>) -> bool {
+        // A task's own tests count too, so the count may jump.
+        let round = lane.polls().wrapping_sub(1) / POLLS_PER_ROUND;
+        lane.work(state, Runner::Tester)
+            | (self.lanes.all() != 1
+                && lane.polls() / POLLS_PER_ROUND != round
+                && self.lanes.visit_from(lane))
     }
 
     /// Runs a future on this thread, which makes progress and sleeps as any wait does.

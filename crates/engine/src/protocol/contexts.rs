@@ -45,6 +45,7 @@ pub struct Context {
     users: u32,
 }
 
+#[derive(Default)]
 pub struct Contexts {
     all: Vec<Context>,
     free: Vec<u32>,

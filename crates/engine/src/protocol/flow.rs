@@ -24,6 +24,11 @@ fn suits(proposal: &Proposal, receive: Key) -> bool {
 }
 
 impl Protocol {
+    #[inline(always)]
+    pub fn has_paused_senders(&self) -> bool {
+        !self.flow.paused.is_empty()
+    }
+
     /// Counts a message that has joined the unexpected ones.
     #[inline]
     pub(super) fn charge(&mut self, id: PeerId, bytes: u64) {
@@ -143,15 +148,7 @@ impl Protocol {
     }
 
     /// Gives proposals to the posted receives that may have them. Any frame may have freed one to go.
-    #[inline(always)]
     pub fn match_proposals(&mut self) {
-        if !self.flow.paused.is_empty() {
-            self.match_all_proposals();
-        }
-    }
-
-    #[cold]
-    fn match_all_proposals(&mut self) {
         let receive_for = |proposal: &Proposal, queues: &mut Queues| {
             let (position, key) = queues.posted.find(proposal.message.key)?;
             suits(proposal, key).then(|| queues.posted.take(position))?
@@ -161,9 +158,7 @@ impl Protocol {
         }
     }
 
-    #[inline]
     fn probe_proposals(&mut self, posting: &Posting) -> Option<(PeerId, usize)> {
-        self.flow.paused.first()?;
         self.ask_paused(posting);
         let unclaimed = |proposal: &Proposal, queues: &mut Queues| {
             let is_wanted = proposal.context == posting.context && suits(proposal, posting.key);

@@ -1,8 +1,8 @@
 //! A send's and a receive's terms, and a message that has no receive yet.
 
-use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
+use datatype::Buffer;
 use smallvec::SmallVec;
 
 use super::frame::Header;
@@ -33,6 +33,27 @@ pub struct Posting {
     pub key: Key,
     pub context: u32,
     pub session: u32,
+}
+
+/// Names a message from a matched probe until its receive. Its lowest bits are its lane.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct MessageId(pub u32);
+
+impl MessageId {
+    pub const LIMIT: u32 = 1 << 27;
+}
+
+/// What a matched probe gives.
+#[derive(Clone, Copy)]
+pub struct Probed {
+    pub id: MessageId,
+    pub status: Status,
+}
+
+/// In a buffer with gaps, a short message may end inside an element.
+#[inline(always)]
+pub fn fits(buffer: &Buffer, len: usize) -> bool {
+    len == buffer.len() || (len < buffer.len() && buffer.contiguous().is_some())
 }
 
 pub struct Message {
@@ -99,28 +120,32 @@ impl Message {
     }
 }
 
-/// The memory of the last few long messages. The C library would give their pages back to the kernel, and
+/// The memory of the last few messages. The C library would give the pages of long ones back to the kernel, and
 /// faulting them in again takes several times as long as the copy.
 #[derive(Default)]
 pub struct Spares(Vec<Bytes>);
 
 impl Spares {
     const KEPT: usize = 8;
-    const WORTH_KEEPING: RangeInclusive<usize> = 8 << 10..=128 << 10;
+    const LONGEST: usize = 128 << 10;
 
-    /// An empty buffer for a message of `len` bytes. That length is another process's word.
+    /// The first `bytes` of a message of `len`. That length is another process's word.
     #[inline]
-    pub fn take(&mut self, len: usize) -> Bytes {
-        let fits = |spare: &Bytes| spare.capacity() >= len && spare.capacity() / 2 < len;
-        let place = Self::WORTH_KEEPING.contains(&len).then(|| self.0.iter().rposition(fits)).flatten();
-        place.map_or_else(|| Bytes::with_capacity(len.min(1 << 20)), |place| self.0.remove(place))
+    pub fn filled(&mut self, bytes: &[u8], len: usize) -> Bytes {
+        let fits = |spare: &Bytes| spare.capacity() >= len && spare.capacity() / 2 < len.max(256);
+        let mut stored = match self.0.iter().rposition(fits) {
+            Some(place) => self.0.swap_remove(place),
+            None => Bytes::with_capacity(len.min(1 << 20)),
+        };
+        stored.insert_from_slice(0, bytes);
+        stored
     }
 
     #[inline]
     pub fn keep(&mut self, mut bytes: Bytes) {
-        if Self::WORTH_KEEPING.contains(&bytes.capacity()) {
+        if bytes.spilled() && bytes.capacity() <= Self::LONGEST {
             bytes.clear();
-            self.0.drain(..(self.0.len() + 1).saturating_sub(Self::KEPT));
+            (self.0.len() == Self::KEPT).then(|| self.0.remove(0));
             self.0.push(bytes);
         }
     }

@@ -109,6 +109,7 @@ pub struct Peer {
     pub lost: Option<String>,
 }
 
+#[derive(Default)]
 pub struct Peers {
     pub me: PeerId,
     job: u64,
@@ -126,14 +127,8 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub fn new(
-        ProcessId { job, rank: me }: ProcessId,
-        job_size: u32,
-        locals: Arc<[PeerId]>,
-        shm_ways: Ways,
-    ) -> Self {
-        let (strangers, numbers, network_ways, known, states) = Default::default();
-        Self { me, job, job_size, strangers, numbers, locals, shm_ways, network_ways, known, states }
+    pub fn new(me: ProcessId, job_size: u32, locals: Arc<[PeerId]>, shm_ways: Ways) -> Self {
+        Self { me: me.rank, job: me.job, job_size, locals, shm_ways, ..Self::default() }
     }
 
     pub fn process(&self, peer: PeerId) -> ProcessId {

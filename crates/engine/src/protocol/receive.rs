@@ -5,20 +5,14 @@ use node_table::State;
 use transport::ways::Way;
 
 use super::agreements::is_agreement;
-use super::frame::{Header, Kind, parse_short};
-use super::message::{Body, HEAD_LIMIT, Message, Posting};
-use super::peer::{Partial, Route};
+use super::frame::{Header, Kind};
+use super::message::{Body, Message, Posting, fits};
+use super::peer::Partial;
 use super::state::{Event, Protocol};
 use crate::ids::{COLLECTIVE, PeerId};
 use crate::matching::{Key, Place};
 use crate::request::{Envelope, Intake, NO_TOKEN, Phase, RequestId, Token, Work};
 use crate::status::Status;
-
-/// In a buffer with gaps, a short message may end inside an element.
-#[inline(always)]
-fn fits(buffer: &Buffer, len: usize) -> bool {
-    len == buffer.len() || (len < buffer.len() && buffer.contiguous().is_some())
-}
 
 /// Receives.
 impl Protocol {
@@ -68,29 +62,6 @@ impl Protocol {
     #[inline(never)]
     fn deliver_unexpected(&mut self, id: RequestId, context: u32, place: Place) {
         self.remove_message(context, place).into_iter().for_each(|message| self.deliver(id, message));
-    }
-
-    /// The route of a receive's source, if nothing here could come between the two.
-    #[inline(always)]
-    pub fn clear_route_from(&mut self, posting: &Posting) -> Option<Route> {
-        let queues = self.contexts.queues(posting.context);
-        let is_clear = queues.posted.len() == 0
-            && (queues.unexpected.is_empty() || queues.unexpected.find(posting.key).is_none());
-        (is_clear && self.observers.len() | self.damage.revoked.len() == 0)
-            .then_some(self.peers.known(posting.peer)?.route)
-    }
-
-    /// Does all of such a receive, if its source's next frame is a plain message that it takes and that fits.
-    #[inline(always)]
-    pub fn receive_frame(&mut self, posting: &Posting, buffer: &Buffer, frame: &[u8]) -> Option<Status> {
-        let (Envelope { context, source, tag, .. }, bytes) = parse_short(frame)?;
-        (context == posting.context
-            && posting.key.accepts(Key::new(source, tag))
-            && fits(buffer, bytes.len()))
-        .then_some(())?;
-        buffer.unpack(0, bytes);
-        self.count_received(bytes.len());
-        Some(Status { source, tag, len: bytes.len(), cancelled: false })
     }
 
     /// Takes a receive out of its queue, unless it is matched.
@@ -158,7 +129,7 @@ impl Protocol {
     }
 
     #[inline(always)]
-    fn count_received(&mut self, len: usize) {
+    pub(super) fn count_received(&mut self, len: usize) {
         self.counters.messages_received += 1;
         self.counters.bytes_received += len as u64;
     }
@@ -218,9 +189,7 @@ impl Protocol {
 
     #[inline(never)]
     fn on_unexpected(&mut self, peer: PeerId, envelope: Envelope, len: usize, send: Token, bytes: &[u8]) {
-        let mut stored = self.spares.take(len);
-        stored.extend_from_slice(bytes);
-        let message = Message::new(peer, &envelope, len, send, Body::Bytes(stored));
+        let message = Message::new(peer, &envelope, len, send, Body::Bytes(self.spares.filled(bytes, len)));
         if bytes.len() < len {
             self.peers.entry(peer).partial = Some(Partial::Unmatched(envelope, message));
         } else {
@@ -291,49 +260,13 @@ impl Protocol {
     }
 
     #[inline(always)]
-    fn remove_message(&mut self, context: u32, place: Place) -> Option<Message> {
+    pub(super) fn remove_message(&mut self, context: u32, place: Place) -> Option<Message> {
         let message = self.contexts.queues(context).unexpected.take(place)?;
         if message.send != NO_TOKEN {
             self.retractable.remove(&(message.peer, message.send));
         }
         self.refund(message.peer, message.memory());
         Some(message)
-    }
-
-    /// The message that a probe finds.
-    pub fn peek_message(&mut self, posting: &Posting) -> Option<Status> {
-        let unexpected = &mut self.contexts.queues(posting.context).unexpected;
-        match unexpected.probe(posting.key) {
-            Some(place) => unexpected.get(place).map(|message| message.status()),
-            None => self.peek_proposal(posting),
-        }
-    }
-
-    /// The message that a matched probe takes.
-    pub fn take_message(&mut self, posting: &Posting) -> Option<Message> {
-        match self.contexts.queues(posting.context).unexpected.find(posting.key) {
-            Some(place) => self.remove_message(posting.context, place),
-            None => self.take_proposal(posting),
-        }
-    }
-
-    /// Copies a message's first bytes, up to [`HEAD_LIMIT`], and says how many; `None` if they are still to come.
-    pub fn read_head(&self, message: &Message, out: &mut [u8]) -> Option<usize> {
-        let len = out.len().min(message.len).min(HEAD_LIMIT);
-        match &message.body {
-            Body::Bytes(bytes) => out[..len].copy_from_slice(&bytes[..len]),
-            Body::Rts(_, ticket, body) => out[..len].copy_from_slice(&body[usize::from(*ticket)..][..len]),
-            Body::Own => match self.requests.active(message.send, Work::Send, message.peer) {
-                Some(send) => self.requests[send].buffer.pack(0, &mut out[..len]),
-                None => return Some(0),
-            },
-            Body::Requeued(contents) => match contents.lock().unwrap().bytes.as_ref()? {
-                Ok(bytes) => out[..len].copy_from_slice(&bytes[..len]),
-                Err(_) => return Some(0),
-            },
-            Body::Poison(_) => return Some(0),
-        }
-        Some(len)
     }
 
     /// Drops a message, and frees its sender from waiting for a match. It must be told if a revocation is the

@@ -10,7 +10,7 @@ use transport::Ticket;
 
 use super::contexts::Contexts;
 use super::frame::{Header, Kind};
-use super::message::Spares;
+use super::message::{Message, MessageId, Posting, Spares};
 use super::peer::Peers;
 use crate::error::Error;
 use crate::ids::{COLLECTIVE, CommId, PeerId};
@@ -83,6 +83,7 @@ pub trait Observer: Any + Send {
     fn see(&mut self, protocol: &mut Protocol, event: Event<'_>);
 }
 
+#[derive(Default)]
 pub struct Protocol {
     pub requests: Requests,
     pub contexts: Contexts,
@@ -98,6 +99,9 @@ pub struct Protocol {
     pub(super) arrivals: u64,
     /// Where the unexpected messages lie whose senders could retract them.
     pub(super) retractable: FxHashMap<(PeerId, Token), (u32, Place)>,
+    /// The messages that probes have matched, and the number of the last.
+    pub matched: FxHashMap<MessageId, (Posting, Message)>,
+    pub(super) last_matched: u32,
     pub(super) spares: Spares,
     pub(super) flow: Flow,
     pub damage: Damage,
@@ -130,25 +134,8 @@ impl Protocol {
     /// `budget` is the memory for the unexpected messages of all senders.
     pub fn new(lane: usize, peers: Peers, budget: u64) -> Self {
         let flow = Flow { budget, share: budget / 4 / u64::from(peers.job_size), ..Flow::default() };
-        let (counters, actions, observers, fresh, backlog, arrivals, retractable, spares, damage) =
-            Default::default();
         let (requests, contexts, lane) = (Requests::new(lane), Contexts::new(), lane as u8);
-        Self {
-            requests,
-            contexts,
-            peers,
-            counters,
-            actions,
-            observers,
-            lane,
-            fresh,
-            backlog,
-            arrivals,
-            retractable,
-            spares,
-            flow,
-            damage,
-        }
+        Self { requests, contexts, peers, lane, flow, ..Self::default() }
     }
 
     pub fn comm_id(&self, context: u32) -> CommId {

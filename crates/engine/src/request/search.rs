@@ -64,7 +64,7 @@ impl Requests {
             }
         }
         while let Some(id) = self.recent.pop_front() {
-            let Some(index) = self.get(id).map(|slot| slot.hint as usize) else { continue };
+            let Some(index) = self.get(id).and_then(|slot| Some(slot.hint? as usize)) else { continue };
             if index < set.count() && set.request(index) == Some(id) {
                 return Some(index);
             }
@@ -90,7 +90,7 @@ impl Requests {
             }
             let (over, slot) = (self.is_over(id), &mut self[id]);
             if set.count() > SHORT {
-                slot.hint = index as u32;
+                slot.hint = Some(index as u32);
                 done.extend(over.then_some((slot.order, id)));
             }
             if over && oldest.is_none_or(|(order, _)| slot.order < order) {

@@ -5,13 +5,11 @@ use std::task::Waker;
 use datatype::Buffer;
 use transport::Ticket;
 
-use super::id::{NO_TOKEN, RequestId, Token};
+use super::id::{RequestId, Token};
 use super::intake::Intake;
 use crate::error::Error;
 use crate::ids::PeerId;
 use crate::status::{ANY, Status};
-
-pub const NO_HINT: u32 = u32::MAX;
 
 /// Where a message is going and what it says of itself.
 #[derive(Debug, Clone, Copy, Default)]
@@ -32,15 +30,16 @@ impl Envelope {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Work {
     Send,
     Receive,
     /// A task or a generalized request, which its owner finishes.
+    #[default]
     External,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
 pub enum Phase {
     /// A receive that is posted, or a send whose envelope has not left.
     Waiting,
@@ -50,6 +49,7 @@ pub enum Phase {
     /// Finished, but for its `holds`.
     Settling,
     Done,
+    #[default]
     Free,
 }
 
@@ -88,6 +88,7 @@ pub struct Rendezvous {
     pub ticket: Ticket,
 }
 
+#[derive(Default)]
 #[repr(C, align(64))]
 pub struct Slot {
     pub token: Token,
@@ -95,7 +96,7 @@ pub struct Slot {
     pub work: Work,
     pub flags: u16,
     /// Where a wait for any last saw this request in its caller's array.
-    pub hint: u32,
+    pub hint: Option<u32>,
     /// Copies under way and frames not yet out, each of which delays completion.
     pub holds: u32,
     /// The other process, and its rank in the communicator; both `ANY` for an unmatched wildcard.
@@ -121,31 +122,6 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub(super) fn free(token: Token) -> Self {
-        Self {
-            token,
-            phase: if token == NO_TOKEN { Phase::Done } else { Phase::Free },
-            work: Work::External,
-            flags: 0,
-            hint: NO_HINT,
-            holds: 0,
-            peer: 0,
-            rank: 0,
-            context: 0,
-            session: 0,
-            order: 0,
-            arrival: 0,
-            remaining: 0,
-            status: Status::EMPTY,
-            buffer: Buffer::empty(),
-            error: None,
-            waker: None,
-            rendezvous: None,
-            intake: None,
-            envelope: Envelope::default(),
-        }
-    }
-
     #[inline]
     pub fn id(&self) -> RequestId {
         RequestId::of(self.token)

@@ -8,7 +8,7 @@ use datatype::Buffer;
 use rustc_hash::FxHashMap;
 
 use super::id::{RequestId, Token};
-use super::slot::{NO_HINT, Phase, Slot, Work, flag};
+use super::slot::{Phase, Slot, Work, flag};
 use crate::error::{Class, Error};
 use crate::ids::{LANES, PeerId};
 use crate::status::{Outcome, Status};
@@ -27,6 +27,7 @@ pub enum Deferred {
 /// Takes the error of a detached request.
 pub type Epilogue = Box<dyn FnOnce(Option<Error>) + Send>;
 
+#[derive(Default)]
 pub struct Requests {
     /// As many as a power of two. The first is never used, but for [`RequestId::SENT`].
     slots: Vec<Slot>,
@@ -53,7 +54,7 @@ impl Index<RequestId> for Requests {
 
     #[inline(always)]
     fn index(&self, id: RequestId) -> &Slot {
-        // SAFETY: a place is below the length, which is never zero.
+        // SAFETY: a place is below the length, which `new` makes more than zero.
         unsafe { self.slots.get_unchecked(self.place(id)) }
     }
 }
@@ -69,18 +70,10 @@ impl IndexMut<RequestId> for Requests {
 
 impl Requests {
     pub fn new(lane: usize) -> Self {
+        let phase = if lane == 0 { Phase::Done } else { Phase::Free };
         Self {
-            slots: vec![Slot::free(lane as Token)],
-            free: Vec::new(),
-            completions: 0,
-            unblocked: false,
-            recent: VecDeque::new(),
-            unhinted: 0,
-            sent_at: Vec::new(),
-            since_scan: 0,
-            watchers: Vec::new(),
-            deferred: Vec::new(),
-            epilogues: FxHashMap::default(),
+            slots: vec![Slot { token: lane as Token, phase, status: Status::EMPTY, ..Slot::default() }],
+            ..Self::default()
         }
     }
 
@@ -111,7 +104,7 @@ impl Requests {
         self.slots.reserve_exact(len);
         for place in 0..len {
             let (token, bit) = (self.slots[place].token, (len * LANES) as Token);
-            self.slots.push(Slot::free(token + bit));
+            self.slots.push(Slot { token: token + bit, ..Slot::default() });
             if token & bit != 0 {
                 self.slots.swap(place, len + place);
             }
@@ -168,7 +161,7 @@ impl Requests {
             return;
         }
         (slot.phase, slot.order) = (Phase::Done, order);
-        let is_noticed = slot.waker.is_some() | (slot.hint != NO_HINT) | slot.has(flag::DETACHED);
+        let is_noticed = slot.waker.is_some() | slot.hint.is_some() | slot.has(flag::DETACHED);
         self.unblocked |= slot.has(flag::BLOCKING);
         self.completions = order;
         if is_noticed | !self.watchers.is_empty() { self.announce(id) } else { self.unhinted += 1 }
@@ -187,7 +180,7 @@ impl Requests {
         self.wake_watchers();
         if self[id].has(flag::DETACHED) {
             self.discard(id);
-        } else if self[id].hint == NO_HINT || self.recent.len() > self.slots.len() {
+        } else if self[id].hint.is_none() || self.recent.len() > self.slots.len() {
             self.unhinted += 1;
         } else {
             self.recent.push_back(id);
@@ -234,6 +227,11 @@ impl Requests {
             _ if slot.phase != Phase::Done || slot.id() != id => unknown_request(id),
             _ => Outcome { error: slot.error.take(), status: self.vacate(id) },
         }
+    }
+
+    #[inline(always)]
+    pub fn take_if_over(&mut self, id: RequestId) -> Option<Outcome> {
+        self.is_over(id).then(|| self.take(id))
     }
 
     /// As `take`, if the request has succeeded.

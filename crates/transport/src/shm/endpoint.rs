@@ -4,7 +4,6 @@
 //! *polls* that ring. It says so of a few busy peers, which then send with no atomic operation and no fence. So
 //! when it stops, a frame may still be on its way out of the sender's core, and the ring is read for a while longer.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, compiler_fence};
 use std::time::{Duration, Instant};
@@ -18,18 +17,10 @@ use super::segment::{FRAME_LIMIT, SMALL_FRAME_LIMIT, Segment};
 const POLLED_LIMIT: usize = 32;
 /// A peer is busy once it has announced itself so many times.
 const BUSY: u8 = 4;
-/// A polled ring that has had no frame for so many polls is given up.
-const POLLS_PER_SWEEP: u32 = 1 << 15;
+/// A polled ring that has had no frame for so many rounds is given up.
+const ROUNDS_PER_SWEEP: u32 = 1 << 15;
 /// Far longer than a store takes to leave a core.
 const GRACE: Duration = Duration::from_micros(100);
-
-/// What a receiver of frames wants next.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
-    Continue,
-    /// What follows is better left in the rings, where it needs no copy and holds its senders back.
-    Stop,
-}
 
 /// How a frame treats its receiver.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,10 +59,12 @@ pub struct Endpoint {
     longest_inline: usize,
     peers: Vec<Option<Peer>>,
     /// The peers that have some attention, in the order of their turns.
-    turns: VecDeque<u16>,
+    turns: Vec<u16>,
+    turn: usize,
     polled: usize,
-    polls: u32,
-    is_waiting: bool,
+    /// Counts rounds, and names the last that found a frame.
+    rounds: u32,
+    heard_in: u32,
     /// A thread sleeps on the bell, so senders must go on ringing.
     pub has_sleeper: bool,
     /// When rings last stopped being polled.
@@ -91,10 +84,11 @@ impl Endpoint {
             segment,
             node_table,
             me,
-            turns: VecDeque::new(),
+            turns: Vec::new(),
+            turn: 0,
             polled: 0,
-            polls: 0,
-            is_waiting: false,
+            rounds: 0,
+            heard_in: 0,
             has_sleeper: false,
             left_at: None,
         }
@@ -152,79 +146,86 @@ impl Endpoint {
         if haste == Haste::Calm { self.node_table.ring_softly(to) } else { self.node_table.ring(to) }
     }
 
-    /// Hands over at `most` so many frames of each sender, and says whether there were any.
+    /// Starts a look at each sender that may have frames, and says how many turns that takes.
     #[inline(always)]
-    pub fn poll(&mut self, most: usize, mut take: impl FnMut(usize, &[u8]) -> Flow) -> bool {
-        self.polls = self.polls.wrapping_add(1);
-        if !self.segment.front(self.me).arrivals.is_empty() || self.polls.is_multiple_of(POLLS_PER_SWEEP) {
+    pub fn begin_round(&mut self) -> usize {
+        self.rounds = self.rounds.wrapping_add(1);
+        if !self.segment.front(self.me).arrivals.is_empty() || self.rounds.is_multiple_of(ROUNDS_PER_SWEEP) {
             self.review();
         }
-        let (mut moved, mut turn) = (false, 0);
-        while let Some(from) = self.turns.get(turn).map(|&from| usize::from(from)) {
-            let Some(peer) = &mut self.peers[from] else { break };
-            turn += 1;
+        self.turns.len()
+    }
+
+    /// The next sender that has a frame, within the turns that are `left`. A round goes on where the last stopped.
+    #[inline(always)]
+    pub fn next_sender(&mut self, left: &mut usize) -> Option<usize> {
+        loop {
+            *left = left.checked_sub(1)?;
+            let turn = if self.turn < self.turns.len() { self.turn } else { 0 };
+            let from = usize::from(*self.turns.get(turn)?);
+            let peer = self.peers.get_mut(from)?.as_mut()?;
+            self.turn = turn + 1;
             if peer.pair.has_frame() {
-                if std::mem::take(&mut self.is_waiting) {
+                if self.rounds.wrapping_sub(std::mem::replace(&mut self.heard_in, self.rounds)) > 1 {
                     peer.pair.prepare_answer();
                 }
-                (moved, peer.was_heard) = (true, true);
-                if self.read(from, most, &mut take) == Flow::Stop {
-                    if turn < self.turns.len() {
-                        self.turns.rotate_left(turn);
-                    }
-                    break;
-                }
+                return Some(from);
             } else if peer.attention == Attention::Announced {
-                peer.attention = Attention::None;
-                turn -= 1;
+                (peer.attention, self.turn) = (Attention::None, turn);
                 self.turns.remove(turn);
             }
         }
-        self.is_waiting = !moved;
-        moved
     }
 
+    /// Spins up to `patience` times until a sender, or else any, has a frame.
     #[inline(always)]
-    fn read(&mut self, from: usize, most: usize, take: &mut impl FnMut(usize, &[u8]) -> Flow) -> Flow {
-        let Some(Peer { pair, .. }) = &mut self.peers[from] else { return Flow::Continue };
-        for _ in 0..most {
-            match pair.read(
-                &self.segment,
-                #[inline(always)]
-                |frame| Some(take(from, frame)),
-                || self.node_table.ring(from),
-            ) {
-                Some(Flow::Continue) => {}
-                Some(Flow::Stop) => return Flow::Stop,
-                None => break,
-            }
+    pub fn await_sender(&mut self, from: Option<usize>, patience: impl FnOnce() -> u32) -> Option<usize> {
+        let Some(from) = from else { return self.await_any(patience) };
+        let pair = &mut self.peers.get_mut(from)?.as_mut()?.pair;
+        if !pair.has_frame() {
+            (0..patience()).find(|_| pair.has_frame() || (std::hint::spin_loop(), false).1)?;
+            pair.prepare_answer();
         }
-        Flow::Continue
+        Some(from)
     }
 
-    /// Spins up to `patience` times for one sender's next frame, which stays unless `take` gives something.
+    #[inline(never)]
+    fn await_any(&mut self, patience: impl FnOnce() -> u32) -> Option<usize> {
+        let mut look = || {
+            let mut left = self.begin_round();
+            self.next_sender(&mut left)
+        };
+        look().or_else(|| (0..patience()).find_map(|_| (std::hint::spin_loop(), look()).1))
+    }
+
+    /// Shows a sender's next frame to `take`. The frame stays unless that gives something.
     #[inline(always)]
-    pub fn try_read<T>(
-        &mut self,
-        from: usize,
-        patience: impl FnOnce() -> u32,
-        take: impl FnOnce(&[u8]) -> Option<T>,
-    ) -> Option<T> {
+    pub fn read<T>(&mut self, from: usize, take: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
         let peer = self.peers.get_mut(from)?.as_mut()?;
-        if !peer.pair.has_frame() {
-            (0..patience()).find(|_| peer.pair.has_frame() || (std::hint::spin_loop(), false).1)?;
-            peer.pair.prepare_answer();
-        }
         peer.was_heard = true;
         peer.pair.read(&self.segment, take, || self.node_table.ring(from))
+    }
+
+    /// Hands over a sender's frames for as long as `take` says yes.
+    #[inline(always)]
+    pub fn read_while(&mut self, from: usize, mut take: impl FnMut(&[u8]) -> bool) {
+        let Some(Some(peer)) = self.peers.get_mut(from) else { return };
+        peer.was_heard = true;
+        while peer.pair.read(
+            &self.segment,
+            #[inline(always)]
+            |frame| Some(take(frame)),
+            || self.node_table.ring(from),
+        ) == Some(true)
+        {}
     }
 
     /// Hands over all frames of a rank that has departed, even one that it died before announcing.
     #[cold]
     pub fn drain(&mut self, from: usize, mut take: impl FnMut(&[u8])) {
         if self.segment.front(self.me).senders[from / 64].load(Ordering::Acquire) >> (from % 64) & 1 != 0 {
-            let whole_ring = self.segment.ring_capacity / super::ring::CELL;
-            self.read(from, whole_ring, &mut |_, frame| (take(frame), Flow::Continue).1);
+            let mut whole_ring = 0..self.segment.ring_capacity / super::ring::CELL;
+            self.read_while(from, |frame| (take(frame), whole_ring.next().is_some()).1);
         }
     }
 
@@ -235,7 +236,7 @@ impl Endpoint {
             let Some(Some(peer)) = self.peers.get_mut(from) else { return };
             if peer.attention == Attention::None {
                 peer.attention = Attention::Announced;
-                self.turns.push_back(from as u16);
+                self.turns.push(from as u16);
             }
             peer.announcements = peer.announcements.saturating_add(1);
             let is_busy = peer.announcements >= BUSY && !self.has_sleeper;
@@ -245,7 +246,7 @@ impl Endpoint {
                 self.polled += 1;
             }
         });
-        if self.polls.is_multiple_of(POLLS_PER_SWEEP) {
+        if self.rounds.is_multiple_of(ROUNDS_PER_SWEEP) {
             self.stop_polling(|peer| !std::mem::take(&mut peer.was_heard));
         }
     }

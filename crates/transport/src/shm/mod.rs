@@ -12,5 +12,5 @@ mod segment;
 use std::sync::atomic;
 
 pub use direct::{Direct, Piece, Transfer};
-pub use endpoint::{Endpoint, Flow, Haste};
-pub use segment::{FRAME_LIMIT, SMALL_FRAME_LIMIT, STAGE, Segment};
+pub use endpoint::{Endpoint, Haste};
+pub use segment::{FRAME_LIMIT, STAGE, Segment};

@@ -1,0 +1,62 @@
+//! Receives that need no request: those of a plain message, which is whole and whose sender awaits no answer.
+
+use datatype::Buffer;
+
+use super::frame::parse_short;
+use super::message::{Body, Message, Posting, fits};
+use super::state::Protocol;
+use crate::matching::{Key, Place};
+use crate::request::{Envelope, NO_TOKEN};
+use crate::status::Status;
+
+impl Protocol {
+    /// Whether nothing wants to see each receive.
+    #[inline(always)]
+    pub fn needs_no_requests(&self) -> bool {
+        self.observers.len() | self.damage.revoked.len() | self.flow.paused.len() == 0
+    }
+
+    /// The message in a frame, if it is plain, and a new receive would be the one to take it.
+    #[inline(always)]
+    pub fn plain_message<'a>(&mut self, posting: &Posting, frame: &'a [u8]) -> Option<(Status, &'a [u8])> {
+        let (Envelope { context, source, tag, .. }, bytes) = parse_short(frame)?;
+        let (key, posted) = (Key::new(source, tag), &mut self.contexts.queues(posting.context).posted);
+        (context == posting.context
+            && posting.key.accepts(key)
+            && (posted.len() == 0 || posted.find(key).is_none()))
+        .then_some((Status { source, tag, len: bytes.len(), cancelled: false }, bytes))
+    }
+
+    /// Does nothing unless the message fits.
+    #[inline(always)]
+    pub fn receive_bytes(&mut self, status: Status, bytes: &[u8], buffer: &Buffer) -> Option<Status> {
+        fits(buffer, bytes.len()).then(|| buffer.unpack(0, bytes))?;
+        self.count_received(bytes.len());
+        Some(status)
+    }
+
+    /// Receives an unexpected message, if it is plain and fits.
+    #[inline(never)]
+    pub fn receive_waiting(&mut self, context: u32, place: Place, buffer: &Buffer) -> Option<Status> {
+        self.needs_no_requests().then_some(())?;
+        self.contexts.queues(context).unexpected.get(place).filter(|it| it.is_plain_for(buffer))?;
+        self.remove_message(context, place).map(|message| self.receive_plain(message, buffer))
+    }
+
+    #[inline(always)]
+    pub(super) fn receive_plain(&mut self, message: Message, buffer: &Buffer) -> Status {
+        let status = message.status();
+        if let Body::Bytes(bytes) = message.body {
+            self.receive_bytes(status, &bytes, buffer);
+            self.spares.keep(bytes);
+        }
+        status
+    }
+}
+
+impl Message {
+    #[inline(always)]
+    pub(super) fn is_plain_for(&self, buffer: &Buffer) -> bool {
+        matches!(self.body, Body::Bytes(_)) && self.send == NO_TOKEN && fits(buffer, self.len)
+    }
+}

@@ -1,0 +1,94 @@
+//! Probes, and the messages that they have matched and that are yet to be received.
+
+use std::collections::hash_map::Entry;
+
+use datatype::Buffer;
+
+use super::message::{Body, HEAD_LIMIT, Message, MessageId, Posting, Probed};
+use super::state::Protocol;
+use crate::ids::{LANES, PeerId};
+use crate::matching::Key;
+use crate::request::{NO_TOKEN, Work};
+use crate::status::Status;
+
+impl Protocol {
+    /// The message that a probe finds.
+    #[inline(always)]
+    pub fn peek_message(&mut self, posting: &Posting) -> Option<Status> {
+        let unexpected = &mut self.contexts.queues(posting.context).unexpected;
+        match (!unexpected.is_empty()).then(|| unexpected.probe(posting.key)).flatten() {
+            Some(place) => unexpected.get(place).map(|message| message.status()),
+            None => self.has_paused_senders().then(|| self.peek_proposal(posting))?,
+        }
+    }
+
+    /// Takes the message that a new receive would out of its queue.
+    pub fn take_message(&mut self, posting: &Posting) -> Option<Message> {
+        match self.contexts.queues(posting.context).unexpected.find(posting.key) {
+            Some(place) => self.remove_message(posting.context, place),
+            None => self.has_paused_senders().then(|| self.take_proposal(posting))?,
+        }
+    }
+
+    /// Does a matched probe.
+    pub fn match_message(&mut self, posting: &Posting) -> Option<Probed> {
+        self.take_message(posting).map(|message| self.set_aside(posting, message))
+    }
+
+    /// As `match_message`, for a plain one that has just come.
+    #[inline]
+    pub fn match_bytes(&mut self, posting: &Posting, peer: PeerId, status: Status, bytes: &[u8]) -> Probed {
+        self.arrivals += 1;
+        let (key, body) =
+            (Key::new(status.source, status.tag), Body::Bytes(self.spares.filled(bytes, bytes.len())));
+        self.set_aside(
+            posting,
+            Message { peer, key, len: bytes.len(), send: NO_TOKEN, arrival: self.arrivals, body },
+        )
+    }
+
+    #[inline(always)]
+    fn set_aside(&mut self, posting: &Posting, message: Message) -> Probed {
+        let (status, limit) = (message.status(), MessageId::LIMIT / LANES as u32);
+        assert!(
+            self.matched.len() < limit as usize,
+            "{limit} messages are matched, which is the limit; receive some"
+        );
+        loop {
+            self.last_matched = (self.last_matched + 1) % limit;
+            let id = MessageId(self.last_matched * LANES as u32 + u32::from(self.lane));
+            if let Entry::Vacant(entry) = self.matched.entry(id) {
+                entry.insert((Posting { peer: message.peer, key: message.key, ..*posting }, message));
+                return Probed { id, status };
+            }
+        }
+    }
+
+    /// Receives a matched message, if it is plain and fits.
+    #[inline]
+    pub fn receive_matched(&mut self, id: MessageId, buffer: &Buffer) -> Option<Status> {
+        self.needs_no_requests().then_some(())?;
+        let Entry::Occupied(entry) = self.matched.entry(id) else { return None };
+        let (_, message) = entry.get().1.is_plain_for(buffer).then(|| entry.remove())?;
+        Some(self.receive_plain(message, buffer))
+    }
+
+    /// Copies a message's first bytes, up to [`HEAD_LIMIT`], and says how many; `None` if they are still to come.
+    pub fn read_head(&self, message: &Message, out: &mut [u8]) -> Option<usize> {
+        let len = out.len().min(message.len).min(HEAD_LIMIT);
+        match &message.body {
+            Body::Bytes(bytes) => out[..len].copy_from_slice(&bytes[..len]),
+            Body::Rts(_, ticket, body) => out[..len].copy_from_slice(&body[usize::from(*ticket)..][..len]),
+            Body::Own => match self.requests.active(message.send, Work::Send, message.peer) {
+                Some(send) => self.requests[send].buffer.pack(0, &mut out[..len]),
+                None => return Some(0),
+            },
+            Body::Requeued(contents) => match contents.lock().unwrap().bytes.as_ref()? {
+                Ok(bytes) => out[..len].copy_from_slice(&bytes[..len]),
+                Err(_) => return Some(0),
+            },
+            Body::Poison(_) => return Some(0),
+        }
+        Some(len)
+    }
+}
