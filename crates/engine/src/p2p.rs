@@ -105,7 +105,8 @@ impl Comm {
     #[inline(always)]
     pub fn try_irecv(&self, buffer: &Buffer, source: u32, tag: u32) -> Option<RequestId> {
         (self.is_destination(source, tag) && !self.engine().is_checking() && !self.engine().is_traced())
-            .then(|| self.lane().start_receive(&self.posting(0, source, tag), buffer, 0, None))
+            .then_some(())?;
+        Some(self.lane().start_receive(&self.posting(0, source, tag), buffer, 0, None))
     }
 
     /// Starts a receive. The buffer's memory must stay valid until the request is done.

@@ -10,13 +10,13 @@ use crate::error::Result;
 use crate::goal::{Goal, Wait};
 use crate::ids::{CommId, LANES};
 use crate::lane::Lane;
+use crate::matching::Key;
 use crate::progress::Progress;
 use crate::protocol::{MessageId, Posting, Probed, Protocol};
 use crate::request::{RequestId, flag};
 use crate::status::{ANY, Outcome, Status};
 
-trait Look<T>: Fn(&mut Protocol, &Posting) -> Option<T> {}
-impl<T, F: Fn(&mut Protocol, &Posting) -> Option<T>> Look<T> for F {}
+type Look<T> = fn(&mut Protocol, &Posting) -> Option<T>;
 
 impl Comm {
     pub fn probe(&self, source: u32, tag: u32) -> Result<Status> {
@@ -26,7 +26,11 @@ impl Comm {
 
     #[inline]
     pub fn iprobe(&self, source: u32, tag: u32) -> Result<Option<Status>> {
-        self.look_once(source, tag, Protocol::peek_message)
+        if self.finds_nothing(source, tag)? {
+            Ok(None)
+        } else {
+            self.look_once(source, tag, Protocol::peek_message)
+        }
     }
 
     /// Takes a message out of matching, so that it can only be received by its id.
@@ -42,7 +46,11 @@ impl Comm {
     }
 
     pub fn try_match_message(&self, source: u32, tag: u32) -> Result<Option<Probed>> {
-        self.look_once(source, tag, Protocol::match_message)
+        if self.finds_nothing(source, tag)? {
+            Ok(None)
+        } else {
+            self.look_once(source, tag, Protocol::match_message)
+        }
     }
 
     pub fn mprobe(&self, source: u32, tag: u32) -> Result<Matched> {
@@ -75,15 +83,21 @@ impl Comm {
     }
 
     #[inline(never)]
-    fn look_blocking<T>(&self, call: &'static str, posting: &Posting, look: impl Look<T>) -> Result<T> {
+    fn look_blocking<T>(&self, call: &'static str, posting: &Posting, look: Look<T>) -> Result<T> {
         let _call = self.traced(call);
         (posting.peer == ANY).then(|| self.lane().lock().hear_all_senders(posting.context));
         self.engine().wait_until(&self.wait_for(call, Goal::Probe(*posting)), |state| look(state, posting))
     }
 
     #[inline(always)]
-    fn look_once<T>(&self, source: u32, tag: u32, look: impl Look<T>) -> Result<Option<T>> {
+    fn finds_nothing(&self, source: u32, tag: u32) -> Result<bool> {
         self.check_source(source, tag)?;
+        let (context, key) = (self.id().context, Key::new(source, tag));
+        Ok(self.engine().pass_idle_test(self.lane(), |state| state.has_none_for(context, key)))
+    }
+
+    #[inline(never)]
+    fn look_once<T>(&self, source: u32, tag: u32, look: Look<T>) -> Result<Option<T>> {
         let (engine, posting, mut has_changed) = (self.engine(), self.posting(0, source, tag), false);
         let found = engine.test_for(1 << self.lane().index, &Goal::Probe(posting), |state| {
             has_changed = state.damage.changes != 0;

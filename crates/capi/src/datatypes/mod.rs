@@ -114,7 +114,7 @@ impl Ref<Type> {
     }
 
     /// The user's `count` items at `buf`, as bytes.
-    #[inline]
+    #[inline(always)]
     pub fn buffer(&self, buf: Address, count: usize) -> Result<Buffer> {
         self.bytes(count)?;
         if is_special(buf) {

@@ -77,19 +77,25 @@ fn checked(handle: Handle) -> Result<Option<RequestId>> {
     }
 }
 
+#[inline(always)]
 fn start(handle: Handle, name: &str) -> Result {
-    let found = if plain(handle).is_some() { None } else { Some(Ref::<Request>::find(handle, name)?) };
+    let found = Ref::<Request>::existing(handle);
     let Some((request, Sort::Persistent(operation, _))) =
-        found.as_ref().map(|request| (request, &request.sort))
+        found.as_deref().filter(|it| it.current().is_none()).map(|request| (request, &request.sort))
     else {
-        fail!(Request, "{name} is {handle}, which is not a persistent request");
+        return refuse_start(handle, name);
     };
-    if request.current().is_some() {
-        fail!(Request, "{name} is {handle}, which is still active; wait for it first");
-    }
     crate::check::enter("MPI_Start");
     request.current.store(operation.start()?.0, Relaxed);
     Ok(())
+}
+
+#[cold]
+fn refuse_start(handle: Handle, name: &str) -> Result {
+    if plain(handle).is_some() || Ref::<Request>::find(handle, name)?.comm().is_none() {
+        fail!(Request, "{name} is {handle}, which is not a persistent request");
+    }
+    fail!(Request, "{name} is {handle}, which is still active; wait for it first")
 }
 
 pub fn MPI_Start(request: Out) -> Result {

@@ -391,10 +391,14 @@ impl Lane {
         state.poll().then(|| count(&self.events)).is_some()
     }
 
-    /// Whether [`Self::work`] has any to do, after a poll that found nothing.
+    /// The lock, after all of [`Self::progress`], unless that has something to do or its number is a multiple of
+    /// `round`.
     #[inline(always)]
-    pub fn has_work(&self, state: &LaneState) -> bool {
-        state.has_pieces() | self.tasks.any_queued()
+    pub fn pass_idle_turn(&self, round: u32) -> Option<Locked<'_>> {
+        let (mut state, number) = (self.lock(), self.polls().wrapping_add(1));
+        (!number.is_multiple_of(round) && !self.tasks.any_queued() && state.pass_idle_poll()).then_some(())?;
+        self.polls.store(number, Ordering::Relaxed);
+        Some(state)
     }
 
     /// Releases the lock, and does the work that must not hold it. Says whether there was any.

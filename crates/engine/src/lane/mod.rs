@@ -17,7 +17,7 @@ mod summons;
 mod tasks;
 
 pub(crate) use doorbell::Doorbell;
-pub(crate) use handle::{Lane, Locked};
+pub(crate) use handle::Lane;
 pub(crate) use lock::become_guest;
 pub(crate) use poll::Readiness;
 pub(crate) use set::Lanes;

@@ -31,6 +31,23 @@ impl LaneState {
         self.poll_up_to(FRAMES_PER_TURN)
     }
 
+    /// Does all of a poll in few instructions, unless that would find something to do.
+    #[inline(always)]
+    pub(super) fn pass_idle_poll(&mut self) -> bool {
+        !self.has_chores()
+            && self
+                .links
+                .shm
+                .as_mut()
+                .is_none_or(|shm| !shm.direct.has_pieces() && shm.endpoint.pass_quiet_round())
+    }
+
+    /// Whether a poll has more to do than to read the rings.
+    #[inline(always)]
+    fn has_chores(&self) -> bool {
+        self.links.network.is_some() || self.has_backlog() || self.has_output() || self.has_news()
+    }
+
     #[inline(always)]
     fn poll_up_to(&mut self, frames: usize) -> bool {
         let (mut moved, mut left) =
@@ -42,9 +59,11 @@ impl LaneState {
                 break;
             }
         }
-        let has_more =
-            self.links.network.is_some() | self.has_backlog() | self.has_output() | self.has_news();
-        if has_more | (moved & self.has_paused_senders()) { self.finish_poll(moved) } else { moved }
+        if self.has_chores() || (moved && self.has_paused_senders()) {
+            self.finish_poll(moved)
+        } else {
+            moved
+        }
     }
 
     /// Says whether that has ended a blocking call. What follows is then better left in the rings, where it needs

@@ -33,7 +33,6 @@ pub struct LaneState {
     pub(super) has_sleeper: bool,
     /// What futures have probed for since the watchers were last woken.
     probes: Vec<Posting>,
-    pub idle_tests: u32,
     pub(super) doorbell: Doorbell,
     pub(super) summons: Arc<Summons>,
     pub job: Arc<Job>,
@@ -77,7 +76,6 @@ impl LaneState {
             ignores_departures: false,
             has_sleeper: false,
             probes: Vec::new(),
-            idle_tests: 0,
             doorbell,
             summons,
             job: job.clone(),

@@ -81,16 +81,23 @@ impl<T> Unexpected<T> {
     }
 
     /// The message that a receive takes.
-    #[inline]
     pub fn find(&mut self, receive: Key) -> Option<Place> {
         match &self.nodes[..] {
             [] => None,
             [only] => receive.accepts(only.key).then_some(0),
-            _ => {
-                self.keep(receive.wildcards());
-                self.lists.get(&receive).map(|ends| ends[FRONT])
+            // Most programs take a source's messages in their order, and need no list for each tag.
+            _ if receive.wildcards() == 0 && !self.is_kept[0] => {
+                let oldest = self.first_of(receive.with(ANY_TAG))?;
+                if self.nodes[oldest as usize].key == receive { Some(oldest) } else { self.first_of(receive) }
             }
+            _ => self.first_of(receive),
         }
+    }
+
+    #[inline]
+    fn first_of(&mut self, list: Key) -> Option<Place> {
+        self.keep(list.wildcards());
+        self.lists.get(&list).map(|ends| ends[FRONT])
     }
 
     /// As `find`. Programs go on to receive from any source with the tag that they have found.

@@ -38,9 +38,12 @@ impl Progress {
         if let Some(status) = lane.lock().requests.take_success(id) {
             return Ok(status).into();
         }
-        let wait = Wait { call, lanes: 1 << lane.index, goal: Goal::One { id, owned } };
-        self.wait_until(&wait, |state| state.requests.take_if_over(id))
-            .unwrap_or_else(|error| Err(error).into())
+        let (wait, mut outcome) =
+            (Wait { call, lanes: 1 << lane.index, goal: Goal::One { id, owned } }, Outcome::EMPTY);
+        let result = self.wait_for(&wait, None, &mut |state| {
+            state.requests.is_over(id).then(|| outcome = state.requests.take(id)).is_some()
+        });
+        result.map_or_else(|error| Err(error).into(), |()| outcome)
     }
 
     /// Waits until all are done, and takes none. When one has failed and the others then make no
@@ -153,9 +156,13 @@ impl Progress {
     }
 
     /// Makes progress, and takes the outcome if the request is done.
+    #[inline]
     pub fn test(&self, id: RequestId) -> Option<Outcome> {
-        let goal = Goal::One { id, owned: false };
-        self.test_for(1 << self.lanes.of(id).index, &goal, |state| state.requests.take_if_over(id))
+        let lane = self.lanes.of(id);
+        (!self.pass_idle_test(lane, |state| !state.requests.is_over(id))).then_some(())?;
+        self.test_for(1 << lane.index, &Goal::One { id, owned: false }, |state| {
+            state.requests.take_if_over(id)
+        })
     }
 
     /// Makes progress on this thread until `stop`, a request from [`Self::external`], is completed.

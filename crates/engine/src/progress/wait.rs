@@ -14,10 +14,9 @@ use crate::goal::{Goal, Wait};
 use crate::ids::LANES;
 use crate::lane::{Lane, LaneState, Runner};
 
-/// One poll in so many is followed by all other work, even if it has met the goal.
+/// One poll in so many is followed by all other work, even if it has met the goal. A loop of tests is then
+/// shown to the deadlock detector.
 const POLLS_PER_ROUND: u32 = 16;
-/// A loop of tests is shown to the deadlock detector once in so many.
-const TESTS_PER_LOOK: u32 = 16;
 /// A review can take a pass over an array. While a wait for all moves, each sleep pays for so many of its requests.
 const REQUESTS_PER_REVIEW: usize = 64;
 
@@ -182,38 +181,43 @@ impl Progress {
         goal: &Goal<'_>,
         mut ready: impl FnMut(&mut LaneState) -> Option<T>,
     ) -> Option<T> {
-        let (mut moved, mut counts) = (false, (0, 0));
-        for lane in self.lanes.iter(lanes) {
-            let mut state = lane.lock();
-            moved |= lane.poll(&mut state, Runner::Tester);
-            if moved | lane.has_work(&state) | (self.lanes.all() != 1) {
-                moved |= self.finish_test(lane, state);
-                state = lane.lock();
-            }
-            if let Some(found) = ready(&mut state) {
-                return Some(found);
-            }
-            state.idle_tests = state.idle_tests.wrapping_add((!moved).into());
-            counts = (state.idle_tests, counts.1 | state.damage.changes);
-        }
-        if counts.1 != 0 {
-            self.detector.review_test(lanes, goal);
-        }
-        if !moved {
-            counts.0.is_multiple_of(TESTS_PER_LOOK).then(|| self.detector.look(None));
-            self.pacing.after_idle_test(counts.0);
-        }
-        None
+        let mut found = None;
+        self.test_lanes(lanes, goal, &mut |state| ready(state).map(|value| found = Some(value)).is_some());
+        found
+    }
+
+    /// Does all of a test in few instructions, if there is nothing to do and its goal `is_unmet`.
+    #[inline(always)]
+    pub(crate) fn pass_idle_test(&self, lane: &Lane, is_unmet: impl FnOnce(&mut LaneState) -> bool) -> bool {
+        let Some(mut state) = lane.pass_idle_turn(POLLS_PER_ROUND) else { return false };
+        let has_passed = state.damage.changes == 0 && is_unmet(&mut state);
+        drop(state);
+        has_passed.then(|| self.pacing.after_idle_test(lane.polls())).is_some()
     }
 
     #[inline(never)]
-    fn finish_test(&self, lane: &Lane, state: Locked<'_>) -> bool {
-        // A task's own tests count too, so the count may jump.
-        let round = lane.polls().wrapping_sub(1) / POLLS_PER_ROUND;
-        lane.work(state, Runner::Tester)
-            | (self.lanes.all() != 1
-                && lane.polls() / POLLS_PER_ROUND != round
-                && self.lanes.visit_from(lane))
+    fn test_lanes(&self, lanes: u8, goal: &Goal<'_>, ready: Ready<'_>) {
+        let (mut moved, mut is_round, mut polls, mut changes) = (false, false, 0, 0);
+        for lane in self.lanes.iter(lanes) {
+            // A task's own tests count too, so the count may jump.
+            let round = lane.polls() / POLLS_PER_ROUND;
+            moved |= lane.progress(Runner::Tester);
+            polls = lane.polls();
+            is_round |= polls / POLLS_PER_ROUND != round;
+            moved |= is_round && self.lanes.all() != 1 && self.lanes.visit_from(lane);
+            let mut state = lane.lock();
+            if ready(&mut state) {
+                return;
+            }
+            changes |= state.damage.changes;
+        }
+        if changes != 0 {
+            self.detector.review_test(lanes, goal);
+        }
+        if !moved {
+            is_round.then(|| self.detector.look(None));
+            self.pacing.after_idle_test(polls);
+        }
     }
 
     /// Runs a future on this thread, which makes progress and sleeps as any wait does.

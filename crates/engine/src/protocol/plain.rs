@@ -30,7 +30,8 @@ impl Protocol {
     /// Does nothing unless the message fits.
     #[inline(always)]
     pub fn receive_bytes(&mut self, status: Status, bytes: &[u8], buffer: &Buffer) -> Option<Status> {
-        fits(buffer, bytes.len()).then(|| buffer.unpack(0, bytes))?;
+        fits(buffer, bytes.len()).then_some(())?;
+        buffer.unpack(0, bytes);
         self.count_received(bytes.len());
         Some(status)
     }

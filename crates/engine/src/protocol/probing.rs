@@ -12,11 +12,17 @@ use crate::request::{NO_TOKEN, Work};
 use crate::status::Status;
 
 impl Protocol {
-    /// The message that a probe finds.
+    /// Whether a probe would find nothing, and have nobody to ask.
     #[inline(always)]
+    pub fn has_none_for(&mut self, context: u32, key: Key) -> bool {
+        let unexpected = &mut self.contexts.queues(context).unexpected;
+        (unexpected.is_empty() || unexpected.find(key).is_none()) && !self.has_paused_senders()
+    }
+
+    /// The message that a probe finds.
     pub fn peek_message(&mut self, posting: &Posting) -> Option<Status> {
         let unexpected = &mut self.contexts.queues(posting.context).unexpected;
-        match (!unexpected.is_empty()).then(|| unexpected.probe(posting.key)).flatten() {
+        match unexpected.probe(posting.key) {
             Some(place) => unexpected.get(place).map(|message| message.status()),
             None => self.has_paused_senders().then(|| self.peek_proposal(posting))?,
         }

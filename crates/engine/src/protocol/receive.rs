@@ -11,7 +11,7 @@ use super::peer::Partial;
 use super::state::{Event, Protocol};
 use crate::ids::{COLLECTIVE, PeerId};
 use crate::matching::{Key, Place};
-use crate::request::{Envelope, Intake, NO_TOKEN, Phase, RequestId, Token, Work};
+use crate::request::{Envelope, Intake, NO_TOKEN, RequestId, Token, Work};
 use crate::status::Status;
 
 /// Receives.
@@ -120,9 +120,7 @@ impl Protocol {
     #[inline(always)]
     pub(super) fn accept(&mut self, id: RequestId, peer: PeerId, message: Status, arrival: u64) {
         let slot = &mut self.requests[id];
-        let len = message.len.min(slot.buffer.len());
-        (slot.phase, slot.peer, slot.rank, slot.remaining) = (Phase::Moving, peer, message.source, len);
-        (slot.status, slot.arrival) = (Status { len, ..message }, arrival);
+        slot.accept(peer, Status { len: message.len.min(slot.buffer.len()), ..message }, arrival);
         if !fits(&slot.buffer, message.len) {
             self.requests[id].error = self.misfit(id, message.len);
         }
@@ -171,20 +169,29 @@ impl Protocol {
         let Some(id) = self.take_receive(envelope) else {
             return self.on_unexpected(peer, *envelope, len, send, bytes);
         };
-        self.accept(
-            id,
-            peer,
+        let (status, slot) = (
             Status { source: envelope.source, tag: envelope.tag, len, cancelled: false },
-            self.arrivals,
+            &mut self.requests[id],
         );
-        self.requests[id].store(0, bytes);
-        self.count_match(id, send);
-        if bytes.len() < len {
-            let receive = self.requests[id].token;
-            self.peers.entry(peer).partial = Some(Partial::Matched { receive, send, rest: bytes.len()..len });
-        } else {
+        if bytes.len() == len && fits(&slot.buffer, len) {
+            slot.accept(peer, status, self.arrivals);
+            slot.store(0, bytes);
+            self.count_received(len);
+            self.observe(|| Event::Match(id, send));
             self.end_eager(id, send);
+        } else {
+            self.begin_eager(id, peer, status, send, bytes);
         }
+    }
+
+    /// For a message that has more frames to come, or does not fit.
+    #[inline(never)]
+    fn begin_eager(&mut self, id: RequestId, peer: PeerId, status: Status, send: Token, bytes: &[u8]) {
+        self.accept(id, peer, status, self.arrivals);
+        self.count_match(id, send);
+        let receive = self.requests[id].token;
+        self.peers.entry(peer).partial = Some(Partial::Matched { receive, send, rest: 0..status.len });
+        self.on_more(peer, bytes);
     }
 
     #[inline(never)]

@@ -148,6 +148,13 @@ impl Slot {
         self.work == Work::Receive && self.phase == Phase::Waiting
     }
 
+    /// For a receive: records its match.
+    #[inline(always)]
+    pub fn accept(&mut self, peer: PeerId, status: Status, arrival: u64) {
+        (self.phase, self.peer, self.rank, self.remaining) = (Phase::Moving, peer, status.source, status.len);
+        (self.status, self.arrival) = (status, arrival);
+    }
+
     /// For a receive: takes the bytes from `offset` on, as far as there is room.
     #[inline(always)]
     pub fn store(&self, offset: usize, bytes: &[u8]) {

@@ -146,6 +146,19 @@ impl Endpoint {
         if haste == Haste::Calm { self.node_table.ring_softly(to) } else { self.node_table.ring(to) }
     }
 
+    /// Does all of a round, unless that would find something to do.
+    #[inline(always)]
+    pub fn pass_quiet_round(&mut self) -> bool {
+        let is_empty =
+            |&from: &u16| matches!(self.peers.get(usize::from(from)), Some(Some(it)) if it.pair.is_empty());
+        let round = self.rounds.wrapping_add(1);
+        let is_quiet = self.segment.front(self.me).arrivals.is_empty()
+            && !round.is_multiple_of(ROUNDS_PER_SWEEP)
+            && self.turns.len() == self.polled
+            && self.turns.iter().all(is_empty);
+        is_quiet.then(|| self.rounds = round).is_some()
+    }
+
     /// Starts a look at each sender that may have frames, and says how many turns that takes.
     #[inline(always)]
     pub fn begin_round(&mut self) -> usize {

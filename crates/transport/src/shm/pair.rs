@@ -186,6 +186,11 @@ impl Pair {
         self.incoming.peek().is_some()
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.incoming.is_empty()
+    }
+
     /// A rank that had to wait for a frame is likely to answer. The line for that starts to cross now.
     #[inline(always)]
     pub fn prepare_answer(&self) {

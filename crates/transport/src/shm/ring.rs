@@ -145,6 +145,12 @@ impl<M: Memory> Consumer<M> {
         }
     }
 
+    /// Whether there is no mark, not even one that wraps.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.memory.mark(self.offset) ^ self.lap > WRAP
+    }
+
     /// Passes the frame last peeked, and says whether it is time to `report`.
     #[inline]
     pub fn advance(&mut self, size: usize) -> bool {
