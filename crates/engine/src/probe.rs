@@ -24,13 +24,16 @@ impl Comm {
         self.look_blocking("MPI_Probe", &self.posting(0, source, tag), Protocol::peek_message)
     }
 
-    #[inline]
     pub fn iprobe(&self, source: u32, tag: u32) -> Result<Option<Status>> {
-        if self.finds_nothing(source, tag)? {
-            Ok(None)
-        } else {
-            self.look_once(source, tag, Protocol::peek_message)
-        }
+        self.look_once(source, tag, Protocol::peek_message)
+    }
+
+    /// Does all of a probe that finds nothing, if there is nothing else to do either.
+    #[inline(always)]
+    pub fn pass_idle_probe(&self, source: u32, tag: u32) -> bool {
+        let (context, key) = (self.id().context, Key::new(source, tag));
+        self.check_source(source, tag).is_ok()
+            && self.engine().pass_idle_test(self.lane(), |state| state.has_none_for(context, key))
     }
 
     /// Takes a message out of matching, so that it can only be received by its id.
@@ -46,11 +49,7 @@ impl Comm {
     }
 
     pub fn try_match_message(&self, source: u32, tag: u32) -> Result<Option<Probed>> {
-        if self.finds_nothing(source, tag)? {
-            Ok(None)
-        } else {
-            self.look_once(source, tag, Protocol::match_message)
-        }
+        self.look_once(source, tag, Protocol::match_message)
     }
 
     pub fn mprobe(&self, source: u32, tag: u32) -> Result<Matched> {
@@ -89,15 +88,11 @@ impl Comm {
         self.engine().wait_until(&self.wait_for(call, Goal::Probe(*posting)), |state| look(state, posting))
     }
 
-    #[inline(always)]
-    fn finds_nothing(&self, source: u32, tag: u32) -> Result<bool> {
-        self.check_source(source, tag)?;
-        let (context, key) = (self.id().context, Key::new(source, tag));
-        Ok(self.engine().pass_idle_test(self.lane(), |state| state.has_none_for(context, key)))
-    }
-
-    #[inline(never)]
     fn look_once<T>(&self, source: u32, tag: u32, look: Look<T>) -> Result<Option<T>> {
+        if self.pass_idle_probe(source, tag) {
+            return Ok(None);
+        }
+        self.check_source(source, tag)?;
         let (engine, posting, mut has_changed) = (self.engine(), self.posting(0, source, tag), false);
         let found = engine.test_for(1 << self.lane().index, &Goal::Probe(posting), |state| {
             has_changed = state.damage.changes != 0;

@@ -52,11 +52,13 @@ impl Ways {
     pub const OWN: Self = Self { inline: 0, buffered: (64 << 10) + 1, pipelined: 0, has_direct: true };
 
     /// On an `oversubscribed` host a handshake costs context switches, and a pipeline has no second core.
+    /// On Intel's processors a single copy that both ranks share soon beats it too.
     pub fn of_shared_memory(oversubscribed: bool, single_copy: bool) -> Self {
+        let (inline, pipelined) = if os::cache::is_intel() { (128, 128 << 10) } else { (496, 16 << 20) };
         Self {
-            inline: if os::cache::is_intel() { 128 } else { 496 } + 1,
+            inline: inline + 1,
             buffered: if oversubscribed { 128 << 10 } else { 64 << 10 } + 1,
-            pipelined: if oversubscribed { 0 } else { (16 << 20) + 1 },
+            pipelined: if oversubscribed { 0 } else { pipelined + 1 },
             has_direct: single_copy,
         }
     }

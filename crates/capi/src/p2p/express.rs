@@ -2,6 +2,7 @@
 //! on the raw arguments, and goes on to the body unless it says that it has done the job. So these
 //! check nothing that they can leave to the body, and never fail.
 
+use crate::args::RawStatus;
 use crate::comm::Communicator;
 use crate::datatypes::Type;
 use crate::prelude::*;
@@ -69,4 +70,19 @@ pub fn MPI_Irecv_express(
     let comm = Ref::<Communicator>::existing(comm)?;
     let id = comm.try_irecv(&*dense!(buf, count, datatype, dense_bytes), source as u32, tag as u32)?;
     requests::give(id, request).ok()
+}
+
+#[inline(always)]
+pub fn MPI_Iprobe_express(
+    source: c_int,
+    tag: c_int,
+    comm: Handle,
+    flag: RawOut,
+    status: RawStatus,
+) -> Option<()> {
+    let (comm, flag) = (Ref::<Communicator>::existing(comm)?, output(flag)?);
+    // SAFETY: it is an argument of the call in progress.
+    let _: Option<Status> = unsafe { Argument::take(status, "") }.ok()?;
+    let (source, tag) = super::origin(source, tag).ok()??;
+    (!comm.engine().is_traced() && comm.pass_idle_probe(source, tag)).then(|| flag.set(false))
 }

@@ -39,7 +39,6 @@ pub fn MPI_Probe(source: c_int, tag: c_int, comm: Ref<Communicator>, status: Opt
     )
 }
 
-#[inline]
 pub fn MPI_Iprobe(
     source: c_int,
     tag: c_int,

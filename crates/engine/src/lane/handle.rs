@@ -313,8 +313,7 @@ impl Lane {
         if posting.peer == ANY {
             state.hear_all_senders(posting.context);
         }
-        let id = state.new_receive(posting, buffer, flags, intake);
-        let pending = state.post(id, posting);
+        let (id, pending) = state.post(posting, buffer, flags, intake);
         if flags & flag::BLOCKING == 0
             && state.summons.is_due()
             && pending >= if buffer.len() > LONG_RECEIVE { 1 } else { MANY_RECEIVES }
@@ -391,14 +390,12 @@ impl Lane {
         state.poll().then(|| count(&self.events)).is_some()
     }
 
-    /// The lock, after all of [`Self::progress`], unless that has something to do or its number is a multiple of
-    /// `round`.
+    /// Does all of [`Self::progress`] and gives the count of polls, if there is nothing to do and a goal `is_unmet`.
     #[inline(always)]
-    pub fn pass_idle_turn(&self, round: u32) -> Option<Locked<'_>> {
-        let (mut state, number) = (self.lock(), self.polls().wrapping_add(1));
-        (!number.is_multiple_of(round) && !self.tasks.any_queued() && state.pass_idle_poll()).then_some(())?;
-        self.polls.store(number, Ordering::Relaxed);
-        Some(state)
+    pub fn pass_idle_turn(&self, is_unmet: impl FnOnce(&mut LaneState) -> bool) -> Option<u32> {
+        let mut state = self.lock();
+        let is_idle = !self.tasks.any_queued() && state.damage.changes == 0 && state.pass_idle_poll();
+        (is_idle && is_unmet(&mut state)).then(|| count(&self.polls))
     }
 
     /// Releases the lock, and does the work that must not hold it. Says whether there was any.

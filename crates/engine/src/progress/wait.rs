@@ -189,10 +189,17 @@ impl Progress {
     /// Does all of a test in few instructions, if there is nothing to do and its goal `is_unmet`.
     #[inline(always)]
     pub(crate) fn pass_idle_test(&self, lane: &Lane, is_unmet: impl FnOnce(&mut LaneState) -> bool) -> bool {
-        let Some(mut state) = lane.pass_idle_turn(POLLS_PER_ROUND) else { return false };
-        let has_passed = state.damage.changes == 0 && is_unmet(&mut state);
-        drop(state);
-        has_passed.then(|| self.pacing.after_idle_test(lane.polls())).is_some()
+        let Some(polls) = lane.pass_idle_turn(is_unmet) else { return false };
+        if polls.is_multiple_of(POLLS_PER_ROUND) {
+            self.end_idle_round(lane);
+        }
+        self.pacing.after_idle_test(polls);
+        true
+    }
+
+    #[inline(never)]
+    fn end_idle_round(&self, lane: &Lane) {
+        (self.lanes.all() == 1 || !self.lanes.visit_from(lane)).then(|| self.detector.look(None));
     }
 
     #[inline(never)]

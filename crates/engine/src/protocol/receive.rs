@@ -11,12 +11,31 @@ use super::peer::Partial;
 use super::state::{Event, Protocol};
 use crate::ids::{COLLECTIVE, PeerId};
 use crate::matching::{Key, Place};
-use crate::request::{Envelope, Intake, NO_TOKEN, RequestId, Token, Work};
+use crate::request::{Envelope, Intake, NO_TOKEN, RequestId, Requests, Slot, Token, Work};
 use crate::status::Status;
+
+impl Requests {
+    #[inline(always)]
+    fn start_receive(
+        &mut self,
+        posting: &Posting,
+        buffer: &Buffer,
+        flags: u16,
+        intake: Option<Intake>,
+    ) -> &mut Slot {
+        let slot = self.start(Work::Receive, flags);
+        (slot.peer, slot.rank, slot.envelope.tag) = (posting.peer, posting.key.source(), posting.key.tag());
+        (slot.context, slot.session, slot.buffer) = (posting.context, posting.session, buffer.clone());
+        if let Some(intake) = intake {
+            slot.intake = Some(Box::new(intake));
+        }
+        slot
+    }
+}
 
 /// Receives.
 impl Protocol {
-    #[inline(always)]
+    /// One that is not posted, for a message in hand.
     pub fn new_receive(
         &mut self,
         posting: &Posting,
@@ -24,39 +43,39 @@ impl Protocol {
         flags: u16,
         intake: Option<Intake>,
     ) -> RequestId {
-        let slot = self.requests.start(Work::Receive, flags);
-        (slot.peer, slot.rank, slot.envelope.tag) = (posting.peer, posting.key.source(), posting.key.tag());
-        (slot.context, slot.session, slot.buffer) = (posting.context, posting.session, buffer.clone());
-        if let Some(intake) = intake {
-            slot.intake = Some(Box::new(intake));
-        }
-        slot.id()
+        self.requests.start_receive(posting, buffer, flags, intake).id()
     }
 
     /// Matches a new receive with a message that waits, or else queues it. Unless it is done, says how many are pending.
     #[inline(always)]
-    pub fn post(&mut self, id: RequestId, posting: &Posting) -> usize {
-        let queues = self.contexts.queues(posting.context);
+    pub fn post(
+        &mut self,
+        posting: &Posting,
+        buffer: &Buffer,
+        flags: u16,
+        intake: Option<Intake>,
+    ) -> (RequestId, usize) {
+        let slot = self.requests.start_receive(posting, buffer, flags, intake);
+        let (id, queues) = (slot.id(), self.contexts.queues(posting.context));
         if !queues.unexpected.is_empty()
             && let Some(place) = queues.unexpected.find(posting.key)
         {
             self.deliver_unexpected(id, posting.context, place);
-            return self.requests[id].is_active().into();
+            return (id, self.requests[id].is_active().into());
         }
-        let (ticket, queued) = (queues.posted.push(posting.key, id), queues.posted.len());
-        self.requests[id].order = ticket;
-        let cares = self.observers.len() | self.flow.paused.len() | self.damage.revoked.len();
-        if cares != 0 || self.peers.state(posting.peer) != State::Running {
-            self.post_with_care(id, posting);
+        slot.order = queues.posted.push(posting.key, id);
+        let queued = queues.posted.len();
+        if !self.needs_no_requests() || self.peers.state(posting.peer) != State::Running {
+            self.post_with_care(id, *posting);
         }
-        queued
+        (id, queued)
     }
 
     #[cold]
-    fn post_with_care(&mut self, id: RequestId, posting: &Posting) {
+    fn post_with_care(&mut self, id: RequestId, posting: Posting) {
         self.observe(|| Event::Post(id));
         self.settle_receive(id);
-        self.ask_paused(posting);
+        self.ask_paused(&posting);
     }
 
     #[inline(never)]
@@ -180,17 +199,22 @@ impl Protocol {
             self.observe(|| Event::Match(id, send));
             self.end_eager(id, send);
         } else {
-            self.begin_eager(id, peer, status, send, bytes);
+            self.begin_eager(id, peer, Key::new(envelope.source, envelope.tag), len, send, bytes);
         }
     }
 
     /// For a message that has more frames to come, or does not fit.
     #[inline(never)]
-    fn begin_eager(&mut self, id: RequestId, peer: PeerId, status: Status, send: Token, bytes: &[u8]) {
-        self.accept(id, peer, status, self.arrivals);
+    fn begin_eager(&mut self, id: RequestId, peer: PeerId, key: Key, len: usize, send: Token, bytes: &[u8]) {
+        self.accept(
+            id,
+            peer,
+            Status { source: key.source(), tag: key.tag(), len, cancelled: false },
+            self.arrivals,
+        );
         self.count_match(id, send);
         let receive = self.requests[id].token;
-        self.peers.entry(peer).partial = Some(Partial::Matched { receive, send, rest: 0..status.len });
+        self.peers.entry(peer).partial = Some(Partial::Matched { receive, send, rest: 0..len });
         self.on_more(peer, bytes);
     }
 
