@@ -104,16 +104,9 @@ fn count(counter: &AtomicU32) -> u32 {
 
 impl Lane {
     pub(super) fn new(state: LaneState) -> Arc<Self> {
-        let (tasks, index, round) =
-            (Tasks::new(state.doorbell.clone()), state.lane.into(), (Instant::now(), [0; LANES]));
-        Arc::new(Self {
-            polls: 0.into(),
-            events: 0.into(),
-            tasks,
-            index,
-            lock: BiasedLock::new(state),
-            round: round.into(),
-        })
+        let (tasks, index) = (Tasks::new(state.doorbell.clone()), state.lane.into());
+        let ((polls, events), round) = (Default::default(), (Instant::now(), [0; LANES]).into());
+        Arc::new(Self { polls, events, tasks, index, lock: BiasedLock::new(state), round })
     }
 
     #[inline(always)]

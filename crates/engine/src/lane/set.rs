@@ -1,6 +1,7 @@
 //! All lanes of a process. The first has the network, and the others open when communicators need them.
 
 use std::num::NonZeroU8;
+use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -10,8 +11,7 @@ use transport::network::Network;
 
 use super::doorbell::Doorbell;
 use super::handle::Lane;
-use super::state::LaneState;
-use super::summons::Summons;
+use super::state::{Common, LaneState};
 use super::tasks::{Runner, running_task};
 use crate::ids::{LANES, PeerId};
 use crate::options::Options;
@@ -29,48 +29,32 @@ pub struct Lanes {
     has_network: AtomicBool,
     /// Whether several of the program's threads may call at once.
     pub allow_threads: AtomicBool,
-    /// The ranks that share memory with this one, itself included.
-    pub locals: Arc<[PeerId]>,
-    pub doorbell: Doorbell,
-    pub summons: Arc<Summons>,
-    pub job: Arc<Job>,
-    pub options: Options,
+    common: Common,
+}
+
+impl Deref for Lanes {
+    type Target = Common;
+
+    #[inline(always)]
+    fn deref(&self) -> &Common {
+        &self.common
+    }
 }
 
 impl Lanes {
     pub fn new(job: Arc<Job>, options: Options, locals: Arc<[PeerId]>) -> std::io::Result<Self> {
         let doorbell = Doorbell { node_table: job.node_table.clone(), local: job.local_rank() };
-        let summons = Arc::<Summons>::default();
-        let first =
-            Lane::new(LaneState::new(&job, &options, (doorbell.clone(), summons.clone()), 0, &locals)?);
+        let common = Common { job, options, locals, doorbell, summons: Arc::default() };
+        let (first, open) = (Lane::new(LaneState::new(&common, 0)?), 1.into());
         let (others, opening, has_network, allow_threads) = Default::default();
-        Ok(Self {
-            first,
-            others,
-            open: 1.into(),
-            opening,
-            has_network,
-            allow_threads,
-            locals,
-            doorbell,
-            summons,
-            job,
-            options,
-        })
+        Ok(Self { first, others, open, opening, has_network, allow_threads, common })
     }
 
     /// `None` if its memory cannot be mapped.
     pub fn open(&self, index: usize) -> Option<&Arc<Lane>> {
         let _opening = self.opening.lock().unwrap();
         if self.all() >> index & 1 == 0 {
-            let state = LaneState::new(
-                &self.job,
-                &self.options,
-                (self.doorbell.clone(), self.summons.clone()),
-                index,
-                &self.locals,
-            )
-            .ok()?;
+            let state = LaneState::new(self, index).ok()?;
             self.others[index].get_or_init(|| Lane::new(state));
             self.open.fetch_or(1 << index, Ordering::SeqCst);
             // Whoever sleeps must now listen here too.

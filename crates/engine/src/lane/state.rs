@@ -16,6 +16,17 @@ use crate::ids::{COLLECTIVE, PeerId};
 use crate::options::Options;
 use crate::protocol::{Counters, Peers, Posting, Protocol, Route};
 
+/// What all lanes of a process have.
+#[derive(Clone)]
+pub struct Common {
+    pub job: Arc<Job>,
+    pub options: Options,
+    /// The ranks that share memory with this one, itself included.
+    pub locals: Arc<[PeerId]>,
+    pub doorbell: Doorbell,
+    pub summons: Arc<Summons>,
+}
+
 pub struct LaneState {
     pub protocol: Protocol,
     pub links: Links,
@@ -55,17 +66,11 @@ impl DerefMut for LaneState {
 }
 
 impl LaneState {
-    /// `locals` are the ranks that share memory with this one, itself included.
-    pub(super) fn new(
-        job: &Arc<Job>,
-        options: &Options,
-        (doorbell, summons): (Doorbell, Arc<Summons>),
-        lane: usize,
-        locals: &Arc<[PeerId]>,
-    ) -> std::io::Result<Self> {
+    pub(super) fn new(common: &Common, lane: usize) -> std::io::Result<Self> {
+        let Common { job, options, locals, doorbell, summons } = common.clone();
         let ways = Ways::of_shared_memory(job.oversubscribed, options.single_copy).pinned(options.way);
-        let shm = (locals.len() > 1).then(|| Shm::open(job, lane, locals.clone(), &ways)).transpose()?;
-        let peers = Peers::new(ProcessId { job: job.id, rank: job.rank }, job.size, locals.clone(), ways);
+        let shm = (locals.len() > 1).then(|| Shm::open(&job, lane, locals.clone(), &ways)).transpose()?;
+        let peers = Peers::new(ProcessId { job: job.id, rank: job.rank }, job.size, locals, ways);
         Ok(Self {
             protocol: Protocol::new(lane, peers, options.unexpected_budget),
             links: Links { shm, network: None },
@@ -78,7 +83,7 @@ impl LaneState {
             probes: Vec::new(),
             doorbell,
             summons,
-            job: job.clone(),
+            job,
         })
     }
 

@@ -5,19 +5,17 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Wake, Waker};
+
+use async_task::{Builder, Runnable, ScheduleInfo, WithInfo};
 
 use super::doorbell::Doorbell;
 use crate::request::RequestId;
 use crate::status::Outcome;
 
-const IDLE: u8 = 0;
-/// Set from when a task is queued until its poll has returned.
-const BUSY: u8 = 1;
-const WOKEN: u8 = 2;
 /// A task that tests this often in one turn is waiting, perhaps for another task.
 const TESTS_LIKE_A_WAIT: u32 = 1024;
 
@@ -42,17 +40,11 @@ pub enum Runner {
     Helper,
 }
 
-struct Task {
-    state: AtomicU8,
-    origin: Origin,
-    body: Mutex<Option<Body>>,
-    request: RequestId,
-    tasks: Arc<Tasks>,
-}
+type Task = Runnable<RequestId>;
 
 #[derive(Default)]
 struct Queue {
-    tasks: Mutex<VecDeque<Arc<Task>>>,
+    tasks: Mutex<VecDeque<Task>>,
     len: AtomicUsize,
 }
 
@@ -71,6 +63,8 @@ thread_local! {
     /// Zero outside a task; inside, one more than the tests that it has made in this turn.
     static TESTS_IN_TASK: Cell<u32> = const { Cell::new(0) };
     static RUNNING: Cell<Option<RequestId>> = const { Cell::new(None) };
+    /// Left by a task's last poll. With no destructor, it serves calls from exit handlers too.
+    static ENDED: Cell<Option<(Origin, ManuallyDrop<Outcome>)>> = const { Cell::new(None) };
 }
 
 /// The request of the task whose code this thread is in.
@@ -79,13 +73,13 @@ pub fn running_task() -> Option<RequestId> {
 }
 
 impl Queue {
-    fn push(&self, task: Arc<Task>) {
+    fn push(&self, task: Task) {
         let mut tasks = self.tasks.lock().unwrap();
         tasks.push_back(task);
         self.len.store(tasks.len(), Ordering::Relaxed);
     }
 
-    fn pop(&self) -> Option<Arc<Task>> {
+    fn pop(&self) -> Option<Task> {
         let mut tasks = self.tasks.lock().unwrap();
         let task = tasks.pop_front();
         self.len.store(tasks.len(), Ordering::Relaxed);
@@ -100,13 +94,8 @@ impl Queue {
 
 impl Tasks {
     pub fn new(doorbell: Doorbell) -> Arc<Self> {
-        Arc::new(Self {
-            woken: Default::default(),
-            polling: Queue::default(),
-            alive: 0.into(),
-            is_helped: false.into(),
-            doorbell,
-        })
+        let (woken, polling, alive, is_helped) = Default::default();
+        Arc::new(Self { woken, polling, alive, is_helped, doorbell })
     }
 
     #[inline]
@@ -147,21 +136,25 @@ impl Tasks {
         finish: Option<Finish<'_>>,
     ) {
         self.alive.fetch_add((origin == Origin::Library).into(), Ordering::Relaxed);
-        let task = Arc::new(Task {
-            state: BUSY.into(),
-            origin,
-            body: Some(body).into(),
-            request,
-            tasks: self.clone(),
-        });
+        let tasks = self.clone();
+        let schedule =
+            WithInfo(move |task, it: ScheduleInfo| tasks.queue(task, origin, it.woken_while_running));
+        // What the future holds is let go before its owner hears that it is done.
+        let body = async move {
+            let outcome = body.await;
+            ENDED.set(Some((origin, ManuallyDrop::new(outcome))));
+        };
+        let (task, handle) = Builder::new().metadata(request).spawn(|_| body, schedule);
+        handle.detach();
         match finish {
             Some(finish) => _ = self.run_task(task, finish),
-            None => self.requeue(task),
+            None => self.queue(task, origin, true),
         }
     }
 
-    fn requeue(&self, task: Arc<Task>) {
-        (if task.origin == Origin::Program { &self.polling } else { &self.woken[0] }).push(task);
+    fn queue(&self, task: Task, origin: Origin, has_woken_itself: bool) {
+        let is_polling = has_woken_itself && origin == Origin::Program;
+        (if is_polling { &self.polling } else { &self.woken[origin as usize] }).push(task);
         self.doorbell.ring();
     }
 
@@ -187,35 +180,15 @@ impl Tasks {
     }
 
     /// Says whether the task has ended.
-    fn run_task(&self, task: Arc<Task>, finish: Finish<'_>) -> bool {
-        task.state.swap(BUSY, Ordering::AcqRel);
-        let waker = Waker::from(task.clone());
-        let mut body = task.body.lock().unwrap();
-        let outer = (TESTS_IN_TASK.replace(1), RUNNING.replace(Some(task.request)));
-        let poll = body.as_mut().map(|body| body.as_mut().poll(&mut Context::from_waker(&waker)));
+    fn run_task(&self, task: Task, finish: Finish<'_>) -> bool {
+        let request = *task.metadata();
+        let outer = (TESTS_IN_TASK.replace(1), RUNNING.replace(Some(request)));
+        task.run();
         TESTS_IN_TASK.set(outer.0);
         RUNNING.set(outer.1);
-        if let Some(Poll::Ready(outcome)) = poll {
-            // What the future holds is let go before its owner hears that it is done.
-            *body = None;
-            self.alive.fetch_sub((task.origin == Origin::Library).into(), Ordering::Relaxed);
-            finish(task.request, outcome);
-            return true;
-        }
-        drop(body);
-        if task.state.compare_exchange(BUSY, IDLE, Ordering::AcqRel, Ordering::Acquire).is_err() {
-            self.requeue(task);
-        }
-        false
-    }
-}
-
-impl Wake for Task {
-    fn wake(self: Arc<Self>) {
-        if self.state.fetch_or(BUSY | WOKEN, Ordering::AcqRel) == IDLE {
-            let tasks = self.tasks.clone();
-            tasks.woken[self.origin as usize].push(self);
-            tasks.doorbell.ring();
-        }
+        let Some((origin, outcome)) = ENDED.take() else { return false };
+        self.alive.fetch_sub((origin == Origin::Library).into(), Ordering::Relaxed);
+        finish(request, ManuallyDrop::into_inner(outcome));
+        true
     }
 }
