@@ -1,4 +1,7 @@
-//! Addresses, handshakes, stream records, and libfabric's notes, packets and tickets.
+//! Addresses, handshakes, records and packets.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| transport::network::fuzz::wire(bytes));
+#[path = "../../crates/transport/tests/networks/invariants.rs"]
+mod invariants;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| invariants::wire(bytes));

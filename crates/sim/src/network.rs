@@ -161,12 +161,14 @@ pub struct Port {
     rank: u32,
     wires: Arc<Mutex<Wires>>,
     frame: Vec<u8>,
+    /// For each fetch that has not ended, its token and its source.
+    fetches: BTreeMap<u32, u32>,
     traffic: Traffic,
 }
 
 impl Port {
     pub fn new(rank: u32, wires: Arc<Mutex<Wires>>) -> Self {
-        Self { rank, wires, frame: Vec::new(), traffic: Traffic::default() }
+        Self { rank, wires, frame: Vec::new(), fetches: BTreeMap::new(), traffic: Traffic::default() }
     }
 
     fn wires(&self) -> MutexGuard<'_, Wires> {
@@ -220,16 +222,12 @@ impl Network for Port {
         }
     }
 
-    fn flush(&mut self) {
-        self.wires().flush(self.rank);
-    }
-
     fn is_flushed(&self, to: ProcessId) -> bool {
         !self.wires().unflushed[self.rank as usize].contains_key(&to.rank)
     }
 
     fn poll(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> bool {
-        self.flush();
+        self.wires().flush(self.rank);
         let arrivals = self.wires().arrivals(self.rank);
         for (from, parcel) in &arrivals {
             let process = ProcessId { job: JOB, rank: *from };
@@ -237,13 +235,22 @@ impl Network for Port {
                 Parcel::Frame(frame) => sink(Event::Frame(process, frame)),
                 Parcel::Fetch { exposed, token, into } if self.copy(*from, *exposed, into) => {
                     self.traffic.fetched_bytes += into.len() as u64;
+                    self.fetches.remove(token);
                     sink(Event::Fetched(process, *token));
                 }
                 Parcel::Fetch { .. } => {}
                 Parcel::End => sink(Event::Lost(process, "it closed the connection".to_owned())),
             }
         }
-        !arrivals.is_empty()
+        let wires = self.wires.lock().unwrap();
+        let is_cut = |from: u32| wires.abandoned.contains(&(self.rank, from));
+        let aborted: Vec<_> =
+            self.fetches.iter().filter(|(_, from)| is_cut(**from)).map(|it| *it.0).collect();
+        for &token in &aborted {
+            self.fetches.remove(&token);
+            sink(Event::Aborted(token));
+        }
+        !arrivals.is_empty() || !aborted.is_empty()
     }
 
     unsafe fn expose(&mut self, _to: ProcessId, token: u32, spans: &[Span]) -> Option<Ticket> {
@@ -263,11 +270,13 @@ impl Network for Port {
         // SAFETY: the caller's promise; the parcel is dropped when the peer is given up or this rank ends.
         let into = unsafe { Buffer::from_spans(spans.iter().copied()) };
         let exposed = bytemuck::pod_read_unaligned(ticket);
-        let mut wires = self.wires();
-        wires
-            .takes_fetch()
-            .then(|| wires.push(from.rank, self.rank, Parcel::Fetch { exposed, token, into }))
-            .is_some()
+        let mut wires = self.wires.lock().unwrap();
+        let is_taken = wires.takes_fetch();
+        if is_taken {
+            wires.push(from.rank, self.rank, Parcel::Fetch { exposed, token, into });
+            self.fetches.insert(token, from.rank);
+        }
+        is_taken
     }
 
     fn abandon(&mut self, peer: ProcessId) {

@@ -1,7 +1,7 @@
 //! How all transports name a process, and its memory.
 
 /// A process, in this job or another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ProcessId {
     pub job: u64,
     pub rank: u32,

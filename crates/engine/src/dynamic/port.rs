@@ -68,7 +68,8 @@ impl Line {
                 self.parties.remove(&from);
             }
             Event::Lost(from, reason) => _ = self.parties.entry(from).and_modify(|it| it.lost = Some(reason)),
-            Event::Frame(..) | Event::Fetched(..) => {}
+            Event::Deferred(call) => call(),
+            Event::Frame(..) | Event::Fetched(..) | Event::Aborted(_) => {}
         });
     }
 

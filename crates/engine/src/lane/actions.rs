@@ -87,8 +87,9 @@ impl LaneState {
             Route::Own => return None,
             Route::Network(process) => {
                 let spans = window(&slot.buffer.spans(SPAN_LIMIT)?, 0, len);
-                // SAFETY: the request ends only on `Fetched`, or once the network has given the peer up.
-                return unsafe { links.network.as_mut()?.fetch(process, ticket, id.0, &spans) }.then_some(());
+                // SAFETY: the request is held until `Fetched` or `Aborted`.
+                let has_started = unsafe { links.network.as_mut()?.fetch(process, ticket, id.0, &spans) };
+                return has_started.then(|| self.requests[id].holds += 1);
             }
         };
         let direct = &links.shm.as_ref()?.direct;

@@ -119,7 +119,10 @@ impl LaneState {
             Event::Fetched(_, id) => {
                 let len = protocol.requests.pending(RequestId(id)).map(|slot| slot.status.len);
                 len.inspect(|&len| protocol.on_copied(RequestId(id), 0..len, true));
+                protocol.requests.release(RequestId(id));
             }
+            Event::Aborted(id) => protocol.requests.release(RequestId(id)),
+            Event::Deferred(call) => protocol.requests.defer(call),
             Event::Lost(process, reason) => {
                 let peer = protocol.peers.identify(process);
                 protocol.on_lost(peer, reason);

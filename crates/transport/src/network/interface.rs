@@ -14,10 +14,10 @@ pub struct Contact {
     pub secret: [u8; 32],
 }
 
-/// Finds a process without waiting for it: `None` means that it has not said yet.
+/// Finds a process; `None` means that it has not said yet. It may wait for the launcher.
 pub type Directory = Arc<dyn Fn(ProcessId) -> Result<Option<Contact>, String> + Send + Sync>;
 
-/// What a network needs to start.
+/// What a network needs to start. Once it has, it calls `directory` and `warn` only through [`Event::Deferred`].
 #[derive(Clone)]
 pub struct Config {
     pub me: ProcessId,
@@ -34,10 +34,17 @@ pub enum Event<'a> {
     Frame(ProcessId, &'a [u8]),
     /// The fetch with this token has filled its spans.
     Fetched(ProcessId, u32),
+    /// The fetch with this token, from a peer that is lost or abandoned, no longer touches its spans.
+    Aborted(u32),
     /// The peer's stream has ended after all its frames, or it cannot be reached, for the reason
-    /// given. The network no longer touches memory exposed to it or being fetched from it.
+    /// given. The network no longer touches memory exposed to it.
     Lost(ProcessId, String),
+    /// A call that may block, to be made once the lane's lock is released.
+    Deferred(Box<dyn FnOnce() + Send>),
 }
+
+/// Takes the events of a poll.
+pub type Sink<'a> = &'a mut dyn FnMut(Event<'_>);
 
 /// What has crossed a network.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -66,18 +73,15 @@ pub trait Network: Send {
     fn reserve(&mut self, to: ProcessId, len: usize) -> Option<&mut [u8]>;
 
     /// Sends the frame just reserved. With `may_batch`, which a non-blocking send gives, the
-    /// frame may wait for others until the next [`Self::poll`] or [`Self::flush`].
+    /// frame may wait for others until the next [`Self::poll`].
     fn commit(&mut self, to: ProcessId, may_batch: bool);
-
-    /// Passes on the frames held back for batching; cheap when there are none.
-    fn flush(&mut self);
 
     /// Whether all frames committed to this peer are on their way, and need no further call.
     /// A send is not complete before that.
     fn is_flushed(&self, to: ProcessId) -> bool;
 
     /// Flushes, and hands over a bounded share of what has happened. Says whether anything moved.
-    fn poll(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> bool;
+    fn poll(&mut self, sink: Sink) -> bool;
 
     /// Lets a peer fetch from `spans`, until [`Self::withdraw`] is called with the same token.
     /// `None` makes the engine send the bytes in frames instead.
@@ -92,11 +96,10 @@ pub trait Network: Send {
     /// `false` makes the engine ask for the bytes in frames instead.
     ///
     /// # Safety
-    /// The spans stay writable until [`Event::Fetched`] or [`Event::Lost`].
+    /// The spans stay writable until [`Event::Fetched`] or [`Event::Aborted`], of which exactly one follows.
     unsafe fn fetch(&mut self, from: ProcessId, ticket: &[u8], token: u32, spans: &[Span]) -> bool;
 
-    /// Gives up on a peer that the launcher reports dead or gone, as after [`Event::Lost`]. It may
-    /// wait for fetches that a device cannot cancel.
+    /// Gives up on a peer that the launcher reports dead or gone, as after [`Event::Lost`].
     fn abandon(&mut self, peer: ProcessId);
 
     /// A descriptor that becomes readable when there is something to poll for, room to send
@@ -116,23 +119,4 @@ pub(super) fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the kernel gives random bytes");
     bytes
-}
-
-/// Gives each warning once.
-pub(super) struct Warner {
-    pub(super) warn: Arc<dyn Fn(String) + Send + Sync>,
-    given: Vec<String>,
-}
-
-impl Warner {
-    pub(super) fn new(config: &Config) -> Self {
-        Self { warn: config.warn.clone(), given: Vec::new() }
-    }
-
-    pub(super) fn warn(&mut self, text: String) {
-        if !self.given.contains(&text) {
-            (self.warn)(text.clone());
-            self.given.push(text);
-        }
-    }
 }

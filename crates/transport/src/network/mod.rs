@@ -1,21 +1,26 @@
-//! Transports that reach past a job's shared memory.
+//! The transport that reaches past a job's shared memory, by sockets and by libfabric.
+//!
+//! The public modules are the parsers of what peers send. They do no I/O, so they can be fuzzed.
 
-mod cursor;
-#[cfg(any(test, fuzzing))]
-pub mod fuzz;
+mod connect;
+mod context;
+mod descriptors;
 mod interface;
 mod ofi;
 mod options;
 mod queue;
-mod stream;
+pub mod record;
+mod socket;
 mod survey;
+mod transport;
 
-pub use self::interface::{Config, Contact, Directory, Event, Network, Traffic};
-use self::ofi::Ofi;
+pub use self::connect::handshake;
+pub use self::interface::{Config, Contact, Directory, Event, Network, Sink, Traffic};
+pub use self::ofi::packet;
 pub use self::options::{Choice, Options};
-use self::stream::Streams;
-pub use self::stream::abridge;
+pub use self::socket::address::{self, abridge};
 pub use self::survey::survey;
+use self::{ofi::Fabric, transport::table::Transport};
 use crate::ways::Ways;
 
 /// Starts the best network that the settings allow.
@@ -25,36 +30,30 @@ pub fn open(config: Config, survive: bool) -> Result<Box<dyn Network>, String> {
 
 /// Each network's table.
 pub fn ways() -> [(&'static str, Ways); 2] {
-    [("tcp", stream::wire::FRAME_LIMIT), ("ofi", ofi::wire::FRAME_LIMIT)]
-        .map(|(name, limit)| (name, Ways::of_network(limit)))
+    [("tcp", Ways::of_network(record::FRAME_LIMIT)), ("ofi", Ways::of_network(packet::FRAME_LIMIT))]
 }
 
 /// Starts sockets alone, for a few messages that are not worth a fabric.
 pub fn open_streams(config: Config) -> Result<Box<dyn Network>, String> {
-    Ok(Box::new(Streams::open(config, &Options::from_settings(false))?))
+    Ok(Box::new(Transport::open(config, Options::from_settings(false), None)?))
 }
 
 pub fn open_with(config: Config, options: &Options) -> Result<Box<dyn Network>, String> {
+    let fabric = if config.host_only { None } else { choose_fabric(&config, options)? };
+    Ok(Box::new(Transport::open(config, options.clone(), fabric)?))
+}
+
+fn choose_fabric(config: &Config, options: &Options) -> Result<Option<Fabric>, String> {
+    let setting = settings::TRANSPORT.name;
     match options.choice {
-        _ if config.host_only => {}
-        Choice::Tcp => {}
-        Choice::Ofi => {
-            let forced = |reason| format!("{} is ofi, but {reason}", settings::TRANSPORT.name);
-            return Ok(Box::new(Ofi::open(config, options).map_err(forced)?));
-        }
+        Choice::Tcp => Ok(None),
+        Choice::Ofi => Fabric::open(options).map(Some).map_err(|why| format!("{setting} is ofi, but {why}")),
         Choice::Auto => {
-            let mut faster = ofi::choice::adapters();
-            faster.extend((!options.provider.is_empty()).then(|| options.provider.clone()));
-            if let Some(faster) = faster.first() {
-                match Ofi::open(config.clone(), options) {
-                    Ok(ofi) => return Ok(Box::new(ofi)),
-                    Err(reason) => (config.warn)(format!(
-                        "using TCP, not {faster}: {reason}. To use TCP without this warning, set {}=tcp",
-                        settings::TRANSPORT.name
-                    )),
-                }
-            }
+            let named = Some(options.provider.clone()).filter(|name| !name.is_empty());
+            let Some(faster) = ofi::choice::adapters().into_iter().next().or(named) else { return Ok(None) };
+            let remedy = format!("To use TCP without this warning, set {setting}=tcp");
+            let warn = |reason| (config.warn)(format!("using TCP, not {faster}: {reason}. {remedy}"));
+            Ok(Fabric::open(options).map_err(warn).ok())
         }
     }
-    Ok(Box::new(Streams::open(config, options)?))
 }

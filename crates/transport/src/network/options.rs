@@ -45,8 +45,4 @@ impl Options {
             strict: settings::OFI_STRICT.is_on(),
         }
     }
-
-    pub(super) fn is_forced(&self) -> bool {
-        self.choice != Choice::Auto
-    }
 }

@@ -1,12 +1,18 @@
-//! Bytes that wait to be sent to one peer.
+//! Bytes that wait to be sent or parsed. An empty queue has no buffer, so an idle peer costs little.
 
-/// A queue keeps a buffer of this size while it is empty. Larger ones are shared among peers.
-const KEPT: usize = 2048;
-const SPARE_LIMIT: usize = 8;
+use std::cell::RefCell;
 
-/// Large buffers that no queue is using.
-#[derive(Default)]
-pub struct Spares(Vec<Vec<u8>>);
+const SPARE_LIMIT: usize = 4;
+
+thread_local! {
+    /// Buffers that no queue is using. The last is likely to be in this core's cache.
+    static SPARES: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Does nothing in a thread that is exiting.
+fn with_spares(action: impl FnOnce(&mut Vec<Vec<u8>>)) {
+    _ = SPARES.try_with(|spares| action(&mut spares.borrow_mut()));
+}
 
 #[derive(Default)]
 pub struct Queue {
@@ -15,94 +21,43 @@ pub struct Queue {
     tail: usize,
 }
 
-impl Queue {
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.tail - self.head
-    }
+impl std::ops::Deref for Queue {
+    type Target = [u8];
 
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.head == self.tail
-    }
-
-    #[inline]
-    pub fn bytes(&self) -> &[u8] {
+    fn deref(&self) -> &[u8] {
         &self.buffer[self.head..self.tail]
     }
+}
 
+impl Queue {
     /// Room past the end, which [`Self::extend`] then adds to the queue.
-    #[inline]
-    pub fn room(&mut self, len: usize, spares: &mut Spares) -> &mut [u8] {
+    pub fn room(&mut self, len: usize) -> &mut [u8] {
+        if self.buffer.is_empty() {
+            with_spares(|spares| self.buffer = spares.pop().unwrap_or_default());
+        }
         if self.tail + len > self.buffer.len() {
-            self.make_room(len, spares);
+            self.buffer.copy_within(self.head..self.tail, 0);
+            (self.head, self.tail) = (0, self.len());
+            // As much stays free as is held, so that moving bytes to the front costs no more than adding them.
+            self.buffer.resize(self.buffer.len().max(2 * self.tail + len), 0);
         }
         &mut self.buffer[self.tail..self.tail + len]
     }
 
-    #[inline]
     pub fn extend(&mut self, len: usize) {
         self.tail += len;
     }
 
-    pub fn push(&mut self, bytes: &[u8], spares: &mut Spares) {
-        self.room(bytes.len(), spares).copy_from_slice(bytes);
-        self.extend(bytes.len());
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.room(bytes.len()).copy_from_slice(bytes);
+        self.tail += bytes.len();
     }
 
-    #[inline]
-    pub fn consume(&mut self, len: usize, spares: &mut Spares) {
+    pub fn consume(&mut self, len: usize) {
         self.head += len;
         if self.is_empty() {
-            (self.head, self.tail) = (0, 0);
-            if self.buffer.len() > KEPT {
-                let buffer = std::mem::take(&mut self.buffer);
-                if spares.0.len() < SPARE_LIMIT {
-                    spares.0.push(buffer);
-                }
-            }
+            let buffer = Some(std::mem::take(self).buffer).filter(|buffer| !buffer.is_empty());
+            with_spares(|spares| spares.extend(buffer.filter(|_| spares.len() < SPARE_LIMIT)));
         }
-    }
-
-    fn make_room(&mut self, len: usize, spares: &mut Spares) {
-        let (held, needed) = (self.len(), self.len() + len);
-        if needed > KEPT
-            && self.buffer.len() <= KEPT
-            && let Some(mut spare) = spares.0.pop()
-        {
-            spare[..held].copy_from_slice(self.bytes());
-            self.buffer = spare;
-        } else {
-            self.buffer.copy_within(self.head..self.tail, 0);
-        }
-        (self.head, self.tail) = (0, held);
-        // Half stays free, so that moving bytes to the front costs no more than adding them.
-        if needed + held > self.buffer.len() {
-            self.buffer.resize((needed + held).next_power_of_two().max(256), 0);
-        }
-    }
-}
-
-/// Decides which frames wait for others. The first few to a peer between two polls go at once,
-/// so a program that sends and then computes loses nothing; only a burst is gathered.
-#[derive(Default)]
-pub struct Batcher {
-    round: u64,
-    sent: u32,
-}
-
-impl Batcher {
-    const AT_ONCE: u32 = 2;
-    /// Past this, one more system call costs little beside the copying.
-    const BYTES: usize = 16 * 1024;
-
-    /// Whether the latest frame of the `queued` bytes may wait. `round` counts the polls.
-    #[inline]
-    pub fn holds(&mut self, round: u64, queued: usize) -> bool {
-        if self.round != round {
-            *self = Self { round, sent: 0 };
-        }
-        self.sent = self.sent.saturating_add(1);
-        self.sent > Self::AT_ONCE && queued < Self::BYTES
     }
 }

@@ -1,10 +1,7 @@
 //! What this host offers and what would be chosen, for `campion info`.
 
-use super::interface::Config;
-use super::ofi::{Library, choice};
-use super::stream::interfaces;
-use super::{Options, open_with};
-use crate::ProcessId;
+use super::ofi::{choice, libfabric::Library};
+use super::{Choice, Config, Options, open_with, socket::interfaces};
 
 /// Rows of a subject and a finding. The network is opened as a job would open it, and closed again.
 pub fn survey() -> Vec<(&'static str, String)> {
@@ -16,12 +13,9 @@ pub fn survey() -> Vec<(&'static str, String)> {
     ];
     match Library::load(&options.library) {
         Ok(library) => {
-            let mut found = Vec::new();
-            for provider in choice::HARDWARE.iter().chain(&choice::SOFTWARE) {
-                for offer in library.offers(provider, false) {
-                    let offer = format!("{} on {}", offer.provider(), offer.domain());
-                    found.extend((!found.contains(&offer)).then_some(offer));
-                }
+            let (providers, mut found) = (choice::HARDWARE.iter().chain(&choice::SOFTWARE), Vec::new());
+            for offer in providers.flat_map(|provider| library.offers(provider, false)) {
+                found.extend((!found.contains(&offer.description)).then(|| offer.description.clone()));
             }
             rows.extend([("libfabric", library.version()), ("providers", list(found))]);
         }
@@ -29,19 +23,15 @@ pub fn survey() -> Vec<(&'static str, String)> {
     }
     let (warnings, warned) = std::sync::mpsc::channel();
     let config = Config {
-        me: ProcessId { job: 0, rank: 0 },
+        me: crate::ProcessId::default(),
         secret: super::interface::random(),
         host_only: false,
         directory: std::sync::Arc::new(|_| Ok(None)),
         warn: std::sync::Arc::new(move |text| drop(warnings.send(text))),
     };
-    let chosen =
-        open_with(config, &options).map_or_else(|error| format!("none: {error}"), |it| it.name().to_owned());
-    rows.push((
-        "inside a host",
-        if options.is_forced() { chosen.clone() } else { "shared memory".to_owned() },
-    ));
-    rows.push(("between hosts", chosen));
+    let chosen = open_with(config, &options).map_or_else(|why| format!("none: {why}"), |it| it.name().into());
+    let inside = if options.choice == Choice::Auto { "shared memory" } else { &chosen };
+    rows.extend([("inside a host", inside.to_owned()), ("between hosts", chosen)]);
     rows.extend(warned.try_iter().map(|text| ("warning", text)));
     rows
 }

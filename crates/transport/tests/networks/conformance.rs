@@ -176,14 +176,11 @@ fn an_abandoned_fetch_is_left_alone(kind: Kind) {
     start_fetch(&mut nodes, 1, 0, &spans(&mut source, &[]), &spans(&mut target, &[]));
     nodes[0].poll();
     nodes[1].poll();
-    let (zeros, (sender, receiver)) = (vec![0; target.len()], nodes.split_at_mut(1));
-    std::thread::scope(|scope| {
-        let abandoning = scope.spawn(|| {
-            receiver[0].net.abandon(id(0));
-            target.copy_from_slice(&zeros);
-        });
-        run(sender, |sender| abandoning.is_finished() && !sender[0].lost.is_empty());
-    });
+    nodes[1].net.abandon(id(0));
+    run(&mut nodes, |nodes| nodes[1].aborted == [0]);
+    let zeros = vec![0; target.len()];
+    target.copy_from_slice(&zeros);
+    run(&mut nodes, |nodes| !nodes[0].lost.is_empty());
     let mut polls = 0..100;
     run(&mut nodes, |_| polls.next().is_none());
     nodes[0].net.withdraw(1000);
@@ -196,7 +193,7 @@ fn a_fetch_from_the_dead_ends(kind: Kind) {
     let (mut source, mut target) = (vec![1; 32 << 20], vec![0; 32 << 20]);
     start_fetch(&mut nodes, 1, 0, &spans(&mut source, &[]), &spans(&mut target, &[]));
     nodes.remove(0);
-    run(&mut nodes, |nodes| !nodes[0].lost.is_empty());
+    run(&mut nodes, |nodes| !nodes[0].lost.is_empty() && nodes[0].aborted == [0]);
     assert_eq!(nodes[0].fetched, []);
 }
 

@@ -1,5 +1,7 @@
 //! Choosing libfabric, and falling back from it.
 
+use std::time::Duration;
+
 use campion_transport::network::{Choice, Options};
 
 use crate::rig::{Book, Kind, Node, id, run, spans};
@@ -56,22 +58,42 @@ fn ranks_on_different_providers_talk_over_tcp_and_say_so() {
     assert!(warning.contains("talk over TCP") && warning.contains("udp;ofi_rxd"), "{warning}");
 }
 
-#[test]
-fn a_silent_peer_that_comes_back_cannot_write_to_a_survivors_buffer() {
-    let (book, options) = (Book::default(), Options { survive: true, ..Kind::Ofi.options() });
-    let mut nodes = [0, 1].map(|rank| Node::open(&options, false, id(rank), &book).unwrap());
+/// Two nodes, of which the second has given up the first in the middle of a fetch into `target`.
+fn abandoned_in_a_fetch(options: &Options, source: &mut [u8], target: &mut [u8]) -> [Node; 2] {
+    let book = Book::default();
+    let mut nodes = [0, 1].map(|rank| Node::open(options, false, id(rank), &book).unwrap());
     book.lock().unwrap().extend(nodes.iter().map(|node| (node.id, node.contact())));
     nodes[0].send(id(1), b"");
     nodes[1].send(id(0), b"");
     run(&mut nodes, |nodes| nodes.iter().all(|node| node.frames.len() == 1));
-    let (mut source, mut target) = (vec![1; 1 << 20], vec![0; 1 << 20]);
-    // SAFETY: the buffers outlive all polling.
+    // SAFETY: each test's buffers outlive all polling.
     unsafe {
-        let ticket = nodes[0].net.expose(id(1), 7, &spans(&mut source, &[])).unwrap();
-        assert!(nodes[1].net.fetch(id(0), &ticket, 7, &spans(&mut target, &[])));
+        let ticket = nodes[0].net.expose(id(1), 7, &spans(source, &[])).unwrap();
+        assert!(nodes[1].net.fetch(id(0), &ticket, 7, &spans(target, &[])));
     }
     nodes[1].net.abandon(id(0));
+    nodes
+}
+
+#[test]
+fn a_silent_peer_that_comes_back_cannot_write_to_a_survivors_buffer() {
+    let (mut source, mut target) = (vec![1; 1 << 20], vec![0; 1 << 20]);
+    let mut nodes =
+        abandoned_in_a_fetch(&Options { survive: true, ..Kind::Ofi.options() }, &mut source, &mut target);
     let mut polls = 0..200;
     run(&mut nodes, |_| polls.next().is_none());
     assert!(target.iter().all(|&byte| byte == 0));
+    assert_eq!(nodes[1].aborted, [7]);
+}
+
+#[test]
+fn a_read_that_never_ends_keeps_its_buffer_until_the_endpoint_is_closed() {
+    let (mut source, mut target) = (vec![1; 1 << 20], vec![0; 1 << 20]);
+    let options = Options { patience: Duration::from_secs(1), ..Kind::Ofi.options() };
+    let mut nodes = abandoned_in_a_fetch(&options, &mut source, &mut target);
+    run(&mut nodes[1..], |survivor| survivor[0].aborted == [7]);
+    let mut polls = 0..200;
+    run(&mut nodes, |_| polls.next().is_none());
+    assert!(target.iter().all(|&byte| byte == 0));
+    assert_eq!((nodes[1].fetched.len(), nodes[1].aborted.len()), (0, 1));
 }

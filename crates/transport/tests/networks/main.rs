@@ -2,5 +2,8 @@
 
 mod conformance;
 mod fabrics;
+mod headers;
+mod invariants;
+mod parsers;
 mod rig;
 mod strangers;

@@ -1,5 +1,6 @@
 //! Several processes' networks in one thread, each polled only when a test says so.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
@@ -40,8 +41,18 @@ pub struct Node {
     pub net: Box<dyn Network>,
     pub frames: Vec<(ProcessId, Vec<u8>)>,
     pub fetched: Vec<(ProcessId, u32)>,
+    pub aborted: Vec<u32>,
     pub lost: Vec<(ProcessId, String)>,
     pub warnings: Receiver<String>,
+}
+
+thread_local! {
+    /// Whether the engine would hold a lane's lock now.
+    static IS_LOCKED: Cell<bool> = const { Cell::new(true) };
+}
+
+fn may_block() {
+    assert!(!IS_LOCKED.get(), "the network has made a call that may block");
 }
 
 pub fn id(rank: u32) -> ProcessId {
@@ -56,12 +67,14 @@ impl Node {
 
     pub fn open(options: &Options, host_only: bool, id: ProcessId, book: &Book) -> Result<Self, String> {
         let (sender, warnings) = channel();
-        let warn = Arc::new(move |text| sender.send(text).unwrap());
+        let warn = Arc::new(move |text| (may_block(), sender.send(text).unwrap()).1);
         let book = book.clone();
-        let directory = Arc::new(move |peer| Ok(book.lock().unwrap().get(&peer).cloned()));
+        let directory = Arc::new(move |peer| (may_block(), Ok(book.lock().unwrap().get(&peer).cloned())).1);
+        IS_LOCKED.set(false);
         let net =
             open_with(Config { me: id, secret: [id.job as u8; 32], host_only, directory, warn }, options)?;
-        Ok(Self { id, net, frames: vec![], fetched: vec![], lost: vec![], warnings })
+        IS_LOCKED.set(true);
+        Ok(Self { id, net, frames: vec![], fetched: vec![], aborted: vec![], lost: vec![], warnings })
     }
 
     pub fn new(kind: Kind, id: ProcessId, book: &Book) -> Self {
@@ -86,14 +99,21 @@ impl Node {
     }
 
     pub fn poll(&mut self) -> bool {
-        self.net.poll(&mut |event| match event {
+        let mut calls = Vec::new();
+        let moved = self.net.poll(&mut |event| match event {
             Event::Frame(from, frame) => {
                 assert!(self.lost.iter().all(|(peer, _)| *peer != from), "a frame came after the end");
                 self.frames.push((from, frame.to_vec()));
             }
             Event::Fetched(from, token) => self.fetched.push((from, token)),
             Event::Lost(peer, reason) => self.lost.push((peer, reason)),
-        })
+            Event::Aborted(token) => self.aborted.push(token),
+            Event::Deferred(call) => calls.push(call),
+        });
+        IS_LOCKED.set(false);
+        calls.into_iter().for_each(|call| call());
+        IS_LOCKED.set(true);
+        moved
     }
 }
 

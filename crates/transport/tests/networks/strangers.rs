@@ -5,24 +5,23 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 
 use campion_transport::ProcessId;
 use campion_transport::network::Contact;
+use campion_transport::network::address::Address;
+use campion_transport::network::handshake::MAGIC;
+use campion_transport::network::record::encode;
 
 use crate::rig::{Book, Kind, Node, id, job, pattern, run};
 
-/// An address ends in its places: a 4, the four bytes of 127.0.0.1, and the port.
-const PLACE: usize = 7;
+fn address_of(node: &Node) -> Address {
+    Address::decode(&node.net.address()).unwrap()
+}
 
 fn port_of(node: &Node) -> SocketAddr {
-    ([127, 0, 0, 1], u16::from_le_bytes(*node.net.address().last_chunk().unwrap())).into()
+    address_of(node).ports[0]
 }
 
 /// The node's contact, with these places in place of its own.
 fn contact_via(node: &Node, places: &[SocketAddr]) -> Contact {
-    let mut contact = node.contact();
-    contact.address.truncate(contact.address.len() - PLACE);
-    for place in places {
-        contact.address.extend([4, 127, 0, 0, 1].into_iter().chain(place.port().to_le_bytes()));
-    }
-    contact
+    Contact { address: encode(&Address { ports: places.to_vec(), ..address_of(node) }), ..node.contact() }
 }
 
 fn listener() -> (TcpListener, SocketAddr) {
@@ -42,7 +41,7 @@ fn garbage_and_silence_on_our_port_change_nothing() {
     let mut nodes: [_; 2] = job(Kind::Tcp);
     let call = || TcpStream::connect(port_of(&nodes[1])).unwrap();
     let silent: Vec<_> = (0..100).map(|_| call()).collect();
-    let signed_wrongly = [&b"campion\x01"[..], &pattern(0, 200)].concat();
+    let signed_wrongly = [&MAGIC[..], &pattern(0, 200)].concat();
     let garbage = [&b"GET / HTTP/1.1\r\n\r\n"[..], &[0], &pattern(1, 5000), &signed_wrongly].map(|bytes| {
         let mut stream = call();
         stream.write_all(bytes).unwrap();
@@ -127,5 +126,5 @@ fn a_failed_search_names_each_place_and_its_fault() {
 #[test]
 fn a_job_on_one_host_announces_no_port() {
     let ([unix], [tcp]) = (job(Kind::Unix), job(Kind::Tcp));
-    assert_eq!(unix.net.address().len() + PLACE, tcp.net.address().len());
+    assert_eq!([unix, tcp].map(|node| address_of(&node).ports.len()), [0, 1]);
 }

@@ -2,10 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::fabric::{Endpoint, Library, Offer};
-use super::wire::PACKET_LIMIT;
-use crate::network::stream::interfaces;
-use crate::network::{Choice, Options};
+use super::libfabric::{Endpoint, Library, Offer};
+use crate::network::{Choice, Options, socket::interfaces};
 
 /// Best first.
 pub const HARDWARE: [&str; 6] = ["cxi", "efa", "opx", "psm2", "verbs;ofi_rxm", "psm3"];
@@ -14,7 +12,7 @@ pub const SOFTWARE: [&str; 2] = ["tcp;ofi_rxm", "tcp"];
 
 /// Whichever utility provider lies on top.
 pub fn is_hardware(offer: &Offer) -> bool {
-    HARDWARE.iter().any(|name| name.split(';').next() == offer.provider().split(';').next())
+    HARDWARE.iter().any(|name| name.split(';').next() == offer.provider.split(';').next())
 }
 
 fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
@@ -24,8 +22,7 @@ fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
 /// The adapters that are faster than TCP and have a link. Finding them needs no libfabric,
 /// which is slow to load.
 pub fn adapters() -> Vec<String> {
-    let is_active =
-        |port: PathBuf| std::fs::read_to_string(port.join("state")).is_ok_and(|it| it.starts_with("4:"));
+    let is_active = |port: PathBuf| std::fs::read(port.join("state")).is_ok_and(|it| it.starts_with(b"4:"));
     let rdma = entries("/sys/class/infiniband").filter(|device| entries(device.join("ports")).any(is_active));
     let all = rdma.chain(entries("/sys/class/cxi"));
     all.filter_map(|device| Some(device.file_name()?.to_string_lossy().into_owned())).collect()
@@ -45,31 +42,21 @@ pub fn open(options: &Options) -> Result<Endpoint, String> {
     for provider in &providers {
         let mut offers = library.offers(provider, options.strict && !HARDWARE.contains(provider));
         if !HARDWARE.contains(provider) && !options.interfaces.is_empty() {
-            keep_chosen_interfaces(&mut offers, &options.interfaces)?;
+            let chosen = interfaces::chosen(&interfaces::all()?, &options.interfaces)?;
+            let place = |offer: &Offer| offer.ip.map_or(Some(0), |ip| chosen.iter().position(|&it| it == ip));
+            offers.retain(|offer| place(offer).is_some());
+            offers.sort_by_key(place);
         }
         for offer in offers {
-            match Endpoint::open(offer, options.strict, PACKET_LIMIT) {
+            match Endpoint::open(offer, options.strict) {
                 Ok(endpoint) => return Ok(endpoint),
-                Err(failure) if !failures.contains(&failure) => failures.push(failure),
-                Err(_) => {}
+                Err(failure) => failures.extend((!failures.contains(&failure)).then_some(failure)),
             }
         }
     }
     if failures.is_empty() {
         failures.push(format!("none of {} offers reliable datagrams and RDMA here", providers.join(", ")));
     }
-    let (version, setting) = (library.version(), settings::OFI_PROVIDER.name);
-    Err(format!(
-        "in libfabric {version}, {}; see `fi_info`, and name a provider in {setting}",
-        failures.join(", and ")
-    ))
-}
-
-fn keep_chosen_interfaces(offers: &mut Vec<Offer>, list: &str) -> Result<(), String> {
-    let chosen = interfaces::chosen(&interfaces::all()?, list)?;
-    let place =
-        |offer: &Offer| offer.ip().map_or(Some(0), |ip| chosen.iter().position(|found| found.ip == ip));
-    offers.retain(|offer| place(offer).is_some());
-    offers.sort_by_key(place);
-    Ok(())
+    let remedy = format!("see `fi_info`, and name a provider in {}", settings::OFI_PROVIDER.name);
+    Err(format!("in libfabric {}, {}; {remedy}", library.version(), failures.join(", and ")))
 }

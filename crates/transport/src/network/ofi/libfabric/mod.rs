@@ -1,0 +1,24 @@
+//! libfabric behind a small interface that knows nothing of peers or frames.
+
+/// The test of the ABI has its own, which also lists each offset and value.
+macro_rules! declare {
+    (
+        constants { $($constant:ident: $kind:ty = $value:expr;)* }
+        $($(#[$derive:meta])? struct $name:ident { $($field:ident: $type:ty,)* })*
+    ) => {
+        $(pub const $constant: $kind = $value;)*
+        $(#[repr(C)] $(#[$derive])? pub struct $name { $(pub $field: $type,)* })*
+    };
+}
+
+mod abi;
+mod domain;
+mod endpoint;
+mod library;
+mod object;
+mod strict;
+
+pub use abi::{FI_EAGAIN as TRY_AGAIN, FI_READ as READ_INTO, FI_REMOTE_READ as READ_BY_PEER};
+pub use endpoint::{Completion, Endpoint, PACKET_LIMIT, Read};
+pub use library::{Library, Offer};
+pub use object::{Code, Region, Remote};
