@@ -9,7 +9,7 @@ use os::{Span, Spans};
 
 use crate::bounds::Bounds;
 use crate::layout::{Layout, ListBuilder, Pack, Unpack, Visitor};
-use crate::{Datatype, Primitive, Runs};
+use crate::{Datatype, Primitive, Runs, Stride};
 
 /// How much is staged at a time between two scattered buffers. It stays in the first-level cache.
 pub(crate) const CHUNK: usize = 8192;
@@ -87,8 +87,17 @@ impl Buffer {
     /// # Safety
     /// As for [`Buffer::new`].
     pub unsafe fn from_spans(spans: impl IntoIterator<Item = Span>) -> Self {
+        // SAFETY: passed on to the caller.
+        unsafe { Self::from_strides(spans.into_iter().map(Stride::one)) }
+    }
+
+    /// # Safety
+    /// As for [`Buffer::new`].
+    pub unsafe fn from_strides(strides: impl IntoIterator<Item = Stride>) -> Self {
         let mut list = ListBuilder::default();
-        spans.into_iter().for_each(|span| list.append(Layout::run(span.address as isize, span.len)));
+        for Stride { address, len, step, count } in strides {
+            list.append(Layout::run(address as isize, len).repeat(count, step));
+        }
         let layout = list.finish();
         let len = layout.size;
         if layout.node.is_none() {

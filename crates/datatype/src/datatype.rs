@@ -6,7 +6,7 @@ use std::fmt;
 use crate::Primitive;
 use crate::bounds::{Bounds, Origin, Range};
 use crate::error::{Error, MAX_DEPTH, Result, fit_size};
-use crate::layout::{Layout, Node, Part, Progression, Runs, Section};
+use crate::layout::{Layout, Node, Part, Progression, Runs, Section, Strides};
 use crate::shared::Shared;
 use crate::signature::{Item, Signature, Summary};
 
@@ -154,6 +154,11 @@ impl Datatype {
     /// The runs that hold `len` packed bytes from `offset` on, of items that start at `base`.
     pub fn runs(&self, base: usize, offset: usize, len: usize) -> Runs {
         Runs::new(self.0.layout.clone(), base, self.extent(), offset, len)
+    }
+
+    /// The same bytes as [`Self::runs`], in evenly spaced groups.
+    pub fn strides(&self, base: usize, offset: usize, len: usize) -> Strides {
+        Strides::new(self.0.layout.clone(), base, self.extent(), offset..offset + len)
     }
 
     /// Whether the runs of `count` items ascend.

@@ -18,6 +18,7 @@ mod operator;
 mod primitive;
 mod shared;
 mod signature;
+mod simd;
 mod wire;
 
 pub use array::{Distribution, Order};
@@ -25,7 +26,7 @@ pub use buffer::Buffer;
 pub use datatype::Datatype;
 pub use elements::{Elements, Room, Scratch};
 pub use error::{Error, MAX_DEPTH};
-pub use layout::{Progression, Runs, Section};
+pub use layout::{Progression, Runs, Section, Stride, Strides};
 pub use op::Op;
 pub use operator::Operator;
 pub use primitive::{Category, Primitive, Representation};

@@ -6,6 +6,9 @@ mod copy;
 mod order;
 mod runs;
 mod section;
+#[cfg(target_arch = "x86_64")]
+mod shuffle;
+mod strides;
 mod walk;
 
 use std::borrow::Cow;
@@ -14,6 +17,7 @@ pub(crate) use copy::{Pack, Unpack};
 pub use order::Progression;
 pub use runs::Runs;
 pub use section::Section;
+pub use strides::{Stride, Strides};
 pub(crate) use walk::Visitor;
 
 use crate::shared::Shared;

@@ -40,6 +40,9 @@ impl Layout {
         if self.node.is_none() && stride == self.size as isize {
             return visitor.run(base.wrapping_add_signed(self.displacement).wrapping_add(offset), len);
         }
+        if offset == 0 && len == self.size {
+            return self.walk_whole(base, stride, 1, visitor);
+        }
         let mut base = step(base, offset / self.size, stride);
         let within = offset % self.size;
         if within != 0 {

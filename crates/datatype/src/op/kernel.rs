@@ -8,6 +8,7 @@ use half::{bf16, f16};
 use super::Operator::*;
 use super::wide::{F80, F128};
 use crate::operator::Operator;
+use crate::simd::{Simd, compiled_for};
 use crate::{Category, Primitive, Representation as R};
 
 /// `(left, right, out, bytes)`: combines packed values, at any alignment. `out` is one of the other
@@ -40,9 +41,89 @@ unsafe fn each<T: Copy>(
 const BLOCK: usize = 64;
 /// The processor fetches ahead within each page, so working on two at once reads memory faster.
 const PAGE: usize = 4096;
+/// From here on it pays to reach the start of a line first, so that no store is split between two.
+const ALIGNED_FROM: usize = 16 * BLOCK;
+
+/// A block at a time, with `LANES` values in each.
+///
+/// # Safety
+/// As for [`each`].
+#[inline(always)]
+unsafe fn in_blocks<T: Copy, const LANES: usize>(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+    op: impl Fn(T, T) -> T + Copy,
+) {
+    let lanes = |mut a: [T; LANES], b: [T; LANES]| {
+        let mut lane = 0;
+        while lane < LANES {
+            a[lane] = op(a[lane], b[lane]);
+            lane += 1;
+        }
+        a
+    };
+    let head = if bytes < ALIGNED_FROM { 0 } else { out.addr().wrapping_neg() % BLOCK };
+    let mut at = head - head % size_of::<T>();
+    let (tail, end) = ((bytes - at) % BLOCK, bytes - (bytes - at) % BLOCK);
+    // SAFETY: passed on to the caller.
+    unsafe {
+        few(left, right, out, at, op);
+        while at + 2 * PAGE <= end {
+            for near in (at..at + PAGE).step_by(2 * BLOCK) {
+                for part in [near, near + BLOCK, near + PAGE, near + PAGE + BLOCK] {
+                    one(left, right, out, part, lanes);
+                }
+            }
+            at += 2 * PAGE;
+        }
+        while at + 2 * BLOCK <= end {
+            one(left, right, out, at, lanes);
+            one(left, right, out, at + BLOCK, lanes);
+            at += 2 * BLOCK;
+        }
+        if at < end {
+            one(left, right, out, at, lanes);
+        }
+        few(left.add(end), right.add(end), out.add(end), tail, op);
+    }
+}
+
+/// As [`each`], for less than a block.
+///
+/// # Safety
+/// As for [`each`].
+#[inline(always)]
+unsafe fn few<T: Copy>(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+    op: impl Fn(T, T) -> T,
+) {
+    let mut at = 0;
+    while at + size_of::<T>() <= bytes {
+        // SAFETY: passed on to the caller.
+        unsafe { one(left, right, out, at, &op) };
+        at += size_of::<T>();
+    }
+}
+
+/// Combines the `T` at one offset. The compiler does not vectorise or unroll a loop of these: across blocks it would
+/// gather and scatter their lanes, which is slower and takes many times the code.
+///
+/// # Safety
+/// As for [`each`].
+#[inline(always)]
+unsafe fn one<T: Copy>(left: *const u8, right: *const u8, out: *mut u8, at: usize, op: impl Fn(T, T) -> T) {
+    // SAFETY: passed on to the caller.
+    unsafe { each(left.add(at), right.add(at), out.add(at), size_of::<T>(), op) };
+    std::hint::black_box(());
+}
 
 macro_rules! scalar {
-    ($type:ty, $op:expr) => {{
+    ($simd:expr, $type:ty, $op:expr) => {{
         unsafe fn kernel(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
             // SAFETY: the contract of `Kernel`.
             unsafe { each::<$type>(left, right, out, bytes, $op) }
@@ -52,78 +133,43 @@ macro_rules! scalar {
 }
 
 macro_rules! vector {
-    ($type:ty, $op:expr) => {{
-        #[inline(always)]
-        unsafe fn portable(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
-            const LANES: usize = BLOCK / size_of::<$type>();
-            let op: fn($type, $type) -> $type = $op;
-            let lanes = |mut a: [$type; LANES], b: [$type; LANES]| {
-                let mut lane = 0;
-                while lane < LANES {
-                    a[lane] = op(a[lane], b[lane]);
-                    lane += 1;
-                }
-                a
-            };
-            let (done, tail) = (bytes - bytes % BLOCK, bytes % BLOCK);
+    ($simd:expr, $type:ty, $op:expr) => {
+        compiled_for!($simd, up to Avx512, fn(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
             // SAFETY: the contract of `Kernel`.
-            unsafe {
-                let mut at = 0;
-                while at + 2 * PAGE <= done {
-                    for near in (at..at + PAGE).step_by(2 * BLOCK) {
-                        for part in [near, near + PAGE] {
-                            each(left.add(part), right.add(part), out.add(part), 2 * BLOCK, lanes);
-                        }
-                    }
-                    at += 2 * PAGE;
-                }
-                each(left.add(at), right.add(at), out.add(at), done - at, lanes);
-                each(left.add(done), right.add(done), out.add(done), tail, op);
-            }
-        }
-        #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "avx2")]
-        unsafe fn avx2(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
-            // SAFETY: the contract of `Kernel`.
-            unsafe { portable(left, right, out, bytes) }
-        }
-        match () {
-            #[cfg(target_arch = "x86_64")]
-            () if std::arch::is_x86_feature_detected!("avx2") => avx2 as Kernel,
-            () => portable as Kernel,
-        }
-    }};
+            unsafe { in_blocks::<$type, { BLOCK / size_of::<$type>() }>(left, right, out, bytes, $op) }
+        })
+    };
 }
 
 /// Only the maximum and minimum care about the sign.
 macro_rules! integer {
-    ($loop:ident, $operator:expr, $is_signed:expr, $signed:ty, $unsigned:ty) => {
+    ($loop:ident, $simd:expr, $operator:expr, $is_signed:expr, $signed:ty, $unsigned:ty) => {
         match $operator {
-            Max if $is_signed => $loop!($signed, Ord::max),
-            Min if $is_signed => $loop!($signed, Ord::min),
-            Max => $loop!($unsigned, Ord::max),
-            Min => $loop!($unsigned, Ord::min),
-            Sum => $loop!($unsigned, <$unsigned>::wrapping_add),
-            Prod => $loop!($unsigned, <$unsigned>::wrapping_mul),
-            Band => $loop!($unsigned, |a, b| a & b),
-            Bor => $loop!($unsigned, |a, b| a | b),
-            Bxor => $loop!($unsigned, |a, b| a ^ b),
-            Land => $loop!($unsigned, |a, b| ((a != 0) & (b != 0)).into()),
-            Lor => $loop!($unsigned, |a, b| (a | b != 0).into()),
-            Lxor => $loop!($unsigned, |a, b| ((a != 0) ^ (b != 0)).into()),
+            Max if $is_signed => $loop!($simd, $signed, Ord::max),
+            Min if $is_signed => $loop!($simd, $signed, Ord::min),
+            Max => $loop!($simd, $unsigned, Ord::max),
+            Min => $loop!($simd, $unsigned, Ord::min),
+            Sum => $loop!($simd, $unsigned, <$unsigned>::wrapping_add),
+            Prod => $loop!($simd, $unsigned, <$unsigned>::wrapping_mul),
+            Band => $loop!($simd, $unsigned, |a, b| a & b),
+            Bor => $loop!($simd, $unsigned, |a, b| a | b),
+            Bxor => $loop!($simd, $unsigned, |a, b| a ^ b),
+            Land => $loop!($simd, $unsigned, |a, b| ((a != 0) & (b != 0)).into()),
+            Lor => $loop!($simd, $unsigned, |a, b| (a | b != 0).into()),
+            Lxor => $loop!($simd, $unsigned, |a, b| ((a != 0) ^ (b != 0)).into()),
             _ => return None,
         }
     };
 }
 
 macro_rules! float {
-    ($loop:ident, $operator:expr, $is_complex:expr, $type:ty) => {
+    ($loop:ident, $simd:expr, $operator:expr, $is_complex:expr, $type:ty) => {
         match $operator {
-            Max => $loop!($type, |a, b| if a > b { a } else { b }),
-            Min => $loop!($type, |a, b| if a < b { a } else { b }),
-            Sum => $loop!($type, |a, b| a + b),
-            Prod if $is_complex => scalar!([$type; 2], complex_product),
-            Prod => $loop!($type, |a, b| a * b),
+            Max => $loop!($simd, $type, |a, b| if a > b { a } else { b }),
+            Min => $loop!($simd, $type, |a, b| if a < b { a } else { b }),
+            Sum => $loop!($simd, $type, |a, b| a + b),
+            Prod if $is_complex => scalar!($simd, [$type; 2], complex_product),
+            Prod => $loop!($simd, $type, |a, b| a * b),
             _ => return None,
         }
     };
@@ -191,10 +237,10 @@ pub(super) fn select(operator: Operator, primitive: Primitive) -> Option<Kernel>
     type Row = [OnceLock<Option<Kernel>>; Primitive::ALL.len()];
     static CHOSEN: [Row; Operator::ALL.len()] =
         [const { [const { OnceLock::new() }; Primitive::ALL.len()] }; Operator::ALL.len()];
-    *CHOSEN[operator as usize][primitive as usize].get_or_init(|| choose(operator, primitive))
+    *CHOSEN[operator as usize][primitive as usize].get_or_init(|| choose(Simd::best(), operator, primitive))
 }
 
-fn choose(operator: Operator, primitive: Primitive) -> Option<Kernel> {
+fn choose(simd: Simd, operator: Operator, primitive: Primitive) -> Option<Kernel> {
     if !operator.allows(primitive) {
         return None;
     }
@@ -204,17 +250,72 @@ fn choose(operator: Operator, primitive: Primitive) -> Option<Kernel> {
     let stored = primitive.representation();
     let (signed, complex) = (stored.is_signed_integer(), primitive.category() == Category::Complex);
     Some(match stored {
-        R::I8 | R::U8 => integer!(vector, operator, signed, i8, u8),
-        R::I16 | R::U16 => integer!(vector, operator, signed, i16, u16),
-        R::I32 | R::U32 => integer!(vector, operator, signed, i32, u32),
-        R::I64 | R::U64 => integer!(vector, operator, signed, i64, u64),
-        R::I128 | R::U128 => integer!(scalar, operator, signed, i128, u128),
-        R::F32 => float!(vector, operator, complex, f32),
-        R::F64 => float!(vector, operator, complex, f64),
-        R::F16 => float!(scalar, operator, complex, f16),
-        R::Bf16 => float!(scalar, operator, complex, bf16),
-        R::F80 => float!(scalar, operator, complex, F80),
-        R::F128 => float!(scalar, operator, complex, F128),
+        R::I8 | R::U8 => integer!(vector, simd, operator, signed, i8, u8),
+        R::I16 | R::U16 => integer!(vector, simd, operator, signed, i16, u16),
+        R::I32 | R::U32 => integer!(vector, simd, operator, signed, i32, u32),
+        R::I64 | R::U64 => integer!(vector, simd, operator, signed, i64, u64),
+        R::I128 | R::U128 => integer!(scalar, simd, operator, signed, i128, u128),
+        R::F32 => float!(vector, simd, operator, complex, f32),
+        R::F64 => float!(vector, simd, operator, complex, f64),
+        R::F16 => float!(scalar, simd, operator, complex, f16),
+        R::Bf16 => float!(scalar, simd, operator, complex, bf16),
+        R::F80 => float!(scalar, simd, operator, complex, F80),
+        R::F128 => float!(scalar, simd, operator, complex, F128),
         R::Nothing => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(400))]
+        /// One value alone takes the plain loop, which the crate's other tests hold against arithmetic.
+        #[test]
+        fn every_instruction_set_gives_the_bits_of_one_value_at_a_time(
+            operator in prop::sample::select(&Operator::ALL[..Minloc as usize]),
+            primitive in prop::sample::select(&[
+                Primitive::Int8, Primitive::Uint8, Primitive::Int16, Primitive::Uint16, Primitive::Int32, Primitive::Uint32,
+                Primitive::Int64, Primitive::Uint64, Primitive::Float, Primitive::Double,
+            ][..]),
+            bytes in prop_oneof![0..3 * BLOCK, 0..2 * ALIGNED_FROM, 2 * PAGE..5 * PAGE],
+            (skew, place, mut seed) in (0..BLOCK, 0..3usize, 1..u64::MAX),
+        ) {
+            let Some(plain) = choose(Simd::Baseline, operator, primitive) else { return Ok(()) };
+            let size = primitive.size();
+            let bytes = bytes - bytes % size;
+            // Zeros of both signs, infinities and a NaN come often. Which of two NaNs a sum keeps is not defined.
+            let specials = |nan: f64| [0.0, -0.0, f64::INFINITY, nan].map(|value| match size {
+                4 => (value as f32).to_bits().into(),
+                _ => value.to_bits(),
+            });
+            let mut operand = |nan: f64| {
+                let mut values = vec![7; skew];
+                for _ in 0..bytes / size {
+                    seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+                    let finite = seed.rotate_left(32) & !(1 << (8 * size - 3));
+                    let value = specials(nan).get((seed >> 60) as usize).copied().unwrap_or(finite);
+                    values.extend(&value.to_le_bytes()[..size]);
+                }
+                [values, vec![7; BLOCK]].concat()
+            };
+            let arrays = [operand(f64::NAN), operand(1.0), operand(2.0)];
+            let run = |kernel: Kernel, step: usize| {
+                let mut arrays = arrays.clone();
+                let starts = arrays.each_mut().map(|array| array.as_mut_ptr());
+                for at in (skew..skew + bytes).step_by(step.max(1)) {
+                    // SAFETY: each array has `bytes` bytes after the skew.
+                    unsafe { kernel(starts[0].add(at), starts[1].add(at), starts[place].add(at), step) };
+                }
+                arrays
+            };
+            let expected = run(plain, size);
+            for &simd in Simd::supported() {
+                prop_assert!(run(choose(simd, operator, primitive).unwrap(), bytes) == expected, "{simd:?}");
+            }
+        }
+    }
 }

@@ -1,4 +1,4 @@
-use campion_datatype::{Buffer, Datatype, Primitive, Progression, Scratch};
+use campion_datatype::{Buffer, Datatype, Primitive, Progression, Scratch, Stride};
 use os::Span;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -57,6 +57,12 @@ proptest! {
             let runs: Vec<Span> = buffer.runs(offset, places.len()).collect();
             let merged = places.chunk_by(|a, b| a + 1 == *b).map(|run| Span { address: start + run[0], len: run.len() });
             prop_assert_eq!(runs, merged.collect::<Vec<_>>());
+
+            let strides = || datatype.strides(start.wrapping_add_signed(origin), offset, places.len());
+            let bytes = strides().flat_map(Stride::runs).flat_map(|run| run.address..run.address + run.len);
+            prop_assert!(bytes.eq(places.iter().map(|at| start + at)) && strides().all(|it| it.bytes() > 0));
+            // SAFETY: these are the buffer's own runs.
+            prop_assert_eq!(unsafe { Buffer::from_strides(strides()) }.to_vec(), packed);
 
             let incoming = noise(places.len(), 99);
             buffer.unpack(offset, &incoming);
