@@ -6,6 +6,7 @@ use datatype::{Buffer, Primitive};
 use engine::{Class, Error, RequestId, Result};
 
 use crate::direct;
+use crate::gather::Occasion;
 use crate::operation::{Access, Target};
 use crate::window::{Flavour, Part, Reach, Window};
 
@@ -47,29 +48,36 @@ impl Window {
         }
         let address = self.locate(part, &target)?;
 
-        if part.reach == Reach::Requests {
-            return self.send_access(call, access, &target, address, requested);
-        }
         // SAFETY: the target lies in the window. For another process it only serves to list runs.
         let memory = unsafe { Buffer::new(address as *mut u8, target.count, target.datatype) };
+        if part.reach != Reach::Mapped {
+            if self.try_gather(call, (access, requested), (part, &target), &memory)? {
+                return Ok(RequestId::SENT);
+            }
+            // Operations on one target keep their order.
+            self.dispatch(call, target.rank..target.rank + 1, Occasion::Flush)?;
+            match part.reach {
+                Reach::Process(pid) => self.home.empty_inbox_of(target.rank, pid)?,
+                _ => return self.send_access(call, access, &target, address, requested),
+            }
+        }
         let (control, primitive) =
             (self.home.control(target.rank), target.datatype.primitive().unwrap_or(Primitive::Byte));
         let work = || match part.reach {
-            Reach::Process(pid) => control.visit(|| direct::apply(access, primitive, pid, &memory)),
-            _ if control.is_withdrawn() => None,
+            Reach::Process(pid) => {
+                self.home.visit(target.rank, || direct::apply(access, primitive, pid, &memory))
+            }
+            _ if control.is_withdrawn() => Err(self.home.gone(target.rank)),
             _ => {
                 access.apply(primitive, &memory);
                 if self.is_under_valgrind && target.rank != self.comm().rank() {
                     define(&memory);
                 }
-                Some(Ok(()))
+                Ok(())
             }
         };
-        let work = || match work() {
-            Some(Ok(())) => Ok(RequestId::SENT),
-            failure => Err(self.explain(target.rank, failure.and_then(Result::err))),
-        };
-        if self.comm().engine().job().survive && self.has_died(target.rank) {
+        let work = || work().map(|()| RequestId::SENT);
+        if self.comm().engine().job().survive && self.home.has_died(target.rank) {
             return Err(self.home.gone(target.rank));
         }
         if access.is_atomic() {
@@ -104,20 +112,6 @@ impl Window {
             };
             old
         })
-    }
-
-    fn has_died(&self, rank: u32) -> bool {
-        self.home.check_alive().is_err() && self.home.gone(rank).class() == Class::ProcFailed
-    }
-
-    #[cold]
-    pub(crate) fn explain(&self, rank: u32, cause: Option<std::io::Error>) -> Error {
-        match cause.filter(|_| !self.has_died(rank)) {
-            Some(cause) => {
-                Error::new(Class::RmaRange, format!("rank {rank} has no such memory in the window: {cause}"))
-            }
-            None => self.home.gone(rank),
-        }
     }
 
     /// The address of the target's first item.

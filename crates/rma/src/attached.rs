@@ -1,6 +1,5 @@
 //! A dynamic window's memory: attaching it, and checking that an access stays within it.
 
-use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,9 +8,12 @@ use engine::{Class, Error, Result};
 use os::{Span, valgrind};
 
 use crate::Target;
-use crate::bookkeeping::LastFound;
+use crate::bookkeeping::Found;
 use crate::regions::{self, Regions};
 use crate::window::{Flavour, Home, Part, Reach, Window};
+
+/// The most regions of one other rank that are remembered.
+const MOST_FOUND: usize = 1024;
 
 /// Whether every byte of some items lies in a region. The gaps between them need not.
 fn is_covered<E>(
@@ -54,6 +56,7 @@ impl Home {
             let text = "memory is attached only to a window from MPI_Win_create_dynamic";
             return Err(Error::new(Class::RmaFlavor, text));
         }
+        self.empty_own_inbox()?;
         let (mut regions, control) = (self.attached.lock().unwrap(), self.control(self.comm.rank()));
         let work = || {
             let is_done = change(&mut regions);
@@ -118,22 +121,22 @@ impl Window {
     }
 
     fn find_region(&self, part: &Part, rank: u32, pid: u32, address: usize) -> Result<Option<Range<usize>>> {
-        let (control, mut last) = (self.home.control(rank), part.last_found.lock().unwrap());
-        if last.region.contains(&address) && last.detachments == control.detachments.load(Relaxed) {
-            return Ok(Some(last.region.clone()));
+        let (control, mut found) = (self.home.control(rank), part.found.lock().unwrap());
+        if found.detachments == control.detachments.load(Relaxed)
+            && let Some(region) = found.regions.find(address)
+        {
+            return Ok(Some(region));
         }
-        let search = || -> io::Result<_> {
-            let found =
+        let search = || {
+            let region =
                 regions::find_in(pid, control.directory.each_ref().map(|word| word.load(Relaxed)), address)?;
-            let (region, detachments) =
-                (found.clone().unwrap_or_default(), control.detachments.load(Relaxed));
-            *last = LastFound { region, detachments };
-            Ok(found)
+            let detachments = control.detachments.load(Relaxed);
+            if found.detachments != detachments || found.count == MOST_FOUND {
+                *found = Found { detachments, ..Found::default() };
+            }
+            found.count += usize::from(region.clone().is_some_and(|region| found.regions.insert(region)));
+            Ok(region)
         };
-        let visit = || match control.visit(search) {
-            Some(Ok(found)) => Ok(found),
-            failure => Err(self.explain(rank, failure.and_then(Result::err))),
-        };
-        control.atomically(|| self.home.check_alive(), visit)
+        control.atomically(|| self.home.check_alive(), || self.home.visit(rank, search))
     }
 }

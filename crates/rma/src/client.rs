@@ -2,13 +2,14 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use datatype::{Operator, Scratch};
-use engine::{Class, Error, Mode, Outcome, RequestId, Result, State, TAG_LIMIT};
+use datatype::{Buffer, Operator, Scratch};
+use engine::{Class, Error, Mode, Outcome, RequestId, Result, TAG_LIMIT};
 
 use crate::attached::unattached;
+use crate::batch::Batch;
 use crate::bookkeeping::Transfer;
-use crate::request::{self, FIRST_FREE_TAG, Kind, REQUEST, Request};
-use crate::window::Window;
+use crate::request::{self, FIRST_FREE_TAG, INLINE_LIMIT, Kind, REQUEST, Request};
+use crate::window::{Part, Window};
 use crate::{Access, Target};
 
 /// Past this many requests with no flush, an origin waits for its target, so that memory stays flat.
@@ -33,6 +34,36 @@ impl Window {
         Request::new(kind, FIRST_FREE_TAG + self.next_tag.fetch_add(2, Relaxed) % (TAG_LIMIT / 2 + 1))
     }
 
+    /// Does what must come before a request for an access.
+    fn prepare(&self, call: &'static str, rank: u32) -> Result<&Part> {
+        let part = self.part(rank)?;
+        self.check_present(part, rank)?;
+        self.take_promised_lock(call, rank)?;
+        if part.outstanding.lock().unwrap().unconfirmed >= UNFLUSHED_LIMIT {
+            self.complete(call, rank..rank + 1, true)?;
+        }
+        Ok(part)
+    }
+
+    pub(crate) fn send_batch(&self, call: &'static str, rank: u32, batch: &Batch) -> Result<()> {
+        let (comm, part, records) = (self.comm(), self.prepare(call, rank)?, &batch.records[..]);
+        let head = Request { data: records.len(), ..self.new_request(Kind::Batch) };
+        let mut outstanding = part.outstanding.lock().unwrap();
+        if !batch.results.is_empty() {
+            // SAFETY: the results are lent until the epoch ends, which waits for this receive.
+            let results = unsafe { Buffer::from_spans(batch.results.iter().copied()) };
+            let id = comm.irecv(&results, rank, head.tag + 1)?;
+            outstanding.transfers.push_back(Transfer { id, is_reply: true });
+        }
+        outstanding.unconfirmed += records.len().div_ceil(INLINE_LIMIT);
+        outstanding.needs_confirming |= batch.results.is_empty();
+        if head.is_inline() {
+            return request::post_bytes(comm, &[&head.encode(), records].concat(), rank, REQUEST);
+        }
+        request::post_bytes(comm, &head.encode(), rank, REQUEST)?;
+        request::post_bytes(comm, records, rank, head.tag)
+    }
+
     #[inline(never)]
     pub(crate) fn send_access(
         &self,
@@ -43,15 +74,7 @@ impl Window {
         requested: bool,
     ) -> Result<RequestId> {
         let (comm, rank) = (self.comm(), target.rank);
-        let (engine, part) = (comm.engine(), self.part(rank)?);
-        let state = comm.state_of(comm.group().peer(rank));
-        if state > State::Finalized || (state == State::Finalized && comm.session().is_world_model()) {
-            return Err(self.home.gone(rank));
-        }
-        self.take_promised_lock(call, rank)?;
-        if part.outstanding.lock().unwrap().unconfirmed >= UNFLUSHED_LIMIT {
-            self.complete(call, rank..rank + 1, true)?;
-        }
+        let (engine, part) = (comm.engine(), self.prepare(call, rank)?);
         let (kind, operator) = match access {
             Access::Put(_) => (Kind::Put, Operator::Replace),
             Access::Get(_) => (Kind::Get, Operator::NoOp),

@@ -20,6 +20,8 @@ pub(crate) struct Control {
     /// Origins that are reaching into the rank's private memory.
     visitors: AtomicU32,
     withdrawn: AtomicBool,
+    /// The bytes in the rank's inbox. It changes only within `atomically`.
+    pub deposited: AtomicUsize,
     /// Where a dynamic window's regions are listed, and how often one has been detached. They change, and
     /// the list is read, only within `atomically`.
     pub directory: [AtomicUsize; 2],

@@ -7,6 +7,7 @@ use datatype::Buffer;
 use engine::{Class, Error, Group, RequestId, Result};
 
 use crate::LockKind;
+use crate::gather::Occasion;
 use crate::request::{self, COMPLETED, Kind, POSTED};
 use crate::window::{Part, Reach, Window};
 
@@ -39,6 +40,11 @@ impl Window {
         part.epoch.load(Relaxed) | self.epoch.load(Relaxed) != 0
     }
 
+    #[inline(always)]
+    pub(crate) fn is_locked(&self, part: &Part) -> bool {
+        part.epoch.load(Relaxed) & LOCKED != 0
+    }
+
     #[inline]
     pub(crate) fn check_epoch(&self, part: &Part, rank: u32) -> Result<()> {
         if self.is_open(part) {
@@ -53,17 +59,18 @@ impl Window {
         self.locks.load(Relaxed) != 0 || self.epoch.load(Relaxed) & LOCKED_ALL != 0
     }
 
-    fn check_no_access_epoch(&self) -> Result<()> {
-        match self.active.lock().unwrap().targets {
+    /// Says whether an exposure epoch is open.
+    fn check_no_access_epoch(&self) -> Result<bool> {
+        let active = self.active.lock().unwrap();
+        match active.targets {
             Some(_) => Err(out_of_order("MPI_Win_start has not been followed by MPI_Win_complete")),
             None if self.is_passive() => Err(out_of_order("a lock is still held; unlock it first")),
-            None => Ok(()),
+            None => Ok(active.origins.is_some()),
         }
     }
 
     pub(crate) fn check_no_epoch(&self) -> Result<()> {
-        self.check_no_access_epoch()?;
-        let exposed = self.active.lock().unwrap().origins.is_some();
+        let exposed = self.check_no_access_epoch()?;
         if exposed { Err(out_of_order("MPI_Win_post has not been followed by MPI_Win_wait")) } else { Ok(()) }
     }
 
@@ -78,6 +85,9 @@ impl Window {
         if let Some(loans) = &self.loans {
             self.comm().engine().settle_loans(loans, call, &ranks);
         }
+        self.end_burst(remotely);
+        let sent =
+            self.dispatch(call, ranks.clone(), if remotely { Occasion::Flush } else { Occasion::LocalFlush });
         if self.unfenced.load(Relaxed) {
             // With threads, another's stores may be the ones that were noted.
             self.unfenced.store(self.comm().engine().allows_threads(), Relaxed);
@@ -85,14 +95,26 @@ impl Window {
         }
         if self.home.by_requests {
             self.comm().engine().progress();
-            return self.complete(call, ranks, remotely);
+            return sent.and(self.complete(call, ranks, remotely));
         }
         let flushes = self.next_tag.load(Relaxed).wrapping_add(1);
         self.next_tag.store(flushes, Relaxed);
         if flushes.is_multiple_of(FLUSHES_PER_POLL) {
             self.comm().progress_while_polling();
         }
-        Ok(())
+        sent
+    }
+
+    /// Ends an access epoch whose targets have yet to end their exposure.
+    fn flush_to_exposed(&self, call: &'static str) -> Result<()> {
+        self.dispatch(call, 0..self.comm().size(), Occasion::Exposure).and(self.flush_every(call, true))
+    }
+
+    /// Completes what the origins have done to this rank.
+    fn end_exposure(&self) -> Result<()> {
+        let emptied = self.home.empty_own_inbox();
+        self.define_own_part();
+        emptied
     }
 
     pub(crate) fn flush_every(&self, call: &'static str, remotely: bool) -> Result<()> {
@@ -102,7 +124,7 @@ impl Window {
     /// Completes the operations on one rank, at the origin or, with `remotely`, at the target too.
     #[inline]
     pub fn flush(&self, call: &'static str, rank: u32, remotely: bool) -> Result<()> {
-        if self.part(rank)?.epoch.load(Relaxed) & LOCKED == 0 {
+        if !self.is_locked(self.part(rank)?) {
             return Err(not_locked(rank));
         }
         self.flush_ranks(call, rank..rank + 1, remotely)
@@ -111,8 +133,8 @@ impl Window {
     /// A quick try at `flush`, for when it has nothing to wait for or to order.
     #[inline(always)]
     pub fn try_flush(&self, rank: u32) -> bool {
-        let is_locked = self.parts.get(rank as usize).is_some_and(|it| it.epoch.load(Relaxed) & LOCKED != 0);
-        let is_plain = !(self.is_watched || self.loans.is_some() || self.home.by_requests);
+        let is_locked = self.parts.get(rank as usize).is_some_and(|part| self.is_locked(part));
+        let is_plain = !(self.is_watched || self.loans.is_some() || self.home.by_requests || self.gathers);
         let flushes = self.next_tag.load(Relaxed).wrapping_add(1);
         let is_due = self.unfenced.load(Relaxed) || flushes.is_multiple_of(FLUSHES_PER_POLL);
         (is_locked && is_plain && !is_due).then(|| self.next_tag.store(flushes, Relaxed)).is_some()
@@ -129,11 +151,9 @@ impl Window {
     /// Ends an epoch on all ranks and, if `more` follows, starts the next.
     pub fn fence(&self, call: &'static str, more: bool) -> Result<()> {
         self.check_no_epoch()?;
-        let flushed = self.flush_every(call, true);
+        let flushed = self.flush_to_exposed(call);
         self.epoch.store(if more { FENCED } else { 0 }, Relaxed);
-        let met = self.meet(call);
-        self.define_own_part();
-        met.and(flushed)
+        self.meet(call).and(self.end_exposure()).and(flushed)
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
@@ -179,16 +199,15 @@ impl Window {
     pub fn complete_access(&self, call: &'static str) -> Result<()> {
         let targets = self.active.lock().unwrap().targets.take();
         let ranks = targets.ok_or_else(|| out_of_order("MPI_Win_start has not been called"))?;
-        let flushed = self.flush_every(call, true);
+        let flushed = self.flush_to_exposed(call);
         ranks.iter().for_each(|&rank| self.parts[rank as usize].epoch.store(0, Relaxed));
         self.signal(&ranks, COMPLETED).and(flushed)
     }
 
     pub fn wait(&self, call: &'static str) -> Result<()> {
         let origins = self.active.lock().unwrap().origins.take();
-        self.await_signals(call, origins.ok_or_else(|| out_of_order("MPI_Win_post has not been called"))?)?;
-        self.define_own_part();
-        Ok(())
+        let origins = origins.ok_or_else(|| out_of_order("MPI_Win_post has not been called"))?;
+        self.await_signals(call, origins).and(self.end_exposure())
     }
 
     /// As `wait` if that would not block.

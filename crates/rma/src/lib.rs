@@ -2,15 +2,19 @@
 //!
 //! A window reaches its targets in one of two ways, the same on all its ranks. On one host, an
 //! origin does everything itself, through shared memory or single copy. Otherwise it sends
-//! requests, which a task at the target serves whenever that rank is in the engine.
+//! requests, which a task at the target serves whenever that rank is in the engine. Small operations
+//! that would each cost a system call or a message are gathered into batches.
 
 mod access;
 mod attached;
+mod batch;
 mod bookkeeping;
 mod client;
 mod control;
 mod direct;
 mod epochs;
+mod gather;
+mod inbox;
 mod operation;
 mod regions;
 mod request;

@@ -21,6 +21,8 @@ pub enum Kind {
     Accumulate,
     GetAccumulate,
     CompareAndSwap,
+    /// Its data is a batch's records, and its reply, if they fetch, all that they fetch.
+    Batch,
     /// These four are answered with one byte: whether all requests since the last were in range.
     Flush,
     LockShared,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use datatype::{Buffer, Datatype, Primitive, Scratch};
 use engine::{ANY, Class, Outcome, Result};
 
+use crate::batch::records;
 use crate::request::{self, HEADER, INLINE_LIMIT, Kind, REQUEST, Request, scratch_of};
 use crate::window::{Flavour, Home};
 use crate::{Access, LockKind};
@@ -68,6 +69,7 @@ impl Server {
                 self.unlock(origin);
             }
             Kind::Retry | Kind::Stop => self.grant(),
+            Kind::Batch => return self.batch(origin, request, inline).await,
             _ => return self.access(origin, request, inline).await,
         }
         Ok(())
@@ -104,6 +106,37 @@ impl Server {
         let target = unsafe { Buffer::new(request.address as *mut u8, request.count, datatype) };
         let is_attached = || self.home.has_attached(request.address, request.count, datatype);
         (self.home.flavour != Flavour::Dynamic || is_attached()).then_some(target)
+    }
+
+    async fn batch(&mut self, origin: u32, request: Request, inline: &[u8]) -> Result<()> {
+        let mut received = vec![0; if request.is_inline() { 0 } else { request.data }];
+        if !request.is_inline() {
+            // SAFETY: the receive ends before the vector is touched again.
+            let into = unsafe { Buffer::bytes(received.as_mut_ptr(), received.len()) };
+            self.receive(&into, origin, request.tag).await?;
+        }
+        let (home, mut fetched, mut fetches, mut is_refused) = (&self.home, Vec::new(), false, false);
+        for record in records(if request.is_inline() { inline } else { &received }) {
+            let (address, len) = (record.target.address, record.target.len);
+            fetches |= record.effect.fetches;
+            is_refused |=
+                home.flavour == Flavour::Dynamic && !home.has_attached(address, len, &Primitive::Byte.into());
+        }
+        // A batch with a fault is refused as a whole.
+        if !is_refused {
+            let all = records(if request.is_inline() { inline } else { &received });
+            let apply = || -> Result<()> {
+                // SAFETY: the origin has checked the range of any other flavour, and this one has been checked now.
+                all.for_each(|record| unsafe { record.apply(record.target.address, &mut fetched) });
+                Ok(())
+            };
+            home.control(0).atomically(|| Ok(()), apply)?;
+        }
+        if fetches {
+            return request::post_bytes(&home.comm, &fetched, origin, request.tag + 1);
+        }
+        self.faulty.extend(is_refused.then_some(origin));
+        Ok(())
     }
 
     async fn access(&mut self, origin: u32, request: Request, inline: &[u8]) -> Result<()> {

@@ -10,6 +10,7 @@ use engine::{Class, Comm, Error, Result};
 use os::{Mapping, Span};
 
 use crate::control::Control;
+use crate::inbox::INBOX;
 use crate::window::{Flavour, Home, Part, Reach, Window};
 
 const PAGE: usize = 4096;
@@ -80,7 +81,7 @@ fn share(call: &'static str, comm: &Comm, first_pid: u32, len: usize) -> Result<
     Ok(if all_agree(call, comm, mapping.is_some())? { mapping } else { None })
 }
 
-/// Where each allocated part starts, after the controls, and where the last ends.
+/// Where each allocated part, or else each inbox, starts after the controls, and where the last ends.
 fn offsets(cards: &[Card], allocated: bool, alignment: usize) -> Option<Vec<usize>> {
     let packed = cards.iter().all(|card| card.packed);
     let (mut offsets, mut end) =
@@ -88,7 +89,7 @@ fn offsets(cards: &[Card], allocated: bool, alignment: usize) -> Option<Vec<usiz
     for card in cards {
         let start = end.checked_next_multiple_of(if packed { 1 } else { card.alignment.max(LINE_PAIR) })?;
         offsets.push(start);
-        end = start.checked_add(if allocated { card.len } else { 0 })?;
+        end = start.checked_add(if allocated { card.len } else { INBOX })?;
     }
     offsets.push(end);
     Some(offsets)
@@ -167,6 +168,7 @@ impl Window {
                         MPI_Comm_split_type with MPI_COMM_TYPE_SHARED groups those that are";
             return Err(Error::new(Class::RmaShared, text));
         }
+        let inboxes = (shared.is_some() && !allocated).then_some(starts[0]);
         let own_len = alignment.saturating_add(if allocated { given.len } else { 0 });
         if shared.is_none() {
             starts[rank] = alignment;
@@ -209,14 +211,27 @@ impl Window {
                 reach,
                 epoch: 0.into(),
                 outstanding: Mutex::default(),
-                last_found: Mutex::default(),
+                found: Mutex::default(),
             }
         };
         let parts = cards.iter().enumerate().map(part).collect();
-        let home = Arc::new(Home { comm, segment, by_requests, flavour, attached: Mutex::default() });
+        let (attached, gathered, has_gathered, has_courier) = Default::default();
+        let home = Arc::new(Home {
+            comm,
+            segment,
+            inboxes,
+            by_requests,
+            flavour,
+            attached,
+            gathered,
+            has_gathered,
+            has_courier,
+        });
         let server =
             Mutex::new(by_requests.then(|| home.comm.start_task(crate::server::serve(home.clone()))));
-        let (epoch, locks, active, unfenced, next_tag) = Default::default();
+        let (epoch, locks, active, unfenced, next_tag, burst, courier) = Default::default();
+        // In a job that survives deaths, each operation on a dead rank fails by itself.
+        let gathers = (by_requests || inboxes.is_some()) && !home.comm.engine().job().survive;
         let loans = home.comm.engine().is_checking().then(Box::default);
         let is_watched = home.comm.engine().job().survive || home.comm.engine().is_traced();
         let is_under_valgrind = os::valgrind::is_running();
@@ -232,6 +247,9 @@ impl Window {
             is_watched,
             is_under_valgrind,
             server,
+            gathers,
+            burst,
+            courier,
         };
         window.define_own_part();
         Ok(window)

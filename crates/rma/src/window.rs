@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use engine::{Class, Comm, Error, RequestId, Result, State};
 use os::{Mapping, Span, valgrind};
 
-use crate::bookkeeping::{Active, LastFound, Outstanding};
+use crate::bookkeeping::{Active, Found, Gathered, Outstanding};
 use crate::control::Control;
 use crate::regions::Regions;
 
@@ -37,17 +37,24 @@ pub(crate) struct Part {
     /// The bits of `epochs` that allow access to it.
     pub epoch: AtomicU8,
     pub outstanding: Mutex<Outstanding>,
-    pub last_found: Mutex<LastFound>,
+    pub found: Mutex<Found>,
 }
 
-/// What the window's server shares with it.
+/// What the window's tasks share with it.
 pub(crate) struct Home {
     pub comm: Comm,
-    /// The controls, then any memory that the window allocated. Private if `by_requests`.
+    /// The controls, then the memory that the window allocated, or else inboxes. Private if `by_requests`.
     pub segment: Mapping,
+    /// The offset of the first inbox.
+    pub inboxes: Option<usize>,
     pub by_requests: bool,
     pub flavour: Flavour,
     pub attached: Mutex<Regions>,
+    pub gathered: Mutex<Gathered>,
+    /// Whether `gathered` may have a batch or a failure.
+    pub has_gathered: AtomicBool,
+    /// Whether a courier has yet to take its turn.
+    pub has_courier: AtomicBool,
 }
 
 pub struct Window {
@@ -64,6 +71,10 @@ pub struct Window {
     pub(crate) is_watched: bool,
     pub(crate) is_under_valgrind: bool,
     pub(crate) server: Mutex<Option<RequestId>>,
+    /// Whether small operations may be gathered, and which kinds are coming in a row.
+    pub(crate) gathers: bool,
+    pub(crate) burst: AtomicU8,
+    pub(crate) courier: Mutex<Option<RequestId>>,
     /// Only in check mode.
     pub(crate) loans: Option<Box<engine::check::Loans>>,
 }
@@ -96,6 +107,29 @@ impl Home {
         Error::new(class, format!("rank {rank} has {fate}, and its part of the window is gone")).about(rank)
     }
 
+    pub fn has_died(&self, rank: u32) -> bool {
+        self.check_alive().is_err() && self.gone(rank).class() == Class::ProcFailed
+    }
+
+    /// Runs single copies on a rank's private memory, unless it has taken that back.
+    #[inline]
+    pub fn visit<T>(&self, rank: u32, work: impl FnOnce() -> std::io::Result<T>) -> Result<T> {
+        match self.control(rank).visit(work) {
+            Some(Ok(value)) => Ok(value),
+            failure => Err(self.explain(rank, failure.and_then(Result::err))),
+        }
+    }
+
+    #[cold]
+    fn explain(&self, rank: u32, cause: Option<std::io::Error>) -> Error {
+        match cause.filter(|_| !self.has_died(rank)) {
+            Some(cause) => {
+                Error::new(Class::RmaRange, format!("rank {rank} has no such memory in the window: {cause}"))
+            }
+            None => self.gone(rank),
+        }
+    }
+
     /// Waits, serving others, for a condition that no message announces.
     pub fn await_condition(&self, call: &'static str, condition: impl Fn(&Self) -> bool) -> Result<()> {
         if condition(self) {
@@ -126,6 +160,19 @@ impl Window {
             )
         }
         self.parts.get(rank as usize).ok_or_else(|| refuse(rank, self.parts.len()))
+    }
+
+    /// Fails if the rank is known to have left.
+    #[inline]
+    pub(crate) fn check_present(&self, part: &Part, rank: u32) -> Result<()> {
+        let comm = self.comm();
+        let has_left = if part.reach == Reach::Requests {
+            let state = comm.state_of(comm.group().peer(rank));
+            state > State::Finalized || (state == State::Finalized && comm.session().is_world_model())
+        } else {
+            self.home.control(rank).is_withdrawn()
+        };
+        if has_left { Err(self.home.gone(rank)) } else { Ok(()) }
     }
 
     /// A rank's memory, if this process can load and store there, and its displacement unit.
@@ -171,6 +218,8 @@ impl Window {
         self.release_everything(call);
         let rank = self.comm().rank();
         let _ = self.home.await_condition(call, move |home| home.control(rank).withdraw());
+        let _ = self.home.empty_own_inbox();
+        self.await_courier(call);
         self.stop_server(call);
     }
 }
