@@ -137,14 +137,14 @@ impl Access {
             Ok(lock) => lock,
             Err(cause) => return (0, Err(failure("lock, as atomic mode must,", &self.file.path, cause))),
         };
-        let moved = self.batcher().transfer(view.runs(stretch), &self.staged.bytes);
+        let moved = self.batcher().transfer(view.strides(stretch), &self.staged.bytes);
         (moved.len, moved.result.map_err(|cause| self.failure(cause)))
     }
 
     pub fn batcher(&self) -> Batcher<'_> {
         let (disk, direction) = (&self.file.disk, self.direction);
         let is_wanted = self.settings.hints.sieve[direction as usize] != Choice::Disable;
-        Batcher { disk, direction, is_on: is_wanted && (direction == Direction::Read || disk.can_scatter()) }
+        Batcher { disk, direction, is_on: is_wanted && (direction == Direction::Read || disk.is_local()) }
     }
 
     pub fn failure(&self, cause: io::Error) -> Error {

@@ -3,20 +3,28 @@
 //! In each round a window of the file is divided among the aggregators. Every rank tells each of them
 //! which of its runs fall in that part, and they move the part with a few large calls. The next window
 //! starts at the lowest offset that any rank still has, so empty stretches cost nothing.
+//!
+//! The bytes travel straight between the program's memory and their places in the aggregator's image of its part.
 
 use std::ops::Range;
 
-use datatype::{Buffer, Runs};
+use datatype::{Buffer, Stride, Strides};
 use engine::{Error, Result};
 use os::Span;
 
 use crate::access::Access;
-use crate::pieces::{self, Coverage, Pieces};
+use crate::pieces::{self, Coverage, Cutter, Piece};
 use crate::team::{Team, lend};
 use crate::{Choice, Direction};
 
 /// Runs of at least this length are efficient as they are.
 const LARGE_RUN: usize = 32 << 10;
+/// The same for reading and for writing a local file, where a call costs little more than its copy.
+const LARGE_LOCAL_RUN: [usize; 2] = [4 << 10, 16 << 10];
+/// A local file gains nothing from large calls, so a part is small enough to stay in the core's cache, unless
+/// that would leave each rank less than its share.
+const LOCAL_PART: usize = 512 << 10;
+const LOCAL_SHARE: usize = 32 << 10;
 /// How many runs tell what a rank's are like.
 const SAMPLE: usize = 64;
 /// Aggregators' parts meet at multiples of this, so that they share no page.
@@ -52,12 +60,14 @@ impl Plan {
             choice as usize,
             hints.buffer_size,
             hints.aggregators.unwrap_or(1),
+            access.file.disk.is_local().into(),
         ];
         let all = team.allgather(own.map(|n| n as u64)).await?;
         let mut all: Vec<_> = all.into_iter().map(|row| row.map(|n| n as usize)).collect();
 
         // Hints should be the same on all ranks; should they differ, all still come to one plan.
-        let [.., choice, buffer_size, aggregators] = all[0];
+        let [.., choice, buffer_size, aggregators, _] = all[0];
+        let is_local = all.iter().all(|row| row[7] != 0);
         if all.iter().any(|row| row[4] == Choice::Disable as usize) {
             return Ok(None);
         }
@@ -70,22 +80,24 @@ impl Plan {
             [2, 3].map(|column| all.iter().fold(0usize, |sum, row| sum.saturating_add(row[column])));
         let interleaved = all.windows(2).any(|pair| pair[1][0] < pair[0][1]);
         let hull = first[0]..end;
-        let pays = all.len() > 1 && len / runs < LARGE_RUN && (interleaved || hull.len() <= buffer_size);
+        let large = if is_local { LARGE_LOCAL_RUN[*direction as usize] } else { LARGE_RUN };
+        let pays = all.len() > 1 && len / runs < large && (interleaved || hull.len() <= buffer_size);
         if !pays && choice != Choice::Enable as usize {
             return Ok(None);
         }
         let aggregators = aggregators.min(team.size());
-        let part = hull.len().div_ceil(aggregators).next_multiple_of(16 * ALIGNMENT).min(buffer_size);
+        let cached = if is_local { LOCAL_PART.max(team.size() * LOCAL_SHARE) } else { usize::MAX };
+        let part =
+            hull.len().div_ceil(aggregators).next_multiple_of(16 * ALIGNMENT).min(buffer_size).min(cached);
         Ok(Some(Self { hull, aggregators, part }))
     }
 
     /// Moves this rank's stretch, and says how many bytes. An aggregator's failure reaches all ranks.
     pub async fn run(&self, team: &Team, access: &Access, stretch: &Range<usize>) -> (usize, Result<()>) {
         let view = &access.settings.view;
-        let mut runs = view.runs(stretch);
-        let next = runs.next();
+        let strides = Cutter::new(view.strides(stretch));
         let mut rounds =
-            Rounds { plan: self, team, access, runs, next, done: 0, image: Vec::new(), failure: None };
+            Rounds { plan: self, team, access, strides, done: 0, image: Vec::new(), failure: None };
         let ended = async {
             let mut start = self.hull.start;
             while start != NOWHERE {
@@ -109,9 +121,7 @@ struct Rounds<'a> {
     plan: &'a Plan,
     team: &'a Team,
     access: &'a Access,
-    runs: Runs,
-    /// What is left of the run that is being divided.
-    next: Option<Span>,
+    strides: Cutter<Strides>,
     /// The bytes of memory that have been moved.
     done: usize,
     /// This aggregator's part of the file.
@@ -120,72 +130,65 @@ struct Rounds<'a> {
     failure: Option<(usize, Error)>,
 }
 
+/// One round's runs, for each rank.
+struct Lists {
+    /// This rank's in that one's part, and where the part starts.
+    own: Vec<Vec<Piece>>,
+    origins: Vec<usize>,
+    /// That rank's in this one's part.
+    theirs: Vec<Vec<Piece>>,
+}
+
 impl Rounds<'_> {
     /// Moves the window that holds `start`, and gives the next offset that any rank has.
     async fn round(&mut self, start: usize) -> Result<usize> {
         let (team, &Plan { aggregators, part, .. }) = (self.team, self.plan);
         let start = start - start % ALIGNMENT.min(part);
-        let (mut lists, mut origin): (Vec<Pieces>, _) =
-            ((0..team.size()).map(|_| Pieces::default()).collect(), 0);
+        let (mut own, mut origins) = (vec![Vec::new(); team.size()], vec![0; team.size()]);
         for index in 0..aggregators {
             // Spread out, so that they fall on different hosts.
-            let rank = index * team.size() / aggregators;
-            lists[rank] = self.take(start + index * part);
-            if rank == team.rank() {
-                origin = start + index * part;
-            }
+            let (rank, origin) = (index * team.size() / aggregators, start + index * part);
+            let strides = std::iter::from_fn(|| self.strides.next_before(origin + part));
+            (own[rank], origins[rank]) = (strides.map(|it| pieces::encode(it, origin)).collect(), origin);
         }
-        let next = self.next.map_or(NOWHERE, |run| run.address);
-        let headers: Vec<_> = lists.iter().map(|list| [list.encoded().len(), list.len, next]).collect();
-        let headers = team.alltoall(headers).await?;
-        match self.access.direction {
-            Direction::Write => self.write(&lists, &headers, origin).await?,
-            Direction::Read => self.read(&lists, &headers, origin).await?,
-        }
-        Ok(headers.iter().map(|header| header[2]).min().unwrap_or(NOWHERE))
-    }
-
-    /// This rank's runs in the part at `origin`.
-    fn take(&mut self, origin: usize) -> Pieces {
-        let (mut pieces, end) = (Pieces::default(), origin + self.plan.part);
-        while let Some(run) = self.next.filter(|run| run.address < end) {
-            let len = run.len.min(end - run.address);
-            pieces.push(run.address - origin, len);
-            self.next = if len < run.len {
-                Some(Span { address: end, len: run.len - len })
-            } else {
-                self.runs.next()
-            };
-        }
-        pieces
-    }
-
-    async fn write(&mut self, lists: &[Pieces], headers: &[[usize; 3]], origin: usize) -> Result<()> {
-        let with_data = |list: &Pieces| {
-            let mut message = vec![0; list.encoded().len() + list.len];
-            let (head, data) = message.split_at_mut(list.encoded().len());
-            head.copy_from_slice(list.encoded());
-            self.access.staged.bytes.pack(self.done, data);
-            self.done += list.len;
-            message
+        let next = self.strides.peek().map_or(NOWHERE, |stride| stride.address);
+        let headers = team.alltoall(own.iter().map(|list| [list.len(), next]).collect()).await?;
+        let theirs = team.exchange(&mut own, headers.iter().map(|header| header[0])).await?;
+        let lists = Lists { own, origins, theirs };
+        self.image.resize(pieces::hull(&lists.theirs).end.max(self.image.len()), 0);
+        let goes_on = match self.access.direction {
+            Direction::Write => self.write(&lists).await.map(|()| true)?,
+            Direction::Read => self.read(&lists).await?,
         };
-        let outgoing: Vec<_> = lists.iter().map(with_data).collect();
-        let lens = headers.iter().map(|[list, data, _]| list + data).collect();
-        let messages = self.team.exchange(outgoing, lens).await?;
-        let incoming = || messages.iter().zip(headers).map(|(message, header)| message.split_at(header[0]));
+        Ok(headers.iter().map(|header| header[1]).min().filter(|_| goes_on).unwrap_or(NOWHERE))
+    }
 
-        let end = pieces::hull(incoming().map(|(list, _)| list)).end;
-        self.image.resize(end.max(self.image.len()), 0);
-        let mut coverage = Coverage::new(end);
-        for (list, mut data) in incoming() {
-            pieces::runs(list).for_each(|run| {
-                self.image[run.clone()]
-                    .copy_from_slice(data.split_off(..run.len()).expect("each run has data"));
-                coverage.mark(run);
-            });
-        }
+    /// For each rank, the program's bytes and the image's runs that lie before the file offset `end`.
+    ///
+    /// # Safety
+    /// The image is not otherwise used while its buffers are.
+    unsafe fn buffers(&mut self, lists: &Lists, end: usize) -> (Vec<Buffer>, Vec<Buffer>) {
+        let before = |list, origin| pieces::before(pieces::decode(list), end.saturating_sub(origin));
+        let take = |(list, &origin)| {
+            let start = self.done;
+            self.done += before(list, origin).map(|stride| stride.bytes()).sum::<usize>();
+            self.access.staged.bytes.part(start..self.done)
+        };
+        let memory = lists.own.iter().map(Vec::as_slice).zip(&lists.origins).map(take).collect();
+        let (image, origin) = (self.image.as_mut_ptr(), lists.origins[self.team.rank()]);
+        // SAFETY: the image reaches to the end of the lists' hull.
+        (
+            memory,
+            lists.theirs.iter().map(|list| unsafe { pieces::within(image, before(list, origin)) }).collect(),
+        )
+    }
+
+    async fn write(&mut self, lists: &Lists) -> Result<()> {
+        // SAFETY: the transfer ends before the image is stored.
+        let (memory, image) = unsafe { self.buffers(lists, NOWHERE) };
+        self.team.transfer(memory, image).await?;
         if self.failure.is_none() {
-            self.store(&coverage, origin);
+            self.store(&Coverage::of(&lists.theirs), lists.origins[self.team.rank()]);
         }
         Ok(())
     }
@@ -199,49 +202,26 @@ impl Rounds<'_> {
             len += run.len();
         }
         let runs = || coverage.runs().map(|run| Span { address: origin + run.start, len: run.len() });
-        let moved =
-            lend(&mut self.image[..len], |memory: &Buffer| self.access.batcher().transfer(runs(), memory));
+        let moved = lend(&mut self.image[..len], |memory: &Buffer| {
+            self.access.batcher().transfer(runs().map(Stride::one), memory)
+        });
         if let Err(cause) = moved.result {
             let offset = runs().flat_map(|run| run.address..run.address + run.len).nth(moved.len);
             self.failure = Some((offset.unwrap_or(origin), self.access.failure(cause)));
         }
     }
 
-    async fn read(&mut self, lists: &[Pieces], headers: &[[usize; 3]], origin: usize) -> Result<()> {
-        let outgoing = lists.iter().map(|list| list.encoded().to_vec()).collect();
-        let lens = headers.iter().map(|header| header[0]).collect();
-        let wanted = self.team.exchange(outgoing, lens).await?;
-        let hull = pieces::hull(wanted.iter().map(|list| &list[..]));
-        self.image.resize(hull.end.max(self.image.len()), 0);
+    /// Says whether the file had all that was wanted.
+    async fn read(&mut self, lists: &Lists) -> Result<bool> {
+        let (hull, origin) = (pieces::hull(&lists.theirs), lists.origins[self.team.rank()]);
         let moved = self.access.file.disk.read(&mut self.image[hull.clone()], origin + hull.start);
-        let valid = hull.start + moved.len;
-        if let Err(cause) = moved.result {
-            self.failure.get_or_insert((origin + valid, self.access.failure(cause)));
-        }
-
-        // A reply ends with the number of its bytes that the file had.
-        const COUNT: usize = size_of::<usize>();
-        let reply_len = |len: usize| if len == 0 { 0 } else { len + COUNT };
-        let reply = |(list, header): (&Vec<u8>, &[usize; 3])| {
-            let mut reply = Vec::with_capacity(reply_len(header[1]));
-            pieces::runs(list)
-                .for_each(|run| reply.extend(&self.image[run.start.min(valid)..run.end.min(valid)]));
-            let found = reply.len();
-            if header[1] > 0 {
-                reply.resize(header[1], 0);
-                reply.extend(found.to_ne_bytes());
-            }
-            reply
-        };
-        let replies = wanted.iter().zip(headers).map(reply).collect();
-        let lens = lists.iter().map(|list| reply_len(list.len)).collect();
-        for reply in self.team.exchange(replies, lens).await? {
-            let Some((data, found)) = reply.split_last_chunk::<COUNT>() else { continue };
-            let data = &data[..usize::from_ne_bytes(*found)];
-            self.access.staged.bytes.unpack(self.done, data);
-            self.done += data.len();
-        }
-        Ok(())
+        let reached = if moved.len < hull.len() { origin + hull.start + moved.len } else { NOWHERE };
+        self.failure = moved.result.err().map(|cause| (reached, self.access.failure(cause)));
+        let end = self.team.allgather([reached as u64]).await?.concat().into_iter().fold(u64::MAX, u64::min)
+            as usize;
+        // SAFETY: the transfer ends before the next read.
+        let (memory, image) = unsafe { self.buffers(lists, end) };
+        self.team.transfer(image, memory).await.map(|()| end == NOWHERE)
     }
 }
 

@@ -101,7 +101,8 @@ impl Disk {
         if self.system == FileSystem::Nfs { retried(bypass).map(drop) } else { Ok(()) }
     }
 
-    pub fn can_scatter(&self) -> bool {
+    /// Whether all that use the file share one cache of it.
+    pub fn is_local(&self) -> bool {
         self.system == FileSystem::Local
     }
 

@@ -56,18 +56,25 @@ impl Team {
         self.0.later(Alltoall { data: Some(data), into }).await.map(|_| received)
     }
 
-    /// Sends each rank its message, and gives the messages, of known lengths, for this one.
-    pub async fn exchange(&self, mut messages: Vec<Vec<u8>>, lens: Vec<usize>) -> Result<Vec<Vec<u8>>> {
-        let mut received: Vec<_> = lens.into_iter().map(|len| vec![0; len]).collect();
-        let own = std::mem::take(&mut messages[self.rank()]);
-        received[self.rank()] = Vec::new();
+    /// Sends each rank its list, and gives the lists, of known lengths, for this one.
+    pub async fn exchange<T: Pod + Send>(
+        &self,
+        lists: &mut [Vec<T>],
+        lens: impl Iterator<Item = usize>,
+    ) -> Result<Vec<Vec<T>>> {
+        let mut received: Vec<_> = lens.map(|len| vec![T::zeroed(); len]).collect();
         // SAFETY: the collective ends within this call.
-        let block = |message: &mut Vec<u8>| unsafe { bytes_of(message) }.buffer();
-        let [data, into] =
-            [&mut messages, &mut received].map(|all| Blocks::Listed(all.iter_mut().map(block).collect()));
-        self.0.later(Alltoall { data: Some(data), into }).await?;
-        received[self.rank()] = own;
-        Ok(received)
+        let block = |list: &mut Vec<T>| unsafe { bytes_of(list) }.buffer();
+        let [data, into] = [lists, &mut received[..]].map(|all| all.iter_mut().map(block).collect());
+        self.transfer(data, into).await.map(|()| received)
+    }
+
+    /// Moves a buffer to each rank, and one from it.
+    pub async fn transfer(&self, data: Vec<Buffer>, into: Vec<Buffer>) -> Result<()> {
+        self.0
+            .later(Alltoall { data: Some(Blocks::Listed(data)), into: Blocks::Listed(into) })
+            .await
+            .map(drop)
     }
 
     async fn broadcast<T: Pod + Send>(&self, values: &mut [T], root: usize) -> Result<()> {

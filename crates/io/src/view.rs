@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use datatype::{Datatype, Primitive, Progression, Runs};
+use datatype::{Datatype, Primitive, Progression, Runs, Strides};
 use engine::Result;
 
 use crate::error::fail;
@@ -90,6 +90,10 @@ impl View {
 
     pub(crate) fn runs(&self, stretch: &Range<usize>) -> Runs {
         self.filetype.runs(self.displacement, stretch.start, stretch.len())
+    }
+
+    pub(crate) fn strides(&self, stretch: &Range<usize>) -> Strides {
+        self.filetype.strides(self.displacement, stretch.start, stretch.len())
     }
 
     /// The file offset of a stream position.
