@@ -9,7 +9,7 @@ STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage
 PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' \
 	cargo test --quiet --package campion-xtask --test programs --
 
-.PHONY: all install demo test programs programs-in-vm conformance mpi4py applications lint coverage
+.PHONY: all install demo test programs programs-in-vm conformance mpi4py applications benchmark lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
@@ -59,6 +59,10 @@ mpi4py:
 # LAMMPS, PETSc, HDF5 and ScaLAPACK, on the optimised build and on MPICH.
 applications: all
 	@scripts/applications.py --prefix '$(STAGE)'
+
+# Application steps and whole programs, beside other MPI libraries. $(ARGS) goes to the script.
+benchmark: all
+	@scripts/benchmark.py --prefix '$(STAGE)' $(ARGS)
 
 lint:
 	cargo fmt --check
