@@ -39,21 +39,18 @@ pub fn open_streams(config: Config) -> Result<Box<dyn Network>, String> {
 }
 
 pub fn open_with(config: Config, options: &Options) -> Result<Box<dyn Network>, String> {
-    let fabric = if config.host_only { None } else { choose_fabric(&config, options)? };
-    Ok(Box::new(Transport::open(config, options.clone(), fabric)?))
-}
-
-fn choose_fabric(config: &Config, options: &Options) -> Result<Option<Fabric>, String> {
     let setting = settings::TRANSPORT.name;
-    match options.choice {
-        Choice::Tcp => Ok(None),
-        Choice::Ofi => Fabric::open(options).map(Some).map_err(|why| format!("{setting} is ofi, but {why}")),
+    let fabric = match options.choice {
+        _ if config.host_only => None,
+        Choice::Tcp => None,
+        Choice::Ofi => Some(Fabric::open(options).map_err(|why| format!("{setting} is ofi, but {why}"))?),
         Choice::Auto => {
             let named = Some(options.provider.clone()).filter(|name| !name.is_empty());
-            let Some(faster) = ofi::choice::adapters().into_iter().next().or(named) else { return Ok(None) };
             let remedy = format!("To use TCP without this warning, set {setting}=tcp");
-            let warn = |reason| (config.warn)(format!("using TCP, not {faster}: {reason}. {remedy}"));
-            Ok(Fabric::open(options).map_err(warn).ok())
+            let warn = |faster, reason| (config.warn)(format!("using TCP, not {faster}: {reason}. {remedy}"));
+            let faster = ofi::choice::adapters().into_iter().next().or(named);
+            faster.and_then(|faster| Fabric::open(options).map_err(|reason| warn(faster, reason)).ok())
         }
-    }
+    };
+    Ok(Box::new(Transport::open(config, options.clone(), fabric)?))
 }

@@ -50,7 +50,7 @@ impl Queue {
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.room(bytes.len()).copy_from_slice(bytes);
-        self.tail += bytes.len();
+        self.extend(bytes.len());
     }
 
     pub fn consume(&mut self, len: usize) {

@@ -59,13 +59,11 @@ pub fn take<'a>(input: &mut &'a [u8]) -> Result<Option<Record<'a>>, &'static str
     let Some((&header, mut rest)) = input.split_first_chunk() else { return Ok(None) };
     let word = u32::from_le_bytes(header);
     let len = (word & 0xff_ffff) as usize;
+    let decode = |body| postcard::from_bytes(body).map(Record::Control).map_err(|_| MALFORMED);
     let record = match (word >> 24, len) {
         (FRAME, 0..=FRAME_LIMIT) => rest.split_off(..len).map(Record::Frame),
         (PIECE, 1..=PIECE_LIMIT) => Some(Record::Piece(len)),
-        (CONTROL, 0..=CONTROL_LIMIT) => {
-            let control = rest.split_off(..len).map(postcard::from_bytes).transpose();
-            control.map_err(|_| MALFORMED)?.map(Record::Control)
-        }
+        (CONTROL, 0..=CONTROL_LIMIT) => rest.split_off(..len).map(decode).transpose()?,
         _ => return Err(MALFORMED),
     };
     Ok(record.inspect(|_| *input = rest))

@@ -1,6 +1,8 @@
 //! What this host offers and what would be chosen, for `campion info`.
 
-use super::ofi::{choice, libfabric::Library};
+use itertools::Itertools;
+
+use super::ofi::{choice::HARDWARE, choice::SOFTWARE, choice::adapters, libfabric::Library};
 use super::{Choice, Config, Options, open_with, socket::interfaces};
 
 /// Rows of a subject and a finding. The network is opened as a job would open it, and closed again.
@@ -9,14 +11,12 @@ pub fn survey() -> Vec<(&'static str, String)> {
     let list = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
     let mut rows = vec![
         ("interfaces", interfaces::all().map_or_else(|error| error, |all| interfaces::describe(&all))),
-        ("RDMA adapters", list(choice::adapters())),
+        ("RDMA adapters", list(adapters())),
     ];
     match Library::load(&options.library) {
         Ok(library) => {
-            let (providers, mut found) = (choice::HARDWARE.iter().chain(&choice::SOFTWARE), Vec::new());
-            for offer in providers.flat_map(|provider| library.offers(provider, false)) {
-                found.extend((!found.contains(&offer.description)).then(|| offer.description.clone()));
-            }
+            let offers = HARDWARE.iter().chain(&SOFTWARE).flat_map(|name| library.offers(name, false));
+            let found = offers.map(|offer| offer.description.clone()).unique().collect();
             rows.extend([("libfabric", library.version()), ("providers", list(found))]);
         }
         Err(reason) => rows.push(("libfabric", reason)),

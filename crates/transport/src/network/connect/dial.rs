@@ -3,8 +3,8 @@
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use rustix::io::Errno;
-use rustix::net::SendFlags;
+use itertools::Itertools;
+use rustix::{io::Errno, net::SendFlags};
 
 use super::handshake::{self, STRANGER, Secret};
 use super::task::{Attempt, Local, Task, poll_once};
@@ -29,12 +29,12 @@ pub async fn dial(task: &Arc<Task>, peer: ProcessId) -> Result<Socket, String> {
     let Contact { address, secret } = look_up(task, peer).await?;
     let unreadable = "its address cannot be read; run the same version of Campion everywhere";
     let theirs = Address::decode(&address).ok_or(unreadable)?;
+    let all = theirs.places(ours.stack, interfaces, options.choice != Choice::Auto);
     let mut silence = os::Silence::new(Instant::now(), REST);
     loop {
-        let mut places = theirs.places(ours.stack, interfaces, options.choice != Choice::Auto);
         let worked = proven.lock().unwrap().get(&theirs.stack).copied();
-        places.sort_by_key(|place| place.ip() != worked);
-        let (mut places, mut calls, mut failures) = (places.into_iter(), Vec::new(), Vec::new());
+        let mut places = all.iter().copied().sorted_by_key(|place| place.ip() != worked);
+        let (mut calls, mut failures) = (Vec::new(), Vec::new());
         while places.len() + calls.len() > 0 {
             calls.extend(places.next().map(|it| (it, Box::pin(call(task, it, &theirs.host, &secret)))));
             silence.look(Instant::now());
@@ -64,10 +64,11 @@ pub async fn dial(task: &Arc<Task>, peer: ProcessId) -> Result<Socket, String> {
 async fn look_up(task: &Arc<Task>, peer: ProcessId) -> Result<Contact, String> {
     let mut pause = PAUSES.0;
     loop {
-        let ((sender, receiver), waiter) = (mpsc::channel(), task.clone());
+        let ((sender, receiver), waiter) = (mpsc::channel(), Arc::downgrade(task));
         task.context.report(Event::Deferred(Box::new(move || {
-            _ = sender.send((waiter.context.config.directory)(peer));
-            waiter.wake_at(Instant::now());
+            let Some(task) = waiter.upgrade() else { return };
+            _ = sender.send((task.context.config.directory)(peer));
+            task.wake_at(Instant::now());
         })));
         match task.within(REST, move || receiver.try_recv().ok()).await.transpose()?.flatten() {
             Some(contact) => return Ok(contact),
@@ -97,14 +98,11 @@ async fn call(task: &Task, place: Place, host: &str, secret: &Secret) -> Result<
     }
 }
 
-fn offered(address: &Address) -> String {
-    address.ports.iter().map(|port| port.ip().to_string()).collect::<Vec<_>>().join(", ")
-}
-
 /// It is the same for all ranks of one host.
 fn warning(theirs: &Address, patience: Duration) -> String {
-    let (host, offered, seconds) = (&theirs.host, offered(theirs), patience.as_secs());
+    let (host, offered) = (&theirs.host, theirs.ports.iter().map(|port| port.ip()).join(", "));
     let (timeout, interfaces) = (settings::HOST_TIMEOUT.name, settings::TCP_INTERFACES.name);
+    let seconds = patience.as_secs();
     format!(
         "host {host} does not answer calls at {offered}; trying for up to {seconds} seconds (see {timeout}). \
          If it is running, check the firewall, or name a network that all hosts are on in {interfaces}"
@@ -118,7 +116,7 @@ fn verdict(ours: &Address, theirs: &Address, failures: &[(Place, Errno)], timeou
         Errno::CONNRESET | Errno::PIPE => format!("{place} (it closed the connection)"),
         _ => format!("{place} ({})", explain(error)),
     };
-    let tried = failures.iter().map(describe).collect::<Vec<_>>().join(", ");
+    let tried = failures.iter().map(describe).join(", ");
     let (from, interfaces, remote) = (&ours.host, settings::TCP_INTERFACES.name, settings::REMOTE_PEERS.name);
     let cause = if theirs.stack == ours.stack {
         return format!("it cannot be reached on this host, {from}: tried {tried}");
@@ -126,7 +124,8 @@ fn verdict(ours: &Address, theirs: &Address, failures: &[(Place, Errno)], timeou
         format!("its job runs on that one host and opened no network port; start that job with {remote}=1")
     } else if tried.is_empty() {
         let remedy = format!("give the hosts a network in common, and check {interfaces}");
-        format!("all its addresses ({}) lead back to {from}; {remedy}", offered(theirs))
+        let offered = theirs.ports.iter().map(|port| port.ip()).join(", ");
+        format!("all its addresses ({offered}) lead back to {from}; {remedy}")
     } else {
         let remedy = format!("check the firewall, or name a network that both hosts are on in {interfaces}");
         format!("tried {tried}; if it is still running, {remedy}")

@@ -12,8 +12,8 @@ use std::time::Instant;
 use rustix::{event::epoll::EventFlags, io::Errno};
 
 pub use self::task::HEALTH_CHECK;
-use self::task::{Attempt, Local, Task, poll_once};
-use super::{Config, context::Context, descriptors::explain, interface::random, socket::Socket};
+use self::task::{Local, Task, poll_once};
+use super::{context::Context, descriptors::explain, socket::Socket};
 use crate::ProcessId;
 
 /// The first listener's key in the epoll set. The tasks' keys follow theirs, and lower ones are left to the peers.
@@ -25,6 +25,8 @@ const CALLER_LIMIT: usize = 64;
 trait Call: Future<Output = Option<Result<Socket, String>>> + Send + 'static {}
 impl<F: Future<Output = Option<Result<Socket, String>>> + Send + 'static> Call for F {}
 
+type Boxed = std::pin::Pin<Box<dyn Call>>;
+
 pub struct Connector {
     context: Arc<Context>,
     pub local: Arc<Local>,
@@ -32,7 +34,7 @@ pub struct Connector {
     /// Given up to turn a caller away when no descriptor is left.
     spare: Option<std::os::fd::OwnedFd>,
     /// By their keys, and so oldest first.
-    calls: BTreeMap<u64, (Arc<Task>, std::pin::Pin<Box<dyn Call>>)>,
+    calls: BTreeMap<u64, (Arc<Task>, Boxed)>,
     next_key: u64,
 }
 
@@ -86,7 +88,7 @@ impl Connector {
         let (listener, unknown) = (&self.listeners[index], self.keys_of(None));
         unknown.iter().rev().skip(CALLER_LIMIT - 1).for_each(|oldest| _ = self.calls.remove(oldest));
         match (listener.accept(), unknown.first()) {
-            (Ok(socket), _) => self.start(None, async |task| answer(&task, socket).await.ok().map(Ok)),
+            (Ok(socket), _) => self.start(None, async |task| task.answer(socket).await.ok().map(Ok)),
             (Err(Errno::MFILE | Errno::NFILE), Some(oldest)) => _ = self.calls.remove(oldest),
             // Left in the backlog, the caller would wait for ever.
             (Err(error @ (Errno::MFILE | Errno::NFILE)), None) => {
@@ -111,10 +113,4 @@ impl Connector {
     fn keys_of(&self, peer: Option<ProcessId>) -> Vec<u64> {
         self.calls.iter().filter(|(_, (task, _))| task.peer.get() == peer.as_ref()).map(|it| *it.0).collect()
     }
-}
-
-async fn answer(task: &Task, socket: Socket) -> Result<Socket, Errno> {
-    let (Config { me, secret, .. }, mut attempt) = (&task.context.config, Attempt::new(task, socket)?);
-    handshake::answer(&mut attempt, *me, secret, random()).await?;
-    attempt.chosen().await
 }

@@ -10,10 +10,10 @@ use rustix::event::epoll::EventFlags;
 use rustix::io::{Errno, Result};
 use rustix::net::{RecvFlags, SendFlags};
 
-use super::handshake::Wire;
+use super::handshake::{self, Wire};
 use crate::ProcessId;
-use crate::network::context::Context;
 use crate::network::socket::{Address, Socket, interfaces::Interface};
+use crate::network::{context::Context, interface::random};
 
 pub const HEALTH_CHECK: Duration = Duration::from_millis(500);
 
@@ -60,6 +60,12 @@ impl Task {
     /// The same for a system call, until it no longer says to try again.
     pub async fn retry(&self, limit: Duration, mut call: impl FnMut() -> Result<usize>) -> Result<usize> {
         self.within(limit, || Some(call()).filter(|it| *it != Err(Errno::AGAIN))).await.ok_or(Errno::TIME)?
+    }
+
+    pub async fn answer(&self, socket: Socket) -> Result<Socket> {
+        let (config, mut attempt) = (&self.context.config, Attempt::new(self, socket)?);
+        handshake::answer(&mut attempt, config.me, &config.secret, random()).await?;
+        attempt.chosen().await
     }
 
     pub async fn sleep(&self, time: Duration) {

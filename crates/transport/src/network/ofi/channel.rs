@@ -4,7 +4,7 @@ use os::Span;
 
 use super::libfabric::{Code, Endpoint, Read, Region, Remote, TRY_AGAIN};
 use super::packet::{Window, first_body};
-use crate::network::queue::Queue;
+use crate::network::{Event, context::Context, queue::Queue};
 
 /// Cuts a fetch into reads, wherever a span ends on either side. `None` if the source is too short.
 pub fn cut(token: u32, from: &[Remote], to: &[Span], regions: Vec<Region>, most: usize) -> Option<Vec<Read>> {
@@ -63,6 +63,11 @@ impl Channel {
             self.reads += 1;
         }
         Ok(())
+    }
+
+    /// Ends the fetches, once no adapter can write to their buffers any more.
+    pub fn abort(&mut self, context: &Context) {
+        self.fetches.drain().for_each(|(token, _)| context.report(Event::Aborted(token)));
     }
 
     /// Notes that a read has succeeded, and says whether it was the last of its fetch.

@@ -31,13 +31,9 @@ pub fn adapters() -> Vec<String> {
 /// Opens the best endpoint that the options allow, or says what was tried.
 pub fn open(options: &Options) -> Result<Endpoint, String> {
     let library = Library::load(&options.library)?;
-    let mut providers = Vec::new();
-    if options.provider.is_empty() {
-        providers.extend(HARDWARE.iter().filter(|_| !adapters().is_empty()));
-        providers.extend(SOFTWARE.iter().filter(|_| options.choice == Choice::Ofi));
-    } else {
-        providers.push(options.provider.as_str());
-    }
+    let hardware = HARDWARE.into_iter().filter(|_| !adapters().is_empty());
+    let best = hardware.chain(SOFTWARE.into_iter().filter(|_| options.choice == Choice::Ofi));
+    let providers = if options.provider.is_empty() { best.collect() } else { vec![&*options.provider] };
     let mut failures = Vec::new();
     for provider in &providers {
         let mut offers = library.offers(provider, options.strict && !HARDWARE.contains(provider));

@@ -38,14 +38,10 @@ impl Place {
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Unix(name) => write!(f, "@{}", unix_name(*name)),
+            Self::Unix(name) => write!(f, "@campion-{name:016x}"),
             Self::Tcp(address) => address.fmt(f),
         }
     }
-}
-
-pub fn unix_name(name: u64) -> String {
-    format!("campion-{name:016x}")
 }
 
 /// Fits an encoded address into `limit` bytes, at least 128, by leaving out its slowest places.
@@ -67,9 +63,8 @@ impl Address {
             if !force_tcp || ports.is_empty() {
                 return vec![Place::Unix(self.local)];
             }
-            if ports.iter().any(|port| port.ip().is_loopback()) {
-                ports.retain(|port| port.ip().is_loopback());
-            }
+            let has_loopback = ports.iter().any(|port| port.ip().is_loopback());
+            ports.retain(|port| port.ip().is_loopback() == has_loopback);
         } else {
             // An address that this host has too, such as a container bridge's, would lead back here.
             ports.retain(|port| !port.ip().is_loopback() && ours.iter().all(|our| our.ip != port.ip()));

@@ -9,7 +9,7 @@ use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::io::{Errno, Result, readv, retry_on_intr};
 use rustix::net::{self, RecvFlags, SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags, sockopt};
 
-use super::address::{Place, unix_name};
+use super::address::Place;
 use crate::network::{context::Context, descriptors::with_descriptor};
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
@@ -31,7 +31,8 @@ impl Socket {
 
     fn open(place: Place, context: &Arc<Context>) -> Result<(Self, SocketAddrAny)> {
         let address: SocketAddrAny = match place {
-            Place::Unix(name) => SocketAddrUnix::new_abstract_name(unix_name(name).as_bytes())?.into(),
+            // The name is what follows the `@`.
+            Place::Unix(_) => SocketAddrUnix::new_abstract_name(&place.to_string().as_bytes()[1..])?.into(),
             Place::Tcp(address) => address.into(),
         };
         let make = || net::socket_with(address.address_family(), net::SocketType::STREAM, FLAGS, None);
@@ -99,11 +100,6 @@ impl Socket {
         // SAFETY: `Span` and `IoSliceMut` are both laid out as `iovec`, and only the kernel writes through them.
         let slices = unsafe { std::slice::from_raw_parts_mut(spans.as_mut_ptr().cast(), spans.len()) };
         received(|| readv(&self.fd, slices))
-    }
-
-    /// Sends the acknowledgement that the kernel is holding back. If this fails, its own timer does.
-    pub fn acknowledge(&self) {
-        _ = sockopt::set_tcp_quickack(&self.fd, true);
     }
 
     /// Whether the peer's kernel holds all that was sent, so that our exit cannot discard it.

@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 
 use if_addrs::{IfAddr, Ifv4Addr, Ifv6Addr};
 use ipnet::IpNet;
+use itertools::Itertools;
 
 pub struct Interface {
     pub name: String,
@@ -17,9 +18,8 @@ pub struct Interface {
 impl Interface {
     /// Whether a word of the setting names this interface, or a subnet that it is on.
     fn is_named_by(&self, word: &str) -> bool {
-        word.eq_ignore_ascii_case(&self.name)
-            || word.parse() == Ok(self.ip)
-            || word.parse::<IpNet>().is_ok_and(|subnet| subnet.contains(&self.ip))
+        let is_in_subnet = word.parse::<IpNet>().is_ok_and(|subnet| subnet.contains(&self.ip));
+        is_in_subnet || word.eq_ignore_ascii_case(&self.name) || word.parse() == Ok(self.ip)
     }
 
     /// In Mbit/s. Virtual devices claim speeds that mean nothing, and count as slowest.
@@ -47,12 +47,8 @@ pub fn all() -> Result<Vec<Interface>, String> {
 
 /// The addresses among `all` that a list of names, addresses and subnets picks, in its order.
 pub fn chosen(all: &[Interface], list: &str) -> Result<Vec<IpAddr>, String> {
-    let mut chosen = Vec::new();
-    for word in list.split([',', ' ', '\t']).filter(|word| !word.is_empty()) {
-        for found in all.iter().filter(|found| found.is_named_by(word)) {
-            chosen.extend((!chosen.contains(&found.ip)).then_some(found.ip));
-        }
-    }
+    let named = |word| all.iter().filter(move |found| found.is_named_by(word)).map(|found| found.ip);
+    let chosen = list.split([',', ' ', '\t']).flat_map(named).unique().collect_vec();
     if chosen.is_empty() {
         let (setting, host, all) = (settings::TCP_INTERFACES.name, host_name(), describe(all));
         return Err(format!("{setting} is {list:?}, which names nothing on {host}; it has {all}"));

@@ -20,15 +20,11 @@ pub struct Outbox {
     pub owed: usize,
     /// For each request, its token and what is still to be written.
     pub transfers: VecDeque<(u32, Spans)>,
-    /// The piece of the first transfer that is being written.
-    piece: Option<Piece>,
-}
-
-struct Piece {
+    /// What is left of the piece that is being written, which is of the first transfer.
+    piece: usize,
     /// How many of the queued bytes come before it.
-    after: usize,
-    left: usize,
-    /// A shorter piece is cheaper to copy than to splice.
+    ahead: usize,
+    /// A piece that is less than whole is cheaper to copy than to splice.
     is_whole: bool,
 }
 
@@ -68,35 +64,33 @@ impl Outbox {
             self.consume(written);
             return Ok(self.records.is_empty());
         };
-        let piece = self.piece.get_or_insert_with(|| {
-            let left = PIECE_LIMIT.min(spans.iter().map(|span| span.len).sum());
-            self.records.push(&header(PIECE, left));
-            Piece { after: self.records.len(), left, is_whole: left == PIECE_LIMIT }
-        });
-        let (before, mut body) = (&self.records[..piece.after], window(spans, 0, piece.left));
-        let (offered, written) = match piece.is_whole && splicer.is_free_for(socket) {
+        if self.piece == 0 {
+            self.piece = PIECE_LIMIT.min(spans.iter().map(|span| span.len).sum());
+            self.records.push(&header(PIECE, self.piece));
+            (self.ahead, self.is_whole) = (self.records.len(), self.piece == PIECE_LIMIT);
+        }
+        let (before, mut body) = (&self.records[..self.ahead], window(spans, 0, self.piece));
+        let (offered, written) = match self.is_whole && splicer.is_free_for(socket) {
             true if !before.is_empty() => (before.len(), socket.send(before, SendFlags::MORE)?),
             // SAFETY: as the caller promises.
-            true => (piece.left, unsafe { splicer.send(socket, &body) }?),
+            true => (self.piece, unsafe { splicer.send(socket, &body) }?),
             false => {
                 body.insert(0, Span { address: before.as_ptr() as usize, len: before.len() });
                 // SAFETY: the records are ours, and the rest is as the caller promises.
-                (before.len() + piece.left, unsafe { socket.send_spans(&body) }?)
+                (before.len() + self.piece, unsafe { socket.send_spans(&body) }?)
             }
         };
-        let of_records = written.min(piece.after);
-        (piece.after, piece.left) = (piece.after - of_records, piece.left - (written - of_records));
-        *spans = window(spans, written - of_records, usize::MAX);
+        let (of_records, of_piece) = (written.min(before.len()), written.saturating_sub(before.len()));
+        (self.piece, *spans) = (self.piece - of_piece, window(spans, of_piece, usize::MAX));
         if spans.is_empty() {
             self.transfers.pop_front();
         }
-        self.piece.take_if(|piece| piece.left == 0);
         self.consume(of_records);
         Ok(written == offered)
     }
 
     fn consume(&mut self, len: usize) {
         self.records.consume(len);
-        self.owed = self.owed.saturating_sub(len);
+        (self.owed, self.ahead) = (self.owed.saturating_sub(len), self.ahead.saturating_sub(len));
     }
 }

@@ -60,14 +60,10 @@ impl Splicer {
     }
 
     unsafe fn fill(&mut self, spans: &[Span]) -> Result<()> {
-        let (_, write_end) = match &mut self.ends {
-            Some(ends) => ends,
-            unopened => {
-                let ends = pipe::pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
-                pipe::fcntl_setpipe_size(&ends.1, CAPACITY)?;
-                unopened.insert(ends)
-            }
-        };
+        let open = || pipe::pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK);
+        let resize = |ends: (OwnedFd, OwnedFd)| pipe::fcntl_setpipe_size(&ends.1, CAPACITY).map(|_| ends);
+        let ends = self.ends.take().map_or_else(|| open().and_then(resize), Ok)?;
+        let (_, write_end) = self.ends.insert(ends);
         // SAFETY: `Span` and `IoSliceRaw` are both laid out as `iovec`; the rest is the caller's promise.
         self.held = os::valgrind::sending(spans, || unsafe {
             let slices = std::slice::from_raw_parts(spans.as_ptr().cast(), spans.len());

@@ -6,7 +6,7 @@ use os::{Span, window};
 
 use super::{peer::Route, table::Transport};
 use crate::network::ofi::libfabric::{READ_BY_PEER, READ_INTO, Remote};
-use crate::network::ofi::{cut, packet};
+use crate::network::ofi::{Channel, cut, packet};
 use crate::network::record::{self, Control, FRAME, HEADER, encode};
 use crate::network::{Event, Network, Sink, Traffic};
 use crate::process::{ProcessId, Ticket};
@@ -52,10 +52,9 @@ impl Network for Transport {
     }
 
     fn is_flushed(&self, to: ProcessId) -> bool {
-        self.index.get(&to).map(|&index| &self.peers[index]).is_none_or(|peer| match peer.uses_packets() {
-            true => peer.channel.backlog.is_empty() && peer.channel.sends == 0,
-            false => peer.outbox.owed == 0,
-        })
+        let Some(peer) = self.index.get(&to).map(|&index| &self.peers[index]) else { return true };
+        let Channel { backlog, sends, .. } = &peer.channel;
+        if peer.uses_packets() { backlog.is_empty() && *sends == 0 } else { peer.outbox.owed == 0 }
     }
 
     fn poll(&mut self, sink: Sink) -> bool {

@@ -61,10 +61,10 @@ impl Transport {
 
     pub(super) fn poll_fabric(&mut self, sink: Sink) -> bool {
         let Some(fabric) = &mut self.fabric else { return false };
-        let mut failures = Vec::new();
-        if let Some(code) = fabric.endpoint.post_receives().err().filter(|&code| code != TRY_AGAIN) {
-            failures.extend((0..self.peers.len()).map(|index| (index, code)));
-        }
+        let mut failures = match fabric.endpoint.post_receives() {
+            Ok(()) | Err(TRY_AGAIN) => Vec::new(),
+            Err(code) => (0..self.peers.len()).map(|index| (index, code)).collect(),
+        };
         let moved = fabric.endpoint.poll(|completion| match completion {
             Completion::Packet(packet) => {
                 // A packet without a pass that we gave out is a stranger's.
@@ -77,8 +77,8 @@ impl Transport {
             Completion::Ended(index, read, result) => {
                 let (peer, fetch) = (&mut self.peers[index], read.map(|read| read.token));
                 *(if fetch.is_some() { &mut peer.channel.reads } else { &mut peer.channel.sends }) -= 1;
-                if peer.is_lost() {
-                    peer.release(&self.context);
+                if peer.is_lost() && peer.channel.reads == 0 {
+                    peer.channel.abort(&self.context);
                 } else if let Some(token) = fetch.filter(|&it| result.is_ok() && peer.channel.finish(it)) {
                     sink(Event::Fetched(peer.id, token));
                 }
@@ -100,14 +100,14 @@ impl Transport {
     /// Pings a doubted peer on its socket, and gives up on the fabric once it has answered often enough.
     pub(super) fn check_channel(&mut self, index: usize) {
         let (Some(fabric), peer) = (&self.fabric, &mut self.peers[index]) else { return };
-        let (channel, offer) = (&mut peer.channel, &fabric.endpoint.offer);
+        let (channel, endpoint, offer) = (&peer.channel, &fabric.endpoint, &fabric.endpoint.offer);
         let limit = self.context.options.patience.min(READ_LIMIT);
         if matches!(peer.route, Route::Lost(time) if channel.reads > 0 && time.elapsed() >= limit) {
             return self.close_fabric();
         }
         // Posts are refused, though nothing is under way that could make room.
-        let has_room = channel.sends + channel.reads == 0 && fabric.endpoint.has_room();
-        let is_starved = has_room && self.agenda.listed.contains(&index) && is_short_of_memory();
+        let is_refused = self.agenda.listed.contains(&index) && channel.sends + channel.reads == 0;
+        let is_starved = is_refused && endpoint.under_way() < offer.limits.transmits && is_short_of_memory();
         let is_waiting = channel.window.must_ask || channel.window.unacknowledged() > 0;
         peer.doubt = if is_starved { peer.doubt.or(Some(0)) } else { peer.doubt.filter(|_| is_waiting) };
         let Some(pongs) = peer.doubt.filter(|_| peer.uses_packets()) else { return };
@@ -130,14 +130,13 @@ impl Transport {
 
     /// Only closing the endpoint ends a read that does not fail by itself. It cuts off all who are on the fabric.
     fn close_fabric(&mut self) {
-        self.fabric = None;
-        // A region that is bound to the endpoint would keep it open.
-        self.exposed.values_mut().for_each(|(.., regions)| regions.clear());
+        let reason = "libfabric had to be closed, to end a read from a lost peer";
         for index in 0..self.peers.len() {
-            self.peers[index].channel.reads = 0;
-            self.peers[index].release(&self.context);
-            let reason = "libfabric had to be closed, to end a read from a lost peer";
             self.peers[index].channel.address.inspect(|_| self.lose(index, Some(reason.to_owned())));
         }
+        // A region that is bound to the endpoint would keep it open.
+        self.exposed.values_mut().for_each(|(.., regions)| regions.clear());
+        self.fabric = None;
+        self.peers.iter_mut().for_each(|peer| peer.channel.abort(&self.context));
     }
 }

@@ -86,13 +86,6 @@ impl Peer {
         let Channel { fetches, sends, reads, .. } = std::mem::take(&mut self.channel);
         let channel = Channel { fetches, sends, reads, ..Channel::default() };
         *self = Self { id: self.id, route: Route::Lost(Instant::now()), channel, ..Self::default() };
-        self.release(context);
-    }
-
-    /// Ends the fetches from a lost peer, unless an adapter may still write to their buffers.
-    pub fn release(&mut self, context: &Context) {
-        if self.channel.reads == 0 {
-            self.channel.fetches.drain().for_each(|(token, _)| context.report(Event::Aborted(token)));
-        }
+        (reads == 0).then(|| self.channel.abort(context));
     }
 }

@@ -6,6 +6,7 @@ use std::mem::{MaybeUninit, take};
 use std::time::{Duration, Instant};
 
 use rustix::event::epoll::{self, EventFlags};
+use rustix::net::sockopt::set_tcp_quickack;
 
 use super::{fabric::PINGS, peer::Peer, table::FABRIC, table::Transport};
 use crate::network::{Sink, connect::HEALTH_CHECK, record::Control, socket::Socket};
@@ -25,7 +26,7 @@ impl Transport {
         is_heard.then(|| self.agenda.quiet_from = Some(now + QUIET));
         // What has just arrived goes up first, but not every time.
         let is_due = Some(now) >= self.agenda.next_look && (!is_heard || self.agenda.polls.is_multiple_of(4));
-        (is_due && self.look(now, sink)) || moved || is_heard
+        ((is_due || !self.agenda.endings.is_empty()) && self.look(now, sink)) || moved || is_heard
     }
 
     /// Attends to all that the epoll set reports, and to what has fallen due.
@@ -117,7 +118,8 @@ impl Transport {
                 let spans = spans.ok_or("it asked for memory that is not exposed to it")?;
                 peer.outbox.transfers.push_back((token, spans));
             }
-            Control::Hurry => peer.socket.iter().for_each(|socket| socket.acknowledge()),
+            // If this fails, the kernel's own timer sends the acknowledgement.
+            Control::Hurry => peer.socket.iter().for_each(|socket| _ = set_tcp_quickack(&socket.fd, true)),
             Control::Ping => {
                 peer.outbox.push(&Control::Pong);
                 self.drain_fabric(sink);

@@ -107,11 +107,9 @@ impl Domain {
         }
         // SAFETY: it is a memory region.
         let key = unsafe { (*object.fid.cast::<fid_mr>()).key };
-        if key == FI_KEY_NOTAVAIL && access == FI_REMOTE_READ {
-            return Err(FI_ENOKEY);
-        }
         let base = if limits.demands(FI_MR_VIRT_ADDR) { address as u64 } else { 0 };
-        Ok(Some(Region { object, span, access, remote: Remote { base, key, len } }))
+        let region = Region { object, span, access, remote: Remote { base, key, len } };
+        if key == FI_KEY_NOTAVAIL && access == FI_REMOTE_READ { Err(FI_ENOKEY) } else { Ok(Some(region)) }
     }
 
     /// `None` if the provider cannot wake a sleeper.

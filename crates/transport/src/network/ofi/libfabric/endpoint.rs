@@ -77,10 +77,6 @@ impl Endpoint {
         self.offer.limits.transmits - self.free.len()
     }
 
-    pub fn has_room(&self) -> bool {
-        !self.free.is_empty()
-    }
-
     /// The most sends, or reads, that one peer has under way: a slow one must not take them all.
     pub fn share(&self) -> usize {
         (self.offer.limits.transmits / 8).max(2)
@@ -140,9 +136,8 @@ impl Endpoint {
         let [start, memory, context] = self.admit(slot, span, None, FI_SEND)?;
         let endpoint = &self.domain.endpoint;
         // SAFETY: the slot is not free again until the send has completed.
-        checked(sending(&[], || unsafe {
-            call!(endpoint, fid_ep.msg.send(start, len, memory, to, context))
-        }))?;
+        let send = || unsafe { call!(endpoint, fid_ep.msg.send(start, len, memory, to, context)) };
+        checked(sending(&[], send))?;
         self.slots[slot].peer = self.free.pop().and(peer);
         Ok(1)
     }

@@ -17,18 +17,17 @@ const MODES: u64 = FI_CONTEXT | FI_CONTEXT2;
 const BASIC_MEMORY_MODES: c_int = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
 const MEMORY_MODES: c_int = BASIC_MEMORY_MODES | FI_MR_LOCAL | FI_MR_ENDPOINT;
 
-type GetInfo =
-    unsafe extern "C" fn(u32, *const c_char, *const c_char, u64, *const fi_info, *mut *mut fi_info) -> c_int;
+type Text = *const c_char;
 
 /// The functions that libfabric exports. All others are reached through its objects.
 #[derive(Clone, Copy)]
 pub struct Library {
     version: u32,
-    getinfo: GetInfo,
+    getinfo: unsafe extern "C" fn(u32, Text, Text, u64, *const fi_info, *mut *mut fi_info) -> c_int,
     dupinfo: unsafe extern "C" fn(*const fi_info) -> *mut fi_info,
     freeinfo: unsafe extern "C" fn(*mut fi_info),
     pub(super) fabric: unsafe extern "C" fn(*mut fi_fabric_attr, *mut Fid, Any) -> c_int,
-    strerror: unsafe extern "C" fn(c_int) -> *const c_char,
+    strerror: unsafe extern "C" fn(c_int) -> Text,
 }
 
 /// Runs `load` and puts back the signal handlers, which the PSM libraries take over as they load.
@@ -48,7 +47,7 @@ fn keeping_signals<T>(load: impl FnOnce() -> T) -> T {
 
 /// # Safety
 /// `text` is null or a C string.
-unsafe fn text(text: *const c_char) -> String {
+unsafe fn text(text: Text) -> String {
     // SAFETY: as the caller promises.
     if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into() }
 }
@@ -106,11 +105,10 @@ impl Library {
             domain.mr_mode = if basic_memory { FI_MR_BASIC } else { MEMORY_MODES };
 
             let (mut list, mut offers) = (null_mut(), Vec::new());
-            if (self.getinfo)(self.version.min(WRITTEN_FOR), null(), null(), 0, hints, &mut list) == 0 {
-                while !list.is_null() {
-                    offers.push(Offer::new(*self, list));
-                    list = std::mem::replace(&mut (*list).next, null_mut());
-                }
+            let error = (self.getinfo)(self.version.min(WRITTEN_FOR), null(), null(), 0, hints, &mut list);
+            while error == 0 && !list.is_null() {
+                offers.push(Offer::new(*self, list));
+                list = std::mem::replace(&mut (*list).next, null_mut());
             }
             (self.freeinfo)(hints);
             offers

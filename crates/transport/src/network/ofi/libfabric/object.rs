@@ -10,10 +10,7 @@ use super::abi::{Any, Fid};
 pub type Code = c_int;
 
 pub fn checked(result: impl TryInto<c_int>) -> Result<(), Code> {
-    match result.try_into() {
-        Ok(error @ ..0) => Err(-error),
-        _ => Ok(()),
-    }
+    if let Ok(error @ ..0) = result.try_into() { Err(-error) } else { Ok(()) }
 }
 
 /// Calls an operation from a table of the object's class, as the inline functions of libfabric's headers do.

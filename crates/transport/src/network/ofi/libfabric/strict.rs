@@ -9,10 +9,8 @@ use super::object::{Code, Region};
 /// One post in this many is told to try again.
 const REFUSAL_PERIOD: u64 = 5;
 
-#[derive(Default)]
-pub struct Strict {
-    posts: u64,
-}
+/// Counts the posts.
+pub struct Strict(u64);
 
 impl Strict {
     /// Cuts the limits down. `None` if the provider keeps to offsets or to the caller's keys.
@@ -22,13 +20,13 @@ impl Strict {
         limits.memory_modes |= FI_MR_LOCAL;
         // SAFETY: libfabric fills in all attributes of an offer, and this one is ours to change.
         unsafe { ((*(**info).tx_attr).size, (*(**info).rx_attr).size) = (limits.transmits, limits.receives) };
-        (limits.demands(FI_MR_VIRT_ADDR) && limits.demands(FI_MR_PROV_KEY)).then(Self::default)
+        (limits.demands(FI_MR_VIRT_ADDR) && limits.demands(FI_MR_PROV_KEY)).then_some(Self(0))
     }
 
     pub fn admit(&mut self, is_valid: bool) -> Result<(), Code> {
-        self.posts += 1;
+        self.0 += 1;
         is_valid.then_some(()).ok_or(FI_EINVAL)?;
-        if self.posts.is_multiple_of(REFUSAL_PERIOD) { Err(FI_EAGAIN) } else { Ok(()) }
+        if self.0.is_multiple_of(REFUSAL_PERIOD) { Err(FI_EAGAIN) } else { Ok(()) }
     }
 
     /// Software providers ignore descriptors, so this check stands in for the adapter's.
