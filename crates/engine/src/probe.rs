@@ -33,7 +33,11 @@ impl Comm {
     pub fn pass_idle_probe(&self, source: u32, tag: u32) -> bool {
         let (context, key) = (self.id().context, Key::new(source, tag));
         self.check_source(source, tag).is_ok()
-            && self.engine().pass_idle_test(self.lane(), |state| state.has_none_for(context, key))
+            && self.engine().pass_idle_test(
+                self.lane(),
+                #[inline(always)]
+                |state| state.has_none_for(context, key),
+            )
     }
 
     /// Takes a message out of matching, so that it can only be received by its id.

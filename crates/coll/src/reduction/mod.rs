@@ -21,7 +21,7 @@ use operands::settle;
 
 const SHORT: usize = 8 << 10;
 /// Up to here, one of two ranks does better to send its whole operand than to share the work.
-const ONE_WAY: usize = 32 << 10;
+const ONE_WAY: usize = 128 << 10;
 
 /// Whether the extra rounds that split the work among the ranks would cost more than they save.
 #[inline]

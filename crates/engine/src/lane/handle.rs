@@ -387,8 +387,8 @@ impl Lane {
     #[inline(always)]
     pub fn pass_idle_turn(&self, is_unmet: impl FnOnce(&mut LaneState) -> bool) -> Option<u32> {
         let mut state = self.lock();
-        let is_idle = !self.tasks.any_queued() && state.damage.changes == 0 && state.pass_idle_poll();
-        (is_idle && is_unmet(&mut state)).then(|| count(&self.polls))
+        let is_idle = !self.tasks.any_queued() && state.damage.changes == 0 && is_unmet(&mut state);
+        (is_idle && state.pass_idle_poll()).then(|| count(&self.polls))
     }
 
     /// Releases the lock, and does the work that must not hold it. Says whether there was any.

@@ -111,11 +111,18 @@ impl Pacing {
     }
 
     /// For a test that has found nothing, for the `count`th time.
-    #[inline]
+    #[inline(always)]
     pub fn after_idle_test(&self, count: u32) {
+        if self.is_oversubscribed || self.scheduler.is_some() {
+            self.offer_core(count);
+        }
+    }
+
+    #[inline(never)]
+    fn offer_core(&self, count: u32) {
         if let Some(scheduler) = self.scheduler {
             scheduler();
-        } else if self.is_oversubscribed && (!self.has_own_core() || count.is_multiple_of(CLOCKLESS_POLLS)) {
+        } else if !self.has_own_core() || count.is_multiple_of(CLOCKLESS_POLLS) {
             os::thread::yield_core();
         }
     }
