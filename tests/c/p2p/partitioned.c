@@ -92,6 +92,23 @@ static void too_short_again(void) {
     MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
 }
 
+/* Both ends are rank 0 of an intercommunicator. The answer arrives while only the send in the other direction exists. */
+static void both_directions(void) {
+    int out = 7 + rank, in = 0;
+    MPI_Comm inter;
+    MPI_Request send, receive;
+    MPI_Intercomm_create(MPI_COMM_SELF, 0, WORLD, 1 - rank, 0, &inter);
+    MPI_Psend_init(&out, 1, 1, MPI_INT, 0, 4, inter, MPI_INFO_NULL, &send);
+    MPI_Start(&send), MPI_Pready(0, send), MPI_Wait(&send, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+    MPI_Request_free(&send);
+    MPI_Precv_init(&in, 1, 1, MPI_INT, 0, 4, inter, MPI_INFO_NULL, &receive);
+    MPI_Start(&receive);
+    CHECK_EQ(MPI_Wait(&receive, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    CHECK_EQ(in, 8 - rank);
+    MPI_Request_free(&receive), MPI_Comm_free(&inter);
+}
+
 int main(void) {
     MPI_Datatype quarter;
     start(MPI_THREAD_SINGLE);
@@ -104,5 +121,6 @@ int main(void) {
     unequal_sizes(12), unequal_sizes(4);
     split_elements(3), split_elements(SIZE + 1);
     too_short_again();
+    if (ranks == 2) both_directions();
     MPI_Finalize();
 }

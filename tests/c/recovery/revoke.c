@@ -7,7 +7,7 @@ static int large[1 << 20];
 int main(int argc, char **argv) {
     int rank, size, flag, value = 0;
     MPI_Comm comm, fresh, side, inter;
-    MPI_Request pending[2];
+    MPI_Request pending[2], partitioned[8];
     MPI_Init(&argc, &argv);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
@@ -40,8 +40,12 @@ int main(int argc, char **argv) {
 
     MPI_Comm_split(fresh, rank % 2, 0, &side);
     MPI_Intercomm_create(side, 0, fresh, 1 - rank % 2, 0, &inter);
+    /* The revocation must reach the intercommunicator itself, and not just one of these. */
+    for (int i = 0; i < 8; i++) MPI_Precv_init(large, 1, 1, MPI_INT, 0, i, inter, MPI_INFO_NULL, &partitioned[i]);
     MPI_Barrier(fresh);
     if (rank == 1) MPIX_Comm_revoke(inter);
+    CHECK_ERROR(MPI_Recv(&value, 1, MPI_INT, 0, 3, inter, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED, "revoked");
+    for (int i = 0; i < 8; i++) MPI_Request_free(&partitioned[i]);
     CHECK_ERROR(MPI_Barrier(inter), MPIX_ERR_REVOKED, "revoked");
     flag = 1 << rank % 2;
     CHECK_EQ(MPIX_Comm_agree(inter, &flag), MPI_SUCCESS);

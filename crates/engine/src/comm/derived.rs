@@ -1,6 +1,7 @@
 //! Communicators that are made with no message: all members work out the same number for the context.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::sync::OnceLock;
 
 use super::{Comm, Reserved};
 use crate::members::{Members, ROOT};
@@ -24,7 +25,7 @@ impl Comm {
     /// their collectives, but it sends nothing and waits for nobody.
     pub fn private(&self) -> Result<Self> {
         let local = self.0.local.as_ref().map(Self::private).transpose()?;
-        self.derive(self.next_collective(), local)
+        self.derive(self.next_collective(), local, None)
     }
 
     /// A context for one pair of partitioned requests, which match in the order of their making. Neither end may
@@ -35,21 +36,26 @@ impl Comm {
         let earlier = counts.get(&(sends, other, tag)).copied().unwrap_or(0);
         counts.insert((sends, other, tag)..(sends, other, tag + 1), earlier + 1);
         drop(counts);
-        let ends = if sends { (self.rank(), other) } else { (other, self.rank()) };
-        let channel = self.derive((ends, tag, earlier), self.0.local.clone())?;
-        channel.0.members.partitioned.get_or_init(|| (self.0.members.clone(), tag));
+        // Ranks would not tell the two directions apart, since both groups of an intercommunicator have the same ones.
+        let [own, far] =
+            [self.engine().me(), self.addressed().peer(other)].map(|it| self.engine().process(it));
+        let ends = if sends { (own, far) } else { (far, own) };
+        let channel = self.derive((ends, tag, earlier), self.0.local.clone(), Some(tag))?;
         // Both ends of a pair within one process share the context, and the send may be freed first.
         if let Some(context) = self.lane().lock().contexts.get(channel.id().context) {
-            context.reopens = sends && self.addressed().peer(other) == self.engine().me();
+            context.reopens = sends && own == far;
         }
         Ok(channel)
     }
 
-    fn derive(&self, key: impl Hash, local: Option<Self>) -> Result<Self> {
+    fn derive(&self, key: impl Hash, local: Option<Self>, partitioned_tag: Option<u32>) -> Result<Self> {
         let (this, parent) = (self.members(), self.0.history.parent.get().unwrap_or(self));
         let base = if parent.members().derived == 0 { parent.id().context } else { ROOT };
         let derived = digest((this.derived, key));
-        let members = Members { derived, ..Members::new(this.addressed.clone(), this.remote.clone()) };
+        let partitioned =
+            partitioned_tag.map_or_else(OnceLock::new, |tag| (self.0.members.clone(), tag).into());
+        let members =
+            Members { derived, partitioned, ..Members::new(this.addressed.clone(), this.remote.clone()) };
         let context = Reserved::derived(&self.0.context.lane, base, derived)?;
         let comm = Self::new(self.session(), context, members, local);
         comm.0.history.parent.get_or_init(|| parent.clone());

@@ -45,11 +45,11 @@ impl Protocol {
 
     pub(super) fn on_revoke(&mut self, envelope: &Envelope) {
         if let Some(context) = self.contexts.resolve(envelope).filter(|&id| !self.is_revoked(id)) {
-            // It may be the own side of an intercommunicator.
+            // It may be the own side of an intercommunicator, which its partitioned transfers share.
             let all = self.contexts.iter().filter_map(|(_, it)| it.members.as_ref());
             let whole =
                 all.filter(|it| it.local.as_ref().is_some_and(|side| side.id.context == context)).last();
-            self.revoke_here(whole.map_or(context, |it| it.id.context));
+            self.revoke_here(whole.map_or(context, |it| it.owner().id.context));
         }
     }
 
