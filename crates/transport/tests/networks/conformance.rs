@@ -3,10 +3,11 @@
 use std::os::fd::BorrowedFd;
 
 use campion_transport::ProcessId;
+use campion_transport::network::Event;
 use campion_transport::{SPAN_LIMIT, TICKET_LIMIT};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::rig::{Book, Kind, Node, connected, id, job, pattern, run, spans};
+use crate::rig::{Book, Kind, Node, connected, id, job, pattern, run, spans, unlocked};
 
 macro_rules! on_every_network {
     ($($test:ident),* $(,)?) => {
@@ -32,6 +33,7 @@ on_every_network![
     an_abandoned_fetch_is_left_alone,
     a_fetch_from_the_dead_ends,
     a_peer_may_publish_late,
+    a_slow_directory_is_asked_once,
     a_peer_that_has_gone_is_reported,
     other_jobs_are_reachable,
     a_sleeper_is_woken,
@@ -206,6 +208,22 @@ fn a_peer_may_publish_late(kind: Kind) {
     assert!(!nodes[0].net.is_flushed(id(1)));
     book.lock().unwrap().insert(id(1), nodes[1].contact());
     run(&mut nodes, |nodes| nodes[1].frames == [(id(0), b"early".to_vec())]);
+}
+
+/// As when one thread waits for a busy launcher while another polls.
+fn a_slow_directory_is_asked_once(kind: Kind) {
+    let (mut nodes, mut questions) = (job::<2>(kind), Vec::new());
+    nodes[0].send(id(1), b"late");
+    for _ in 0..15 {
+        nodes[0].net.poll(&mut |event| match event {
+            Event::Deferred(question) => questions.push(question),
+            _ => panic!("nothing can happen before the answer"),
+        });
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    assert_eq!(questions.len(), 1);
+    unlocked(questions);
+    run(&mut nodes, |nodes| nodes[1].frames == [(id(0), b"late".to_vec())]);
 }
 
 fn a_peer_that_has_gone_is_reported(kind: Kind) {

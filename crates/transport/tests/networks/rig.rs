@@ -55,6 +55,12 @@ fn may_block() {
     assert!(!IS_LOCKED.get(), "the network has made a call that may block");
 }
 
+pub fn unlocked(calls: Vec<impl FnOnce()>) {
+    IS_LOCKED.set(false);
+    calls.into_iter().for_each(|call| call());
+    IS_LOCKED.set(true);
+}
+
 pub fn id(rank: u32) -> ProcessId {
     ProcessId { job: 1, rank }
 }
@@ -110,9 +116,7 @@ impl Node {
             Event::Aborted(token) => self.aborted.push(token),
             Event::Deferred(call) => calls.push(call),
         });
-        IS_LOCKED.set(false);
-        calls.into_iter().for_each(|call| call());
-        IS_LOCKED.set(true);
+        unlocked(calls);
         moved
     }
 }

@@ -1,6 +1,6 @@
 //! Calls a peer at each of its places, in the manner of Happy Eyeballs, and says why if none answers.
 
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
@@ -60,17 +60,19 @@ pub async fn dial(task: &Arc<Task>, peer: ProcessId) -> Result<Socket, String> {
     }
 }
 
-/// Asks the directory until the peer has published its address.
+/// Asks the directory until the peer has published its address. An answer may take any time.
 async fn look_up(task: &Arc<Task>, peer: ProcessId) -> Result<Contact, String> {
     let mut pause = PAUSES.0;
     loop {
-        let ((sender, receiver), waiter) = (mpsc::channel(), Arc::downgrade(task));
+        let answer = Arc::new(OnceLock::new());
+        let (given, waiter) = (answer.clone(), Arc::downgrade(task));
         task.context.report(Event::Deferred(Box::new(move || {
             let Some(task) = waiter.upgrade() else { return };
-            _ = sender.send((task.context.config.directory)(peer));
+            _ = given.set((task.context.config.directory)(peer));
             task.wake_at(Instant::now());
         })));
-        match task.within(REST, move || receiver.try_recv().ok()).await.transpose()?.flatten() {
+        while task.within(REST, || answer.get()).await.is_none() {}
+        match answer.wait().clone()? {
             Some(contact) => return Ok(contact),
             None => task.sleep(pause).await,
         }
