@@ -5,6 +5,8 @@
 //! [`Progress::block_on`] or [`Progress::spawn`].
 
 #[macro_use]
+mod deref;
+#[macro_use]
 mod error;
 
 pub mod collective;
@@ -24,6 +26,7 @@ mod members;
 mod messaging;
 mod options;
 mod p2p;
+mod prelude;
 mod probe;
 mod progress;
 mod protocol;

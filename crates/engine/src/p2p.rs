@@ -1,11 +1,6 @@
 //! Sends and receives on a communicator.
 
-use datatype::Buffer;
-
-use crate::comm::Comm;
-use crate::error::Result;
-use crate::request::{RequestId, flag};
-use crate::status::{Outcome, Status};
+use crate::{comm::Comm, prelude::*, request::*};
 
 /// When a send is done. A ready send is a standard one; a buffered one is [`crate::SendBuffer`]'s.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

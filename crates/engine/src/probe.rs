@@ -1,20 +1,10 @@
 //! Looking at a message before receiving it.
 
-use std::task::{Context, Poll};
+use std::task::Context;
 
-use datatype::Buffer;
-
-use crate::comm::Comm;
 use crate::diagnosis::deadlock::Detector;
-use crate::error::Result;
-use crate::goal::{Goal, Wait};
-use crate::ids::{CommId, LANES};
-use crate::lane::Lane;
-use crate::matching::Key;
-use crate::progress::Progress;
 use crate::protocol::{MessageId, Posting, Probed, Protocol};
-use crate::request::{RequestId, flag};
-use crate::status::{ANY, Outcome, Status};
+use crate::{comm::Comm, goal::*, lane::Lane, matching::Key, prelude::*, progress::Progress, request::*};
 
 type Look<T> = fn(&mut Protocol, &Posting) -> Option<T>;
 

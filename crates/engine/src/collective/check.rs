@@ -1,15 +1,6 @@
 //! Checks that ranks agree on a collective: each compares its terms with those of the rank before.
 
-use datatype::Scratch;
-
-use super::operation::{Collective, Terms};
-use super::operations::Barrier;
-use crate::check::Checker;
-use crate::comm::Comm;
-use crate::diagnosis::place::place;
-use crate::ids::COLLECTIVE;
-use crate::request::RequestId;
-use crate::status::Outcome;
+use super::*;
 
 const LONGEST_STATEMENT: usize = 1024;
 /// What differs, for each line of a statement after the call.

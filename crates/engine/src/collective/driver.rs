@@ -1,21 +1,8 @@
 //! Runs a collective's one body in its blocking, non-blocking and persistent forms.
 
-use std::ops::Range;
-use std::pin::{Pin, pin};
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
-
 use bootstrap::hardware::Locality;
-use coll::{Location, Plan};
 
-use super::link::{Link, Tags};
-use super::operation::Collective;
-use crate::comm::Comm;
-use crate::error::Result;
-use crate::lane::Origin;
-use crate::protocol::FIRST_AGREEMENT;
-use crate::request::RequestId;
-use crate::status::{Outcome, Status, TAG_LIMIT};
+use super::*;
 
 const PERSISTENT_TAGS: Range<u32> = TAG_LIMIT + 1..FIRST_AGREEMENT;
 

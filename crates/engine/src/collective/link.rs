@@ -1,18 +1,8 @@
 //! The channel that the collective algorithms run on.
 
 use std::cell::{Cell, OnceCell};
-use std::ops::Deref;
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
 
-use coll::{Channel, Plan, Sink};
-use datatype::Buffer;
-
-use crate::comm::Comm;
-use crate::error::{Class, Error, Result};
-use crate::ids::COLLECTIVE;
-use crate::lane::Lane;
-use crate::request::{Intake, RequestId, flag};
+use super::*;
 
 const _: () = assert!(transport::shm::STAGE >= coll::STAGE);
 /// A shorter buffer, with its source, fits the last-level cache of most cores.
@@ -52,13 +42,7 @@ pub struct Stage<'a> {
     bytes: Buffer,
 }
 
-impl Deref for Stage<'_> {
-    type Target = Buffer;
-
-    fn deref(&self) -> &Buffer {
-        &self.bytes
-    }
-}
+deref!(Stage<'_>, bytes: Buffer);
 
 impl Drop for Stage<'_> {
     fn drop(&mut self) {

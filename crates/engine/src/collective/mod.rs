@@ -7,8 +7,20 @@ mod operation;
 mod operations;
 mod values;
 
+use std::pin::{Pin, pin};
+use std::task::{Context, ready};
+
+use coll::{Channel, Location, Plan, Sink, inter};
+use datatype::{Elements, Operator, Primitive, Scratch};
+
+use crate::check::{Checker, name_of, signature};
+use crate::comm::Comm;
+use crate::diagnosis::place::place;
+use crate::lane::{Lane, Origin};
+use crate::protocol::FIRST_AGREEMENT;
+use crate::topology::Topology;
+use crate::{prelude::*, request::*};
+
+pub use self::{driver::Persistent, link::Link, operation::*, operations::*};
 pub use coll::{Blocks, Operands, Shares};
-pub use driver::Persistent;
-pub use link::Link;
-pub use operation::{Collective, Root, Terms};
-pub use operations::*;
+use link::Tags;

@@ -1,14 +1,6 @@
 //! What every collective operation is and says of itself.
 
-use std::sync::Arc;
-
-use coll::{Blocks, Operands, inter};
-use datatype::Buffer;
-
-use super::link::Link;
-use crate::check::{name_of, signature};
-use crate::comm::Comm;
-use crate::error::{Class, Error, Result};
+use super::*;
 
 /// A collective operation with its arguments. The memory that it names must stay valid until it has ended.
 pub trait Collective: Send + Sync {

@@ -2,14 +2,7 @@
 //!
 //! An argument that a rank does not use, such as a gather's blocks away from the root, may be empty.
 
-use std::sync::Arc;
-
-use coll::{Blocks, Channel, Operands, Shares, inter};
-use datatype::Buffer;
-
-use super::link::Link;
-use super::operation::{Collective, Root, Terms};
-use crate::topology::Topology;
+use super::*;
 
 pub struct Barrier;
 

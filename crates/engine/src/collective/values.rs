@@ -2,13 +2,8 @@
 //! intracommunicators, unless they say otherwise.
 
 use bytemuck::Pod;
-use coll::{Blocks, Operands};
-use datatype::{Buffer, Elements, Operator, Primitive};
 
-use super::link::Link;
-use super::operation::Collective;
-use super::operations::{Allgather, Allreduce, Alltoall, Barrier, Bcast};
-use crate::{Comm, Error, Result};
+use super::*;
 
 /// # Safety
 /// The result is used only while `values` is alive and otherwise untouched.

@@ -4,7 +4,7 @@ mod contacts;
 mod session;
 mod threads;
 
-use std::ops::{Deref, Range};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
@@ -45,14 +45,7 @@ struct Thread {
     pid: u32,
 }
 
-impl Deref for Engine {
-    type Target = Progress;
-
-    #[inline(always)]
-    fn deref(&self) -> &Progress {
-        &self.progress
-    }
-}
+deref!(Engine, progress: Progress);
 
 impl Engine {
     /// Joins the job that this process was started in. Call it once for each process.

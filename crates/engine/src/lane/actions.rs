@@ -1,14 +1,9 @@
 //! Does what the protocol asks of the transports, and sends its frames.
 
 use os::remote_memory::Direction;
-use os::window;
-use transport::shm::{Direct, Piece, Transfer};
-use transport::{SPAN_LIMIT, Ticket};
+use transport::shm::Transfer;
 
-use super::links::Links;
-use super::state::LaneState;
-use crate::protocol::{Action, Route};
-use crate::request::{RequestId, flag};
+use super::*;
 
 /// Up to here, two ranks that are both busy do better to copy their own messages than to share them.
 const SHORT_TRANSFER: usize = 2 << 20;

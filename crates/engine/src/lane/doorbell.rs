@@ -1,6 +1,6 @@
 //! This rank's own doorbell.
 
-use node_table::{Bell, NodeTable};
+use super::*;
 
 #[derive(Clone)]
 pub struct Doorbell {

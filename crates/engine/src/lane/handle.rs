@@ -1,25 +1,6 @@
 //! A lane as its users see it: its lock, the start of sends and receives, and the work that needs no lock.
 
-use std::mem::ManuallyDrop;
-use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
-use std::task::Waker;
-use std::time::Instant;
-
-use datatype::Buffer;
-use smallvec::SmallVec;
-
-use super::lock::{BiasedLock, Guard, Purpose, is_guest};
-use super::poll::Readiness;
-use super::state::LaneState;
-use super::tasks::{Body, Origin, Runner, Tasks};
-use crate::error::Error;
-use crate::ids::{LANES, PeerId};
-use crate::members::Members;
-use crate::protocol::{MessageId, Posting, Probed, Protocol, Route, SHORT, Sending};
-use crate::request::{Deferred, Envelope, Intake, NO_TOKEN, RequestId, Work, flag};
-use crate::status::{ANY, Outcome, Status};
+use super::*;
 
 /// A rank that only sends must still hear when it is paused, so it polls after this many bytes.
 const UNPOLLED_LIMIT: usize = 1 << 20;
@@ -46,21 +27,7 @@ pub struct Lane {
 /// The lock. Its release sends what is queued, and then makes the calls that had to wait for it.
 pub struct Locked<'a>(ManuallyDrop<Guard<'a, LaneState>>);
 
-impl Deref for Locked<'_> {
-    type Target = LaneState;
-
-    #[inline(always)]
-    fn deref(&self) -> &LaneState {
-        &self.0
-    }
-}
-
-impl DerefMut for Locked<'_> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut LaneState {
-        &mut self.0
-    }
-}
+deref!(Locked<'_>, 0: LaneState);
 
 impl Drop for Locked<'_> {
     #[inline(always)]
@@ -352,7 +319,7 @@ impl Lane {
     }
 
     /// Runs a future as a request. Its first steps are taken at once. A collective gives its session.
-    pub fn spawn(&self, origin: Origin, collective: Option<u32>, body: Body) -> RequestId {
+    pub fn spawn(&self, origin: Origin, collective: Option<u32>, body: TaskBody) -> RequestId {
         let request = self.external(ANY, collective);
         self.tasks.start(request, origin, body, Some(&|id, outcome| _ = self.complete(id, outcome)));
         if origin == Origin::Library && self.tasks.any_alive() {

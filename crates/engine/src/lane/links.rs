@@ -1,18 +1,6 @@
 //! A lane's transports.
 
-use std::ops::Range;
-use std::os::fd::AsFd;
-use std::sync::Arc;
-
-use bootstrap::Job;
-use datatype::Buffer;
-use os::Span;
-use transport::network::Network;
-use transport::shm::{Direct, Endpoint, Haste, Segment};
-use transport::ways::Ways;
-
-use crate::ids::{LANES, PeerId};
-use crate::protocol::{Cargo, Outlet, Route, SHORT};
+use super::*;
 
 pub struct Shm {
     pub endpoint: Endpoint,

@@ -6,8 +6,6 @@ mod doorbell;
 mod handle;
 mod links;
 mod lock;
-#[cfg(test)]
-mod lock_tests;
 mod news;
 mod poll;
 mod seals;
@@ -16,10 +14,24 @@ mod state;
 mod summons;
 mod tasks;
 
-pub(crate) use doorbell::Doorbell;
-pub(crate) use handle::Lane;
-pub(crate) use lock::become_guest;
-pub(crate) use poll::Readiness;
-pub(crate) use set::Lanes;
-pub(crate) use state::LaneState;
-pub(crate) use tasks::{Origin, Runner, running_task};
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsFd, RawFd};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use bootstrap::{Job, Report};
+use node_table::{Bell, NodeTable, Release};
+use os::{Span, window};
+use transport::network::Network;
+use transport::shm::{Direct, Endpoint, Haste, Piece, Segment};
+use transport::ways::{Way, Ways};
+use transport::{ProcessId, SPAN_LIMIT};
+
+use crate::matching::Place;
+use crate::members::Members;
+use crate::options::Options;
+use crate::{prelude::*, protocol::*, request::*};
+
+pub(crate) use self::{actions::*, doorbell::*, handle::*, lock::*, poll::*, set::*, state::*, tasks::*};
+use self::{links::*, seals::*, summons::*};

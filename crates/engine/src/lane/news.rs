@@ -1,15 +1,7 @@
 //! Tells the protocol what the launcher and lost connections say of other processes, once that cannot overtake
 //! their messages.
 
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
-
-use bootstrap::Report;
-use node_table::{Release, State};
-
-use super::seals::unseal;
-use super::state::LaneState;
-use crate::ids::PeerId;
+use super::*;
 
 /// How long the launcher gets to say what became of a process whose connection has ended.
 const VERDICT_DELAY: Duration = Duration::from_secs(2);

@@ -1,15 +1,8 @@
 //! Reads the transports, and hands what they have to the protocol.
 
-use std::os::fd::RawFd;
-
 use transport::network::Event;
 
-use super::seals::unseal;
-use super::state::LaneState;
-use crate::matching::Place;
-use crate::protocol::Posting;
-use crate::request::RequestId;
-use crate::status::ANY;
+use super::*;
 
 /// One ring's share of a poll, so that a flooding sender starves nobody.
 const FRAMES_PER_TURN: usize = 64;

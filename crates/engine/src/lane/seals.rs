@@ -3,13 +3,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-use transport::shm::Direct;
-
-use super::state::LaneState;
-use super::tasks::running_task;
-use crate::ids::{COLLECTIVE, LANES, PeerId};
-use crate::protocol::{Header, Kind, Protocol, Route};
-use crate::request::{NO_TOKEN, Phase, RequestId, Token, flag};
+use super::*;
 
 fn breaks(direct: &Direct, sender: usize, send: Token) -> bool {
     direct.seal(sender, send as usize / LANES).compare_exchange(send, NO_TOKEN, AcqRel, Relaxed).is_ok()

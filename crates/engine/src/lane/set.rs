@@ -1,21 +1,8 @@
 //! All lanes of a process. The first has the network, and the others open when communicators need them.
 
 use std::num::NonZeroU8;
-use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant};
 
-use bootstrap::Job;
-use transport::network::Network;
-
-use super::doorbell::Doorbell;
-use super::handle::Lane;
-use super::state::{Common, LaneState};
-use super::tasks::{Runner, running_task};
-use crate::ids::{LANES, PeerId};
-use crate::options::Options;
-use crate::request::{RequestId, RequestSet, ids_of};
+use super::*;
 
 /// Where threads have lanes of their own, one that nobody has polled for so long is visited.
 const UNATTENDED: Duration = Duration::from_micros(100);
@@ -32,14 +19,7 @@ pub struct Lanes {
     common: Common,
 }
 
-impl Deref for Lanes {
-    type Target = Common;
-
-    #[inline(always)]
-    fn deref(&self) -> &Common {
-        &self.common
-    }
-}
+deref!(Lanes, common: Common);
 
 impl Lanes {
     pub fn new(job: Arc<Job>, options: Options, locals: Arc<[PeerId]>) -> std::io::Result<Self> {

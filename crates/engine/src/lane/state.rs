@@ -1,20 +1,6 @@
 //! All that a lane's lock guards.
 
-use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, OnceLock};
-use std::time::Instant;
-
-use bootstrap::{Job, Report};
-use transport::ProcessId;
-use transport::network::Network;
-use transport::ways::{Way, Ways};
-
-use super::doorbell::Doorbell;
-use super::links::{Links, Shm};
-use super::summons::Summons;
-use crate::ids::{COLLECTIVE, PeerId};
-use crate::options::Options;
-use crate::protocol::{Counters, Peers, Posting, Protocol, Route};
+use super::*;
 
 /// What all lanes of a process have.
 #[derive(Clone)]
@@ -49,21 +35,7 @@ pub struct LaneState {
     pub job: Arc<Job>,
 }
 
-impl Deref for LaneState {
-    type Target = Protocol;
-
-    #[inline(always)]
-    fn deref(&self) -> &Protocol {
-        &self.protocol
-    }
-}
-
-impl DerefMut for LaneState {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Protocol {
-        &mut self.protocol
-    }
-}
+deref!(LaneState, protocol: Protocol);
 
 impl LaneState {
     pub(super) fn new(common: &Common, lane: usize) -> std::io::Result<Self> {

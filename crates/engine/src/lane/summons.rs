@@ -1,9 +1,6 @@
 //! Starts the helper thread when something is first left that needs it.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use super::tasks::running_task;
+use super::*;
 
 #[derive(Default)]
 pub struct Summons {

@@ -4,22 +4,16 @@
 //! runs again at every turn, and no thread sleeps long while there is one.
 
 use std::cell::Cell;
-use std::collections::VecDeque;
-use std::mem::ManuallyDrop;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
 use async_task::{Builder, Runnable, ScheduleInfo, WithInfo};
 
-use super::doorbell::Doorbell;
-use crate::request::RequestId;
-use crate::status::Outcome;
+use super::*;
 
 /// A task that tests this often in one turn is waiting, perhaps for another task.
 const TESTS_LIKE_A_WAIT: u32 = 1024;
 
-pub type Body = Pin<Box<dyn Future<Output = Outcome> + Send>>;
+pub type TaskBody = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 /// Takes a task's outcome.
 pub type Finish<'a> = &'a dyn Fn(RequestId, Outcome);
 
@@ -132,7 +126,7 @@ impl Tasks {
         self: &Arc<Self>,
         request: RequestId,
         origin: Origin,
-        body: Body,
+        body: TaskBody,
         finish: Option<Finish<'_>>,
     ) {
         self.alive.fetch_add((origin == Origin::Library).into(), Ordering::Relaxed);

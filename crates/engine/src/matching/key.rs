@@ -1,6 +1,6 @@
 //! The matching rule.
 
-use crate::status::ANY;
+use crate::ANY;
 
 /// A source and a tag. In a receive's key either may be [`ANY`], which has all bits set.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]

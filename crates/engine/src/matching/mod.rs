@@ -3,8 +3,6 @@
 mod index;
 mod key;
 mod posted;
-#[cfg(test)]
-mod tests;
 mod unexpected;
 
 pub use key::Key;

@@ -1,12 +1,8 @@
 //! What all of a process's waits share.
 
 use std::os::unix::net::UnixDatagram;
-use std::sync::{Arc, Mutex};
 
-use super::pace::Pacing;
-use super::sleepers::Sleepers;
-use crate::diagnosis::deadlock::Detector;
-use crate::lane::Lanes;
+use super::*;
 
 /// Waits for requests, and runs futures.
 pub struct Progress {

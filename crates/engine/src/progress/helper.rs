@@ -3,13 +3,7 @@
 //! While the program polls, it only looks now and then whether that is still so. Once the program has been away
 //! for a whole tick it sleeps on the doorbell in its place, at no cost until a peer rings or the program is back.
 
-use std::task::Wake;
-use std::time::{Duration, Instant};
-
-use super::driver::Progress;
-use super::sleep::Rest;
-use super::sleepers::Sleeper;
-use crate::lane::{Runner, become_guest};
+use super::*;
 
 const TICK: Duration = Duration::from_micros(1500);
 /// Once one of the program's threads has been the watcher for so many ticks, they stop until it leaves.

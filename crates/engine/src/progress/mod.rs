@@ -8,5 +8,15 @@ mod sleep;
 mod sleepers;
 mod wait;
 
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+use std::task::{Context, Wake};
+use std::time::{Duration, Instant};
+
+use node_table::{Core, NodeTable, Sleep};
+
+use crate::diagnosis::deadlock::Detector;
+use crate::diagnosis::tracing;
+use crate::{goal::*, lane::*, prelude::*, request::*};
+
+pub(crate) use self::{pace::*, sleep::*, sleepers::*};
 pub use driver::Progress;
-pub(crate) use sleepers::Sleeper;

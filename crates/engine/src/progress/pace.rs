@@ -4,11 +4,11 @@
 //! one choice by timing is here, whether to yield. A waiter first lingers for as long as a switch takes, while
 //! that keeps bringing answers; and it sleeps instead, while yields feed a computing process whole time slices.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::Relaxed;
 
 use bootstrap::Job;
-use node_table::{Core, NodeTable};
+
+use super::*;
 
 /// Polls before the clock is first read, and between readings.
 const CLOCKLESS_POLLS: u32 = 64;

@@ -2,15 +2,8 @@
 
 use std::cell::Cell;
 use std::future::poll_fn;
-use std::task::{Context, Poll};
 
-use super::driver::Progress;
-use crate::error::{Class, Error};
-use crate::goal::{Goal, UNREPORTED, Wait};
-use crate::ids::LANES;
-use crate::lane::{LaneState, Origin};
-use crate::request::{Epilogue, RequestId, RequestSet, Search, flag, unknown_request};
-use crate::status::{ANY, Outcome, Status};
+use super::*;
 
 /// Waits and tests.
 impl Progress {

@@ -2,18 +2,8 @@
 //! others are parked, and each is woken only when its own goal may be met.
 
 use std::os::fd::AsRawFd;
-use std::sync::Arc;
-use std::sync::atomic::{Ordering, fence};
-use std::task::Waker;
-use std::time::{Duration, Instant};
 
-use node_table::Sleep;
-
-use super::driver::Progress;
-use super::sleepers::{Sleeper, take_bell};
-use crate::goal::{Goal, Wait};
-use crate::ids::LANES;
-use crate::lane::{LaneState, Readiness, Runner};
+use super::*;
 
 /// A network has timers, so sleeps are bounded, and start short.
 const SLEEPS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(250));

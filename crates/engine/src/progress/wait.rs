@@ -1,18 +1,8 @@
 //! The one loop in which every blocking call waits, and its form for tests.
 
 use std::pin::pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
 
-use super::driver::Progress;
-use super::pace::{Pace, Pause};
-use super::sleep::Rest;
-use super::sleepers::Sleeper;
-use crate::diagnosis::tracing;
-use crate::error::Result;
-use crate::goal::{Goal, Wait};
-use crate::ids::LANES;
-use crate::lane::{Lane, LaneState, Runner};
+use super::*;
 
 /// One poll in so many is followed by all other work, even if it has met the goal. A loop of tests is then
 /// shown to the deadlock detector.

@@ -1,8 +1,6 @@
 //! The tags of agreements, which outlast a revocation, and are refused once their agreement is over.
 
-use rustc_hash::FxHashSet;
-
-use crate::status::ANY;
+use super::*;
 
 /// Agreements use the highest collective tags, one for each step.
 pub const FIRST_AGREEMENT: u32 = 0xe000_0000;

@@ -3,14 +3,7 @@
 //! The query is a synchronous message that no receive matches. So it is refused once its receiver has closed
 //! the communicator, but that answer is held back while messages that were sent before have yet to leave.
 
-use datatype::Buffer;
-
-use super::frame::Kind;
-use super::message::{Message, Sending};
-use super::state::Protocol;
-use crate::ids::{COLLECTIVE, INTERNAL};
-use crate::request::{Envelope, NO_TOKEN, Phase, Work, flag};
-use crate::{ANY, PeerId, RequestId};
+use super::*;
 
 /// The source in a query's envelope, which is no rank.
 const QUERY: u32 = ANY - 1;

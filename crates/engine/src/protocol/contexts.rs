@@ -4,19 +4,7 @@
 //! point-to-point. A derived context has no id on the wire: its messages name the parent and a
 //! number that all members compute alike, so making one costs no message.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-
-use rustc_hash::FxHashMap;
-
-use super::agreements::Agreements;
-use super::message::Message;
-use crate::ids::COLLECTIVE;
-use crate::matching::{Posted, Unexpected};
-use crate::members::{Members, ROOT};
-use crate::request::Envelope;
-use crate::{RequestId, Result};
+use super::*;
 
 const INDEX_BITS: u32 = 22;
 const GENERATION: u32 = 2 << INDEX_BITS;

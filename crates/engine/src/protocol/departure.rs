@@ -5,15 +5,7 @@
 //! a process says `Hello` before its first frame and `Goodbye` after its last, and does not
 //! finalize before its `Hello` is answered: so news of one that has not been heard is never early.
 
-use std::collections::BTreeSet;
-
-use super::frame::Kind;
-use super::message::Posting;
-use super::peer::Control;
-use super::state::{Action, Protocol};
-use crate::ids::WORLD_MODEL;
-use crate::request::{NO_TOKEN, Phase, Work};
-use crate::{ANY, PeerId, RequestId, State};
+use super::*;
 
 impl Protocol {
     /// The state of a peer that takes no more part in a session's communicators.

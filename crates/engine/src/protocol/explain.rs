@@ -1,14 +1,6 @@
 //! The errors that the protocol gives to requests, in words.
 
-use std::sync::atomic::Ordering;
-
-use super::message::Posting;
-use super::state::Protocol;
-use crate::ids::COLLECTIVE;
-use crate::matching::Key;
-use crate::members::Members;
-use crate::request::{Slot, Work, flag};
-use crate::{ANY, Class, Error, PeerId, RequestId, State, Status};
+use super::*;
 
 /// Such as "tag 7", or "any tag".
 pub fn numbered(what: &str, number: u32) -> String {

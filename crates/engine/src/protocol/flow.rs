@@ -6,15 +6,7 @@
 //! that fits, out of its turn. That is always the oldest with its tag, so a receive that names the
 //! tag may take it; one with any tag may only if it is also the oldest of its context.
 
-use super::contexts::Queues;
-use super::frame::{Header, Kind};
-use super::message::{Message, Posting};
-use super::peer::{Paused, Proposal};
-use super::state::Protocol;
-use crate::ids::PeerId;
-use crate::matching::Key;
-use crate::request::{Envelope, NO_TOKEN, Token};
-use crate::status::{ANY, Status};
+use super::*;
 
 /// A cancelled receive leaves its want, so a long pause starts afresh when it has this many stale ones.
 const STALE_WANTS: usize = 4096;

@@ -1,10 +1,6 @@
 //! The frames that engines exchange. All hosts of a job have the same byte order.
 
-use std::ops::Range;
-
-use bytemuck::{CheckedBitPattern, Pod, Zeroable, checked};
-
-use crate::request::{Envelope, Token};
+use super::*;
 
 /// Context, source and tag, before the whole of a plain message.
 pub const SHORT: usize = size_of::<[u32; 3]>();

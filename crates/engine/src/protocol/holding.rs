@@ -1,12 +1,6 @@
 //! Flow control at a sender that is paused: it holds its envelopes, and proposes those that are wanted.
 
-use super::frame::Kind;
-use super::peer::Holding;
-use super::state::Protocol;
-use crate::ids::PeerId;
-use crate::matching::Key;
-use crate::request::{Envelope, NO_TOKEN, Phase, RequestId, Token, Work, flag};
-use crate::status::ANY;
+use super::*;
 
 fn key_of(holding: &mut Holding, envelope: &Envelope) -> Key {
     let next = holding.contexts.len() as u32;

@@ -1,10 +1,6 @@
 //! Hands each frame that comes to its step.
 
-use super::frame::{Header, Kind, parse_short};
-use super::message::Message;
-use super::state::{Event, Protocol};
-use crate::ids::{COLLECTIVE, PeerId};
-use crate::request::{NO_TOKEN, RequestId, Work};
+use super::*;
 
 impl Protocol {
     /// Says no, and does nothing, unless the frame is a plain message.

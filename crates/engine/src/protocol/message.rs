@@ -1,16 +1,6 @@
 //! A send's and a receive's terms, and a message that has no receive yet.
 
-use std::sync::{Arc, Mutex};
-
-use datatype::Buffer;
-use smallvec::SmallVec;
-
-use super::frame::Header;
-use crate::error::{Error, Result};
-use crate::ids::PeerId;
-use crate::matching::Key;
-use crate::request::{Envelope, RequestId, Token, flag};
-use crate::status::Status;
+use super::*;
 
 /// So many of a message's first bytes can be read before it is received.
 pub const HEAD_LIMIT: usize = 256;

@@ -22,13 +22,16 @@ mod send;
 mod state;
 mod transmit;
 
-pub(crate) use agreements::{FIRST_AGREEMENT, STEPS, is_agreement, number_of};
-pub(crate) use contexts::{SELF, WORLD};
-pub(crate) use explain::numbered;
-pub(crate) use frame::{Header, Kind, SHORT};
+use std::collections::BTreeSet;
+
+use bytemuck::{CheckedBitPattern, Pod, Zeroable, checked};
+use transport::shm::Haste;
+use transport::ways::{Way, Ways};
+
+use crate::members::{Members, ROOT};
+use crate::{matching::*, prelude::*, request::*};
+
+pub(crate) use self::{agreements::*, contexts::*, explain::*, frame::*};
+pub(crate) use self::{message::*, peer::*, state::*, transmit::*};
 pub use message::{HEAD_LIMIT, MessageId, Probed};
-pub(crate) use message::{Message, Posting, Sending};
-pub(crate) use peer::{Peers, Route};
 pub use state::Counters;
-pub(crate) use state::{Action, Event, Observer, Protocol};
-pub(crate) use transmit::{Cargo, Outlet};

@@ -1,19 +1,8 @@
 //! What is kept for the other processes.
 
-use std::collections::VecDeque;
-use std::ops::Range;
-use std::sync::Arc;
-
-use node_table::State;
-use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 use transport::ProcessId;
-use transport::ways::Ways;
 
-use super::message::Message;
-use crate::ids::PeerId;
-use crate::matching::{Key, Unexpected};
-use crate::request::{Envelope, RequestId, Token};
+use super::*;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Route {

@@ -1,13 +1,6 @@
 //! Receives that need no request: those of a plain message, which is whole and whose sender awaits no answer.
 
-use datatype::Buffer;
-
-use super::frame::parse_short;
-use super::message::{Body, Message, Posting, fits};
-use super::state::Protocol;
-use crate::matching::{Key, Place};
-use crate::request::{Envelope, NO_TOKEN};
-use crate::status::Status;
+use super::*;
 
 impl Protocol {
     /// Whether nothing wants to see each receive.

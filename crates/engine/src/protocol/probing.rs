@@ -2,14 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use datatype::Buffer;
-
-use super::message::{Body, HEAD_LIMIT, Message, MessageId, Posting, Probed};
-use super::state::Protocol;
-use crate::ids::{LANES, PeerId};
-use crate::matching::Key;
-use crate::request::{NO_TOKEN, Work};
-use crate::status::Status;
+use super::*;
 
 impl Protocol {
     /// Whether a probe would find nothing, and have nobody to ask.

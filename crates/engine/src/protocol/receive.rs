@@ -1,18 +1,6 @@
 //! Posting a receive, and bringing it together with its message.
 
-use datatype::Buffer;
-use node_table::State;
-use transport::ways::Way;
-
-use super::agreements::is_agreement;
-use super::frame::{Header, Kind};
-use super::message::{Body, Message, Posting, fits};
-use super::peer::Partial;
-use super::state::{Event, Protocol};
-use crate::ids::{COLLECTIVE, PeerId};
-use crate::matching::{Key, Place};
-use crate::request::{Envelope, Intake, NO_TOKEN, RequestId, Requests, Slot, Token, Work};
-use crate::status::Status;
+use super::*;
 
 impl Requests {
     #[inline(always)]

@@ -1,16 +1,7 @@
 //! Messages whose bytes stay with the sender until a receive is matched. They then come in frames that the
 //! receiver asks for, or by direct access. Each side is done once all its bytes are accounted for.
 
-use std::ops::Range;
-
-use transport::Ticket;
-use transport::ways::Way;
-
-use super::frame::{Header, Kind};
-use super::message::HEAD_LIMIT;
-use super::peer::Stream;
-use super::state::{Action, Protocol};
-use crate::request::{NO_TOKEN, Phase, Rendezvous, RequestId, Token, Work, flag};
+use super::*;
 
 impl Protocol {
     /// The header and body of a send's RTS.

@@ -3,14 +3,7 @@
 //! A transfer that has begun cannot be stopped, so the message may be back before its bytes are. A receive that
 //! matches it meanwhile is done once they have come.
 
-use std::sync::{Arc, Mutex};
-
-use super::message::{Body, Message, Requeued};
-use super::state::Protocol;
-use crate::error::Class;
-use crate::matching::Key;
-use crate::request::{NO_TOKEN, RequestId, Slot, Work};
-use crate::status::ANY;
+use super::*;
 
 impl Protocol {
     /// `None` unless the request is a receive whose message another could take. Otherwise

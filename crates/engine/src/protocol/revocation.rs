@@ -3,16 +3,7 @@
 //! The rank that revokes tells every member. In case it dies before it has, each member that knows
 //! passes the word on whenever a process departs.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-
-use super::agreements::is_agreement;
-use super::frame::{Header, Kind};
-use super::state::Protocol;
-use crate::ids::COLLECTIVE;
-use crate::members::Members;
-use crate::request::{Envelope, NO_TOKEN, Phase, Work};
-use crate::{Error, RequestId};
+use super::*;
 
 impl Protocol {
     #[inline]

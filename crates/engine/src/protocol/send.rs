@@ -1,15 +1,6 @@
 //! Starting a send, choosing its way, and cancelling it.
 
-use datatype::Buffer;
-use transport::ways::Way;
-
-use super::frame::Kind;
-use super::message::{Body, Message, Sending};
-use super::peer::Route;
-use super::state::{Action, Event, Protocol};
-use crate::error::Error;
-use crate::ids::PeerId;
-use crate::request::{NO_TOKEN, Phase, RequestId, Work, flag};
+use super::*;
 
 impl Protocol {
     /// The route of a plain message that may leave now with no request, and whether it is past the inline way.

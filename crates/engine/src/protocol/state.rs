@@ -1,21 +1,8 @@
 //! The protocol's state, and what it asks of and shows to its owner.
 
 use std::any::Any;
-use std::collections::{BTreeSet, VecDeque};
 
-use bytemuck::{Pod, Zeroable};
-use node_table::State;
-use rustc_hash::FxHashMap;
-use transport::Ticket;
-
-use super::contexts::Contexts;
-use super::frame::{Header, Kind};
-use super::message::{Message, MessageId, Posting, Spares};
-use super::peer::Peers;
-use crate::error::Error;
-use crate::ids::{COLLECTIVE, CommId, PeerId};
-use crate::matching::Place;
-use crate::request::{RequestId, Requests, Token, Work};
+use super::*;
 
 /// Traffic since the start, and the queues as they stand.
 ///

@@ -1,17 +1,7 @@
 //! Frames on their way out. For each peer, control frames go first, then envelopes in their order, then the
 //! bytes of messages that are matched.
 
-use std::ops::Range;
-
-use datatype::Buffer;
-use node_table::State;
-use smallvec::SmallVec;
-
-use super::frame::{Header, Kind};
-use super::peer::{Control, Peer, Route, Stream};
-use super::state::Protocol;
-use crate::ids::PeerId;
-use crate::request::{NO_TOKEN, Phase, RequestId, Token, Work, flag};
+use super::*;
 
 /// Bounds the time for which one peer's bytes keep the lock.
 const FRAMES_PER_TURN: usize = 4;

@@ -1,6 +1,6 @@
 //! How requests are named.
 
-use crate::ids::LANES;
+use super::*;
 
 /// Names an operation until its outcome is taken. From its lowest bit on it has a lane, a place in that lane's
 /// table and, in all the bits that the table's size leaves, a generation. So an old id finds nothing.

@@ -3,7 +3,8 @@
 use std::ptr::NonNull;
 
 use coll::Sink;
-use datatype::Buffer;
+
+use super::*;
 
 #[derive(Clone, Copy)]
 pub enum Intake {

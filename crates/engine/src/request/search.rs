@@ -3,8 +3,7 @@
 //! A long array is not scanned at every call. Each slot remembers where it was last seen, so a
 //! completion can be checked against that one place; a scan only refreshes those hints.
 
-use super::id::{RequestId, RequestSet};
-use super::table::Requests;
+use super::*;
 
 /// Arrays up to this long are simply scanned.
 const SHORT: usize = 16;

@@ -1,15 +1,6 @@
 //! All that is kept for one request.
 
-use std::task::Waker;
-
-use datatype::Buffer;
-use transport::Ticket;
-
-use super::id::{RequestId, Token};
-use super::intake::Intake;
-use crate::error::Error;
-use crate::ids::PeerId;
-use crate::status::{ANY, Status};
+use super::*;
 
 /// Where a message is going and what it says of itself.
 #[derive(Debug, Clone, Copy, Default)]

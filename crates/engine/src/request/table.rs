@@ -1,17 +1,8 @@
 //! The table of a lane's requests, and the last steps of each one's life.
 
-use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
-use std::task::Waker;
 
-use datatype::Buffer;
-use rustc_hash::FxHashMap;
-
-use super::id::{RequestId, Token};
-use super::slot::{Phase, Slot, Work, flag};
-use crate::error::{Class, Error};
-use crate::ids::{LANES, PeerId};
-use crate::status::{Outcome, Status};
+use super::*;
 
 /// The most requests that a lane holds.
 const LIMIT: usize = RequestId::HANDLE_BIT as usize / LANES;
@@ -278,30 +269,4 @@ pub fn unknown_request(id: RequestId) -> Outcome {
     let text =
         format!("request is {:#x}, which is not in use: it has completed, or was never set", id.handle());
     Err(Error::new(Class::Request, text)).into()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_id_finds_its_own_request_or_none_however_the_table_grows() {
-        let (mut requests, mut live, mut stale) = (Requests::new(5), Vec::new(), Vec::new());
-        for number in 0..if cfg!(miri) { 60 } else { 2000 } {
-            let slot = requests.start(Work::External, 0);
-            slot.status.len = number;
-            live.push((slot.id(), number));
-            if number % 3 != 0 {
-                let (id, number) = live.swap_remove(number * 7 % live.len());
-                requests.finish(id);
-                assert_eq!(requests.take(id).into_result().unwrap().len, number);
-                stale.push(id);
-            }
-            assert!(
-                live.iter().all(|&(id, len)| id.lane() == 5 && requests.get(id).unwrap().status.len == len)
-            );
-            assert!(stale.iter().all(|&id| requests.get(id).is_none()));
-        }
-        assert_eq!(requests.take(stale[0]).error.unwrap().class(), Class::Request);
-    }
 }

@@ -1,7 +1,7 @@
 //! Shares out the pieces of one large copy between its two ranks, so that both cores work when
 //! both are there and either does it all when the other is not.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use super::*;
 
 /// The most pieces that a copy is cut into.
 pub const PIECE_LIMIT: usize = (1 << 16) - 1;

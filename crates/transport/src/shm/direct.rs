@@ -3,16 +3,10 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use node_table::NodeTable;
 use os::remote_memory::{self, Direction};
-use os::{Span, Spans, window};
 
-use super::cursor::{Cursor, End, PIECE_LIMIT};
-use super::segment::{CURSORS, SEALS, STAGE, Segment};
-use crate::process::Ticket;
+use super::*;
 
 const PIECE_SIZES: Range<usize> = 16 << 10..512 << 10;
 /// A ticket's first word is the serial number and index of the sender's cursor, or one of these.

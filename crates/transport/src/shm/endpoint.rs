@@ -4,14 +4,9 @@
 //! *polls* that ring. It says so of a few busy peers, which then send with no atomic operation and no fence. So
 //! when it stops, a frame may still be on its way out of the sender's core, and the ring is read for a while longer.
 
-use std::sync::Arc;
-use std::sync::atomic::{Ordering, compiler_fence};
 use std::time::{Duration, Instant};
 
-use node_table::NodeTable;
-
-use super::pair::Pair;
-use super::segment::{FRAME_LIMIT, SMALL_FRAME_LIMIT, Segment};
+use super::*;
 
 /// The most rings that are polled.
 const POLLED_LIMIT: usize = 32;

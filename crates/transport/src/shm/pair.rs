@@ -4,14 +4,10 @@
 //! many times slower than the copy. So a sender prefers the buffers that it has just read itself.
 
 use std::slice;
-use std::sync::atomic::{Ordering, fence};
 
-use os::Span;
 use os::cache::{LINE, cede_line, claim_line, claim_line_at, fetch_line, later_lines};
 
-use super::claim::Claim;
-use super::ring::{CELL, Consumer, INDIRECT, MARK, Producer, footprint};
-use super::segment::{POOL, RingMemory, Segment, Size};
+use super::*;
 
 /// A buffer's number lies above the length in a mark.
 const NUMBER_SHIFT: u32 = 20;

@@ -51,7 +51,7 @@ impl Size {
     }
 
     /// One buffer follows another closely, so that the processor's fetching ahead carries on into it.
-    const fn stride(self) -> usize {
+    pub const fn stride(self) -> usize {
         [SMALL_FRAME_LIMIT, FRAME_LIMIT][self as usize].next_multiple_of(64)
     }
 }
@@ -130,7 +130,7 @@ impl Memory for RingMemory {
 
 /// One lane's part of the file that a host's ranks share.
 pub struct Segment {
-    memory: Mapping,
+    pub(super) memory: Mapping,
     pub(super) ranks: usize,
     /// With its stage.
     region: usize,
@@ -197,42 +197,5 @@ impl Segment {
         let (start, count) = self.pools[size as usize];
         assert!(index < count);
         (self.at(owner, start + index * size.stride()), &self.front(owner).claims[size as usize][index])
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::os::fd::AsFd;
-
-    use super::*;
-
-    #[test]
-    fn a_region_is_under_two_mebibytes_and_its_parts_do_not_overlap() {
-        for ranks in 2..=512 {
-            let segment = Segment::map(
-                os::SharedMemory::create(c"test", ranks * (8 << 20)).unwrap().as_fd(),
-                ranks,
-                1,
-                2,
-            )
-            .unwrap();
-            let buffer = |size, index| segment.buffer(0, size, index).0;
-            let end_of_pool =
-                |size: Size| buffer(size, segment.pool_len(size) - 1).wrapping_add(size.stride());
-            let bounds = [
-                segment.at(0, size_of::<Front>() + size_of::<Credit>()),
-                segment.ring(1, 0).at(0),
-                segment.ring(ranks - 1, 0).at(segment.ring_capacity),
-                buffer(Size::Small, 0),
-                end_of_pool(Size::Small),
-                buffer(Size::Large, 0),
-                end_of_pool(Size::Large),
-                segment.stage(0),
-                segment.stage(0).wrapping_add(STAGE),
-                segment.at(1, 0),
-            ];
-            assert!(bounds.is_sorted() && segment.stage(0) < segment.at(0, 2 << 20), "{ranks} ranks");
-            assert_eq!(segment.memory.size(), ranks * segment.region);
-        }
     }
 }

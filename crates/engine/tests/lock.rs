@@ -1,6 +1,12 @@
 //! The biased lock on real threads, with the kernel's own fence.
 
-use super::lock::{BiasedLock, Purpose};
+#[allow(dead_code)]
+#[path = "../src/lane/lock.rs"]
+mod lock;
+#[path = "../src/sync.rs"]
+mod sync;
+
+use lock::{BiasedLock, Purpose};
 
 fn add(lock: &BiasedLock<u64>, times: u32) {
     for _ in 0..times {

@@ -1,12 +1,13 @@
 //! Holds the queues against plain lists.
 
+#[allow(dead_code, unused_imports)]
+#[path = "../src/matching/mod.rs"]
+mod matching;
+
+use campion_engine::ANY;
+use matching::{Key, Posted, Unexpected};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-
-use super::key::Key;
-use super::posted::Posted;
-use super::unexpected::Unexpected;
-use crate::status::ANY;
 
 #[derive(Debug, Clone)]
 enum Step {
