@@ -1,7 +1,6 @@
 //! What a thread waits for. This says what wakes it, and whether it can ever come.
 
-use crate::protocol::Posting;
-use crate::request::{RequestId, RequestSet, ids_of};
+use crate::request::{Posting, RequestId, RequestSet, ids_of};
 
 /// The name of a wait that no report of a deadlock counts.
 pub const UNREPORTED: &str = "the progress thread";

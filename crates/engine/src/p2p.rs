@@ -6,10 +6,13 @@ use crate::{comm::Comm, prelude::*, request::*};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     /// Once the buffer may be used again.
-    Standard,
+    Standard = 0,
     /// Once the message is also matched.
-    Synchronous,
+    Synchronous = flag::SYNCHRONOUS as isize,
 }
+
+/// A rank and a tag.
+type Address = (u32, u32);
 
 impl Comm {
     /// Does all of a standard send if that needs no request, and otherwise nothing.
@@ -29,62 +32,47 @@ impl Comm {
 
     /// Does all of a receive if that needs no request, and otherwise nothing. The source and the tag are valid.
     #[inline(never)]
-    pub(crate) fn try_receive_on(
-        &self,
-        kind: u32,
-        buffer: &Buffer,
-        source: u32,
-        tag: u32,
-        may_wait: bool,
-    ) -> Option<Status> {
-        let patience = || if may_wait { self.engine().patience() } else { 0 };
-        self.lane().try_receive(&self.posting(kind, source, tag), buffer, patience)
+    pub(crate) fn try_receive(&self, kind: u32, into: &Buffer, from: Address, waits: bool) -> Option<Status> {
+        let patience = || if waits { self.engine().pacing.patience() } else { 0 };
+        self.lane().try_receive(&self.posting(kind, from.0, from.1), into, patience)
     }
 
     #[inline(always)]
     fn receive_and_wait(&self, call: &'static str, buffer: &Buffer, source: u32, tag: u32) -> Outcome {
-        match self.try_receive_on(0, buffer, source, tag, true) {
+        match self.try_receive(0, buffer, (source, tag), true) {
             Some(status) => Ok(status).into(),
             None => self.engine().wait_owned(call, self.start_receive(buffer, source, tag, flag::BLOCKING)),
         }
     }
 
     #[inline(never)]
-    fn start_send(
-        &self,
-        call: &'static str,
-        buffer: &Buffer,
-        (dest, tag): (u32, u32),
-        mode: Mode,
-        flags: u16,
-    ) -> Result<RequestId> {
+    fn start_send(&self, call: &str, buffer: &Buffer, (dest, tag): Address, flags: u16) -> Result<RequestId> {
         self.check_destination(dest, tag)?;
-        if mode == Mode::Standard && self.try_send_on(0, buffer, dest, tag) {
+        if flags & flag::SYNCHRONOUS == 0 && self.try_send_on(0, buffer, dest, tag) {
             return Ok(RequestId::SENT);
         }
-        let (_call, flags) =
-            (self.traced(call), flags | if mode == Mode::Standard { 0 } else { flag::SYNCHRONOUS });
-        Ok(self.lane().start_send(&self.sending(0, dest, tag), buffer, flags, None))
+        let _call = self.traced(call);
+        Ok(self.lane().start_send(self.sending(0, dest, tag, flags), buffer, None))
     }
 
     #[inline]
     pub fn send(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> Result<()> {
         let call = if mode == Mode::Standard { "MPI_Send" } else { "MPI_Ssend" };
         let _call = self.traced(call);
-        let id = self.start_send(call, buffer, (dest, tag), mode, flag::BLOCKING)?;
+        let id = self.start_send(call, buffer, (dest, tag), mode as u16 | flag::BLOCKING)?;
         self.engine().wait_owned(call, id).into_result().map(drop)
     }
 
     /// Starts a send. The buffer's memory must stay valid until the request is done.
     #[inline]
     pub fn isend(&self, buffer: &Buffer, dest: u32, tag: u32, mode: Mode) -> Result<RequestId> {
-        self.start_send("MPI_Isend", buffer, (dest, tag), mode, 0)
+        self.start_send("MPI_Isend", buffer, (dest, tag), mode as u16)
     }
 
     /// The source and the tag are valid.
     #[inline(never)]
     pub(crate) fn start_receive(&self, buffer: &Buffer, source: u32, tag: u32, flags: u16) -> RequestId {
-        self.lane().start_receive(&self.posting(0, source, tag), buffer, flags, None)
+        self.lane().start_receive(&self.posting(0, source, tag).with(flags), buffer, None)
     }
 
     #[inline]
@@ -101,7 +89,7 @@ impl Comm {
     pub fn try_irecv(&self, buffer: &Buffer, source: u32, tag: u32) -> Option<RequestId> {
         (self.is_destination(source, tag) && !self.engine().is_checking() && !self.engine().is_traced())
             .then_some(())?;
-        Some(self.lane().start_receive(&self.posting(0, source, tag), buffer, 0, None))
+        Some(self.lane().start_receive(&self.posting(0, source, tag), buffer, None))
     }
 
     /// Starts a receive. The buffer's memory must stay valid until the request is done.
@@ -115,17 +103,13 @@ impl Comm {
     pub fn sendrecv(&self, data: &Buffer, to: (u32, u32), into: &Buffer, from: (u32, u32)) -> Outcome {
         const CALL: &str = "MPI_Sendrecv";
         let (_call, engine) = (self.traced(CALL), self.engine());
-        if let Err(error) =
-            self.check_source(from.0, from.1).and_then(|()| self.check_destination(to.0, to.1))
-        {
+        if let Err(error) = self.check_source(from.0, from.1).and(self.check_destination(to.0, to.1)) {
             return Err(error).into();
         }
         // A message to oneself is copied once if its receive comes first, and any other is better sent first.
         let receive = || self.start_receive(into, from.0, from.1, flag::BLOCKING);
         let early = (self.addressed().peer(to.0) == engine.me()).then(receive);
-        let send = self
-            .start_send(CALL, data, to, Mode::Standard, flag::BLOCKING)
-            .expect("the destination is checked");
+        let send = self.start_send(CALL, data, to, flag::BLOCKING).expect("the destination is checked");
         let received = match early {
             None if send == RequestId::SENT => self.receive_and_wait(CALL, into, from.0, from.1),
             _ => engine.wait_owned(CALL, early.unwrap_or_else(receive)),

@@ -3,8 +3,8 @@
 use std::task::Context;
 
 use crate::diagnosis::deadlock::Detector;
-use crate::protocol::{MessageId, Posting, Probed, Protocol};
-use crate::{comm::Comm, goal::*, lane::Lane, matching::Key, prelude::*, progress::Progress, request::*};
+use crate::protocol::{MessageId, Probed, Protocol};
+use crate::{comm::Comm, goal::*, lane::*, matching::Key, prelude::*, progress::Progress, request::*};
 
 type Look<T> = fn(&mut Protocol, &Posting) -> Option<T>;
 
@@ -35,11 +35,9 @@ impl Comm {
     pub fn match_message(&self, source: u32, tag: u32) -> Result<Probed> {
         self.check_source(source, tag)?;
         let posting = self.posting(0, source, tag);
-        let quick = (!self.engine().is_traced())
-            .then(|| self.lane().try_match(&posting, || self.engine().patience()));
-        quick
-            .flatten()
-            .map_or_else(|| self.look_blocking("MPI_Mprobe", &posting, Protocol::match_message), Ok)
+        let patience = || self.engine().pacing.patience();
+        let quick = if self.engine().is_traced() { None } else { self.lane().try_match(&posting, patience) };
+        quick.map_or_else(|| self.look_blocking("MPI_Mprobe", &posting, Protocol::match_message), Ok)
     }
 
     pub fn try_match_message(&self, source: u32, tag: u32) -> Result<Option<Probed>> {
@@ -47,11 +45,11 @@ impl Comm {
     }
 
     pub fn mprobe(&self, source: u32, tag: u32) -> Result<Matched> {
-        self.match_message(source, tag).map(|probed| Matched(self.clone(), probed))
+        self.match_message(source, tag).map(|probed| self.matched(probed))
     }
 
     pub fn improbe(&self, source: u32, tag: u32) -> Result<Option<Matched>> {
-        Ok(self.try_match_message(source, tag)?.map(|probed| Matched(self.clone(), probed)))
+        Ok(self.try_match_message(source, tag)?.map(|probed| self.matched(probed)))
     }
 
     /// As `mprobe`, for a future. Nothing is matched until it is ready.
@@ -59,20 +57,20 @@ impl Comm {
         self.check_source(source, tag)?;
         let (posting, mut state) = (self.posting(0, source, tag), self.lane().lock());
         (source == ANY).then(|| state.hear_all_senders(posting.context));
-        let mut found = state.match_message(&posting).map(Ok);
-        if found.is_none() {
-            state.note_probe(&posting);
-            state.requests.watch(context.waker());
+        if let Some(probed) = state.match_message(&posting) {
+            return Poll::Ready(Ok(self.matched(probed)));
         }
+        state.note_probe(&posting);
+        state.requests.watch(context.waker());
         let has_changed = state.damage.changes != 0;
         drop(state);
-        if found.is_none()
-            && has_changed
-            && let Err(error) = self.engine().detector.check_probe(self.lane(), &posting)
-        {
-            found = Some(self.lane().lock().match_message(&posting).ok_or(error));
-        }
-        found.map_or(Poll::Pending, Poll::Ready).map_ok(|probed| Matched(self.clone(), probed))
+        let verdict = has_changed.then(|| self.engine().detector.check_probe(self.lane(), &posting));
+        let Some(Err(error)) = verdict else { return Poll::Pending };
+        Poll::Ready(self.lane().lock().match_message(&posting).map(|it| self.matched(it)).ok_or(error))
+    }
+
+    fn matched(&self, Probed { id, status }: Probed) -> Matched {
+        Matched { comm: self.clone(), id: Some(id), status }
     }
 
     #[inline(never)]
@@ -92,9 +90,8 @@ impl Comm {
             has_changed = state.damage.changes != 0;
             look(state, &posting).map(Ok).or_else(|| Detector::dead_source(state, &posting).map(Err))
         });
-        found
-            .or_else(|| has_changed.then(|| engine.detector.futile_probe(self.lane(), &posting))?.map(Err))
-            .transpose()
+        let futile = || has_changed.then(|| engine.detector.futile_probe(self.lane(), &posting))?.map(Err);
+        found.or_else(futile).transpose()
     }
 }
 
@@ -114,14 +111,11 @@ impl Progress {
     /// It waits only for those of a message that was given back while it was still on its way.
     pub fn peek_matched(&self, id: MessageId, out: &mut [u8]) -> Option<Status> {
         let lanes = 1 << self.lane_of_message(id).index;
-        let read = self.wait_until(
-            &Wait { call: "a look at a message's head", lanes, goal: Goal::Polled },
-            |state| {
-                let Some((_, message)) = state.matched.get(&id) else { return Some(None) };
-                state.read_head(message, out).map(|len| Some(Status { len, ..message.status() }))
-            },
-        );
-        read.ok()?
+        let read = |state: &mut LaneState| {
+            let Some((_, message)) = state.matched.get(&id) else { return Some(None) };
+            state.read_head(message, out).map(|len| Some(message.key.status(len)))
+        };
+        self.wait_until(&Wait { call: "a look at a message's head", lanes, goal: Goal::Polled }, read).ok()?
     }
 
     #[inline]
@@ -129,55 +123,60 @@ impl Progress {
         let lane = self.lane_of_message(id);
         let plain = lane.lock_to_start().receive_matched(id, buffer);
         let in_request =
-            || Some(self.wait_owned("MPI_Mrecv", lane.start_matched_receive(id, buffer, flag::BLOCKING)?));
+            || Some(self.wait_owned("MPI_Mrecv", lane.start_matched(id, buffer, flag::BLOCKING)?));
         plain.map(|status| Ok(status).into()).or_else(in_request)
     }
 
     /// The buffer's memory must stay valid until the request is done.
     pub fn start_matched(&self, id: MessageId, buffer: &Buffer) -> Option<RequestId> {
-        self.lane_of_message(id).start_matched_receive(id, buffer, 0)
+        self.lane_of_message(id).start_matched(id, buffer, 0)
     }
 }
 
 /// Owns a message that a probe has matched. Dropping it puts the message back.
-pub struct Matched(Comm, Probed);
+pub struct Matched {
+    comm: Comm,
+    /// `None` once the message is taken, since the id may then come to name another.
+    id: Option<MessageId>,
+    status: Status,
+}
 
 impl Matched {
     pub fn comm(&self) -> &Comm {
-        &self.0
+        &self.comm
     }
 
     pub fn status(&self) -> Status {
-        self.1.status
+        self.status
     }
 
     /// As [`Progress::peek_matched`], and says how many bytes it has read.
     pub fn read_head(&self, out: &mut [u8]) -> usize {
-        self.0.engine().peek_matched(self.1.id, out).map_or(0, |status| status.len)
+        self.id.and_then(|id| self.comm.engine().peek_matched(id, out)).map_or(0, |status| status.len)
     }
 
-    pub fn recv(self, buffer: &Buffer) -> Outcome {
-        let _call = self.0.traced("MPI_Mrecv");
-        self.0.engine().receive_matched(self.1.id, buffer).expect("a message is received once")
+    pub fn recv(mut self, buffer: &Buffer) -> Outcome {
+        let (_call, engine) = (self.comm.traced("MPI_Mrecv"), self.comm.engine());
+        self.id.take().and_then(|id| engine.receive_matched(id, buffer)).expect("a message is received once")
     }
 
     /// Starts the receive. The buffer's memory must stay valid until the request is done.
-    pub fn irecv(self, buffer: &Buffer) -> RequestId {
-        self.0.engine().start_matched(self.1.id, buffer).expect("a message is received once")
+    pub fn irecv(mut self, buffer: &Buffer) -> RequestId {
+        let engine = self.comm.engine();
+        self.id.take().and_then(|id| engine.start_matched(id, buffer)).expect("a message is received once")
     }
 
     /// Uses the message up without receiving it.
-    pub fn discard(self) {
-        let mut state = self.0.lane().lock();
-        state.matched.remove(&self.1.id).inspect(|(_, message)| state.refuse(message, false));
+    pub fn discard(mut self) {
+        let mut state = self.comm.lane().lock();
+        self.id.take().and_then(|id| state.matched.remove(&id)).inspect(|(_, it)| state.refuse(it, false));
     }
 }
 
 impl Drop for Matched {
     fn drop(&mut self) {
-        let mut state = self.0.lane().lock();
-        if let Some((posting, message)) = state.matched.remove(&self.1.id) {
-            state.put_back(posting.context, message);
-        }
+        let Some(id) = self.id else { return };
+        let mut state = self.comm.lane().lock();
+        state.matched.remove(&id).into_iter().for_each(|(posting, it)| state.put_back(posting.context, it));
     }
 }

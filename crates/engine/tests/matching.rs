@@ -4,7 +4,7 @@
 #[path = "../src/matching/mod.rs"]
 mod matching;
 
-use campion_engine::ANY;
+use campion_engine::{ANY, Status};
 use matching::{Key, Posted, Unexpected};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

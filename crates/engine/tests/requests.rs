@@ -26,7 +26,7 @@ use request::*;
 fn an_id_finds_its_own_request_or_none_however_the_table_grows() {
     let (mut requests, mut live, mut stale) = (Requests::new(5), Vec::new(), Vec::new());
     for number in 0..if cfg!(miri) { 60 } else { 2000 } {
-        let slot = requests.start(Work::External, 0);
+        let slot = requests.start(Work::External, &Posting::default());
         slot.status.len = number;
         live.push((slot.id(), number));
         if number % 3 != 0 {

@@ -25,11 +25,6 @@ impl Way {
     pub fn from_settings() -> Option<Self> {
         Self::ALL.into_iter().find(|way| way.name() == settings::WAY.text())
     }
-
-    #[inline]
-    pub fn is_eager(self) -> bool {
-        matches!(self, Self::Inline | Self::Buffered)
-    }
 }
 
 /// Up to here a message is eager on any transport.
@@ -66,10 +61,9 @@ impl Ways {
     /// For a network whose frames have up to `frame_limit` bytes.
     pub fn of_network(frame_limit: usize) -> Self {
         Self {
-            inline: 0,
             buffered: (frame_limit - HEADER_ROOM).max(LEAST_EAGER) + 1,
-            pipelined: 0,
             has_direct: true,
+            ..Self::default()
         }
     }
 
@@ -84,10 +78,9 @@ impl Ways {
         }
     }
 
-    /// The way of a message that does not wait for its receive.
-    #[inline]
-    pub fn eager(&self, len: usize) -> Option<Way> {
-        if len < self.inline { Some(Way::Inline) } else { (len < self.buffered).then_some(Way::Buffered) }
+    /// Whether a message does not wait for its receive.
+    pub fn is_eager(&self, len: usize) -> bool {
+        len < self.inline.max(self.buffered)
     }
 
     /// The way of any other, if both buffers allow direct access.
@@ -98,25 +91,14 @@ impl Ways {
 
 impl fmt::Display for Ways {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut start = 0;
-        let rows = [
-            (self.inline, "inline", ""),
-            (self.buffered, "buffered", ""),
-            (
-                if self.has_direct { self.pipelined } else { 0 },
-                "pipelined",
-                " if both ranks wait, else direct",
-            ),
-            (usize::MAX, if self.has_direct { "direct" } else { "pipelined" }, ""),
-        ];
-        for (end, way, condition) in rows {
-            if end <= start {
-                continue;
-            }
-            write!(out, "{}{way}", if start == 0 { "" } else { ", " })?;
+        let (mut start, pipelined) = (0, if self.has_direct { self.pipelined } else { usize::MAX });
+        for (way, end) in Way::ALL.into_iter().zip([self.inline, self.buffered, pipelined, usize::MAX]) {
+            let (comma, name) = (if start == 0 { "" } else { ", " }, way.name());
+            let condition = if way == Way::Pipelined { " if both ranks wait, else direct" } else { "" };
             match end {
-                usize::MAX => write!(out, " from {start} B")?,
-                _ => write!(out, " to {} B{condition}", end - 1)?,
+                _ if end <= start => continue,
+                usize::MAX => write!(out, "{comma}{name} from {start} B")?,
+                _ => write!(out, "{comma}{name} to {} B{condition}", end - 1)?,
             }
             start = end;
         }

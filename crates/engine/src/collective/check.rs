@@ -15,7 +15,8 @@ impl Comm {
     /// Returns once all ranks have agreed, or one has left.
     #[cold]
     pub(crate) fn check_blocking<C: Collective>(&self, call: &'static str, operation: &C) {
-        self.check_terms(call, kind_of::<C>(), self.terms_of(operation));
+        self.engine().block_on(call, self.compare_terms(call, kind_of::<C>(), self.terms_of(operation)));
+        let _ = self.run_unchecked(call, &Barrier);
     }
 
     /// In check mode, ends the job unless all members are in the same collective `call` on a window or file.
@@ -34,25 +35,16 @@ impl Comm {
         if self.local_side().is_some() { Terms::default() } else { operation.terms() }
     }
 
-    fn check_terms(&self, call: &'static str, kind: &str, terms: Terms) {
-        self.engine().block_on(call, self.compare_terms(call, kind, terms));
-        let _ = self.run_unchecked(call, &Barrier);
-    }
-
-    /// The comparison runs beside the collective that `start` starts.
+    /// Starts a collective, and the comparison beside it.
     #[cold]
-    pub(crate) fn check_started<C: Collective>(
-        &self,
-        operation: C,
-        start: impl FnOnce(C) -> RequestId,
-    ) -> RequestId {
+    pub(super) fn start_checked<C: Collective + 'static>(&self, operation: C) -> RequestId {
         let (engine, call) = (self.engine(), format!("a non-blocking {}", kind_of::<C>()));
         let comparison = self.compare_terms(&call, &call, self.terms_of(&operation));
         engine.detach(engine.spawn(async {
             comparison.await;
             Outcome::EMPTY
         }));
-        let id = start(operation);
+        let id = self.start_with(self.next_tags(true), operation);
         if id != RequestId::SENT {
             Checker::note_collective(&mut self.lane().lock(), id, kind_of::<C>());
         }
@@ -67,20 +59,15 @@ impl Comm {
         let (out, into) = (Scratch::bytes(own.len()), Scratch::bytes(LONGEST_STATEMENT));
         out.buffer().unpack(0, own.as_bytes());
         let engine = comm.engine().clone();
-        engine.detach_with(
-            comm.lane().start_send(&comm.sending(COLLECTIVE, (rank + 1) % size, tag), &out.buffer(), 0, None),
-            out,
-        );
-        let receive =
-            comm.lane().start_receive(&comm.posting(COLLECTIVE, before, tag), &into.buffer(), 0, None);
+        let sending = comm.sending(COLLECTIVE, (rank + 1) % size, tag, 0);
+        engine.detach_with(comm.lane().start_send(sending, &out.buffer(), None), out);
+        let receive = comm.lane().start_receive(&comm.posting(COLLECTIVE, before, tag), &into.buffer(), None);
         async move {
             let Ok(status) = comm.engine().completion(receive).await.into_result() else { return };
             let other = into.buffer().truncated(status.len).to_vec();
             if let Some((what, theirs, ours)) = difference(&String::from_utf8_lossy(&other), &own) {
-                let text = format!(
-                    "check: ranks give different {what} on {name}: rank {before} calls {theirs}, but rank {rank} calls {ours}{}",
-                    place()
-                );
+                let calls = format!("rank {before} calls {theirs}, but rank {rank} calls {ours}");
+                let text = format!("check: ranks give different {what} on {name}: {calls}{}", place());
                 engine.job().launcher.abort(1, &text);
             }
         }

@@ -32,10 +32,6 @@ impl<F: Future> Future for SelfContained<F> {
     }
 }
 
-fn outcome(result: Result<()>) -> Outcome {
-    result.map(|()| Status::EMPTY).into()
-}
-
 impl Comm {
     /// Runs a collective to its end. `call` names it in reports.
     #[inline]
@@ -56,18 +52,17 @@ impl Comm {
 
     /// Starts a collective as a request.
     pub fn start(&self, operation: impl Collective + 'static) -> RequestId {
-        let start = |operation| self.start_with(self.next_tags(true), operation);
-        if self.engine().is_checking() { self.check_started(operation, start) } else { start(operation) }
+        if self.engine().is_checking() {
+            return self.start_checked(operation);
+        }
+        self.start_with(self.next_tags(true), operation)
     }
 
-    fn start_with(&self, tags: Tags, operation: impl Collective + 'static) -> RequestId {
+    pub(super) fn start_with(&self, tags: Tags, operation: impl Collective + 'static) -> RequestId {
         let has_users_code = operation.operands().is_some_and(|it| it.op.operator().is_none());
-        let body = Box::pin(self.future(tags, operation, |_, result| outcome(result)));
-        self.lane().spawn(
-            if has_users_code { Origin::Program } else { Origin::Library },
-            Some(self.session().id()),
-            body,
-        )
+        let origin = if has_users_code { Origin::Program } else { Origin::Library };
+        let body = self.future(tags, operation, |_, result| result.map(|()| Status::EMPTY).into());
+        self.lane().spawn(origin, Some(self.session().id()), Box::pin(body))
     }
 
     /// Gives a collective its place in the communicator's order now, and runs it when it is awaited. Its
@@ -89,15 +84,12 @@ impl Comm {
         Persistent(Box::new(move || comm.start_with(tags, operation.clone())))
     }
 
-    fn future<C: Collective, T, F>(
+    fn future<C: Collective, T>(
         &self,
         tags: Tags,
         operation: C,
-        end: F,
-    ) -> impl Future<Output = T> + Send + use<C, T, F>
-    where
-        F: FnOnce(C, Result<()>) -> T + Send,
-    {
+        end: fn(C, Result<()>) -> T,
+    ) -> impl Future<Output = T> + Send + use<C, T> {
         let comm = self.clone();
         SelfContained(async move {
             let mut link = Link::new(&comm, tags, None);
@@ -107,7 +99,7 @@ impl Comm {
     }
 
     #[inline]
-    fn next_tags(&self, nonblocking: bool) -> Tags {
+    pub(super) fn next_tags(&self, nonblocking: bool) -> Tags {
         let addressed = self.next_tag(nonblocking);
         Tags { addressed, local: self.local_side().map_or(addressed, |local| local.next_tag(nonblocking)) }
     }
@@ -124,10 +116,8 @@ impl Comm {
         let (job, group) = (self.engine().job(), self.group());
         let locate = |peer: u32| {
             let Locality { socket, numa_node, cache } = job.localities.of(peer);
-            Some(Location {
-                host: *job.host_of.get(peer as usize)? as usize,
-                domains: [socket, numa_node, cache],
-            })
+            let host = *job.host_of.get(peer as usize)? as usize;
+            Some(Location { host, domains: [socket, numa_node, cache] })
         };
         let apart = || (0..group.size() as usize).map(|host| Location { host, domains: [None; 3] }).collect();
         let all: Vec<Location> = group.peers().map(locate).collect::<Option<_>>().unwrap_or_else(apart);

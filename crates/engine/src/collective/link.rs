@@ -69,11 +69,8 @@ impl<'a> Link<'a> {
 
     #[cold]
     fn fail_short(&self, len: usize, least: u32) {
-        let text = format!(
-            "rank {} expects {least} bytes, but got {len}; give all ranks matching counts and datatypes",
-            self.comm.rank()
-        );
-        self.fail(Error::new(Class::Count, text));
+        let (rank, remedy) = (self.comm.rank(), "give all ranks matching counts and datatypes");
+        self.fail(error!(Count, "rank {rank} expects {least} bytes, but got {len}; {remedy}"));
     }
 
     #[inline]
@@ -103,22 +100,17 @@ impl<'a> Link<'a> {
         if self.error.get().is_none() && comm.try_send_on(COLLECTIVE, data, rank, tag) {
             return RequestId::SENT;
         }
-        let (sending, poison) = (comm.sending(COLLECTIVE, rank, tag), self.error.get().cloned());
-        comm.lane().start_send(
-            &sending,
-            if poison.is_some() { const { &Buffer::empty() } } else { data },
-            self.flags(),
-            poison,
-        )
+        let poison = self.error.get().cloned();
+        let data = if poison.is_some() { const { &Buffer::empty() } } else { data };
+        comm.lane().start_send(comm.sending(COLLECTIVE, rank, tag, self.flags()), data, poison)
     }
 
     #[inline(never)]
     fn start_receive(&self, from: usize, into: &Buffer, intake: Option<Intake>) -> Transfer<'_> {
         let (comm, rank, tag) = self.route(from);
         let least = if self.exact.get() { into.len().try_into().unwrap_or(u32::MAX) } else { 0 };
-        let request =
-            comm.lane().start_receive(&comm.posting(COLLECTIVE, rank, tag), into, self.flags(), intake);
-        Transfer { link: self, request, least }
+        let posting = comm.posting(COLLECTIVE, rank, tag).with(self.flags());
+        Transfer { link: self, request: comm.lane().start_receive(&posting, into, intake), least }
     }
 
     #[inline(never)]
@@ -141,11 +133,8 @@ impl Future for Transfer<'_> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        if self.request == RequestId::SENT {
-            Poll::Ready(())
-        } else {
-            self.link.poll(self.request, self.least, context)
-        }
+        let Transfer { link, request, least } = *self;
+        if request == RequestId::SENT { Poll::Ready(()) } else { link.poll(request, least, context) }
     }
 }
 
@@ -187,17 +176,14 @@ impl Channel for Link<'_> {
 
     fn post_piece(&self, from: usize, into: &Buffer, whole: usize) -> Transfer<'_> {
         let share = || os::cache::last_level_size() / self.comm.engine().lanes.locals.len();
-        self.start_receive(
-            from,
-            into,
-            (whole >= UNCACHEABLE && 2 * whole >= share()).then_some(Intake::Streaming),
-        )
+        let is_uncacheable = whole >= UNCACHEABLE && 2 * whole >= share();
+        self.start_receive(from, into, is_uncacheable.then_some(Intake::Streaming))
     }
 
     #[inline]
     fn recv(&self, from: usize, into: &Buffer) -> Transfer<'_> {
         let (comm, rank, tag) = self.route(from);
-        let Some(status) = comm.try_receive_on(COLLECTIVE, into, rank, tag, self.blocked.is_some()) else {
+        let Some(status) = comm.try_receive(COLLECTIVE, into, (rank, tag), self.blocked.is_some()) else {
             return self.post(from, into);
         };
         if self.exact.get() && status.len < into.len() {
@@ -224,10 +210,7 @@ impl Channel for Link<'_> {
     fn copy(&self, data: &Buffer, into: &Buffer) {
         if into.copy_from(data) < data.len() {
             let (rank, len, room) = (self.comm.rank(), data.len(), into.len());
-            self.fail(Error::new(
-                Class::Truncate,
-                format!("rank {rank} has a block of {len} bytes, but room for {room}"),
-            ));
+            self.fail(error!(Truncate, "rank {rank} has a block of {len} bytes, but room for {room}"));
         }
     }
 }

@@ -60,13 +60,9 @@ impl Comm {
     #[inline]
     pub fn root(&self, rank: i64) -> Result<Root> {
         let size = i64::from(self.addressed().size());
-        match self.local_side() {
-            _ if !(0..size).contains(&rank) => {
-                Err(Error::new(Class::Root, format!("root is {rank}, but the ranks are 0 to {}", size - 1)))
-            }
-            None => Ok(Root::Within(rank as usize)),
-            Some(_) => Ok(Root::Between(inter::Root::Across(rank as usize))),
-        }
+        ensure!((0..size).contains(&rank), Root, "root is {rank}, but the ranks are 0 to {}", size - 1);
+        let across = Root::Between(inter::Root::Across(rank as usize));
+        Ok(if self.local_side().is_some() { across } else { Root::Within(rank as usize) })
     }
 }
 

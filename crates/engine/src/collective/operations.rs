@@ -4,6 +4,22 @@
 
 use super::*;
 
+/// Makes a collective of a type whose first field has a reduction's operands.
+macro_rules! reduction {
+    ($name:ident, |$this:ident, $link:ident| $body:expr) => {
+        impl Collective for $name {
+            fn operands(&self) -> Option<&Operands> {
+                Some(&self.0)
+            }
+
+            async fn run(&$this, $link: &Link<'_>) {
+                $link.demand_full_buffers();
+                $body
+            }
+        }
+    };
+}
+
 pub struct Barrier;
 
 impl Collective for Barrier {
@@ -131,65 +147,28 @@ impl Collective for Reduce {
 
 pub struct Allreduce(pub Operands);
 
-impl Collective for Allreduce {
-    fn operands(&self) -> Option<&Operands> {
-        Some(&self.0)
-    }
-
-    // The rare case is boxed, so that the common one is a small future.
-    async fn run(&self, link: &Link<'_>) {
-        link.demand_full_buffers();
-        if link.is_inter() {
-            Box::pin(inter::allreduce(link, &self.0)).await
-        } else {
-            coll::allreduce(link, &self.0).await
-        }
-    }
-}
+// The rare case is boxed, so that the common one is a small future.
+reduction!(Allreduce, |self, link| match link.is_inter() {
+    true => Box::pin(inter::allreduce(link, &self.0)).await,
+    false => coll::allreduce(link, &self.0).await,
+});
 
 pub struct ReduceScatter(pub Operands, pub Shares);
 
-impl Collective for ReduceScatter {
-    fn operands(&self) -> Option<&Operands> {
-        Some(&self.0)
-    }
-
-    async fn run(&self, link: &Link<'_>) {
-        link.demand_full_buffers();
-        match link.is_inter() {
-            true => inter::reduce_scatter(link, &self.0, &self.1).await,
-            false => coll::reduce_scatter(link, &self.0, &self.1).await,
-        }
-    }
-}
+reduction!(ReduceScatter, |self, link| match link.is_inter() {
+    true => inter::reduce_scatter(link, &self.0, &self.1).await,
+    false => coll::reduce_scatter(link, &self.0, &self.1).await,
+});
 
 /// For intracommunicators only.
 pub struct Scan(pub Operands);
 
-impl Collective for Scan {
-    fn operands(&self) -> Option<&Operands> {
-        Some(&self.0)
-    }
-
-    async fn run(&self, link: &Link<'_>) {
-        link.demand_full_buffers();
-        coll::scan(link, &self.0).await;
-    }
-}
+reduction!(Scan, |self, link| coll::scan(link, &self.0).await);
 
 /// For intracommunicators only.
 pub struct Exscan(pub Operands);
 
-impl Collective for Exscan {
-    fn operands(&self) -> Option<&Operands> {
-        Some(&self.0)
-    }
-
-    async fn run(&self, link: &Link<'_>) {
-        link.demand_full_buffers();
-        coll::exscan(link, &self.0).await;
-    }
-}
+reduction!(Exscan, |self, link| coll::exscan(link, &self.0).await);
 
 pub struct NeighbourAllgather {
     pub topology: Arc<Topology>,
@@ -212,13 +191,7 @@ pub struct NeighbourAlltoall {
 
 impl Collective for NeighbourAlltoall {
     async fn run(&self, link: &Link<'_>) {
-        let neighbours = &self.topology.neighbours;
-        coll::neighbour_exchange(
-            link,
-            neighbours,
-            |index| self.data.get(index),
-            |index| self.into.get(index),
-        )
-        .await;
+        let Self { topology, data, into } = self;
+        coll::neighbour_exchange(link, &topology.neighbours, |at| data.get(at), |at| into.get(at)).await;
     }
 }

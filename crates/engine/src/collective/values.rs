@@ -56,10 +56,8 @@ impl Comm {
         let mut len = [list.as_ref().map_or(0, Vec::len) as u64];
         // SAFETY: the collective ends within this call.
         let data: Buffer = unsafe { bytes_of(&mut len) }.buffer();
-        self.run(
-            call,
-            &Despite(list.as_ref().err().cloned(), Bcast { data, root: self.root(root.into())? }),
-        )?;
+        let bcast = Bcast { data, root: self.root(root.into())? };
+        self.run(call, &Despite(list.as_ref().err().cloned(), bcast))?;
         let mut list = list?;
         list.resize(len[0] as usize, T::zeroed());
         self.bcast_values(call, &mut list, root).map(|()| list)
@@ -82,18 +80,13 @@ impl Comm {
         self.run(call, &Allgather { mine: Some(mine), all }).map(|()| lists)
     }
 
-    /// Replaces the value for each rank with that rank's value for this one.
-    pub fn alltoall_values<T: Pod>(&self, call: &'static str, values: &mut [T]) -> Result<()> {
-        assert_eq!(values.len(), self.size() as usize);
-        // SAFETY: the collective ends within this call.
-        let into = Blocks::Regular { all: unsafe { bytes_of(values) }, each: size_of::<T>() };
-        self.run(call, &Alltoall { data: None, into })
-    }
-
     /// Sends each rank its list, and gives the list that each has for this one.
     pub fn alltoall_lists<T: Pod>(&self, call: &'static str, mut lists: Vec<Vec<T>>) -> Result<Vec<Vec<T>>> {
         let mut lens: Vec<u64> = lists.iter().map(|list| list.len() as u64).collect();
-        self.alltoall_values(call, &mut lens)?;
+        assert_eq!(lens.len(), self.size() as usize);
+        // SAFETY: the collective ends within this call.
+        let into = Blocks::Regular { all: unsafe { bytes_of(&mut lens) }, each: size_of::<u64>() };
+        self.run(call, &Alltoall { data: None, into })?;
         let mut received = zeroed(&lens);
         // SAFETY: the collective ends within this call.
         let (data, into) = unsafe { (listed(&mut lists), listed(&mut received)) };

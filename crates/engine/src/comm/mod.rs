@@ -17,8 +17,8 @@ use crate::ids::LANES;
 use crate::lane::{Lane, Origin, Runner};
 use crate::matching::Key;
 use crate::members::Members;
-use crate::protocol::{Posting, Sending};
-use crate::request::Envelope;
+use crate::protocol::Sending;
+use crate::request::{Envelope, Posting};
 use crate::{
     ANY, CommId, Engine, Error, Group, Outcome, PeerId, RequestId, Result, Session, State, TAG_LIMIT,
 };
@@ -228,17 +228,18 @@ impl Comm {
 
     /// `kind` is 0, or `COLLECTIVE`. The rank and tag must be valid.
     #[inline(always)]
-    pub(crate) fn sending(&self, kind: u32, rank: u32, tag: u32) -> Sending {
-        let this @ &Members { id, session, derived, .. } = self.members();
-        let envelope = Envelope { context: this.context_of(rank) | kind, source: self.0.rank, tag, derived };
-        Sending { peer: this.addressed.peer(rank), rank, envelope, context: id.context | kind, session }
+    pub(crate) fn sending(&self, kind: u32, rank: u32, tag: u32, flags: u16) -> Sending {
+        let (context, derived) = (self.members().context_of(rank) | kind, self.members().derived);
+        let envelope = Envelope { context, source: self.0.rank, tag, derived };
+        Sending { posting: self.posting(kind, rank, tag).with(flags), envelope }
     }
 
     #[inline(always)]
     pub(crate) fn posting(&self, kind: u32, source: u32, tag: u32) -> Posting {
         let this = self.members();
         let peer = if source == ANY { ANY } else { this.addressed.peer(source) };
-        Posting { peer, key: Key::new(source, tag), context: this.id.context | kind, session: this.session }
+        let context = this.id.context | kind;
+        Posting { peer, key: Key::new(source, tag), context, session: this.session, flags: 0 }
     }
 
     #[inline(always)]

@@ -32,7 +32,7 @@ fn process(protocol: &Protocol, peer: PeerId) -> Process {
 
 fn cause(protocol: &Protocol, id: RequestId) -> Option<Cause> {
     let slot = &protocol.requests[id];
-    let tag = (slot.context & COLLECTIVE != 0).then_some(slot.envelope.tag);
+    let tag = (slot.context & COLLECTIVE != 0).then_some(slot.key.tag());
     (slot.work != Work::External && slot.peer != ANY).then_some(Cause(slot.peer, tag))
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::{Engine, Thread};
+use crate::goal::UNREPORTED;
 use crate::{Outcome, RequestId, Result};
 
 impl Engine {
@@ -41,7 +42,7 @@ impl Engine {
         let handle = os::thread::spawn_deaf(name, move || {
             journal::mark_helper_thread();
             os::idle::ignore_this_thread();
-            stop.map_or_else(|| engine.help(ranks_per_core as u32), |stop| engine.drive(stop));
+            stop.map_or_else(|| engine.help(ranks_per_core as u32), |stop| _ = engine.wait(UNREPORTED, stop));
         });
         let handle = handle.map_err(|cause| error!(Other, "cannot start the thread {name}: {cause}"))?;
         Ok(Thread { handle, stop, pid: std::process::id() })

@@ -1,4 +1,4 @@
-//! Does what the protocol asks of the transports, and sends its frames.
+//! Does what the protocol asks of the transports, and sends its frames. Here alone a lane touches users' memory.
 
 use os::remote_memory::Direction;
 use transport::shm::Transfer;
@@ -8,7 +8,89 @@ use super::*;
 /// Up to here, two ranks that are both busy do better to copy their own messages than to share them.
 const SHORT_TRANSFER: usize = 2 << 20;
 
+/// The lock. Its release sends what is queued, and then makes the calls that had to wait for it.
+pub struct Locked<'a>(ManuallyDrop<Guard<'a, LaneState>>);
+
+deref!(Locked<'_>, 0: LaneState);
+
+impl Drop for Locked<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let guard = unsafe { ManuallyDrop::take(&mut self.0) };
+        if guard.has_output() | !guard.requests.deferred.is_empty() {
+            release(guard, None);
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub(super) fn release(mut guard: Guard<'_, LaneState>, alarm: Option<&Waker>) {
+    if guard.has_output() {
+        guard.carry_out();
+    }
+    if guard.requests.deferred.is_empty() && alarm.is_none() {
+        return;
+    }
+    let deferred: SmallVec<[_; 4]> = guard.requests.deferred.drain(..).collect();
+    guard.requests.deferred.extend(alarm.cloned().map(Deferred::Alarm));
+    drop(guard);
+    for step in deferred {
+        match step {
+            Deferred::Alarm(_) if is_guest() => {}
+            Deferred::Wake(waker) | Deferred::Alarm(waker) => waker.wake(),
+            Deferred::Call(call) => call(),
+        }
+    }
+}
+
+impl<'a> Locked<'a> {
+    #[inline(always)]
+    pub(super) fn new(guard: Guard<'a, LaneState>) -> Self {
+        Self(ManuallyDrop::new(guard))
+    }
+
+    pub(super) fn is_biased(&self) -> bool {
+        self.0.is_biased()
+    }
+
+    /// Releases the lock, and says whether it has then copied a piece of a single copy.
+    #[inline(always)]
+    pub(super) fn copy_piece(self, relock: impl FnOnce() -> Self) -> bool {
+        self.has_pieces() && self.copy_next(relock).is_some()
+    }
+
+    #[inline(never)]
+    fn copy_next(mut self, relock: impl FnOnce() -> Self) -> Option<()> {
+        let LaneState { protocol: Protocol { requests, .. }, links, .. } = &mut *self;
+        let is_wanted =
+            |token| requests.get(RequestId::of(token)).is_some_and(|it| it.token == token && it.is_active());
+        let piece = links.shm.as_mut()?.direct.next_piece(is_wanted)?;
+        let id = RequestId::of(piece.token);
+        requests[id].holds += 1;
+        drop(self);
+        // SAFETY: this rank's request is held, and the peer's is not done until it hears of these bytes.
+        let (has_worked, mut state) = (unsafe { piece.copy() }, relock());
+        // The kernel refuses some memory, such as a device's, that a plain copy can reach.
+        state.links.shm.iter_mut().filter(|_| !has_worked).for_each(|shm| shm.direct.forbid(piece.peer));
+        state.on_copied(id, piece.bytes, has_worked);
+        state.requests.release(id);
+        Some(())
+    }
+}
+
 impl LaneState {
+    #[inline(never)]
+    pub(super) fn send_plain_to_self(&mut self, [context, source, tag]: [u32; 3], buffer: &Buffer) -> bool {
+        let (me, Some(start)) = (self.peers.me, buffer.contiguous()) else { return false };
+        let start = if buffer.is_empty() { std::ptr::dangling() } else { start.cast_const() };
+        // SAFETY: the caller has lent the buffer.
+        let bytes = unsafe { std::slice::from_raw_parts(start, buffer.len()) };
+        self.on_eager(me, &Envelope { context, source, tag, derived: 0 }, bytes.len(), NO_TOKEN, bytes);
+        true
+    }
+
     /// Says whether any frame has left.
     #[inline(never)]
     pub(super) fn carry_out(&mut self) -> bool {
@@ -28,35 +110,28 @@ impl LaneState {
     }
 
     fn act(&mut self, action: Action) {
+        let Links { shm, network, .. } = &mut self.links;
         match action {
             Action::Expose(id) => _ = self.expose(id),
             Action::Withdraw(id) => {
-                let slot = &self.protocol.requests[id];
-                match (self.protocol.peers.entry(slot.peer).route, &mut self.links, &slot.rendezvous) {
-                    (Route::Shm(_), Links { shm: Some(shm), .. }, Some(it)) => {
-                        shm.direct.withdraw(&it.ticket)
-                    }
-                    (_, links, _) => links.network.iter_mut().for_each(|network| network.withdraw(id.0)),
+                let Slot { posting, rendezvous, .. } = &self.protocol.requests[id];
+                match (self.protocol.peers.entry(posting.peer).route, shm, rendezvous) {
+                    (Route::Shm(_), Some(shm), Some(it)) => shm.direct.withdraw(&it.ticket),
+                    _ => network.iter_mut().for_each(|network| network.withdraw(id.0)),
                 }
                 self.requests.release(id);
             }
-            Action::Fetch(id) if self.requests.pending(id).is_some() && self.fetch(id).is_none() => {
-                let len = self.requests[id].status.len;
-                self.on_copied(id, 0..len, false);
+            Action::Fetch(id) => {
+                let len = self.requests.pending(id).map(|slot| slot.status.len);
+                len.filter(|_| self.fetch(id).is_none()).inspect(|&len| self.on_copied(id, 0..len, false));
             }
-            Action::Fetch(_) => {}
-            Action::Help(id, len, ticket) => _ = self.start_copy(id, Direction::Write, len, ticket, true),
-            Action::Abandon(peer) => {
-                match (self.protocol.peers.known(peer).map(|it| it.route), &mut self.links) {
-                    (Some(Route::Shm(local)), Links { shm: Some(shm), .. }) => {
-                        shm.endpoint.abandon(local.into())
-                    }
-                    (Some(Route::Network(process)), Links { network: Some(network), .. }) => {
-                        network.abandon(process)
-                    }
-                    _ => {}
-                }
-            }
+            Action::Help(id, len, ticket) => _ = self.start_copy(id, len, ticket, true),
+            Action::Abandon(peer) => match (self.protocol.peers.known(peer).map(|it| it.route), shm, network)
+            {
+                (Some(Route::Shm(local)), Some(shm), _) => shm.endpoint.abandon(local.into()),
+                (Some(Route::Network(process)), _, Some(network)) => network.abandon(process),
+                _ => {}
+            },
             Action::Inquire(peer) => self.inquire(peer),
         }
     }
@@ -100,22 +175,16 @@ impl LaneState {
         let invitation =
             Direct::invitation(ticket, &slot.buffer.spans(SPAN_LIMIT)?).filter(|_| !is_better_alone);
         let ticket = ticket.clone();
-        self.start_copy(id, Direction::Read, len, ticket, invitation.is_some())?;
+        self.start_copy(id, len, ticket, invitation.is_some())?;
         invitation.inspect(|invitation| self.share(id, invitation));
         Some(())
     }
 
-    fn start_copy(
-        &mut self,
-        id: RequestId,
-        direction: Direction,
-        len: usize,
-        ticket: Ticket,
-        is_shared: bool,
-    ) -> Option<()> {
+    fn start_copy(&mut self, id: RequestId, len: usize, ticket: Ticket, is_shared: bool) -> Option<()> {
         let slot = self.protocol.requests.pending(id)?;
         let Route::Shm(peer) = self.protocol.peers.entry(slot.peer).route else { return None };
         let (token, peer, local) = (slot.token, peer.into(), slot.buffer.spans(SPAN_LIMIT)?);
+        let direction = if slot.work == Work::Send { Direction::Write } else { Direction::Read };
         let transfer = Transfer { token, peer, direction, len, local, ticket, is_shared };
         self.links.shm.as_mut()?.direct.start(transfer).then_some(())
     }
@@ -123,22 +192,5 @@ impl LaneState {
     #[inline(always)]
     pub(super) fn has_pieces(&self) -> bool {
         self.links.shm.as_ref().is_some_and(|shm| shm.direct.has_pieces())
-    }
-
-    /// Claims a piece of a single copy. Its request is held until [`Self::finish_piece`].
-    pub(super) fn next_piece(&mut self) -> Option<Piece> {
-        let requests = &mut self.protocol.requests;
-        let is_wanted =
-            |token| requests.get(RequestId::of(token)).is_some_and(|it| it.token == token && it.is_active());
-        let piece = self.links.shm.as_mut()?.direct.next_piece(is_wanted)?;
-        requests[RequestId::of(piece.token)].holds += 1;
-        Some(piece)
-    }
-
-    /// The kernel refuses some memory, such as a device's, that a plain copy can reach.
-    pub(super) fn finish_piece(&mut self, piece: Piece, has_worked: bool) {
-        self.links.shm.iter_mut().filter(|_| !has_worked).for_each(|shm| shm.direct.forbid(piece.peer));
-        self.on_copied(RequestId::of(piece.token), piece.bytes, has_worked);
-        self.requests.release(RequestId::of(piece.token));
     }
 }

@@ -4,8 +4,6 @@ use super::*;
 
 /// A rank that only sends must still hear when it is paused, so it polls after this many bytes.
 const UNPOLLED_LIMIT: usize = 1 << 20;
-/// A shorter message is copied even if it lies on the stage.
-const WORTH_STAGING: usize = 4096;
 /// One receive in so many takes the way that polls, so that other work has its turn.
 const RECEIVES_PER_POLL: u32 = 128;
 /// The messages for shorter and fewer receives fit the cells of any ring, and so need no helper thread.
@@ -22,43 +20,6 @@ pub struct Lane {
     lock: BiasedLock<LaneState>,
     /// When this lane's users next visit the others, and the polls of each at the last visit.
     pub(super) round: Mutex<(Instant, [u32; LANES])>,
-}
-
-/// The lock. Its release sends what is queued, and then makes the calls that had to wait for it.
-pub struct Locked<'a>(ManuallyDrop<Guard<'a, LaneState>>);
-
-deref!(Locked<'_>, 0: LaneState);
-
-impl Drop for Locked<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        // SAFETY: the field is not used again.
-        let guard = unsafe { ManuallyDrop::take(&mut self.0) };
-        if guard.has_output() | !guard.requests.deferred.is_empty() {
-            release(guard, None);
-        }
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn release(mut guard: Guard<'_, LaneState>, alarm: Option<&Waker>) {
-    if guard.has_output() {
-        guard.carry_out();
-    }
-    if guard.requests.deferred.is_empty() && alarm.is_none() {
-        return;
-    }
-    let deferred: SmallVec<[_; 4]> = guard.requests.deferred.drain(..).collect();
-    guard.requests.deferred.extend(alarm.cloned().map(Deferred::Alarm));
-    drop(guard);
-    for step in deferred {
-        match step {
-            Deferred::Alarm(_) if is_guest() => {}
-            Deferred::Wake(waker) | Deferred::Alarm(waker) => waker.wake(),
-            Deferred::Call(call) => call(),
-        }
-    }
 }
 
 /// Threads that count at once may lose each other's counts, but not all.
@@ -78,22 +39,17 @@ impl Lane {
 
     #[inline(always)]
     pub fn lock(&self) -> Locked<'_> {
-        self.lock_for(Purpose::Other)
+        Locked::new(self.lock.lock(Purpose::Other))
     }
 
     /// The lock, for a thread that has no work of its own here.
     pub fn visit(&self) -> Locked<'_> {
-        self.lock_for(Purpose::Visit)
+        Locked::new(self.lock.lock(Purpose::Visit))
     }
 
     #[inline(always)]
     pub fn lock_to_start(&self) -> Locked<'_> {
-        self.lock_for(Purpose::Operation)
-    }
-
-    #[inline(always)]
-    fn lock_for(&self, purpose: Purpose) -> Locked<'_> {
-        Locked(ManuallyDrop::new(self.lock.lock(purpose)))
+        Locked::new(self.lock.lock(Purpose::Operation))
     }
 
     #[inline]
@@ -125,21 +81,16 @@ impl Lane {
         let clear = state.clear_route(peer, len).filter(|_| !members.is_revoked.load(Ordering::Relaxed));
         let Some((route, is_buffered)) = clear else { return false };
         let is_sent = match (route, &mut state.links.shm) {
-            (Route::Shm(local), Some(shm))
-                if len <= WORTH_STAGING || !shm.direct.is_on_stage(buffer.contiguous()) =>
-            {
-                shm.endpoint.try_send(
-                    local.into(),
-                    SHORT + len,
-                    #[inline(always)]
-                    move |frame| {
-                        buffer.pack(0, &mut frame[SHORT..]);
-                        frame[..SHORT].copy_from_slice(bytemuck::bytes_of(&short));
-                    },
-                )
-            }
-            (Route::Own, _) => send_to_self(&mut state, short, buffer),
-            _ => false,
+            (Route::Shm(local), Some(shm)) if !shm.sends_in_place(buffer) => shm.endpoint.try_send(
+                local.into(),
+                SHORT + len,
+                #[inline(always)]
+                move |frame| {
+                    buffer.pack(0, &mut frame[SHORT..]);
+                    frame[..SHORT].copy_from_slice(bytemuck::bytes_of(&short));
+                },
+            ),
+            _ => route == Route::Own && state.send_plain_to_self(short, buffer),
         };
         if is_sent {
             state.count_sent(len);
@@ -151,26 +102,16 @@ impl Lane {
 
     /// With `poison`, the receiver gets that error in place of data, and the request ends with it too.
     #[inline(never)]
-    pub fn start_send(
-        &self,
-        sending: &Sending,
-        buffer: &Buffer,
-        mut flags: u16,
-        poison: Option<Error>,
-    ) -> RequestId {
+    pub fn start_send(&self, mut sending: Sending, buffer: &Buffer, poison: Option<Error>) -> RequestId {
         let mut state = self.lock_to_start();
-        let is_staged =
-            state.links.shm.as_ref().is_some_and(|shm| shm.direct.is_on_stage(buffer.contiguous()));
-        if is_staged
-            && buffer.len() > WORTH_STAGING
-            && matches!(state.peers.entry(sending.peer).route, Route::Shm(_))
-        {
-            flags |= flag::STAGED;
+        let is_staged = state.links.shm.as_ref().is_some_and(|shm| shm.sends_in_place(buffer));
+        if is_staged && matches!(state.peers.entry(sending.peer).route, Route::Shm(_)) {
+            sending.flags |= flag::STAGED;
         }
-        let id = state.start_send(sending, buffer, flags, poison);
-        let slot = &state.requests[id];
-        let (is_rendezvous, is_left) = (slot.rendezvous.is_some(), flags & flag::BLOCKING == 0);
-        let awaits_match = is_rendezvous || slot.has(flag::SYNCHRONOUS);
+        let id = state.start_send(&sending, buffer, poison);
+        let (is_rendezvous, is_left) =
+            (state.requests[id].rendezvous.is_some(), !sending.has(flag::BLOCKING));
+        let awaits_match = is_rendezvous || sending.has(flag::SYNCHRONOUS);
         (is_left && awaits_match).then(|| state.seal(id));
         state.carry_out();
         let is_stuck = state.is_backlogged(sending.peer) || state.peers.entry(sending.peer).holding.is_some();
@@ -185,14 +126,7 @@ impl Lane {
     #[inline(always)]
     fn poll_now_and_then(&self, state: &mut LaneState, len: usize) {
         state.unpolled += len + 128;
-        if state.unpolled > UNPOLLED_LIMIT {
-            self.poll_out_of_line(state);
-        }
-    }
-
-    #[cold]
-    fn poll_out_of_line(&self, state: &mut LaneState) {
-        self.poll(state, Runner::Tester);
+        (state.unpolled > UNPOLLED_LIMIT).then(|| self.poll(state, Runner::Tester));
     }
 
     /// Does all of a receive, if its message is a plain one that is here or comes within `patience` spins. It
@@ -202,7 +136,7 @@ impl Lane {
         &self,
         posting: &Posting,
         buffer: &Buffer,
-        patience: impl FnOnce() -> u32,
+        patience: impl Fn() -> u32,
     ) -> Option<Status> {
         let mut state = self.lock_to_start();
         if let Some(place) = state.find_waiting(posting) {
@@ -213,19 +147,19 @@ impl Lane {
             posting,
             patience,
             #[inline(always)]
-            |protocol, _, status, bytes| protocol.receive_bytes(status, bytes, buffer),
+            |protocol, _, key, bytes| protocol.receive_bytes(key, bytes, buffer),
         )
     }
 
     /// As `try_receive`, for a matched probe.
     #[inline]
-    pub fn try_match(&self, posting: &Posting, patience: impl FnOnce() -> u32) -> Option<Probed> {
+    pub fn try_match(&self, posting: &Posting, patience: impl Fn() -> u32) -> Option<Probed> {
         let mut state = self.lock_to_start();
         if state.find_waiting(posting).is_some() {
             return state.match_message(posting);
         }
-        self.take_next(&mut state, posting, patience, |protocol, peer, status, bytes| {
-            Some(protocol.match_bytes(posting, peer, status, bytes))
+        self.take_next(&mut state, posting, patience, |protocol, peer, key, bytes| {
+            Some(protocol.match_bytes(posting, peer, key, bytes))
         })
     }
 
@@ -235,10 +169,10 @@ impl Lane {
         &self,
         state: &mut Locked<'_>,
         posting: &Posting,
-        patience: impl FnOnce() -> u32,
-        take: impl FnOnce(&mut Protocol, PeerId, Status, &[u8]) -> Option<T>,
+        patience: impl Fn() -> u32,
+        take: impl FnOnce(&mut Protocol, PeerId, Key, &[u8]) -> Option<T>,
     ) -> Option<T> {
-        let is_biased = state.0.is_biased();
+        let is_biased = state.is_biased();
         let LaneState { protocol, links, .. } = &mut **state;
         let shm = links.shm.as_mut().filter(|_| protocol.needs_no_requests())?;
         let source = match protocol.peers.known(posting.peer).map(|peer| peer.route) {
@@ -255,26 +189,18 @@ impl Lane {
             from,
             #[inline(always)]
             |frame| {
-                let (status, bytes) = protocol.plain_message(posting, frame)?;
-                take(protocol, shm.locals[from], status, bytes)
+                let (key, bytes) = protocol.plain_message(posting, frame)?;
+                take(protocol, shm.locals[from], key, bytes)
             },
         )
     }
 
     #[inline(always)]
-    pub fn start_receive(
-        &self,
-        posting: &Posting,
-        buffer: &Buffer,
-        flags: u16,
-        intake: Option<Intake>,
-    ) -> RequestId {
+    pub fn start_receive(&self, posting: &Posting, buffer: &Buffer, intake: Option<Intake>) -> RequestId {
         let mut state = self.lock_to_start();
-        if posting.peer == ANY {
-            state.hear_all_senders(posting.context);
-        }
-        let (id, pending) = state.post(posting, buffer, flags, intake);
-        if flags & flag::BLOCKING == 0
+        (posting.peer == ANY).then(|| state.hear_all_senders(posting.context));
+        let (id, pending) = state.post(posting, buffer, intake);
+        if !posting.has(flag::BLOCKING)
             && state.summons.is_due()
             && pending >= if buffer.len() > LONG_RECEIVE { 1 } else { MANY_RECEIVES }
             && posting.peer != state.peers.me
@@ -285,27 +211,21 @@ impl Lane {
     }
 
     /// Starts the receive of a message that a probe has matched.
-    pub fn start_matched_receive(
-        &self,
-        message: MessageId,
-        buffer: &Buffer,
-        flags: u16,
-    ) -> Option<RequestId> {
+    pub fn start_matched(&self, message: MessageId, buffer: &Buffer, flags: u16) -> Option<RequestId> {
         let mut state = self.lock_to_start();
         let (posting, message) = state.matched.remove(&message)?;
-        let id = state.new_receive(&posting, buffer, flags, None);
+        let id = state.requests.start_receive(&posting.with(flags), buffer).id();
         state.deliver(id, message);
-        (flags & flag::BLOCKING == 0 && !state.requests.is_over(id))
-            .then(|| state.summon_helper_for(posting.context));
+        let is_left = flags & flag::BLOCKING == 0 && !state.requests.is_over(id);
+        is_left.then(|| state.summon_helper_for(posting.context));
         Some(id)
     }
 
     /// A request that is done when `owner` calls [`Self::complete`]. A task is [`ANY`].
     pub fn external(&self, owner: PeerId, collective: Option<u32>) -> RequestId {
-        let mut state = self.lock_to_start();
-        let slot = state.requests.start(Work::External, collective.map_or(0, |_| flag::COLLECTIVE_TASK));
-        (slot.peer, slot.session) = (owner, collective.unwrap_or_default());
-        slot.id()
+        let (session, flags) = collective.map_or((0, 0), |session| (session, flag::COLLECTIVE_TASK));
+        let posting = Posting { peer: owner, session, flags, ..Posting::default() };
+        self.lock_to_start().requests.start(Work::External, &posting).id()
     }
 
     /// Says no if the id is not of a pending request from [`Self::external`].
@@ -321,22 +241,12 @@ impl Lane {
     /// Runs a future as a request. Its first steps are taken at once. A collective gives its session.
     pub fn spawn(&self, origin: Origin, collective: Option<u32>, body: TaskBody) -> RequestId {
         let request = self.external(ANY, collective);
-        self.tasks.start(request, origin, body, Some(&|id, outcome| _ = self.complete(id, outcome)));
+        self.tasks.run_task(self.tasks.make(request, origin, body), &|id, end| _ = self.complete(id, end));
         if origin == Origin::Library && self.tasks.any_alive() {
             self.lock().summon_helper();
         }
         request
     }
-}
-
-#[inline(never)]
-fn send_to_self(state: &mut LaneState, [context, source, tag]: [u32; 3], buffer: &Buffer) -> bool {
-    let (me, Some(start)) = (state.peers.me, buffer.contiguous()) else { return false };
-    let start = if buffer.is_empty() { std::ptr::dangling() } else { start.cast_const() };
-    // SAFETY: the caller has lent the buffer.
-    let bytes = unsafe { std::slice::from_raw_parts(start, buffer.len()) };
-    state.on_eager(me, &Envelope { context, source, tag, derived: 0 }, bytes.len(), NO_TOKEN, bytes);
-    true
 }
 
 /// Making progress.
@@ -361,21 +271,9 @@ impl Lane {
     /// Releases the lock, and does the work that must not hold it. Says whether there was any.
     #[inline(always)]
     pub fn work(&self, state: Locked<'_>, runner: Runner) -> bool {
-        let has_copied = if state.has_pieces() { self.copy_piece(state) } else { (drop(state), false).1 };
+        let has_copied = state.copy_piece(|| self.visit()).then(|| self.note_event()).is_some();
         (self.tasks.any_queued() && self.tasks.run(runner, &|id, outcome| _ = self.complete(id, outcome)))
             || has_copied
-    }
-
-    #[inline(never)]
-    fn copy_piece(&self, mut state: Locked<'_>) -> bool {
-        let Some(piece) = state.next_piece() else { return false };
-        drop(state);
-        // SAFETY: this rank's request is held, and the peer's is not done until it hears of these bytes.
-        let has_worked = unsafe { piece.copy() };
-        let mut state = self.visit();
-        count(&self.events);
-        state.finish_piece(piece, has_worked);
-        true
     }
 
     /// Does a bounded share of the work that is ready, and says whether there was any.

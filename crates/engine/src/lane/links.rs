@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// A shorter message is copied even if it lies on the stage.
+const WORTH_STAGING: usize = 4096;
+
 pub struct Shm {
     pub endpoint: Endpoint,
     pub direct: Direct,
@@ -11,16 +14,18 @@ pub struct Shm {
 
 impl Shm {
     pub fn open(job: &Job, lane: usize, locals: Arc<[PeerId]>, ways: &Ways) -> std::io::Result<Self> {
-        let (segment, me) =
-            (Arc::new(Segment::map(job.segment.as_fd(), locals.len(), lane, LANES)?), job.local_rank());
+        let segment = Arc::new(Segment::map(job.segment.as_fd(), locals.len(), lane, LANES)?);
         place_regions(job, &segment, &locals);
-        let longest_inline = ways.inline.saturating_add(SHORT - 1);
+        let (me, longest_inline) = (job.local_rank(), ways.inline.saturating_add(SHORT - 1));
         let endpoint = Endpoint::new(segment.clone(), job.node_table.clone(), me, longest_inline);
-        Ok(Self {
-            endpoint,
-            direct: Direct::new(segment, job.node_table.clone(), me, ways.has_direct.then_some(job.id)),
-            locals,
-        })
+        let direct = Direct::new(segment, job.node_table.clone(), me, ways.has_direct.then_some(job.id));
+        Ok(Self { endpoint, direct, locals })
+    }
+
+    /// Whether a message's receiver is to read it from this rank's stage.
+    #[inline(always)]
+    pub fn sends_in_place(&self, buffer: &Buffer) -> bool {
+        buffer.len() > WORTH_STAGING && self.direct.is_on_stage(buffer.contiguous())
     }
 }
 
@@ -31,9 +36,7 @@ fn place_regions(job: &Job, segment: &Segment, locals: &[PeerId]) {
     let mut first = 0;
     for run in nodes.chunk_by(|one, next| one == next) {
         let Span { address, len } = segment.region(first);
-        run[0]
-            .into_iter()
-            .for_each(|node| os::numa::prefer_node(Span { address, len: len * run.len() }, node));
+        run[0].inspect(|&node| os::numa::prefer_node(Span { address, len: len * run.len() }, node));
         first += run.len();
     }
 }
@@ -45,13 +48,7 @@ pub struct Links {
 }
 
 impl Outlet for Links {
-    fn emit(
-        &mut self,
-        to: Route,
-        cargo: Cargo,
-        head: &[u8],
-        (buffer, bytes): (&Buffer, Range<usize>),
-    ) -> Option<usize> {
+    fn emit(&mut self, to: Route, haste: Haste, head: &[u8], (buffer, bytes): Payload<'_>) -> Option<usize> {
         let fill = |frame: &mut [u8]| {
             let (front, payload) = frame.split_at_mut(head.len());
             buffer.pack(bytes.start, payload);
@@ -59,11 +56,6 @@ impl Outlet for Links {
             front.copy_from_slice(head);
         };
         let len = if let Route::Shm(local) = to {
-            let haste = match cargo {
-                Cargo::Eager(_) | Cargo::Notice => Haste::Calm,
-                Cargo::Urgent => Haste::Urgent,
-                Cargo::Data => Haste::Pipeline,
-            };
             // Few enough bytes that the receiver starts early.
             let step = (buffer.len() / 2).next_multiple_of(4096).clamp(8 << 10, 32 << 10);
             self.shm.as_mut()?.endpoint.send(local.into(), head.len() + bytes.len().min(step), haste, fill)?
@@ -71,7 +63,7 @@ impl Outlet for Links {
             let (network, Route::Network(process)) = (self.network.as_mut()?, to) else { return None };
             let len = (head.len() + bytes.len()).min(network.frame_limit());
             fill(network.reserve(process, len)?);
-            network.commit(process, cargo == Cargo::Eager(true));
+            network.commit(process, haste == Haste::Burst);
             len
         };
         Some(len - head.len())

@@ -100,14 +100,8 @@ impl<T> BiasedLock<T> {
         let mut record =
             Record { threads: Vec::new(), may_bias: os::thread::enable_fence_all(), runner: 0, run: 0 };
         let owner = record.flags_of(0).expect("there is room for one").into();
-        Self {
-            owner,
-            operations: 0.into(),
-            is_shared: false.into(),
-            mutex: Mutex::new(record),
-            held: None.into(),
-            value: value.into(),
-        }
+        let (operations, is_shared, held) = Default::default();
+        Self { owner, operations, is_shared, mutex: Mutex::new(record), held, value: value.into() }
     }
 
     #[inline(always)]

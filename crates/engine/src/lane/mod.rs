@@ -24,11 +24,11 @@ use bootstrap::{Job, Report};
 use node_table::{Bell, NodeTable, Release};
 use os::{Span, window};
 use transport::network::Network;
-use transport::shm::{Direct, Endpoint, Haste, Piece, Segment};
+use transport::shm::{Direct, Endpoint, Haste, Segment};
 use transport::ways::{Way, Ways};
 use transport::{ProcessId, SPAN_LIMIT};
 
-use crate::matching::Place;
+use crate::matching::{Key, Place};
 use crate::members::Members;
 use crate::options::Options;
 use crate::{prelude::*, protocol::*, request::*};

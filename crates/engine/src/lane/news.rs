@@ -70,8 +70,7 @@ impl LaneState {
         if let Some(shm) = &mut self.links.shm
             && let Ok(local) = shm.locals.binary_search(&rank)
         {
-            shm.endpoint
-                .drain(local, |frame| _ = unseal(&mut self.protocol, &shm.direct, (local, rank), frame));
+            shm.endpoint.drain(local, |frame| _ = unseal(&mut self.protocol, &shm.direct, local, frame));
         }
         self.record(rank, state);
     }

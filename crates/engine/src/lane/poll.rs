@@ -27,12 +27,8 @@ impl LaneState {
     /// Does all of a poll in few instructions, unless that would find something to do.
     #[inline(always)]
     pub(super) fn pass_idle_poll(&mut self) -> bool {
-        !self.has_chores()
-            && self
-                .links
-                .shm
-                .as_mut()
-                .is_none_or(|shm| !shm.direct.has_pieces() && shm.endpoint.pass_quiet_round())
+        let is_quiet = |shm: &mut Shm| !shm.direct.has_pieces() && shm.endpoint.pass_quiet_round();
+        !self.has_chores() && self.links.shm.as_mut().is_none_or(is_quiet)
     }
 
     /// Whether a poll has more to do than to read the rings.
@@ -43,8 +39,8 @@ impl LaneState {
 
     #[inline(always)]
     fn poll_up_to(&mut self, frames: usize) -> bool {
-        let (mut moved, mut left) =
-            (false, self.links.shm.as_mut().map_or(0, |it| it.endpoint.begin_round()));
+        let mut left = self.links.shm.as_mut().map_or(0, |shm| shm.endpoint.begin_round());
+        let mut moved = false;
         self.unpolled = 0;
         while let Some(from) = self.links.shm.as_mut().and_then(|shm| shm.endpoint.next_sender(&mut left)) {
             moved = true;
@@ -52,28 +48,23 @@ impl LaneState {
                 break;
             }
         }
-        if self.has_chores() || (moved && self.has_paused_senders()) {
-            self.finish_poll(moved)
-        } else {
-            moved
-        }
+        let is_finished = !self.has_chores() && !(moved && self.has_paused_senders());
+        if is_finished { moved } else { self.finish_poll(moved) }
     }
 
     /// Says whether that has ended a blocking call. What follows is then better left in the rings, where it needs
     /// no copy and holds its senders back.
     #[inline(never)]
     fn read_ring(&mut self, from: usize, mut frames: usize) -> bool {
-        let (protocol, Some(shm), mut needs_helper) = (&mut self.protocol, &mut self.links.shm, false) else {
-            return false;
-        };
-        let peer = shm.locals[from];
+        let (protocol, Some(shm)) = (&mut self.protocol, &mut self.links.shm) else { return false };
+        let (peer, mut needs_helper) = (shm.locals[from], false);
         protocol.requests.unblocked = false;
         shm.endpoint.read_while(
             from,
             #[inline(always)]
             |frame| {
-                needs_helper |= !protocol.on_short_frame(peer, frame)
-                    && unseal(protocol, &shm.direct, (from, peer), frame);
+                needs_helper |=
+                    !protocol.on_short_frame(peer, frame) && unseal(protocol, &shm.direct, from, frame);
                 frames -= 1;
                 frames > 0 && !protocol.requests.unblocked
             },
@@ -84,18 +75,10 @@ impl LaneState {
 
     #[inline(never)]
     fn finish_poll(&mut self, mut moved: bool) -> bool {
-        if self.links.network.is_some() {
-            moved |= self.poll_network();
-        }
-        if self.has_news() {
-            moved |= self.read_news();
-        }
-        if moved {
-            self.match_proposals();
-        }
-        if self.has_backlog() {
-            self.retry_backlog();
-        }
+        moved |= self.poll_network();
+        moved |= self.has_news() && self.read_news();
+        moved.then(|| self.match_proposals());
+        self.retry_backlog();
         (self.has_output() && self.carry_out()) || moved
     }
 

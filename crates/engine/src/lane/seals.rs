@@ -11,24 +11,19 @@ fn breaks(direct: &Direct, sender: usize, send: Token) -> bool {
 
 /// Takes any frame from shared memory, and says whether its sender may now ask to cancel it.
 #[inline(never)]
-pub(super) fn unseal(
-    protocol: &mut Protocol,
-    direct: &Direct,
-    (local, peer): (usize, PeerId),
-    frame: &[u8],
-) -> bool {
+pub(super) fn unseal(protocol: &mut Protocol, direct: &Direct, from: usize, frame: &[u8]) -> bool {
+    let peer = protocol.peers.locals[from];
     let sealed = match Header::parse(frame) {
         Some((Kind::Eager | Kind::Rts, header, _)) if header.flags & flag::SEALED != 0 => Some(*header),
         _ => None,
     };
-    if sealed.is_none_or(|it| breaks(direct, local, it.send)) {
+    if sealed.is_none_or(|it| breaks(direct, from, it.send)) {
         protocol.on_frame(peer, frame);
     }
-    sealed
-        .filter(|it| it.derived == 0 && it.context & COLLECTIVE == 0 && it.flags & flag::OF_TASK == 0)
-        .is_some_and(|it| {
-            protocol.could_retract(peer, it.send) || protocol.peers.entry(peer).partial.is_some()
-        })
+    let is_programs =
+        |it: &Header| it.derived == 0 && it.context & COLLECTIVE == 0 && it.flags & flag::OF_TASK == 0;
+    let Some(Header { send, .. }) = sealed.filter(is_programs) else { return false };
+    protocol.could_retract(peer, send) || protocol.peers.entry(peer).partial.is_some()
 }
 
 impl LaneState {
@@ -40,9 +35,8 @@ impl LaneState {
         matches!(peers.known(slot.peer)?.route, Route::Shm(_)).then_some(())?;
         let seal = self.links.shm.as_ref()?.direct.seal(self.doorbell.local, slot.token as usize / LANES);
         let earlier = seal.load(Relaxed);
-        let is_taken = requests
-            .pending(RequestId::of(earlier))
-            .is_some_and(|it| it.token == earlier && it.has(flag::SEALED));
+        let holder = requests.pending(RequestId::of(earlier));
+        let is_taken = holder.is_some_and(|it| it.token == earlier && it.has(flag::SEALED));
         (!is_taken).then(|| seal.store(slot.token, Relaxed))?;
         requests[id].flags |= flag::SEALED | running_task().map_or(0, |_| flag::OF_TASK);
         Some(())
@@ -51,11 +45,9 @@ impl LaneState {
     /// Tries to cancel a send or a receive. Its outcome tells whether that worked.
     pub fn cancel(&mut self, id: RequestId) {
         let sealed = self.requests.pending(id).filter(|slot| slot.is_active() && slot.has(flag::SEALED));
-        match sealed.zip(self.links.shm.as_ref()) {
-            Some((slot, shm)) if breaks(&shm.direct, self.doorbell.local, slot.token) => {
-                self.end_cancelled(id)
-            }
-            _ => self.protocol.cancel(id),
-        }
+        let sealed = sealed.zip(self.links.shm.as_ref());
+        let is_recalled =
+            sealed.is_some_and(|(slot, shm)| breaks(&shm.direct, self.doorbell.local, slot.token));
+        if is_recalled { self.end_cancelled(id) } else { self.protocol.cancel(id) }
     }
 }

@@ -108,16 +108,8 @@ impl Lanes {
         if running_task().is_some() {
             return moved;
         }
-        let is_shared = self.each().any(Lane::is_shared);
-        round.0 = Instant::now()
-            + UNATTENDED
-                / if moved {
-                    32
-                } else if is_shared {
-                    1
-                } else {
-                    16
-                };
+        let haste = if self.each().any(Lane::is_shared) { 1 } else { 16 };
+        round.0 = Instant::now() + UNATTENDED / if moved { 32 } else { haste };
         moved
     }
 }

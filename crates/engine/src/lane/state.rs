@@ -68,11 +68,8 @@ impl LaneState {
     /// A collective that is left to run has summoned it already.
     #[inline(never)]
     pub(super) fn summon_helper_for(&mut self, context: u32) {
-        if context & COLLECTIVE == 0
-            && self.contexts.members(context).is_some_and(|it| it.owner().derived == 0)
-        {
-            self.summon_helper();
-        }
+        let is_public = || self.contexts.members(context).is_some_and(|it| it.owner().derived == 0);
+        (context & COLLECTIVE == 0 && is_public()).then(|| self.summon_helper());
     }
 
     /// For work that must go on while the program computes.

@@ -121,14 +121,8 @@ impl Tasks {
         self.polling.len()
     }
 
-    /// With `finish` the task takes its first steps at once, and otherwise at the next turn.
-    pub fn start(
-        self: &Arc<Self>,
-        request: RequestId,
-        origin: Origin,
-        body: TaskBody,
-        finish: Option<Finish<'_>>,
-    ) {
+    /// The task must then be run or queued.
+    pub fn make(self: &Arc<Self>, request: RequestId, origin: Origin, body: TaskBody) -> Task {
         self.alive.fetch_add((origin == Origin::Library).into(), Ordering::Relaxed);
         let tasks = self.clone();
         let schedule =
@@ -140,13 +134,10 @@ impl Tasks {
         };
         let (task, handle) = Builder::new().metadata(request).spawn(|_| body, schedule);
         handle.detach();
-        match finish {
-            Some(finish) => _ = self.run_task(task, finish),
-            None => self.queue(task, origin, true),
-        }
+        task
     }
 
-    fn queue(&self, task: Task, origin: Origin, has_woken_itself: bool) {
+    pub fn queue(&self, task: Task, origin: Origin, has_woken_itself: bool) {
         let is_polling = has_woken_itself && origin == Origin::Program;
         (if is_polling { &self.polling } else { &self.woken[origin as usize] }).push(task);
         self.doorbell.ring();
@@ -164,17 +155,14 @@ impl Tasks {
         (runner == Runner::Helper).then(|| self.is_helped.store(false, Ordering::SeqCst));
         let tests = TESTS_IN_TASK.get();
         TESTS_IN_TASK.set(tests.saturating_add(tests.min(1)));
-        if runner == Runner::Waiter || (runner != Runner::Helper && (tests == 0 || tests > TESTS_LIKE_A_WAIT))
-        {
-            (0..polling)
-                .filter_map(|_| self.polling.pop())
-                .for_each(|task| moved |= self.run_task(task, finish));
-        }
+        let may_poll = runner != Runner::Helper && (tests == 0 || tests > TESTS_LIKE_A_WAIT);
+        let turns = if runner == Runner::Waiter || may_poll { polling } else { 0 };
+        (0..turns).filter_map(|_| self.polling.pop()).for_each(|task| moved |= self.run_task(task, finish));
         moved
     }
 
     /// Says whether the task has ended.
-    fn run_task(&self, task: Task, finish: Finish<'_>) -> bool {
+    pub fn run_task(&self, task: Task, finish: Finish<'_>) -> bool {
         let request = *task.metadata();
         let outer = (TESTS_IN_TASK.replace(1), RUNNING.replace(Some(request)));
         task.run();

@@ -14,8 +14,8 @@ use rustc_hash::FxHashSet;
 use crate::goal::{Goal, UNREPORTED};
 use crate::ids::{COLLECTIVE, INTERNAL, WORLD_MODEL};
 use crate::lane::LaneState;
-use crate::protocol::{Message, Posting, Sending, WORLD};
-use crate::request::flag;
+use crate::protocol::{Message, WORLD};
+use crate::request::{Posting, flag};
 use crate::{ANY, Comm, Engine, Group, PeerId, Session};
 
 const FAN_OUT: u32 = 8;
@@ -122,8 +122,9 @@ impl<'a> Barrier<'a> {
     fn send(&mut self, state: &mut LaneState, peer: PeerId, tag: u32) {
         if !has_gone(state, peer) {
             state.tell_own_state(peer);
-            let sending = Sending { peer, ..self.comm.sending(COLLECTIVE, 0, tag) };
-            _ = state.start_send(&sending, &Buffer::empty(), flag::DETACHED, None);
+            let mut sending = self.comm.sending(COLLECTIVE, 0, tag, flag::DETACHED);
+            sending.peer = peer;
+            _ = state.start_send(&sending, &Buffer::empty(), None);
             self.told.push(peer);
         }
     }

@@ -5,8 +5,7 @@ use std::task::Waker;
 use crate::goal::{Goal, Wait};
 use crate::ids::{COLLECTIVE, INTERNAL, LANES, WORLD_MODEL};
 use crate::lane::{Lane, LaneState, Runner};
-use crate::protocol::Posting;
-use crate::request::{Phase, Slot, Work, flag};
+use crate::request::{Phase, Posting, Slot, Work, flag};
 use crate::{ANY, CommId, Engine, RequestId, State};
 
 /// Whose operations are meant.
@@ -25,7 +24,7 @@ impl Owner {
 }
 
 fn posted(state: &LaneState, id: RequestId) -> Option<Posting> {
-    state.requests.pending(id).filter(|slot| slot.is_posted()).map(Posting::from)
+    state.requests.pending(id).filter(|slot| slot.is_posted()).map(|slot| slot.posting)
 }
 
 impl Engine {

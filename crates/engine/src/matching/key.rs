@@ -1,6 +1,6 @@
 //! The matching rule.
 
-use crate::ANY;
+use crate::{ANY, Status};
 
 /// A source and a tag. In a receive's key either may be [`ANY`], which has all bits set.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
@@ -25,6 +25,11 @@ impl Key {
     #[inline]
     pub fn tag(self) -> u32 {
         (self.0 >> 32) as u32
+    }
+
+    /// Of a message with this key and `len` bytes.
+    pub fn status(self, len: usize) -> Status {
+        Status { source: self.source(), tag: self.tag(), len, cancelled: false }
     }
 
     #[inline]

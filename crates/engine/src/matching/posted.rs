@@ -16,14 +16,8 @@ struct Entry<T> {
     item: Option<T>,
 }
 
-impl<T> Entry<T> {
-    #[inline(always)]
-    fn live_key(&self) -> Option<Key> {
-        self.item.as_ref().map(|_| self.key)
-    }
-}
-
 /// A *position* holds until the next `push` or `take`.
+#[derive(Default)]
 pub struct Posted<T> {
     entries: Vec<Entry<T>>,
     /// No live entry lies before this position.
@@ -35,13 +29,6 @@ pub struct Posted<T> {
     /// Every bit that is set in a live key, and perhaps more.
     bits_seen: u64,
     index: Index,
-}
-
-impl<T> Default for Posted<T> {
-    fn default() -> Self {
-        let (entries, first, resume, live, tickets, bits_seen, index) = Default::default();
-        Self { entries, first, resume, live, tickets, bits_seen, index }
-    }
 }
 
 impl<T: Copy> Posted<T> {
@@ -81,11 +68,10 @@ impl<T: Copy> Posted<T> {
         if entries.get(*first).is_some_and(|oldest| oldest.key.accepts(message)) {
             return Some(*first);
         }
+        let key_at = |at: usize| entries[at].item.map(|_| entries[at].key);
         if entries.len() - *first <= SHORT {
-            return (*first..entries.len())
-                .find(|&at| entries[at].live_key().is_some_and(|it| it.accepts(message)));
+            return (*first..entries.len()).find(|&at| key_at(at).is_some_and(|it| it.accepts(message)));
         }
-        let key_at = |position: usize| entries[position].live_key();
         index.cover(*first..entries.len(), key_at);
         let seen = Key(*bits_seen).wildcards();
         let kinds = (0..=seen).filter(|wildcards| wildcards & !seen == 0);

@@ -159,9 +159,7 @@ impl<T> Unexpected<T> {
 
     #[inline]
     fn keep(&mut self, kind: Wildcards) {
-        if !self.is_kept[kind] {
-            self.build(kind);
-        }
+        (!self.is_kept[kind]).then(|| self.build(kind));
     }
 
     #[inline(never)]

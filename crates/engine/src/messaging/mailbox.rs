@@ -11,7 +11,6 @@ use rustc_hash::FxHashSet;
 
 use crate::goal::UNREPORTED;
 use crate::progress::Sleeper;
-use crate::protocol::Sending;
 use crate::{ANY, Comm, Group, Mode, PeerId, ProcessId, RequestId, Result, Session};
 
 pub enum Delivery {
@@ -52,11 +51,11 @@ impl Mailbox {
 
     /// A letter to a process that has departed is dropped.
     pub fn send(&mut self, to: ProcessId, tag: u32, bytes: Arc<Vec<u8>>) {
-        let sending =
-            Sending { peer: self.comm.engine().introduce(to, None), ..self.comm.sending(0, 0, tag) };
+        let mut sending = self.comm.sending(0, 0, tag, 0);
+        sending.peer = self.comm.engine().introduce(to, None);
         // SAFETY: a send only reads, and the bytes are kept until its request is over.
         let buffer = unsafe { Buffer::bytes(bytes.as_ptr().cast_mut(), bytes.len()) };
-        self.outgoing.push((self.comm.lane().start_send(&sending, &buffer, 0, None), tag, bytes));
+        self.outgoing.push((self.comm.lane().start_send(sending, &buffer, None), tag, bytes));
     }
 
     /// The tags of the letters that were still going out at the last [`Self::collect`], or came after.
@@ -73,7 +72,7 @@ impl Mailbox {
             let mut bytes = Vec::with_capacity(len);
             // SAFETY: the allocation has this size, and is kept untouched until the request is over.
             let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), len) };
-            let request = state.new_receive(&posting, &buffer, 0, None);
+            let request = state.requests.start_receive(&posting, &buffer).id();
             state.deliver(request, message);
             self.incoming.push(Arrival { peer, tag, request, bytes, len });
         }

@@ -74,7 +74,7 @@ impl PartitionedSend {
             let (shape, each) = (Scratch::bytes(16), data.size().checked_div(partitions).unwrap_or(0));
             shape.buffer().unpack(0, bytemuck::bytes_of(&[partitions as u64, each as u64]));
             let id =
-                channel.lane().start_send(&channel.sending(0, other, SHAPE_TAG), &shape.buffer(), 0, None);
+                channel.lane().start_send(channel.sending(0, other, SHAPE_TAG, 0), &shape.buffer(), None);
             channel.engine().detach_with(id, shape);
         });
         if partitions == 0 {

@@ -8,7 +8,7 @@ use super::*;
 pub struct Progress {
     pub(crate) lanes: Arc<Lanes>,
     pub(crate) detector: Detector,
-    pub(super) pacing: Pacing,
+    pub(crate) pacing: Pacing,
     pub(super) sleepers: Mutex<Sleepers>,
     /// Held by the thread that sleeps on the doorbell. Beside a network, the bell rings on the socket.
     pub(super) bell: Mutex<Option<UnixDatagram>>,

@@ -79,6 +79,7 @@ impl Pacing {
         waits >= LONE_YIELDS
     }
 
+    /// How many times a receive may spin on its source's ring before it waits in the usual way.
     #[inline]
     pub fn patience(&self) -> u32 {
         if self.core().2 >= LONE_YIELDS && !self.spin_time.is_zero() { CLOCKLESS_POLLS } else { 0 }
@@ -167,16 +168,12 @@ impl Pace {
             return Pause::Spent;
         } else if self.skips_on_failure.is_some() || !pacing.has_own_core() {
             // A network answers more slowly than threads are switched, so others had better send meanwhile.
-            if is_first
-                && !has_network
-                && let Some(skips) = pacing.may_linger()
-            {
+            if let Some(skips) = (is_first && !has_network).then(|| pacing.may_linger()).flatten() {
                 (self.spins_left, self.skips_on_failure) = (LINGERING_POLLS, Some(skips));
                 return Pause::Spun;
             }
-            self.skips_on_failure
-                .take()
-                .inspect(|&skips| pacing.skips.iter().for_each(|it| it.store(skips, Relaxed)));
+            let skips = self.skips_on_failure.take();
+            skips.inspect(|&skips| pacing.skips.iter().for_each(|it| it.store(skips, Relaxed)));
             self.yields += 1;
             self.is_spent = self.yields > YIELDS || !pacing.try_yield();
         } else if is_first {

@@ -5,24 +5,23 @@ use std::future::poll_fn;
 
 use super::*;
 
+fn position_in(set: &impl RequestSet, wanted: impl Fn(RequestId) -> bool) -> Option<usize> {
+    (0..set.count()).find(|&at| set.request(at).is_some_and(&wanted))
+}
+
 /// Waits and tests.
 impl Progress {
     /// Waits for a request that another thread could cancel, and takes its outcome.
     /// After [`Class::ProcFailedPending`] the request is still pending, and keeps its buffer.
     #[inline]
     pub fn wait(&self, call: &'static str, id: RequestId) -> Outcome {
-        self.wait_and_take(call, id, false)
+        if id == RequestId::SENT { Outcome::EMPTY } else { self.wait_for_one(call, id, false) }
     }
 
     /// As `wait`, for a request that nothing else can cancel, and so fails as soon as its peer has left.
     #[inline]
     pub fn wait_owned(&self, call: &'static str, id: RequestId) -> Outcome {
-        self.wait_and_take(call, id, true)
-    }
-
-    #[inline]
-    fn wait_and_take(&self, call: &'static str, id: RequestId, owned: bool) -> Outcome {
-        if id == RequestId::SENT { Outcome::EMPTY } else { self.wait_for_one(call, id, owned) }
+        if id == RequestId::SENT { Outcome::EMPTY } else { self.wait_for_one(call, id, true) }
     }
 
     #[inline(never)]
@@ -31,12 +30,8 @@ impl Progress {
         if let Some(status) = lane.lock().requests.take_success(id) {
             return Ok(status).into();
         }
-        let (wait, mut outcome) =
-            (Wait { call, lanes: 1 << lane.index, goal: Goal::One { id, owned } }, Outcome::EMPTY);
-        let result = self.wait_for(&wait, None, &mut |state| {
-            state.requests.is_over(id).then(|| outcome = state.requests.take(id)).is_some()
-        });
-        result.map_or_else(|error| Err(error).into(), |()| outcome)
+        let wait = Wait { call, lanes: 1 << lane.index, goal: Goal::One { id, owned } };
+        self.wait_until(&wait, |state| state.requests.take_if_over(id)).unwrap_or_else(|it| Err(it).into())
     }
 
     /// Waits until all are done, and takes none. When one has failed and the others then make no
@@ -48,8 +43,7 @@ impl Progress {
 
     /// Makes progress, and says whether all are done.
     pub fn test_all(&self, set: &impl RequestSet) -> bool {
-        let (lanes, mut all_over) = (self.lanes.of_set(set), self.all_over(set));
-        self.test_for(lanes, &Goal::All(set), &mut all_over).is_some()
+        self.test_for(self.lanes.of_set(set), &Goal::All(set), self.all_over(set)).is_some()
     }
 
     /// Each lane goes through the array at its own pace.
@@ -90,7 +84,7 @@ impl Progress {
             }
             Some(())
         };
-        let _ = lanes
+        lanes
             .is_power_of_two()
             .then(|| self.wait_until(&Wait { call, lanes, goal: Goal::All(set) }, take_run));
         next
@@ -106,12 +100,8 @@ impl Progress {
         let wait = Wait { call, lanes: self.lanes.of_set(set), goal: Goal::Any(set) };
         let found =
             self.wait_until(&wait, |state| searches[usize::from(state.lane)].look(&mut state.requests, set));
-        found.unwrap_or_else(|_| {
-            let index_of = |wanted: &dyn Fn(RequestId) -> bool| {
-                (0..set.count()).find(|&at| set.request(at).is_some_and(wanted))
-            };
-            index_of(&|id| self.interruption(id).is_some()).or_else(|| index_of(&|_| true))
-        })
+        let interrupted = || position_in(set, |id| self.interruption(id).is_some());
+        found.unwrap_or_else(|_| interrupted().or_else(|| position_in(set, |_| true)))
     }
 
     /// Finding the lanes of a long array takes a pass over it. So each lane that this thread last needed is
@@ -127,25 +117,18 @@ impl Progress {
         LAST.set((lanes, uses));
         let mut in_turn =
             (first..first + LANES).map(|at| at % LANES).filter(|at| (lanes & open) >> at & 1 != 0);
-        in_turn.find_map(|at| {
-            Search::new(2, open)
-                .look(&mut self.lanes.get(at).lock().requests, set)
-                .inspect(|_| TURN.set(at + 1))
-        })
+        let look = |at| Search::new(2, open).look(&mut self.lanes.get(at).lock().requests, set);
+        in_turn.find_map(|at| look(at).inspect(|_| TURN.set(at + 1)))
     }
 
     /// As `await_any`, but `None` at once if all are still pending.
     pub fn test_any(&self, set: &impl RequestSet) -> Option<Option<usize>> {
-        self.any_done(set).or_else(|| {
-            self.test_for(self.lanes.of_set(set), &Goal::Any(set), |state| {
-                let is_held_up =
-                    |state: &LaneState, id| state.interruption(id, Class::ProcFailedPending).is_some();
-                Search::new(0, self.lanes.all()).look(&mut state.requests, set).or_else(|| {
-                    let count = if state.damage.dead.is_empty() { 0 } else { set.count() };
-                    (0..count).find(|&at| set.request(at).is_some_and(|id| is_held_up(state, id))).map(Some)
-                })
-            })
-        })
+        let look = |state: &mut LaneState| {
+            let found = Search::new(0, self.lanes.all()).look(&mut state.requests, set);
+            let is_held_up = |id| state.interruption(id, Class::ProcFailedPending).is_some();
+            found.or_else(|| state.damage.dead.first().and_then(|_| position_in(set, is_held_up)).map(Some))
+        };
+        self.any_done(set).or_else(|| self.test_for(self.lanes.of_set(set), &Goal::Any(set), look))
     }
 
     /// Makes progress, and takes the outcome if the request is done.
@@ -153,14 +136,8 @@ impl Progress {
     pub fn test(&self, id: RequestId) -> Option<Outcome> {
         let lane = self.lanes.of(id);
         (!self.pass_idle_test(lane, |state| !state.requests.is_over(id))).then_some(())?;
-        self.test_for(1 << lane.index, &Goal::One { id, owned: false }, |state| {
-            state.requests.take_if_over(id)
-        })
-    }
-
-    /// Makes progress on this thread until `stop`, a request from [`Self::external`], is completed.
-    pub(crate) fn drive(&self, stop: RequestId) {
-        let _ = self.wait(UNREPORTED, stop);
+        let goal = Goal::One { id, owned: false };
+        self.test_for(1 << lane.index, &goal, |state| state.requests.take_if_over(id))
     }
 }
 
@@ -169,11 +146,8 @@ impl Progress {
     /// The outcome if the request is done, whose id is then void.
     #[inline]
     pub fn take(&self, id: RequestId) -> Option<Outcome> {
-        if id == RequestId::SENT {
-            Some(Outcome::EMPTY)
-        } else {
-            self.lanes.of(id).lock().requests.take_if_over(id)
-        }
+        let take = || self.lanes.of(id).lock().requests.take_if_over(id);
+        if id == RequestId::SENT { Some(Outcome::EMPTY) } else { take() }
     }
 
     /// As `take`, but the request stays.
@@ -214,11 +188,10 @@ impl Progress {
     pub fn free(&self, id: RequestId) {
         let launcher = self.lanes.job.launcher.clone();
         let judge = move |error: Option<Error>| {
-            if let Some(error) =
-                error.filter(|it| matches!(it.class(), Class::Truncate | Class::Type | Class::Count))
-            {
-                launcher.abort(1, &format!("a request that was freed has failed: {error}"));
-            }
+            let mistake =
+                error.filter(|it| matches!(it.class(), Class::Truncate | Class::Type | Class::Count));
+            mistake
+                .inspect(|error| launcher.abort(1, &format!("a request that was freed has failed: {error}")));
         };
         self.detach_then(id, (id != RequestId::SENT).then(|| Box::new(judge) as Epilogue));
     }
@@ -240,11 +213,8 @@ impl Progress {
         let finish = poll_fn(move |context| {
             let mut state = owner.lock();
             state.requests.notify(id, context.waker());
-            state
-                .requests
-                .is_over(id)
-                .then(|| state.finish_requeue(id, &contents))
-                .map_or(Poll::Pending, |()| Poll::Ready(Outcome::EMPTY))
+            let end = state.requests.is_over(id).then(|| state.finish_requeue(id, &contents));
+            end.map_or(Poll::Pending, |()| Poll::Ready(Outcome::EMPTY))
         });
         lane.spawn(Origin::Library, None, Box::pin(finish))
     }
@@ -278,7 +248,7 @@ impl Progress {
     pub fn spawn_for(&self, request: RequestId, future: impl Future<Output = Outcome> + Send + 'static) {
         let lane = self.lanes.of(request);
         lane.lock().requests[request].peer = ANY;
-        lane.tasks.start(request, Origin::Program, Box::pin(future), None);
+        lane.tasks.queue(lane.tasks.make(request, Origin::Program, Box::pin(future)), Origin::Program, true);
     }
 
     /// As [`Self::wait_owned`], for a future. It makes no progress itself: whoever runs the future
@@ -291,10 +261,8 @@ impl Progress {
         state.requests.notify(id, context.waker());
         let may_be_impossible = state.damage.changes != 0;
         drop(state);
-        (may_be_impossible && self.detector.fail_if_impossible(id))
-            .then(|| self.take(id))
-            .flatten()
-            .map_or(Poll::Pending, Poll::Ready)
+        let has_failed = may_be_impossible && self.detector.fail_if_impossible(id);
+        has_failed.then(|| self.take(id)).flatten().map_or(Poll::Pending, Poll::Ready)
     }
 
     /// Awaits all of some requests. The outcome has the first error, and no status.

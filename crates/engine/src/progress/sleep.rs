@@ -13,7 +13,9 @@ const NAP: Duration = Duration::from_micros(200);
 /// More polls than a sleeper makes between two sleeps.
 const OWN_POLLS: u32 = 8;
 
-/// One wait's sleeps.
+pub type Ready<'a> = &'a mut dyn FnMut(&mut LaneState) -> bool;
+
+/// What only a long or a traced wait has.
 #[derive(Default)]
 pub struct Rest {
     /// For [`Goal::Woken`] it is given, and otherwise made at the first sleep.
@@ -23,11 +25,16 @@ pub struct Rest {
     polls_seen: [u32; LANES],
     /// For [`Goal::All`]: up to where each lane's requests are known to be done.
     places: [usize; LANES],
+    pub changes_seen: u64,
+    /// Reviews that have been put off since the last.
+    pub unreviewed: usize,
+    pub traced: Option<Option<journal::Call>>,
 }
 
 impl Rest {
-    pub fn of(sleeper: Option<Arc<Sleeper>>) -> Self {
-        Self { sleeper, ..Self::default() }
+    #[inline(never)]
+    pub fn of<'a>(rest: &'a mut Option<Self>, sleeper: Option<&Arc<Sleeper>>) -> &'a mut Self {
+        rest.get_or_insert_with(|| Self { sleeper: sleeper.cloned(), ..Self::default() })
     }
 
     pub fn quiet_time(&self) -> Duration {
@@ -41,9 +48,8 @@ impl Rest {
     /// The lanes that have had no more than so many polls since the last call.
     pub fn unattended(&mut self, progress: &Progress, allowance: u32) -> u8 {
         progress.lanes.each().fold(0, |found, lane| {
-            let polls =
-                lane.polls().wrapping_sub(std::mem::replace(&mut self.polls_seen[lane.index], lane.polls()));
-            found | u8::from(polls <= allowance) << lane.index
+            let seen = std::mem::replace(&mut self.polls_seen[lane.index], lane.polls());
+            found | u8::from(lane.polls().wrapping_sub(seen) <= allowance) << lane.index
         })
     }
 }
@@ -51,12 +57,7 @@ impl Rest {
 impl Progress {
     /// Sleeps once, until the goal or anything else may have changed. Says whether the goal was met instead.
     #[inline(never)]
-    pub(super) fn sleep(
-        &self,
-        wait: &Wait<'_>,
-        ready: &mut dyn FnMut(&mut LaneState) -> bool,
-        rest: &mut Rest,
-    ) -> bool {
+    pub(super) fn sleep(&self, wait: &Wait<'_>, ready: Ready<'_>, rest: &mut Rest) -> bool {
         let sleeper = rest.sleeper.get_or_insert_with(|| Sleeper::new(&self.lanes.doorbell)).clone();
         let is_first = !std::mem::replace(&mut rest.has_slept, true);
         if is_first {
@@ -104,41 +105,31 @@ impl Progress {
     }
 
     /// Sleeps until there is work on some lanes, unless there is some now, which it says.
-    pub(super) fn sleep_on_bell(
-        &self,
-        sleeper: &Arc<Sleeper>,
-        lanes: u8,
-        mut limit: Duration,
-        runner: Runner,
-    ) -> bool {
+    pub(super) fn sleep_on_bell(&self, me: &Arc<Sleeper>, lanes: u8, limit: Duration, by: Runner) -> bool {
         if lanes == 0 {
-            (!sleeper.is_woken()).then(|| std::thread::park_timeout(limit.min(NAP)));
+            (!me.is_woken()).then(|| std::thread::park_timeout(limit.min(NAP)));
             return false;
         }
-        let (doorbell, is_helper) = (&self.lanes.doorbell, runner == Runner::Helper);
+        let (doorbell, is_helper) = (&self.lanes.doorbell, by == Runner::Helper);
         let Some(mut socket) = take_bell(&self.bell, &self.sleepers, is_helper) else { return true };
         if socket.is_none() && self.lanes.has_network() {
             *socket = doorbell.node_table.doorbell_socket(doorbell.local).ok();
         }
         let is_deep = || is_helper && !self.lanes.each().any(|lane| lane.tasks.any_alive());
         let (was_deep, mut readiness) = (is_deep(), Readiness::default());
-        let word = sleeper.arm(if socket.is_some() { Sleep::Socket } else { Sleep::Futex }, was_deep);
-        let alarm = is_helper.then(|| Waker::from(sleeper.clone()));
+        let word = me.arm(if socket.is_some() { Sleep::Socket } else { Sleep::Futex }, was_deep);
+        let alarm = is_helper.then(|| Waker::from(me.clone()));
         self.lanes.iter(lanes).for_each(|lane| lane.prepare_sleep(&mut readiness, alarm.as_ref()));
         fence(Ordering::SeqCst);
         let has_work = readiness.has_work
             || was_deep != is_deep()
-            || self.lanes.iter(lanes).any(|it| it.tasks.any_woken(runner));
+            || self.lanes.iter(lanes).any(|it| it.tasks.any_woken(by));
         // Without its socket the bell cannot be heard beside a network.
-        if readiness.is_unsettled
-            || readiness.must_poll_network
-            || lanes != self.lanes.all()
-            || (readiness.network.is_some() && socket.is_none())
-        {
-            limit = limit.min(NAP);
-        }
+        let is_deaf = readiness.must_poll_network || (readiness.network.is_some() && socket.is_none());
+        let may_miss = readiness.is_unsettled || is_deaf || lanes != self.lanes.all();
+        let limit = if may_miss { limit.min(NAP) } else { limit };
         match &*socket {
-            _ if has_work || sleeper.is_woken() || (readiness.must_poll_network && !is_helper) => {}
+            _ if has_work || me.is_woken() || (readiness.must_poll_network && !is_helper) => {}
             None => doorbell.node_table.sleep(doorbell.local, word, limit),
             Some(socket) => {
                 let [_, has_rung] =
@@ -146,7 +137,7 @@ impl Progress {
                 has_rung.then(|| socket.recv(&mut [0]));
             }
         }
-        sleeper.disarm();
+        me.disarm();
         has_work
     }
 }

@@ -20,12 +20,8 @@ pub struct Sleeper {
 
 impl Sleeper {
     pub fn new(doorbell: &Doorbell) -> Arc<Self> {
-        Arc::new(Self {
-            thread: thread::current(),
-            woken: false.into(),
-            on_bell: false.into(),
-            doorbell: doorbell.clone(),
-        })
+        let (woken, on_bell) = (false.into(), false.into());
+        Arc::new(Self { thread: thread::current(), woken, on_bell, doorbell: doorbell.clone() })
     }
 
     pub fn is_woken(&self) -> bool {

@@ -10,34 +10,6 @@ const POLLS_PER_ROUND: u32 = 16;
 /// A review can take a pass over an array. While a wait for all moves, each sleep pays for so many of its requests.
 const REQUESTS_PER_REVIEW: usize = 64;
 
-type Ready<'a> = &'a mut dyn FnMut(&mut LaneState) -> bool;
-
-/// What only a long or a traced wait has.
-struct Waiter {
-    rest: Rest,
-    changes_seen: u64,
-    /// Reviews that have been put off since the last.
-    unreviewed: usize,
-    traced: Option<Option<journal::Call>>,
-}
-
-impl Waiter {
-    #[inline(never)]
-    fn of<'a>(waiter: &'a mut Option<Self>, sleeper: Option<&Arc<Sleeper>>) -> &'a mut Self {
-        waiter.get_or_insert_with(|| Self {
-            rest: Rest::of(sleeper.cloned()),
-            changes_seen: 0,
-            unreviewed: 0,
-            traced: None,
-        })
-    }
-
-    #[cold]
-    fn begin_trace(&mut self, state: &mut LaneState, wait: &Wait<'_>) {
-        self.traced = self.traced.take().or_else(|| tracing::begin_wait(state, wait));
-    }
-}
-
 impl Progress {
     /// Makes progress until `ready` gives a value for one of the wait's lanes. Requests that can never complete
     /// are failed, so that `ready` sees them; the error here is for a goal that has no request to carry it.
@@ -56,10 +28,10 @@ impl Progress {
     pub(crate) fn wait_for(
         &self,
         wait: &Wait<'_>,
-        sleeper: Option<&Arc<Sleeper>>,
+        me: Option<&Arc<Sleeper>>,
         ready: Ready<'_>,
     ) -> Result<()> {
-        let (mut pace, mut waiter) = (Pace::default(), None::<Waiter>);
+        let (mut pace, mut rest) = (Pace::default(), None::<Rest>);
         let mut lane = &**self.lanes.get(wait.lanes.trailing_zeros() as usize);
         let mut round = lane.polls() / POLLS_PER_ROUND;
         let result = loop {
@@ -68,7 +40,8 @@ impl Progress {
                 break Ok(());
             }
             if !state.observers.is_empty() {
-                Waiter::of(&mut waiter, sleeper).begin_trace(&mut state, wait);
+                let traced = &mut Rest::of(&mut rest, me).traced;
+                *traced = traced.take().or_else(|| tracing::begin_wait(&mut state, wait));
             }
             let mut moved = lane.poll(&mut state, Runner::Waiter);
             let now = lane.polls() / POLLS_PER_ROUND;
@@ -87,18 +60,18 @@ impl Progress {
             }
             if moved {
                 pace = Pace::default();
-                waiter.iter_mut().for_each(|waiter| waiter.rest.quiet_since = None);
+                rest.iter_mut().for_each(|rest| rest.quiet_since = None);
                 continue;
             }
             let pause = pace.pause(&self.pacing, lane.is_shared(), self.lanes.has_network());
             if (pause == Pause::Spent || (pause == Pause::Yielded && changes != 0))
-                && let Some(result) = self.idle(wait, Waiter::of(&mut waiter, sleeper), pause, changes, ready)
+                && let Some(result) = self.idle(wait, Rest::of(&mut rest, me), pause, changes, ready)
             {
                 break result;
             }
         };
-        if let Some(waiter) = waiter {
-            self.leave(waiter, lane, wait);
+        if let Some(rest) = rest {
+            self.leave(rest, lane, wait);
         }
         result
     }
@@ -108,41 +81,32 @@ impl Progress {
     fn idle(
         &self,
         wait: &Wait<'_>,
-        waiter: &mut Waiter,
+        rest: &mut Rest,
         pause: Pause,
         changes: u64,
         ready: Ready<'_>,
     ) -> Option<Result<()>> {
-        (std::mem::replace(&mut waiter.changes_seen, changes) != changes || pause == Pause::Spent)
+        (std::mem::replace(&mut rest.changes_seen, changes) != changes || pause == Pause::Spent)
             .then_some(())?;
-        let quiet = waiter.rest.quiet_time();
+        let quiet = rest.quiet_time();
         let is_put_off = quiet.is_zero()
-            && matches!(wait.goal, Goal::All(set) if waiter.unreviewed < set.count() / REQUESTS_PER_REVIEW);
-        waiter.unreviewed = if is_put_off { waiter.unreviewed + 1 } else { 0 };
-        match if is_put_off { Ok(false) } else { self.detector.review(wait, quiet) } {
-            Ok(has_failed) => {
-                (!has_failed && pause == Pause::Spent && self.sleep(wait, ready, &mut waiter.rest))
-                    .then_some(Ok(()))
-            }
-            Err(error) => {
-                Some(self.lanes.iter(wait.lanes).any(|it| ready(&mut it.lock())).then_some(()).ok_or(error))
-            }
-        }
+            && matches!(wait.goal, Goal::All(set) if rest.unreviewed < set.count() / REQUESTS_PER_REVIEW);
+        rest.unreviewed = if is_put_off { rest.unreviewed + 1 } else { 0 };
+        let review = if is_put_off { Ok(false) } else { self.detector.review(wait, quiet) };
+        let Err(error) = review else {
+            let may_sleep = matches!(review, Ok(false)) && pause == Pause::Spent;
+            return (may_sleep && self.sleep(wait, ready, rest)).then_some(Ok(()));
+        };
+        Some(self.lanes.iter(wait.lanes).any(|it| ready(&mut it.lock())).then_some(()).ok_or(error))
     }
 
     #[inline(never)]
-    fn leave(&self, waiter: Waiter, lane: &Lane, wait: &Wait<'_>) {
-        if let Rest { sleeper: Some(sleeper), has_slept: true, .. } = &waiter.rest {
+    fn leave(&self, rest: Rest, lane: &Lane, wait: &Wait<'_>) {
+        if let Rest { sleeper: Some(sleeper), has_slept: true, .. } = &rest {
             let next = self.sleepers.lock().unwrap().leave(sleeper);
             next.inspect(|thread| thread.unpark());
         }
-        waiter.traced.into_iter().for_each(|call| tracing::end_wait(&mut lane.lock(), &wait.goal, call));
-    }
-
-    /// How many times a receive may spin on its source's ring before it waits in the usual way.
-    #[inline]
-    pub(crate) fn patience(&self) -> u32 {
-        self.pacing.patience()
+        rest.traced.into_iter().for_each(|call| tracing::end_wait(&mut lane.lock(), &wait.goal, call));
     }
 
     /// Does a bounded share of the work that is ready, and says whether there was any.
@@ -180,9 +144,7 @@ impl Progress {
     #[inline(always)]
     pub(crate) fn pass_idle_test(&self, lane: &Lane, is_unmet: impl FnOnce(&mut LaneState) -> bool) -> bool {
         let Some(polls) = lane.pass_idle_turn(is_unmet) else { return false };
-        if polls.is_multiple_of(POLLS_PER_ROUND) {
-            self.end_idle_round(lane);
-        }
+        polls.is_multiple_of(POLLS_PER_ROUND).then(|| self.end_idle_round(lane));
         self.pacing.after_idle_test(polls);
         true
     }
@@ -244,14 +206,8 @@ impl Progress {
     }
 
     /// Makes progress until `ready`, which must take the sleeper's wake-ups.
-    pub(crate) fn await_wake(
-        &self,
-        lane: &Lane,
-        call: &'static str,
-        sleeper: &Arc<Sleeper>,
-        ready: Ready<'_>,
-    ) {
+    pub(crate) fn await_wake(&self, lane: &Lane, call: &'static str, me: &Arc<Sleeper>, ready: Ready<'_>) {
         let wait = Wait { call, lanes: 1 << lane.index, goal: Goal::Woken };
-        self.wait_for(&wait, Some(sleeper), ready).expect("a wait for a waker does not fail");
+        self.wait_for(&wait, Some(me), ready).expect("a wait for a waker does not fail");
     }
 }

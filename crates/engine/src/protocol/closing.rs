@@ -12,10 +12,11 @@ impl Protocol {
     /// Starts a query to a rank. The request frees itself when the answer comes.
     pub fn ask_if_closed(&mut self, context: u32, rank: u32) -> Option<RequestId> {
         let members = self.contexts.members(context)?;
-        let (peer, theirs) = (members.addressed.peer(rank), members.context_of(rank) | COLLECTIVE);
+        let (peer, key) = (members.addressed.peer(rank), Key::new(rank, 0));
+        let (theirs, flags) = (members.context_of(rank) | COLLECTIVE, flag::SYNCHRONOUS | flag::DETACHED);
         let envelope = Envelope { context: theirs, source: QUERY, tag: 0, derived: members.derived };
-        let sending = Sending { peer, rank, envelope, context: context | COLLECTIVE, session: INTERNAL };
-        Some(self.start_send(&sending, &Buffer::empty(), flag::SYNCHRONOUS | flag::DETACHED, None))
+        let posting = Posting { peer, key, context: context | COLLECTIVE, session: INTERNAL, flags };
+        Some(self.start_send(&Sending { posting, envelope }, &Buffer::empty(), None))
     }
 
     fn has_unsent(&self, peer: PeerId) -> bool {
@@ -32,7 +33,7 @@ impl Protocol {
 
     /// Gives the answers that were held back, as far as the messages before them have left.
     pub fn answer_close_queries(&mut self) {
-        for (peer, query) in std::mem::take(&mut self.damage.close_queries) {
+        for (peer, query) in take(&mut self.damage.close_queries) {
             if self.has_unsent(peer) {
                 self.damage.close_queries.push((peer, query));
             } else {

@@ -50,12 +50,17 @@ fn index(id: u32) -> usize {
 impl Contexts {
     pub fn new() -> Self {
         let all = [ROOT, WORLD, SELF].map(|id| Context { id, users: 1, ..Context::default() }).into();
-        Self { all, free: Vec::new(), derived: FxHashMap::default(), lingering: VecDeque::new() }
+        Self { all, ..Self::default() }
     }
 
     #[inline]
     pub fn get(&mut self, id: u32) -> Option<&mut Context> {
         self.all.get_mut(index(id)).filter(|context| context.id == id & !COLLECTIVE)
+    }
+
+    /// The context, if receives may still be posted on it.
+    pub fn if_open(&mut self, id: u32) -> Option<&mut Context> {
+        self.get(id).filter(|context| !context.closed)
     }
 
     pub fn members(&self, id: u32) -> Option<&Arc<Members>> {
@@ -90,10 +95,9 @@ impl Contexts {
     /// group derived it: its messages are early ones, for the same group in a later session.
     pub fn of_session(&self, session: u32) -> Vec<u32> {
         let used =
-            self.all.iter().filter(|it| it.users > 0 || it.origin.is_none_or(|(parent, _)| parent != ROOT));
-        used.filter(|it| it.members.as_ref().is_some_and(|it| it.session == session))
-            .map(|it| it.id)
-            .collect()
+            self.all.iter().filter(|it| it.users > 0 || it.origin.is_none_or(|(from, _)| from != ROOT));
+        let has_session = |it: &&Context| it.members.as_ref().is_some_and(|it| it.session == session);
+        used.filter(has_session).map(|it| it.id).collect()
     }
 
     pub fn open(&mut self) -> Result<u32> {
@@ -128,7 +132,7 @@ impl Contexts {
         if let Some(&id) = self.derived.get(&(parent, number)) {
             return Ok(id);
         }
-        ensure!(self.get(parent).is_some_and(|parent| !parent.closed), Comm, "the communicator is freed");
+        ensure!(self.if_open(parent).is_some(), Comm, "the communicator is freed");
         let id = self.open()?;
         self.all[index(id)] = Context { id, origin: Some((parent, number)), ..Context::default() };
         self.derived.insert((parent, number), id);
@@ -153,7 +157,7 @@ impl Contexts {
         if context.queues.iter().any(|it| it.posted.len() > 0 || !it.unexpected.is_empty()) {
             return self.lingering.push_back(id);
         }
-        let origin = std::mem::replace(context, Context { id: u32::MAX, ..Context::default() }).origin;
+        let origin = replace(context, Context { id: u32::MAX, ..Context::default() }).origin;
         origin.and_then(|origin| self.derived.remove(&origin));
         self.free.push((id + GENERATION) % (1 << 31));
     }

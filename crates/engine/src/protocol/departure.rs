@@ -36,8 +36,7 @@ impl Protocol {
         self.review_clear(id);
         // Frames that a request waits for can no longer matter to the peer.
         let peer = self.peers.entry(id);
-        let (mut control, mut unflushed) =
-            (std::mem::take(&mut peer.control), std::mem::take(&mut peer.unflushed));
+        let (mut control, mut unflushed) = (take(&mut peer.control), take(&mut peer.unflushed));
         let mut stays = |held: RequestId| {
             let slot = &self.requests[held];
             let stays = self.still_receives(id, slot.session);
@@ -134,9 +133,8 @@ impl Protocol {
 
     /// Where no launcher carries news between hosts, only a connection shows that a peer has gone.
     pub fn greet_awaited(&mut self, probe: Option<&Posting>) {
-        let posted =
-            self.requests.iter().filter(|slot| slot.is_posted()).map(|slot| (slot.peer, slot.context));
-        for (peer, context) in posted.chain(probe.map(|it| (it.peer, it.context))).collect::<BTreeSet<_>>() {
+        let posted = self.requests.iter().filter(|slot| slot.is_posted()).map(|slot| &slot.posting);
+        for (peer, context) in BTreeSet::from_iter(posted.chain(probe).map(|it| (it.peer, it.context))) {
             // For a wildcard, one possible sender that is still there is hope enough.
             let present = |peer: &u32| *peer != self.peers.me && self.peers.state(*peer) == State::Running;
             let any = || self.contexts.members(context)?.addressed.peers().find(present);

@@ -7,13 +7,6 @@ pub fn numbered(what: &str, number: u32) -> String {
     if number == ANY { format!("any {what}") } else { format!("{what} {number}") }
 }
 
-/// The other end of a send or a receive.
-impl From<&Slot> for Posting {
-    fn from(&Slot { peer, rank, envelope, context, session, .. }: &Slot) -> Self {
-        Self { peer, key: Key::new(rank, envelope.tag), context, session }
-    }
-}
-
 impl Protocol {
     /// For a receive whose buffer is too short for its message of `sent` bytes, or is longer and has gaps.
     #[cold]
@@ -36,7 +29,7 @@ impl Protocol {
     pub fn impossible(&self, id: RequestId) -> Error {
         let slot = &self.requests[id];
         let send = if slot.has(flag::SYNCHRONOUS) { "synchronous send" } else { "send" };
-        self.departure_error(if slot.work == Work::Send { send } else { "receive" }, &slot.into())
+        self.departure_error(if slot.work == Work::Send { send } else { "receive" }, slot)
     }
 
     pub fn departure_error(&self, what: &str, &Posting { peer, key, context, .. }: &Posting) -> Error {
@@ -57,11 +50,10 @@ impl Protocol {
             _ if peer != ANY && state == State::Running => "has finalized or freed the communicator",
             _ => "has finalized",
         };
+        let is_renumbered = peer != rank && peer < self.peers.job_size;
         let who = match peer {
             ANY => format!("every other rank of {comm}"),
-            _ if peer != rank && peer < self.peers.job_size => {
-                format!("rank {rank} of {comm} (world rank {peer})")
-            }
+            _ if is_renumbered => format!("rank {rank} of {comm} (world rank {peer})"),
             _ => format!("rank {rank} of {comm}"),
         };
         let class = if is_death { Class::ProcFailed } else { Class::ProcFinalized };
@@ -80,8 +72,8 @@ impl Protocol {
         let members = self.contexts.members(context).filter(|_| peer == ANY)?;
         let mut news = self.dead_of(members).skip(members.acknowledged.load(Ordering::Relaxed) as usize);
         let rank = news.find_map(|peer| members.addressed.rank_of(peer))?;
-        let (comm, remedy) =
-            (members.name(), "acknowledge that with MPIX_Comm_ack_failed to wait for the others");
+        let comm = members.name();
+        let remedy = "acknowledge that with MPIX_Comm_ack_failed to wait for the others";
         let text = format!("rank {rank} of {comm} has died, and could have been the source; {remedy}");
         Some(Error::new(class, text).about(rank).on(members.id))
     }

@@ -44,7 +44,7 @@ impl Protocol {
         peer.unexpected_bytes -= bytes;
         if self.flow.paused.is_empty() {
         } else if left <= self.flow.budget / 2 {
-            std::mem::take(&mut self.flow.paused).into_iter().for_each(|paused| self.resume(paused));
+            take(&mut self.flow.paused).into_iter().for_each(|paused| self.resume(paused));
         } else if peer.paused.is_some() && peer.unexpected_bytes <= self.flow.share / 2 {
             self.flow.paused.retain(|&paused| paused != id);
             self.resume(id);
@@ -58,7 +58,7 @@ impl Protocol {
         self.peers.entry(peer).paused = Some(Box::new(Paused { number, want_limit, ..Paused::default() }));
         self.tell_about(peer, Kind::Pause, NO_TOKEN, number, 0);
         for id in self.requests.ids(|slot| slot.is_posted() && [peer, ANY].contains(&slot.peer)) {
-            self.want(peer, self.requests[id].context, self.requests[id].envelope.tag);
+            self.want(peer, self.requests[id].context, self.requests[id].key.tag());
         }
         self.requests.wake_watchers();
     }
@@ -121,7 +121,7 @@ impl Protocol {
     }
 
     /// Its sender goes to the end of the line, so that paused senders take turns too.
-    fn accept_proposal(&mut self, peer: PeerId, place: usize) -> Option<Message> {
+    pub(super) fn accept_proposal(&mut self, peer: PeerId, place: usize) -> Option<Message> {
         let Proposal { context, message, .. } =
             self.peers.entry(peer).paused.as_mut()?.proposals.remove(place);
         self.flow.paused.retain(|&other| other != peer);
@@ -150,23 +150,14 @@ impl Protocol {
         }
     }
 
-    fn probe_proposals(&mut self, posting: &Posting) -> Option<(PeerId, usize)> {
-        self.ask_paused(posting);
-        let unclaimed = |proposal: &Proposal, queues: &mut Queues| {
+    /// The sender, place and status of the proposal that a probe finds.
+    pub(super) fn probe_proposals(&mut self, posting: &Posting) -> Option<(PeerId, usize, Status)> {
+        self.has_paused_senders().then(|| self.ask_paused(posting))?;
+        self.find_proposal(|proposal, queues| {
             let is_wanted = proposal.context == posting.context && suits(proposal, posting.key);
-            (is_wanted && queues.posted.find(proposal.message.key).is_none()).then_some(())
-        };
-        self.find_proposal(unclaimed).map(|(peer, place, ())| (peer, place))
-    }
-
-    pub(super) fn peek_proposal(&mut self, posting: &Posting) -> Option<Status> {
-        let (peer, place) = self.probe_proposals(posting)?;
-        Some(self.peers.entry(peer).paused.as_ref()?.proposals[place].message.status())
-    }
-
-    pub(super) fn take_proposal(&mut self, posting: &Posting) -> Option<Message> {
-        let (peer, place) = self.probe_proposals(posting)?;
-        self.accept_proposal(peer, place)
+            (is_wanted && queues.posted.find(proposal.message.key).is_none())
+                .then(|| proposal.message.status())
+        })
     }
 
     pub(super) fn retract_proposal(&mut self, peer: PeerId, send: Token) -> Option<Message> {

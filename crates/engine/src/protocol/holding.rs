@@ -12,7 +12,7 @@ impl Protocol {
     pub(super) fn on_pause(&mut self, peer: PeerId, number: u64) {
         let mut holding = self.freshen(peer).holding.take().unwrap_or_default();
         (holding.number, holding.wants) = (number, Default::default());
-        for token in std::mem::take(&mut holding.proposed).into_keys() {
+        for token in take(&mut holding.proposed).into_keys() {
             match self.requests.active(token, Work::Send, peer) {
                 Some(id) if self.requests[id].has(flag::RETRACTING) => self.end_cancelled(id),
                 Some(id) => self.requests[id].phase = Phase::Waiting,
@@ -21,12 +21,11 @@ impl Protocol {
         }
         let link = self.peers.entry(peer);
         if number == 0 {
-            return link
-                .envelopes
-                .extend(holding.sends.places().into_iter().filter_map(|it| holding.sends.get(it).copied()));
+            let places = holding.sends.places().into_iter();
+            return link.envelopes.extend(places.filter_map(|it| holding.sends.get(it).copied()));
         }
         (link.holding, link.clear) = (Some(holding), 0);
-        for token in std::mem::take(&mut link.envelopes) {
+        for token in take(&mut link.envelopes) {
             match self.requests.active(token, Work::Send, peer) {
                 Some(id) if self.requests[id].phase == Phase::Waiting => self.hold(id),
                 Some(_) => self.peers.entry(peer).envelopes.push_back(token),

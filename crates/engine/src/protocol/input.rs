@@ -22,15 +22,12 @@ impl Protocol {
         let (envelope, offset, len) = (header.envelope(), header.offset as usize, header.len as usize);
         let send = self.requests.active(header.send, Work::Send, peer);
         let receive = self.requests.active(header.receive, Work::Receive, peer);
+        let announced = || Message::of_rts(peer, header, body);
         match (kind, send, receive) {
             (Kind::Eager, ..) => self.on_eager(peer, &envelope, len, header.send, body),
             (Kind::More, ..) => self.on_more(peer, body),
-            (Kind::Rts, ..) if header.receive == 0 => {
-                self.arrive(&envelope, Message::of_rts(peer, header, body))
-            }
-            (Kind::Rts, ..) => {
-                self.on_proposal(header.receive, &envelope, Message::of_rts(peer, header, body))
-            }
+            (Kind::Rts, ..) if header.receive == 0 => self.arrive(&envelope, announced()),
+            (Kind::Rts, ..) => self.on_proposal(header.receive, &envelope, announced()),
             (Kind::Cts, Some(id), _) => self.on_cts(id, header.receive, offset..offset + len),
             (Kind::Data, _, Some(id)) => {
                 self.requests[id].store(offset, body);
@@ -56,11 +53,9 @@ impl Protocol {
 
     /// The refuser could not tell of a revocation in the usual way if it had yet to make the communicator.
     fn on_refusal(&mut self, id: RequestId, is_revoked: bool) {
-        let slot = &self.requests[id];
-        let (peer, token, envelope, context) =
-            (slot.peer, slot.token, slot.envelope, slot.context & !COLLECTIVE);
+        let Slot { posting: Posting { peer, context, .. }, token, envelope, .. } = self.requests[id];
         if is_revoked && self.contexts.get(context).is_some() {
-            self.on_revoke(&self.contexts.wire_name(context));
+            self.on_revoke(&self.contexts.wire_name(context & !COLLECTIVE));
         }
         self.requests.active(token, Work::Send, peer).inspect(|&id| self.on_refused(id));
         self.serve_wants(peer, &envelope);

@@ -1,29 +1,17 @@
-//! A send's and a receive's terms, and a message that has no receive yet.
+//! A send's terms, and a message that has no receive yet.
 
 use super::*;
 
 /// So many of a message's first bytes can be read before it is received.
 pub const HEAD_LIMIT: usize = 256;
 
-/// Where a send goes, and from which communicator.
 #[derive(Clone, Copy)]
 pub struct Sending {
-    pub peer: PeerId,
-    pub rank: u32,
+    pub posting: Posting,
     pub envelope: Envelope,
-    pub context: u32,
-    pub session: u32,
 }
 
-/// What a receive takes, and on which communicator.
-#[derive(Clone, Copy)]
-pub struct Posting {
-    /// `ANY` with a wildcard source.
-    pub peer: PeerId,
-    pub key: Key,
-    pub context: u32,
-    pub session: u32,
-}
+deref!(Sending, posting: Posting);
 
 /// Names a message from a matched probe until its receive. Its lowest bits are its lane.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -80,8 +68,8 @@ pub struct Requeued {
 
 impl Message {
     #[inline]
-    pub fn new(peer: PeerId, envelope: &Envelope, len: usize, send: Token, body: Body) -> Self {
-        Self { peer, key: Key::new(envelope.source, envelope.tag), len, send, arrival: 0, body }
+    pub fn new(peer: PeerId, key: Key, len: usize, send: Token, body: Body) -> Self {
+        Self { peer, key, len, send, arrival: 0, body }
     }
 
     pub fn of_rts(peer: PeerId, header: &Header, body: &[u8]) -> Self {
@@ -89,12 +77,12 @@ impl Message {
             0 => Body::Rts(header.flags, header.ticket, body.into()),
             _ => Body::Poison(Error::decode(body)),
         };
-        Self::new(peer, &header.envelope(), header.len as usize, header.send, body)
+        Self::new(peer, header.envelope().key(), header.len as usize, header.send, body)
     }
 
     #[inline]
     pub fn status(&self) -> Status {
-        Status { source: self.key.source(), tag: self.key.tag(), len: self.len, cancelled: false }
+        self.key.status(self.len)
     }
 
     /// What it takes in the unexpected queue.

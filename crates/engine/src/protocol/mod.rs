@@ -23,6 +23,7 @@ mod state;
 mod transmit;
 
 use std::collections::BTreeSet;
+use std::mem::{replace, take};
 
 use bytemuck::{CheckedBitPattern, Pod, Zeroable, checked};
 use transport::shm::Haste;

@@ -11,22 +11,20 @@ impl Protocol {
 
     /// The message in a frame, if it is plain, and a new receive would be the one to take it.
     #[inline(always)]
-    pub fn plain_message<'a>(&mut self, posting: &Posting, frame: &'a [u8]) -> Option<(Status, &'a [u8])> {
-        let (Envelope { context, source, tag, .. }, bytes) = parse_short(frame)?;
-        let (key, posted) = (Key::new(source, tag), &mut self.contexts.queues(posting.context).posted);
-        (context == posting.context
-            && posting.key.accepts(key)
-            && (posted.len() == 0 || posted.find(key).is_none()))
-        .then_some((Status { source, tag, len: bytes.len(), cancelled: false }, bytes))
+    pub fn plain_message<'a>(&mut self, posting: &Posting, frame: &'a [u8]) -> Option<(Key, &'a [u8])> {
+        let (envelope, bytes) = parse_short(frame).filter(|(it, _)| it.context == posting.context)?;
+        let (key, posted) = (envelope.key(), &mut self.contexts.queues(posting.context).posted);
+        (posting.key.accepts(key) && (posted.len() == 0 || posted.find(key).is_none()))
+            .then_some((key, bytes))
     }
 
     /// Does nothing unless the message fits.
     #[inline(always)]
-    pub fn receive_bytes(&mut self, status: Status, bytes: &[u8], buffer: &Buffer) -> Option<Status> {
+    pub fn receive_bytes(&mut self, key: Key, bytes: &[u8], buffer: &Buffer) -> Option<Status> {
         fits(buffer, bytes.len()).then_some(())?;
         buffer.unpack(0, bytes);
         self.count_received(bytes.len());
-        Some(status)
+        Some(key.status(bytes.len()))
     }
 
     /// Receives an unexpected message, if it is plain and fits.
@@ -41,7 +39,7 @@ impl Protocol {
     pub(super) fn receive_plain(&mut self, message: Message, buffer: &Buffer) -> Status {
         let status = message.status();
         if let Body::Bytes(bytes) = message.body {
-            self.receive_bytes(status, &bytes, buffer);
+            self.receive_bytes(message.key, &bytes, buffer);
             self.spares.keep(bytes);
         }
         status

@@ -17,7 +17,7 @@ impl Protocol {
         let unexpected = &mut self.contexts.queues(posting.context).unexpected;
         match unexpected.probe(posting.key) {
             Some(place) => unexpected.get(place).map(|message| message.status()),
-            None => self.has_paused_senders().then(|| self.peek_proposal(posting))?,
+            None => self.probe_proposals(posting).map(|(.., status)| status),
         }
     }
 
@@ -25,7 +25,9 @@ impl Protocol {
     pub fn take_message(&mut self, posting: &Posting) -> Option<Message> {
         match self.contexts.queues(posting.context).unexpected.find(posting.key) {
             Some(place) => self.remove_message(posting.context, place),
-            None => self.has_paused_senders().then(|| self.take_proposal(posting))?,
+            None => {
+                self.probe_proposals(posting).and_then(|(peer, place, _)| self.accept_proposal(peer, place))
+            }
         }
     }
 
@@ -36,23 +38,17 @@ impl Protocol {
 
     /// As `match_message`, for a plain one that has just come.
     #[inline]
-    pub fn match_bytes(&mut self, posting: &Posting, peer: PeerId, status: Status, bytes: &[u8]) -> Probed {
+    pub fn match_bytes(&mut self, posting: &Posting, peer: PeerId, key: Key, bytes: &[u8]) -> Probed {
         self.arrivals += 1;
-        let (key, body) =
-            (Key::new(status.source, status.tag), Body::Bytes(self.spares.filled(bytes, bytes.len())));
-        self.set_aside(
-            posting,
-            Message { peer, key, len: bytes.len(), send: NO_TOKEN, arrival: self.arrivals, body },
-        )
+        let (len, body) = (bytes.len(), Body::Bytes(self.spares.filled(bytes, bytes.len())));
+        self.set_aside(posting, Message { peer, key, len, send: NO_TOKEN, arrival: self.arrivals, body })
     }
 
     #[inline(always)]
     fn set_aside(&mut self, posting: &Posting, message: Message) -> Probed {
         let (status, limit) = (message.status(), MessageId::LIMIT / LANES as u32);
-        assert!(
-            self.matched.len() < limit as usize,
-            "{limit} messages are matched, which is the limit; receive some"
-        );
+        let has_room = self.matched.len() < limit as usize;
+        assert!(has_room, "{limit} messages are matched, which is the limit; receive some");
         loop {
             self.last_matched = (self.last_matched + 1) % limit;
             let id = MessageId(self.last_matched * LANES as u32 + u32::from(self.lane));

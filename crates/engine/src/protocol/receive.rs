@@ -3,47 +3,22 @@
 use super::*;
 
 impl Requests {
+    /// The receive is not posted. That is left out for a message in hand.
     #[inline(always)]
-    fn start_receive(
-        &mut self,
-        posting: &Posting,
-        buffer: &Buffer,
-        flags: u16,
-        intake: Option<Intake>,
-    ) -> &mut Slot {
-        let slot = self.start(Work::Receive, flags);
-        (slot.peer, slot.rank, slot.envelope.tag) = (posting.peer, posting.key.source(), posting.key.tag());
-        (slot.context, slot.session, slot.buffer) = (posting.context, posting.session, buffer.clone());
-        if let Some(intake) = intake {
-            slot.intake = Some(Box::new(intake));
-        }
+    pub fn start_receive(&mut self, posting: &Posting, buffer: &Buffer) -> &mut Slot {
+        let slot = self.start(Work::Receive, posting);
+        slot.buffer = buffer.clone();
         slot
     }
 }
 
 /// Receives.
 impl Protocol {
-    /// One that is not posted, for a message in hand.
-    pub fn new_receive(
-        &mut self,
-        posting: &Posting,
-        buffer: &Buffer,
-        flags: u16,
-        intake: Option<Intake>,
-    ) -> RequestId {
-        self.requests.start_receive(posting, buffer, flags, intake).id()
-    }
-
     /// Matches a new receive with a message that waits, or else queues it. Unless it is done, says how many are pending.
     #[inline(always)]
-    pub fn post(
-        &mut self,
-        posting: &Posting,
-        buffer: &Buffer,
-        flags: u16,
-        intake: Option<Intake>,
-    ) -> (RequestId, usize) {
-        let slot = self.requests.start_receive(posting, buffer, flags, intake);
+    pub fn post(&mut self, posting: &Posting, buffer: &Buffer, intake: Option<Intake>) -> (RequestId, usize) {
+        let slot = self.requests.start_receive(posting, buffer);
+        intake.inspect(|&intake| slot.intake = Some(Box::new(intake)));
         let (id, queues) = (slot.id(), self.contexts.queues(posting.context));
         if !queues.unexpected.is_empty()
             && let Some(place) = queues.unexpected.find(posting.key)
@@ -54,13 +29,14 @@ impl Protocol {
         slot.order = queues.posted.push(posting.key, id);
         let queued = queues.posted.len();
         if !self.needs_no_requests() || self.peers.state(posting.peer) != State::Running {
-            self.post_with_care(id, *posting);
+            self.post_with_care(id);
         }
         (id, queued)
     }
 
     #[cold]
-    fn post_with_care(&mut self, id: RequestId, posting: Posting) {
+    fn post_with_care(&mut self, id: RequestId) {
+        let posting = self.requests[id].posting;
         self.observe(|| Event::Post(id));
         self.settle_receive(id);
         self.ask_paused(&posting);
@@ -95,7 +71,7 @@ impl Protocol {
             return self.deliver_requeued(id, &message, contents);
         }
         self.accept(id, message.peer, message.status(), message.arrival);
-        self.count_match(id, message.send);
+        self.count_match(id, self.requests[id].status.len, message.send);
         match message.body {
             Body::Bytes(bytes) => {
                 self.requests[id].store(0, &bytes);
@@ -103,13 +79,8 @@ impl Protocol {
                 self.end_eager(id, message.send);
             }
             Body::Rts(flags, ticket, body) => {
-                self.start_rendezvous(
-                    id,
-                    message.send,
-                    message.len,
-                    flags,
-                    body.get(..ticket.into()).unwrap_or_default(),
-                );
+                let ticket = body.get(..ticket.into()).unwrap_or_default();
+                self.start_rendezvous(id, message.send, message.len, flags, ticket);
             }
             Body::Poison(error) => self.end(id, Some(error)),
             Body::Own | Body::Requeued(_) => {
@@ -140,15 +111,15 @@ impl Protocol {
     }
 
     #[inline(always)]
-    fn count_match(&mut self, id: RequestId, send: Token) {
-        self.count_received(self.requests[id].status.len);
+    fn count_match(&mut self, id: RequestId, len: usize, send: Token) {
+        self.count_received(len);
         self.observe(|| Event::Match(id, send));
     }
 
     #[inline(always)]
     fn end_eager(&mut self, id: RequestId, send: Token) {
         if send != NO_TOKEN {
-            self.tell(self.requests[id].peer, Header::about(Kind::Fin, send, NO_TOKEN, 0..0), &[], Some(id));
+            self.tell_done(id, send, 0..0);
         }
         self.requests.finish(id);
     }
@@ -160,14 +131,12 @@ impl Protocol {
     fn take_receive(&mut self, envelope: &Envelope) -> Option<RequestId> {
         self.arrivals += 1;
         let context = self.contexts.resolve(envelope)?;
-        self.contexts.queues(context).posted.take_for(Key::new(envelope.source, envelope.tag))
+        self.contexts.queues(context).posted.take_for(envelope.key())
     }
 
     pub(super) fn is_expected(&mut self, envelope: &Envelope) -> bool {
-        let key = Key::new(envelope.source, envelope.tag);
-        self.contexts
-            .resolve(envelope)
-            .is_some_and(|context| self.contexts.queues(context).posted.find(key).is_some())
+        let context = self.contexts.resolve(envelope);
+        context.is_some_and(|context| self.contexts.queues(context).posted.find(envelope.key()).is_some())
     }
 
     /// An eager message of `len` bytes, of which `bytes` are the first.
@@ -176,31 +145,22 @@ impl Protocol {
         let Some(id) = self.take_receive(envelope) else {
             return self.on_unexpected(peer, *envelope, len, send, bytes);
         };
-        let (status, slot) = (
-            Status { source: envelope.source, tag: envelope.tag, len, cancelled: false },
-            &mut self.requests[id],
-        );
+        let (status, slot) = (envelope.key().status(len), &mut self.requests[id]);
         if bytes.len() == len && fits(&slot.buffer, len) {
             slot.accept(peer, status, self.arrivals);
             slot.store(0, bytes);
-            self.count_received(len);
-            self.observe(|| Event::Match(id, send));
+            self.count_match(id, len, send);
             self.end_eager(id, send);
         } else {
-            self.begin_eager(id, peer, Key::new(envelope.source, envelope.tag), len, send, bytes);
+            self.begin_eager(id, peer, envelope.key(), len, send, bytes);
         }
     }
 
     /// For a message that has more frames to come, or does not fit.
     #[inline(never)]
     fn begin_eager(&mut self, id: RequestId, peer: PeerId, key: Key, len: usize, send: Token, bytes: &[u8]) {
-        self.accept(
-            id,
-            peer,
-            Status { source: key.source(), tag: key.tag(), len, cancelled: false },
-            self.arrivals,
-        );
-        self.count_match(id, send);
+        self.accept(id, peer, key.status(len), self.arrivals);
+        self.count_match(id, self.requests[id].status.len, send);
         let receive = self.requests[id].token;
         self.peers.entry(peer).partial = Some(Partial::Matched { receive, send, rest: 0..len });
         self.on_more(peer, bytes);
@@ -208,7 +168,8 @@ impl Protocol {
 
     #[inline(never)]
     fn on_unexpected(&mut self, peer: PeerId, envelope: Envelope, len: usize, send: Token, bytes: &[u8]) {
-        let message = Message::new(peer, &envelope, len, send, Body::Bytes(self.spares.filled(bytes, len)));
+        let message =
+            Message::new(peer, envelope.key(), len, send, Body::Bytes(self.spares.filled(bytes, len)));
         if bytes.len() < len {
             self.peers.entry(peer).partial = Some(Partial::Unmatched(envelope, message));
         } else {
@@ -251,11 +212,8 @@ impl Protocol {
 
     #[inline]
     fn store(&mut self, envelope: &Envelope, message: Message) {
-        let open = self
-            .contexts
-            .resolve(envelope)
-            .and_then(|id| Some((id, self.contexts.get(id).filter(|it| !it.closed)?)));
-        let Some((context, known)) = open else { return self.refuse(&message, false) };
+        let Some(context) = self.contexts.resolve(envelope) else { return self.refuse(&message, false) };
+        let Some(known) = self.contexts.if_open(context) else { return self.refuse(&message, false) };
         let is_over = is_agreement(envelope.tag) && known.agreements.is_over(envelope.tag);
         if is_over || (self.is_revoked(context) && !is_agreement(envelope.tag)) {
             return self.refuse(&message, self.is_revoked(context));
@@ -316,11 +274,9 @@ impl Protocol {
     /// Refuses the waiting messages whose tags are `unwanted`.
     pub fn turn_away(&mut self, context: u32, unwanted: impl Fn(u32) -> bool) {
         let waiting = self.contexts.queues(context).unexpected.iter();
-        for place in
-            waiting.filter(|(_, it)| unwanted(it.key.tag())).map(|(place, _)| place).collect::<Vec<_>>()
-        {
-            self.remove_message(context, place)
-                .inspect(|message| self.refuse(message, self.is_revoked(context)));
+        let places = Vec::from_iter(waiting.filter(|(_, it)| unwanted(it.key.tag())).map(|(place, _)| place));
+        for place in places {
+            self.remove_message(context, place).inspect(|it| self.refuse(it, self.is_revoked(context)));
         }
     }
 

@@ -6,15 +6,14 @@ use super::*;
 impl Protocol {
     /// The header and body of a send's RTS.
     pub(super) fn rts(&self, id: RequestId, send: Token) -> (Header, Vec<u8>) {
-        let slot = &self.requests[id];
+        let (slot, len) = (&self.requests[id], self.requests[id].buffer.len());
         let mut header = Header::with_envelope(Kind::Rts, &slot.envelope, send);
         let ticket = slot.rendezvous.as_ref().map_or(&[][..], |it| &it.ticket);
-        (header.len, header.ticket, header.flags) =
-            (slot.buffer.len() as u64, ticket.len() as u16, slot.flags);
+        (header.len, header.ticket, header.flags) = (len as u64, ticket.len() as u16, slot.flags);
         if let Some(error) = slot.error.as_ref().filter(|_| slot.has(flag::POISON)) {
             return (header, error.encode());
         }
-        let mut body = [ticket, &[0; HEAD_LIMIT][..slot.buffer.len().min(HEAD_LIMIT)]].concat();
+        let mut body = [ticket, &[0; HEAD_LIMIT][..len.min(HEAD_LIMIT)]].concat();
         slot.buffer.pack(0, &mut body[ticket.len()..]);
         (header, body)
     }
@@ -37,7 +36,7 @@ impl Protocol {
             return self.settle_receive(id);
         }
         if len < announced || len == 0 {
-            self.tell(peer, Header::about(Kind::Fin, send, NO_TOKEN, len..announced), &[], Some(id));
+            self.tell_done(id, send, len..announced);
         }
         match (len, is_direct) {
             (0, _) => self.end(id, None),
@@ -72,20 +71,21 @@ impl Protocol {
         let Some(other) = slot.rendezvous.as_ref().filter(|_| slot.is_active()).map(|it| it.other) else {
             return;
         };
-        let (peer, token) = (slot.peer, slot.token);
-        match (slot.work, has_worked) {
-            (Work::Receive, false) => {
-                return self.tell(peer, Header::about(Kind::Cts, other, token, bytes), &[], None);
-            }
-            (_, false) => return self.on_cts(id, other, bytes),
-            (Work::Receive, true) => {
-                self.tell(peer, Header::about(Kind::Fin, other, NO_TOKEN, bytes.clone()), &[], Some(id))
-            }
-            (_, true) => {
-                self.tell(peer, Header::about(Kind::Fin, NO_TOKEN, other, bytes.clone()), &[], Some(id))
-            }
+        if has_worked {
+            self.tell_done(id, other, bytes.clone());
+            self.account(id, bytes.len());
+        } else if slot.work == Work::Receive {
+            self.tell(slot.peer, Header::about(Kind::Cts, other, slot.token, bytes), &[], None);
+        } else {
+            self.on_cts(id, other, bytes);
         }
-        self.account(id, bytes.len());
+    }
+
+    /// Tells the `other` end of a request that it is matched, and that some of its bytes need no more moving.
+    pub(super) fn tell_done(&mut self, id: RequestId, other: Token, bytes: Range<usize>) {
+        let slot = &self.requests[id];
+        let (send, receive) = if slot.work == Work::Receive { (other, NO_TOKEN) } else { (NO_TOKEN, other) };
+        self.tell(slot.peer, Header::about(Kind::Fin, send, receive, bytes), &[], Some(id));
     }
 
     pub(super) fn on_cts(&mut self, id: RequestId, receive: Token, bytes: Range<usize>) {
@@ -102,16 +102,13 @@ impl Protocol {
         if slot.remaining > 0 {
             return;
         }
-        match (slot.work, &slot.rendezvous) {
-            (Work::Send, Some(it)) if it.ticket.is_empty() || slot.has(flag::PIPELINED) => {
-                self.counters.ways[Way::Pipelined as usize] += 1;
-            }
-            (Work::Send, Some(_)) => self.counters.ways[Way::Direct as usize] += 1,
+        if let (Work::Send, Some(it)) = (slot.work, &slot.rendezvous) {
+            let way =
+                if it.ticket.is_empty() || slot.has(flag::PIPELINED) { Way::Pipelined } else { Way::Direct };
+            self.counters.ways[way as usize] += 1;
+        } else if slot.work == Work::Receive && os::valgrind::is_running() {
             // The sender or an adapter may have written them.
-            (Work::Receive, _) if os::valgrind::is_running() => {
-                slot.buffer.runs(0, slot.status.len).for_each(os::valgrind::define);
-            }
-            _ => {}
+            slot.buffer.runs(0, slot.status.len).for_each(os::valgrind::define);
         }
         self.end(id, None);
     }

@@ -9,10 +9,9 @@ impl Protocol {
     /// `None` unless the request is a receive whose message another could take. Otherwise
     /// [`Self::finish_requeue`] must follow once the receive is done.
     pub fn requeue(&mut self, id: RequestId) -> Option<Arc<Mutex<Requeued>>> {
-        let slot =
-            self.requests.get(id).filter(|slot| slot.work == Work::Receive && slot.status.source != ANY)?;
-        let &Slot { context, peer, status, arrival, .. } = slot;
-        self.takes_messages(context).then_some(())?;
+        let &Slot { work, status, arrival, posting, .. } = self.requests.get(id)?;
+        let Posting { context, peer, .. } = posting;
+        (work == Work::Receive && status.source != ANY && self.takes_messages(context)).then_some(())?;
         let (contents, key) = (Arc::<Mutex<Requeued>>::default(), Key::new(status.source, status.tag));
         let body = Body::Requeued(contents.clone());
         self.put_back(context, Message { peer, key, len: status.len, send: NO_TOKEN, arrival, body });
@@ -20,7 +19,7 @@ impl Protocol {
     }
 
     fn takes_messages(&mut self, context: u32) -> bool {
-        self.contexts.get(context).is_some_and(|it| !it.closed) && !self.is_revoked(context)
+        self.contexts.if_open(context).is_some() && !self.is_revoked(context)
     }
 
     /// Undoes the match of a message that no receive has begun to take.

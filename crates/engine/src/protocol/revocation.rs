@@ -13,8 +13,12 @@ impl Protocol {
 
     /// The error of an operation that a revocation stops. Agreements go on.
     #[inline]
-    pub fn revocation(&self, context: u32, tag: u32) -> Option<Error> {
-        if self.damage.revoked.is_empty() { None } else { self.find_revocation(context, tag) }
+    pub fn revocation(&self, posting: &Posting) -> Option<Error> {
+        if self.damage.revoked.is_empty() {
+            None
+        } else {
+            self.find_revocation(posting.context, posting.key.tag())
+        }
     }
 
     #[cold]
@@ -58,8 +62,7 @@ impl Protocol {
         let sides = members.iter().flat_map(|it| it.sides());
         sides.for_each(|side| side.is_revoked.store(true, Ordering::Relaxed));
         for context in [whole].into_iter().chain(members.and_then(|it| Some(it.local.as_ref()?.id.context))) {
-            let is_open = self.contexts.get(context).is_some_and(|it| !it.closed);
-            if is_open && self.damage.revoked.insert(context) {
+            if self.contexts.if_open(context).is_some() && self.damage.revoked.insert(context) {
                 self.turn_away(context, |_| true);
                 self.turn_away(context | COLLECTIVE, |tag| !is_agreement(tag));
             }
@@ -97,7 +100,7 @@ impl Protocol {
     #[inline]
     pub(super) fn settle_revoked(&mut self, id: RequestId) -> bool {
         let slot = &self.requests[id];
-        let error = self.revocation(slot.context, slot.envelope.tag).filter(|_| slot.phase != Phase::Moving);
+        let error = self.revocation(slot).filter(|_| slot.phase != Phase::Moving);
         let Some(error) = error else { return false };
         if slot.phase == Phase::Unmatched {
             self.requests[id].error = Some(error);

@@ -6,10 +6,8 @@ impl Protocol {
     /// The route of a plain message that may leave now with no request, and whether it is past the inline way.
     #[inline(always)]
     pub fn clear_route(&self, peer: PeerId, len: usize) -> Option<(Route, bool)> {
-        self.peers
-            .known(peer)
-            .filter(|peer| len < peer.clear)
-            .map(|peer| (peer.route, len >= peer.ways.inline))
+        let peer = self.peers.known(peer)?;
+        (len < peer.clear).then_some((peer.route, len >= peer.ways.inline))
     }
 
     #[inline(always)]
@@ -19,42 +17,32 @@ impl Protocol {
     }
 
     /// With `poison`, the receiver gets that error in place of data.
-    pub fn start_send(
-        &mut self,
-        sending: &Sending,
-        buffer: &Buffer,
-        flags: u16,
-        poison: Option<Error>,
-    ) -> RequestId {
-        let (Sending { peer, rank, envelope, context, session }, len) = (*sending, buffer.len());
-        self.count_sent(len);
-        let slot = self.requests.start(Work::Send, flags | if poison.is_some() { flag::POISON } else { 0 });
-        (slot.peer, slot.rank, slot.envelope, slot.context, slot.session) =
-            (peer, rank, envelope, context, session);
-        (slot.buffer, slot.remaining, slot.error) = (buffer.clone(), len, poison);
-        let (id, token) = (slot.id(), slot.token);
+    pub fn start_send(&mut self, sending: &Sending, buffer: &Buffer, poison: Option<Error>) -> RequestId {
+        self.count_sent(buffer.len());
+        let slot = self.requests.start(Work::Send, sending);
+        slot.flags |= if poison.is_some() { flag::POISON } else { 0 };
+        (slot.envelope, slot.buffer, slot.remaining, slot.error) =
+            (sending.envelope, buffer.clone(), buffer.len(), poison);
+        let id = slot.id();
         self.observe(|| Event::Send(id));
-        if self.settle_revoked(id) {
-            return id;
-        } else if !self.still_receives(peer, session) {
-            self.settle_send(id);
-            return id;
-        } else if peer == self.peers.me {
-            self.send_to_self(id);
-            return id;
-        }
-        let link = self.freshen(peer);
-        let (ways, is_held) = (link.ways, link.holding.is_some());
-        link.clear = 0;
-        link.envelopes.extend((!is_held).then_some(token));
-        if flags & flag::STAGED != 0 || (ways.eager(len).is_none() && !self.requests[id].has(flag::POISON)) {
-            self.requests[id].rendezvous = Some(Box::default());
-            self.actions.extend((flags & flag::STAGED != 0 || ways.has_direct).then_some(Action::Expose(id)));
-        }
-        if is_held {
-            self.hold(id);
+        match sending.peer {
+            _ if self.settle_revoked(id) => {}
+            peer if !self.still_receives(peer, sending.session) => self.settle_send(id),
+            peer if peer == self.peers.me => self.send_to_self(id),
+            peer => self.send_to(peer, id),
         }
         id
+    }
+
+    fn send_to(&mut self, peer: PeerId, id: RequestId) {
+        self.freshen(peer).clear = 0;
+        let (link, slot) = (self.peers.entry(peer), &mut self.requests[id]);
+        let is_staged = slot.has(flag::STAGED);
+        if is_staged || (!link.ways.is_eager(slot.remaining) && !slot.has(flag::POISON)) {
+            slot.rendezvous = Some(Box::default());
+            self.actions.extend((is_staged || link.ways.has_direct).then_some(Action::Expose(id)));
+        }
+        if link.holding.is_some() { self.hold(id) } else { link.envelopes.push_back(slot.token) }
     }
 
     fn send_to_self(&mut self, id: RequestId) {
@@ -64,24 +52,22 @@ impl Protocol {
         slot.phase = Phase::Unmatched;
         let (envelope, len, token, error) = (slot.envelope, slot.buffer.len(), slot.token, slot.error.take());
         // A blocking send to oneself can only return if it is buffered, whatever its size.
-        let is_eager = self.peers.entry(me).ways.eager(len).is_some() || slot.has(flag::BLOCKING);
-        let may_buffer = is_eager && !slot.has(flag::SYNCHRONOUS);
+        let is_eager = self.peers.entry(me).ways.is_eager(len) || slot.has(flag::BLOCKING);
+        let is_buffered = is_eager && !slot.has(flag::SYNCHRONOUS) && !self.is_expected(&envelope);
         let body = match error {
             Some(error) => Body::Poison(error),
-            None if may_buffer && !self.is_expected(&envelope) => {
-                Body::Bytes(self.requests[id].buffer.to_vec().into())
-            }
-            None => return self.arrive(&envelope, Message::new(me, &envelope, len, token, Body::Own)),
+            None if is_buffered => Body::Bytes(self.requests[id].buffer.to_vec().into()),
+            None => return self.arrive(&envelope, Message::new(me, envelope.key(), len, token, Body::Own)),
         };
         self.counters.ways[Way::Buffered as usize] += 1;
-        self.arrive(&envelope, Message::new(me, &envelope, len, NO_TOKEN, body));
+        self.arrive(&envelope, Message::new(me, envelope.key(), len, NO_TOKEN, body));
         self.requests.finish(id);
     }
 
     /// The receiver will never match this send. Only a synchronous one needs to know.
     pub(super) fn on_refused(&mut self, id: RequestId) {
         self.observe(|| Event::Refusal(id));
-        let revocation = self.revocation(self.requests[id].context, self.requests[id].envelope.tag);
+        let revocation = self.revocation(&self.requests[id]);
         let slot = &mut self.requests[id];
         if revocation.is_some() {
             self.end(id, revocation);

@@ -138,14 +138,14 @@ impl Protocol {
 
     #[cold]
     pub fn show(&mut self, event: Event<'_>) {
-        let mut observers = std::mem::take(&mut self.observers);
+        let mut observers = take(&mut self.observers);
         observers.iter_mut().for_each(|observer| observer.see(self, event));
         self.observers = observers;
     }
 
     /// Lends out the observer of a type, if there is one.
     pub fn with_observer<O: Observer, T>(&mut self, work: impl FnOnce(&mut O, &mut Self) -> T) -> Option<T> {
-        let mut observers = std::mem::take(&mut self.observers);
+        let mut observers = take(&mut self.observers);
         let found = observers.iter_mut().find_map(|it| (&mut **it as &mut dyn Any).downcast_mut());
         let result = found.map(|observer| work(observer, self));
         self.observers = observers;

@@ -9,23 +9,13 @@ const FRAMES_PER_TURN: usize = 4;
 const CLEAR_LIMIT: usize = 8 << 10;
 const UNCUT: usize = 500;
 
-/// What a frame carries, which says how soon it must leave and be read.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cargo {
-    /// Part of a message that needs no answer. With `true`, it may wait for others in a burst.
-    Eager(bool),
-    /// News that nobody waits to see acted on.
-    Notice,
-    /// The receiver must act on it, even if its program is computing.
-    Urgent,
-    Data,
-}
+/// Some bytes of a buffer, which follow a frame's head.
+pub type Payload<'a> = (&'a Buffer, Range<usize>);
 
 /// The transports, as the protocol writes to them.
 pub trait Outlet {
     /// Sends `head` and as many of a buffer's `bytes` as suit, and says how many; `None` if there is no room.
-    fn emit(&mut self, to: Route, cargo: Cargo, head: &[u8], bytes: (&Buffer, Range<usize>))
-    -> Option<usize>;
+    fn emit(&mut self, to: Route, haste: Haste, head: &[u8], bytes: Payload<'_>) -> Option<usize>;
 
     /// Whether the frames given to the network for a peer need nothing more from this process.
     fn is_flushed(&self, to: Route) -> bool;
@@ -39,20 +29,18 @@ struct Writer<'a, O> {
 }
 
 impl<O: Outlet> Writer<'_, O> {
-    fn emit(
-        &mut self,
-        peer: &mut Peer,
-        cargo: Cargo,
-        head: &[u8],
-        bytes: (&Buffer, Range<usize>),
-    ) -> Option<usize> {
+    fn emit_whole(&mut self, peer: &mut Peer, haste: Haste, frame: &[u8]) -> Option<usize> {
+        self.emit(peer, haste, frame, (&Buffer::empty(), 0..0))
+    }
+
+    fn emit(&mut self, peer: &mut Peer, haste: Haste, head: &[u8], bytes: Payload<'_>) -> Option<usize> {
         // The network would drop the frame. What becomes of it depends on what became of the peer.
         peer.lost.is_none().then_some(())?;
         let kind = peer.route.is_network().then(|| Header::parse(head).map_or(Kind::Eager, |it| it.0));
         if !peer.greeted && !matches!(kind, None | Some(Kind::Hello | Kind::Welcome | Kind::Goodbye)) {
-            self.emit(peer, Cargo::Eager(true), Header::new(Kind::Hello).bytes(), (&Buffer::empty(), 0..0))?;
+            self.emit_whole(peer, Haste::Burst, Header::new(Kind::Hello).bytes())?;
         }
-        let sent = self.outlet.emit(peer.route, cargo, head, bytes)?;
+        let sent = self.outlet.emit(peer.route, haste, head, bytes)?;
         match kind {
             Some(Kind::Hello) => (peer.greeted, peer.welcomed) = (true, false),
             Some(Kind::Goodbye) => peer.greeted = false,
@@ -83,7 +71,7 @@ impl Protocol {
     #[inline]
     pub(super) fn freshen(&mut self, id: PeerId) -> &mut Peer {
         let peer = self.peers.entry(id);
-        if !std::mem::replace(&mut peer.is_fresh, true) {
+        if !replace(&mut peer.is_fresh, true) {
             self.fresh.push(id);
         }
         peer
@@ -125,7 +113,7 @@ impl Protocol {
             writer.moved = true;
         }
         let left = peer.control.len() + peer.envelopes.len() + peer.streams.len() + peer.unflushed.len();
-        if left > 0 && !std::mem::replace(&mut peer.is_backlogged, true) {
+        if left > 0 && !replace(&mut peer.is_backlogged, true) {
             self.backlog.push(id);
         }
         self.review_clear(id);
@@ -145,8 +133,8 @@ impl Protocol {
         let peer = self.peers.entry(writer.id);
         while let Some(Control(frame, holds)) = peer.control.pop_front() {
             let is_notice = matches!(Header::parse(&frame), Some((Kind::Fin | Kind::Share, ..)));
-            let cargo = if is_notice { Cargo::Notice } else { Cargo::Urgent };
-            if writer.emit(peer, cargo, &frame, (&Buffer::empty(), 0..0)).is_none() {
+            let haste = if is_notice { Haste::Calm } else { Haste::Urgent };
+            if writer.emit_whole(peer, haste, &frame).is_none() {
                 peer.control.push_front(Control(frame, holds));
                 return None;
             }
@@ -166,12 +154,10 @@ impl Protocol {
                     !slot.has(flag::POISON) && (slot.rendezvous.is_some() || slot.has(flag::SYNCHRONOUS));
                 if slot.rendezvous.is_some() || slot.has(flag::POISON) {
                     let (header, body) = self.rts(id, if awaits_match { token } else { NO_TOKEN });
-                    let frame = [header.bytes(), &body].concat();
-                    writer.emit(
+                    writer.emit_whole(
                         self.peers.entry(writer.id),
-                        Cargo::Urgent,
-                        &frame,
-                        (&Buffer::empty(), 0..0),
+                        Haste::Urgent,
+                        &[header.bytes(), &body].concat(),
                     )?;
                 } else {
                     self.write_eager(writer, id)?;
@@ -194,19 +180,20 @@ impl Protocol {
     fn write_eager(&mut self, writer: &mut Writer<'_, impl Outlet>, id: RequestId) -> Option<()> {
         let (slot, peer) = (&mut self.requests[id], self.peers.entry(writer.id));
         let (envelope, len) = (&slot.envelope, slot.buffer.len());
-        let (send, cargo) = match slot.has(flag::SYNCHRONOUS) {
-            true => (slot.token, Cargo::Urgent),
-            false => (NO_TOKEN, Cargo::Eager(!slot.has(flag::BLOCKING))),
+        let (send, haste) = match slot.has(flag::SYNCHRONOUS) {
+            true => (slot.token, Haste::Urgent),
+            false => (NO_TOKEN, if slot.has(flag::BLOCKING) { Haste::Calm } else { Haste::Burst }),
         };
         if send == NO_TOKEN && envelope.derived == 0 && len <= UNCUT {
-            writer.emit(peer, cargo, &envelope.short(), (&slot.buffer, 0..len))?;
+            let short = [envelope.context, envelope.source, envelope.tag];
+            writer.emit(peer, haste, bytemuck::bytes_of(&short), (&slot.buffer, 0..len))?;
         } else {
             while slot.remaining > 0 || slot.phase == Phase::Waiting {
                 let kind = if slot.phase == Phase::Waiting { Kind::Eager } else { Kind::More };
                 let mut header = Header::with_envelope(kind, envelope, send);
                 (header.len, header.flags) = (len as u64, slot.flags);
                 slot.remaining -=
-                    writer.emit(peer, cargo, header.bytes(), (&slot.buffer, len - slot.remaining..len))?;
+                    writer.emit(peer, haste, header.bytes(), (&slot.buffer, len - slot.remaining..len))?;
                 slot.phase = Phase::Moving;
             }
         }
@@ -224,8 +211,12 @@ impl Protocol {
                 continue;
             };
             let (header, bytes) = (Header::about(Kind::Data, *send, *receive, bytes.clone()), bytes.clone());
-            let sent =
-                writer.emit(peer, Cargo::Data, header.bytes(), (&self.requests[id].buffer, bytes.clone()))?;
+            let sent = writer.emit(
+                peer,
+                Haste::Pipeline,
+                header.bytes(),
+                (&self.requests[id].buffer, bytes.clone()),
+            )?;
             peer.streams[0].bytes.start += sent;
             if sent == bytes.len() {
                 peer.streams.pop_front();

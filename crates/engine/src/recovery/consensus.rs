@@ -177,14 +177,14 @@ impl Consensus {
     fn send(&self, member: u32, step: Step, bytes: Arc<Scratch>) -> Transfer<'_> {
         let flags = if matches!(step, Step::Vote | Step::Proposal) { flag::SYNCHRONOUS } else { 0 };
         let (side, rank) = self.route(member);
-        let sending = side.sending(COLLECTIVE, rank, self.tag(step));
-        Transfer(side.engine(), side.lane().start_send(&sending, &bytes.buffer(), flags, None), bytes)
+        let sending = side.sending(COLLECTIVE, rank, self.tag(step), flags);
+        Transfer(side.engine(), side.lane().start_send(sending, &bytes.buffer(), None), bytes)
     }
 
     fn post(&self, member: u32, step: Step, room: usize) -> Transfer<'_> {
         let ((side, rank), bytes) = (self.route(member), Scratch::bytes(room));
         let posting = side.posting(COLLECTIVE, rank, self.tag(step));
-        Transfer(side.engine(), side.lane().start_receive(&posting, &bytes.buffer(), 0, None), bytes.into())
+        Transfer(side.engine(), side.lane().start_receive(&posting, &bytes.buffer(), None), bytes.into())
     }
 
     async fn receive(&self, member: u32, step: Step) -> Result<Tally> {

@@ -4,7 +4,7 @@ use super::*;
 
 /// Names an operation until its outcome is taken. From its lowest bit on it has a lane, a place in that lane's
 /// table and, in all the bits that the table's size leaves, a generation. So an old id finds nothing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[must_use]
 pub struct RequestId(pub u32);
 

@@ -27,9 +27,8 @@ impl Intake {
     /// The sink stays in place, and nothing else uses it, until the receive is done.
     pub unsafe fn through(sink: Sink<'_>) -> Self {
         // SAFETY: only the lifetime changes.
-        Self::Through(LentSink(unsafe {
-            std::mem::transmute::<Borrowed<'_>, Borrowed<'static>>(NonNull::from(sink))
-        }))
+        let lent = unsafe { std::mem::transmute::<Borrowed<'_>, Borrowed<'static>>(NonNull::from(sink)) };
+        Self::Through(LentSink(lent))
     }
 
     #[inline]

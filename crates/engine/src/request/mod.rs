@@ -6,7 +6,7 @@ mod search;
 mod slot;
 mod table;
 
-use crate::prelude::*;
+use crate::{matching::Key, prelude::*};
 
 pub(crate) use self::{id::*, intake::*, search::*, slot::*, table::*};
 pub use id::{RequestId, RequestSet};

@@ -14,10 +14,31 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    /// What goes before the whole of a plain message.
-    #[inline(always)]
-    pub fn short(&self) -> [u8; 12] {
-        bytemuck::cast([self.context, self.source, self.tag])
+    pub fn key(&self) -> Key {
+        Key::new(self.source, self.tag)
+    }
+}
+
+/// The terms of a send, a receive or a probe: with whom, on which communicator, and how.
+#[derive(Clone, Copy, Default)]
+pub struct Posting {
+    /// The other process; `ANY` for an unmatched wildcard.
+    pub peer: PeerId,
+    /// Its rank in the communicator, and the tag.
+    pub key: Key,
+    /// The local context, and the session that it belongs to.
+    pub context: u32,
+    pub session: u32,
+    pub flags: u16,
+}
+
+impl Posting {
+    pub fn with(self, flags: u16) -> Self {
+        Self { flags, ..self }
+    }
+
+    pub fn has(&self, flag: u16) -> bool {
+        self.flags & flag != 0
     }
 }
 
@@ -44,7 +65,7 @@ pub enum Phase {
     Free,
 }
 
-/// Bits of [`Slot::flags`].
+/// Bits of [`Posting::flags`].
 pub mod flag {
     pub const SYNCHRONOUS: u16 = 1;
     /// The caller stays in the engine until the request is done.
@@ -85,17 +106,11 @@ pub struct Slot {
     pub token: Token,
     pub phase: Phase,
     pub work: Work,
-    pub flags: u16,
     /// Where a wait for any last saw this request in its caller's array.
     pub hint: Option<u32>,
     /// Copies under way and frames not yet out, each of which delays completion.
     pub holds: u32,
-    /// The other process, and its rank in the communicator; both `ANY` for an unmatched wildcard.
-    pub peer: PeerId,
-    pub rank: u32,
-    /// The local context, and the session that it belongs to.
-    pub context: u32,
-    pub session: u32,
+    pub posting: Posting,
     /// A posted receive's ticket in its queue; when done, its place in the order of completion.
     pub order: u64,
     /// As in the message that a receive has matched.
@@ -108,19 +123,16 @@ pub struct Slot {
     pub waker: Option<Waker>,
     pub rendezvous: Option<Box<Rendezvous>>,
     pub intake: Option<Box<Intake>>,
-    /// A send's envelope. A receive uses only the tag.
+    /// Only a send has one.
     pub envelope: Envelope,
 }
+
+deref!(Slot, posting: Posting);
 
 impl Slot {
     #[inline]
     pub fn id(&self) -> RequestId {
         RequestId::of(self.token)
-    }
-
-    #[inline]
-    pub fn has(&self, flag: u16) -> bool {
-        self.flags & flag != 0
     }
 
     /// Whether a future of this engine completes it, and not the program.
@@ -142,8 +154,9 @@ impl Slot {
     /// For a receive: records its match.
     #[inline(always)]
     pub fn accept(&mut self, peer: PeerId, status: Status, arrival: u64) {
-        (self.phase, self.peer, self.rank, self.remaining) = (Phase::Moving, peer, status.source, status.len);
-        (self.status, self.arrival) = (status, arrival);
+        (self.peer, self.key) = (peer, Key::new(status.source, self.key.tag()));
+        (self.phase, self.status, self.remaining, self.arrival) =
+            (Phase::Moving, status, status.len, arrival);
     }
 
     /// For a receive: takes the bytes from `offset` on, as far as there is room.

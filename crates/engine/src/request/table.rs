@@ -62,10 +62,8 @@ impl IndexMut<RequestId> for Requests {
 impl Requests {
     pub fn new(lane: usize) -> Self {
         let phase = if lane == 0 { Phase::Done } else { Phase::Free };
-        Self {
-            slots: vec![Slot { token: lane as Token, phase, status: Status::EMPTY, ..Slot::default() }],
-            ..Self::default()
-        }
+        let first = Slot { token: lane as Token, phase, status: Status::EMPTY, ..Slot::default() };
+        Self { slots: vec![first], ..Self::default() }
     }
 
     /// Whether an id is for this table to answer for. `open` has a bit for each lane that exists.
@@ -80,10 +78,10 @@ impl Requests {
     }
 
     #[inline(always)]
-    pub fn start(&mut self, work: Work, flags: u16) -> &mut Slot {
+    pub fn start(&mut self, work: Work, posting: &Posting) -> &mut Slot {
         let place = self.free.pop().unwrap_or_else(|| self.grow());
         let slot = &mut self.slots[place as usize];
-        (slot.phase, slot.work, slot.flags, slot.status) = (Phase::Waiting, work, flags, Status::EMPTY);
+        (slot.phase, slot.work, slot.posting, slot.status) = (Phase::Waiting, work, *posting, Status::EMPTY);
         slot
     }
 
@@ -228,11 +226,12 @@ impl Requests {
     /// As `take`, if the request has succeeded.
     #[inline(always)]
     pub fn take_success(&mut self, id: RequestId) -> Option<Status> {
-        let slot = &self[id];
-        match id {
-            RequestId::SENT => Some(Status::EMPTY),
-            _ => (slot.phase == Phase::Done && slot.id() == id && slot.error.is_none())
-                .then(|| self.vacate(id)),
+        let has_succeeded =
+            |slot: &Slot| slot.phase == Phase::Done && slot.id() == id && slot.error.is_none();
+        if id == RequestId::SENT {
+            Some(Status::EMPTY)
+        } else {
+            has_succeeded(&self[id]).then(|| self.vacate(id))
         }
     }
 
@@ -251,9 +250,7 @@ impl Requests {
 
     pub fn discard(&mut self, id: RequestId) {
         let error = self.take(id).error;
-        if !self.epilogues.is_empty()
-            && let Some(epilogue) = self.epilogues.remove(&id)
-        {
+        if let Some(epilogue) = self.epilogues.remove(&id) {
             self.defer(move || epilogue(error));
         }
     }
@@ -266,7 +263,7 @@ fn let_go(slot: &mut Slot) {
 
 #[cold]
 pub fn unknown_request(id: RequestId) -> Outcome {
-    let text =
-        format!("request is {:#x}, which is not in use: it has completed, or was never set", id.handle());
-    Err(Error::new(Class::Request, text)).into()
+    let handle = id.handle();
+    Err(error!(Request, "request is {handle:#x}, which is not in use: it has completed, or was never set"))
+        .into()
 }

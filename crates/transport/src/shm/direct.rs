@@ -190,9 +190,8 @@ impl Direct {
     /// Says no if the peer's memory cannot be reached.
     pub fn start(&mut self, transfer: Transfer) -> bool {
         let Some(pid) = self.pid_of(transfer.peer) else { return false };
-        let (queue, remote) =
-            (usize::from(transfer.direction == Direction::Write), spans_of(&transfer.ticket));
-        self.active[queue].push_back(Active { transfer, pid, remote, pieces_taken: 0 });
+        let queue = &mut self.active[usize::from(transfer.direction == Direction::Write)];
+        queue.push_back(Active { remote: spans_of(&transfer.ticket), transfer, pid, pieces_taken: 0 });
         true
     }
 

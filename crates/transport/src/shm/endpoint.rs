@@ -18,8 +18,10 @@ const ROUNDS_PER_SWEEP: u32 = 1 << 15;
 const GRACE: Duration = Duration::from_micros(100);
 
 /// How a frame treats its receiver.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
 pub enum Haste {
+    /// It is calm, and on a network it may wait for others to leave with.
+    Burst,
     /// It wakes only a thread that waits.
     Calm,
     /// It wakes the helper thread too.
@@ -96,7 +98,7 @@ impl Endpoint {
         let sent = if len <= self.longest_inline {
             pair.write_inline(&self.segment, len, fill)
         } else {
-            pair.write_buffered(&self.segment, len, fill).is_none()
+            pair.write_buffered(&self.segment, len, fill)
         };
         compiler_fence(Ordering::SeqCst);
         if sent && !pair.is_polled() {
@@ -116,7 +118,7 @@ impl Endpoint {
             if haste == Haste::Pipeline && pair.is_far_ahead(segment) {
                 return None;
             }
-            if wants_buffer && pair.write_buffered(segment, most, &fill).is_none() {
+            if wants_buffer && pair.write_buffered(segment, most, &fill) {
                 return Some(most);
             }
             let len = most.min(segment.ring_capacity / 4);
@@ -138,7 +140,7 @@ impl Endpoint {
     #[inline(never)]
     fn announce(&self, to: usize, haste: Haste) {
         self.segment.front(to).arrivals.add(self.me);
-        if haste == Haste::Calm { self.node_table.ring_softly(to) } else { self.node_table.ring(to) }
+        if haste <= Haste::Calm { self.node_table.ring_softly(to) } else { self.node_table.ring(to) }
     }
 
     /// Does all of a round, unless that would find something to do.

@@ -99,17 +99,11 @@ impl Pair {
         true
     }
 
-    /// Publishes a frame of `len` bytes in a buffer, or gives `fill` back if there is none.
+    /// Publishes a frame of `len` bytes in a buffer, if one is free.
     #[inline(never)]
-    pub fn write_buffered<F: FnOnce(&mut [u8])>(
-        &mut self,
-        segment: &Segment,
-        len: usize,
-        fill: F,
-    ) -> Option<F> {
-        let Some(offset) = self.room(segment, CELL) else { return Some(fill) };
-        let size = Size::of(len);
-        let Some(number) = self.take_buffer(segment, size) else { return Some(fill) };
+    pub fn write_buffered(&mut self, segment: &Segment, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+        let (Some(offset), size) = (self.room(segment, CELL), Size::of(len)) else { return false };
+        let Some(number) = self.take_buffer(segment, size) else { return false };
         let bytes = self.buffer(segment, size, number).0;
         // SAFETY: the buffer is this end's until the frame is published, and holds a frame of its size.
         fill(unsafe { slice::from_raw_parts_mut(bytes, len) });
@@ -122,7 +116,7 @@ impl Pair {
             self.recent.copy_within(1.., 0);
             self.recent[LEAD - 1] = Some(number as u8);
         }
-        None
+        true
     }
 
     fn take_buffer(&mut self, segment: &Segment, size: Size) -> Option<usize> {

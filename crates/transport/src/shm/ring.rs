@@ -45,16 +45,8 @@ pub struct Producer<M> {
 
 impl<M: Memory> Producer<M> {
     pub fn new(memory: M, capacity: usize) -> Self {
-        Self {
-            memory,
-            offset: 0,
-            limit: 0,
-            lap: FIRST_LAP,
-            stale_end: 0,
-            dirty_end: 0,
-            lap_start: 0,
-            capacity,
-        }
+        let (offset, limit, stale_end, dirty_end, lap_start) = Default::default();
+        Self { memory, offset, limit, lap: FIRST_LAP, stale_end, dirty_end, lap_start, capacity }
     }
 
     /// The offset for a frame of `size`, at most a quarter of the ring, if room is already known.

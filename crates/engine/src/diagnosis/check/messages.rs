@@ -119,7 +119,7 @@ impl Checker {
     /// Such as "MPI_Isend to rank 1 with tag 3 on MPI_COMM_WORLD".
     fn words_for(&self, protocol: &Protocol, id: RequestId) -> String {
         let (slot, call) = (&protocol.requests[id], self.records.get(&id).map_or("", |it| it.call));
-        let (rank, tag) = (numbered("rank", slot.rank), numbered("tag", slot.envelope.tag));
+        let (rank, tag) = (numbered("rank", slot.key.source()), numbered("tag", slot.key.tag()));
         let comm = protocol.contexts.name(slot.context);
         match slot.work {
             Work::Send => format!("{call} to {rank} with {tag} on {comm}"),

@@ -14,8 +14,8 @@ use super::words::{self, Need};
 use crate::goal::{Goal, Wait};
 use crate::lane::LaneState;
 use crate::members::Members;
-use crate::protocol::{Posting, is_agreement};
-use crate::request::{Phase, Slot, Work};
+use crate::protocol::is_agreement;
+use crate::request::{Phase, Posting, Slot, Work};
 use crate::{ANY, PeerId, ProcessId, RequestId};
 
 const OPERATIONS_SHOWN: usize = 3;
@@ -33,7 +33,7 @@ impl Detector {
         let (mut wakers, mut revokers) = (BTreeSet::new(), BTreeSet::new());
         for lane in self.lanes.each() {
             let (state, tasks, lane) = (lane.visit(), &lane.tasks, lane.index);
-            let need = |slot: &Slot| Need { lane, work: slot.work, id: slot.id(), posting: slot.into() };
+            let need = |slot: &Slot| Need { lane, work: slot.work, id: slot.id(), posting: slot.posting };
             let probe = |&posting: &_| Need { lane, work: Work::Receive, id: RequestId::SENT, posting };
             let pending = || state.requests.iter().filter(|slot| slot.phase < Phase::Done);
             let given = ids.iter().flatten().filter_map(|&id| state.requests.pending(id));

@@ -9,8 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::futile::FutileTests;
 use crate::lane::Lanes;
-use crate::protocol::Posting;
-use crate::request::RequestId;
+use crate::request::{Posting, RequestId};
 
 /// Its locks are taken before a lane's.
 pub struct Detector {

@@ -7,8 +7,7 @@ use std::time::Duration;
 use super::detector::Detector;
 use crate::goal::{Goal, Wait};
 use crate::lane::{Lane, LaneState, running_task};
-use crate::protocol::Posting;
-use crate::request::{Work, flag};
+use crate::request::{Posting, Work, flag};
 use crate::{ANY, Class, Error, RequestId, Result, State};
 
 /// How long a wait for all goes on without progress once one of its requests has failed.
@@ -40,7 +39,7 @@ impl Detector {
         let state = self.lanes.of(id).lock();
         match state.requests.pending(id).filter(|slot| slot.is_active()) {
             Some(slot) if slot.work == Work::Send && slot.has(flag::REFUSED) => Hope::None,
-            Some(slot) if slot.is_posted() => hope_of_message(&state, &slot.into()),
+            Some(slot) if slot.is_posted() => hope_of_message(&state, slot),
             Some(_) if is_futile => Hope::OnlyItself,
             _ => Hope::Remains,
         }
@@ -169,7 +168,7 @@ impl Detector {
     pub fn dead_source(state: &LaneState, posting: &Posting) -> Option<Error> {
         let has_died = || state.departure(posting.peer, posting.session) == Some(State::Failed);
         (state.damage.changes != 0).then_some(())?;
-        let error = state.revocation(posting.context, posting.key.tag());
+        let error = state.revocation(posting);
         let error = error.or_else(|| has_died().then(|| state.departure_error("probe", posting)));
         error.or_else(|| state.unacknowledged(Class::ProcFailed, posting.peer, posting.context))
     }

@@ -9,8 +9,8 @@ use super::detector::Partitions;
 use crate::check::{and_more, could_be_buffered};
 use crate::ids::COLLECTIVE;
 use crate::lane::LaneState;
-use crate::protocol::{Message, Posting, numbered};
-use crate::request::{Phase, Work, flag};
+use crate::protocol::{Message, numbered};
+use crate::request::{Phase, Posting, Work, flag};
 use crate::{ANY, RequestId};
 
 /// Near misses are sought among so many of a communicator's waiting messages.
@@ -72,7 +72,7 @@ pub fn operation(state: &LaneState, need: &Need, partitions: Option<&Partitions>
 }
 
 pub fn note(state: &mut LaneState, &Need { work, id, posting, .. }: &Need) -> Option<String> {
-    let Posting { peer, key, context, session } = Some(posting).filter(|_| work != Work::External)?;
+    let Posting { peer, key, context, session, .. } = Some(posting).filter(|_| work != Work::External)?;
     if state.departure(peer, session).is_some() {
         return Some(format!("rank {} has finalized", key.source()));
     } else if state.contexts.partitioned_tag(context).is_some() || is_hidden(state, context) {
@@ -82,7 +82,7 @@ pub fn note(state: &mut LaneState, &Need { work, id, posting, .. }: &Need) -> Op
     }
     let is_checked = could_be_buffered(state, id);
     let (slot, link) = (state.requests.get(id)?, state.peers.known(peer)?);
-    let text = if is_checked && link.ways.eager(slot.buffer.len()).is_some() {
+    let text = if is_checked && link.ways.is_eager(slot.buffer.len()) {
         "check mode buffers no send: the program may work without it, but only because small sends are buffered"
     } else if link.holding.is_some() {
         "the receiver has no room for more unreceived messages; see CAMPION_UNEXPECTED_BUDGET"
