@@ -97,7 +97,6 @@ impl Comm {
 
 /// Messages that a probe has matched. Each call gives `None` if the id names none.
 impl Progress {
-    #[inline(always)]
     fn lane_of_message(&self, id: MessageId) -> &Lane {
         self.lanes.get(id.0 as usize % LANES)
     }

@@ -51,7 +51,6 @@ impl Drop for Stage<'_> {
 }
 
 impl<'a> Link<'a> {
-    #[inline]
     pub(super) fn new(comm: &'a Comm, tags: Tags, blocked: Option<&'static str>) -> Self {
         Self { comm, plan: comm.plan(), tags, blocked, error: OnceCell::new(), exact: false.into() }
     }
@@ -73,7 +72,6 @@ impl<'a> Link<'a> {
         self.fail(error!(Count, "rank {rank} expects {least} bytes, but got {len}; {remedy}"));
     }
 
-    #[inline]
     pub fn is_inter(&self) -> bool {
         self.comm.local_side().is_some()
     }
@@ -89,7 +87,6 @@ impl<'a> Link<'a> {
         }
     }
 
-    #[inline]
     fn flags(&self) -> u16 {
         if self.blocked.is_some() { flag::BLOCKING } else { 0 }
     }
@@ -148,17 +145,14 @@ impl Channel for Link<'_> {
     where
         Self: 'a;
 
-    #[inline]
     fn plan(&self) -> &Plan {
         self.plan
     }
 
-    #[inline]
     fn remote_size(&self) -> usize {
         self.comm.remote_group().map_or(0, |group| group.size() as usize)
     }
 
-    #[inline]
     fn demand_full_buffers(&self) {
         // Within one group, check mode has a better report.
         self.exact.set(!self.comm.engine().is_checking() || self.is_inter());

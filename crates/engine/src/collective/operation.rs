@@ -43,13 +43,11 @@ impl Root {
     /// Any other rank of the root's group.
     pub const BESIDE: Self = Self::Between(inter::Root::Beside);
 
-    #[inline]
     pub fn is_here(self, comm: &Comm) -> bool {
         self == Self::HERE || self == Self::Within(comm.rank() as usize)
     }
 
     /// Whether this rank is among those that the root gathers from or scatters to.
-    #[inline]
     pub fn serves_this_rank(self) -> bool {
         self != Self::HERE && self != Self::BESIDE
     }

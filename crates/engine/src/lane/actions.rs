@@ -46,7 +46,6 @@ pub(super) fn release(mut guard: Guard<'_, LaneState>, alarm: Option<&Waker>) {
 }
 
 impl<'a> Locked<'a> {
-    #[inline(always)]
     pub(super) fn new(guard: Guard<'a, LaneState>) -> Self {
         Self(ManuallyDrop::new(guard))
     }
@@ -189,7 +188,6 @@ impl LaneState {
         self.links.shm.as_mut()?.direct.start(transfer).then_some(())
     }
 
-    #[inline(always)]
     pub(super) fn has_pieces(&self) -> bool {
         self.links.shm.as_ref().is_some_and(|shm| shm.direct.has_pieces())
     }

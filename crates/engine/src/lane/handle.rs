@@ -52,12 +52,10 @@ impl Lane {
         Locked::new(self.lock.lock(Purpose::Operation))
     }
 
-    #[inline]
     pub fn is_shared(&self) -> bool {
         self.lock.is_shared()
     }
 
-    #[inline]
     pub fn polls(&self) -> u32 {
         self.polls.load(Ordering::Relaxed)
     }
@@ -129,25 +127,20 @@ impl Lane {
         (state.unpolled > UNPOLLED_LIMIT).then(|| self.poll(state, Runner::Tester));
     }
 
-    /// Does all of a receive, if its message is a plain one that is here or comes within `patience` spins. It
+    /// Does all of a receive, if its message is a plain one that is here or comes within so many `spins`. It
     /// then needs no request.
     #[inline(always)]
-    pub fn try_receive(
-        &self,
-        posting: &Posting,
-        buffer: &Buffer,
-        patience: impl Fn() -> u32,
-    ) -> Option<Status> {
+    pub fn try_receive(&self, posting: &Posting, into: &Buffer, spins: impl Fn() -> u32) -> Option<Status> {
         let mut state = self.lock_to_start();
         if let Some(place) = state.find_waiting(posting) {
-            return state.receive_waiting(posting.context, place, buffer);
+            return state.receive_waiting(posting.context, place, into);
         }
         self.take_next(
             &mut state,
             posting,
-            patience,
+            spins,
             #[inline(always)]
-            |protocol, _, key, bytes| protocol.receive_bytes(key, bytes, buffer),
+            |protocol, _, key, bytes| protocol.receive_bytes(key, bytes, into),
         )
     }
 

@@ -113,7 +113,6 @@ impl<T> BiasedLock<T> {
         Guard { lock: self, bias, _on_this_thread: PhantomData }
     }
 
-    #[inline(always)]
     fn owner(&self) -> &Flags {
         // SAFETY: the record keeps all flags for as long as the lock lives.
         unsafe { &*self.owner.load(Ordering::Acquire) }
@@ -135,12 +134,10 @@ impl<T> BiasedLock<T> {
     }
 
     /// Whether more than one of the program's threads has used the lock.
-    #[inline]
     pub fn is_shared(&self) -> bool {
         self.is_shared.load(Ordering::Relaxed)
     }
 
-    #[inline(always)]
     pub fn operations(&self) -> u32 {
         self.operations.load(Ordering::Relaxed)
     }
@@ -269,7 +266,6 @@ impl<T> Drop for Guard<'_, T> {
 
 impl<T> Guard<'_, T> {
     /// Whether no other thread has wanted the lock lately.
-    #[inline(always)]
     pub fn is_biased(&self) -> bool {
         self.bias.is_some()
     }

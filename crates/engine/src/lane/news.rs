@@ -7,7 +7,6 @@ use super::*;
 const VERDICT_DELAY: Duration = Duration::from_secs(2);
 
 impl LaneState {
-    #[inline(always)]
     pub(super) fn has_news(&self) -> bool {
         self.news_seen != Some(self.doorbell.node_table.changes()) || !self.lost.is_empty()
     }

@@ -54,18 +54,15 @@ impl Lanes {
         self.has_network.load(Ordering::SeqCst)
     }
 
-    #[inline(always)]
     pub fn all(&self) -> u8 {
         self.open.load(Ordering::Acquire)
     }
 
     /// The first stands in for one that does not exist.
-    #[inline(always)]
     pub fn get(&self, index: usize) -> &Arc<Lane> {
         if index == 0 { &self.first } else { self.others[index % LANES].get().unwrap_or(&self.first) }
     }
 
-    #[inline(always)]
     pub fn of(&self, id: RequestId) -> &Lane {
         self.get(id.lane())
     }

@@ -80,7 +80,6 @@ impl Queue {
         task
     }
 
-    #[inline]
     fn len(&self) -> usize {
         self.len.load(Ordering::Relaxed)
     }
@@ -92,7 +91,6 @@ impl Tasks {
         Arc::new(Self { woken, polling, alive, is_helped, doorbell })
     }
 
-    #[inline]
     pub fn any_queued(&self) -> bool {
         self.woken[0].len() | self.woken[1].len() | self.polling.len() != 0
     }

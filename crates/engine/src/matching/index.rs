@@ -16,18 +16,15 @@ pub struct Index {
 }
 
 impl Index {
-    #[inline(always)]
     pub fn clear(&mut self) {
         self.buckets.clear();
     }
 
-    #[inline(always)]
     pub fn is_clear(&self) -> bool {
         self.buckets.is_empty()
     }
 
     /// Each half of a key is spread by the other half of the factor: the golden ratio, and the root of two.
-    #[inline(always)]
     fn bucket(&self, key: Key) -> usize {
         (key.0.wrapping_mul(0x6a09_e667_9e37_79b9) >> (64 - self.buckets.len().trailing_zeros())) as usize
     }

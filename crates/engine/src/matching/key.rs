@@ -12,17 +12,14 @@ pub const ANY_TAG: Wildcards = 1;
 pub const ANY_SOURCE: Wildcards = 2;
 
 impl Key {
-    #[inline]
     pub fn new(source: u32, tag: u32) -> Self {
         Self(u64::from(tag) << 32 | u64::from(source))
     }
 
-    #[inline]
     pub fn source(self) -> u32 {
         self.0 as u32
     }
 
-    #[inline]
     pub fn tag(self) -> u32 {
         (self.0 >> 32) as u32
     }
@@ -32,20 +29,17 @@ impl Key {
         Status { source: self.source(), tag: self.tag(), len, cancelled: false }
     }
 
-    #[inline]
     pub(super) fn wildcards(self) -> Wildcards {
         usize::from(self.source() == ANY) * ANY_SOURCE + usize::from(self.tag() == ANY) * ANY_TAG
     }
 
     /// The key of the receives with these wildcards that take a message with this one.
-    #[inline]
     pub(super) fn with(self, wildcards: Wildcards) -> Self {
         let half = |wildcard| if wildcards & wildcard == 0 { 0 } else { ANY };
         Self(self.0 | Self::new(half(ANY_SOURCE), half(ANY_TAG)).0)
     }
 
     /// Whether a receive with this key takes a message with that one.
-    #[inline]
     pub fn accepts(self, message: Self) -> bool {
         self == message || self == message.with(self.wildcards())
     }

@@ -32,7 +32,6 @@ pub struct Posted<T> {
 }
 
 impl<T: Copy> Posted<T> {
-    #[inline(always)]
     pub fn len(&self) -> usize {
         self.live
     }

@@ -28,7 +28,6 @@ impl Sleeper {
         self.woken.load(Ordering::SeqCst)
     }
 
-    #[inline]
     pub fn take_wake(&self) -> bool {
         self.woken.load(Ordering::Relaxed) && self.woken.swap(false, Ordering::Acquire)
     }

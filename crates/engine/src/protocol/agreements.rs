@@ -7,7 +7,6 @@ pub const FIRST_AGREEMENT: u32 = 0xe000_0000;
 pub const STEPS: u32 = 4;
 const NUMBERS: u32 = 1 << 26;
 
-#[inline]
 pub fn is_agreement(tag: u32) -> bool {
     (FIRST_AGREEMENT..ANY).contains(&tag)
 }

@@ -53,7 +53,6 @@ impl Contexts {
         Self { all, ..Self::default() }
     }
 
-    #[inline]
     pub fn get(&mut self, id: u32) -> Option<&mut Context> {
         self.all.get_mut(index(id)).filter(|context| context.id == id & !COLLECTIVE)
     }
@@ -82,7 +81,6 @@ impl Contexts {
     }
 
     /// The queues of a context that a communicator or a posted receive keeps alive.
-    #[inline(always)]
     pub fn queues(&mut self, id: u32) -> &mut Queues {
         &mut self.all[index(id)].queues[(id & COLLECTIVE) as usize]
     }

@@ -9,14 +9,12 @@ use super::*;
 
 impl Protocol {
     /// The state of a peer that takes no more part in a session's communicators.
-    #[inline]
     pub fn departure(&self, peer: PeerId, session: u32) -> Option<State> {
         let state = self.peers.state(peer);
         (state >= State::Exited || (state > State::Running && session == WORLD_MODEL)).then_some(state)
     }
 
     /// Whether a peer has not departed, or has but still waits for the messages of its freed receives.
-    #[inline]
     pub fn still_receives(&self, peer: PeerId, session: u32) -> bool {
         self.departure(peer, session).is_none_or(|state| state == State::Finalizing)
     }

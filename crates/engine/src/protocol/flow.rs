@@ -16,7 +16,6 @@ fn suits(proposal: &Proposal, receive: Key) -> bool {
 }
 
 impl Protocol {
-    #[inline(always)]
     pub fn has_paused_senders(&self) -> bool {
         !self.flow.paused.is_empty()
     }

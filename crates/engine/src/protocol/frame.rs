@@ -69,29 +69,24 @@ pub struct Header {
 }
 
 impl Header {
-    #[inline]
     pub fn new(kind: Kind) -> Self {
         Self { kind: LONG | kind as u32, ..Self::zeroed() }
     }
 
-    #[inline]
     pub fn with_envelope(kind: Kind, envelope: &Envelope, send: Token) -> Self {
         let Envelope { context, source, tag, derived } = *envelope;
         Self { context, source, tag, derived, send, ..Self::new(kind) }
     }
 
     /// A frame about some bytes of one transfer.
-    #[inline]
     pub fn about(kind: Kind, send: Token, receive: Token, bytes: Range<usize>) -> Self {
         Self { send, receive, offset: bytes.start as u64, len: bytes.len() as u64, ..Self::new(kind) }
     }
 
-    #[inline]
     pub fn envelope(&self) -> Envelope {
         Envelope { context: self.context, source: self.source, tag: self.tag, derived: self.derived }
     }
 
-    #[inline]
     pub fn bytes(&self) -> &[u8] {
         bytemuck::bytes_of(self)
     }

@@ -29,7 +29,6 @@ pub struct Probed {
 }
 
 /// In a buffer with gaps, a short message may end inside an element.
-#[inline(always)]
 pub fn fits(buffer: &Buffer, len: usize) -> bool {
     len == buffer.len() || (len < buffer.len() && buffer.contiguous().is_some())
 }
@@ -67,7 +66,6 @@ pub struct Requeued {
 }
 
 impl Message {
-    #[inline]
     pub fn new(peer: PeerId, key: Key, len: usize, send: Token, body: Body) -> Self {
         Self { peer, key, len, send, arrival: 0, body }
     }
@@ -80,7 +78,6 @@ impl Message {
         Self::new(peer, header.envelope().key(), header.len as usize, header.send, body)
     }
 
-    #[inline]
     pub fn status(&self) -> Status {
         self.key.status(self.len)
     }

@@ -14,7 +14,6 @@ pub enum Route {
 }
 
 impl Route {
-    #[inline]
     pub fn is_network(self) -> bool {
         matches!(self, Self::Network(_))
     }
@@ -135,7 +134,6 @@ impl Peers {
         })
     }
 
-    #[inline(always)]
     pub fn known(&self, peer: PeerId) -> Option<&Peer> {
         self.known.get(peer as usize)?.as_deref()
     }
@@ -148,7 +146,6 @@ impl Peers {
         self.iter().filter(|(_, peer)| wanted(peer)).map(|(id, _)| id).collect()
     }
 
-    #[inline(always)]
     pub fn state(&self, peer: PeerId) -> State {
         self.states.get(peer as usize).copied().unwrap_or(State::Running)
     }

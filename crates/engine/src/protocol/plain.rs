@@ -4,7 +4,6 @@ use super::*;
 
 impl Protocol {
     /// Whether nothing wants to see each receive.
-    #[inline(always)]
     pub fn needs_no_requests(&self) -> bool {
         self.observers.len() | self.damage.revoked.len() | self.flow.paused.len() == 0
     }
@@ -47,7 +46,6 @@ impl Protocol {
 }
 
 impl Message {
-    #[inline(always)]
     pub(super) fn is_plain_for(&self, buffer: &Buffer) -> bool {
         matches!(self.body, Body::Bytes(_)) && self.send == NO_TOKEN && fits(buffer, self.len)
     }

@@ -104,7 +104,6 @@ impl Protocol {
         }
     }
 
-    #[inline(always)]
     pub(super) fn count_received(&mut self, len: usize) {
         self.counters.messages_received += 1;
         self.counters.bytes_received += len as u64;

@@ -6,7 +6,6 @@
 use super::*;
 
 impl Protocol {
-    #[inline]
     pub fn is_revoked(&self, context: u32) -> bool {
         !self.damage.revoked.is_empty() && self.damage.revoked.contains(&(context & !COLLECTIVE))
     }

@@ -4,13 +4,11 @@ use super::*;
 
 impl Protocol {
     /// The route of a plain message that may leave now with no request, and whether it is past the inline way.
-    #[inline(always)]
     pub fn clear_route(&self, peer: PeerId, len: usize) -> Option<(Route, bool)> {
         let peer = self.peers.known(peer)?;
         (len < peer.clear).then_some((peer.route, len >= peer.ways.inline))
     }
 
-    #[inline(always)]
     pub fn count_sent(&mut self, len: usize) {
         self.counters.messages_sent += 1;
         self.counters.bytes_sent += len as u64;

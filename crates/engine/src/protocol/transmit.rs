@@ -77,12 +77,10 @@ impl Protocol {
         peer
     }
 
-    #[inline(always)]
     pub fn has_output(&self) -> bool {
         self.fresh.len() | self.actions.len() != 0
     }
 
-    #[inline(always)]
     pub fn has_backlog(&self) -> bool {
         !self.backlog.is_empty()
     }

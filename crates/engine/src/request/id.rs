@@ -19,17 +19,14 @@ impl RequestId {
     pub const HANDLE_BIT: u32 = 1 << 27;
 
     /// The number by which users know the request.
-    #[inline]
     pub fn handle(self) -> u32 {
         self.0 | Self::HANDLE_BIT
     }
 
-    #[inline]
     pub(crate) fn lane(self) -> usize {
         self.0 as usize % LANES
     }
 
-    #[inline]
     pub(crate) fn of(token: Token) -> Self {
         Self(token as u32 % Self::HANDLE_BIT)
     }

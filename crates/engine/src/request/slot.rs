@@ -130,7 +130,6 @@ pub struct Slot {
 deref!(Slot, posting: Posting);
 
 impl Slot {
-    #[inline]
     pub fn id(&self) -> RequestId {
         RequestId::of(self.token)
     }
@@ -141,12 +140,10 @@ impl Slot {
     }
 
     /// Whether its work is still going on.
-    #[inline]
     pub fn is_active(&self) -> bool {
         self.phase < Phase::Settling
     }
 
-    #[inline]
     pub fn is_posted(&self) -> bool {
         self.work == Work::Receive && self.phase == Phase::Waiting
     }

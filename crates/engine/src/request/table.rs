@@ -45,8 +45,7 @@ impl Index<RequestId> for Requests {
 
     #[inline(always)]
     fn index(&self, id: RequestId) -> &Slot {
-        // SAFETY: a place is below the length, which `new` makes more than zero.
-        unsafe { self.slots.get_unchecked(self.place(id)) }
+        &self.slots[self.place(id)]
     }
 }
 
@@ -54,8 +53,7 @@ impl IndexMut<RequestId> for Requests {
     #[inline(always)]
     fn index_mut(&mut self, id: RequestId) -> &mut Slot {
         let place = self.place(id);
-        // SAFETY: as above.
-        unsafe { self.slots.get_unchecked_mut(place) }
+        &mut self.slots[place]
     }
 }
 
@@ -67,12 +65,10 @@ impl Requests {
     }
 
     /// Whether an id is for this table to answer for. `open` has a bit for each lane that exists.
-    #[inline(always)]
     pub fn owns(&self, id: RequestId, open: u8) -> bool {
         id.lane() == self.slots[0].id().lane() || open >> id.lane() & 1 == 0 || id == RequestId::SENT
     }
 
-    #[inline(always)]
     fn place(&self, id: RequestId) -> usize {
         (id.0 as usize / LANES) & self.slots.len().wrapping_sub(1)
     }
@@ -104,19 +100,16 @@ impl Requests {
     }
 
     /// The slot of an id that a caller gave, which may be wrong.
-    #[inline(always)]
     pub fn get(&self, id: RequestId) -> Option<&Slot> {
         Some(&self[id]).filter(|slot| slot.id() == id && slot.phase != Phase::Free)
     }
 
     /// The slot of a request that is neither done nor unknown.
-    #[inline(always)]
     pub fn pending(&self, id: RequestId) -> Option<&Slot> {
         Some(&self[id]).filter(|slot| slot.phase < Phase::Done && slot.id() == id)
     }
 
     /// Whether there is nothing to wait for: the id is done, or wrong.
-    #[inline(always)]
     pub fn is_over(&self, id: RequestId) -> bool {
         self.pending(id).is_none()
     }
@@ -135,7 +128,6 @@ impl Requests {
     }
 
     /// The request that a token names, if it is still at this work with this peer.
-    #[inline]
     pub fn active(&self, token: Token, work: Work, peer: PeerId) -> Option<RequestId> {
         let slot = &self[RequestId::of(token)];
         (slot.token == token && slot.is_active() && slot.work == work && slot.peer == peer).then(|| slot.id())

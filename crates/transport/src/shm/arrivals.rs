@@ -16,7 +16,6 @@ impl<const WORDS: usize> Arrivals<WORDS> {
         self.summary.fetch_or(1 << (sender / 64), Ordering::Release);
     }
 
-    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.summary.load(Ordering::Relaxed) == 0
     }

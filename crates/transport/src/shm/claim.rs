@@ -24,7 +24,6 @@ impl Claim {
     }
 
     /// For a reader that is done with the buffer, or will never come.
-    #[inline]
     pub fn release(&self) {
         self.0.store(0, Ordering::Release);
     }

@@ -6,14 +6,6 @@ use super::*;
 /// The most pieces that a copy is cut into.
 pub const PIECE_LIMIT: usize = (1 << 16) - 1;
 
-/// A rank takes from the same end whichever way the bytes go. So when a buffer is sent again, or sent
-/// back, each line is copied by the core that has it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum End {
-    Front,
-    Back,
-}
-
 /// One use of a shared word: a serial number, and the pieces taken from each end.
 pub struct Cursor<'a> {
     pub(super) word: &'a AtomicU64,
@@ -26,15 +18,16 @@ impl Cursor<'_> {
         self.word.store(u64::from(self.serial) << 32, Ordering::Relaxed);
     }
 
-    /// The index of a piece that is now the caller's to copy.
-    pub fn claim(&self, end: End, pieces: usize) -> Option<usize> {
+    /// The index of a piece that is now the caller's to copy. A rank takes from the same end whichever way the
+    /// bytes go. So when a buffer is sent again, or sent back, each line is copied by the core that has it.
+    pub fn claim(&self, from_front: bool, pieces: usize) -> Option<usize> {
         let taken = |word: u64| (usize::from(word as u16), usize::from((word >> 16) as u16));
         let step = |word: u64| {
             let (front, back) = taken(word);
             let open = (word >> 32) as u32 == self.serial && front + back < pieces;
-            open.then(|| word + if end == End::Front { 1 } else { 1 << 16 })
+            open.then(|| word + if from_front { 1 } else { 1 << 16 })
         };
         let (front, back) = taken(self.word.fetch_update(Ordering::AcqRel, Ordering::Acquire, step).ok()?);
-        Some(if end == End::Front { front } else { pieces - 1 - back })
+        Some(if from_front { front } else { pieces - 1 - back })
     }
 }

@@ -129,7 +129,6 @@ impl Direct {
     }
 
     /// Whether memory starts on this rank's stage.
-    #[inline]
     pub fn is_on_stage(&self, start: Option<*mut u8>) -> bool {
         self.is_stage_taken
             && start.is_some_and(|start| start.addr().wrapping_sub(self.stage().addr()) < STAGE)
@@ -195,7 +194,6 @@ impl Direct {
         true
     }
 
-    #[inline]
     pub fn has_pieces(&self) -> bool {
         !(self.active[0].is_empty() && self.active[1].is_empty())
     }
@@ -220,8 +218,8 @@ impl Direct {
         let size = share.clamp(PIECE_SIZES.start, PIECE_SIZES.end).max(len.div_ceil(PIECE_LIMIT));
         let number = if is_shared {
             let sender = if direction == Direction::Read { peer } else { self.me };
-            let end = if self.me < peer { End::Front } else { End::Back };
-            self.cursor(sender, first_word(&active.transfer.ticket))?.claim(end, len.div_ceil(size))?
+            self.cursor(sender, first_word(&active.transfer.ticket))?
+                .claim(self.me < peer, len.div_ceil(size))?
         } else {
             Some(active.pieces_taken).filter(|&number| number < len.div_ceil(size))?
         };

@@ -112,8 +112,7 @@ impl Endpoint {
     pub fn send(&mut self, to: usize, most: usize, haste: Haste, fill: impl Fn(&mut [u8])) -> Option<usize> {
         let (segment, most) = (&*self.segment, most.min(FRAME_LIMIT));
         let pair = &mut self.peers[to].as_mut()?.pair;
-        let wants_buffer = most > self.longest_inline && self.longest_inline < segment.ring_capacity / 4
-            || most > segment.ring_capacity / 4;
+        let wants_buffer = most > self.longest_inline;
         let attempt = |pair: &mut Pair| {
             if haste == Haste::Pipeline && pair.is_far_ahead(segment) {
                 return None;

@@ -51,7 +51,6 @@ impl Pair {
     }
 
     /// A pair numbers the lower rank's buffers first.
-    #[inline]
     fn buffer<'a>(&self, segment: &'a Segment, size: Size, number: usize) -> (*mut u8, &'a Claim) {
         let owner = if number < POOL { self.me.min(self.other) } else { self.me.max(self.other) };
         segment.buffer(owner, size, number % POOL)
@@ -162,7 +161,6 @@ impl Pair {
     }
 
     /// Whether the reader looks at the ring without being told.
-    #[inline(always)]
     pub fn is_polled(&self) -> bool {
         self.outgoing.memory.credit().polled.0.load(Ordering::Relaxed)
     }
@@ -176,13 +174,11 @@ impl Pair {
         self.incoming.peek().is_some()
     }
 
-    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.incoming.is_empty()
     }
 
     /// A rank that had to wait for a frame is likely to answer. The line for that starts to cross now.
-    #[inline(always)]
     pub fn prepare_answer(&self) {
         claim_line(self.outgoing.memory.at(self.outgoing.known_free(0).start));
     }

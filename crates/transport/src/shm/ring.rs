@@ -25,7 +25,6 @@ pub trait Memory {
 }
 
 /// The room that a frame of `len` bytes takes.
-#[inline]
 pub const fn footprint(len: usize) -> usize {
     (MARK + len + CELL - 1) & !(CELL - 1)
 }
@@ -50,13 +49,11 @@ impl<M: Memory> Producer<M> {
     }
 
     /// The offset for a frame of `size`, at most a quarter of the ring, if room is already known.
-    #[inline]
     pub fn known_room(&self, size: usize) -> Option<usize> {
         (self.offset + size <= self.limit).then_some(self.offset)
     }
 
     /// Up to `len` of the next bytes, as far as they are known to be free.
-    #[inline]
     pub fn known_free(&self, len: usize) -> std::ops::Range<usize> {
         self.offset..self.limit.min(self.offset + len)
     }
@@ -138,13 +135,11 @@ impl<M: Memory> Consumer<M> {
     }
 
     /// Whether there is no mark, not even one that wraps.
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.memory.mark(self.offset) ^ self.lap > WRAP
     }
 
     /// Passes the frame last peeked, and says whether it is time to `report`.
-    #[inline]
     pub fn advance(&mut self, size: usize) -> bool {
         self.offset += size;
         self.offset >= self.report_at

@@ -45,7 +45,6 @@ pub enum Size {
 }
 
 impl Size {
-    #[inline]
     pub fn of(frame_len: usize) -> Self {
         if frame_len <= SMALL_FRAME_LIMIT { Self::Small } else { Self::Large }
     }
@@ -90,18 +89,15 @@ pub struct RingMemory(NonNull<u8>);
 unsafe impl Send for RingMemory {}
 
 impl RingMemory {
-    #[inline]
     pub fn at(&self, offset: usize) -> *mut u8 {
         self.0.as_ptr().wrapping_add(offset)
     }
 
-    #[inline]
     pub fn credit(&self) -> &Credit {
         // SAFETY: `Segment::ring` puts the credit just before the cells.
         unsafe { self.0.cast::<Credit>().sub(1).as_ref() }
     }
 
-    #[inline]
     fn word(&self, offset: usize) -> &AtomicU32 {
         // SAFETY: the ring passes only offsets of its own cells.
         unsafe { AtomicU32::from_ptr(self.at(offset).cast()) }
@@ -109,12 +105,10 @@ impl RingMemory {
 }
 
 impl Memory for RingMemory {
-    #[inline]
     fn mark(&self, offset: usize) -> u32 {
         self.word(offset).load(Ordering::Acquire)
     }
 
-    #[inline]
     fn set_mark(&self, offset: usize, mark: u32) {
         self.word(offset).store(mark, Ordering::Release);
     }
@@ -161,7 +155,6 @@ impl Segment {
         Span { address: self.at(rank, 0).expose_provenance(), len: self.region }
     }
 
-    #[inline]
     fn at(&self, rank: usize, offset: usize) -> *mut u8 {
         assert!(rank < self.ranks);
         self.memory.base().wrapping_add(rank * self.region + offset)
@@ -173,7 +166,6 @@ impl Segment {
         self.at(rank, (start + count * Size::Large.stride()).next_multiple_of(64))
     }
 
-    #[inline]
     pub(super) fn front(&self, rank: usize) -> &Front {
         // SAFETY: a region starts with a front, which is all atomics.
         unsafe { &*self.at(rank, 0).cast() }
@@ -186,7 +178,6 @@ impl Segment {
         RingMemory(NonNull::new(self.at(to, start + size_of::<Credit>())).expect("a mapping is not at zero"))
     }
 
-    #[inline]
     pub(super) fn pool_len(&self, size: Size) -> usize {
         self.pools[size as usize].1
     }
