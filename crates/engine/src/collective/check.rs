@@ -24,9 +24,8 @@ impl Comm {
         let comparison =
             self.engine().is_checking().then(|| self.compare_terms(call, call, Terms::default()));
         async move {
-            if let Some(comparison) = comparison {
-                comparison.await;
-            }
+            let Some(comparison) = comparison else { return };
+            comparison.await;
         }
     }
 

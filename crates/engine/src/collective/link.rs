@@ -25,6 +25,7 @@ pub struct Link<'a> {
     tags: Tags,
     /// The call that is blocked until the collective ends, if one is.
     blocked: Option<&'static str>,
+    flags: u16,
     error: OnceCell<Error>,
     /// Whether a message that leaves its buffer unfilled is an error.
     exact: Cell<bool>,
@@ -52,7 +53,8 @@ impl Drop for Stage<'_> {
 
 impl<'a> Link<'a> {
     pub(super) fn new(comm: &'a Comm, tags: Tags, blocked: Option<&'static str>) -> Self {
-        Self { comm, plan: comm.plan(), tags, blocked, error: OnceCell::new(), exact: false.into() }
+        let flags = blocked.map_or(0, |_| flag::BLOCKING);
+        Self { comm, plan: comm.plan(), tags, blocked, flags, error: OnceCell::new(), exact: false.into() }
     }
 
     #[inline]
@@ -87,10 +89,6 @@ impl<'a> Link<'a> {
         }
     }
 
-    fn flags(&self) -> u16 {
-        if self.blocked.is_some() { flag::BLOCKING } else { 0 }
-    }
-
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> RequestId {
         let (comm, rank, tag) = self.route(to);
@@ -99,14 +97,14 @@ impl<'a> Link<'a> {
         }
         let poison = self.error.get().cloned();
         let data = if poison.is_some() { const { &Buffer::empty() } } else { data };
-        comm.lane().start_send(comm.sending(COLLECTIVE, rank, tag, self.flags()), data, poison)
+        comm.lane().start_send(comm.sending(COLLECTIVE, rank, tag, self.flags), data, poison)
     }
 
     #[inline(never)]
     fn start_receive(&self, from: usize, into: &Buffer, intake: Option<Intake>) -> Transfer<'_> {
         let (comm, rank, tag) = self.route(from);
         let least = if self.exact.get() { into.len().try_into().unwrap_or(u32::MAX) } else { 0 };
-        let posting = comm.posting(COLLECTIVE, rank, tag).with(self.flags());
+        let posting = comm.posting(COLLECTIVE, rank, tag).with(self.flags);
         Transfer { link: self, request: comm.lane().start_receive(&posting, into, intake), least }
     }
 

@@ -14,11 +14,8 @@ use coll::{Channel, Location, Plan, Sink, inter};
 use datatype::{Elements, Operator, Primitive, Scratch};
 
 use crate::check::{Checker, name_of, signature};
-use crate::comm::Comm;
-use crate::diagnosis::place::place;
 use crate::lane::{Lane, Origin};
-use crate::protocol::FIRST_AGREEMENT;
-use crate::topology::Topology;
+use crate::{comm::Comm, diagnosis::place::place, protocol::FIRST_AGREEMENT, topology::Topology};
 use crate::{prelude::*, request::*};
 
 pub use self::{driver::Persistent, link::Link, operation::*, operations::*};

@@ -55,7 +55,7 @@ impl Comm {
         let list = if self.rank() == root { list } else { Ok(Vec::new()) };
         let mut len = [list.as_ref().map_or(0, Vec::len) as u64];
         // SAFETY: the collective ends within this call.
-        let data: Buffer = unsafe { bytes_of(&mut len) }.buffer();
+        let data = unsafe { bytes_of(&mut len) }.buffer();
         let bcast = Bcast { data, root: self.root(root.into())? };
         self.run(call, &Despite(list.as_ref().err().cloned(), bcast))?;
         let mut list = list?;

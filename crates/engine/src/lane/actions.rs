@@ -27,9 +27,7 @@ impl Drop for Locked<'_> {
 #[cold]
 #[inline(never)]
 pub(super) fn release(mut guard: Guard<'_, LaneState>, alarm: Option<&Waker>) {
-    if guard.has_output() {
-        guard.carry_out();
-    }
+    guard.has_output().then(|| guard.carry_out());
     if guard.requests.deferred.is_empty() && alarm.is_none() {
         return;
     }

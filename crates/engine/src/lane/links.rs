@@ -23,6 +23,7 @@ impl Shm {
     }
 
     /// Whether a message's receiver is to read it from this rank's stage.
+    #[inline(always)]
     pub fn sends_in_place(&self, buffer: &Buffer) -> bool {
         buffer.len() > WORTH_STAGING && self.direct.is_on_stage(buffer.contiguous())
     }

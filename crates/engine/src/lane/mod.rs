@@ -29,8 +29,7 @@ use transport::ways::{Way, Ways};
 use transport::{ProcessId, SPAN_LIMIT};
 
 use crate::matching::{Key, Place};
-use crate::members::Members;
-use crate::options::Options;
+use crate::{members::Members, options::Options};
 use crate::{prelude::*, protocol::*, request::*};
 
 pub(crate) use self::{actions::*, doorbell::*, handle::*, lock::*, poll::*, set::*, state::*, tasks::*};

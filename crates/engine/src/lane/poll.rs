@@ -27,8 +27,9 @@ impl LaneState {
     /// Does all of a poll in few instructions, unless that would find something to do.
     #[inline(always)]
     pub(super) fn pass_idle_poll(&mut self) -> bool {
-        let is_quiet = |shm: &mut Shm| !shm.direct.has_pieces() && shm.endpoint.pass_quiet_round();
-        !self.has_chores() && self.links.shm.as_mut().is_none_or(is_quiet)
+        let has_chores = self.has_chores();
+        let Some(shm) = &mut self.links.shm else { return !has_chores };
+        !has_chores && !shm.direct.has_pieces() && shm.endpoint.pass_quiet_round()
     }
 
     /// Whether a poll has more to do than to read the rings.
@@ -42,14 +43,16 @@ impl LaneState {
         let mut left = self.links.shm.as_mut().map_or(0, |shm| shm.endpoint.begin_round());
         let mut moved = false;
         self.unpolled = 0;
-        while let Some(from) = self.links.shm.as_mut().and_then(|shm| shm.endpoint.next_sender(&mut left)) {
+        while let Some(shm) = &mut self.links.shm
+            && let Some(from) = shm.endpoint.next_sender(&mut left)
+        {
             moved = true;
             if self.read_ring(from, frames) {
                 break;
             }
         }
-        let is_finished = !self.has_chores() && !(moved && self.has_paused_senders());
-        if is_finished { moved } else { self.finish_poll(moved) }
+        let has_more = self.has_chores() || (moved && self.has_paused_senders());
+        if has_more { self.finish_poll(moved) } else { moved }
     }
 
     /// Says whether that has ended a blocking call. What follows is then better left in the rings, where it needs

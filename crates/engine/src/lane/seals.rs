@@ -13,10 +13,8 @@ fn breaks(direct: &Direct, sender: usize, send: Token) -> bool {
 #[inline(never)]
 pub(super) fn unseal(protocol: &mut Protocol, direct: &Direct, from: usize, frame: &[u8]) -> bool {
     let peer = protocol.peers.locals[from];
-    let sealed = match Header::parse(frame) {
-        Some((Kind::Eager | Kind::Rts, header, _)) if header.flags & flag::SEALED != 0 => Some(*header),
-        _ => None,
-    };
+    let envelope = Header::parse(frame).filter(|(kind, ..)| matches!(kind, Kind::Eager | Kind::Rts));
+    let sealed = envelope.map(|(_, header, _)| *header).filter(|it| it.flags & flag::SEALED != 0);
     if sealed.is_none_or(|it| breaks(direct, from, it.send)) {
         protocol.on_frame(peer, frame);
     }

@@ -5,6 +5,8 @@
 //! of each, and a sender whose message is taken goes to its end. So senders take turns, and no arrival changes
 //! what a probe has found. Only the kinds of list that have been asked for are kept.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use super::key::{ANY_SOURCE, ANY_TAG, Key, Wildcards};
@@ -187,15 +189,15 @@ impl<T> Unexpected<T> {
     /// Gives the neighbours that the message had.
     fn unlink(&mut self, place: Place, kind: Wildcards) -> Links {
         let Node { key, links, .. } = self.nodes[place as usize];
-        let ends = self.lists.get_mut(&key.with(kind)).expect("it is listed");
+        let Entry::Occupied(mut list) = self.lists.entry(key.with(kind)) else { panic!("it is not listed") };
         for end in [FRONT, BACK] {
             match self.nodes.get_mut(links[kind][end] as usize) {
                 Some(neighbour) => neighbour.links[kind][1 - end] = links[kind][1 - end],
-                None => ends[end] = links[kind][1 - end],
+                None => list.get_mut()[end] = links[kind][1 - end],
             }
         }
         if links[kind] == [NONE; 2] {
-            self.lists.remove(&key.with(kind));
+            list.remove();
         }
         links[kind]
     }

@@ -14,8 +14,7 @@ use std::time::{Duration, Instant};
 
 use node_table::{Core, NodeTable, Sleep};
 
-use crate::diagnosis::deadlock::Detector;
-use crate::diagnosis::tracing;
+use crate::{diagnosis::deadlock::Detector, diagnosis::tracing};
 use crate::{goal::*, lane::*, prelude::*, request::*};
 
 pub(crate) use self::{pace::*, sleep::*, sleepers::*};

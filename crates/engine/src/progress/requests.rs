@@ -31,7 +31,10 @@ impl Progress {
             return Ok(status).into();
         }
         let wait = Wait { call, lanes: 1 << lane.index, goal: Goal::One { id, owned } };
-        self.wait_until(&wait, |state| state.requests.take_if_over(id)).unwrap_or_else(|it| Err(it).into())
+        let mut end = Outcome::EMPTY;
+        let mut take =
+            |it: &mut LaneState| it.requests.is_over(id).then(|| end = it.requests.take(id)).is_some();
+        self.wait_for(&wait, None, &mut take).map_or_else(|error| Err(error).into(), |()| end)
     }
 
     /// Waits until all are done, and takes none. When one has failed and the others then make no
@@ -84,9 +87,8 @@ impl Progress {
             }
             Some(())
         };
-        lanes
-            .is_power_of_two()
-            .then(|| self.wait_until(&Wait { call, lanes, goal: Goal::All(set) }, take_run));
+        let wait = Wait { call, lanes, goal: Goal::All(set) };
+        lanes.is_power_of_two().then(|| self.wait_until(&wait, take_run));
         next
     }
 
@@ -190,8 +192,7 @@ impl Progress {
         let judge = move |error: Option<Error>| {
             let mistake =
                 error.filter(|it| matches!(it.class(), Class::Truncate | Class::Type | Class::Count));
-            mistake
-                .inspect(|error| launcher.abort(1, &format!("a request that was freed has failed: {error}")));
+            mistake.inspect(|it| launcher.abort(1, &format!("a request that was freed has failed: {it}")));
         };
         self.detach_then(id, (id != RequestId::SENT).then(|| Box::new(judge) as Epilogue));
     }
@@ -267,12 +268,11 @@ impl Progress {
 
     /// Awaits all of some requests. The outcome has the first error, and no status.
     pub async fn join_all(&self, ids: impl IntoIterator<Item = RequestId>) -> Outcome {
-        let mut all = Outcome::EMPTY;
+        let mut error = None;
         for id in ids {
-            let error = self.completion(id).await.error;
-            all.error = all.error.or(error);
+            error = error.or(self.completion(id).await.error);
         }
-        all
+        Outcome { error, ..Outcome::EMPTY }
     }
 
     /// A future for a request's outcome. Dropping it leaves the request as it is.

@@ -47,10 +47,6 @@ impl Sleeper {
 
 impl Wake for Sleeper {
     fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
         self.woken.store(true, Ordering::SeqCst);
         if self.on_bell.load(Ordering::SeqCst) { self.doorbell.ring() } else { self.thread.unpark() }
     }

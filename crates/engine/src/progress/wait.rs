@@ -10,6 +10,9 @@ const POLLS_PER_ROUND: u32 = 16;
 /// A review can take a pass over an array. While a wait for all moves, each sleep pays for so many of its requests.
 const REQUESTS_PER_REVIEW: usize = 64;
 
+/// How an idle turn has ended, and the count of departures and revocations that it saw.
+type Look = (Pause, u64);
+
 impl Progress {
     /// Makes progress until `ready` gives a value for one of the wait's lanes. Requests that can never complete
     /// are failed, so that `ready` sees them; the error here is for a goal that has no request to carry it.
@@ -65,7 +68,7 @@ impl Progress {
             }
             let pause = pace.pause(&self.pacing, lane.is_shared(), self.lanes.has_network());
             if (pause == Pause::Spent || (pause == Pause::Yielded && changes != 0))
-                && let Some(result) = self.idle(wait, Rest::of(&mut rest, me), pause, changes, ready)
+                && let Some(result) = self.idle(wait, Rest::of(&mut rest, me), (pause, changes), ready)
             {
                 break result;
             }
@@ -78,16 +81,10 @@ impl Progress {
 
     /// Reviews the wait if anything has departed since, and sleeps if it is time to. Gives its end if that has come.
     #[inline(never)]
-    fn idle(
-        &self,
-        wait: &Wait<'_>,
-        rest: &mut Rest,
-        pause: Pause,
-        changes: u64,
-        ready: Ready<'_>,
-    ) -> Option<Result<()>> {
-        (std::mem::replace(&mut rest.changes_seen, changes) != changes || pause == Pause::Spent)
-            .then_some(())?;
+    fn idle(&self, wait: &Wait<'_>, rest: &mut Rest, look: Look, ready: Ready<'_>) -> Option<Result<()>> {
+        let (pause, changes) = look;
+        let has_news = std::mem::replace(&mut rest.changes_seen, changes) != changes;
+        (has_news || pause == Pause::Spent).then_some(())?;
         let quiet = rest.quiet_time();
         let is_put_off = quiet.is_zero()
             && matches!(wait.goal, Goal::All(set) if rest.unreviewed < set.count() / REQUESTS_PER_REVIEW);

@@ -152,10 +152,9 @@ impl Protocol {
     /// The sender, place and status of the proposal that a probe finds.
     pub(super) fn probe_proposals(&mut self, posting: &Posting) -> Option<(PeerId, usize, Status)> {
         self.has_paused_senders().then(|| self.ask_paused(posting))?;
-        self.find_proposal(|proposal, queues| {
-            let is_wanted = proposal.context == posting.context && suits(proposal, posting.key);
-            (is_wanted && queues.posted.find(proposal.message.key).is_none())
-                .then(|| proposal.message.status())
+        self.find_proposal(|it, queues| {
+            let is_wanted = it.context == posting.context && suits(it, posting.key);
+            (is_wanted && queues.posted.find(it.message.key).is_none()).then(|| it.message.status())
         })
     }
 

@@ -46,10 +46,12 @@ pub struct Message {
 
 pub type Bytes = SmallVec<[u8; 16]>;
 
+/// The header's flags, the length of the ticket, and the frame's body.
+pub struct Rts(pub u16, pub u16, pub Box<[u8]>);
+
 pub enum Body {
     Bytes(Bytes),
-    /// The header's flags, the length of the ticket, and the frame's body.
-    Rts(u16, u16, Box<[u8]>),
+    Rts(Rts),
     /// In the buffer of a send of this process.
     Own,
     Poison(Error),
@@ -72,7 +74,7 @@ impl Message {
 
     pub fn of_rts(peer: PeerId, header: &Header, body: &[u8]) -> Self {
         let body = match header.flags & flag::POISON {
-            0 => Body::Rts(header.flags, header.ticket, body.into()),
+            0 => Body::Rts(Rts(header.flags, header.ticket, body.into())),
             _ => Body::Poison(Error::decode(body)),
         };
         Self::new(peer, header.envelope().key(), header.len as usize, header.send, body)
@@ -87,7 +89,7 @@ impl Message {
     pub(super) fn memory(&self) -> u64 {
         let outside = match &self.body {
             Body::Bytes(bytes) if bytes.spilled() => bytes.capacity(),
-            Body::Rts(.., body) => body.len(),
+            Body::Rts(Rts(.., body)) => body.len(),
             Body::Requeued(_) => self.len,
             _ => 0,
         };

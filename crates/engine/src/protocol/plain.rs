@@ -13,8 +13,8 @@ impl Protocol {
     pub fn plain_message<'a>(&mut self, posting: &Posting, frame: &'a [u8]) -> Option<(Key, &'a [u8])> {
         let (envelope, bytes) = parse_short(frame).filter(|(it, _)| it.context == posting.context)?;
         let (key, posted) = (envelope.key(), &mut self.contexts.queues(posting.context).posted);
-        (posting.key.accepts(key) && (posted.len() == 0 || posted.find(key).is_none()))
-            .then_some((key, bytes))
+        let is_first = posting.key.accepts(key) && (posted.len() == 0 || posted.find(key).is_none());
+        is_first.then_some((key, bytes))
     }
 
     /// Does nothing unless the message fits.

@@ -73,7 +73,7 @@ impl Protocol {
         let len = out.len().min(message.len).min(HEAD_LIMIT);
         match &message.body {
             Body::Bytes(bytes) => out[..len].copy_from_slice(&bytes[..len]),
-            Body::Rts(_, ticket, body) => out[..len].copy_from_slice(&body[usize::from(*ticket)..][..len]),
+            Body::Rts(Rts(_, head, body)) => out[..len].copy_from_slice(&body[usize::from(*head)..][..len]),
             Body::Own => match self.requests.active(message.send, Work::Send, message.peer) {
                 Some(send) => self.requests[send].buffer.pack(0, &mut out[..len]),
                 None => return Some(0),

@@ -18,7 +18,9 @@ impl Protocol {
     #[inline(always)]
     pub fn post(&mut self, posting: &Posting, buffer: &Buffer, intake: Option<Intake>) -> (RequestId, usize) {
         let slot = self.requests.start_receive(posting, buffer);
-        intake.inspect(|&intake| slot.intake = Some(Box::new(intake)));
+        if let Some(intake) = intake {
+            slot.intake = Some(Box::new(intake));
+        }
         let (id, queues) = (slot.id(), self.contexts.queues(posting.context));
         if !queues.unexpected.is_empty()
             && let Some(place) = queues.unexpected.find(posting.key)
@@ -78,10 +80,7 @@ impl Protocol {
                 self.spares.keep(bytes);
                 self.end_eager(id, message.send);
             }
-            Body::Rts(flags, ticket, body) => {
-                let ticket = body.get(..ticket.into()).unwrap_or_default();
-                self.start_rendezvous(id, message.send, message.len, flags, ticket);
-            }
+            Body::Rts(ref rts) => self.start_rendezvous(id, &message, rts),
             Body::Poison(error) => self.end(id, Some(error)),
             Body::Own | Body::Requeued(_) => {
                 if let Some(send) = self.requests.active(message.send, Work::Send, message.peer) {

@@ -18,15 +18,10 @@ impl Protocol {
         (header, body)
     }
 
-    /// Starts to move a message of `announced` bytes into the receive that has matched it.
-    pub(super) fn start_rendezvous(
-        &mut self,
-        id: RequestId,
-        send: Token,
-        announced: usize,
-        flags: u16,
-        ticket: &[u8],
-    ) {
+    /// Starts to move a message into the receive that has matched it.
+    pub(super) fn start_rendezvous(&mut self, id: RequestId, message: &Message, rts: &Rts) {
+        let (&Message { send, len: announced, .. }, &Rts(flags, head, ref body)) = (message, rts);
+        let ticket = body.get(..head.into()).unwrap_or_default();
         let slot = &mut self.requests[id];
         let (peer, len, session) = (slot.peer, slot.remaining, slot.session);
         let way = self.peers.entry(peer).ways.rendezvous(len, slot.flags & flags & flag::BLOCKING != 0);

@@ -157,9 +157,7 @@ impl Protocol {
         self.observe(|| Event::End(id));
         let comm = self.comm_id(self.requests[id].context);
         let slot = &mut self.requests[id];
-        if let Some(error) = error {
-            slot.error = Some(error.on(comm));
-        }
+        slot.error = error.map(|error| error.on(comm)).or(slot.error.take());
         if slot.work == Work::Send && slot.rendezvous.as_ref().is_some_and(|it| !it.ticket.is_empty()) {
             slot.holds += 1;
             self.actions.push_back(Action::Withdraw(id));

@@ -45,7 +45,8 @@ impl Index<RequestId> for Requests {
 
     #[inline(always)]
     fn index(&self, id: RequestId) -> &Slot {
-        &self.slots[self.place(id)]
+        // SAFETY: a place is below the length, which `new` makes more than zero.
+        unsafe { self.slots.get_unchecked(self.place(id)) }
     }
 }
 
@@ -53,7 +54,8 @@ impl IndexMut<RequestId> for Requests {
     #[inline(always)]
     fn index_mut(&mut self, id: RequestId) -> &mut Slot {
         let place = self.place(id);
-        &mut self.slots[place]
+        // SAFETY: as above.
+        unsafe { self.slots.get_unchecked_mut(place) }
     }
 }
 
@@ -65,10 +67,12 @@ impl Requests {
     }
 
     /// Whether an id is for this table to answer for. `open` has a bit for each lane that exists.
+    #[inline(always)]
     pub fn owns(&self, id: RequestId, open: u8) -> bool {
         id.lane() == self.slots[0].id().lane() || open >> id.lane() & 1 == 0 || id == RequestId::SENT
     }
 
+    #[inline(always)]
     fn place(&self, id: RequestId) -> usize {
         (id.0 as usize / LANES) & self.slots.len().wrapping_sub(1)
     }
@@ -100,16 +104,19 @@ impl Requests {
     }
 
     /// The slot of an id that a caller gave, which may be wrong.
+    #[inline(always)]
     pub fn get(&self, id: RequestId) -> Option<&Slot> {
         Some(&self[id]).filter(|slot| slot.id() == id && slot.phase != Phase::Free)
     }
 
     /// The slot of a request that is neither done nor unknown.
+    #[inline(always)]
     pub fn pending(&self, id: RequestId) -> Option<&Slot> {
         Some(&self[id]).filter(|slot| slot.phase < Phase::Done && slot.id() == id)
     }
 
     /// Whether there is nothing to wait for: the id is done, or wrong.
+    #[inline(always)]
     pub fn is_over(&self, id: RequestId) -> bool {
         self.pending(id).is_none()
     }
@@ -128,6 +135,7 @@ impl Requests {
     }
 
     /// The request that a token names, if it is still at this work with this peer.
+    #[inline]
     pub fn active(&self, token: Token, work: Work, peer: PeerId) -> Option<RequestId> {
         let slot = &self[RequestId::of(token)];
         (slot.token == token && slot.is_active() && slot.work == work && slot.peer == peer).then(|| slot.id())
@@ -255,7 +263,6 @@ fn let_go(slot: &mut Slot) {
 
 #[cold]
 pub fn unknown_request(id: RequestId) -> Outcome {
-    let handle = id.handle();
-    Err(error!(Request, "request is {handle:#x}, which is not in use: it has completed, or was never set"))
-        .into()
+    let (handle, cause) = (id.handle(), "it has completed, or was never set");
+    Err(error!(Request, "request is {handle:#x}, which is not in use: {cause}")).into()
 }
