@@ -172,7 +172,7 @@ impl Buffer {
     }
 
     /// Stores `bytes` as the packed bytes from `offset` on. Panics if there is no room.
-    #[inline]
+    #[inline(always)]
     pub fn unpack(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: a slice is valid for its length.
         unsafe { self.unpack_raw(offset, bytes.as_ptr(), bytes.len()) }
@@ -182,7 +182,7 @@ impl Buffer {
     ///
     /// # Safety
     /// `bytes` is valid for reading `len` bytes, and apart from this buffer.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn unpack_raw(&self, offset: usize, bytes: *const u8, len: usize) {
         self.check(offset, len);
         // SAFETY: the range is within the buffer, and the caller vouches for `bytes`.

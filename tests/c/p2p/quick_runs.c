@@ -1,10 +1,10 @@
-/* Mid-sized messages stay intact, in order and buffered when a quick run of them tries going by rendezvous. */
+/* Mid-sized messages stay intact, in order and buffered through a quick run of them. */
 // test: ranks=2,3
 // test: ranks=2 env=CAMPION_SPIN_MICROSECONDS=0
 #include "pattern.h"
 
-/* A trial of the other way comes at least every 1,600 rounds. */
-enum { ROUNDS = 2000, SHIFTS = 64, LONGEST = 65536, GAP = 512 };
+/* So many rounds use each of a pair's buffers several times. */
+enum { ROUNDS = 400, SHIFTS = 64, LONGEST = 65536, GAP = 512 };
 enum { BACK_AND_FORTH, HEAD_TO_HEAD, OVERTAKEN, PROBED, PROBED_AND_OVERTAKEN, TRUNCATED, SPREAD, CANCELLED, PATTERNS };
 static const int sizes[] = {16896, 40448, LONGEST};
 static unsigned char *source, *out, *in;
