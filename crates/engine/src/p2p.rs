@@ -1,6 +1,6 @@
 //! Sends and receives on a communicator.
 
-use crate::{comm::Comm, prelude::*, request::*};
+use crate::{comm::Comm, matching::Key, prelude::*, request::*};
 
 /// When a send is done. A ready send is a standard one; a buffered one is [`crate::SendBuffer`]'s.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,9 +25,9 @@ impl Comm {
     #[inline(always)]
     pub(crate) fn try_send_on(&self, kind: u32, buffer: &Buffer, dest: u32, tag: u32) -> bool {
         let members = self.members();
-        let (peer, short) =
-            (members.addressed.peer(dest), [members.context_of(dest) | kind, self.rank(), tag]);
-        members.derived == 0 && self.lane().try_send(members, peer, short, buffer)
+        let (peer, context) = (members.addressed.peer(dest), members.context_of(dest) | kind);
+        members.derived == 0
+            && self.lane().try_send(members, peer, context, Key::new(self.rank(), tag), buffer)
     }
 
     /// Does all of a receive if that needs no request, and otherwise nothing. The source and the tag are valid.

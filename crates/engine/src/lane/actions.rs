@@ -79,12 +79,13 @@ impl<'a> Locked<'a> {
 
 impl LaneState {
     #[inline(never)]
-    pub(super) fn send_plain_to_self(&mut self, [context, source, tag]: [u32; 3], buffer: &Buffer) -> bool {
+    pub(super) fn send_plain_to_self(&mut self, context: u32, key: Key, buffer: &Buffer) -> bool {
         let (me, Some(start)) = (self.peers.me, buffer.contiguous()) else { return false };
         let start = if buffer.is_empty() { std::ptr::dangling() } else { start.cast_const() };
         // SAFETY: the caller has lent the buffer.
         let bytes = unsafe { std::slice::from_raw_parts(start, buffer.len()) };
-        self.on_eager(me, &Envelope { context, source, tag, derived: 0 }, bytes.len(), NO_TOKEN, bytes);
+        let envelope = Envelope { context, source: key.source(), tag: key.tag(), derived: 0 };
+        self.on_eager(me, &envelope, bytes.len(), NO_TOKEN, bytes);
         true
     }
 

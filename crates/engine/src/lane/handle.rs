@@ -74,7 +74,7 @@ impl Lane {
 impl Lane {
     /// Sends a small plain message at once, if nothing stands before it. It then needs no request.
     #[inline(always)]
-    pub fn try_send(&self, members: &Members, peer: PeerId, short: [u32; 3], buffer: &Buffer) -> bool {
+    pub fn try_send(&self, members: &Members, peer: PeerId, context: u32, key: Key, buffer: &Buffer) -> bool {
         let (mut state, len) = (self.lock_to_start(), buffer.len());
         let clear = state.clear_route(peer, len).filter(|_| !members.is_revoked.load(Ordering::Relaxed));
         let Some((route, is_buffered)) = clear else { return false };
@@ -85,10 +85,10 @@ impl Lane {
                 #[inline(always)]
                 move |frame| {
                     buffer.pack(0, &mut frame[SHORT..]);
-                    frame[..SHORT].copy_from_slice(bytemuck::bytes_of(&short));
+                    write_short(frame, context, key);
                 },
             ),
-            _ => route == Route::Own && state.send_plain_to_self(short, buffer),
+            _ => route == Route::Own && state.send_plain_to_self(context, key, buffer),
         };
         if is_sent {
             state.count_sent(len);

@@ -76,16 +76,10 @@ impl Progress {
     ) -> usize {
         let (mut next, count, lanes) = (0, set.count(), self.lanes.of_set(set));
         let take_run = |state: &mut LaneState| {
-            while next < count
-                && let Some(id) = plain(next)
-            {
-                match state.requests.take_success(id) {
-                    Some(status) => taken(next, status),
-                    None => return state.requests.is_over(id).then_some(()),
-                }
-                next += 1;
-            }
-            Some(())
+            let mut take =
+                |at| plain(at).and_then(|id| state.requests.take_success(id)).map(|it| taken(at, it));
+            next = (next..count).find(|&at| take(at).is_none()).unwrap_or(count);
+            (next == count || plain(next).is_none_or(|id| state.requests.is_over(id))).then_some(())
         };
         let wait = Wait { call, lanes, goal: Goal::All(set) };
         lanes.is_power_of_two().then(|| self.wait_until(&wait, take_run));

@@ -99,6 +99,12 @@ impl Header {
     }
 }
 
+/// Its words come in registers. Reading them back from the stack as one would wait for the send before this one.
+#[inline(always)]
+pub fn write_short(frame: &mut [u8], context: u32, key: Key) {
+    frame[..SHORT].copy_from_slice(bytemuck::bytes_of(&[context, key.source(), key.tag()]));
+}
+
 #[inline(always)]
 pub fn parse_short(frame: &[u8]) -> Option<(Envelope, &[u8])> {
     let (short, bytes) = frame.split_first_chunk::<SHORT>()?;

@@ -145,12 +145,12 @@ impl Endpoint {
     /// Does all of a round, unless that would find something to do.
     #[inline(always)]
     pub fn pass_quiet_round(&mut self) -> bool {
+        let is_idle = |it: &Peer| it.attention != Attention::Announced && it.pair.is_empty();
         let is_empty =
-            |&from: &u16| matches!(self.peers.get(usize::from(from)), Some(Some(it)) if it.pair.is_empty());
+            |&from: &u16| matches!(self.peers.get(usize::from(from)), Some(Some(it)) if is_idle(it));
         let round = self.rounds.wrapping_add(1);
         let is_quiet = self.segment.front(self.me).arrivals.is_empty()
             && !round.is_multiple_of(ROUNDS_PER_SWEEP)
-            && self.turns.len() == self.polled
             && self.turns.iter().all(is_empty);
         is_quiet.then(|| self.rounds = round).is_some()
     }
