@@ -256,9 +256,11 @@ impl Lane {
     /// Does all of [`Self::progress`] and gives the count of polls, if there is nothing to do and a goal `is_unmet`.
     #[inline(always)]
     pub fn pass_idle_turn(&self, is_unmet: impl FnOnce(&mut LaneState) -> bool) -> Option<u32> {
-        let mut state = self.lock();
-        let is_idle = !self.tasks.any_queued() && state.damage.changes == 0 && is_unmet(&mut state);
-        (is_idle && state.pass_idle_poll()).then(|| count(&self.polls))
+        // Nothing is queued here, so the bare lock will do.
+        let mut state = self.lock.lock(Purpose::Other);
+        let is_idle =
+            !self.tasks.any_queued() && state.requests.deferred.is_empty() && state.damage.changes == 0;
+        (is_idle && is_unmet(&mut state) && state.pass_idle_poll()).then(|| count(&self.polls))
     }
 
     /// Releases the lock, and does the work that must not hold it. Says whether there was any.

@@ -145,13 +145,15 @@ impl Endpoint {
     /// Does all of a round, unless that would find something to do.
     #[inline(always)]
     pub fn pass_quiet_round(&mut self) -> bool {
-        let is_idle = |it: &Peer| it.attention != Attention::Announced && it.pair.is_empty();
-        let is_empty =
-            |&from: &u16| matches!(self.peers.get(usize::from(from)), Some(Some(it)) if is_idle(it));
+        for &from in &self.turns {
+            let Some(Some(peer)) = self.peers.get(usize::from(from)) else { continue };
+            if peer.attention == Attention::Announced || !peer.pair.is_empty() {
+                return false;
+            }
+        }
         let round = self.rounds.wrapping_add(1);
-        let is_quiet = self.segment.front(self.me).arrivals.is_empty()
-            && !round.is_multiple_of(ROUNDS_PER_SWEEP)
-            && self.turns.iter().all(is_empty);
+        let is_quiet =
+            self.segment.front(self.me).arrivals.is_empty() && !round.is_multiple_of(ROUNDS_PER_SWEEP);
         is_quiet.then(|| self.rounds = round).is_some()
     }
 
