@@ -1,6 +1,7 @@
 //! What a lock or a wait needs to know about threads.
 
 use std::os::fd::RawFd;
+use std::os::unix::thread::JoinHandleExt;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -55,7 +56,9 @@ pub fn spawn_deaf(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::
         libc::pthread_sigmask(libc::SIG_SETMASK, &raw const all, &raw mut usual);
         let thread = std::thread::Builder::new().name(name.to_owned()).spawn(body);
         libc::pthread_sigmask(libc::SIG_SETMASK, &raw const usual, std::ptr::null_mut());
-        thread
+        // It names itself only once it runs, which on a busy core can be much later.
+        let name = std::ffi::CString::new(name)?;
+        thread.inspect(|it| _ = libc::pthread_setname_np(it.as_pthread_t() as _, name.as_ptr()))
     }
 }
 
