@@ -49,7 +49,7 @@ impl Ways {
     /// On an `oversubscribed` host a handshake costs context switches, and a pipeline has no second core.
     /// On Intel's processors a single copy that both ranks share soon beats it too.
     pub fn of_shared_memory(oversubscribed: bool, single_copy: bool) -> Self {
-        let (inline, pipelined) = if os::cache::is_intel() { (128, 128 << 10) } else { (496, 16 << 20) };
+        let (inline, pipelined) = if os::cache::is_intel() { (128, 256 << 10) } else { (496, 16 << 20) };
         Self {
             inline: inline + 1,
             buffered: if oversubscribed { 128 << 10 } else { 64 << 10 } + 1,
