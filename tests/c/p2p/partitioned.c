@@ -1,6 +1,7 @@
 /* Partitions become ready in any order, and the receiver cuts the message differently. */
 // test: ranks=1,2 abi=both
 #include "pattern.h"
+#include <unistd.h>
 
 enum { SIZE = 360000, SENT = 9, RECEIVED = 4 };
 
@@ -109,6 +110,29 @@ static void both_directions(void) {
     MPI_Request_free(&receive), MPI_Comm_free(&inter);
 }
 
+/* Whichever thread has done the receiving, one test ends a round whose partitions have all arrived. */
+static void arrival_completes(void) {
+    enum { PARTS = 2048, EACH = 64 };
+    static int data[PARTS * EACH];
+    MPI_Request request;
+    if (rank > 1) return;
+    if (rank == 0) MPI_Psend_init(data, PARTS, EACH, MPI_INT, 1, 77, WORLD, MPI_INFO_NULL, &request);
+    else MPI_Precv_init(data, PARTS, EACH, MPI_INT, 0, 77, WORLD, MPI_INFO_NULL, &request);
+    for (int round = 0, flag; round < 30; round++) {
+        MPI_Start(&request);
+        if (rank == 0) {
+            MPI_Pready_range(0, PARTS - 1, request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            continue;
+        }
+        usleep(300 * round);
+        for (int part = 0; part < PARTS; part += flag) MPI_Parrived(request, part, &flag);
+        MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+        CHECK(flag);
+    }
+    MPI_Request_free(&request);
+}
+
 int main(void) {
     MPI_Datatype quarter;
     start(MPI_THREAD_SINGLE);
@@ -121,6 +145,6 @@ int main(void) {
     unequal_sizes(12), unequal_sizes(4);
     split_elements(3), split_elements(SIZE + 1);
     too_short_again();
-    if (ranks == 2) both_directions();
+    if (ranks == 2) both_directions(), arrival_completes();
     MPI_Finalize();
 }

@@ -2,7 +2,7 @@
 //! pair's own, with its number as the tag. The receiver may cut the same bytes differently.
 
 use std::future::poll_fn;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::task::Poll;
 
@@ -115,12 +115,14 @@ struct Receiving {
     shape: OnceLock<[usize; 2]>,
     /// Once this round's receives are posted.
     round: Mutex<Option<Pieces>>,
+    request: AtomicU32,
 }
 
 /// A receive for each of the sender's partitions, which have `len` bytes.
 #[derive(Default)]
 struct Pieces {
     receives: Vec<RequestId>,
+    harvested: usize,
     len: usize,
     error: Option<Error>,
 }
@@ -129,6 +131,7 @@ impl Pieces {
     /// A receive whose outcome has been taken leaves one that is always done in its place.
     fn harvest(&mut self, piece: usize, take: impl FnOnce(RequestId) -> Poll<Outcome>) -> Poll<()> {
         take(self.receives[piece]).map(|outcome| {
+            self.harvested += usize::from(self.receives[piece] != RequestId::SENT);
             (self.receives[piece], self.error) = (RequestId::SENT, self.error.take().or(outcome.error));
         })
     }
@@ -153,7 +156,7 @@ impl Receiving {
         });
         let part = |at| error.is_none().then(|| data.buffer().part(at * len..(at + 1) * len));
         let post = |at| channel.irecv(&part(at).unwrap_or_else(Buffer::empty), other, at as u32);
-        Ok(Pieces { receives: (0..pieces).map(post).collect::<Result<_>>()?, len, error })
+        Ok(Pieces { receives: (0..pieces).map(post).collect::<Result<_>>()?, harvested: 0, len, error })
     }
 
     async fn run(self: Arc<Self>) -> Outcome {
@@ -178,23 +181,36 @@ impl Receiving {
 impl PartitionedReceive {
     pub fn new(comm: &Comm, data: Elements, partitions: usize, source: u32, tag: u32) -> Result<Self> {
         let end = End { channel: comm.channel(false, source, tag)?, other: source, data, partitions };
-        Ok(Self(Arc::new(Receiving { end, tag, shape: OnceLock::new(), round: Mutex::default() })))
+        Ok(Self(Arc::new(Receiving {
+            end,
+            tag,
+            shape: OnceLock::new(),
+            round: Mutex::default(),
+            request: 0.into(),
+        })))
     }
 
     pub fn start(&self) -> RequestId {
         *self.0.round.lock().unwrap() = None;
-        self.0.end.channel.start_task(self.0.clone().run())
+        let request = self.0.end.channel.start_task(self.0.clone().run());
+        self.0.request.store(request.0, Ordering::Relaxed);
+        request
     }
 
     /// Whether a partition of the round that is active has arrived. If not yet, it makes progress.
     pub fn arrived(&self, partition: usize) -> Result<bool> {
         let End { ref channel, partitions, .. } = self.0.end;
         check_partition(partition, partitions)?;
-        if self.has_arrived(partition)? {
-            return Ok(true);
+        if !self.has_arrived(partition)? {
+            channel.engine().test_for(1 << channel.lane().index, &Goal::Polled, |_| None::<()>);
         }
-        channel.engine().test_for(1 << channel.lane().index, &Goal::Polled, |_| None::<()>);
-        self.has_arrived(partition)
+        let has_arrived = self.has_arrived(partition)?;
+        // Programs expect the next test to succeed once all have arrived, though another thread may run the round.
+        if self.0.round.lock().unwrap().as_ref().is_some_and(|it| it.harvested == it.receives.len()) {
+            let request = RequestId(self.0.request.load(Ordering::Relaxed));
+            channel.engine().await_all("MPI_Parrived", &&[request][..]);
+        }
+        Ok(has_arrived)
     }
 
     fn has_arrived(&self, partition: usize) -> Result<bool> {
