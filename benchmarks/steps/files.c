@@ -20,21 +20,18 @@ void open_rows(void) {
     at_end(close_rows);
 }
 
-void checkpoint(long first, long end) {
+typedef int Write(MPI_File, MPI_Offset, const void *, int, MPI_Datatype, MPI_Status *);
+typedef int Read(MPI_File, MPI_Offset, void *, int, MPI_Datatype, MPI_Status *);
+
+static void save_and_load(long first, long end, Write *save, Read *load) {
     for (long step = first; step < end; step++) {
         produce(saved, count, stamp(step, rank, 0));
-        MPI_File_write_at_all(file, 0, saved, count, MPI_UINT64_T, MPI_STATUS_IGNORE);
-        MPI_File_read_at_all(file, 0, loaded, count, MPI_UINT64_T, MPI_STATUS_IGNORE);
+        save(file, 0, saved, count, MPI_UINT64_T, MPI_STATUS_IGNORE);
+        load(file, 0, loaded, count, MPI_UINT64_T, MPI_STATUS_IGNORE);
         consume(loaded, count, stamp(step, rank, 0));
     }
 }
 
-/* The same with independent calls. */
-void checkpoint_alone(long first, long end) {
-    for (long step = first; step < end; step++) {
-        produce(saved, count, stamp(step, rank, 0));
-        MPI_File_write_at(file, 0, saved, count, MPI_UINT64_T, MPI_STATUS_IGNORE);
-        MPI_File_read_at(file, 0, loaded, count, MPI_UINT64_T, MPI_STATUS_IGNORE);
-        consume(loaded, count, stamp(step, rank, 0));
-    }
-}
+void checkpoint(long first, long end) { save_and_load(first, end, MPI_File_write_at_all, MPI_File_read_at_all); }
+
+void checkpoint_alone(long first, long end) { save_and_load(first, end, MPI_File_write_at, MPI_File_read_at); }

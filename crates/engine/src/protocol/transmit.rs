@@ -183,8 +183,9 @@ impl Protocol {
             false => (NO_TOKEN, if slot.has(flag::BLOCKING) { Haste::Calm } else { Haste::Burst }),
         };
         if send == NO_TOKEN && envelope.derived == 0 && len <= UNCUT {
-            let short = [envelope.context, envelope.source, envelope.tag];
-            writer.emit(peer, haste, bytemuck::bytes_of(&short), (&slot.buffer, 0..len))?;
+            let mut short = [0; SHORT];
+            write_short(&mut short, envelope.context, envelope.key());
+            writer.emit(peer, haste, &short, (&slot.buffer, 0..len))?;
         } else {
             while slot.remaining > 0 || slot.phase == Phase::Waiting {
                 let kind = if slot.phase == Phase::Waiting { Kind::Eager } else { Kind::More };
