@@ -2,8 +2,6 @@
 
 use std::io;
 
-use bootstrap::control::RELEASE;
-use bootstrap::seal::Recipient;
 use libc::{SIGTSTP, SIGUSR1, SIGUSR2};
 
 use crate::node::Node;
@@ -17,10 +15,7 @@ use crate::tree::link::{FromAbove, FromBelow, Link, Setup};
 /// host's ranks end with it.
 pub fn serve_parent() -> io::Result<()> {
     let mut link = Link::to_parent()?;
-    let recipient = Recipient::new().map_err(io::Error::other)?;
-    link.send(&FromBelow::Hello { release: RELEASE.to_owned(), key: recipient.key });
     let Some(Setup { host, below, route, secret }) = await_setup(&mut link)? else { return Ok(()) };
-    let secret = recipient.open(&secret).map_err(io::Error::other)?;
     // Shorter than the parent's limit: by the time the job goes on without these ranks, they are gone.
     let limit = route.patience * 7 / 10;
     link.set_patience(route.patience);

@@ -1,9 +1,8 @@
 //! Cards, by which agents of different jobs reach each other. A card holds its job's secret, masked
 //! by a secret of the pool's so that it never crosses the network in the clear.
 
+use bootstrap::seal::keyed_hash;
 use engine::{Contact, Engine, PeerId};
-use hmac::{Hmac, Mac};
-use sha2::Sha256;
 
 use crate::protocol::Card;
 use crate::task::Who;
@@ -17,8 +16,7 @@ pub struct Pass {
 }
 
 fn derive(secret: &[u8; 32], purpose: &[u8], number: u64) -> [u8; 32] {
-    let mac = Hmac::<Sha256>::new_from_slice(secret).expect("HMAC takes a key of any length");
-    mac.chain_update(purpose).chain_update(number.to_le_bytes()).finalize().into_bytes().into()
+    keyed_hash(secret, &[purpose, &number.to_le_bytes()].concat())
 }
 
 pub fn who_is(engine: &Engine, peer: PeerId) -> Who {

@@ -5,8 +5,8 @@ use std::sync::{Arc, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use bootstrap::seal::keyed_hash;
 use engine::{Comm, Engine, Session};
-use sha2::{Digest, Sha256};
 
 use crate::cards::{Pass, who_is};
 use crate::protocol::{Agent, Answer, Ending, Greeting, Protection, Pushed};
@@ -44,7 +44,7 @@ fn founders(comm: &Comm) -> Vec<Who> {
 
 fn host(engine: &Engine) -> u64 {
     let job = engine.job();
-    let digest = Sha256::digest(&job.host_names[job.host_of[job.rank as usize] as usize]);
+    let digest = keyed_hash(b"host", job.host_names[job.host_of[job.rank as usize] as usize].as_bytes());
     u64::from_le_bytes(std::array::from_fn(|index| digest[index]))
 }
 

@@ -32,6 +32,8 @@ declare! {
         "`auto` uses shared memory inside a host and the best network between hosts. `tcp` or `ofi` forces that transport between all ranks.";
     TCP_INTERFACES: Kind::Text, "",
         "The interfaces that TCP may use, best first: names, addresses or subnets, such as `ib0,10.1.0.0/16`. By default all are tried.";
+    TRUST: Kind::Choice(&["loopback", "network", "nothing"]), "loopback",
+        "Where sockets need no encryption: on `loopback` and Unix sockets, on the whole `network`, or `nothing`. A connection is encrypted unless both its ends trust it.";
     CONNECT_TIMEOUT: Kind::Number, "8",
         "Seconds that another host may take to pick up at one of its addresses, before it is called again.";
     HOST_TIMEOUT: Kind::Number, "1800",

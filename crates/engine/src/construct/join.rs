@@ -61,7 +61,7 @@ impl Meeting<'_> {
         let contact = if is_ours { engine.own_contact().map(Some) } else { engine.contact_of(leader) };
         let recipient = contact.and_then(|contact| {
             let secret = contact.ok_or_else(|| failed("the leader is unknown"))?.secret;
-            Recipient::from_seed(keyed_hash(&secret, &nonce)).map_err(failed)
+            Result::Ok(Recipient::from_seed(keyed_hash(&secret, &nonce)))
         });
         let recipient = comm.all_succeed(call, recipient)?;
         let their_key = self.trade(&recipient.key)?;

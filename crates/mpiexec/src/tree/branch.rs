@@ -6,7 +6,6 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use bootstrap::control::RELEASE;
-use bootstrap::seal::seal;
 
 use super::link::{FromAbove, FromBelow, Link, Route, Setup};
 use crate::protocol::{Down, HostId, Order, Outbox, Up};
@@ -115,8 +114,8 @@ impl Branch {
                     )));
                 }
                 FromBelow::Hello { key, .. } => {
-                    let secret = seal(secret, &key).map_err(io::Error::other)?;
-                    let (host, below) = (self.hosts[0].0, self.hosts[1..].to_vec());
+                    self.link.accept(&key)?;
+                    let (host, below, secret) = (self.hosts[0].0, self.hosts[1..].to_vec(), *secret);
                     self.link.send(&FromAbove::Setup(Setup { host, below, route: route.clone(), secret }));
                     self.backlog.take().unwrap_or_default().iter().for_each(|down| self.send(down));
                 }

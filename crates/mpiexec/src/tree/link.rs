@@ -6,13 +6,14 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
-use bootstrap::control::frame::{self, Decoder};
-use bootstrap::seal::{PublicKey, Sealed};
+use bootstrap::control::RELEASE;
+use encryption::Key;
 use os::Silence;
 use rustix::io::{Errno, ioctl_fionbio};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::codec::Codec;
 use crate::protocol::{Down, HostId, Order, Up};
 use crate::reach::Reach;
 use crate::source::Source;
@@ -28,7 +29,7 @@ pub enum FromBelow {
     /// Stays first and starts with the release, so that any two releases can tell that they differ.
     Hello {
         release: String,
-        key: PublicKey,
+        key: Key,
     },
     Beat,
     Up(Up),
@@ -47,7 +48,7 @@ pub struct Setup {
     /// The hosts that it is to reach in turn.
     pub below: Vec<(HostId, String)>,
     pub route: Route,
-    pub secret: Sealed,
+    pub secret: Key,
 }
 
 pub struct Link {
@@ -55,7 +56,7 @@ pub struct Link {
     output: OwnedFd,
     /// The last bytes that came before the greeting, while it has not come.
     preamble: Option<Vec<u8>>,
-    decoder: Decoder,
+    codec: Codec,
     unsent: VecDeque<u8>,
     /// How often each end speaks, and looks whether the other has.
     beat: Duration,
@@ -73,7 +74,15 @@ impl Link {
     pub fn to_parent() -> io::Result<Self> {
         let [input, output] =
             [rustix::stdio::stdin(), rustix::stdio::stdout()].map(|fd| fd.try_clone_to_owned());
-        Ok(Self { unsent: GREETING.to_vec().into(), ..Self::new(input?, output?)? })
+        let mut link = Self { unsent: GREETING.to_vec().into(), ..Self::new(input?, output?)? };
+        let key = link.codec.offer();
+        link.send(&FromBelow::Hello { release: RELEASE.to_owned(), key });
+        Ok(link)
+    }
+
+    /// Answers the key in an agent's hello.
+    pub fn accept(&mut self, key: &Key) -> io::Result<()> {
+        self.codec.accept(key).map(|answer| self.unsent.extend(answer))
     }
 
     fn new(input: OwnedFd, output: OwnedFd) -> io::Result<Self> {
@@ -81,8 +90,8 @@ impl Link {
         ioctl_fionbio(&output, true)?;
         let (beat, spoke) = (LONGEST_BEAT, Instant::now());
         let silence = Silence::new(spoke, beat);
-        let (preamble, decoder, unsent, suspended) = Default::default();
-        Ok(Self { input, output, preamble, decoder, unsent, beat, silence, spoke, suspended })
+        let (preamble, codec, unsent, suspended) = Default::default();
+        Ok(Self { input, output, preamble, codec, unsent, beat, silence, spoke, suspended })
     }
 
     /// Beats often enough for a host that is given up within `patience`.
@@ -96,7 +105,7 @@ impl Link {
     }
 
     pub fn send(&mut self, message: &impl Serialize) {
-        self.unsent.extend(frame::encode(message));
+        self.unsent.extend(self.codec.encode(message));
         self.spoke = Instant::now();
     }
 
@@ -158,11 +167,11 @@ impl Link {
         if let Some(mut seen) = self.preamble.take() {
             seen.extend_from_slice(bytes);
             match seen.windows(GREETING.len()).position(|window| window == GREETING) {
-                Some(start) => self.decoder.feed(&seen[start + GREETING.len()..]),
+                Some(start) => self.codec.feed(&seen[start + GREETING.len()..]),
                 None => self.preamble = Some(seen.split_off(seen.len().saturating_sub(GREETING.len()))),
             }
         } else {
-            self.decoder.feed(bytes);
+            self.codec.feed(bytes);
         }
         if self.preamble.is_none() {
             self.break_silence();
@@ -171,7 +180,7 @@ impl Link {
     }
 
     pub fn take<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
-        self.decoder.take()
+        self.codec.take()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The agents on other hosts. Each launcher process starts a few, and those start the rest.
 
 mod branch;
+mod codec;
 pub mod link;
 
 use std::collections::{BTreeMap, HashMap};

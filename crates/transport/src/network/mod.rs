@@ -17,7 +17,7 @@ mod transport;
 pub use self::connect::handshake;
 pub use self::interface::{Config, Contact, Directory, Event, Network, Sink, Traffic};
 pub use self::ofi::packet;
-pub use self::options::{Choice, Options};
+pub use self::options::{Choice, Options, Trust};
 pub use self::socket::address::{self, abridge};
 pub use self::survey::survey;
 use self::{ofi::Fabric, transport::table::Transport};

@@ -9,9 +9,18 @@ pub enum Choice {
     Ofi,
 }
 
+/// Where sockets need no encryption.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    Nothing,
+    Loopback,
+    Network,
+}
+
 #[derive(Debug, Clone)]
 pub struct Options {
     pub choice: Choice,
+    pub trust: Trust,
     /// Names, addresses and subnets; empty for all interfaces.
     pub interfaces: String,
     /// How long another host's kernel may take to pick up one call.
@@ -35,6 +44,11 @@ impl Options {
                 "tcp" => Choice::Tcp,
                 "ofi" => Choice::Ofi,
                 _ => Choice::Auto,
+            },
+            trust: match settings::TRUST.text().as_str() {
+                "network" => Trust::Network,
+                "nothing" => Trust::Nothing,
+                _ => Trust::Loopback,
             },
             interfaces: settings::TCP_INTERFACES.text(),
             connect_timeout: settings::CONNECT_TIMEOUT.seconds(),

@@ -29,6 +29,12 @@ impl std::ops::Deref for Queue {
     }
 }
 
+impl std::ops::DerefMut for Queue {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer[self.head..self.tail]
+    }
+}
+
 impl Queue {
     /// Room past the end, which [`Self::extend`] then adds to the queue.
     pub fn room(&mut self, len: usize) -> &mut [u8] {

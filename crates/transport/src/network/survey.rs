@@ -3,7 +3,16 @@
 use itertools::Itertools;
 
 use super::ofi::{choice::HARDWARE, choice::SOFTWARE, choice::adapters, libfabric::Library};
-use super::{Choice, Config, Options, open_with, socket::interfaces};
+use super::{Choice, Config, Options, Trust, open_with, socket::interfaces};
+
+fn encryption(trust: Trust, has_fabric: bool) -> String {
+    let sockets = match trust {
+        Trust::Nothing => "AES-256-GCM on all sockets".to_owned(),
+        Trust::Loopback => "AES-256-GCM on TCP between hosts; none is needed on loopback".to_owned(),
+        Trust::Network => format!("none on TCP, since {}=network", settings::TRUST.name),
+    };
+    if has_fabric { format!("none over libfabric, which carries the messages; {sockets}") } else { sockets }
+}
 
 /// Rows of a subject and a finding. The network is opened as a job would open it, and closed again.
 pub fn survey() -> Vec<(&'static str, String)> {
@@ -31,7 +40,8 @@ pub fn survey() -> Vec<(&'static str, String)> {
     };
     let chosen = open_with(config, &options).map_or_else(|why| format!("none: {why}"), |it| it.name().into());
     let inside = if options.choice == Choice::Auto { "shared memory" } else { &chosen };
-    rows.extend([("inside a host", inside.to_owned()), ("between hosts", chosen)]);
+    rows.extend([("inside a host", inside.to_owned()), ("between hosts", chosen.clone())]);
+    rows.push(("encryption", encryption(options.trust, chosen.starts_with("ofi"))));
     rows.extend(warned.try_iter().map(|text| ("warning", text)));
     rows
 }

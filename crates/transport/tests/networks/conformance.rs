@@ -13,6 +13,7 @@ macro_rules! on_every_network {
     ($($test:ident),* $(,)?) => {
         on_every_network!(@ unix Unix $($test)*);
         on_every_network!(@ tcp Tcp $($test)*);
+        on_every_network!(@ encrypted Encrypted $($test)*);
         on_every_network!(@ ofi Ofi $($test)*);
         on_every_network!(@ strict_ofi StrictOfi $($test)*);
     };
@@ -158,7 +159,7 @@ fn what_is_drained_outlives_the_sender(kind: Kind) {
     let mut nodes = Vec::from(connected(kind));
     (0..20).for_each(|n| nodes[0].send(id(1), &pattern(n, 1000)));
     // On a stream it is the receiver's kernel that acknowledges.
-    let polled = if matches!(kind, Kind::Unix | Kind::Tcp) { 1 } else { 2 };
+    let polled = if matches!(kind, Kind::Unix | Kind::Tcp | Kind::Encrypted) { 1 } else { 2 };
     run(&mut nodes[..polled], |nodes| nodes[0].net.is_drained(id(1)));
     // Closing with input unread resets the connection, and the next writes to it fail.
     nodes[1].send(id(0), b"unread");

@@ -60,13 +60,17 @@ impl Wire for End<'_> {
         self.output.lock().unwrap().extend(noisy);
         Ok(())
     }
+
+    fn is_trusted(&self) -> bool {
+        false
+    }
 }
 
 /// Runs a caller and the one called for as long as they get on, and says which have been satisfied.
 fn converse(mut caller: End<'_>, mut called: End<'_>) -> [bool; 2] {
     let ends = [0, 1].map(|rank| ProcessId { job: 7, rank });
-    let mut call = pin!(handshake::call(&mut caller, ends, &[1; 32], [2; 16]));
-    let mut answer = pin!(handshake::answer(&mut called, ends[1], &[1; 32], [3; 16]));
+    let mut call = pin!(handshake::call(&mut caller, ends, &[1; 32]));
+    let mut answer = pin!(handshake::answer(&mut called, ends[1], &[1; 32]));
     let (mut results, context) = ([Poll::Pending, Poll::Pending], &mut Context::from_waker(Waker::noop()));
     for side in [0, 1, 0, 1] {
         if results[side].is_pending() {
@@ -74,7 +78,7 @@ fn converse(mut caller: End<'_>, mut called: End<'_>) -> [bool; 2] {
                 if side == 0 { call.as_mut().poll(context) } else { answer.as_mut().poll(context) };
         }
     }
-    results.map(|result| result == Poll::Ready(Ok(())))
+    results.map(|result| matches!(result, Poll::Ready(Ok(Some(_)))))
 }
 
 /// Bytes from someone without the secret open nothing.
@@ -87,7 +91,7 @@ fn stranger(bytes: &[u8]) {
 }
 
 /// The bytes of a whole handshake.
-pub const HANDSHAKE: usize = 160;
+pub const HANDSHAKE: usize = 157;
 
 /// A true conversation, XORed with `noise`, satisfies both sides only if it was left unchanged.
 pub fn tampering(noise: &[u8]) {

@@ -7,5 +7,6 @@ mod fabrics;
 mod headers;
 mod invariants;
 mod parsers;
+mod privacy;
 mod rig;
 mod strangers;

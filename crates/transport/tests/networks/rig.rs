@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use campion_transport::ProcessId;
-use campion_transport::network::{Choice, Config, Contact, Event, Network, Options, open_with};
+use campion_transport::network::{Choice, Config, Contact, Event, Network, Options, Trust, open_with};
 use os::Span;
 
 pub type Book = Arc<Mutex<HashMap<ProcessId, Contact>>>;
@@ -16,6 +16,7 @@ pub type Book = Arc<Mutex<HashMap<ProcessId, Contact>>>;
 pub enum Kind {
     Unix,
     Tcp,
+    Encrypted,
     Ofi,
     StrictOfi,
 }
@@ -24,11 +25,12 @@ impl Kind {
     pub fn options(self) -> Options {
         let choice = match self {
             Self::Unix => Choice::Auto,
-            Self::Tcp => Choice::Tcp,
+            Self::Tcp | Self::Encrypted => Choice::Tcp,
             Self::Ofi | Self::StrictOfi => Choice::Ofi,
         };
         Options {
             choice,
+            trust: if self == Self::Encrypted { Trust::Nothing } else { Trust::Loopback },
             strict: self == Self::StrictOfi,
             interfaces: "127.0.0.1".to_owned(),
             ..Options::from_settings(false)

@@ -2,12 +2,13 @@
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::time::{Duration, Instant};
 
 use campion_transport::ProcessId;
-use campion_transport::network::Contact;
 use campion_transport::network::address::Address;
 use campion_transport::network::handshake::MAGIC;
 use campion_transport::network::record::encode;
+use campion_transport::network::{Contact, Options};
 
 use crate::rig::{Book, Kind, Node, id, job, pattern, run};
 
@@ -15,16 +16,16 @@ fn address_of(node: &Node) -> Address {
     Address::decode(&node.net.address()).unwrap()
 }
 
-fn port_of(node: &Node) -> SocketAddr {
+pub fn port_of(node: &Node) -> SocketAddr {
     address_of(node).ports[0]
 }
 
 /// The node's contact, with these places in place of its own.
-fn contact_via(node: &Node, places: &[SocketAddr]) -> Contact {
+pub fn contact_via(node: &Node, places: &[SocketAddr]) -> Contact {
     Contact { address: encode(&Address { ports: places.to_vec(), ..address_of(node) }), ..node.contact() }
 }
 
-fn listener() -> (TcpListener, SocketAddr) {
+pub fn listener() -> (TcpListener, SocketAddr) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let address = listener.local_addr().unwrap();
@@ -121,6 +122,46 @@ fn a_failed_search_names_each_place_and_its_fault() {
     let reason = &nodes[0].lost[0].1;
     assert!(reason.contains(&format!("{other_job} (something else answers there)")), "{reason}");
     assert!(reason.contains(&format!("{rude_address} (it closed the connection)")), "{reason}");
+}
+
+#[test]
+fn a_caller_that_is_pushed_out_calls_again_as_often_as_it_takes() {
+    let (book, (relay, relay_address)) = (Book::default(), listener());
+    let mut nodes = [0, 1].map(|rank| Node::new(Kind::Tcp, id(rank), &book));
+    book.lock().unwrap().insert(id(1), contact_via(&nodes[1], &[relay_address]));
+    nodes[0].send(id(1), b"late");
+    // Each call's hello is held up, while the next one's crowd comes.
+    let port = port_of(&nodes[1]);
+    for _ in 0..12 {
+        let mut near = None;
+        run(&mut nodes, |nodes| {
+            assert_eq!(nodes[0].lost, []);
+            relay.accept().map(|(stream, _)| near = Some(stream)).is_ok()
+        });
+        let crowd: Vec<_> = (0..65).map(|_| TcpStream::connect(port).unwrap()).collect();
+        let mut answer = Vec::new();
+        crowd[0].set_nonblocking(true).unwrap();
+        run(&mut nodes, |_| (&crowd[0]).read_to_end(&mut answer).is_ok());
+        near.unwrap().write_all(&answer).unwrap();
+    }
+    run(&mut nodes, |_| relay.accept().is_ok());
+    assert_eq!(nodes[0].lost, []);
+}
+
+#[test]
+fn a_rank_with_a_full_backlog_is_called_again_though_its_other_address_refuses() {
+    let (book, (full, full_address), (_, refusing)) = (Book::default(), listener(), listener());
+    rustix::net::listen(&full, 0).unwrap();
+    let _waiting = TcpStream::connect(full_address).unwrap();
+    let options = Options { connect_timeout: Duration::from_millis(300), ..Kind::Tcp.options() };
+    let mut nodes = [Node::open(&options, false, id(0), &book).unwrap()];
+    book.lock().unwrap().insert(id(1), contact_via(&nodes[0], &[full_address, refusing]));
+    nodes[0].send(id(1), b"patient");
+    let start = Instant::now();
+    run(&mut nodes, |_| start.elapsed() > 3 * options.connect_timeout);
+    full.accept().unwrap();
+    run(&mut nodes, |nodes| !nodes[0].lost.is_empty() || full.accept().is_ok());
+    assert_eq!(nodes[0].lost, []);
 }
 
 #[test]

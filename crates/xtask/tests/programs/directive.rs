@@ -26,12 +26,14 @@ fn over(network: &str, run: &Run) -> Result<Run, String> {
     let (transport, strict) = match network {
         "tcp" | "ofi" => (network, "0"),
         "strict" => ("ofi", "1"),
+        "encrypted" => ("tcp", "0"),
         "none" => return Ok(run.clone()),
         _ => return Err(format!("there is no network {network:?}; see docs/testing.md")),
     };
     let settings = [("TRANSPORT", transport), ("OFI_STRICT", strict), ("TCP_INTERFACES", "lo")];
     let mut run = run.clone();
     run.env.extend(settings.map(|(name, value)| (format!("CAMPION_{name}"), value.into())));
+    run.env.extend((network == "encrypted").then(|| ("CAMPION_TRUST".into(), "nothing".into())));
     // Unless told otherwise, ofi_rxm fills 64 MiB of receive buffers in each rank as it starts.
     run.env.push(("FI_OFI_RXM_MSG_RX_SIZE".into(), "32".into()));
     Ok(run)

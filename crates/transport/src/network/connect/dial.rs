@@ -3,27 +3,29 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use encryption::Key;
 use itertools::Itertools;
 use rustix::{io::Errno, net::SendFlags};
 
-use super::handshake::{self, STRANGER, Secret};
+use super::handshake::{self, CROWDED, STRANGER};
 use super::task::{Attempt, Local, Task, poll_once};
 use crate::ProcessId;
 use crate::network::socket::{Address, Place, Socket};
-use crate::network::{Choice, Contact, Event, descriptors::explain, interface::random};
+use crate::network::{Choice, Contact, Event, descriptors::explain};
 
 /// The head start that each place has over the next.
 const STAGGER: Duration = Duration::from_millis(250);
 /// From the end of one round of calls to the next.
 const REST: Duration = Duration::from_secs(1);
 pub const PAUSES: (Duration, Duration) = (Duration::from_micros(200), Duration::from_millis(50));
-/// How often a place is called again after it has closed the connection, as an overloaded listener does.
+/// How often a place is called again after it has closed the connection and given no reason.
 const REDIALS: u32 = 8;
 /// Nothing came from the host, which proves nothing: it or the network may have paused.
 const SILENCES: [Errno; 6] =
     [Errno::TIME, Errno::TIMEDOUT, Errno::HOSTUNREACH, Errno::HOSTDOWN, Errno::NETUNREACH, Errno::NETDOWN];
 
-/// Goes round the peer's places for as long as its host is silent at all, or at the one that has worked.
+/// Goes round the peer's places for as long as its host is silent at the best. A rank whose backlog is full is
+/// silent too.
 pub async fn dial(task: &Arc<Task>, peer: ProcessId) -> Result<Socket, String> {
     let (Local { address: ours, interfaces, proven, .. }, options) = (&*task.local, &task.context.options);
     let Contact { address, secret } = look_up(task, peer).await?;
@@ -34,7 +36,7 @@ pub async fn dial(task: &Arc<Task>, peer: ProcessId) -> Result<Socket, String> {
     loop {
         let worked = proven.lock().unwrap().get(&theirs.stack).copied();
         let mut places = all.iter().copied().sorted_by_key(|place| place.ip() != worked);
-        let (mut calls, mut failures) = (Vec::new(), Vec::new());
+        let (best, mut calls, mut failures) = (places.as_slice().first().copied(), Vec::new(), Vec::new());
         while places.len() + calls.len() > 0 {
             calls.extend(places.next().map(|it| (it, Box::pin(call(task, it, &theirs.host, &secret)))));
             silence.look(Instant::now());
@@ -48,8 +50,8 @@ pub async fn dial(task: &Arc<Task>, peer: ProcessId) -> Result<Socket, String> {
                 (place, Err(error)) => failures.push((place, error)),
             }
         }
-        let silent = || failures.iter().filter(|(_, error)| SILENCES.contains(error));
-        let is_silent = silent().count() == failures.len().max(1) || silent().any(|it| it.0.ip() == worked);
+        let is_silent =
+            failures.iter().any(|(place, error)| Some(*place) == best && SILENCES.contains(error));
         let waited = silence.look(Instant::now());
         if !is_silent || waited >= options.patience {
             return Err(verdict(ours, &theirs, &failures, options.connect_timeout));
@@ -80,20 +82,22 @@ async fn look_up(task: &Arc<Task>, peer: ProcessId) -> Result<Contact, String> {
     }
 }
 
-async fn call(task: &Task, place: Place, host: &str, secret: &Secret) -> Result<Socket, Errno> {
+async fn call(task: &Task, place: Place, host: &str, secret: &Key) -> Result<Socket, Errno> {
     let (context, timeout, mut redials) = (&task.context, task.context.options.connect_timeout, 0..REDIALS);
     let ends = [context.config.me, *task.peer.get().expect("a call of ours has a peer")];
     loop {
         let once = async {
             let mut attempt = Attempt::new(task, Socket::connect(place, context)?)?;
-            task.retry(timeout, || attempt.socket.send(&[], SendFlags::empty())).await?;
+            let picked_up = task.retry(timeout, || attempt.socket.send(&[], SendFlags::empty())).await;
+            handshake::unless_closed(picked_up.map(drop))?;
             attempt.socket.host = host.to_owned();
-            handshake::call(&mut attempt, ends, secret, random()).await?;
-            attempt.chosen().await
+            let keys = handshake::call(&mut attempt, ends, secret).await?;
+            attempt.chosen(keys).await
         };
         match once.await {
             // A Unix socket's backlog is full, and stays so until its owner polls.
             Err(Errno::AGAIN) if place.ip().is_none() => task.sleep(PAUSES.1).await,
+            Err(CROWDED) => task.sleep(PAUSES.1).await,
             Err(Errno::CONNRESET | Errno::PIPE) if redials.next().is_some() => {}
             outcome => return outcome,
         }

@@ -1,34 +1,42 @@
-//! How two processes prove to each other that they know the secret of the called one's job.
+//! How two processes prove to each other that they know the secret of the called one's job, and come to keys.
 //!
 //! ```text
-//! caller -> called   hello      magic, both names, nonce, HMAC("hello", those)
-//! called -> caller   challenge  nonce, HMAC("called", hello, nonce)
-//! caller -> called   response   HMAC("caller", hello, nonce)
+//! caller -> called   magic, and the first message of Noise's NNpsk0, with both names and the caller's trust
+//! called -> caller   the second, with its own trust
+//! caller -> called   an empty record, which a recording could not send
 //! ```
+//!
+//! The rest of the stream is encrypted unless both trust the way between them.
 
-use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut};
-use hmac::{Hmac, Mac};
+use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
+use encryption::{Decryptor, Encryptor, Handshake, Key, OVERHEAD, Role};
 use rustix::io::{Errno, Result};
-use sha2::Sha256;
 
 use crate::ProcessId;
 
-pub type Secret = [u8; 32];
-pub type Nonce = [u8; 16];
-
 /// The last byte is the version of all that follows on the stream.
-pub const MAGIC: [u8; 8] = *b"campion\x02";
+pub const MAGIC: [u8; 8] = *b"campion\x03";
 /// The other side is not who it should be.
 pub const STRANGER: Errno = Errno::PROTO;
-const TAG: usize = 32;
+/// The called one has made room for other callers, and is to be called again.
+pub const CROWDED: Errno = Errno::BUSY;
+
+const REPLY: usize = Handshake::OVERHEAD + 1;
+/// What stands in place of the second message, to tell the caller one of the above.
+const REFUSAL: [u8; REPLY] = [0; REPLY];
+const DEFERRAL: [u8; REPLY] = [0xff; REPLY];
 
 /// The connection on which a handshake takes place.
 pub trait Wire {
     fn read(&mut self, bytes: &mut [u8]) -> impl Future<Output = Result<()>> + Send;
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
+    /// Whether this end would do without encryption.
+    fn is_trusted(&self) -> bool;
     /// Tells who has signed a hello, which may yet be a recording.
     fn introduce(&mut self, _caller: ProcessId) {}
 }
+
+pub type Keys = Option<(Encryptor, Decryptor)>;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -36,47 +44,55 @@ struct Hello {
     /// The caller's, and then the called one's.
     jobs: [u64; 2],
     ranks: [u32; 2],
-    nonce: Nonce,
+    trusts: u64,
 }
 
-fn mac(secret: &Secret, role: &str, hello: &Hello, nonce: &[u8]) -> Hmac<Sha256> {
-    let mac: Hmac<Sha256> = Mac::new_from_slice(secret).expect("HMAC takes a key of any length");
-    [role.as_bytes(), &MAGIC, bytes_of(hello), nonce].into_iter().fold(mac, Mac::chain_update)
+async fn read<const N: usize>(wire: &mut impl Wire) -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    wire.read(&mut bytes).await.map(|()| bytes)
 }
 
-fn sign(wire: &mut impl Wire, text: &[&[u8]], mac: Hmac<Sha256>) -> Result<()> {
-    wire.write(&[&text.concat()[..], &mac.finalize().into_bytes()].concat())
+pub async fn call(wire: &mut impl Wire, ends: [ProcessId; 2], secret: &Key) -> Result<Keys> {
+    let (mut noise, trusts) = (Handshake::with_secret(Role::Initiator, secret, &MAGIC), wire.is_trusted());
+    let hello =
+        Hello { jobs: ends.map(|end| end.job), ranks: ends.map(|end| end.rank), trusts: trusts.into() };
+    let hello = noise.write(bytes_of(&hello)).map_err(|_| STRANGER)?;
+    unless_closed(wire.write(&[&MAGIC[..], &hello].concat()))?;
+    let reply = Some(read(wire).await?).filter(|reply| *reply != DEFERRAL).ok_or(CROWDED)?;
+    let [they_trust] = noise.read(&reply).map_err(|_| STRANGER)?;
+    let (mut keys, mut proof) = (noise.finish(), [0; OVERHEAD]);
+    keys.0.encrypt(&mut proof);
+    wire.write(&proof)?;
+    Ok(Some(keys).filter(|_| !(trusts && they_trust == 1)))
 }
 
-async fn verify(wire: &mut impl Wire, mac: Hmac<Sha256>) -> Result<()> {
-    let mut tag = [0; TAG];
-    wire.read(&mut tag).await?;
-    mac.verify_slice(&tag).map_err(|_| STRANGER)
+/// A connection that has been closed may still hold the reason, so that is left to the next read.
+pub fn unless_closed(result: Result<()>) -> Result<()> {
+    result.or_else(|error| matches!(error, Errno::PIPE | Errno::CONNRESET).then_some(()).ok_or(error))
 }
 
-pub async fn call(wire: &mut impl Wire, ends: [ProcessId; 2], secret: &Secret, nonce: Nonce) -> Result<()> {
-    let hello = Hello { jobs: ends.map(|end| end.job), ranks: ends.map(|end| end.rank), nonce };
-    sign(wire, &[&MAGIC, bytes_of(&hello)], mac(secret, "hello", &hello, &[]))?;
-    let mut challenge = Nonce::default();
-    wire.read(&mut challenge).await?;
-    verify(wire, mac(secret, "called", &hello, &challenge)).await?;
-    sign(wire, &[], mac(secret, "caller", &hello, &challenge))
-}
-
-pub async fn answer(wire: &mut impl Wire, me: ProcessId, secret: &Secret, nonce: Nonce) -> Result<()> {
-    let (mut byte, mut hello) = ([0], Hello::zeroed());
+async fn hear_hello(wire: &mut impl Wire) -> Result<[u8; Handshake::OVERHEAD + size_of::<Hello>()]> {
     // One at a time, so that garbage is turned away at its first byte.
     for expected in MAGIC {
-        wire.read(&mut byte).await?;
-        (byte == [expected]).then_some(()).ok_or(STRANGER)?;
+        (read(wire).await? == [expected]).then_some(()).ok_or(STRANGER)?;
     }
-    wire.read(bytes_of_mut(&mut hello)).await?;
-    let [caller, called] = [0, 1].map(|end| ProcessId { job: hello.jobs[end], rank: hello.ranks[end] });
-    if verify(wire, mac(secret, "hello", &hello, &[])).await.is_err() || called != me || caller == me {
-        // A challenge that cannot be right tells a misdirected caller not to try again.
-        return wire.write(&[0; size_of::<Nonce>() + TAG]).and(Err(STRANGER));
-    }
-    wire.introduce(caller);
-    sign(wire, &[&nonce], mac(secret, "called", &hello, &nonce))?;
-    verify(wire, mac(secret, "caller", &hello, &nonce)).await
+    read(wire).await
+}
+
+pub async fn answer(wire: &mut impl Wire, me: ProcessId, secret: &Key) -> Result<Keys> {
+    let message = match hear_hello(wire).await {
+        Err(CROWDED) => return wire.write(&DEFERRAL).and(Err(CROWDED)),
+        heard => heard?,
+    };
+    let (mut noise, trusts) = (Handshake::with_secret(Role::Responder, secret, &MAGIC), wire.is_trusted());
+    let hello = noise.read::<{ size_of::<Hello>() }>(&message).map(|it| pod_read_unaligned::<Hello>(&it));
+    let name = |hello: &Hello, end: usize| ProcessId { job: hello.jobs[end], rank: hello.ranks[end] };
+    let Some(hello) = hello.ok().filter(|hello| name(hello, 0) != me && name(hello, 1) == me) else {
+        return wire.write(&REFUSAL).and(Err(STRANGER));
+    };
+    wire.introduce(name(&hello, 0));
+    wire.write(&noise.write(&[trusts.into()]).map_err(|_| STRANGER)?)?;
+    let (mut keys, mut proof) = (noise.finish(), read::<OVERHEAD>(wire).await?);
+    keys.1.decrypt(&mut proof).ok().flatten().ok_or(STRANGER)?;
+    Ok(Some(keys).filter(|_| !(trusts && hello.trusts == 1)))
 }

@@ -5,10 +5,11 @@ pub mod handshake;
 mod listeners;
 mod task;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 use std::time::Instant;
 
+use rustc_hash::FxHashMap;
 use rustix::{event::epoll::EventFlags, io::Errno};
 
 pub use self::task::HEALTH_CHECK;
@@ -33,8 +34,9 @@ pub struct Connector {
     listeners: Vec<Socket>,
     /// Given up to turn a caller away when no descriptor is left.
     spare: Option<std::os::fd::OwnedFd>,
-    /// By their keys, and so oldest first.
-    calls: BTreeMap<u64, (Arc<Task>, Boxed)>,
+    calls: FxHashMap<u64, (Arc<Task>, Boxed)>,
+    /// Each call's peer, if that is known, and its key, which is lower for an older one.
+    by_peer: BTreeSet<(Option<ProcessId>, u64)>,
     next_key: u64,
 }
 
@@ -44,7 +46,8 @@ impl Connector {
         let watch = |(key, listener): (u64, &Socket)| listener.watch(key, EventFlags::IN);
         (LISTENERS..).zip(&listeners).try_for_each(watch).map_err(explain)?;
         let (spare, next_key) = (listeners[0].fd.try_clone().ok(), LISTENERS + listeners.len() as u64);
-        Ok(Self { context, local: local.into(), listeners, spare, calls: BTreeMap::new(), next_key })
+        let (calls, by_peer) = Default::default();
+        Ok(Self { context, local: local.into(), listeners, spare, calls, by_peer, next_key })
     }
 
     pub fn dial(&mut self, peer: ProcessId) {
@@ -53,7 +56,7 @@ impl Connector {
 
     /// Ends all that is under way with a peer.
     pub fn cancel(&mut self, peer: ProcessId) {
-        self.calls.retain(|_, (task, _)| task.peer.get() != Some(&peer));
+        self.keys_of(Some(peer)).collect::<Vec<_>>().into_iter().for_each(|key| self.end(Some(peer), key));
     }
 
     /// Takes an alarm that is due, and gives its key.
@@ -71,11 +74,16 @@ impl Connector {
         let (task, call) = self.calls.get_mut(&key)?;
         let was_unknown = task.peer.get().is_none();
         let (outcome, peer) = (poll_once(call.as_mut()), task.peer.get().copied());
-        if outcome.is_some() || (was_unknown && peer.is_some() && self.keys_of(peer).len() > CALLER_LIMIT) {
-            self.calls.remove(&key);
+        let is_introduced = was_unknown && peer.is_some();
+        if is_introduced {
+            self.by_peer.remove(&(None, key));
+            self.by_peer.insert((peer, key));
+        }
+        if outcome.is_some() || (is_introduced && self.keys_of(peer).count() > CALLER_LIMIT) {
+            self.end(peer, key);
         }
         let outcome = outcome??;
-        if outcome.is_err() && !self.keys_of(peer).is_empty() {
+        if outcome.is_err() && self.keys_of(peer).next().is_some() {
             // The failure counts only once the peer's calls to us have failed too.
             self.start(peer, async |task| task.within(dial::PAUSES.1, || None).await.or(Some(outcome)));
             return None;
@@ -85,11 +93,12 @@ impl Connector {
     }
 
     fn accept(&mut self, index: usize) {
-        let (listener, unknown) = (&self.listeners[index], self.keys_of(None));
-        unknown.iter().rev().skip(CALLER_LIMIT - 1).for_each(|oldest| _ = self.calls.remove(oldest));
-        match (listener.accept(), unknown.first()) {
+        let oldest = self.keys_of(None).next();
+        oldest.filter(|_| self.keys_of(None).count() >= CALLER_LIMIT).inspect(|&key| self.push_out(key));
+        let (listener, oldest) = (&self.listeners[index], self.keys_of(None).next());
+        match (listener.accept(), oldest) {
             (Ok(socket), _) => self.start(None, async |task| task.answer(socket).await.ok().map(Ok)),
-            (Err(Errno::MFILE | Errno::NFILE), Some(oldest)) => _ = self.calls.remove(oldest),
+            (Err(Errno::MFILE | Errno::NFILE), Some(oldest)) => self.push_out(oldest),
             // Left in the backlog, the caller would wait for ever.
             (Err(error @ (Errno::MFILE | Errno::NFILE)), None) => {
                 self.spare = None;
@@ -102,15 +111,29 @@ impl Connector {
         }
     }
 
+    /// An unknown caller gets a last look. Unless its hello has come, it is told to call again.
+    fn push_out(&mut self, key: u64) {
+        self.calls[&key].0.is_pushed_out.store(true, Relaxed);
+        // Its proof cannot have come yet.
+        _ = self.attend(key);
+    }
+
+    fn end(&mut self, peer: Option<ProcessId>, key: u64) {
+        self.by_peer.remove(&(peer, key));
+        self.calls.remove(&key);
+    }
+
     fn start<F: Call>(&mut self, peer: Option<ProcessId>, call: impl FnOnce(Arc<Task>) -> F) {
         let (key, context, local) = (self.next_key, self.context.clone(), self.local.clone());
-        let task = Arc::new(Task { key, peer: peer.map(Into::into).unwrap_or_default(), context, local });
+        self.by_peer.insert((peer, key));
+        let peer = peer.map(Into::into).unwrap_or_default();
+        let task = Arc::new(Task { key, peer, is_pushed_out: false.into(), context, local });
         task.wake_at(Instant::now());
         self.calls.insert(key, (task.clone(), Box::pin(call(task))));
         self.next_key += 1;
     }
 
-    fn keys_of(&self, peer: Option<ProcessId>) -> Vec<u64> {
-        self.calls.iter().filter(|(_, (task, _))| task.peer.get() == peer.as_ref()).map(|it| *it.0).collect()
+    fn keys_of(&self, peer: Option<ProcessId>) -> impl Iterator<Item = u64> {
+        self.by_peer.range((peer, 0)..=(peer, u64::MAX)).map(|&(_, key)| key)
     }
 }

@@ -2,6 +2,7 @@
 //! or an alarm of its own is due.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
@@ -10,10 +11,10 @@ use rustix::event::epoll::EventFlags;
 use rustix::io::{Errno, Result};
 use rustix::net::{RecvFlags, SendFlags};
 
-use super::handshake::{self, Wire};
+use super::handshake::{self, CROWDED, Keys, Wire};
 use crate::ProcessId;
+use crate::network::context::Context;
 use crate::network::socket::{Address, Socket, interfaces::Interface};
-use crate::network::{context::Context, interface::random};
 
 pub const HEALTH_CHECK: Duration = Duration::from_millis(500);
 
@@ -32,6 +33,8 @@ pub struct Task {
     pub key: u64,
     /// Who is being called, or who has signed the hello.
     pub peer: OnceLock<ProcessId>,
+    /// A caller that is still unknown may wait no longer.
+    pub is_pushed_out: AtomicBool,
     pub context: Arc<Context>,
     pub local: Arc<Local>,
 }
@@ -64,8 +67,8 @@ impl Task {
 
     pub async fn answer(&self, socket: Socket) -> Result<Socket> {
         let (config, mut attempt) = (&self.context.config, Attempt::new(self, socket)?);
-        handshake::answer(&mut attempt, config.me, &config.secret, random()).await?;
-        attempt.chosen().await
+        let keys = handshake::answer(&mut attempt, config.me, &config.secret).await?;
+        attempt.chosen(keys).await
     }
 
     pub async fn sleep(&self, time: Duration) {
@@ -87,8 +90,14 @@ impl<'a> Attempt<'a> {
     }
 
     async fn receive(&mut self, room: &mut [u8], flags: RecvFlags) -> Result<usize> {
+        let task = self.task;
+        let is_last_try = || task.is_pushed_out.load(Relaxed) && task.peer.get().is_none();
         loop {
-            match self.task.retry(HEALTH_CHECK, || self.socket.receive(room, flags)).await {
+            let receive = || match self.socket.receive(room, flags) {
+                Err(Errno::AGAIN) if is_last_try() => Err(CROWDED),
+                received => received,
+            };
+            match task.retry(HEALTH_CHECK, receive).await {
                 Err(Errno::TIME) => self.socket.check_health().map_err(|_| Errno::TIMEDOUT)?,
                 received => return received,
             }
@@ -97,10 +106,11 @@ impl<'a> Attempt<'a> {
 
     /// Two processes may have several connections under way, from either side and to several addresses. The one
     /// with the lower name takes the first that is proven, and the other takes the one on which it is greeted.
-    pub async fn chosen(mut self) -> Result<Socket> {
+    pub async fn chosen(mut self, keys: Keys) -> Result<Socket> {
         if self.task.peer.get() < Some(&self.task.context.config.me) {
             self.receive(&mut [0], RecvFlags::PEEK).await?;
         }
+        keys.into_iter().for_each(|keys| self.socket.encrypt_with(keys));
         Ok(self.socket)
     }
 }
@@ -119,8 +129,12 @@ impl Wire for Attempt<'_> {
         (self.socket.send(bytes, SendFlags::empty())? == bytes.len()).then_some(()).ok_or(Errno::NOBUFS)
     }
 
+    fn is_trusted(&self) -> bool {
+        self.socket.is_trusted()
+    }
+
     fn introduce(&mut self, caller: ProcessId) {
         self.task.peer.get_or_init(|| caller);
-        self.socket.host = self.socket.peer_ip().unwrap_or_default();
+        self.socket.host = self.socket.peer_ip().map(|ip| ip.to_string()).unwrap_or_default();
     }
 }

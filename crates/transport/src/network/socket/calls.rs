@@ -1,16 +1,18 @@
 //! The system calls on sockets. None blocks or raises SIGPIPE, and no descriptor survives exec.
 
-use std::net::{Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
 
+use encryption::{Decryptor, Encryptor};
 use os::{Span, valgrind::sending};
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::io::{Errno, Result, readv, retry_on_intr};
 use rustix::net::{self, RecvFlags, SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags, sockopt};
 
 use super::address::Place;
-use crate::network::{context::Context, descriptors::with_descriptor};
+use super::encrypted::{Decrypting, Encrypting};
+use crate::network::{Trust, context::Context, descriptors::with_descriptor};
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 
@@ -22,11 +24,15 @@ pub struct Socket {
     /// Until then its host cannot have been silent for long, so the kernel need not be asked.
     pub(super) sound_until: Option<std::time::Instant>,
     pub(super) context: Arc<Context>,
+    /// Both are there if the stream is encrypted. Then only [`Self::send_spans`] may write to it.
+    pub(super) encrypting: Option<Encrypting>,
+    pub(super) decrypting: Option<Decrypting>,
 }
 
 impl Socket {
     fn new(fd: OwnedFd, is_tcp: bool, context: &Arc<Context>) -> Self {
-        Self { fd, host: String::new(), is_tcp, sound_until: None, context: context.clone() }
+        let (host, sound_until, encrypting, decrypting) = Default::default();
+        Self { fd, host, is_tcp, sound_until, context: context.clone(), encrypting, decrypting }
     }
 
     fn open(place: Place, context: &Arc<Context>) -> Result<(Self, SocketAddrAny)> {
@@ -73,21 +79,45 @@ impl Socket {
         _ = epoll::delete(&self.context.epoll, &self.fd);
     }
 
-    pub fn peer_ip(&self) -> Option<String> {
-        Some(SocketAddr::try_from(net::getpeername(&self.fd).ok()??).ok()?.ip().to_canonical().to_string())
+    pub fn peer_ip(&self) -> Option<IpAddr> {
+        ip_of(net::getpeername(&self.fd).ok()??)
+    }
+
+    /// Whether this end of a connected socket would do without encryption.
+    pub fn is_trusted(&self) -> bool {
+        // What goes to one of the host's own addresses goes over loopback too.
+        let is_own =
+            |ip: IpAddr| ip.is_loopback() || net::getsockname(&self.fd).ok().and_then(ip_of) == Some(ip);
+        match self.context.options.trust {
+            Trust::Nothing => false,
+            Trust::Loopback => !self.is_tcp || self.peer_ip().is_some_and(is_own),
+            Trust::Network => true,
+        }
+    }
+
+    pub fn encrypt_with(&mut self, (encryptor, decryptor): (Encryptor, Decryptor)) {
+        (self.encrypting, self.decrypting) =
+            (Some(Encrypting::new(encryptor)), Some(Decrypting::new(decryptor)));
     }
 
     pub fn send(&self, bytes: &[u8], flags: SendFlags) -> Result<usize> {
-        sending(&[], || retry_on_intr(|| net::send(&self.fd, bytes, flags | SendFlags::NOSIGNAL)))
+        debug_assert!(self.encrypting.is_none());
+        send(&self.fd, bytes, flags)
     }
 
     pub fn receive(&self, room: &mut [u8], flags: RecvFlags) -> Result<usize> {
-        received(|| net::recv(&self.fd, &mut *room, flags).map(|(len, _)| len))
+        receive(&self.fd, room, flags)
     }
 
+    /// Says how many bytes the socket took. The next call must start with the rest.
+    ///
     /// # Safety
     /// The spans are readable.
-    pub unsafe fn send_spans(&self, spans: &[Span]) -> Result<usize> {
+    pub unsafe fn send_spans(&mut self, spans: &[Span]) -> Result<usize> {
+        if let Some(encrypting) = &mut self.encrypting {
+            // SAFETY: as the caller promises.
+            return unsafe { encrypting.send(spans, |bytes, flags| send(&self.fd, bytes, flags)) };
+        }
         // SAFETY: `Span` and `IoSlice` are both laid out as `iovec`, and only the kernel reads through them.
         let slices = unsafe { std::slice::from_raw_parts(spans.as_ptr().cast(), spans.len()) };
         let send = || net::sendmsg(&self.fd, slices, &mut Default::default(), SendFlags::NOSIGNAL);
@@ -109,6 +139,18 @@ impl Socket {
         self.is_tcp.then(|| unsafe { libc::ioctl(self.fd.as_raw_fd(), libc::TIOCOUTQ, &mut unacknowledged) });
         unacknowledged == 0
     }
+}
+
+fn ip_of(address: SocketAddrAny) -> Option<IpAddr> {
+    Some(SocketAddr::try_from(address).ok()?.ip().to_canonical())
+}
+
+fn send(fd: &OwnedFd, bytes: &[u8], flags: SendFlags) -> Result<usize> {
+    sending(&[], || retry_on_intr(|| net::send(fd, bytes, flags | SendFlags::NOSIGNAL)))
+}
+
+pub(super) fn receive(fd: &OwnedFd, room: &mut [u8], flags: RecvFlags) -> Result<usize> {
+    received(|| net::recv(fd, &mut *room, flags).map(|(len, _)| len))
 }
 
 /// The end of the stream is an error, as a reset is.

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use os::{Span, Spans, window};
 use rustix::{io::Errno, net::RecvFlags};
 
-use super::calls::Socket;
+use super::calls::{Socket, receive};
 use crate::ProcessId;
 use crate::network::record::{self, Control, MALFORMED, Record};
 use crate::network::{Event, Sink, descriptors::explain, queue::Queue};
@@ -28,12 +28,23 @@ pub struct Inbox {
     pub controls: Vec<Control>,
 }
 
+fn ending(error: Errno) -> String {
+    match error {
+        Errno::CONNRESET | Errno::PIPE => "its connection has closed".to_owned(),
+        _ => format!("its host no longer answers ({})", explain(error)),
+    }
+}
+
 impl Inbox {
     /// Says whether there was anything. An error is the reason why the stream has ended.
     ///
     /// # Safety
     /// The spans of the fetches are writable.
-    pub unsafe fn read(&mut self, peer: ProcessId, socket: &Socket, sink: Sink) -> Result<bool, String> {
+    pub unsafe fn read(&mut self, peer: ProcessId, socket: &mut Socket, sink: Sink) -> Result<bool, String> {
+        if socket.decrypting.is_some() {
+            // SAFETY: as the caller promises.
+            return unsafe { self.read_encrypted(peer, socket, sink) };
+        }
         for turn in 0..TURNS {
             // If the last read filled its room with no piece in sight, frames are streaming.
             let expects_piece = self.piece > 0 || (turn == 0 && !self.fetches.is_empty());
@@ -50,22 +61,70 @@ impl Inbox {
             let len = match received {
                 Ok(len) => len,
                 Err(Errno::AGAIN) => 0,
-                Err(Errno::CONNRESET | Errno::PIPE) => return Err("its connection has closed".to_owned()),
-                Err(error) => return Err(format!("its host no longer answers ({})", explain(error))),
+                Err(error) => return Err(ending(error)),
             };
             let direct = len.min(self.piece);
             self.advance(peer, direct, sink);
-            let mut unparsed = std::mem::take(&mut self.unparsed);
-            unparsed.extend(len - direct);
+            self.unparsed.extend(len - direct);
             // SAFETY: as the caller promises.
-            let left = unsafe { self.parse(peer, &unparsed, sink) }?;
-            unparsed.consume(unparsed.len() - left);
-            self.unparsed = unparsed;
+            unsafe { self.parse_queue(peer, sink) }?;
             if len < offered {
                 return Ok(turn + len > 0);
             }
         }
         Ok(true)
+    }
+
+    /// Only proven bytes reach the user's buffer, so they cannot go there straight from the socket.
+    unsafe fn read_encrypted(
+        &mut self,
+        peer: ProcessId,
+        socket: &mut Socket,
+        sink: Sink,
+    ) -> Result<bool, String> {
+        let Socket { fd, host, context, decrypting: Some(stream), .. } = socket else { return Ok(false) };
+        let forged = |cause| {
+            // The peer sees only that the connection has closed, and may end the job before we do.
+            context.warn(format!(
+                "a connection from host {host} was closed, since {cause}; have the network checked"
+            ));
+            format!("its {cause}")
+        };
+        for turn in 0..TURNS {
+            let len = stream.fill(READ, |room| receive(fd, room, RecvFlags::empty())).map_err(ending)?;
+            // SAFETY: as the caller promises.
+            while let Some(taken) = stream.next(|it| unsafe { self.take(peer, it, sink) }).map_err(forged)? {
+                taken?;
+            }
+            if len < READ {
+                return Ok(turn + len > 0);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Takes the next bytes of the stream, from where they lie unless they continue a record.
+    unsafe fn take(&mut self, peer: ProcessId, mut input: &[u8], sink: Sink) -> Result<(), String> {
+        // SAFETY: the spans of the fetches are writable.
+        unsafe {
+            self.store(peer, &mut input, sink);
+            if self.unparsed.is_empty() {
+                let left = self.parse(peer, input, sink)?;
+                (left > 0).then(|| self.unparsed.push(&input[input.len() - left..]));
+                return Ok(());
+            }
+            self.unparsed.push(input);
+            self.parse_queue(peer, sink)
+        }
+    }
+
+    unsafe fn parse_queue(&mut self, peer: ProcessId, sink: Sink) -> Result<(), String> {
+        let mut unparsed = std::mem::take(&mut self.unparsed);
+        // SAFETY: the spans of the fetches are writable.
+        let left = unsafe { self.parse(peer, &unparsed, sink) }?;
+        unparsed.consume(unparsed.len() - left);
+        self.unparsed = unparsed;
+        Ok(())
     }
 
     /// Says how many bytes are left over.
@@ -77,18 +136,24 @@ impl Inbox {
                 Record::Piece(len) => {
                     let (_, spans) = self.fetches.front().ok_or(MALFORMED)?;
                     (len <= spans.iter().map(|span| span.len).sum()).then_some(()).ok_or(MALFORMED)?;
-                    let start = len.min(input.len());
-                    for Span { address, len } in window(spans, 0, start) {
-                        // SAFETY: the span is writable, and `input` is long enough.
-                        unsafe { (address as *mut u8).copy_from_nonoverlapping(input.as_ptr(), len) };
-                        input = &input[len..];
-                    }
                     self.piece = len;
-                    self.advance(peer, start, sink);
+                    // SAFETY: the spans of the fetches are writable.
+                    unsafe { self.store(peer, &mut input, sink) };
                 }
             }
         }
         Ok(input.len())
+    }
+
+    /// Moves what `input` has of the current piece to its place.
+    unsafe fn store(&mut self, peer: ProcessId, input: &mut &[u8], sink: Sink) {
+        let (Some((_, spans)), stored) = (self.fetches.front(), self.piece.min(input.len())) else { return };
+        for Span { address, len } in window(spans, 0, stored) {
+            // SAFETY: the span is writable, and `input` is long enough.
+            unsafe { (address as *mut u8).copy_from_nonoverlapping(input.as_ptr(), len) };
+            *input = &input[len..];
+        }
+        self.advance(peer, stored, sink);
     }
 
     /// Notes that so many bytes of the current piece have been stored.

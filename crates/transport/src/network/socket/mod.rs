@@ -2,6 +2,7 @@
 
 pub mod address;
 mod calls;
+mod encrypted;
 mod health;
 mod inbox;
 pub mod interfaces;

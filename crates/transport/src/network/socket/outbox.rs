@@ -28,6 +28,10 @@ pub struct Outbox {
     is_whole: bool,
 }
 
+fn span_of(bytes: &[u8]) -> Span {
+    Span { address: bytes.as_ptr() as usize, len: bytes.len() }
+}
+
 impl Outbox {
     pub fn is_empty(&self) -> bool {
         self.records.is_empty() && self.transfers.is_empty()
@@ -42,7 +46,7 @@ impl Outbox {
     ///
     /// # Safety
     /// The spans of the transfers are readable, and stay unchanged until the peer has them or is given up.
-    pub unsafe fn write(&mut self, socket: &Socket, splicer: &mut Splicer) -> bool {
+    pub unsafe fn write(&mut self, socket: &mut Socket, splicer: &mut Splicer) -> bool {
         let mut turns = 0;
         while turns < TURNS && !self.is_empty() {
             // SAFETY: as the caller promises.
@@ -58,9 +62,14 @@ impl Outbox {
     }
 
     /// Says whether the socket took all that it was offered.
-    unsafe fn write_once(&mut self, socket: &Socket, splicer: &mut Splicer) -> Result<bool> {
+    unsafe fn write_once(&mut self, socket: &mut Socket, splicer: &mut Splicer) -> Result<bool> {
+        let is_plain = socket.encrypting.is_none();
         let Some((_, spans)) = self.transfers.front_mut() else {
-            let written = socket.send(&self.records, SendFlags::empty())?;
+            let written = match is_plain {
+                true => socket.send(&self.records, SendFlags::empty())?,
+                // SAFETY: the records are ours.
+                false => unsafe { socket.send_spans(&[span_of(&self.records)]) }?,
+            };
             self.consume(written);
             return Ok(self.records.is_empty());
         };
@@ -70,12 +79,12 @@ impl Outbox {
             (self.ahead, self.is_whole) = (self.records.len(), self.piece == PIECE_LIMIT);
         }
         let (before, mut body) = (&self.records[..self.ahead], window(spans, 0, self.piece));
-        let (offered, written) = match self.is_whole && splicer.is_free_for(socket) {
+        let (offered, written) = match is_plain && self.is_whole && splicer.is_free_for(socket) {
             true if !before.is_empty() => (before.len(), socket.send(before, SendFlags::MORE)?),
             // SAFETY: as the caller promises.
             true => (self.piece, unsafe { splicer.send(socket, &body) }?),
             false => {
-                body.insert(0, Span { address: before.as_ptr() as usize, len: before.len() });
+                body.insert(0, span_of(before));
                 // SAFETY: the records are ours, and the rest is as the caller promises.
                 (before.len() + self.piece, unsafe { socket.send_spans(&body) }?)
             }

@@ -1,0 +1,32 @@
+//! The Noise protocol with X25519, AES-256-GCM and SHA-256, by `snow` and `ring`. Nothing here does I/O.
+#![forbid(unsafe_code)]
+
+mod handshake;
+mod record;
+
+pub use handshake::{Handshake, Role, public_key};
+pub use record::{Decryptor, Encryptor, HEADER, OVERHEAD, RECORD_LIMIT};
+
+/// A secret, or either half of a key pair.
+pub type Key = [u8; 32];
+
+/// The length of the tag that authenticates a message.
+pub const TAG: usize = 16;
+
+/// Bytes are not what a holder of the key sent at this point of the stream.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Forged;
+
+impl std::fmt::Display for Forged {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("bytes were altered or replayed on the way")
+    }
+}
+
+impl std::error::Error for Forged {}
+
+/// HMAC-SHA-256, to derive one key from another.
+pub fn keyed_hash(key: &[u8], message: &[u8]) -> Key {
+    let tag = ring::hmac::sign(&ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key), message);
+    tag.as_ref().try_into().expect("SHA-256 gives 32 bytes")
+}
