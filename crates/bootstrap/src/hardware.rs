@@ -84,6 +84,12 @@ impl Localities {
         self.0.get(&rank).copied().unwrap_or_default()
     }
 
+    /// How many lower ranks are on the same NUMA node. `None` if all lie alike.
+    pub fn turn_of(&self, rank: u32) -> Option<usize> {
+        let node = self.0.get(&rank)?.numa_node;
+        Some(self.0.range(..rank).filter(|(_, other)| other.numa_node == node).count())
+    }
+
     /// The NUMA node to ask for, for a rank's shared memory. `None` if the rank has none, or if all ranks
     /// are on it, so that whoever touches a page first puts it there.
     pub fn node_to_ask_for(&self, rank: u32) -> Option<u32> {
@@ -160,6 +166,8 @@ mod tests {
         assert_eq!(found.of(1), Locality { socket: Some(4), cache: None, numa_node: Some(1) });
         assert_eq!(found.of(2), Locality::default());
         assert_eq!([0, 1, 2].map(|rank| found.node_to_ask_for(rank)), [Some(0), Some(1), None]);
+        let alternating = locate(&[&[0], &[4], &[1], &[5]]);
+        assert_eq!([0, 1, 2, 3].map(|rank| alternating.turn_of(rank)), [0, 0, 1, 1].map(Some));
     }
 
     #[test]

@@ -40,6 +40,8 @@ declare! {
         "Seconds of silence after which a host counts as dead or cut off. Under `--survive` the default is 10.";
     OFI_PROVIDER: Kind::Text, "",
         "The libfabric provider, such as `verbs;ofi_rxm`. By default it is the best one found.";
+    OFI_ADAPTERS: Kind::Text, "",
+        "RDMA adapters that all reach each other, such as `mlx5_0,mlx5_2`; each rank takes the nearest. By default they are those on the fastest network.";
     OFI_LIBRARY: Kind::Text, "libfabric.so.1",
         "The name or path of the libfabric library to load.";
     OFI_STRICT: Kind::Switch, "0",

@@ -39,7 +39,11 @@ impl Engine {
             let (me, launcher) = (self.process(self.me()), self.job.launcher.clone());
             let warn = Arc::new(move |text| launcher.report(Report::Warning(text)));
             let config = Config { me, secret, host_only, directory: self.directory(), warn };
-            let network = network::open(config, self.job.survive).map_err(Error::other)?;
+            let job = &self.job;
+            let turn = job.localities.turn_of(job.rank).unwrap_or_else(|| job.local_rank());
+            let options = network::Options::from_settings(job.survive);
+            let options = options.among(job.universe_size.max(job.size) as usize, turn, &secret);
+            let network = network::open_with(config, &options).map_err(Error::other)?;
             self.job.launcher.publish_address(&network.address()).map_err(Error::other)?;
             *address = Some(network.address());
             self.lanes.adopt(network);

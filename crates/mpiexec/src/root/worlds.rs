@@ -130,7 +130,7 @@ impl Root {
 pub fn is_portable(name: &OsStr) -> bool {
     const NAMES: [&str; 7] =
         ["HOST", "HOSTNAME", "DISPLAY", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "KRB5CCNAME", "_"];
-    const FAMILIES: [&str; 4] = ["SSH_", "SLURM_", "SLURMD_", "PMIX_"];
+    const FAMILIES: [&str; 5] = ["SSH_", "SLURM_", "SLURMD_", "PMIX_", "SLINGSHOT_"];
     let is_local =
         |name: &str| NAMES.contains(&name) || FAMILIES.iter().any(|family| name.starts_with(family));
     !name.to_str().is_some_and(is_local)

@@ -23,11 +23,6 @@ pub use self::survey::survey;
 use self::{ofi::Fabric, transport::table::Transport};
 use crate::ways::Ways;
 
-/// Starts the best network that the settings allow.
-pub fn open(config: Config, survive: bool) -> Result<Box<dyn Network>, String> {
-    open_with(config, &Options::from_settings(survive))
-}
-
 /// Each network's table.
 pub fn ways() -> [(&'static str, Ways); 2] {
     [("tcp", Ways::of_network(record::FRAME_LIMIT)), ("ofi", Ways::of_network(packet::FRAME_LIMIT))]
@@ -38,6 +33,7 @@ pub fn open_streams(config: Config) -> Result<Box<dyn Network>, String> {
     Ok(Box::new(Transport::open(config, Options::from_settings(false), None)?))
 }
 
+/// Starts the best network that the options allow.
 pub fn open_with(config: Config, options: &Options) -> Result<Box<dyn Network>, String> {
     let setting = settings::TRANSPORT.name;
     let fabric = match options.choice {
@@ -45,10 +41,10 @@ pub fn open_with(config: Config, options: &Options) -> Result<Box<dyn Network>, 
         Choice::Tcp => None,
         Choice::Ofi => Some(Fabric::open(options).map_err(|why| format!("{setting} is ofi, but {why}"))?),
         Choice::Auto => {
-            let named = Some(options.provider.clone()).filter(|name| !name.is_empty());
+            let named = [&options.provider, &options.adapters].into_iter().find(|it| !it.is_empty()).cloned();
             let remedy = format!("To use TCP without this warning, set {setting}=tcp");
             let warn = |faster, reason| (config.warn)(format!("using TCP, not {faster}: {reason}. {remedy}"));
-            let faster = ofi::choice::adapters().into_iter().next().or(named);
+            let faster = ofi::choice::linked_adapters(options).into_iter().next().or(named);
             faster.and_then(|faster| Fabric::open(options).map_err(|reason| warn(faster, reason)).ok())
         }
     };

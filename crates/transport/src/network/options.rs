@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Choice {
     Auto,
@@ -33,7 +35,17 @@ pub struct Options {
     pub library: String,
     /// Empty for the best that libfabric offers.
     pub provider: String,
+    /// Names; empty for all adapters on the best network.
+    pub adapters: String,
     pub strict: bool,
+    /// Where the kernel describes the hardware.
+    pub sysfs: std::path::PathBuf,
+    /// How many processes this one may come to talk to.
+    pub peers: usize,
+    /// Its number among the ranks that lie as it does, by which they spread over equal adapters.
+    pub turn: usize,
+    /// The same for the jobs of one launcher, and no secret.
+    pub job_key: u128,
 }
 
 impl Options {
@@ -56,7 +68,18 @@ impl Options {
             survive,
             library: settings::OFI_LIBRARY.text(),
             provider: settings::OFI_PROVIDER.text(),
+            adapters: settings::OFI_ADAPTERS.text(),
             strict: settings::OFI_STRICT.is_on(),
+            sysfs: "/sys".into(),
+            peers: 0,
+            turn: 0,
+            job_key: 0,
         }
+    }
+
+    /// For one of `peers` processes that share a secret.
+    pub fn among(self, peers: usize, turn: usize, secret: &[u8; 32]) -> Self {
+        let digest = Sha256::new_with_prefix("campion job key").chain_update(secret).finalize();
+        Self { peers, turn, job_key: bytemuck::pod_read_unaligned(&digest[..16]), ..self }
     }
 }

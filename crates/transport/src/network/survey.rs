@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::ofi::{choice::HARDWARE, choice::SOFTWARE, choice::adapters, libfabric::Library};
+use super::ofi::{adapters, libfabric::Library, libfabric::Memory, providers};
 use super::{Choice, Config, Options, Trust, open_with, socket::interfaces};
 
 fn encryption(trust: Trust, has_fabric: bool) -> String {
@@ -20,11 +20,12 @@ pub fn survey() -> Vec<(&'static str, String)> {
     let list = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
     let mut rows = vec![
         ("interfaces", interfaces::all().map_or_else(|error| error, |all| interfaces::describe(&all))),
-        ("RDMA adapters", list(adapters())),
+        ("RDMA adapters", list(adapters::all(&options.sysfs).iter().map(ToString::to_string).collect())),
     ];
+    providers::prepare_environment(&options);
     match Library::load(&options.library) {
         Ok(library) => {
-            let offers = HARDWARE.iter().chain(&SOFTWARE).flat_map(|name| library.offers(name, false));
+            let offers = providers::KNOWN.iter().flat_map(|it| library.offers(it.name, Memory::Any));
             let found = offers.map(|offer| offer.description.clone()).unique().collect();
             rows.extend([("libfabric", library.version()), ("providers", list(found))]);
         }

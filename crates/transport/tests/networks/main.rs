@@ -8,5 +8,6 @@ mod headers;
 mod invariants;
 mod parsers;
 mod privacy;
+mod providers;
 mod rig;
 mod strangers;

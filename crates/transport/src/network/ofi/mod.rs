@@ -4,10 +4,12 @@
 //! socket, which proves the job's secret, carries the endpoint's name and a pass for its packets, ends when the peer
 //! does, and carries the traffic itself where the fabric does not reach.
 
+pub mod adapters;
 mod channel;
 pub mod choice;
 pub mod libfabric;
 pub mod packet;
+pub mod providers;
 
 use std::time::{Duration, Instant};
 

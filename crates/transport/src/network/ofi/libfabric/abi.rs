@@ -20,14 +20,18 @@ declare! {
         FI_REMOTE_READ: u64 = 1 << 12;
         FI_CONTEXT: u64 = 1 << 59;
         FI_CONTEXT2: u64 = 1 << 52;
+        FI_ASYNC_IOV: u64 = 1 << 57;
         FI_ADDR_UNSPEC: u64 = u64::MAX;
         FI_KEY_NOTAVAIL: u64 = u64::MAX;
         FI_MR_BASIC: c_int = 1;
+        FI_MR_SCALABLE: c_int = 1 << 1;
         FI_MR_LOCAL: c_int = 1 << 2;
         FI_MR_VIRT_ADDR: c_int = 1 << 4;
         FI_MR_ALLOCATED: c_int = 1 << 5;
         FI_MR_PROV_KEY: c_int = 1 << 6;
         FI_MR_ENDPOINT: c_int = 1 << 9;
+        FI_MR_HMEM: c_int = 1 << 10;
+        FI_OPT_ENDPOINT: c_int = 0;
         FI_SOCKADDR_IN: u32 = 2;
         FI_SOCKADDR_IN6: u32 = 3;
         FI_EP_RDM: c_int = 3;
@@ -83,7 +87,7 @@ declare! {
     struct fid_av { fid: fid, ops: *const fi_ops_av, }
     struct fid_cq { fid: fid, ops: *const fi_ops_cq, }
     struct fid_mr { fid: fid, mem_desc: Any, key: u64, }
-    struct fid_ep { fid: fid, ops: Any, cm: *const fi_ops_cm, msg: *const fi_ops_msg, rma: *const fi_ops_rma, }
+    struct fid_ep { fid: fid, ops: *const fi_ops_ep, cm: *const fi_ops_cm, msg: *const fi_ops_msg, rma: *const fi_ops_rma, }
 
     struct fi_ops {
         size: usize,
@@ -111,6 +115,9 @@ declare! {
         read: unsafe extern "C" fn(Fid, Any, usize) -> isize,
         readfrom: Any,
         readerr: unsafe extern "C" fn(Fid, *mut fi_cq_err_entry, u64) -> isize,
+    }
+    struct fi_ops_ep {
+        size: usize, cancel: Any, getopt: unsafe extern "C" fn(Fid, c_int, c_int, Any, *mut usize) -> c_int,
     }
     struct fi_ops_cm { size: usize, setname: Any, getname: unsafe extern "C" fn(Fid, Any, *mut usize) -> c_int, }
     struct fi_ops_msg {

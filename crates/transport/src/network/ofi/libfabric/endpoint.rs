@@ -61,11 +61,18 @@ impl Endpoint {
         let strict = if is_strict { Some(Strict::tighten(&mut offer).ok_or(lax)?) } else { None };
         let limits = offer.limits;
         let (receives, all) = (limits.receives, limits.receives + limits.transmits);
-        if limits.has_unknown_demands() || limits.message < PACKET_LIMIT || receives == 0 || receives == all {
+        if limits.has_unknown_demands() || receives == 0 || receives == all {
             return Err(format!("{what} has modes or limits that Campion cannot meet: {limits:x?}"));
         }
         let failed = |(step, code)| format!("{what} fails in {step}: {}", library.explain(code));
         let (domain, slots) = (Domain::open(&offer).map_err(failed)?, (0..all).map(|_| Slot::default()));
+        offer.limits.narrow(&domain.endpoint);
+        if offer.limits.packet < PACKET_LIMIT {
+            return Err(format!(
+                "{what} sends only {} bytes at once on {}",
+                offer.limits.packet, offer.fabric
+            ));
+        }
         let (free, unposted) = ((receives..all).collect(), (0..receives).collect());
         let mut this = Self { domain, strict, slots: slots.collect(), free, unposted, offer };
         let Some(code) = this.post_receives().err().filter(|&it| it != FI_EAGAIN) else { return Ok(this) };

@@ -7,15 +7,35 @@ use libc::{SIGABRT, SIGBUS, SIGILL, SIGINT, SIGSEGV, SIGTERM, sockaddr_in, socka
 use libloading::os::unix as dl;
 
 use super::abi::*;
+use super::object::{Object, call};
 
 const OLDEST: u32 = 1 << 16 | 9;
 /// The version whose rules this code follows. From it on, EFA reads by RDMA unasked.
 const WRITTEN_FOR: u32 = 1 << 16 | 18;
 
-const MODES: u64 = FI_CONTEXT | FI_CONTEXT2;
+/// `FI_ASYNC_IOV` binds only calls with several buffers, which are never made.
+const MODES: u64 = FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV;
 /// What `FI_MR_BASIC` stands for.
 const BASIC_MEMORY_MODES: c_int = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
 const MEMORY_MODES: c_int = BASIC_MEMORY_MODES | FI_MR_LOCAL | FI_MR_ENDPOINT;
+
+/// These ask nothing of host memory. `opx` gives them whatever the hints say.
+const IDLE_MEMORY_MODES: c_int = FI_MR_SCALABLE | FI_MR_HMEM;
+
+/// Options of an endpoint, which older headers lack.
+const FI_OPT_MAX_MSG_SIZE: c_int = 12;
+const FI_OPT_MAX_RMA_SIZE: c_int = 14;
+const FI_OPT_INJECT_MSG_SIZE: c_int = 16;
+
+/// What a provider may demand of memory.
+#[derive(Clone, Copy)]
+pub enum Memory {
+    Any,
+    /// That it be registered only for peers.
+    RemoteOnly,
+    /// It must use virtual addresses and keys of its own, needed or not.
+    Basic,
+}
 
 type Text = *const c_char;
 
@@ -87,8 +107,7 @@ impl Library {
     }
 
     /// What a provider offers of reliable datagrams with RDMA reads, in libfabric's order.
-    /// With `basic_memory` it must use virtual addresses and keys of its own, needed or not.
-    pub fn offers(&self, provider: &str, basic_memory: bool) -> Vec<Offer> {
+    pub fn offers(&self, provider: &str, memory: Memory) -> Vec<Offer> {
         let Ok(provider) = CString::new(provider) else { return Vec::new() };
         // SAFETY: `fi_dupinfo(NULL)` gives zeroed hints with all their attributes, and
         // `fi_freeinfo` frees the name that `strdup` made. The list is libfabric's own.
@@ -102,7 +121,11 @@ impl Library {
             domain.threading = FI_THREAD_DOMAIN;
             domain.data_progress = FI_PROGRESS_MANUAL;
             domain.resource_mgmt = FI_RM_ENABLED;
-            domain.mr_mode = if basic_memory { FI_MR_BASIC } else { MEMORY_MODES };
+            domain.mr_mode = match memory {
+                Memory::Any => MEMORY_MODES,
+                Memory::RemoteOnly => MEMORY_MODES & !FI_MR_LOCAL,
+                Memory::Basic => FI_MR_BASIC,
+            };
 
             let (mut list, mut offers) = (null_mut(), Vec::new());
             let error = (self.getinfo)(self.version.min(WRITTEN_FOR), null(), null(), 0, hints, &mut list);
@@ -122,6 +145,8 @@ pub struct Offer {
     pub(super) info: *mut fi_info,
     /// Such as `verbs;ofi_rxm`.
     pub provider: String,
+    pub fabric: String,
+    pub domain: String,
     /// With the device, such as `verbs;ofi_rxm on mlx5_0`.
     pub description: String,
     /// Endpoints can talk if this is the same for both.
@@ -143,7 +168,8 @@ impl Offer {
             let (transmit, receive, domain) = (&*(*info).tx_attr, &*(*info).rx_attr, &*(*info).domain_attr);
             let fi_ep_attr { protocol, protocol_version: version, max_msg_size, .. } = *(*info).ep_attr;
             let provider = text((*(*info).fabric_attr).prov_name);
-            let description = format!("{provider} on {}", text(domain.name));
+            let (fabric, device) = (text((*(*info).fabric_attr).name), text(domain.name));
+            let description = format!("{provider} on {device}");
             let dialect = format!("{provider} (protocol {protocol}.{version}, address format {addr_format})");
             let ip = match addr_format {
                 _ if address.is_null() => None,
@@ -155,13 +181,14 @@ impl Offer {
             let limits = Limits {
                 inject: transmit.inject_size,
                 message: max_msg_size,
+                packet: max_msg_size,
                 transmits: transmit.size.min(256),
                 receives: receive.size.min(64),
                 key_bytes: domain.mr_key_size,
                 modes: mode | transmit.mode | receive.mode,
-                memory_modes: domain.mr_mode & !FI_MR_BASIC | implied,
+                memory_modes: domain.mr_mode & !(FI_MR_BASIC | IDLE_MEMORY_MODES) | implied,
             };
-            Self { library, info, provider, description, dialect, ip, limits }
+            Self { library, info, provider, fabric, domain: device, description, dialect, ip, limits }
         }
     }
 }
@@ -177,7 +204,10 @@ impl Drop for Offer {
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     pub(super) inject: usize,
+    /// The longest RDMA transfer.
     pub message: usize,
+    /// The longest send.
+    pub(super) packet: usize,
     /// Sends and reads under way.
     pub transmits: usize,
     pub(super) receives: usize,
@@ -187,6 +217,22 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// An offer gives the largest size of any operation. Only an endpoint tells that of each, if they differ.
+    pub(super) fn narrow(&mut self, endpoint: &Object) {
+        for (option, limit) in [
+            (FI_OPT_MAX_MSG_SIZE, &mut self.packet),
+            (FI_OPT_MAX_RMA_SIZE, &mut self.message),
+            (FI_OPT_INJECT_MSG_SIZE, &mut self.inject),
+        ] {
+            let (mut value, mut len) = (usize::MAX, size_of::<usize>());
+            let room = (&raw mut value).cast();
+            // SAFETY: each of these options is a `size_t`, and a provider refuses one that it does not know.
+            if unsafe { call!(endpoint, fid_ep.ops.getopt(FI_OPT_ENDPOINT, option, room, &mut len)) } == 0 {
+                *limit = value.min(*limit);
+            }
+        }
+    }
+
     pub(super) fn demands(&self, memory_mode: c_int) -> bool {
         self.memory_modes & memory_mode != 0
     }
