@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Choice {
     Auto,
@@ -79,7 +77,7 @@ impl Options {
 
     /// For one of `peers` processes that share a secret.
     pub fn among(self, peers: usize, turn: usize, secret: &[u8; 32]) -> Self {
-        let digest = Sha256::new_with_prefix("campion job key").chain_update(secret).finalize();
+        let digest = encryption::keyed_hash(secret, b"campion job key");
         Self { peers, turn, job_key: bytemuck::pod_read_unaligned(&digest[..16]), ..self }
     }
 }
