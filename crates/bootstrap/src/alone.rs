@@ -51,15 +51,15 @@ impl Job {
             size: 1,
             appnum: 0,
             universe_size: process::usable_cpus().count(),
-            host_of: vec![0],
-            host_names: vec![host_name()],
+            placement: [0].into_iter().collect(),
+            host_name: host_name(),
             secret,
             survive: false,
             oversubscribed: false,
             localities: Default::default(),
             parent_port: None,
             node_table,
-            segment: os::memfd(c"campion-segment").context("cannot create a memory file")?,
+            segment: os::memfd(c"campion-segment").context("cannot create a memory file")?.into(),
             launcher: Arc::new(Alone { address: OnceLock::new(), hired: Hired::new(secret) }),
         })
     }

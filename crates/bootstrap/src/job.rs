@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use node_table::{NodeTable, State};
 
-use crate::Report;
 use crate::control::{Answer, Question, World};
 use crate::error::Result;
 use crate::hardware::{Layout, Localities};
+use crate::{Placement, Report};
 
 /// One rank's view of its job. A simulation builds its own from [`Job::alone`].
+#[derive(Clone)]
 pub struct Job {
     /// Random, and the same on all ranks.
     pub id: u64,
@@ -19,9 +20,9 @@ pub struct Job {
     /// Which of the job's programs this rank runs.
     pub appnum: u32,
     pub universe_size: u32,
-    /// For each rank, its host's place in `host_names`. A host's local ranks follow world order.
-    pub host_of: Vec<u32>,
-    pub host_names: Vec<String>,
+    pub placement: Placement,
+    /// What the launcher calls this host.
+    pub host_name: String,
     /// Known to this job's processes alone.
     pub secret: [u8; 32],
     /// Whether the job goes on when a rank dies. If not, the launcher ends it and names the cause.
@@ -35,13 +36,13 @@ pub struct Job {
     /// This rank's entry already holds its process id.
     pub node_table: NodeTable,
     /// Memory that this host's ranks share, all zero at first.
-    pub segment: OwnedFd,
+    pub segment: Arc<OwnedFd>,
     pub launcher: Arc<dyn Launcher>,
 }
 
 impl Job {
     pub(crate) fn of(
-        world: World,
+        (world, host_name): (World, String),
         rank: u32,
         appnum: u32,
         secret: [u8; 32],
@@ -49,35 +50,40 @@ impl Job {
         (node_table, segment): (NodeTable, OwnedFd),
         launcher: Arc<dyn Launcher>,
     ) -> Self {
-        let World { id, universe_size, host_of, host_names, survive, parent_port } = world;
+        let World { id, universe_size, placement, survive, parent_port } = world;
         Self {
             id,
             rank,
-            size: host_of.len() as u32,
+            size: placement.size(),
             appnum,
             universe_size,
-            host_of,
-            host_names,
+            placement,
+            host_name,
             secret,
             survive,
             oversubscribed: cores_each == 0,
             localities,
             parent_port,
             node_table,
-            segment,
+            segment: segment.into(),
             launcher,
         }
     }
 
     /// A rank's number on this host, if it is here.
     pub fn local_rank_of(&self, rank: u32) -> Option<usize> {
-        (*self.host_of.get(rank as usize)? == self.host_of[self.rank as usize])
-            .then(|| local_rank_of(&self.host_of, rank))
+        (rank < self.size && self.placement.host_of(rank) == self.host())
+            .then(|| self.placement.local_rank_of(rank))
     }
 
     /// This rank's number among those of its host.
     pub fn local_rank(&self) -> usize {
-        local_rank_of(&self.host_of, self.rank)
+        self.placement.local_rank_of(self.rank)
+    }
+
+    /// The number of this rank's host.
+    pub fn host(&self) -> u32 {
+        self.placement.host_of(self.rank)
     }
 }
 
@@ -85,11 +91,6 @@ impl Job {
 /// lengthen a file, and its maker need not know the transport's layout.
 pub fn create_segment(locals: usize) -> std::io::Result<os::SharedMemory> {
     os::SharedMemory::create(c"campion-segment", locals * ((32 << 20) + locals * (32 << 10)))
-}
-
-pub fn local_rank_of(host_of: &[u32], rank: u32) -> usize {
-    let (before, rest) = host_of.split_at(rank as usize);
-    before.iter().filter(|&&host| host == rest[0]).count()
 }
 
 /// Whatever started the job.

@@ -13,12 +13,14 @@ mod hired;
 mod job;
 mod names;
 mod native;
+mod placement;
 mod process;
 pub mod seal;
 
 pub use control::Report;
 pub use error::{Error, Result};
 pub use job::{Job, Launcher, create_segment};
+pub use placement::{Block, Placement};
 pub use process::{cpu_list, die, exit_status, host_name, is_this_host, lineage, random};
 
 /// Joins the job that this process was started in. Call it once for each process.

@@ -36,11 +36,12 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
         ))
     })?;
     channel.send(&Request::Join { release: RELEASE.to_owned(), member }, &[]).context(LOST)?;
-    let Welcome { world, secret, appnum, layout, traced } = match channel.receive().context(LOST)? {
-        Reply::Welcome(welcome) => welcome,
-        Reply::RankTaken => return Ok(None),
-        other => return Err(refusal(other)),
-    };
+    let Welcome { world, host_name, secret, appnum, layout, traced } =
+        match channel.receive().context(LOST)? {
+            Reply::Welcome(welcome) => welcome,
+            Reply::RankTaken => return Ok(None),
+            other => return Err(refusal(other)),
+        };
     let [node_table, segment] = if traced {
         let [node_table, segment, journal] = channel.take_files()?;
         journal::start(journal, journal::Process { job: world.id, rank: member.rank })
@@ -49,16 +50,16 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
     } else {
         channel.take_files()?
     };
-    if world.host_of.len() > 1 {
+    if world.placement.size() > 1 {
         channel.send(&Request::Agree(settings::Terms::in_force()), &[]).context(LOST)?;
         channel.receive::<Reply>().context(LOST)?;
     }
     let node_table = NodeTable::open(node_table)
         .context("cannot map the memory shared with mpiexec; raise `ulimit -v`")?;
 
-    let local_rank = crate::job::local_rank_of(&world.host_of, member.rank);
+    let local_rank = world.placement.local_rank_of(member.rank);
     process::become_rank(&node_table, local_rank, channel.peer());
-    let many_hosts = world.host_names.len() > 1;
+    let many_hosts = world.placement.hosts() > 1;
     let launcher = Native {
         channel: Mutex::new(channel),
         node_table: node_table.clone(),
@@ -66,7 +67,15 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
         many_hosts,
         has_met_jobs: false.into(),
     };
-    Ok(Some(Job::of(world, member.rank, appnum, secret, layout, (node_table, segment), Arc::new(launcher))))
+    Ok(Some(Job::of(
+        (world, host_name),
+        member.rank,
+        appnum,
+        secret,
+        layout,
+        (node_table, segment),
+        Arc::new(launcher),
+    )))
 }
 
 fn refusal(reply: Reply) -> Error {

@@ -18,5 +18,5 @@ pub use channel::{Channel, STAGE, Sink};
 pub use movement::{
     Neighbours, allgather, alltoall, alltoall_in_place, barrier, bcast, gather, neighbour_exchange, scatter,
 };
-pub use plan::{Domains, Location, Plan};
+pub use plan::{Cuts, Domains, Homes, Plan, gcd};
 pub use reduction::{Operands, Shares, allreduce, exscan, reduce, reduce_scatter, scan};

@@ -1,22 +1,40 @@
-//! Ordered sets of processes. A group is a range until it has to be a list.
+//! Ordered sets of processes. A group is kept as runs of evenly spaced members, and most are one run.
 
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::runs::{Run, joined};
 use crate::{PeerId, Result};
 
-#[derive(Debug, Clone, Default)]
+/// A group of several runs lists its members too, which is quicker to read, if it has no more than so many,
+/// or than so many for each run.
+const LISTED: usize = 256;
+const LISTED_PER_RUN: usize = 8;
+
+#[derive(Debug, Clone)]
 pub struct Group {
-    size: u32,
-    first: PeerId,
-    list: Option<Arc<List>>,
+    /// With `pieces`, only its count has a meaning.
+    whole: Run,
+    pieces: Option<Arc<Pieces>>,
 }
 
 #[derive(Debug)]
-struct List {
-    peers: Box<[PeerId]>,
+struct Pieces {
+    /// Each with the rank of its first member.
+    runs: Box<[(u32, Run)]>,
+    /// All members, or none.
+    listed: Box<[PeerId]>,
     ranks: OnceLock<FxHashMap<PeerId, u32>>,
+}
+
+impl Pieces {
+    /// The run that holds a rank, from that rank on.
+    #[inline(never)]
+    fn run_from(&self, rank: u32) -> Run {
+        let (first, run) = self.runs[self.runs.partition_point(|it| it.0 <= rank) - 1];
+        run.skip(rank - first)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,12 +49,20 @@ pub enum Likeness {
 impl FromIterator<PeerId> for Group {
     /// The peers must be distinct.
     fn from_iter<I: IntoIterator<Item = PeerId>>(peers: I) -> Self {
-        let peers: Box<[PeerId]> = peers.into_iter().collect();
-        let range = Self::range(peers.first().copied().unwrap_or_default(), peers.len() as u32);
-        if range.peers().eq(peers.iter().copied()) {
-            return range;
-        }
-        Self { list: Some(Arc::new(List { peers, ranks: OnceLock::new() })), ..range }
+        Self::of_runs(peers.into_iter().map(|peer| Run::range(peer, 1)))
+    }
+}
+
+impl Default for Group {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
+
+/// The same members in the same order.
+impl PartialEq for Group {
+    fn eq(&self, other: &Self) -> bool {
+        self.runs().eq(other.runs())
     }
 }
 
@@ -44,37 +70,59 @@ impl Group {
     pub const EMPTY: Self = Self::range(0, 0);
 
     pub const fn range(first: PeerId, size: u32) -> Self {
-        Self { size, first, list: None }
+        Self { whole: Run::range(first, size), pieces: None }
+    }
+
+    /// The members must be distinct.
+    pub(crate) fn of_runs(runs: impl IntoIterator<Item = Run>) -> Self {
+        let (runs, mut size) = (joined(runs), 0);
+        if runs.len() <= 1 {
+            return runs.first().map_or(Self::EMPTY, |&whole| Self { whole, pieces: None });
+        }
+        let runs: Box<[_]> = runs.into_iter().map(|run| (size, (size += run.count, run).1)).collect();
+        let is_listed = size as usize <= LISTED.max(LISTED_PER_RUN * runs.len());
+        let listed = runs.iter().filter(|_| is_listed).flat_map(|(_, run)| run.iter()).collect();
+        Self {
+            pieces: Some(Arc::new(Pieces { runs, listed, ranks: OnceLock::new() })),
+            ..Self::range(0, size)
+        }
+    }
+
+    /// Equal groups have equal runs, none of which is empty.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = Run> {
+        let only = (self.pieces.is_none() && self.size() > 0).then_some(self.whole);
+        only.into_iter().chain(self.pieces.iter().flat_map(|it| &it.runs).map(|&(_, run)| run))
     }
 
     #[inline]
     pub fn size(&self) -> u32 {
-        self.size
+        self.whole.count
     }
 
     /// The members that are numbered from `limit` up.
-    pub(crate) fn peers_from(&self, limit: PeerId) -> impl Iterator<Item = PeerId> {
-        let first = if self.list.is_none() { limit.saturating_sub(self.first) } else { 0 };
-        (first..self.size).map(|rank| self.peer(rank)).filter(move |&peer| peer >= limit)
+    pub fn peers_from(&self, limit: PeerId) -> impl Iterator<Item = PeerId> {
+        let reaching = self.runs().filter(move |run| run.first.max(run.last()) >= limit);
+        reaching.flat_map(Run::iter).filter(move |&peer| peer >= limit)
     }
 
     /// The process that has a rank, which must be below the size.
     #[inline]
     pub fn peer(&self, rank: u32) -> PeerId {
-        match &self.list {
-            None => self.first + rank,
-            Some(list) => list.peers[rank as usize],
-        }
+        let Some(pieces) = &self.pieces else { return self.whole.at(rank) };
+        pieces.listed.get(rank as usize).copied().unwrap_or_else(|| pieces.run_from(rank).first)
     }
 
     pub fn peers(&self) -> impl ExactSizeIterator<Item = PeerId> + Clone {
-        (0..self.size).map(|rank| self.peer(rank))
+        (0..self.size()).map(|rank| self.peer(rank))
     }
 
     pub fn rank_of(&self, peer: PeerId) -> Option<u32> {
-        match &self.list {
-            None => peer.checked_sub(self.first).filter(|&rank| rank < self.size),
-            Some(list) => list.ranks.get_or_init(|| self.peers().zip(0..).collect()).get(&peer).copied(),
+        match self.pieces.as_deref() {
+            None => self.whole.index_of(peer),
+            Some(Pieces { runs, listed, .. }) if listed.is_empty() => {
+                runs.iter().find_map(|(first, run)| Some(first + run.index_of(peer)?))
+            }
+            Some(pieces) => pieces.ranks.get_or_init(|| self.peers().zip(0..).collect()).get(&peer).copied(),
         }
     }
 
@@ -83,9 +131,9 @@ impl Group {
     }
 
     pub fn compare(&self, other: &Self) -> Likeness {
-        if self.peers().eq(other.peers()) {
+        if self == other {
             Likeness::Identical
-        } else if self.size == other.size && self.peers().all(|peer| other.contains(peer)) {
+        } else if self.size() == other.size() && self.peers().all(|peer| other.contains(peer)) {
             Likeness::Similar
         } else {
             Likeness::Unequal
@@ -106,7 +154,7 @@ impl Group {
 
     /// The members with these ranks, in this order.
     pub fn include(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Self> {
-        let (mut seen, size) = (FxHashSet::default(), self.size);
+        let (mut seen, size) = (FxHashSet::default(), self.size());
         let member = |rank: i64| {
             ensure!((0..size.into()).contains(&rank), Rank, "rank {rank} is not in a group of {size}");
             ensure!(seen.insert(rank), Rank, "rank {rank} is listed twice");

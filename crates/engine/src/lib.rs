@@ -32,6 +32,7 @@ mod progress;
 mod protocol;
 mod recovery;
 mod request;
+mod runs;
 mod status;
 mod sync;
 pub mod topology;

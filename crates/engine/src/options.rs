@@ -6,6 +6,8 @@ use transport::ways::Way;
 pub struct Options {
     /// The way that is pinned.
     pub way: Option<Way>,
+    /// If not, even the ranks of one host use the network.
+    pub shares_memory: bool,
     pub single_copy: bool,
     pub unexpected_budget: u64,
     /// Lets the other simulated ranks run. A wait calls it in place of spinning or sleeping.
@@ -16,6 +18,7 @@ impl Options {
     pub(crate) fn from_settings() -> Self {
         Self {
             way: Way::from_settings(),
+            shares_memory: settings::TRANSPORT.text() == "auto",
             single_copy: settings::SINGLE_COPY.is_on(),
             unexpected_budget: settings::UNEXPECTED_BUDGET.number(),
             scheduler: None,

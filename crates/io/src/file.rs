@@ -83,7 +83,7 @@ fn open_disk(path: &Path, mode: Mode, permissions: u32) -> Result<Disk> {
 /// Whether a process that may open the file too, through this handle or another, is on another host.
 fn has_other_hosts(comm: &Comm) -> bool {
     let job = comm.engine().job();
-    job.host_names.len() > 1 || comm.group().peers().any(|peer| peer >= job.size)
+    job.placement.hosts() > 1 || comm.group().peers_from(job.size).next().is_some()
 }
 
 fn share(disk: &Disk, path: &Path) -> Result<()> {

@@ -33,7 +33,7 @@ fn take(job: &Job, step: &str) {
     let myself = || Command::new(std::env::current_exe().unwrap());
     match verb {
         "show" => {
-            let host = &job.host_names[job.host_of[rank as usize] as usize];
+            let host = &job.host_name;
             let (local_rank, local_ranks) = (job.local_rank(), job.node_table.local_ranks().len());
             println!("{rank}/{} app {} local {local_rank}/{local_ranks} on {host}", job.size, job.appnum);
         }

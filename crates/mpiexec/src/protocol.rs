@@ -62,7 +62,8 @@ pub enum Order {
 pub struct Start {
     pub number: u32,
     pub world: World,
-    /// The hosts that `world.host_names` names.
+    /// The names and the ids of the hosts that `world.placement` numbers.
+    pub host_names: Vec<String>,
     pub hosts: Vec<HostId>,
     /// In rank order, each with its count and its folder filled in.
     pub programs: Vec<Program>,

@@ -1,6 +1,7 @@
 //! The node table's layout, and the operations on it.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
@@ -40,8 +41,17 @@ pub enum Release {
 /// Cores with higher numbers share entries.
 const CORES: usize = 1024;
 
+/// A stamp says when the state of any rank in a span last moved, so that news is found with no pass over all
+/// ranks. These are the spans' lengths, from the top of the tree.
+const SPANS: [usize; 4] = [1 << 16, 1 << 12, 1 << 8, 1 << 4];
+
+/// Where each level's stamps start, and then how many there are.
+fn stamp_levels(ranks: usize) -> [usize; SPANS.len() + 1] {
+    std::array::from_fn(|level| SPANS[..level].iter().map(|&span| ranks.div_ceil(span)).sum())
+}
+
 /// Tells a node table of another layout, as from another release's launcher.
-const MAGIC: u64 = u64::from_le_bytes(*b"campion2");
+const MAGIC: u64 = u64::from_le_bytes(*b"campion3");
 
 #[repr(C, align(128))]
 struct Header {
@@ -112,7 +122,11 @@ impl NodeTable {
     }
 
     fn size_for(ranks: usize, locals: usize) -> usize {
-        size_of::<Header>() + locals * size_of::<LocalRank>() + CORES * size_of::<Core>() + ranks
+        let words = ranks.div_ceil(size_of::<AtomicU32>()) + stamp_levels(ranks)[SPANS.len()];
+        size_of::<Header>()
+            + locals * size_of::<LocalRank>()
+            + CORES * size_of::<Core>()
+            + words * size_of::<AtomicU32>()
     }
 
     fn over(memory: Mapping) -> Self {
@@ -148,6 +162,14 @@ impl NodeTable {
         unsafe { &*self.local_ranks().as_ptr_range().end.cast() }
     }
 
+    fn stamps(&self) -> &[AtomicU32] {
+        // SAFETY: `size_for` leaves room for them after the states, rounded up to whole words.
+        unsafe {
+            let start = self.states().as_ptr().add(self.ranks.next_multiple_of(size_of::<AtomicU32>()));
+            std::slice::from_raw_parts(start.cast(), stamp_levels(self.ranks)[SPANS.len()])
+        }
+    }
+
     fn states(&self) -> &[AtomicU8] {
         // SAFETY: `size_for` leaves room for them after the cores.
         unsafe { std::slice::from_raw_parts(self.cores().as_ptr_range().end.cast(), self.ranks) }
@@ -166,12 +188,37 @@ impl NodeTable {
 
     /// Moves a world rank on to `state`, and wakes this host's sleepers to see it.
     pub fn mark(&self, rank: u32, state: State) {
+        self.mark_all(rank..rank + 1, state);
+    }
+
+    pub fn mark_all(&self, ranks: Range<u32>, state: State) {
+        let ranks = ranks.start as usize..ranks.end as usize;
         let advance = |old| (old < state as u8 && old < State::Exited as u8).then_some(state as u8);
-        if self.states()[rank as usize].fetch_update(Ordering::AcqRel, Ordering::Acquire, advance).is_ok() {
-            self.header().changes.fetch_add(1, Ordering::SeqCst);
+        let moves = |it: &&AtomicU8| it.fetch_update(Ordering::AcqRel, Ordering::Acquire, advance).is_ok();
+        if self.states()[ranks.clone()].iter().filter(moves).count() > 0 {
+            // The count moves to a number only once that is stamped, so a reader misses nothing.
+            _ = self.header().changes.fetch_update(Ordering::SeqCst, Ordering::Acquire, |count| {
+                for (first, span) in stamp_levels(self.ranks).into_iter().zip(SPANS) {
+                    let stamps = &self.stamps()[first..][ranks.start / span..ranks.end.div_ceil(span)];
+                    stamps.iter().for_each(|stamp| _ = stamp.fetch_max(count + 1, Ordering::Relaxed));
+                }
+                Some(count + 1)
+            });
             let cares = |&local: &usize| !self.local_ranks()[local].sleeps_finalized.load(Ordering::Relaxed);
             (0..self.locals).filter(cares).for_each(|local| self.ring(local));
         }
+    }
+
+    /// Short spans that hold every rank whose state has moved since [`Self::changes`] gave `count`.
+    pub fn marked_since(&self, count: u32) -> Vec<Range<u32>> {
+        let mut spans = Vec::from_iter(std::iter::once(0..self.ranks));
+        for (first, span) in stamp_levels(self.ranks).into_iter().zip(SPANS) {
+            let stamps = &self.stamps()[first..];
+            let starts = spans.into_iter().flat_map(|above| above.step_by(span));
+            let moved = starts.filter(|start| stamps[start / span].load(Ordering::Relaxed) > count);
+            spans = moved.map(|start| start..self.ranks.min(start + span)).collect();
+        }
+        spans.into_iter().map(|span| span.start as u32..span.end as u32).collect()
     }
 
     pub fn release(&self) -> Release {

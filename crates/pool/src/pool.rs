@@ -36,7 +36,7 @@ fn founders(comm: &Comm) -> Vec<Who> {
     if peers.iter().all(|&peer| peer < engine.job().size) {
         let mut counts = BTreeMap::<u32, u32>::new();
         peers.sort_by_cached_key(|&peer| {
-            *counts.entry(engine.job().host_of[peer as usize]).and_modify(|count| *count += 1).or_default()
+            *counts.entry(engine.job().placement.host_of(peer)).and_modify(|count| *count += 1).or_default()
         });
     }
     peers.into_iter().map(|peer| who_is(engine, peer)).collect()
@@ -44,7 +44,7 @@ fn founders(comm: &Comm) -> Vec<Who> {
 
 fn host(engine: &Engine) -> u64 {
     let job = engine.job();
-    let digest = keyed_hash(b"host", job.host_names[job.host_of[job.rank as usize] as usize].as_bytes());
+    let digest = keyed_hash(b"host", job.host_name.as_bytes());
     u64::from_le_bytes(std::array::from_fn(|index| digest[index]))
 }
 

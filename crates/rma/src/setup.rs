@@ -123,7 +123,7 @@ impl Window {
         comm.mark_internal();
         let job = comm.engine().job();
         let mut hasher = DefaultHasher::new();
-        job.host_names[job.host_of[job.rank as usize] as usize].hash(&mut hasher);
+        job.host_name.hash(&mut hasher);
         let host = Box::new(hasher.finish());
         let probe = (&raw const *host).expose_provenance();
         let words = [

@@ -42,6 +42,7 @@ impl Machine {
             has_lanes: rng.bool(),
             options: Options {
                 way: Way::ALL.get(rng.usize(..8)).copied(),
+                shares_memory: true,
                 single_copy: rng.u32(..4) > 0,
                 unexpected_budget: [0, 1000, 30_000, 300_000, 48 << 20, 48 << 20][rng.usize(..6)],
                 scheduler: Some(turns::pass),
@@ -52,7 +53,13 @@ impl Machine {
 
     /// Each rank has a host of its own.
     pub fn of_hosts(size: u32, network: Conditions) -> Self {
-        let options = Options { way: None, single_copy: false, unexpected_budget: u64::MAX, scheduler: None };
+        let options = Options {
+            way: None,
+            shares_memory: true,
+            single_copy: false,
+            unexpected_budget: u64::MAX,
+            scheduler: None,
+        };
         let (host_of, oversubscribed) = ((0..size).collect(), vec![false; size as usize]);
         Self { host_of, oversubscribed, guarded: Vec::new(), has_lanes: false, options, network }
     }
@@ -63,9 +70,9 @@ impl Machine {
         let host = |host| {
             let locals = self.host_of.iter().filter(|&&it| it == host).count();
             let node_table = NodeTable::private(JOB, size, locals as u32).expect("there is memory");
-            (node_table, bootstrap::create_segment(locals).expect("there is memory").into_descriptor())
+            (node_table, bootstrap::create_segment(locals).expect("there is memory").into_descriptor().into())
         };
-        let (node_tables, segments): (Vec<_>, Vec<OwnedFd>) =
+        let (node_tables, segments): (Vec<_>, Vec<Arc<OwnedFd>>) =
             (0..self.oversubscribed.len() as u32).map(host).unzip();
         let world = |rank| {
             let host = self.host_of[rank as usize] as usize;
@@ -73,11 +80,11 @@ impl Machine {
                 id: JOB,
                 rank,
                 size,
-                host_of: self.host_of.clone(),
+                placement: self.host_of.iter().copied().collect(),
                 survive: true,
                 oversubscribed: self.oversubscribed[host],
                 node_table: node_tables[host].clone(),
-                segment: segments[host].try_clone().expect("there is a descriptor for each rank"),
+                segment: segments[host].clone(),
                 ..Job::alone().expect("there is a descriptor for each rank")
             };
             set_reachable(&job, !self.guarded.contains(&rank));

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use campion_sim::{Summary, costs, generate, run, run_as_rank};
+use campion_sim::{Summary, costs, generate, run, run_as_rank, scale};
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -31,9 +31,18 @@ fn main() -> ExitCode {
                 );
             }
         }
+        ("scale", [_, Some(small @ 64..), Some(middle), Some(large)]) if small < middle && middle < large => {
+            let table = scale::Table::measure([small, middle, large].map(|ranks| ranks as u32));
+            print!("{table}");
+            if let faults @ [_, ..] = &table.faults()[..] {
+                eprintln!("{}", faults.join("\n"));
+                return ExitCode::FAILURE;
+            }
+        }
         _ => {
             eprintln!(
-                "usage: campion-sim SEED [COUNT] | rank SEED COUNT [THREADS] | show SEED RANKS | costs RANKS"
+                "usage: campion-sim SEED [COUNT] | rank SEED COUNT [THREADS] | show SEED RANKS | costs RANKS \
+                 | scale RANKS MORE MOST (from 64 up)"
             );
             return ExitCode::from(2);
         }

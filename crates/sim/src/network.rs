@@ -11,6 +11,8 @@ use os::Span;
 use transport::network::{Event, Network, Traffic};
 use transport::{ProcessId, Ticket};
 
+use crate::heap::uncounted;
+
 pub const JOB: u64 = 1;
 
 enum Parcel {
@@ -58,6 +60,8 @@ pub struct Wires {
     pub now: u64,
     pub parcels: u64,
     pub in_flight: usize,
+    /// For each rank, the bytes of the frames that it has sent and been sent.
+    pub bytes: Vec<u64>,
     conditions: Conditions,
     rng: Rng,
     /// For each receiver and sender, parcels and when they arrive.
@@ -68,6 +72,7 @@ pub struct Wires {
     ended: Vec<bool>,
     /// Pairs of a rank and a peer that it has given up.
     abandoned: BTreeSet<(u32, u32)>,
+    /// Each pair in both orders.
     connected: BTreeSet<(u32, u32)>,
 }
 
@@ -80,6 +85,7 @@ impl Wires {
             now: 0,
             parcels: 0,
             in_flight: 0,
+            bytes: vec![0; ranks as usize],
             conditions,
             rng,
             queues,
@@ -111,7 +117,11 @@ impl Wires {
         unflushed.retain(|&to, frames| {
             let due = frames.iter().take_while(|(due, _)| *due <= self.now).count();
             for (_, frame) in frames.drain(..due) {
-                if self.connected.insert((from.min(to), from.max(to))) && self.ended[to as usize] {
+                [from, to].into_iter().for_each(|end| self.bytes[end as usize] += frame.len() as u64);
+                if self.connected.insert((from, to))
+                    && self.connected.insert((to, from))
+                    && self.ended[to as usize]
+                {
                     self.push(to, from, Parcel::End);
                 }
                 self.push(from, to, Parcel::Frame(frame));
@@ -133,15 +143,19 @@ impl Wires {
     pub fn end(&mut self, rank: u32, killed: bool) {
         self.ended[rank as usize] = true;
         self.exposed.retain(|&(owner, _), _| owner != rank);
-        for other in 0..self.ended.len() as u32 {
+        for (_, other) in Vec::from_iter(self.connected.range((rank, 0)..(rank + 1, 0)).copied()) {
             self.cut(other, rank);
             if let Some(queue) = self.queues[other as usize].get_mut(&rank).filter(|_| killed) {
                 self.in_flight -= queue.drain(self.rng.usize(..=queue.len())..).count();
             }
-            if self.connected.contains(&(rank.min(other), rank.max(other))) {
-                self.push(rank, other, Parcel::End);
-            }
+            self.push(rank, other, Parcel::End);
         }
+    }
+
+    pub fn has_arrivals(&self, rank: u32) -> bool {
+        self.queues[rank as usize]
+            .values()
+            .any(|queue| queue.front().is_some_and(|(due, _)| *due <= self.now))
     }
 
     fn arrivals(&mut self, rank: u32) -> Vec<(u32, Parcel)> {
@@ -216,10 +230,10 @@ impl Network for Port {
         let (frame, mut wires) = (std::mem::take(&mut self.frame), self.wires.lock().unwrap());
         let Conditions { batches, lag, .. } = wires.conditions;
         let due = wires.now + wires.rng.u64(..=lag);
-        wires.unflushed[self.rank as usize].entry(to.rank).or_default().push_back((due, frame));
-        if !(batches && may_batch) {
-            wires.flush(self.rank);
-        }
+        uncounted(|| {
+            wires.unflushed[self.rank as usize].entry(to.rank).or_default().push_back((due, frame));
+            (!(batches && may_batch)).then(|| wires.flush(self.rank));
+        });
     }
 
     fn is_flushed(&self, to: ProcessId) -> bool {
@@ -227,8 +241,8 @@ impl Network for Port {
     }
 
     fn poll(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> bool {
-        self.wires().flush(self.rank);
-        let arrivals = self.wires().arrivals(self.rank);
+        uncounted(|| self.wires().flush(self.rank));
+        let arrivals = uncounted(|| self.wires().arrivals(self.rank));
         for (from, parcel) in &arrivals {
             let process = ProcessId { job: JOB, rank: *from };
             match parcel {

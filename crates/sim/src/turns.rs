@@ -3,16 +3,23 @@
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 
+use corosensei::stack::{DefaultStack, Stack};
 use corosensei::{Coroutine, Yielder};
 
 thread_local!(static RUNNING: Cell<*const Yielder<(), ()>> = const { Cell::new(std::ptr::null()) });
 
 /// One that is dropped before its end, as when another has panicked, is leaked: peers may still use its buffers.
-pub struct Strand<T>(Option<ManuallyDrop<Coroutine<(), (), T>>>);
+pub struct Strand<T, S: Stack + 'static = DefaultStack>(Option<ManuallyDrop<Coroutine<(), (), T, S>>>);
 
 impl<T: 'static> Strand<T> {
     pub fn new(body: impl FnOnce() -> T + 'static) -> Self {
-        Self(Some(ManuallyDrop::new(Coroutine::new(|yielder: &Yielder<(), ()>, ()| {
+        Self::on(DefaultStack::default(), body)
+    }
+}
+
+impl<T: 'static, S: Stack> Strand<T, S> {
+    pub fn on(stack: S, body: impl FnOnce() -> T + 'static) -> Self {
+        Self(Some(ManuallyDrop::new(Coroutine::with_stack(stack, |yielder: &Yielder<(), ()>, ()| {
             RUNNING.set(yielder);
             body()
         }))))

@@ -1,4 +1,4 @@
-use campion_sim::{Summary, costs, run};
+use campion_sim::{Summary, costs, run, scale};
 
 #[test]
 fn engines_come_through_seeded_schedules() {
@@ -19,4 +19,10 @@ fn short_collectives_stay_within_twice_the_bound_on_rounds() {
     for cost in costs::measure(32).iter().filter(|cost| cost.len <= 8) {
         assert!(cost.rounds <= 2 * cost.least_rounds && cost.bytes >= cost.least_bytes, "{}", cost.name);
     }
+}
+
+#[test]
+fn no_rank_pays_more_than_the_logarithm_of_the_job() {
+    let table = scale::Table::measure([128, 384, 1024]);
+    assert!(table.faults().is_empty(), "{table}{:#?}", table.faults());
 }

@@ -16,6 +16,7 @@ pub use channel::{Channel, socket_address};
 pub use question::{Answer, Offspring, Question, Spawn};
 pub use waiting::{LOCATE, Operation, Partner, Patience, Prospect, Traffic, Waiting};
 
+use crate::Placement;
 use crate::hardware::Layout;
 pub use crate::hired::{Commission, SERVE_FLAG};
 
@@ -70,8 +71,7 @@ impl FromStr for Ticket {
 pub struct World {
     pub id: u64,
     pub universe_size: u32,
-    pub host_of: Vec<u32>,
-    pub host_names: Vec<String>,
+    pub placement: Placement,
     pub survive: bool,
     pub parent_port: Option<String>,
 }
@@ -135,6 +135,8 @@ pub enum Reply {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Welcome {
     pub world: World,
+    /// What the launcher calls this host.
+    pub host_name: String,
     pub secret: [u8; 32],
     pub appnum: u32,
     pub layout: Layout,

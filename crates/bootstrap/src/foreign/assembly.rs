@@ -70,10 +70,10 @@ pub fn assemble(store: &mut dyn Store, me: &Identity) -> Result<Assembly> {
     store.fence()?;
 
     let world: World = store.read(0, "world")?;
-    let here = world.host_of[me.rank as usize];
+    let here = world.placement.host_of(me.rank);
     let host: Host = store.read(0, &format!("host{here}"))?;
     if host.door == door {
-        let locals = world.host_of.iter().filter(|&&host| host == here).count();
+        let locals = world.placement.ranks_on(here).len();
         receive_neighbours(&listener, world, me.rank, locals, recipient.open(&host.secret)?)
     } else {
         call_on_first(host.door, world, me.rank)
@@ -82,20 +82,19 @@ pub fn assemble(store: &mut dyn Store, me: &Identity) -> Result<Assembly> {
 
 fn describe_world(store: &mut dyn Store, me: &Identity) -> Result<()> {
     let (secret, agreed) = (random()?, settings::Terms::in_force());
-    let (mut places, mut host_of, mut host_names) = (HashMap::new(), Vec::new(), Vec::new());
+    let (mut places, mut host_of) = (HashMap::new(), Vec::new());
     for rank in 0..me.size {
         let Card { place, door, key, terms } = store.read(rank, "card")?;
         agreed.compare(0, &terms, rank).map_err(Error)?;
-        let (name, next) = (place.0.clone(), host_names.len() as u32);
+        let next = places.len() as u32;
         host_of.push(*places.entry(place).or_insert(next));
         if host_of.last() == Some(&next) {
-            host_names.push(name);
             store.write(0, &format!("host{next}"), &Host { door, secret: seal(&secret, &key)? })?;
         }
     }
     let (id, universe_size) = (u64::from_ne_bytes(random()?), me.universe_size.max(me.size));
-    let survive = settings::SURVIVE.is_on();
-    store.write(0, "world", &World { id, universe_size, host_of, host_names, survive, parent_port: None })
+    let (placement, survive) = (host_of.into_iter().collect(), settings::SURVIVE.is_on());
+    store.write(0, "world", &World { id, universe_size, placement, survive, parent_port: None })
 }
 
 /// The launcher may have bound each rank to a core, so a host is oversubscribed only if all its ranks'
@@ -110,11 +109,11 @@ fn receive_neighbours(
     const FAILED: &str = "cannot share memory with this host's other ranks";
     let id = u64::from_ne_bytes(random()?);
     let (_mapped, node_table) =
-        NodeTable::create(id, world.host_of.len() as u32, locals as u32).context(FAILED)?;
+        NodeTable::create(id, world.placement.size(), locals as u32).context(FAILED)?;
     let memories = [
         SharedMemory::adopt(node_table).context(FAILED)?,
         crate::create_segment(locals).context(FAILED)?,
-        address_book::create(world.host_of.len()).context(FAILED)?,
+        address_book::create(world.placement.size() as usize).context(FAILED)?,
     ];
     set_socket_timeout(door, Timeout::Recv, Some(Duration::from_secs(1))).context(FAILED)?;
     let (mut neighbours, mut masks) = (Vec::new(), vec![(rank, process::cpu_list())]);

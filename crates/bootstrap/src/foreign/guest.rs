@@ -47,8 +47,7 @@ pub fn settle(store: Box<dyn Store>, me: &Identity, assembly: Assembly) -> Resul
     let Assembly { world, secret, layout, memories: [file, segment, book] } = assembly;
     let node_table = file.as_fd().try_clone_to_owned().and_then(NodeTable::open).context(FAILED)?;
     let segment_file = segment.as_fd().try_clone_to_owned().context(FAILED)?;
-    let here = world.host_of[me.rank as usize];
-    let locals: Vec<u32> = (0..me.size).filter(|&rank| world.host_of[rank as usize] == here).collect();
+    let locals = world.placement.neighbours_of(me.rank);
     let local_rank = locals.partition_point(|&rank| rank < me.rank);
     let guest = Arc::new(Guest {
         store: Mutex::new(Some(store)),
@@ -70,7 +69,15 @@ pub fn settle(store: Box<dyn Store>, me: &Identity, assembly: Assembly) -> Resul
     GUEST.get_or_init(|| guest.clone());
     process::at_exit(leave);
     process::become_rank(&node_table, local_rank, rustix::process::getppid());
-    Ok(Job::of(world, me.rank, me.appnum, secret, layout, (node_table, segment_file), guest))
+    Ok(Job::of(
+        (world, process::host_name()),
+        me.rank,
+        me.appnum,
+        secret,
+        layout,
+        (node_table, segment_file),
+        guest,
+    ))
 }
 
 /// A session may be opened after the last has closed, so the launcher hears only at exit.

@@ -21,7 +21,7 @@ fn predefined(comm: &Communicator, keyval: c_int) -> Option<usize> {
             (ABI.MPI_TAG_UB, engine::TAG_LIMIT as c_int),
             (ABI.MPI_HOST, ABI.MPI_PROC_NULL),
             (ABI.MPI_IO, ABI.MPI_ANY_SOURCE),
-            (ABI.MPI_WTIME_IS_GLOBAL, (job.host_names.len() <= 1).into()),
+            (ABI.MPI_WTIME_IS_GLOBAL, (job.placement.hosts() <= 1).into()),
             (ABI.MPI_APPNUM, job.appnum as c_int),
             (ABI.MPI_UNIVERSE_SIZE, job.universe_size as c_int),
         ]

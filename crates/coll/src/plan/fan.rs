@@ -5,7 +5,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::Tree;
-use super::tree::{run_at, runs_under};
+use super::cuts::run_at;
+use super::tree::runs_under;
 
 /// One member's place in a heap over `members`, which is turned so that `top` comes first.
 #[derive(Clone)]

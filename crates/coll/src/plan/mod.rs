@@ -1,11 +1,15 @@
 //! Who talks to whom: worked out once for a group, and kept.
 
+mod cuts;
 mod fan;
 mod halving;
+mod homes;
 mod steps;
 mod tree;
 
+pub use cuts::{Cuts, gcd};
 pub(crate) use fan::Fan;
+pub use homes::Homes;
 pub(crate) use steps::{Halving, Part};
 pub use tree::Domains;
 pub(crate) use tree::{Fork, Tree};
@@ -13,17 +17,10 @@ pub(crate) use tree::{Fork, Tree};
 use std::collections::HashSet;
 
 use datatype::{Elements, Op};
+use tree::Tiers;
 
 /// So few ranks of one host take no more rounds when all talk to all, wherever they lie.
 const FEW: usize = 4;
-
-/// Where a rank runs.
-#[derive(Debug, Clone, Copy)]
-pub struct Location {
-    pub host: usize,
-    /// Only the ranks of that host use these, so only they need know them.
-    pub domains: Domains,
-}
 
 /// One rank's view of how a group lies on hosts, and within its own. Communicators over one group can share it.
 #[derive(Debug)]
@@ -53,28 +50,27 @@ fn largest_domains(domains: &[Domains]) -> Option<Vec<usize>> {
 }
 
 impl Plan {
-    /// Plans for `rank` among `size` ranks. `oversubscribed` says that ranks outnumber cores. All ranks must agree
-    /// on it, and on which ranks share a host; and a host's ranks on each other's domains.
-    pub fn new(rank: usize, size: usize, locate: impl Fn(usize) -> Location, oversubscribed: bool) -> Self {
-        let here = locate(rank);
-        let known =
-            |Location { host, domains }| (host, if host == here.host { domains } else { here.domains });
-        let (hosts, domains): (Vec<usize>, Vec<Domains>) = (0..size).map(locate).map(known).unzip();
-        let one_host = hosts.iter().all(|&host| host == here.host);
+    /// Plans for `rank`. `oversubscribed` says that ranks outnumber cores. All ranks must agree on it and on the
+    /// hosts; and a host's ranks on each other's domains, which are asked for on this host alone.
+    pub fn new(rank: usize, hosts: &Homes, domains: &dyn Fn(usize) -> Domains, oversubscribed: bool) -> Self {
+        let (size, one_host) = (hosts.cuts.size(), hosts.count() == 1);
         // Two ranks do best by a plain exchange, even on one core.
         let oversubscribed = oversubscribed && size > 2;
-        let differ = !oversubscribed && domains.iter().any(|&it| it != here.domains);
-        let domains = differ.then_some(&domains[..]);
-        let trees = |homes: &[usize]| {
-            (Tree::by_rank(rank, homes, domains), differ.then(|| Tree::by_home(rank, homes, domains)))
+        let differ = !oversubscribed && hosts.mates_of(rank).any(|mate| domains(mate) != domains(rank));
+        let tiers = differ.then_some(Tiers { domains, in_all_nodes: one_host });
+        let trees = |homes: &Homes| {
+            (Tree::by_rank(rank, homes, tiers), differ.then(|| Tree::by_home(rank, homes, tiers)))
         };
         let (by_rank, by_domain) = if !one_host || oversubscribed {
-            trees(&hosts)
+            trees(hosts)
         } else {
-            let homes = domains.filter(|_| size > FEW).and_then(largest_domains);
-            homes.map_or_else(|| (Tree::of_equals(rank, size), None), |homes| trees(&homes))
+            let homes =
+                (differ && size > FEW).then(|| largest_domains(&Vec::from_iter((0..size).map(domains))));
+            homes
+                .flatten()
+                .map_or_else(|| (Tree::of_equals(rank, size), None), |it| trees(&Homes::listed(&it)))
         };
-        let by_host = (!one_host).then(|| Tree::by_home(rank, &hosts, None));
+        let by_host = (!one_host).then(|| Tree::by_home(rank, hosts, None));
         let is_uniform = one_host && by_domain.is_none();
         Self { rank, size, oversubscribed, one_host, is_uniform, by_rank, by_host, by_domain }
     }
@@ -90,7 +86,7 @@ impl Plan {
     #[inline]
     pub(crate) fn in_common_order(&self) -> &Tree {
         match (&self.by_host, &self.by_domain) {
-            (Some(common), Some(own)) if !own.has_the_order_of(common) => common,
+            (Some(common), Some(own)) if own.is_regrouped() => common,
             _ => self.nearest(),
         }
     }

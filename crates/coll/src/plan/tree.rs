@@ -10,6 +10,8 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::cuts::{Cuts, run_at};
+use super::homes::{Homes, Order, inverse};
 use super::steps::{Halving, Round};
 
 /// A subtree as one of its ranks sees it: the child that holds the rank, and the other child.
@@ -36,16 +38,26 @@ pub(crate) struct Tree {
     pub node_index: usize,
     /// What this rank does when the leaders reduce by doubling. Empty unless it leads.
     pub doubling: Vec<Round>,
-    /// The rank at each place and the place of each rank. Both are empty where they are equal.
-    ranks: Vec<usize>,
-    places: Vec<usize>,
-    /// Where each node starts, and then the size.
-    starts: Vec<usize>,
-    /// The same for the runs of each tier, from the largest.
+    order: Order,
+    nodes: Cuts,
+    /// The places that have tiers.
+    tiered: Range<usize>,
+    /// For each tier, from the largest: where each of its runs starts, and where the last ends.
     pub tiers: Vec<Vec<usize>>,
+    /// If the tiers change the order within `tiered`: the rank at each place, and where each has moved to.
+    regrouped: Vec<usize>,
+    moves: Vec<usize>,
     /// Whether the top of the tree splits the row of nodes, and then of each tier's runs, rather than of ranks.
     keeps_nodes_whole: bool,
     pub(super) halving: OnceLock<Halving>,
+}
+
+/// How nodes are cut further.
+#[derive(Clone, Copy)]
+pub(super) struct Tiers<'a> {
+    pub domains: &'a dyn Fn(usize) -> Domains,
+    /// Or else in this rank's alone, since other hosts' domains are not known.
+    pub in_all_nodes: bool,
 }
 
 /// Where the subtree `range`, of two or more leaves, splits.
@@ -53,25 +65,11 @@ fn middle(range: &Range<usize>) -> usize {
     range.start + (1 << (range.len() - 1).ilog2())
 }
 
-fn find_nodes(subtree: Range<usize>, homes: &[usize], starts: &mut Vec<usize>) {
-    if homes[subtree.clone()].iter().all(|&home| home == homes[subtree.start]) {
-        starts.push(subtree.end);
-    } else {
-        find_nodes(subtree.start..middle(&subtree), homes, starts);
-        find_nodes(middle(&subtree)..subtree.end, homes, starts);
-    }
-}
-
-/// Which of the runs that begin at `starts` holds `place`.
-pub(super) fn run_at(starts: &[usize], place: usize) -> usize {
-    starts.partition_point(|&start| start <= place) - 1
-}
-
 pub(super) fn runs_under(starts: &[usize], places: &Range<usize>) -> Range<usize> {
     run_at(starts, places.start)..run_at(starts, places.end - 1) + 1
 }
 
-/// Cuts each run of `ranks` wherever `key` changes. With `regroups`, ranks first join the first of their run
+/// Cuts each run of `ranks`, which stand from the first start on, wherever `key` changes. With `regroups`, ranks first join the first of their run
 /// that has their key.
 fn cut<K: Hash + Eq>(
     starts: &[usize],
@@ -79,9 +77,9 @@ fn cut<K: Hash + Eq>(
     regroups: bool,
     key: impl Fn(usize) -> K,
 ) -> Vec<usize> {
-    let mut finer = vec![0];
+    let mut finer = vec![starts[0]];
     for bounds in starts.windows(2) {
-        let run = &mut ranks[bounds[0]..bounds[1]];
+        let run = &mut ranks[bounds[0] - starts[0]..bounds[1] - starts[0]];
         if regroups && run.iter().any(|&rank| key(rank) != key(run[0])) {
             let mut firsts = HashMap::new();
             run.iter().for_each(|&rank| _ = firsts.entry(key(rank)).or_insert(rank));
@@ -99,41 +97,41 @@ fn cut<K: Hash + Eq>(
 impl Tree {
     /// The tree in rank order, with every rank a node of its own.
     pub fn of_equals(rank: usize, size: usize) -> Self {
-        Self { starts: (0..=size).collect(), ..Self::default() }.seen_from(rank)
+        Self { nodes: Cuts::singles(size), ..Self::default() }.seen_from(rank)
     }
 
-    /// The tree in rank order. Its shape depends on the number of ranks alone. A node's ranks have one of
-    /// the `homes`, and without `domains` there are no tiers.
-    pub fn by_rank(rank: usize, homes: &[usize], domains: Option<&[Domains]>) -> Self {
-        let mut tree = Self { ranks: (0..homes.len()).collect(), starts: vec![0], ..Self::default() };
-        find_nodes(0..homes.len(), homes, &mut tree.starts);
-        tree.with_tiers(domains).seen_from(rank)
+    /// The tree in rank order. Its shape depends on the number of ranks alone. A node's ranks have one home.
+    pub(super) fn by_rank(rank: usize, homes: &Homes, tiers: Option<Tiers<'_>>) -> Self {
+        Self { nodes: homes.by_rank.in_subtrees(), ..Self::default() }.with_tiers(rank, tiers).seen_from(rank)
     }
 
     /// The tree in which each home is one node, and each of its domains one subtree. They come in the order
-    /// of their first ranks, so `domains` change neither the leaders nor anything above the nodes.
-    pub fn by_home(rank: usize, homes: &[usize], domains: Option<&[Domains]>) -> Self {
-        let mut ranks: Vec<usize> = (0..homes.len()).collect();
-        let starts = cut(&[0, homes.len()], &mut ranks, true, |rank| homes[rank]);
-        Self { ranks, starts, keeps_nodes_whole: true, ..Self::default() }.with_tiers(domains).seen_from(rank)
+    /// of their first ranks, so `tiers` change neither the leaders nor anything above the nodes.
+    pub(super) fn by_home(rank: usize, homes: &Homes, tiers: Option<Tiers<'_>>) -> Self {
+        let (order, nodes) = (homes.order.clone(), homes.cuts.clone());
+        Self { order, nodes, keeps_nodes_whole: true, ..Self::default() }
+            .with_tiers(rank, tiers)
+            .seen_from(rank)
     }
 
     /// Settles the order of the ranks.
-    fn with_tiers(mut self, domains: Option<&[Domains]>) -> Self {
-        for (domains, level) in domains.into_iter().flat_map(|all| (0..all[0].len()).map(move |at| (all, at)))
-        {
-            let above = self.tiers.last().unwrap_or(&self.starts);
-            let tier = cut(above, &mut self.ranks, self.keeps_nodes_whole, |rank| domains[rank][level]);
+    fn with_tiers(mut self, rank: usize, tiers: Option<Tiers<'_>>) -> Self {
+        let Some(Tiers { domains, in_all_nodes }) = tiers else { return self };
+        let own = self.node_at(self.order.place_of(rank));
+        let nodes = if in_all_nodes { 0..=self.nodes() } else { own..=own + 1 };
+        let starts = Vec::from_iter(nodes.map(|node| self.node_start(node)));
+        self.tiered = starts[0]..starts[starts.len() - 1];
+        let mut ranks = Vec::from_iter(self.tiered.clone().map(|place| self.order.rank_at(place)));
+        for level in 0..domains(rank).len() {
+            let above = self.tiers.last().unwrap_or(&starts);
+            let tier = cut(above, &mut ranks, self.keeps_nodes_whole, |rank| domains(rank)[level]);
             if tier.len() > above.len() {
                 self.tiers.push(tier);
             }
         }
-        if self.ranks.is_sorted() {
-            self.ranks = Vec::new();
-        }
-        self.places = vec![0; self.ranks.len()];
-        for (place, &rank) in self.ranks.iter().enumerate() {
-            self.places[rank] = place;
+        let origins = Vec::from_iter(ranks.iter().map(|&rank| self.order.place_of(rank) - starts[0]));
+        if !origins.is_sorted() {
+            (self.regrouped, self.moves) = (ranks, inverse(&origins));
         }
         self
     }
@@ -157,36 +155,43 @@ impl Tree {
     }
 
     pub fn children(&self, subtree: &Range<usize>) -> (Range<usize>, Range<usize>) {
+        let between_nodes = || {
+            let nodes = self.nodes_under(subtree);
+            (nodes.len() > 1).then(|| self.node_start(middle(&nodes)))
+        };
         let between_runs = |starts: &Vec<usize>| {
-            let runs = runs_under(starts, subtree);
+            let runs = self.tiered.contains(&subtree.start).then(|| runs_under(starts, subtree))?;
             (runs.len() > 1).then(|| starts[middle(&runs)])
         };
-        let rows = std::iter::once(&self.starts).chain(&self.tiers);
-        let split = rows.filter(|_| self.keeps_nodes_whole).find_map(between_runs).unwrap_or(middle(subtree));
+        let between = || between_nodes().or_else(|| self.tiers.iter().find_map(between_runs));
+        let split = self.keeps_nodes_whole.then(between).flatten().unwrap_or(middle(subtree));
         (subtree.start..split, split..subtree.end)
     }
 
     #[inline]
     pub fn size(&self) -> usize {
-        self.starts[self.nodes()]
+        self.nodes.size()
     }
 
     pub fn is_in_rank_order(&self) -> bool {
-        self.ranks.is_empty()
+        matches!(self.order, Order::ByRank) && !self.is_regrouped()
     }
 
-    pub fn has_the_order_of(&self, other: &Self) -> bool {
-        self.ranks == other.ranks
+    /// Whether its tiers have changed the order that other hosts know.
+    pub fn is_regrouped(&self) -> bool {
+        !self.regrouped.is_empty()
     }
 
     #[inline]
     pub fn rank_at(&self, place: usize) -> usize {
-        *self.ranks.get(place).unwrap_or(&place)
+        let regrouped = self.regrouped.get(place.wrapping_sub(self.tiered.start));
+        regrouped.copied().unwrap_or_else(|| self.order.rank_at(place))
     }
 
     #[inline]
     pub fn place_of(&self, rank: usize) -> usize {
-        *self.places.get(rank).unwrap_or(&rank)
+        let (place, first) = (self.order.place_of(rank), self.tiered.start);
+        self.moves.get(place.wrapping_sub(first)).map_or(place, |moved| first + moved)
     }
 
     /// The rank that speaks for `subtree` on the way to or from the root, which stands at `root_place`.
@@ -209,29 +214,29 @@ impl Tree {
 
     #[inline]
     pub fn nodes(&self) -> usize {
-        self.starts.len() - 1
+        self.nodes.runs()
     }
 
     pub fn node_at(&self, place: usize) -> usize {
-        run_at(&self.starts, place)
+        self.nodes.run_at(place)
     }
 
     pub fn nodes_under(&self, subtree: &Range<usize>) -> Range<usize> {
-        runs_under(&self.starts, subtree)
+        self.node_at(subtree.start)..self.node_at(subtree.end - 1) + 1
     }
 
     /// The first place of `node`, or the size for the node after the last.
     pub fn node_start(&self, node: usize) -> usize {
-        self.starts[node]
+        self.nodes.start(node)
     }
 
     pub fn node_places(&self, node: usize) -> Range<usize> {
-        self.starts[node]..self.starts[node + 1]
+        self.nodes.places(node)
     }
 
     #[inline]
     pub fn leader_of(&self, node: usize) -> usize {
-        self.rank_at(self.starts[node])
+        self.rank_at(self.nodes.start(node))
     }
 
     #[inline]

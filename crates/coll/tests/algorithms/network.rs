@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use campion_coll::{Channel, Domains, Location, Plan, STAGE, Sink};
+use campion_coll::{Channel, Domains, Homes, Plan, STAGE, Sink};
 use datatype::{Buffer, Scratch};
 use proptest::prelude::*;
 
@@ -21,6 +21,12 @@ pub struct Job {
     /// Whether the plans are made as if all were unbound, to compare.
     pub hides_domains: bool,
     pub oversubscribed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Location {
+    pub host: usize,
+    pub domains: Domains,
 }
 
 impl Job {
@@ -288,8 +294,9 @@ pub fn run_in_two_groups(job: &Job, split: usize, body: impl AsyncFn(&Port)) -> 
     let port = |id| {
         let group = if id < split { 0..split } else { split..total };
         let (rank, size) = (id - group.start, group.len());
-        let shown = |it: Location| if job.hides_domains { Location { domains: [None; 3], ..it } } else { it };
-        let plan = Plan::new(rank, size, |rank| shown(job.locate(group.start + rank)), job.oversubscribed);
+        let shown = |rank| if job.hides_domains { [None; 3] } else { job.locate(group.start + rank).domains };
+        let plan =
+            Plan::new(rank, &Homes::listed(&job.hosts[group.start..][..size]), &shown, job.oversubscribed);
         Port { network: &network, plan, id, rank, size, remote_size: total - size }
     };
     let ports: Vec<_> = (0..total).map(port).collect();

@@ -109,20 +109,17 @@ impl Comm {
         self.plan_cell().get_or_init(|| self.make_plan())
     }
 
-    /// A rank knows the hosts of its own job only. Of its own host it also knows whether it is oversubscribed,
-    /// and where the ranks lie. The plan uses no more of that than the members whom it concerns know.
+    /// Of its own host, a rank knows whether it is oversubscribed and where the ranks lie. The plan uses no more
+    /// of that than the members whom it concerns know.
     #[cold]
     fn make_plan(&self) -> Arc<Plan> {
         let (job, group) = (self.engine().job(), self.group());
-        let locate = |peer: u32| {
-            let Locality { socket, numa_node, cache } = job.localities.of(peer);
-            let host = *job.host_of.get(peer as usize)? as usize;
-            Some(Location { host, domains: [socket, numa_node, cache] })
+        let domains = |rank: usize| {
+            let Locality { socket, numa_node, cache } = job.localities.of(group.peer(rank as u32));
+            [socket, numa_node, cache]
         };
-        let apart = || (0..group.size() as usize).map(|host| Location { host, domains: [None; 3] }).collect();
-        let all: Vec<Location> = group.peers().map(locate).collect::<Option<_>>().unwrap_or_else(apart);
-        let oversubscribed = job.oversubscribed && all.iter().all(|it| it.host == all[0].host);
-        Arc::new(Plan::new(self.rank() as usize, all.len(), |rank| all[rank], oversubscribed))
+        let hosts = hosts::hosts_of(group, &job.placement);
+        Arc::new(Plan::new(self.rank() as usize, &hosts, &domains, job.oversubscribed && hosts.count() == 1))
     }
 
     /// Takes over the plan of a communicator with the same local group.

@@ -2,6 +2,7 @@
 
 mod check;
 mod driver;
+mod hosts;
 mod link;
 mod operation;
 mod operations;
@@ -10,7 +11,7 @@ mod values;
 use std::pin::{Pin, pin};
 use std::task::{Context, ready};
 
-use coll::{Channel, Location, Plan, Sink, inter};
+use coll::{Channel, Plan, Sink, inter};
 use datatype::{Elements, Operator, Primitive, Scratch};
 
 use crate::check::{Checker, name_of, signature};

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use coll::Plan;
 pub(crate) use context::Reserved;
 pub(crate) use derived::digest;
+use itertools::Itertools;
 use rangemap::RangeMap;
 
 use crate::goal::{Goal, Wait};
@@ -163,8 +164,8 @@ impl Comm {
     pub fn departed(&self) -> Vec<(u32, State)> {
         self.lane().progress(Runner::Tester);
         let lane = self.lane().lock();
-        let state = |(peer, rank)| Some((rank, lane.departure(peer, self.0.session.id)?));
-        self.addressed().peers().zip(0..).filter_map(state).collect()
+        let state = |peer| Some((self.addressed().rank_of(peer)?, lane.departure(peer, self.0.session.id)?));
+        lane.peers.departed().filter_map(state).sorted().collect()
     }
 
     /// How far a process has come, as far as that has taken effect here. It makes no progress.

@@ -2,7 +2,7 @@
 
 use crate::comm::Reserved;
 use crate::members::Members;
-use crate::{Comm, Engine, Likeness, Result};
+use crate::{Comm, Engine, Result};
 
 /// A rank's contexts for a communicator that is being made.
 pub struct Contexts {
@@ -28,13 +28,13 @@ impl Contexts {
     pub fn assemble(self, parent: &Comm, members: impl Fn(usize) -> Members) -> Comm {
         let build = |context, side: usize, local| {
             let (mut members, model) = (members(side), [parent.group(), parent.addressed()][side]);
-            let is_same = members.addressed.compare(model) == Likeness::Identical;
+            let is_same = members.addressed == *model;
             is_same.then(|| members.addressed = model.clone());
             Comm::new(parent.session(), context, members, local)
         };
         let inner = build(self.inner, 0, None);
         let comm = self.outer.into_iter().fold(inner, |inner, outer| build(outer, 1, Some(inner)));
-        (comm.group().compare(parent.group()) == Likeness::Identical).then(|| comm.share_plan(parent));
+        (comm.group() == parent.group()).then(|| comm.share_plan(parent));
         comm
     }
 }

@@ -51,7 +51,7 @@ impl Comm {
     /// The colour by which a split gathers the ranks that are confined to the same `resource` as this one.
     pub fn colour_of(&self, resource: Resource) -> Option<u64> {
         let job = self.engine().job();
-        resource.instance().map(|instance| digest((job.id, job.host_of[job.rank as usize], instance)))
+        resource.instance().map(|instance| digest((job.id, job.host(), instance)))
     }
 
     /// The colour by which a split gathers the ranks of a process set.

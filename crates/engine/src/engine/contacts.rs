@@ -28,7 +28,7 @@ impl Engine {
 
     /// Whether other jobs are met without opening a network port.
     pub(crate) fn is_host_only(&self) -> bool {
-        self.job.host_names.len() <= 1
+        self.job.placement.hosts() <= 1
             && settings::TRANSPORT.text() == "auto"
             && !settings::REMOTE_PEERS.is_on()
     }

@@ -52,7 +52,7 @@ impl Engine {
     pub fn join() -> Result<Arc<Self>> {
         settings::check_all().map_err(Error::other)?;
         let job = bootstrap::join().map_err(Error::other)?;
-        let engine = Self::new(job, Options::from_settings(), settings::TRANSPORT.text() == "auto")?;
+        let engine = Self::new(job, Options::from_settings())?;
         if settings::HELPER_THREAD.is_on() {
             let (later, start) = (Arc::downgrade(&engine), &engine.lanes.summons.start);
             start.get_or_init(|| Box::new(move || _ = later.upgrade().map(Self::start_helper_thread)));
@@ -65,15 +65,15 @@ impl Engine {
 
     /// An engine that starts no thread, and reaches other hosts through a given network.
     pub fn simulated(job: Job, options: Options, network: Option<Box<dyn Network>>) -> Result<Arc<Self>> {
-        Self::new(job, options, true)
-            .inspect(|engine| network.into_iter().for_each(|it| engine.lanes.adopt(it)))
+        Self::new(job, options).inspect(|engine| network.into_iter().for_each(|it| engine.lanes.adopt(it)))
     }
 
-    fn new(job: Job, options: Options, shares_memory: bool) -> Result<Arc<Self>> {
-        let (host, job) = (job.host_of[job.rank as usize], Arc::new(job));
-        let is_local = |&it: &u32| it == job.rank || (shares_memory && job.host_of[it as usize] == host);
+    fn new(job: Job, options: Options) -> Result<Arc<Self>> {
+        let locals =
+            if options.shares_memory { job.placement.neighbours_of(job.rank) } else { vec![job.rank] };
+        let job = Arc::new(job);
         let remedy = "raise `ulimit -v`, or run fewer ranks on each host";
-        let lanes = Lanes::new(job.clone(), options, (0..job.size).filter(is_local).collect())
+        let lanes = Lanes::new(job.clone(), options, locals.into())
             .map_err(|cause| error!(Other, "cannot map this host's shared memory: {cause}; {remedy}"))?;
         let (checking, mut first) = (settings::CHECK.is_on(), lanes.first.lock());
         checking.then(|| first.observers.push(Box::new(Checker::new(job.launcher.clone()))));

@@ -19,6 +19,7 @@ impl LaneState {
     /// For a peer that has said goodbye, or whose connection has ended.
     pub(super) fn inquire(&mut self, peer: PeerId) {
         self.news_seen = None;
+        self.unread.extend((peer < self.job.size).then_some(peer));
         let link = self.protocol.peers.entry(peer);
         let is_unexplained =
             peer < self.job.size && !link.said_goodbye && self.job.node_table.state(peer) < State::Exited;
@@ -43,7 +44,12 @@ impl LaneState {
         }
         match (has_changed, self.lane) {
             (false, _) => {}
-            (true, 0) => (0..self.job.size).for_each(|rank| self.read_state(rank)),
+            (true, 0) => {
+                let moved =
+                    self.job.node_table.marked_since(std::mem::replace(&mut self.states_read, changes));
+                let ranks = moved.into_iter().flatten().chain(std::mem::take(&mut self.unread));
+                ranks.for_each(|rank| self.read_state(rank));
+            }
             (true, _) => self.peers.locals.clone().iter().for_each(|&rank| self.read_state(rank)),
         }
         for (peer, since) in std::mem::take(&mut self.lost) {

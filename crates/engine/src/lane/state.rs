@@ -22,6 +22,9 @@ pub struct LaneState {
     pub(super) wildcard_credit: u64,
     /// `NodeTable::changes` when it was last read; `None` asks for another reading.
     pub(super) news_seen: Option<u32>,
+    /// The same when the ranks' states were last read, and the ranks whose state must be read again.
+    pub(super) states_read: u32,
+    pub(super) unread: Vec<PeerId>,
     /// Peers whose connection has ended with no verdict yet, and since when.
     pub(super) lost: Vec<(PeerId, Arc<OnceLock<Instant>>)>,
     /// Set while the process sleeps in `MPI_Finalize`, with nothing that a departure could change.
@@ -49,6 +52,8 @@ impl LaneState {
             unpolled: 0,
             wildcard_credit: 0,
             news_seen: Some(0),
+            states_read: 0,
+            unread: Vec::new(),
             lost: Vec::new(),
             ignores_departures: false,
             has_sleeper: false,

@@ -40,9 +40,9 @@ impl Protocol {
             None => format!("{what} with {}", numbered("tag", key.tag())),
         };
         let state = self.peers.state(peer);
-        let mut others = self.contexts.members(context).into_iter().flat_map(|it| it.addressed.peers());
-        let has_died = |peer| self.peers.state(peer) == State::Failed;
-        let is_death = if peer == ANY { others.any(has_died) } else { has_died(peer) };
+        let is_sender = |&dead| self.contexts.members(context).is_some_and(|it| it.addressed.contains(dead));
+        let is_death =
+            if peer == ANY { self.damage.dead.iter().any(is_sender) } else { state == State::Failed };
         let fate = match self.peers.known(peer).and_then(|peer| peer.lost.as_ref()) {
             _ if peer == ANY && is_death => "has finalized or died",
             Some(reason) if is_death => &format!("has died or cannot be reached ({reason})"),

@@ -1,8 +1,12 @@
 //! What is kept for the other processes.
 
+use rangemap::RangeMap;
 use transport::ProcessId;
 
 use super::*;
+
+/// So many consecutive peers, or as many as this host has, are found with no hashing.
+const NEAR: usize = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Route {
@@ -109,14 +113,18 @@ pub struct Peers {
     pub locals: Arc<[PeerId]>,
     shm_ways: Ways,
     network_ways: Ways,
-    known: Vec<Option<Box<Peer>>>,
+    /// The peers that have been met: those from `first_near` on by their place, and the others by their id.
+    near: Vec<Option<Box<Peer>>>,
+    first_near: PeerId,
+    far: FxHashMap<PeerId, Box<Peer>>,
     /// What has taken effect here, which can be less than the launcher knows.
-    states: Vec<State>,
+    states: RangeMap<PeerId, State>,
 }
 
 impl Peers {
     pub fn new(me: ProcessId, job_size: u32, locals: Arc<[PeerId]>, shm_ways: Ways) -> Self {
-        Self { me: me.rank, job: me.job, job_size, locals, shm_ways, ..Self::default() }
+        let first_near = if job_size as usize <= NEAR { 0 } else { locals[0] };
+        Self { me: me.rank, job: me.job, job_size, first_near, locals, shm_ways, ..Self::default() }
     }
 
     pub fn process(&self, peer: PeerId) -> ProcessId {
@@ -134,53 +142,81 @@ impl Peers {
         })
     }
 
+    #[inline(always)]
+    fn place(&self, peer: PeerId) -> usize {
+        peer.wrapping_sub(self.first_near) as usize
+    }
+
+    #[inline(always)]
     pub fn known(&self, peer: PeerId) -> Option<&Peer> {
-        self.known.get(peer as usize)?.as_deref()
+        self.near.get(self.place(peer)).map_or_else(|| self.known_far(peer), Option::as_deref)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn known_far(&self, peer: PeerId) -> Option<&Peer> {
+        self.far.get(&peer).map(|peer| &**peer)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (PeerId, &Peer)> {
-        (0..).zip(&self.known).filter_map(|(id, peer)| Some((id, peer.as_deref()?)))
+        let near = (self.first_near..).zip(&self.near).filter_map(|(id, peer)| Some((id, peer.as_deref()?)));
+        near.chain(self.far.iter().map(|(&id, peer)| (id, &**peer)))
     }
 
     pub fn ids(&self, wanted: impl Fn(&Peer) -> bool) -> Vec<PeerId> {
         self.iter().filter(|(_, peer)| wanted(peer)).map(|(id, _)| id).collect()
     }
 
+    #[inline]
     pub fn state(&self, peer: PeerId) -> State {
-        self.states.get(peer as usize).copied().unwrap_or(State::Running)
+        if self.states.is_empty() { State::Running } else { self.state_on_record(peer) }
+    }
+
+    #[inline(never)]
+    fn state_on_record(&self, peer: PeerId) -> State {
+        self.states.get(&peer).copied().unwrap_or(State::Running)
     }
 
     /// All that are past [`State::Running`].
     pub fn departed(&self) -> impl Iterator<Item = PeerId> {
-        (0..self.states.len() as PeerId).filter(|&peer| self.state(peer) != State::Running)
+        self.states.iter().flat_map(|(peers, _)| peers.clone())
     }
 
     pub(super) fn set_state(&mut self, peer: PeerId, state: State) {
-        self.states.resize(self.states.len().max(peer as usize + 1), State::Running);
-        self.states[peer as usize] = state;
+        self.states.insert(peer..peer + 1, state);
     }
 
     pub fn set_network_ways(&mut self, ways: Ways) {
         self.network_ways = ways;
-        self.known.iter_mut().flatten().filter(|it| it.route.is_network()).for_each(|it| it.ways = ways);
+        let all = self.near.iter_mut().flatten().chain(self.far.values_mut());
+        all.filter(|it| it.route.is_network()).for_each(|it| it.ways = ways);
     }
 
     #[cold]
-    fn meet(&mut self, peer: PeerId) {
-        let (route, ways) = match self.locals.binary_search(&peer) {
-            _ if peer == self.me => (Route::Own, Ways::OWN),
-            Ok(local) => (Route::Shm(local as u16), self.shm_ways),
-            Err(_) => (Route::Network(self.process(peer)), self.network_ways),
-        };
-        self.known.resize_with(self.known.len().max(peer as usize + 1), || None);
-        self.known[peer as usize] = Some(Box::new(Peer { route, ways, ..Peer::default() }));
+    #[inline(never)]
+    fn meet(&mut self, peer: PeerId) -> &mut Peer {
+        if !self.far.contains_key(&peer) {
+            let (route, ways) = match self.locals.binary_search(&peer) {
+                _ if peer == self.me => (Route::Own, Ways::OWN),
+                Ok(local) => (Route::Shm(local as u16), self.shm_ways),
+                Err(_) => (Route::Network(self.process(peer)), self.network_ways),
+            };
+            let (new, place) = (Box::new(Peer { route, ways, ..Peer::default() }), self.place(peer));
+            if place < NEAR.max(self.locals.len()) {
+                self.near.resize_with(self.near.len().max(place + 1), || None);
+                return self.near[place].insert(new);
+            }
+            self.far.insert(peer, new);
+        }
+        self.far.get_mut(&peer).expect("it has been met")
     }
 
     #[inline]
     pub fn entry(&mut self, peer: PeerId) -> &mut Peer {
-        if self.known(peer).is_none() {
-            self.meet(peer);
+        let place = self.place(peer);
+        if !matches!(self.near.get(place), Some(Some(_))) {
+            return self.meet(peer);
         }
-        self.known[peer as usize].as_mut().expect("it has been met")
+        self.near[place].as_mut().expect("it has been met")
     }
 }

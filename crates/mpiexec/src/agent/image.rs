@@ -65,7 +65,7 @@ pub fn prepare(start: &Start, program: &Program, host: &str) -> Result<Prepared,
     }
     let alone = environment.get(OsStr::new(settings::ALONE.name));
     let is_alone = alone.is_some_and(|value| settings::is_on(&value.to_string_lossy()));
-    let needs_decoy = start.world.host_of.len() > 1 && !is_alone;
+    let needs_decoy = start.world.placement.size() > 1 && !is_alone;
     if needs_decoy {
         environment.remove(OsStr::new(decoy::COMPONENT.0));
     }

@@ -29,8 +29,8 @@ use crate::source::{RankSource, Source};
 use crate::system::{Group, KillOnExit, Surroundings, Watch};
 
 pub fn ranks_on(host: HostId, start: &Start) -> Vec<u32> {
-    let placed = (0..).zip(&start.world.host_of);
-    placed.filter(|&(_, &place)| start.hosts[place as usize] == host).map(|(rank, _)| rank).collect()
+    let place = start.hosts.iter().position(|&other| other == host);
+    place.map(|place| start.world.placement.ranks_on(place as u32)).unwrap_or_default()
 }
 
 pub struct LocalWorld {
@@ -42,6 +42,7 @@ pub struct LocalWorld {
     node_table: NodeTable,
     node_table_file: OwnedFd,
     segment: os::SharedMemory,
+    host_name: String,
     /// By local rank.
     ranks: Vec<Rank>,
     layout: Layout,
@@ -65,8 +66,8 @@ impl LocalWorld {
         agent: u64,
         feeder: &mut Feeder,
     ) -> Result<Self, Trouble> {
-        let size = start.world.host_of.len();
-        let host = &start.world.host_names[start.world.host_of[locals[0] as usize] as usize];
+        let size = start.world.placement.size() as usize;
+        let host = &start.host_names[start.world.placement.host_of(locals[0]) as usize];
         let appnums: Vec<usize> = locals.iter().map(|&rank| appnum(&start, rank)).collect();
         let mut images = BTreeMap::new();
         for &appnum in &appnums {
@@ -125,6 +126,7 @@ impl LocalWorld {
             node_table,
             node_table_file,
             segment,
+            host_name: host.clone(),
             ranks,
             layout: Layout { cores_each: assignment.cores_each, localities },
             journal_bytes: start.journal,

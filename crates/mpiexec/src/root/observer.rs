@@ -65,7 +65,7 @@ impl Observer {
         self.firsts.push(self.run.ranks.len());
         self.run.worlds.insert(start.world.id, self.run.ranks.len());
         let world = start.number;
-        self.run.ranks.extend((0..).zip(&start.world.host_of).map(|(rank, &place)| Rank {
+        self.run.ranks.extend((0..).zip(start.world.placement.iter()).map(|(rank, place)| Rank {
             name: Member { world, rank }.to_string(),
             short_name: short_name(world, rank),
             host: start.hosts[place as usize] as usize,

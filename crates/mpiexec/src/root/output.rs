@@ -43,8 +43,8 @@ struct Floor {
 pub struct Output {
     pub console: Console,
     label: Option<String>,
-    /// Each world's `host_of` and host names, if labels need them.
-    places: BTreeMap<u32, (Vec<u32>, Vec<String>)>,
+    /// Each world's placement and host names, if labels need them.
+    places: BTreeMap<u32, (bootstrap::Placement, Vec<String>)>,
     held: BTreeMap<Writer, Held>,
     floors: [Option<Floor>; 2],
     /// For each stream, whether unfinished lines are shown.
@@ -57,10 +57,10 @@ impl Output {
         Self { console: Console::new(), label, places, held, floors, eager }
     }
 
-    pub fn add_world(&mut self, number: u32, world: &World) {
-        let lone = number == 0 && world.host_of.len() == 1;
+    pub fn add_world(&mut self, number: u32, world: &World, host_names: &[String]) {
+        let lone = number == 0 && world.placement.size() == 1;
         self.eager = [Stream::Out, Stream::Err].map(|stream| lone || Console::is_terminal(stream));
-        let place = self.label.as_ref().map(|_| (world.host_of.clone(), world.host_names.clone()));
+        let place = self.label.as_ref().map(|_| (world.placement.clone(), host_names.to_vec()));
         self.places.extend(place.map(|place| (number, place)));
     }
 
@@ -157,13 +157,13 @@ impl Output {
 
     fn show(&mut self, (member, stream): Writer, bytes: &[u8], mut in_mid_line: bool) {
         let Some(pattern) = &self.label else { return self.console.push(stream, bytes) };
-        let (host_of, names) = &self.places[&member.world];
+        let (placement, names) = &self.places[&member.world];
         let rank = match member {
             Member { world: 0, rank } => rank.to_string(),
             Member { world, rank } => format!("{world}.{rank}"),
         };
         let label =
-            pattern.replace("%r", &rank).replace("%h", &names[host_of[member.rank as usize] as usize]);
+            pattern.replace("%r", &rank).replace("%h", &names[placement.host_of(member.rank) as usize]);
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
             if !std::mem::take(&mut in_mid_line) {
                 self.console.push(stream, label.as_bytes());

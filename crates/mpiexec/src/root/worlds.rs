@@ -65,12 +65,11 @@ impl Root {
                 hosts.len() as u32 - 1
             })
         };
-        let host_of = by_rank.iter().map(place_of).collect();
+        let placement = by_rank.iter().map(place_of).collect();
         let world = World {
             id: u64::from_ne_bytes(bootstrap::random()?),
             universe_size: self.universe_size(taken, by_rank.len()),
-            host_of,
-            host_names: hosts.iter().map(|&host| self.hosts.name(host).to_owned()).collect(),
+            placement,
             survive: self.options.survive,
             parent_port,
         };
@@ -86,11 +85,12 @@ impl Root {
             libraries: self.options.libraries.clone(),
             redirect: settings::REDIRECT.is_on(),
             input: reader.map_or(Input::Nobody, |rank| self.route_input(rank, by_rank[rank as usize])),
+            host_names: hosts.iter().map(|&host| self.hosts.name(host).to_owned()).collect(),
             hosts,
             journal: None,
         };
         self.observer.iter_mut().for_each(|observer| observer.add_world(&mut start));
-        self.output.add_world(start.number, &start.world);
+        self.output.add_world(start.number, &start.world, &start.host_names);
         self.worlds.push(Roster {
             id: start.world.id,
             ended: vec![false; by_rank.len()],

@@ -20,7 +20,7 @@ impl LocalWorld {
             return refuse(channel, format!("rank {rank} does not run on this host"));
         };
         let local = &mut self.ranks[local_rank];
-        let is_lone = self.world.host_of.len() == 1;
+        let is_lone = self.world.placement.size() == 1;
         let is_held = local.is_held() && !local.has_become(&channel);
         // Where there is no other rank, a later program is as well off in a job of its own, unless it is traced.
         if local.has_joined() && is_lone && (is_held || self.journal_bytes.is_none()) {
@@ -53,7 +53,7 @@ impl LocalWorld {
 
     /// Makes ready for the ranks' next program, and admits those that wait.
     pub fn renew(&mut self, id: u64, secret: [u8; 32], outbox: &mut Outbox) -> Result<(), Trouble> {
-        let size = self.world.host_of.len();
+        let size = self.world.placement.size() as usize;
         let old = self.node_table.clone();
         (self.node_table, self.node_table_file, self.segment) = create_memory(size, self.ranks.len())?;
         for rank in (0..size as u32).filter(|&rank| old.state(rank) == State::Failed) {
@@ -89,6 +89,7 @@ impl LocalWorld {
         self.ranks[local_rank].journal = journal;
         let welcome = Welcome {
             world: self.world.clone(),
+            host_name: self.host_name.clone(),
             secret,
             appnum: self.ranks[local_rank].appnum,
             layout: self.layout.clone(),
