@@ -36,6 +36,8 @@ pub(crate) struct Plan {
     hull: Range<usize>,
     aggregators: usize,
     part: usize,
+    /// A window starts at a multiple of this.
+    alignment: usize,
 }
 
 impl Plan {
@@ -81,15 +83,32 @@ impl Plan {
         let interleaved = all.windows(2).any(|pair| pair[1][0] < pair[0][1]);
         let hull = first[0]..end;
         let large = if is_local { LARGE_LOCAL_RUN[*direction as usize] } else { LARGE_RUN };
-        let pays = all.len() > 1 && len / runs < large && (interleaved || hull.len() <= buffer_size);
+        let unit = hints.striping.unit.map(|unit| unit as usize);
+        // Hosts that write to one stripe take its lock from each other.
+        let shares_stripes = *direction == Direction::Write && Some(len / runs) < unit;
+        let is_small = len / runs < large && (interleaved || hull.len() <= buffer_size);
+        let pays = all.len() > 1 && (is_small || shares_stripes);
         if !pays && choice != Choice::Enable as usize {
             return Ok(None);
         }
         let aggregators = aggregators.min(team.size());
+        if let Some(unit) = unit {
+            let factor = hints.striping.factor.map_or(1, usize::from);
+            return Ok(Some(Self::by_stripes(hull, aggregators, buffer_size, unit, factor)));
+        }
         let cached = if is_local { LOCAL_PART.max(team.size() * LOCAL_SHARE) } else { usize::MAX };
         let part =
             hull.len().div_ceil(aggregators).next_multiple_of(16 * ALIGNMENT).min(buffer_size).min(cached);
-        Ok(Some(Self { hull, aggregators, part }))
+        Ok(Some(Self { hull, aggregators, part, alignment: ALIGNMENT.min(part) }))
+    }
+
+    /// A part is a stripe, or an even share of one that is over the limit. Given enough aggregators, each then keeps
+    /// to one storage target.
+    fn by_stripes(hull: Range<usize>, most: usize, limit: usize, unit: usize, factor: usize) -> Self {
+        let aggregators = if most < factor { most } else { most - most % factor };
+        let mut shares = (0..=unit.trailing_zeros()).map(|halvings| unit >> halvings);
+        let part = shares.find(|&share| share <= limit).unwrap_or(limit);
+        Self { hull, aggregators, part, alignment: aggregators * part }
     }
 
     /// Moves this rank's stretch, and says how many bytes. An aggregator's failure reaches all ranks.
@@ -142,8 +161,8 @@ struct Lists {
 impl Rounds<'_> {
     /// Moves the window that holds `start`, and gives the next offset that any rank has.
     async fn round(&mut self, start: usize) -> Result<usize> {
-        let (team, &Plan { aggregators, part, .. }) = (self.team, self.plan);
-        let start = start - start % ALIGNMENT.min(part);
+        let (team, &Plan { aggregators, part, alignment, .. }) = (self.team, self.plan);
+        let start = start - start % alignment;
         let (mut own, mut origins) = (vec![Vec::new(); team.size()], vec![0; team.size()]);
         for index in 0..aggregators {
             // Spread out, so that they fall on different hosts.

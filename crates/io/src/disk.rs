@@ -1,14 +1,17 @@
 //! The system calls on one open file.
 
 use std::fs;
-use std::io;
+use std::io::{self, Seek};
 use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, IntoRawFd};
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 use datatype::Buffer;
 use os::{Mapping, Span, remote_memory, valgrind};
+
+use crate::{locks, system::FileSystem};
 
 /// How much scattered memory is staged at a time.
 const STAGE: usize = 1 << 20;
@@ -17,39 +20,9 @@ const RUNS_PER_CALL: usize = libc::UIO_MAXIOV as usize;
 /// A multiple of every size of page.
 const LARGEST_PAGE: usize = 64 << 10;
 
-/// Who else may hold a copy of a file's page.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum FileSystem {
-    /// Nobody: every writer changes the same page.
-    Local,
-    /// Other hosts. Each may send the whole of its copy when a part has been written.
-    Nfs,
-    Other,
-}
-
-impl FileSystem {
-    fn of(file: &fs::File) -> Self {
-        // SAFETY: zeros are a valid `statfs`, and stay if the call fails.
-        let magic = unsafe {
-            let mut about: libc::statfs = std::mem::zeroed();
-            libc::fstatfs(file.as_raw_fd(), &mut about);
-            about.f_type
-        };
-        match magic {
-            libc::NFS_SUPER_MAGIC => Self::Nfs,
-            libc::EXT4_SUPER_MAGIC
-            | libc::XFS_SUPER_MAGIC
-            | libc::BTRFS_SUPER_MAGIC
-            | libc::TMPFS_MAGIC
-            | libc::OVERLAYFS_SUPER_MAGIC => Self::Local,
-            _ => Self::Other,
-        }
-    }
-}
-
 pub(crate) struct Disk {
     pub file: fs::File,
-    system: FileSystem,
+    pub system: FileSystem,
     /// The kernel's locks do not keep apart threads that share a descriptor.
     locking: Mutex<()>,
     /// Whether this rank has changed the file since it last synced.
@@ -72,7 +45,7 @@ pub(crate) struct Lock<'a> {
 impl Drop for Lock<'_> {
     fn drop(&mut self) {
         // If this fails, closing the file still lets go.
-        let _ = self.disk.set_lock(libc::F_UNLCK, &self.range);
+        let _ = locks::set(&self.disk.file, libc::F_UNLCK, &self.range);
     }
 }
 
@@ -86,19 +59,15 @@ fn retried(mut call: impl FnMut() -> isize) -> io::Result<usize> {
 }
 
 impl Disk {
-    pub fn new(file: fs::File) -> Self {
-        // A device's node lies on a local file system too.
-        let is_plain = file.metadata().is_ok_and(|about| about.is_file());
-        let system = if is_plain { FileSystem::of(&file) } else { FileSystem::Other };
-        Self { file, system, locking: Mutex::new(()), is_dirty: false.into() }
-    }
-
-    /// For a file whose pages other hosts may be writing. NFS's cache would undo their writes and hide
-    /// them from reads, so it is bypassed. NFS asks no alignment for that.
-    pub fn share_with_other_hosts(&self) -> io::Result<()> {
-        // SAFETY: the call takes no pointer.
-        let bypass = || unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_SETFL, libc::O_DIRECT) } as isize;
-        if self.system == FileSystem::Nfs { retried(bypass).map(drop) } else { Ok(()) }
+    /// NFS's cache would undo other hosts' writes and hide them from reads, and any program anywhere may be making
+    /// them. So it is bypassed, which on NFS needs no alignment, and unlike locking needs no lock server.
+    pub fn new(file: fs::File) -> io::Result<Self> {
+        let system = FileSystem::of(&file);
+        if system == FileSystem::Nfs {
+            // SAFETY: the call takes no pointer.
+            retried(|| unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_DIRECT) } as isize)?;
+        }
+        Ok(Self { file, system, locking: Mutex::new(()), is_dirty: false.into() })
     }
 
     /// Whether all that use the file share one cache of it.
@@ -213,24 +182,24 @@ impl Disk {
     /// waiting here cannot deadlock.
     pub fn lock(&self, direction: Direction, range: Range<usize>) -> io::Result<Lock<'_>> {
         let threads = self.locking.lock().unwrap();
-        self.set_lock(if direction == Direction::Read { libc::F_RDLCK } else { libc::F_WRLCK }, &range)?;
+        let kind = if direction == Direction::Read { libc::F_RDLCK } else { libc::F_WRLCK };
+        locks::set(&self.file, kind, &range)?;
         Ok(Lock { disk: self, range, _threads: threads })
     }
 
-    /// These locks belong to the descriptor, so closing another one of the same file leaves them be.
-    fn set_lock(&self, kind: i32, range: &Range<usize>) -> io::Result<()> {
-        let (l_start, l_len) = (range.start as i64, range.len() as i64);
-        let lock =
-            libc::flock { l_type: kind as i16, l_whence: libc::SEEK_SET as i16, l_start, l_len, l_pid: 0 };
-        // SAFETY: the call only reads `lock`.
-        retried(|| unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_OFD_SETLKW, &lock) } as isize)
-            .map(drop)
-    }
-
+    /// Stores this rank's writes, and lets its reads see those that others have stored.
     pub fn sync(&self) -> io::Result<()> {
-        match self.is_dirty.swap(false, Relaxed).then(|| self.file.sync_all()) {
+        let (was_dirty, may_be_stale) =
+            (self.is_dirty.swap(false, Relaxed), self.system == FileSystem::Other);
+        // BeeGFS also drops its read buffer on this.
+        let synced = (was_dirty || may_be_stale).then(|| self.file.sync_all());
+        if may_be_stale {
+            // SAFETY: the call takes no pointer.
+            unsafe { libc::posix_fadvise(self.file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) };
+        }
+        match synced {
             // A device such as /dev/null has nothing to store.
-            Some(Err(cause)) if cause.kind() != io::ErrorKind::InvalidInput => {
+            Some(Err(cause)) if was_dirty && cause.kind() != io::ErrorKind::InvalidInput => {
                 self.is_dirty.store(true, Relaxed);
                 Err(cause)
             }
@@ -238,18 +207,35 @@ impl Disk {
         }
     }
 
+    /// Seeking, unlike the metadata, asks an NFS server, and gives the size of a block device.
+    pub fn size(&self) -> io::Result<u64> {
+        (&self.file).seek(io::SeekFrom::End(0))
+    }
+
     pub fn set_len(&self, len: u64) -> io::Result<()> {
         self.is_dirty.store(true, Relaxed);
-        self.file.set_len(len)
+        // NFS skips a change to the size that it last heard of.
+        self.size().and_then(|_| self.file.set_len(len))
     }
 
     pub fn allocate(&self, len: u64) -> io::Result<()> {
         self.is_dirty.store(true, Relaxed);
+        let size = self.size()?;
         // SAFETY: the call takes no pointer.
-        match unsafe { libc::posix_fallocate(self.file.as_raw_fd(), 0, len as i64) } {
-            0 => Ok(()),
-            code => Err(io::Error::from_raw_os_error(code)),
+        match retried(|| unsafe { libc::fallocate(self.file.as_raw_fd(), 0, 0, len as i64) } as isize) {
+            Err(cause) if cause.raw_os_error() == Some(libc::EOPNOTSUPP) => {}
+            result => return result.map(drop),
         }
+        // As on NFS before 4.2. `posix_fallocate` would make a call to the server for each block.
+        let is_sparse = self.file.metadata()?.blocks() * 512 < size;
+        for offset in (if is_sparse { 0 } else { size as usize }..len as usize).step_by(STAGE) {
+            let mut stage = vec![0; STAGE.min(len as usize - offset)];
+            if offset < size as usize {
+                self.read(&mut stage, offset).result?;
+            }
+            self.write(&stage, offset).result?;
+        }
+        Ok(())
     }
 
     /// Closes a copy of the descriptor: that is when a network file system sends what it has cached,

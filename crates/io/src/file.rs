@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
-use std::io::{self, Seek};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -13,9 +13,11 @@ use engine::{Comm, Result};
 
 use crate::disk::Disk;
 use crate::error::{fail, failure};
+use crate::lustre::{DELAY_LAYOUT, Striping};
 use crate::pointer::SharedPointer;
+use crate::system::{FileSystem, refresh_name};
 use crate::team::Team;
-use crate::{Hints, Mode, View};
+use crate::{Hints, Mode, View, locks};
 
 /// More aggregators than this mean more messages in each round than a file system repays.
 const DEFAULT_AGGREGATORS: usize = 32;
@@ -65,34 +67,42 @@ fn path_of(name: &Path) -> Result<PathBuf> {
 
 pub fn delete(name: &Path) -> Result<()> {
     let path = path_of(name)?;
+    refresh_name(&path);
     fs::remove_file(&path).map_err(|cause| failure("delete", &path, cause))
 }
 
-fn open_disk(path: &Path, mode: Mode, permissions: u32) -> Result<Disk> {
+fn open_disk(path: &Path, mode: Mode, permissions: u32, flags: i32) -> Result<Disk> {
+    refresh_name(path);
     let mut options = OpenOptions::new();
-    options.write(mode.write).create(mode.create).create_new(mode.create && mode.exclusive).mode(permissions);
+    options.write(mode.write).create(mode.create).create_new(mode.create && mode.exclusive);
+    options.mode(permissions).custom_flags(flags);
     // Even a write-only file is better readable, since only then can it be mapped.
     let file = options.read(true).open(path).or_else(|_| options.read(mode.read).open(path));
-    let file = file.and_then(|file| match file.metadata()?.is_dir() {
+    let disk = file.and_then(|file| match file.metadata()?.is_dir() {
         true => Err(io::ErrorKind::IsADirectory.into()),
-        false => Ok(file),
+        false => Disk::new(file),
     });
-    file.map(Disk::new).map_err(|cause| failure("open", path, cause))
+    disk.map_err(|cause| failure("open", path, cause))
 }
 
-/// Whether a process that may open the file too, through this handle or another, is on another host.
-fn has_other_hosts(comm: &Comm) -> bool {
-    let job = comm.engine().job();
-    job.placement.hosts() > 1 || comm.group().peers_from(job.size).next().is_some()
+/// Opens the file before any other rank does, which on Lustre would give a new one its folder's striping.
+fn open_first(comm: &Comm, path: &Path, mode: Mode, hints: &Hints) -> Result<Disk> {
+    let is_striped = mode.create && hints.striping != Striping::default();
+    let disk = open_disk(path, mode, hints.permissions, if is_striped { DELAY_LAYOUT } else { 0 })?;
+    if is_striped
+        && disk.system == FileSystem::Lustre
+        && let Err(cause) = hints.striping.give_to(&disk.file)
+    {
+        let remedy = "`lfs df` lists the targets that start_iodevice may name";
+        comm.engine().warn(format!("Lustre refuses the striping hints for {path:?}: {cause}; {remedy}"));
+        drop(disk);
+        return open_disk(path, Mode { exclusive: false, ..mode }, hints.permissions, 0);
+    }
+    Ok(disk)
 }
 
-fn share(disk: &Disk, path: &Path) -> Result<()> {
-    disk.share_with_other_hosts().map_err(|cause| failure("bypass NFS's cache for", path, cause))
-}
-
-/// Seeking, unlike the metadata, also gives the size of a block device.
 fn size_of(disk: &Disk, path: &Path) -> Result<u64> {
-    (&disk.file).seek(io::SeekFrom::End(0)).map_err(|cause| failure("measure", path, cause))
+    disk.size().map_err(|cause| failure("measure", path, cause))
 }
 
 fn together<T>(comm: &Comm, call: &'static str, work: impl AsyncFnOnce(&Team) -> Result<T>) -> Result<T> {
@@ -131,23 +141,26 @@ impl File {
         let (path, disk, start, pointer) = together(&comm, "MPI_File_open", async |team| {
             team.same("amode", mode.bits()).await?;
             mode.check()?;
-            let open = |mode| {
+            let open = |is_first| {
                 let path = path_of(name)?;
-                let disk = open_disk(&path, mode, hints.permissions)?;
-                if has_other_hosts(&comm) {
-                    share(&disk, &path)?;
-                }
+                let disk = match is_first {
+                    true => open_first(&comm, &path, mode, &hints)?,
+                    false => open_disk(&path, Mode { exclusive: false, ..mode }, hints.permissions, 0)?,
+                };
                 Ok((if mode.append { size_of(&disk, &path)? } else { 0 }, path, disk))
             };
             // Rank 0 goes first, so that only it can find that the file exists.
-            let first = team.agree((team.rank() == 0).then(|| open(mode)).transpose()).await?;
-            let own = first.map_or_else(|| open(Mode { exclusive: false, ..mode }), Ok);
-            let (start, path, disk) = team.agree(own).await?;
+            let first = team.agree((team.rank() == 0).then(|| open(true)).transpose()).await?;
+            let (start, path, disk) = team.agree(first.map_or_else(|| open(false), Ok)).await?;
+            let striping = || (disk.system == FileSystem::Lustre).then(|| Striping::of(&disk.file));
+            hints.striping =
+                Striping::decode(team.lead(|| Ok(striping().unwrap_or_default().encode())).await?);
             let pointer = SharedPointer::new(team, &path, start).await?;
             Ok((path, disk, start, pointer))
         })?;
         comm.set_name(&format!("the file {path:?}"));
-        hints.aggregators = Some(hints.aggregators.unwrap_or(DEFAULT_AGGREGATORS).min(comm.size() as usize));
+        let default = DEFAULT_AGGREGATORS.max(hints.striping.factor.unwrap_or(0).into());
+        hints.aggregators = Some(hints.aggregators.unwrap_or(default).min(comm.size() as usize));
         let settings = Settings { view: View::default(), hints, is_atomic: false };
         let settings = Mutex::new(Arc::new(settings));
         Ok(Self(Arc::new(Opened { comm, path, mode, disk, settings, position: start.into(), pointer })))
@@ -233,12 +246,7 @@ impl File {
     /// passes the error, so that no rank's view changes.
     pub fn set_view(&self, view: Result<View>, hints: Hints) -> Result<()> {
         together(self.comm(), "MPI_File_set_view", async |team| {
-            // The holes may belong to any program, anywhere.
-            let guard_holes = |view: View| match view.has_holes() && self.mode().write {
-                true => share(&self.0.disk, self.path()).map(|()| view),
-                false => Ok(view),
-            };
-            let view = team.agree(view.and_then(guard_holes)).await?;
+            let view = team.agree(view).await?;
             team.lead(|| self.0.pointer.reset().map(|()| 0)).await?;
             self.0.position.store(0, Relaxed);
             self.change(team, Settings { view, hints, ..(*self.settings()).clone() }).await
@@ -256,6 +264,10 @@ impl File {
     pub fn set_atomic(&self, is_atomic: bool) -> Result<()> {
         together(self.comm(), "MPI_File_set_atomicity", async |team| {
             team.same("flag", is_atomic.into()).await?;
+            if is_atomic && self.mode().write {
+                let reach = locks::check_reach(team, &self.0.disk.file).await?;
+                team.agree(reach.map_err(|cause| failure("use atomic mode on", self.path(), cause))).await?;
+            }
             self.change(team, Settings { is_atomic, ..(*self.settings()).clone() }).await
         })
     }
@@ -264,6 +276,7 @@ impl File {
         // No rank accesses the file in the new way while another still does in the old.
         team.agree(Ok(())).await?;
         settings.hints.aggregators = settings.hints.aggregators.map(|count| count.min(team.size()));
+        settings.hints.striping = self.hints().striping;
         *self.0.settings.lock().unwrap() = Arc::new(settings);
         Ok(())
     }

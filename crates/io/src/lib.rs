@@ -10,10 +10,13 @@ mod batch;
 mod disk;
 mod error;
 mod file;
+mod locks;
+mod lustre;
 mod memory;
 mod options;
 mod pieces;
 mod pointer;
+mod system;
 mod team;
 mod view;
 

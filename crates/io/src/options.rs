@@ -3,6 +3,7 @@
 use engine::Result;
 
 use crate::error::fail;
+use crate::lustre::Striping;
 
 /// The standard's access mode.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -84,6 +85,8 @@ pub struct Hints {
     pub(crate) aggregate: [Choice; 2],
     pub(crate) sieve: [Choice; 2],
     pub(crate) permissions: u32,
+    /// What a new file is to have, and once the file is open, what it has.
+    pub(crate) striping: Striping,
 }
 
 impl Default for Hints {
@@ -95,6 +98,7 @@ impl Default for Hints {
             aggregate: automatic,
             sieve: automatic,
             permissions: 0o666,
+            striping: Striping::default(),
         }
     }
 }
@@ -114,7 +118,7 @@ impl Hints {
             ("file_perm", ..) => {
                 self.permissions = u32::from_str_radix(&value, 8).unwrap_or(self.permissions)
             }
-            _ => {}
+            _ => value.parse().into_iter().for_each(|number| self.striping.take(key, number)),
         }
     }
 
@@ -128,6 +132,7 @@ impl Hints {
             ("romio_ds_write", self.sieve[1].name().into()),
         ];
         pairs.extend(self.aggregators.map(|count| ("cb_nodes", count.to_string())));
+        pairs.extend(self.striping.pairs());
         pairs
     }
 }

@@ -13,10 +13,10 @@ use std::path::{Path, PathBuf};
 
 use engine::{Error, Result};
 
-use crate::Direction;
 use crate::disk::Disk;
 use crate::error::failure;
 use crate::team::Team;
+use crate::{Direction, locks};
 
 pub(crate) struct SharedPointer {
     /// Most programs never use the pointer, so a failure to make it is reported only to those that do.
@@ -47,7 +47,9 @@ async fn open_beside(team: &Team, data: &Path, id: u64) -> Result<File> {
     let open = |is_new| open(&path, is_new).map_err(|cause| pointer_failure(data, cause));
     let opened = async {
         let first = team.agree((team.rank() == 0).then(|| open(true)).transpose()).await?;
-        team.agree(first.map_or_else(|| open(false), Ok)).await
+        let file = team.agree(first.map_or_else(|| open(false), Ok)).await?;
+        let reach = locks::check_reach(team, &file).await?;
+        team.agree(reach.map(|()| file).map_err(|cause| pointer_failure(data, cause))).await
     };
     let opened = opened.await;
     if team.rank() == 0 {
@@ -75,7 +77,8 @@ impl SharedPointer {
             Some(file) => Ok(file),
             None => open_beside(team, data, id).await,
         };
-        Ok(Self { store: store.map(Disk::new), data: data.into(), initial })
+        let store = store.and_then(|file| Disk::new(file).map_err(|cause| pointer_failure(data, cause)));
+        Ok(Self { store, data: data.into(), initial })
     }
 
     /// Replaces the value with what `change` makes of it, and gives the old one.
@@ -93,7 +96,6 @@ impl SharedPointer {
     /// Sets it to zero. One that has never moved is left alone, so a view needs neither a store nor locks.
     pub fn reset(&self) -> Result<()> {
         let Ok(store) = &self.store else { return Ok(()) };
-        // On NFS, only under a lock is another host's write sure to be seen.
         let Ok(_lock) = store.lock(Direction::Write, 0..8) else { return Ok(()) };
         let mut bytes = self.initial.to_le_bytes();
         let failure = |cause| pointer_failure(&self.data, cause);

@@ -61,10 +61,6 @@ impl View {
         self.displacement as u64
     }
 
-    pub(crate) fn has_holes(&self) -> bool {
-        !self.filetype.is_contiguous()
-    }
-
     /// How many etypes `len` bytes are. A view of nothing moves nothing.
     pub(crate) fn etypes_in(&self, len: usize) -> Result<u64> {
         if !len.is_multiple_of(self.unit) {

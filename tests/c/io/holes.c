@@ -1,7 +1,6 @@
 /* A strided write leaves its holes to whoever else writes them. */
 // test: ranks=1,2 args=local
 // test: ranks=2 args=nfs
-// test: ranks=2 args=nfs flags="-launcher fork -hosts a,b" env=CAMPION_TCP_INTERFACES=lo env=SEVERAL_HOSTS=1
 #define _GNU_SOURCE
 #include "check.h"
 #include <fcntl.h>
@@ -44,14 +43,13 @@ static void write_around_holes(int together, int atomic) {
     MPI_Info hints;
     MPI_Datatype block, filetype;
     MPI_Status status;
-    int count, several_hosts = getenv("SEVERAL_HOSTS") != NULL;
+    int count;
     tile = (size + 1) * run, bypasses = 0;
     MPI_Type_contiguous(run, MPI_BYTE, &block), MPI_Type_create_resized(block, 0, tile, &filetype), MPI_Type_commit(&filetype);
     MPI_Info_create(&hints), MPI_Info_set(hints, "cb_nodes", "1");
     MPI_File_open(MPI_COMM_WORLD, "tiles", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, hints, &file);
-    CHECK_EQ(bypasses > 0, is_nfs && several_hosts);
-    MPI_File_set_view(file, rank * run, MPI_BYTE, filetype, "native", MPI_INFO_NULL);
     CHECK_EQ(bypasses > 0, is_nfs);
+    MPI_File_set_view(file, rank * run, MPI_BYTE, filetype, "native", MPI_INFO_NULL);
     MPI_File_set_atomicity(file, atomic);
     for (int k = 0; k < TILES * run; k++) mine[k] = 1 + (k + rank) % 100;
     if (rank == 0) other = open("tiles", O_WRONLY);
