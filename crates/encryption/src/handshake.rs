@@ -1,7 +1,7 @@
 //! The messages by which two ends come to keys.
 
 use snow::params::DHChoice;
-use snow::resolvers::{CryptoResolver, DefaultResolver, FallbackResolver, RingResolver};
+use snow::resolvers::{CryptoResolver, DefaultResolver};
 use snow::{Builder, HandshakeState};
 
 use crate::{Decryptor, Encryptor, Forged, Key, TAG};
@@ -17,9 +17,7 @@ pub struct Handshake(pub(crate) Box<HandshakeState>);
 
 fn builder<'a>(pattern: &str) -> Builder<'a> {
     let name = format!("Noise_{pattern}_25519_AESGCM_SHA256");
-    // Only X25519 is not ring's, whose keys snow cannot hold.
-    let resolver = FallbackResolver::new(Box::new(RingResolver), Box::new(DefaultResolver));
-    Builder::with_resolver(name.parse().expect("snow knows the pattern"), Box::new(resolver))
+    Builder::new(name.parse().expect("snow knows the pattern"))
 }
 
 pub fn public_key(private: &Key) -> Key {

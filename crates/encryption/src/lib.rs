@@ -1,8 +1,11 @@
-//! The Noise protocol with X25519, AES-256-GCM and SHA-256, by `snow` and `ring`. Nothing here does I/O.
+//! The Noise protocol with X25519, AES-256-GCM and SHA-256, by `snow`. Nothing here does I/O.
 #![forbid(unsafe_code)]
 
+mod gcm;
 mod handshake;
 mod record;
+
+use hmac::{Hmac, KeyInit, Mac};
 
 pub use handshake::{Handshake, Role, public_key};
 pub use record::{Decryptor, Encryptor, HEADER, OVERHEAD, RECORD_LIMIT};
@@ -27,6 +30,6 @@ impl std::error::Error for Forged {}
 
 /// HMAC-SHA-256, to derive one key from another.
 pub fn keyed_hash(key: &[u8], message: &[u8]) -> Key {
-    let tag = ring::hmac::sign(&ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key), message);
-    tag.as_ref().try_into().expect("SHA-256 gives 32 bytes")
+    let hash = Hmac::<sha2::Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
+    hash.chain_update(message).finalize().into_bytes().into()
 }

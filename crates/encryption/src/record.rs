@@ -7,8 +7,7 @@
 //!
 //! The complement shows a damaged length at once, where the reader would wait for bytes that never come.
 
-use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, Tag, UnboundKey};
-
+use crate::gcm::Gcm;
 use crate::{Forged, Key, TAG};
 
 pub const HEADER: usize = 4;
@@ -19,24 +18,13 @@ pub const RECORD_LIMIT: usize = u16::MAX as usize - TAG;
 const RECORDS_PER_KEY: u64 = 1 << 20;
 
 struct Cipher {
-    key: Box<LessSafeKey>,
+    key: Gcm,
     count: u64,
-}
-
-fn nonce(count: u64) -> Nonce {
-    let mut bytes = [0; 12];
-    bytes[4..].copy_from_slice(&count.to_be_bytes());
-    Nonce::assume_unique_for_key(bytes)
 }
 
 impl Cipher {
     fn new(key: &Key, count: u64) -> Self {
-        let key = UnboundKey::new(&AES_256_GCM, key).expect("the key has 256 bits");
-        Self { key: Box::new(LessSafeKey::new(key)), count }
-    }
-
-    fn encrypt(&self, count: u64, bytes: &mut [u8]) -> Tag {
-        self.key.seal_in_place_separate_tag(nonce(count), Aad::empty(), bytes).expect("a record is short")
+        Self { key: Gcm::new(key), count }
     }
 
     /// Now and then this is Noise's `Rekey`.
@@ -44,7 +32,7 @@ impl Cipher {
         self.count += 1;
         if self.count.is_multiple_of(RECORDS_PER_KEY) {
             let mut next = Key::default();
-            _ = self.encrypt(u64::MAX, &mut next);
+            self.key.encrypt(u64::MAX, &mut next);
             *self = Self::new(&next, self.count);
         }
     }
@@ -64,7 +52,7 @@ impl Encryptor {
         let [low, high] = (len as u16).to_le_bytes();
         record[..HEADER].copy_from_slice(&[low, high, !low, !high]);
         let (body, tag) = record[HEADER..].split_at_mut(len);
-        tag.copy_from_slice(self.0.encrypt(self.0.count, body).as_ref());
+        tag.copy_from_slice(&self.0.key.encrypt(self.0.count, body));
         self.0.advance();
     }
 
@@ -93,11 +81,9 @@ impl Decryptor {
             return Ok(None);
         };
         (*check == [!low, !high]).then_some(()).ok_or(Forged)?;
-        let Some(message) = rest.get_mut(..usize::from(u16::from_le_bytes([low, high])) + TAG) else {
-            return Ok(None);
-        };
-        let plain =
-            self.0.key.open_in_place(nonce(self.0.count), Aad::empty(), message).map_err(|_| Forged)?;
+        let message = rest.get_mut(..usize::from(u16::from_le_bytes([low, high])) + TAG);
+        let Some((plain, tag)) = message.and_then(|it| it.split_last_chunk_mut()) else { return Ok(None) };
+        self.0.key.decrypt(self.0.count, plain, tag)?;
         self.0.advance();
         Ok(Some(plain))
     }
