@@ -4,14 +4,14 @@
 //! That file is rank 0's memory file if every rank can reach it. Otherwise it is made beside the data,
 //! and loses its name as soon as all have opened it, so that no end of the job leaves it behind.
 
-use std::ffi::CString;
 use std::fs::{self, File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use engine::{Error, Result};
+use os::handover;
 
 use crate::disk::Disk;
 use crate::error::failure;
@@ -24,10 +24,6 @@ pub(crate) struct SharedPointer {
     data: PathBuf,
     /// The value until one is stored.
     initial: u64,
-}
-
-fn label(id: u64) -> String {
-    format!("campion-pointer-{id:016x}")
 }
 
 fn open(path: impl AsRef<Path>, is_new: bool) -> io::Result<File> {
@@ -43,7 +39,7 @@ fn pointer_failure(data: &Path, cause: io::Error) -> Error {
 }
 
 async fn open_beside(team: &Team, data: &Path, id: u64) -> Result<File> {
-    let path = data.with_file_name(format!(".{}", label(id)));
+    let path = data.with_file_name(format!(".campion-pointer-{id:016x}"));
     let open = |is_new| open(&path, is_new).map_err(|cause| pointer_failure(data, cause));
     let opened = async {
         let first = team.agree((team.rank() == 0).then(|| open(true)).transpose()).await?;
@@ -62,16 +58,19 @@ async fn open_beside(team: &Team, data: &Path, id: u64) -> Result<File> {
 impl SharedPointer {
     pub async fn new(team: &Team, data: &Path, initial: u64) -> Result<Self> {
         let id = RandomState::new().hash_one(data);
-        let name = CString::new(label(id)).expect("the label has no null byte");
-        let own = if team.rank() == 0 { os::memfd(&name).ok().map(File::from) } else { None };
-        let fd = own.as_ref().map_or(u64::MAX, |file| file.as_raw_fd() as u64);
-        let [id, pid, fd, initial] = team.allgather([id, std::process::id().into(), fd, initial]).await?[0];
-
-        // On another host the same numbers mean something else, which must not be opened.
-        let link = format!("/proc/{pid}/fd/{fd}");
-        let is_ours =
-            || fs::read_link(&link).is_ok_and(|target| target.to_string_lossy().contains(&label(id)));
-        let file = own.or_else(|| is_ours().then(|| open(&link, false).ok())?);
+        let own = (team.rank() == 0).then(|| os::memfd(c"campion-pointer").ok()).flatten();
+        let receiver = (team.rank() != 0).then(handover::Receiver::open).and_then(|opened| opened.ok());
+        let [name, password] = receiver.as_ref().map_or([0; 2], |it| it.address);
+        let cards = team.allgather([id, initial, name, password]).await?;
+        let [id, initial, ..] = cards[0];
+        if let Some(own) = &own {
+            // It stops at the first rank on another host.
+            let _ = cards[1..]
+                .iter()
+                .try_for_each(|&[.., name, password]| handover::send(own.as_fd(), [name, password]));
+        }
+        team.agree(Ok(())).await?;
+        let file = own.or_else(|| receiver?.take()).map(File::from);
         let everywhere = !team.allgather([file.is_some().into()]).await?.contains(&[0]);
         let store = match file.filter(|_| everywhere) {
             Some(file) => Ok(file),

@@ -3,6 +3,7 @@
 pub mod cache;
 pub mod fortran;
 pub mod futex;
+pub mod handover;
 pub mod idle;
 mod mapping;
 pub mod memory;

@@ -1,13 +1,12 @@
 //! Making a window: finding the way to each rank's memory.
 
-use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::fd::{AsFd, AsRawFd};
+use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
+use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 
 use datatype::Operator;
 use engine::{Class, Comm, Error, Result};
-use os::{Mapping, Span};
+use os::{Mapping, Span, handover};
 
 use crate::control::Control;
 use crate::inbox::INBOX;
@@ -45,8 +44,10 @@ struct Card {
     unit: usize,
     alignment: usize,
     packed: bool,
-    /// A word of the rank's memory that holds its `host`, for testing single copy.
+    /// A word of the rank's memory that holds `nonce`, for testing single copy. In containers `pid` may lead
+    /// to another rank, or to the tester itself.
     probe: usize,
+    nonce: u64,
     /// Whether its job forces a network, which a connected job need not.
     is_networked: bool,
 }
@@ -62,22 +63,18 @@ fn all_agree(call: &'static str, comm: &Comm, mine: bool) -> Result<bool> {
 }
 
 /// One segment of `len` bytes in all ranks, unless one of them cannot have it. It has no name, so
-/// the others open it through rank 0's descriptor.
-fn share(call: &'static str, comm: &Comm, first_pid: u32, len: usize) -> Result<Option<Mapping>> {
+/// rank 0 hands the others its descriptor.
+fn share(call: &'static str, comm: &Comm, len: usize) -> Result<Option<Mapping>> {
     let own = (comm.rank() == 0).then(|| os::SharedMemory::create(c"campion-window", len).ok()).flatten();
-    let mut mapping = own.as_ref().and_then(|file| Mapping::sized(file.as_fd(), len).ok());
-    let mut descriptor =
-        [own.as_ref().filter(|_| mapping.is_some()).map_or(-1, |own| own.as_fd().as_raw_fd())];
-    comm.bcast_values(call, &mut descriptor, 0)?;
-    let path = format!("/proc/{first_pid}/fd/{}", descriptor[0]);
-    // In another pid namespace, that path would be some other process's.
-    let is_ours = || {
-        std::fs::read_link(&path).is_ok_and(|to| to.to_string_lossy().starts_with("/memfd:campion-window"))
-    };
-    if comm.rank() != 0 && is_ours() {
-        let file = File::options().read(true).write(true).open(&path).ok();
-        mapping = file.and_then(|file| Mapping::sized(file.as_fd(), len).ok());
-    }
+    let receiver = (comm.rank() != 0).then(handover::Receiver::open).and_then(|opened| opened.ok());
+    let addresses = comm.allgather_values(call, receiver.as_ref().map_or([0; 2], |it| it.address))?;
+    let send =
+        |own: &os::SharedMemory| addresses[1..].iter().all(|&to| handover::send(own.as_fd(), to).is_ok());
+    let mut is_sent = [u64::from(own.as_ref().is_some_and(send))];
+    comm.bcast_values(call, &mut is_sent, 0)?;
+    let received = receiver.and_then(handover::Receiver::take);
+    let file = own.as_ref().map(AsFd::as_fd).or(received.as_ref().map(AsFd::as_fd));
+    let mapping = file.filter(|_| is_sent == [1]).and_then(|file| Mapping::sized(file, len).ok());
     Ok(if all_agree(call, comm, mapping.is_some())? { mapping } else { None })
 }
 
@@ -124,19 +121,20 @@ impl Window {
         let job = comm.engine().job();
         let mut hasher = DefaultHasher::new();
         job.host_name.hash(&mut hasher);
-        let host = Box::new(hasher.finish());
-        let probe = (&raw const *host).expose_provenance();
+        let (host, nonce) = (hasher.finish(), Box::new(RandomState::new().hash_one(job.rank)));
+        let probe = (&raw const *nonce).expose_provenance();
         let words = [
-            *host,
+            host,
             std::process::id().into(),
             given.len as u64,
             unit as u64,
             alignment as u64,
             packed.into(),
             probe as u64,
+            *nonce,
             (settings::TRANSPORT.text() != "auto").into(),
         ];
-        let card = |[host, pid, len, unit, alignment, packed, probe, is_networked]: [u64; 8]| Card {
+        let card = |[host, pid, len, unit, alignment, packed, probe, nonce, is_networked]: [u64; 9]| Card {
             host,
             pid: pid as u32,
             len: len as usize,
@@ -144,16 +142,17 @@ impl Window {
             alignment: alignment as usize,
             packed: packed != 0,
             probe: probe as usize,
+            nonce,
             is_networked: is_networked != 0,
         };
         let cards: Vec<Card> = comm.allgather_values(call, words)?.into_iter().map(card).collect();
         let rank = comm.rank() as usize;
 
-        let mut together = cards.len() > 1 && cards.iter().all(|card| card.host == *host);
+        let mut together = cards.len() > 1 && cards.iter().all(|card| card.host == host);
         together &= flavour == Flavour::Shared || !cards.iter().any(|card| card.is_networked);
         if together && !allocated {
             let reaches = |card: &Card| {
-                os::remote_memory::peek(card.pid, card.probe).is_ok_and(|word| word == card.host)
+                os::remote_memory::peek(card.pid, card.probe).is_ok_and(|word| word == card.nonce)
             };
             together = all_agree(call, &comm, settings::SINGLE_COPY.is_on() && cards.iter().all(reaches))?;
         }
@@ -161,7 +160,7 @@ impl Window {
             || Error::new(Class::NoMem, "the window's parts add up to more than the address space");
         let alignment = cards.iter().map(|card| card.alignment).fold(PAGE, usize::max);
         let mut starts = offsets(&cards, allocated, alignment).ok_or_else(too_large)?;
-        let shared = if together { share(call, &comm, cards[0].pid, starts[cards.len()])? } else { None };
+        let shared = if together { share(call, &comm, starts[cards.len()])? } else { None };
         let by_requests = shared.is_none() && cards.len() > 1;
         if by_requests && flavour == Flavour::Shared {
             let text = "the ranks cannot map one memory: it is too large, or they are not on one host; \
