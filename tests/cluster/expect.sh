@@ -22,6 +22,8 @@ expect_of_any_launcher() {
     shift
     expect 0 "$hosts" "$@" ./job show
     expect 0 "" "$@" ./job child
+    expect 0 outlasted "$@" ./job vanish
+    expect failure "code 7" "$@" ./job sessions 7
     expect failure "MPI_Abort was called with code 7" "$@" ./job abort
     expect failure "" "$@" ./job crash
     expect failure "MPI_Recv" "$@" ./job leave

@@ -52,6 +52,20 @@ static void outlast_outage(const char *when, const char *ready) {
     show(MPI_COMM_WORLD);
 }
 
+/* Two sessions in turn and then no exit handler; given a code, the second aborts while others are busy. */
+static int open_sessions(int code) {
+    MPI_Session session;
+    MPI_Group world;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Session_finalize(&session);
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &world);
+    MPI_Group_rank(world, &rank);
+    if (code) rank == 0 ? MPI_Abort(MPI_COMM_SELF, code) : pause();
+    MPI_Group_free(&world);
+    _exit(MPI_Session_finalize(&session));
+}
+
 int main(int argc, char **argv) {
     char port[MPI_MAX_PORT_NAME], version[MPI_MAX_LIBRARY_VERSION_STRING];
     const char *act = argc > 1 ? argv[1] : "show";
@@ -59,6 +73,7 @@ int main(int argc, char **argv) {
     MPI_Comm other;
     MPI_Get_library_version(version, &length);
     CHECK(strstr(version, "Campion"));
+    if (!strcmp(act, "sessions")) return open_sessions(atoi(argv[2]));
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
@@ -71,6 +86,12 @@ int main(int argc, char **argv) {
         show(MPI_COMM_WORLD);
     } else if (!strcmp(act, "child")) {
         if (last) CHECK_EQ(system(argv[0]), 0);
+    } else if (!strcmp(act, "vanish")) {
+        /* The others outlast the last rank, which runs no exit handler. */
+        MPI_Finalize();
+        if (last) _exit(0);
+        usleep(300000);
+        return puts("outlasted") < 0;
     } else if (!strcmp(act, "leave")) {
         if (rank == 0) await_last();
     } else if (!strcmp(act, "crash") || !strcmp(act, "abort")) {

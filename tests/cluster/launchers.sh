@@ -8,3 +8,4 @@ expect_of_any_launcher "host1 host1 host2" "$MPICH/bin/mpiexec" -hosts host1:2,h
 expect 0 "host1 host2" "$MPICH/bin/mpiexec" -pmi-port -hosts host1,host2 ./job
 expect 0 "host1 host1 host1" "$MPICH/bin/mpiexec" -hosts host1 -n 1 ./job spawn
 expect_of_any_launcher "host1 host1 host2" "$OPEN_MPI/bin/mpirun" --allow-run-as-root -H host1:2,host2 -n 3
+expect 0 "" "$OPEN_MPI/bin/mpirun" --allow-run-as-root -H host1:2,host2 -n 3 ./job sessions 0

@@ -47,19 +47,26 @@ pub fn await_input<const N: usize>(sources: [RawFd; N], limit: Duration) -> [boo
     set.map(|source| source.revents != 0)
 }
 
-/// Starts a thread of the library's own, to which no signal for the process is delivered.
-pub fn spawn_deaf(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
+/// Runs `action` with all signals blocked, as they then are in the threads that it starts.
+pub fn while_deaf<T>(action: impl FnOnce() -> T) -> T {
     // SAFETY: zeros are a valid set, and each pointer is valid for its call.
     unsafe {
         let [mut all, mut usual]: [libc::sigset_t; 2] = std::mem::zeroed();
         libc::sigfillset(&raw mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &raw const all, &raw mut usual);
-        let thread = std::thread::Builder::new().name(name.to_owned()).spawn(body);
+        let result = action();
         libc::pthread_sigmask(libc::SIG_SETMASK, &raw const usual, std::ptr::null_mut());
-        // It names itself only once it runs, which on a busy core can be much later.
-        let name = std::ffi::CString::new(name)?;
-        thread.inspect(|it| _ = libc::pthread_setname_np(it.as_pthread_t() as _, name.as_ptr()))
+        result
     }
+}
+
+/// Starts a thread of the library's own, to which no signal for the process is delivered.
+pub fn spawn_deaf(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
+    let thread = while_deaf(|| std::thread::Builder::new().name(name.to_owned()).spawn(body));
+    // It names itself only once it runs, which on a busy core can be much later.
+    let name = std::ffi::CString::new(name)?;
+    // SAFETY: the thread has not been joined, and the name is a C string.
+    thread.inspect(|it| _ = unsafe { libc::pthread_setname_np(it.as_pthread_t() as _, name.as_ptr()) })
 }
 
 /// Has this thread run soon after it is woken, on a core that is busy. Kernels before 6.12 do that unasked.

@@ -80,7 +80,7 @@ pub fn settle(store: Box<dyn Store>, me: &Identity, assembly: Assembly) -> Resul
     ))
 }
 
-/// A session may be opened after the last has closed, so the launcher hears only at exit.
+/// A session may be opened after the last has closed, so some launchers hear only at exit.
 extern "C" fn leave() {
     if let Some(guest) = GUEST.get().filter(|guest| guest.pid == std::process::id()) {
         guest.exiting.store(true, Ordering::Relaxed);
@@ -128,6 +128,12 @@ impl Launcher for Guest {
     fn sessions_open(&self, open: bool) {
         self.hired.sessions_open(open);
         self.node_table.local_ranks()[self.local_rank].in_session.store(open, Ordering::Release);
+        if let Some(store) = self.store().as_mut().filter(|_| !open) {
+            // `_exit` and exec run no exit handler.
+            if store.aborts_after_finalize() || self.node_table.state(self.rank) >= State::Finalized {
+                store.finalize();
+            }
+        }
         // A program's own exit handler may be what finalizes.
         if !open && self.exiting.load(Ordering::Relaxed) {
             self.node_table.mark(self.rank, State::Exited);

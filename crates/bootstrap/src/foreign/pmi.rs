@@ -68,6 +68,7 @@ struct Client {
     version: Version,
     /// The name of the job's store.
     space: String,
+    is_finalized: bool,
 }
 
 pub fn connect() -> Result<(Box<dyn Store>, Identity)> {
@@ -78,8 +79,8 @@ pub fn connect() -> Result<(Box<dyn Store>, Identity)> {
             TcpStream::connect(&place).context(&format!("cannot reach PMI_PORT={place}"))?.into()
         }
     };
-    let mut client =
-        Client { socket: BufReader::new(socket.into()), version: Version::One, space: String::new() };
+    let socket = BufReader::new(socket.into());
+    let mut client = Client { socket, version: Version::One, space: String::new(), is_finalized: false };
     // Slurm, which prefers PMI-2, is the one launcher that names the job in advance.
     let identity = match var("PMI_JOBID") {
         Ok(job) => client.start_two(&job)?,
@@ -195,7 +196,9 @@ impl Store for Client {
     }
 
     fn finalize(&mut self) {
-        let _ = self.call("finalize", &[]);
+        if !std::mem::replace(&mut self.is_finalized, true) {
+            let _ = self.call("finalize", &[]);
+        }
     }
 }
 

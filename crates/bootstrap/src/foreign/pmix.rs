@@ -89,14 +89,13 @@ fn load() -> std::result::Result<Calls, libloading::Error> {
 struct Client {
     calls: Calls,
     me: Proc,
+    is_connected: bool,
 }
 
 pub fn connect() -> Result<(Box<dyn Store>, Identity)> {
     let calls = load().context("the launcher needs libpmix, which CAMPION_PMIX_LIBRARY can name")?;
-    let mut client = Client { calls, me: Proc { namespace: [0; 256], rank: 0 } };
-    // SAFETY: the call fills in `me`.
-    let status = unsafe { (client.calls.init)(&mut client.me, null(), 0) };
-    client.check("PMIx_Init", status)?;
+    let mut client = Client { calls, me: Proc { namespace: [0; 256], rank: 0 }, is_connected: false };
+    client.init()?;
     let number = |rank, key| client.fetch(rank, key).ok()?.parse().ok();
     let size = number(WILDCARD, c"pmix.job.size").ok_or_else(|| Error("PMIx gave no job size".to_owned()))?;
     let identity = Identity {
@@ -113,6 +112,14 @@ fn c_string(text: &str) -> Result<CString> {
 }
 
 impl Client {
+    fn init(&mut self) -> Result<()> {
+        // The library's thread must not get the signals that the program blocks in order to wait for them.
+        // SAFETY: the call fills in `me`.
+        let status = os::thread::while_deaf(|| unsafe { (self.calls.init)(&mut self.me, null(), 0) });
+        self.is_connected = status == 0;
+        self.check("PMIx_Init", status)
+    }
+
     fn check(&self, call: &str, status: c_int) -> Result<()> {
         if status == 0 {
             return Ok(());
@@ -174,12 +181,20 @@ impl Store for Client {
     }
 
     fn abort(&mut self, status: u8) {
-        // SAFETY: the message is a C string, and no list of processes means all of them.
-        unsafe { (self.calls.abort)(status.into(), c"MPI_Abort".as_ptr(), null(), 0) };
+        if self.is_connected || self.init().is_ok() {
+            // SAFETY: the message is a C string, and no list of processes means all of them.
+            unsafe { (self.calls.abort)(status.into(), c"MPI_Abort".as_ptr(), null(), 0) };
+        }
     }
 
     fn finalize(&mut self) {
-        // SAFETY: the list is empty.
-        unsafe { (self.calls.finalize)(null(), 0) };
+        if std::mem::take(&mut self.is_connected) {
+            // SAFETY: the list is empty.
+            unsafe { (self.calls.finalize)(null(), 0) };
+        }
+    }
+
+    fn aborts_after_finalize(&self) -> bool {
+        true
     }
 }

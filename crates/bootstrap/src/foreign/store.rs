@@ -26,7 +26,12 @@ pub trait Store: Send {
     fn fence(&mut self) -> Result<()>;
     fn get(&mut self, owner: u32, key: &str) -> Result<String>;
     fn abort(&mut self, status: u8);
+    /// Tells the launcher that this process may end. A second call does nothing.
     fn finalize(&mut self);
+    /// Whether [`Self::abort`] still works after that.
+    fn aborts_after_finalize(&self) -> bool {
+        false
+    }
 }
 
 impl dyn Store + '_ {
