@@ -5,13 +5,22 @@ use bootstrap::control::{Commission, Reply, Request};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::plan::allocation::{parse_grid_engine, parse_lsf};
 use crate::plan::{Allocation, Layout, Program, Spread, hostfile, place};
+use crate::slurm::GpuBinding;
+use crate::tree::door::Notice;
 use crate::tree::link::{FromAbove, FromBelow};
 
 pub fn hosts(text: &str) {
     let (nodes, counts) = text.split_once(' ').map_or((text, None), |(nodes, counts)| (nodes, Some(counts)));
+    for variable in ["SLURM_TRES_BIND", "SLURM_GPUS_PER_TASK"] {
+        let binding = GpuBinding::find(|name| (name == variable).then(|| text.to_owned()));
+        assert!(binding.is_none_or(|binding| !binding.share("0,1,x", 4095).is_empty()));
+    }
     let allocated = Allocation::of_slurm(nodes, counts).map(|found| found.hosts);
-    for hosts in [hostfile::parse(text), allocated].into_iter().flatten() {
+    for hosts in
+        [hostfile::parse(text), allocated, parse_lsf(text), parse_grid_engine(text)].into_iter().flatten()
+    {
         // No name may mean anything to ssh or to a shell.
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-:@".contains(&byte);
         assert!(hosts.iter().all(|slots| !slots.host.starts_with('-') && slots.host.bytes().all(is_plain)));
@@ -29,6 +38,7 @@ pub fn control(bytes: &[u8]) {
     survives::<Commission>(bytes);
     survives::<FromAbove>(bytes);
     survives::<FromBelow>(bytes);
+    survives::<Notice>(bytes);
 }
 
 /// How the bytes are cut up makes no difference to the messages.

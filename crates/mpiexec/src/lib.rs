@@ -15,6 +15,7 @@ mod protocol;
 mod reach;
 mod remote;
 mod root;
+mod slurm;
 mod source;
 mod system;
 mod tree;

@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use bootstrap::control::{Answer, Member, News, Question, World};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Program;
+use crate::slurm::GpuBinding;
 use crate::system::Exit;
 
 /// A host's place in the root's table of hosts.
@@ -53,8 +55,17 @@ pub enum Order {
     NextPiece,
     /// Asks for the host's time, at this time of the root's.
     TellTime(u64),
+    /// For the host's parent: where its agent waits, or why it never will.
+    Dial(Result<Door, String>),
     /// Ends the agents.
     Finish,
+}
+
+/// Where an agent waits for its parent to call.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Door {
+    pub address: SocketAddr,
+    pub password: [u8; 32],
 }
 
 /// One world, as every host is told of it.
@@ -69,6 +80,7 @@ pub struct Start {
     pub programs: Vec<Program>,
     /// What the root passes on of its own environment.
     pub environment: Vec<(OsString, OsString)>,
+    pub gpus: Option<GpuBinding>,
     pub libraries: Option<PathBuf>,
     /// Whether programs are made to load those libraries, wherever they point.
     pub redirect: bool,

@@ -1,6 +1,8 @@
 //! The main loop of an agent on another host than the root's.
 
+use std::ffi::OsString;
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 
 use libc::{SIGTSTP, SIGUSR1, SIGUSR2};
 
@@ -8,13 +10,19 @@ use crate::node::Node;
 use crate::protocol::{Down, Order, Up};
 use crate::source::Source;
 use crate::system::{Signals, Watch};
-use crate::tree::Branches;
 use crate::tree::link::{FromAbove, FromBelow, Link, Setup};
+use crate::tree::{Branches, door};
 
-/// Serves the process at the other end of standard input and output. However this ends, the
-/// host's ranks end with it.
-pub fn serve_parent() -> io::Result<()> {
-    let mut link = Link::to_parent()?;
+/// Serves the process at the other end of standard input and output or, given the root's key, the one that calls.
+pub fn serve_parent(key: Option<&OsString>) -> io::Result<()> {
+    let Some(key) = key else { return serve([rustix::stdio::stdin(), rustix::stdio::stdout()]) };
+    let key = hex::FromHex::from_hex(key.as_encoded_bytes()).map_err(io::Error::other)?;
+    door::await_parent(&key)?.map_or(Ok(()), |socket| serve([socket.as_fd(); 2]))
+}
+
+/// However this ends, the host's ranks end with it.
+fn serve(ends: [BorrowedFd<'_>; 2]) -> io::Result<()> {
+    let mut link = Link::to_parent(ends)?;
     let Some(Setup { host, below, route, secret }) = await_setup(&mut link)? else { return Ok(()) };
     // Shorter than the parent's limit: by the time the job goes on without these ranks, they are gone.
     let limit = route.patience * 7 / 10;

@@ -12,6 +12,7 @@ pub enum Source {
     Patron,
     /// The root's standard input, or another agent's link to its parent.
     Above,
+    Hangup,
     Agent(AgentSource),
     Branch(BranchSource),
 }
@@ -42,7 +43,7 @@ pub enum RankSource {
 #[derive(Clone, Copy)]
 pub enum BranchSource {
     Link(HostId),
-    Command(HostId),
+    Step(usize),
 }
 
 impl From<BranchSource> for Source {

@@ -73,7 +73,7 @@ declare! {
     REDIRECT: Kind::Switch, "1",
         "Lets `mpiexec` have programs load Campion in place of a library that their RPATH points at.";
     SSH: Kind::Text, "ssh",
-        "The command, with any options, by which `mpiexec` reaches other hosts. Setting it also replaces `srun` inside a Slurm allocation.";
+        "The command, with any options, by which `mpiexec` reaches other hosts. Setting it also replaces a scheduler's `srun`, `blaunch` or `qrsh`.";
     START_TIMEOUT: Kind::Number, "1800",
         "Seconds that a host may take to start its agent.";
     GRACE_SECONDS: Kind::Number, "60",

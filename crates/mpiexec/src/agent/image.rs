@@ -132,7 +132,6 @@ pub fn refused(program: &Program, host: &str, error: &io::Error) -> Trouble {
             "its interpreter is missing; check its #! line, also for a carriage return".to_owned()
         }
         Some(libc::EAGAIN) => "too many processes; ask for fewer ranks or raise `ulimit -u`".to_owned(),
-        Some(libc::ENOSYS) => "mpiexec needs Linux 5.3 or later".to_owned(),
         _ => error.to_string(),
     };
     Trouble(126, format!("cannot run {} on {host}: {cause}", program.command[0].display()))

@@ -26,8 +26,8 @@ use streams::{Credit, Feeder};
 use trouble::Trouble;
 use world::LocalWorld;
 
-/// For each rank: two pipes, a process handle and a socket, and three more behind a wrapper.
-const DESCRIPTORS_PER_RANK: u64 = 7;
+/// For each rank: two pipes and a socket, and three more behind a wrapper.
+const DESCRIPTORS_PER_RANK: u64 = 6;
 
 pub struct Agent {
     host: HostId,
@@ -60,7 +60,7 @@ impl Agent {
                     outbox.push_back(Up::Done { world, host: self.host });
                 }
             }
-            Order::Start(_) => {}
+            Order::Start(_) | Order::Dial(_) => {}
             Order::Renew { world, id } => {
                 let renewed = self.worlds.get_mut(&world).map(|local| local.renew(id, self.secret, outbox));
                 if let Some(Err(Trouble(status, message))) = renewed {
@@ -180,6 +180,10 @@ impl Agent {
                 }
             }
         }
+    }
+
+    pub fn reap(&mut self, outbox: &mut Outbox) {
+        self.worlds.values_mut().for_each(|world| world.reap(self.host, &mut self.credit, outbox));
     }
 
     fn admit_callers(&mut self, outbox: &mut Outbox) {

@@ -1,33 +1,26 @@
 //! The processes of one rank: the child that the agent started and, if that is a wrapper, the
 //! program beneath it that joined the job.
 
-use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use bootstrap::control::{Channel, Member};
 use journal::Journal;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, Signal, getpgid, kill_process, pidfd_open};
+use rustix::process::{Pid, Signal, getpgid, kill_process, test_kill_process};
 
 use super::streams::Tap;
 use crate::protocol::{Ending, Stage};
 use crate::source::{AgentSource, RankSource, Source};
-use crate::system::{Child, Exit, KillOnExit, Watch};
+use crate::system::{Child, Descendant, Exit, KillOnExit, Watch};
 
 /// How long a wrapper has to pass on how its program died.
 const WRAPPER_GRACE: Duration = Duration::from_millis(200);
 
 struct Wrapped {
-    handle: OwnedFd,
+    process: Descendant,
     /// For a program that its wrapper has moved out of the job's process group.
     _kill_on_exit: Option<KillOnExit>,
-}
-
-impl Wrapped {
-    fn has_ended(&self) -> bool {
-        poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
-    }
 }
 
 pub struct Rank {
@@ -94,7 +87,7 @@ impl Rank {
     /// Whether the process that joined is still there. The kernel is asked, since a wrapper's next
     /// program can call before the event loop has come to the end of its last.
     pub fn is_held(&self) -> bool {
-        let has_ended = self.wrapped_ended || self.wrapped.as_ref().is_some_and(Wrapped::has_ended);
+        let has_ended = self.wrapped_ended || self.wrapped.as_ref().is_some_and(|it| it.process.has_ended());
         self.joined && !has_ended && self.is_running()
     }
 
@@ -150,10 +143,10 @@ impl Rank {
         if pid != child {
             let strayed = getpgid(Some(pid)).is_ok_and(|own| own != group);
             let kill_on_exit = strayed.then(|| KillOnExit::to_process(pid).ok()).flatten();
-            match pidfd_open(pid, PidfdFlags::empty()) {
-                Ok(handle) => self.wrapped = Some(Wrapped { handle, _kill_on_exit: kill_on_exit }),
+            match Descendant::find(pid) {
+                Ok(process) => self.wrapped = Some(Wrapped { process, _kill_on_exit: kill_on_exit }),
                 // It was killed while it waited for the welcome.
-                Err(Errno::SRCH) => self.lose_wrapped(true),
+                Err(_) if test_kill_process(pid) == Err(Errno::SRCH) => self.lose_wrapped(true),
                 Err(_) => {}
             }
         }
@@ -181,13 +174,14 @@ impl Rank {
         if let Some(channel) = &self.channel {
             watch.readable(channel, source(RankSource::Requests));
         }
-        if let Some(wrapped) = &self.wrapped {
-            watch.readable(&wrapped.handle, source(RankSource::Wrapped));
-        }
-        if let Some(child) = &self.child {
-            watch.readable(child, source(RankSource::Child));
-        }
         watch.until(self.death_due.filter(|_| !self.reported));
+    }
+
+    pub fn ended_processes(&self) -> impl Iterator<Item = RankSource> + use<> {
+        // The child first: if it has outlived the program, both are then seen to have ended.
+        let child = self.child.as_ref().is_some_and(Child::has_ended);
+        let wrapped = self.wrapped.as_ref().is_some_and(|it| it.process.has_ended());
+        wrapped.then_some(RankSource::Wrapped).into_iter().chain(child.then_some(RankSource::Child))
     }
 
     pub fn reap_child(&mut self) {

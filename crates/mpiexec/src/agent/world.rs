@@ -25,6 +25,7 @@ use super::trouble::Trouble;
 use crate::binding::{self, Demand, Topology};
 use crate::plan::Program;
 use crate::protocol::{Fate, HostId, Input, Outbox, Start, Stream, Up};
+use crate::slurm::GPU_LISTS;
 use crate::source::{RankSource, Source};
 use crate::system::{Group, KillOnExit, Surroundings, Watch};
 
@@ -98,6 +99,7 @@ impl LocalWorld {
             let lure = images[&appnum].needs_decoy.then_some(&decoy);
             let mut variables =
                 image::rank_variables(Ticket { agent, member }, size, local_rank, locals.len());
+            variables.extend(own_gpus(&start, &start.programs[appnum], others + local_rank));
             variables.extend(lure.into_iter().flat_map(Decoy::variables));
             let child = images[&appnum]
                 .image
@@ -214,6 +216,15 @@ impl LocalWorld {
         }
     }
 
+    /// Deals with the processes that have ended.
+    pub fn reap(&mut self, host: HostId, credit: &mut Credit, outbox: &mut Outbox) {
+        for local_rank in 0..self.ranks.len() {
+            let rank = &self.ranks[local_rank];
+            let number = rank.member.rank;
+            rank.ended_processes().for_each(|source| self.serve(number, source, host, credit, outbox));
+        }
+    }
+
     fn next_request(&mut self, local_rank: usize) -> Option<Request> {
         let channel = &mut self.ranks[local_rank].channel;
         channel.as_mut()?.try_receive().unwrap_or_else(|_| {
@@ -311,6 +322,16 @@ fn are_alike(one: &Program, other: &Program) -> bool {
             .map(|(_, count)| count.clone())
     };
     std::ptr::eq(one, other) || (one.command == other.command && threads(one) == threads(other))
+}
+
+/// Narrows the scheduler's lists of this host's GPUs, unless the program has been given its own.
+fn own_gpus(start: &Start, program: &Program, place: usize) -> Vec<String> {
+    let narrow = |name: &&str| {
+        let list =
+            std::env::var(name).ok().filter(|_| program.environment.iter().all(|(own, _)| own != name))?;
+        Some(format!("{name}={}", start.gpus.as_ref()?.share(&list, place)))
+    };
+    GPU_LISTS.iter().filter_map(narrow).collect()
 }
 
 fn cpu_set(cpus: &[usize]) -> CpuSet {

@@ -74,7 +74,7 @@ flags! {
         |p| MapBy::parse(&p.text()?).map(|how| p.own.mapping.map_by(how))?;
     ["--bind-to"] "UNIT[:COUNT]" "Bind each rank to a hwthread, core, l1cache, l2cache, l3cache, numa or socket, or to none. By default each gets an even share of the cores, if the ranks fit."
         |p| p.own.mapping.bind_to = Some(BindTo::parse(&p.text()?)?);
-    ["-launcher", "-bootstrap"] "HOW" "Reach other hosts with ssh, rsh or slurm. With fork, every host is played by this one."
+    ["-launcher", "-bootstrap"] "HOW" "Reach other hosts with ssh, rsh, slurm, lsf or sge. With fork, every host is played by this one."
         |p| p.options.reach = Some(reach(&p.job_text()?)?);
     ["-launcher-exec", "-bootstrap-exec"] "COMMAND" "Reach other hosts with this command in place of ssh."
         |p| p.options.reach = Some(Reach::shell(&p.job_text()?)?);
@@ -163,8 +163,10 @@ fn reach(name: &str) -> Result<Reach> {
         "ssh" => Reach::shell(&settings::SSH.text()),
         "rsh" => Reach::shell(name),
         "slurm" => Ok(Reach::Srun),
+        "lsf" => Ok(Reach::blaunch()),
+        "sge" => Ok(Reach::qrsh()),
         "fork" => Ok(Reach::Fork),
-        _ => refuse!("{name:?} is none of ssh, rsh, slurm and fork"),
+        _ => refuse!("{name:?} is none of ssh, rsh, slurm, lsf, sge and fork"),
     }
 }
 

@@ -17,7 +17,7 @@ pub fn report() -> Result<String> {
         "libraries",
         libraries().map_or("none beside this command".into(), |path| path.display().to_string()),
     );
-    let describe = |Allocation { system, hosts }| {
+    let describe = |Allocation { system, hosts, .. }| {
         let slots: u64 = hosts.iter().map(|host| u64::from(host.count)).sum();
         format!("{system}, {slots} slots on {} hosts", hosts.len())
     };

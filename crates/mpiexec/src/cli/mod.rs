@@ -27,8 +27,8 @@ const USAGE_STATUS: u8 = 2;
 
 pub fn mpiexec() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
-    if arguments == [reach::AGENT_FLAG] {
-        let served = remote::serve_parent().map(|()| 0);
+    if arguments.first().is_some_and(|first| first == reach::AGENT_FLAG) {
+        let served = remote::serve_parent(arguments.get(1)).map(|()| 0);
         return conclude(
             "mpiexec",
             served.map_err(|cause| Error(format!("{}: {cause}", bootstrap::host_name()))),

@@ -6,27 +6,45 @@ use std::path::Path;
 use super::hostfile::{self, checked_name};
 use super::layout::Slots;
 use super::{MAX_RANKS, parse_count};
+use crate::reach::Reach;
 use crate::{Error, Result, refuse};
 
 pub struct Allocation {
     pub system: &'static str,
     pub hosts: Vec<Slots>,
+    /// The system's own way to start a process on them.
+    pub reach: Option<Reach>,
 }
 
 impl Allocation {
     pub fn find() -> Result<Option<Self>> {
-        if let Ok(nodes) = var("SLURM_JOB_NODELIST") {
-            let counts = var("SLURM_TASKS_PER_NODE").or(var("SLURM_JOB_CPUS_PER_NODE")).ok();
+        let var = |name| var(name).ok().filter(|value| !value.is_empty());
+        if let Some(nodes) = var("SLURM_JOB_NODELIST") {
+            let counts = var("SLURM_TASKS_PER_NODE").or(var("SLURM_JOB_CPUS_PER_NODE"));
             return Self::of_slurm(&nodes, counts.as_deref()).map(Some);
         }
-        let Ok(file) = var("PBS_NODEFILE") else { return Ok(None) };
-        let lines =
-            hostfile::read(Path::new(&file)).map_err(|cause| Error(format!("PBS_NODEFILE: {cause}")))?;
-        // The file has a line for each slot.
-        let host = |run: &[Slots]| {
-            Slots::new(&run[0].host, run.iter().map(|line| line.count).fold(0, u32::saturating_add))
-        };
-        Ok(Some(Self { system: "PBS", hosts: lines.chunk_by(|a, b| a.host == b.host).map(host).collect() }))
+        type Parse = fn(&str) -> Result<Vec<Slots>>;
+        let (slot_lines, lsf, grid_engine): (Parse, Parse, Parse) = (
+            |file| hostfile::read(Path::new(file)),
+            parse_lsf,
+            |file| parse_grid_engine(&hostfile::read_text(Path::new(file))?),
+        );
+        let sources = [
+            ("PBS", "PBS_NODEFILE", slot_lines, None),
+            ("LSF", "LSB_MCPU_HOSTS", lsf, Some(Reach::blaunch as fn() -> Reach)),
+            ("LSF", "LSB_DJOB_HOSTFILE", slot_lines, Some(Reach::blaunch)),
+            ("Grid Engine", "PE_HOSTFILE", grid_engine, Some(Reach::qrsh)),
+        ];
+        for (system, name, parse, reach) in sources {
+            let Some(value) = var(name) else { continue };
+            let entries = parse(&value).map_err(|cause| Error(format!("{name}: {cause}")))?;
+            let host = |run: &[Slots]| {
+                Slots::new(&run[0].host, run.iter().map(|line| line.count).fold(0, u32::saturating_add))
+            };
+            let hosts = entries.chunk_by(|a, b| a.host == b.host).map(host).collect();
+            return Ok(Some(Self { system, hosts, reach: reach.map(|reach| reach()) }));
+        }
+        Ok(None)
     }
 
     pub fn of_slurm(nodes: &str, counts: Option<&str>) -> Result<Self> {
@@ -34,12 +52,37 @@ impl Allocation {
         let counts = counts.map_or_else(|| Ok(vec![1; names.len()]), expand_counts);
         let counts = counts.map_err(|cause| Error(format!("SLURM_TASKS_PER_NODE: {cause}")))?;
         let hosts = names.into_iter().zip(counts).map(|(name, count)| Slots::new(name, count)).collect();
-        Ok(Self { system: "Slurm", hosts })
+        Ok(Self { system: "Slurm", hosts, reach: Some(Reach::Srun) })
     }
+}
 
-    pub fn is_slurm(&self) -> bool {
-        self.system == "Slurm"
+/// `hostA 2 hostB 4`.
+pub fn parse_lsf(list: &str) -> Result<Vec<Slots>> {
+    some_hosts(
+        list.split_whitespace().collect::<Vec<_>>().chunks(2).map(name_and_count).collect::<Result<_>>()?,
+    )
+}
+
+/// A line for each queue instance: its host and slots, and then the queue and a binding.
+pub fn parse_grid_engine(text: &str) -> Result<Vec<Slots>> {
+    let lines = (1..).zip(text.lines()).filter_map(|(number, line)| {
+        let words: Vec<_> = line.split('#').next()?.split_whitespace().take(2).collect();
+        (!words.is_empty())
+            .then(|| name_and_count(&words).map_err(|cause| Error(format!("line {number}: {cause}"))))
+    });
+    some_hosts(lines.collect::<Result<_>>()?)
+}
+
+fn name_and_count(words: &[&str]) -> Result<Slots> {
+    let &[name, count] = words else { refuse!("a count of slots must follow {:.80?}", words[0]) };
+    Ok(Slots::new(checked_name(name)?.to_ascii_lowercase(), parse_count(count)?))
+}
+
+fn some_hosts(hosts: Vec<Slots>) -> Result<Vec<Slots>> {
+    if hosts.is_empty() {
+        refuse!("it names no host");
     }
+    Ok(hosts)
 }
 
 /// Whether this process belongs to a job of Slurm, PBS, LSF, Grid Engine, Flux, OAR or HTCondor.

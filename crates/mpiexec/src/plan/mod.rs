@@ -1,6 +1,6 @@
 //! What to run and where, before anything is started.
 
-mod allocation;
+pub mod allocation;
 pub mod hostfile;
 mod layout;
 mod placement;

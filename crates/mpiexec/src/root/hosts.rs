@@ -20,31 +20,61 @@ pub struct Hosts {
     pub lost: HashSet<HostId>,
     names: Vec<String>,
     ids: HashMap<String, HostId>,
-    in_slurm: bool,
+    allocation: Option<Allocation>,
+    /// Where ranks for the root's own host go: to an agent of their own, if that host is in a step of Slurm.
+    own: HostId,
 }
 
 impl Hosts {
     pub fn new(options: &Options) -> Result<Self> {
         let name = bootstrap::host_name();
         let allocation = Allocation::find()?;
-        let in_slurm = allocation.as_ref().is_some_and(Allocation::is_slurm);
         let given = Some(options.hosts.clone()).filter(|hosts| !hosts.is_empty());
-        let list =
-            given.or(allocation.map(|found| found.hosts)).unwrap_or_else(|| vec![Slots::new(&name, 1)]);
-        Ok(Self { list, lost: HashSet::new(), names: vec![name], ids: HashMap::new(), in_slurm })
+        let list = given
+            .or(allocation.as_ref().map(|found| found.hosts.clone()))
+            .unwrap_or_else(|| vec![Slots::new(&name, 1)]);
+        Ok(Self { list, lost: HashSet::new(), names: vec![name], ids: HashMap::new(), allocation, own: HERE })
     }
 
     pub fn route(&self, options: &Options) -> Result<Route> {
-        let reach = match &options.reach {
-            Some(reach) => reach.clone(),
-            None if self.in_slurm && settings::SSH.text() == settings::SSH.default => Reach::Srun,
-            None => Reach::shell(&settings::SSH.text())?,
-        };
+        let schedulers = self
+            .allocation
+            .as_ref()
+            .and_then(|found| found.reach.clone())
+            .filter(|_| !settings::SSH.is_given());
+        let reach =
+            options.reach.clone().or(schedulers).map_or_else(|| Reach::shell(&settings::SSH.text()), Ok)?;
         // A host's death takes the hosts beneath it along, so a job that must survive has none.
-        let fan_out = if options.survive { usize::MAX } else { FAN_OUT };
+        let fan_out =
+            if options.survive || matches!(reach, Reach::Starter(_)) { usize::MAX } else { FAN_OUT };
         let (patience, start_limit) =
             (settings::host_timeout(options.survive), settings::START_TIMEOUT.seconds());
         Ok(Route { reach, fan_out, patience, start_limit })
+    }
+
+    /// Adds all the hosts that a job is on or may spawn on, the root's own among them, unless that is the only one.
+    /// On Slingshot, only the processes of one step are sure to reach each other.
+    pub fn add_all(&mut self, placed: &[String], new: &mut Vec<(HostId, String)>) {
+        // Those with ranks come first, so that no rank hangs in the tree beneath an idle host.
+        let mut names: Vec<String> =
+            placed.iter().chain(self.list.iter().map(|slots| &slots.host)).cloned().collect();
+        names.dedup();
+        if names.iter().all(|name| bootstrap::is_this_host(name)) {
+            return;
+        }
+        let mut allocated = self.allocation.iter().flat_map(|found| &found.hosts).map(|slots| &slots.host);
+        if let Some(name) = allocated.find(|name| bootstrap::is_this_host(name)).cloned()
+            && names.iter().any(|name| bootstrap::is_this_host(name))
+        {
+            self.own = self.add(&name, new);
+        }
+        names.iter().for_each(|name| _ = self.id(name, new));
+    }
+
+    fn add(&mut self, name: &str, new: &mut Vec<(HostId, String)>) -> HostId {
+        new.push((self.count(), name.to_owned()));
+        self.names.push(name.to_owned());
+        self.count() - 1
     }
 
     /// Finds a host, or adds it to `new`.
@@ -52,11 +82,7 @@ impl Hosts {
         if let Some(&id) = self.ids.get(name) {
             return id;
         }
-        let id = if bootstrap::is_this_host(name) { HERE } else { self.names.len() as HostId };
-        if id != HERE {
-            self.names.push(name.to_owned());
-            new.push((id, name.to_owned()));
-        }
+        let id = if bootstrap::is_this_host(name) { self.own } else { self.add(name, new) };
         self.ids.insert(name.to_owned(), id);
         id
     }

@@ -10,8 +10,9 @@ use super::Root;
 use super::hosts::HERE;
 use super::roster::{Connections, Roster, Turn};
 use crate::binding::{Binding, Target, usable_cores};
-use crate::plan::{Program, place};
+use crate::plan::{Program, is_under_scheduler, place};
 use crate::protocol::{HostId, Input, Order, Start};
+use crate::slurm::{self, GPU_LISTS, GpuBinding};
 use crate::{Error, Result, refuse};
 
 impl Root {
@@ -53,7 +54,10 @@ impl Root {
             refuse!("-stdin names rank {rank}, but the job has {} ranks", placed.len());
         }
 
-        let mut new = Vec::new();
+        let (mut new, is_in_step) = (Vec::new(), self.node.branches.is_in_step());
+        if is_in_step && !spawned {
+            self.hosts.add_all(&placed, &mut new);
+        }
         let by_rank: Vec<HostId> = placed.iter().map(|name| self.hosts.id(name, &mut new)).collect();
         if let Some(&host) = by_rank.iter().find(|host| self.hosts.lost.contains(host)) {
             refuse!("host {} has been lost; name another", self.hosts.name(host));
@@ -81,7 +85,11 @@ impl Root {
             number: self.worlds.len() as u32,
             world,
             programs,
-            environment: std::env::vars_os().filter(|(name, _)| forward && is_portable(name)).collect(),
+            environment: std::env::vars_os()
+                .filter(|(name, _)| forward && is_portable(name))
+                .chain(slurm::task_variables().filter(|_| is_in_step))
+                .collect(),
+            gpus: GpuBinding::find(|name| std::env::var(name).ok()),
             libraries: self.options.libraries.clone(),
             redirect: settings::REDIRECT.is_on(),
             input: reader.map_or(Input::Nobody, |rank| self.route_input(rank, by_rank[rank as usize])),
@@ -103,7 +111,7 @@ impl Root {
             askers: HashMap::new(),
             connections: Connections::default(),
         });
-        self.node.branches.grow(new, &mut self.node.outbox);
+        self.node.branches.add_hosts(new, &mut self.node.outbox);
         self.order(None, Order::Start(Box::new(start)));
         Ok(())
     }
@@ -131,7 +139,10 @@ pub fn is_portable(name: &OsStr) -> bool {
     const NAMES: [&str; 7] =
         ["HOST", "HOSTNAME", "DISPLAY", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "KRB5CCNAME", "_"];
     const FAMILIES: [&str; 5] = ["SSH_", "SLURM_", "SLURMD_", "PMIX_", "SLINGSHOT_"];
-    let is_local =
-        |name: &str| NAMES.contains(&name) || FAMILIES.iter().any(|family| name.starts_with(family));
+    let is_local = |name: &str| {
+        NAMES.contains(&name)
+            || FAMILIES.iter().any(|family| name.starts_with(family))
+            || (GPU_LISTS.contains(&name) && is_under_scheduler())
+    };
     !name.to_str().is_some_and(is_local)
 }

@@ -1,10 +1,12 @@
 //! The launcher's dealings with the kernel. All of its `unsafe` is here.
 
+mod ends;
 mod kill_on_exit;
 mod signals;
 mod spawn;
 mod watch;
 
+pub use ends::{Descendant, Lookout};
 pub use kill_on_exit::KillOnExit;
 pub use signals::{Signals, describe_signal, suspend};
 pub use spawn::{Child, Exit, Group, Image, Surroundings, find_program};

@@ -6,18 +6,19 @@
 use std::ffi::{CString, OsStr, OsString, c_char, c_int, c_void};
 use std::io;
 use std::mem::{MaybeUninit, zeroed};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
 use rustix::fs::{Access, access};
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_open, waitpid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process, waitid, waitpid};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use serde::{Deserialize, Serialize};
 
 use super::checked;
+use super::signals::describe_signal;
 
 /// Finds a program as a shell would from `folder`, and failing that in `folder` itself.
 pub fn find_program(name: &OsStr, search: &OsStr, folder: &Path) -> Option<PathBuf> {
@@ -39,7 +40,7 @@ pub struct Image {
 
 /// What differs from one start of an image to the next.
 pub struct Surroundings<'a> {
-    /// `NAME=value` entries that the image does not have.
+    /// `NAME=value` entries, which replace the image's own.
     pub variables: &'a [String],
     /// Standard input, output and error.
     pub streams: [BorrowedFd<'a>; 3],
@@ -89,11 +90,15 @@ impl Image {
     pub fn spawn(&self, surroundings: &Surroundings<'_>) -> io::Result<Child> {
         let variables = surroundings.variables.iter().map(|entry| CString::new(entry.as_str()));
         let variables = variables.collect::<Result<Vec<_>, _>>()?;
+        let names: Vec<_> =
+            surroundings.variables.iter().filter_map(|entry| entry.split_inclusive('=').next()).collect();
+        let is_kept =
+            |entry: &&CString| !names.iter().any(|name| entry.as_bytes().starts_with(name.as_bytes()));
         let mut handover = Handover {
             image: self,
             surroundings,
             arguments: pointers(self.arguments.iter()),
-            environment: pointers(self.environment.iter().chain(&variables)),
+            environment: pointers(self.environment.iter().filter(is_kept).chain(&variables)),
             error: None,
         };
         let mut stack = [const { MaybeUninit::<u128>::uninit() }; 4096];
@@ -110,12 +115,8 @@ impl Image {
             libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
             pid
         }?;
-        let pid = Pid::from_raw(pid).expect("a child's id is positive");
-        let watched = handover.error.map_or_else(|| Ok(pidfd_open(pid, PidfdFlags::empty())?), Err);
-        watched.map(|handle| Child { pid, handle, reaped: false }).inspect_err(|_| {
-            let _ = kill_process(pid, Signal::KILL);
-            reap(pid);
-        })
+        let child = Child { pid: Pid::from_raw(pid).expect("a child's id is positive"), reaped: false };
+        handover.error.map_or(Ok(child), Err)
     }
 }
 
@@ -167,14 +168,19 @@ fn become_program(handover: &Handover<'_>) -> io::Result<()> {
     Ok(())
 }
 
-/// A child process, readable once it has ended. Dropping it kills it.
+/// A child process. Dropping it kills it.
 pub struct Child {
     pub pid: Pid,
-    handle: OwnedFd,
     reaped: bool,
 }
 
 impl Child {
+    /// It is left for [`Self::wait`], so its id stays its own.
+    pub fn has_ended(&self) -> bool {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        !matches!(waitid(WaitId::Pid(self.pid), options), Ok(None))
+    }
+
     pub fn wait(mut self) -> Exit {
         self.reaped = true;
         reap(self.pid)
@@ -189,16 +195,13 @@ fn reap(pid: Pid) -> Exit {
     exited.or(status.terminating_signal().map(Exit::Signal)).unwrap_or(Exit::Unseen)
 }
 
-impl AsFd for Child {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.handle.as_fd()
-    }
-}
-
 impl Drop for Child {
     fn drop(&mut self) {
         if !self.reaped {
-            let _ = rustix::process::pidfd_send_signal(&self.handle, Signal::KILL);
+            // Where SIGCHLD is ignored, the id of one that has ended may be another's by now.
+            if !self.has_ended() {
+                let _ = kill_process(self.pid, Signal::KILL);
+            }
             reap(self.pid);
         }
     }
@@ -210,4 +213,14 @@ pub enum Exit {
     Signal(i32),
     /// Only its parent knows, as when that is a wrapper that still runs.
     Unseen,
+}
+
+impl Exit {
+    pub fn describe(self, command: &str) -> String {
+        match self {
+            Self::Status(status) => format!("{command} exited with status {status}"),
+            Self::Signal(signal) => format!("{command} was killed by {}", describe_signal(signal)),
+            Self::Unseen => format!("{command} has ended"),
+        }
+    }
 }

@@ -10,11 +10,12 @@ pub struct Watch<'a, S> {
     files: Vec<PollFd<'a>>,
     sources: Vec<Option<S>>,
     deadline: Option<Instant>,
+    hangup: Option<S>,
 }
 
 impl<'a, S> Watch<'a, S> {
     pub fn new() -> Self {
-        Self { files: Vec::new(), sources: Vec::new(), deadline: None }
+        Self { files: Vec::new(), sources: Vec::new(), deadline: None, hangup: None }
     }
 
     pub fn readable(&mut self, file: &'a impl AsFd, source: impl Into<S>) {
@@ -28,6 +29,11 @@ impl<'a, S> Watch<'a, S> {
         self.sources.push(None);
     }
 
+    /// Reports `source`, after the others, if the far end of any file has been closed.
+    pub fn on_hangup(&mut self, source: S) {
+        self.hangup = Some(source);
+    }
+
     pub fn until(&mut self, deadline: Option<Instant>) {
         self.deadline = self.deadline.into_iter().chain(deadline).min();
     }
@@ -38,6 +44,10 @@ impl<'a, S> Watch<'a, S> {
         // After an interruption nothing is ready, and the loop comes round again.
         let _ = poll(&mut self.files, left.and_then(|left| Timespec::try_from(left).ok()).as_ref());
         let ready = self.files.iter().map(|file| !file.revents().is_empty());
-        self.sources.into_iter().zip(ready).filter_map(|(source, ready)| source.filter(|_| ready)).collect()
+        let hangup =
+            self.hangup.filter(|_| self.files.iter().any(|file| file.revents().contains(PollFlags::HUP)));
+        let sources =
+            self.sources.into_iter().zip(ready).filter_map(|(source, ready)| source.filter(|_| ready));
+        sources.chain(hangup).collect()
     }
 }

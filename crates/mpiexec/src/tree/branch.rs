@@ -1,6 +1,7 @@
 //! One agent that this process has started, seen from above.
 
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
@@ -8,9 +9,10 @@ use std::time::{Duration, Instant};
 use bootstrap::control::RELEASE;
 
 use super::link::{FromAbove, FromBelow, Link, Route, Setup};
-use crate::protocol::{Down, HostId, Order, Outbox, Up};
+use crate::protocol::{Door, Down, HostId, Order, Outbox, Up};
+use crate::reach::Reach;
 use crate::source::{BranchSource, Source};
-use crate::system::{Child, Exit, Watch, describe_signal};
+use crate::system::{Child, Exit, Watch};
 
 /// Between the end of a link and the end of its command, whichever comes first.
 const PARTING: Duration = Duration::from_millis(500);
@@ -22,6 +24,9 @@ pub struct Branch {
     open: bool,
     command: Option<Child>,
     exit: Option<Exit>,
+    /// In a step of Slurm, the far end of a link that stays silent until the agent can be dialled.
+    stand_in: Option<UnixStream>,
+    dialled: Option<SocketAddr>,
     /// Orders that wait for the agent's hello.
     backlog: Option<Vec<Down>>,
     /// Whether the root has been told of its present silence.
@@ -36,7 +41,10 @@ pub struct Branch {
 impl Branch {
     pub fn start(hosts: &[(HostId, String)], route: &Route) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        let command = Some(route.reach.start(&hosts[0].1, route.start_limit, theirs.as_fd())?);
+        let (command, stand_in) = match &route.reach {
+            Reach::Srun => (None, Some(theirs)),
+            reach => (Some(reach.start(&hosts[0].1, route.start_limit, theirs.as_fd())?), None),
+        };
         let (mut link, backlog) = (Link::to_child(ours.into())?, Some(Vec::new()));
         link.set_patience(route.patience);
         Ok(Self {
@@ -45,12 +53,26 @@ impl Branch {
             open: true,
             command,
             exit: None,
+            stand_in,
+            dialled: None,
             backlog,
             is_missed: false,
             is_dismissed: false,
             fault: None,
             part_by: None,
         })
+    }
+
+    pub fn dial(&mut self, door: &Result<Door, String>, route: &Route) {
+        let dial = |door: &Door| {
+            self.dialled = Some(door.address);
+            Link::through(door).map_err(|cause| format!("cannot connect to {}: {cause}", door.address))
+        };
+        match door.as_ref().map_err(String::clone).and_then(dial) {
+            Ok(link) => (self.link, self.stand_in) = (link, None),
+            Err(fault) => self.fault = Some(fault),
+        }
+        self.link.set_patience(route.patience);
     }
 
     pub fn send(&mut self, down: &Down) {
@@ -80,9 +102,6 @@ impl Branch {
         if self.open {
             self.link.watch(watch, BranchSource::Link(head));
         }
-        if let Some(command) = &self.command {
-            watch.readable(command, BranchSource::Command(head));
-        }
         watch.until(self.link.next_beat().filter(|_| self.backlog.is_none()));
         let (warning, limit) = self.silence_limits(route);
         watch.until(self.link.next_look(if self.is_missed { limit } else { warning }));
@@ -90,8 +109,10 @@ impl Branch {
     }
 
     pub fn reap(&mut self) {
-        self.exit = self.command.take().map(Child::wait);
-        self.part_by.get_or_insert(Instant::now() + PARTING);
+        if let Some(command) = self.command.take_if(|command| command.has_ended()) {
+            self.exit = Some(command.wait());
+            self.part_by.get_or_insert(Instant::now() + PARTING);
+        }
     }
 
     pub fn listen(&mut self, route: &Route, secret: &[u8; 32], outbox: &mut Outbox) {
@@ -147,8 +168,13 @@ impl Branch {
             if self.is_missed != (silence >= warning) {
                 self.is_missed = !self.is_missed;
                 let news = if self.is_missed {
-                    let lack =
-                        if self.backlog.is_some() { "not started its agent in" } else { "been silent for" };
+                    let lack = match (&self.backlog, self.dialled) {
+                        (None, _) => "been silent for".to_owned(),
+                        (Some(_), None) => "not started its agent in".to_owned(),
+                        (Some(_), Some(address)) => {
+                            format!("not answered at {address}, as behind a firewall, for")
+                        }
+                    };
                     let (so_far, limit) = (silence.as_secs_f64(), limit.as_secs_f64());
                     format!("has {lack} {so_far:.0} seconds; waiting up to {limit:.0} (see {})", setting.name)
                 } else {
@@ -168,17 +194,13 @@ impl Branch {
     }
 
     fn parting_words(&self, route: &Route) -> String {
-        let command = route.reach.name();
-        let advice = match self.exit {
-            _ if self.backlog.is_none() => "",
-            Some(Exit::Status(126 | 127)) => "; install Campion at the same path on every host",
-            Some(Exit::Status(255)) => "; check that it can log in there without a password",
-            _ => "",
-        };
-        match self.exit {
-            Some(Exit::Status(status)) => format!("{command} exited with status {status}{advice}"),
-            Some(Exit::Signal(signal)) => format!("{command} was killed by {}", describe_signal(signal)),
-            Some(Exit::Unseen) | None => "the connection closed".to_owned(),
+        match (self.exit, self.dialled.filter(|_| self.backlog.is_some())) {
+            (Some(exit), _) if self.backlog.is_some() => route.reach.explain(exit),
+            (Some(exit), _) => exit.describe(route.reach.name()),
+            (None, Some(address)) => {
+                format!("its agent cannot be reached at {address}; open the firewall, or set CAMPION_SSH")
+            }
+            (None, None) => "the connection closed".to_owned(),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! The connection between a launcher process and one that it started on another host. It runs over
-//! the remote command's standard input and output, so it needs no port.
+//! the remote command's standard input and output or, in a step of Slurm, over TCP.
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use bootstrap::control::RELEASE;
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
-use crate::protocol::{Down, HostId, Order, Up};
+use crate::protocol::{Door, Down, HostId, Order, Up};
 use crate::reach::Reach;
 use crate::source::Source;
 use crate::system::Watch;
@@ -54,6 +54,8 @@ pub struct Setup {
 pub struct Link {
     input: OwnedFd,
     output: OwnedFd,
+    /// What the other end's messages come after.
+    greeting: Vec<u8>,
     /// The last bytes that came before the greeting, while it has not come.
     preamble: Option<Vec<u8>>,
     codec: Codec,
@@ -71,9 +73,13 @@ impl Link {
         Ok(Self { preamble: Some(Vec::new()), ..Self::new(socket.try_clone()?, socket)? })
     }
 
-    pub fn to_parent() -> io::Result<Self> {
-        let [input, output] =
-            [rustix::stdio::stdin(), rustix::stdio::stdout()].map(|fd| fd.try_clone_to_owned());
+    pub fn through(door: &Door) -> io::Result<Self> {
+        let greeting = [&door.answer(), GREETING].concat();
+        Ok(Self { greeting, unsent: door.knock().into(), ..Self::to_child(door.dial()?)? })
+    }
+
+    pub fn to_parent(ends: [BorrowedFd<'_>; 2]) -> io::Result<Self> {
+        let [input, output] = ends.map(|fd| fd.try_clone_to_owned());
         let mut link = Self { unsent: GREETING.to_vec().into(), ..Self::new(input?, output?)? };
         let key = link.codec.offer();
         link.send(&FromBelow::Hello { release: RELEASE.to_owned(), key });
@@ -91,7 +97,18 @@ impl Link {
         let (beat, spoke) = (LONGEST_BEAT, Instant::now());
         let silence = Silence::new(spoke, beat);
         let (preamble, codec, unsent, suspended) = Default::default();
-        Ok(Self { input, output, preamble, codec, unsent, beat, silence, spoke, suspended })
+        Ok(Self {
+            input,
+            output,
+            greeting: GREETING.into(),
+            preamble,
+            codec,
+            unsent,
+            beat,
+            silence,
+            spoke,
+            suspended,
+        })
     }
 
     /// Beats often enough for a host that is given up within `patience`.
@@ -165,10 +182,11 @@ impl Link {
             Ok(len) => &bytes[..len],
         };
         if let Some(mut seen) = self.preamble.take() {
+            let greeting = &self.greeting;
             seen.extend_from_slice(bytes);
-            match seen.windows(GREETING.len()).position(|window| window == GREETING) {
-                Some(start) => self.codec.feed(&seen[start + GREETING.len()..]),
-                None => self.preamble = Some(seen.split_off(seen.len().saturating_sub(GREETING.len()))),
+            match seen.windows(greeting.len()).position(|window| window == greeting) {
+                Some(start) => self.codec.feed(&seen[start + greeting.len()..]),
+                None => self.preamble = Some(seen.split_off(seen.len().saturating_sub(greeting.len()))),
             }
         } else {
             self.codec.feed(bytes);

@@ -30,6 +30,12 @@ fn ranks_go_where_flags_files_and_allocations_say() {
     assert_eq!(hosts_of("mpiexec -host a rank show : -host b -n 2"), "abb");
     assert_eq!(hosts_of("SLURM_JOB_NODELIST=n[1-2] SLURM_TASKS_PER_NODE=2,1 mpiexec"), "n1n1n2");
     assert_eq!(hosts_of(r"printf 'a\na\nb\n' >f; PBS_NODEFILE=f mpiexec"), "aab");
+    assert_eq!(hosts_of("LSB_MCPU_HOSTS='a 2 b 1 ' mpiexec"), "aab");
+    assert_eq!(hosts_of(r"printf 'a\na\nb\n' >f; LSB_DJOB_HOSTFILE=f mpiexec"), "aab");
+    let queues = r"printf 'a 1 all.q@a UNDEFINED\r\n\nA\t1 long.q@a 0,1:0,2\nb 1 all.q@b <NULL>' >f";
+    assert_eq!(hosts_of(&format!("{queues}; PE_HOSTFILE=f mpiexec")), "aab");
+    run("LSB_MCPU_HOSTS='a 2 b' mpiexec true").failed(2, &["LSB_MCPU_HOSTS", "count of slots"]);
+    run(r"printf 'a 1\n-x 1' >f; PE_HOSTFILE=f mpiexec true").failed(2, &["PE_HOSTFILE", "line 2"]);
 }
 
 #[test]

@@ -6,5 +6,6 @@ mod endings;
 mod grace;
 mod hosts;
 mod pauses;
+mod schedulers;
 mod streams;
 mod support;

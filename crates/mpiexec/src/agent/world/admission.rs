@@ -98,7 +98,7 @@ impl LocalWorld {
         let shared = [self.node_table_file.as_fd(), self.segment.as_fd()];
         let files: Vec<_> = shared.into_iter().chain(journal_file.as_ref().map(AsFd::as_fd)).collect();
         self.ranks[local_rank].join(channel, self.group, |channel| {
-            // If this fails the process has died, which its handle will tell.
+            // If this fails the process has died, which the agent will notice.
             let _ = channel.send(&Reply::Welcome(welcome), &files);
         });
     }
