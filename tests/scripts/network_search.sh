@@ -27,8 +27,8 @@ run 0 '^$' ./exchange
 run 0 '^$' $interfaces=docker0,dead0,eth0 ./exchange
 run 0 '^$' $interfaces=fd77::/64 ./exchange
 run 0 '^$' $interfaces=eth0 CAMPION_TRANSPORT=ofi CAMPION_OFI_STRICT=1 ./exchange
-run 0 'talk over TCP.*no packet gets through tcp;ofi_rxm on dead0' \
-    CAMPION_TRANSPORT=ofi FI_TCP_IFACE=dead0 CAMPION_CONNECT_TIMEOUT=1 ./exchange
+run failure 'has not answered on tcp;ofi_rxm on dead0 for 2 s.*CAMPION_TRANSPORT=tcp' \
+    CAMPION_TRANSPORT=ofi $interfaces=dead0 CAMPION_HOST_TIMEOUT=2 ./exchange
 
 run failure 'host[12] cannot reach it on host[12]: tried 10.88.0.[12]:[0-9]+ \(no answer in 1 s\)' \
     $interfaces=docker0,dead0 CAMPION_CONNECT_TIMEOUT=1 CAMPION_HOST_TIMEOUT=2 ./exchange

@@ -23,7 +23,10 @@ impl Engine {
 
     /// How a process of another job can reach this one; that starts the network if need be.
     pub fn own_contact(&self) -> Result<Contact> {
-        self.open_to_other_jobs(self.is_host_only())
+        self.open_to_other_jobs(self.is_host_only())?;
+        let address = self.lanes.first.lock().links.network.as_mut().map(|it| it.address_for_other_jobs());
+        let address = address.transpose().map_err(Error::other)?.unwrap_or_default();
+        Ok(Contact { address, secret: self.job.secret })
     }
 
     /// Whether other jobs are met without opening a network port.
@@ -33,9 +36,9 @@ impl Engine {
             && !settings::REMOTE_PEERS.is_on()
     }
 
-    pub(crate) fn open_to_other_jobs(&self, host_only: bool) -> Result<Contact> {
-        let (mut address, secret) = (self.address.lock().unwrap(), self.job.secret);
-        if address.is_none() {
+    pub(crate) fn open_to_other_jobs(&self, host_only: bool) -> Result<()> {
+        let (mut has_network, secret) = (self.has_opened_network.lock().unwrap(), self.job.secret);
+        if !*has_network {
             let (me, launcher) = (self.process(self.me()), self.job.launcher.clone());
             let warn = Arc::new(move |text| launcher.report(Report::Warning(text)));
             let config = Config { me, secret, host_only, directory: self.directory(), warn };
@@ -45,10 +48,10 @@ impl Engine {
             let options = options.among(job.universe_size.max(job.size) as usize, turn, &secret);
             let network = network::open_with(config, &options).map_err(Error::other)?;
             self.job.launcher.publish_address(&network.address()).map_err(Error::other)?;
-            *address = Some(network.address());
+            *has_network = true;
             self.lanes.adopt(network);
         }
-        Ok(Contact { address: address.clone().unwrap_or_default(), secret })
+        Ok(())
     }
 
     fn directory(&self) -> network::Directory {

@@ -22,8 +22,7 @@ pub struct Engine {
     progress: Progress,
     pub(crate) sessions: Mutex<Sessions>,
     pub(crate) connections: Connections,
-    /// This process's address on the network, once that has started.
-    address: Mutex<Option<Vec<u8>>>,
+    has_opened_network: Mutex<bool>,
     threads: Mutex<Vec<Thread>>,
     checking: bool,
     job: Arc<Job>,
@@ -80,8 +79,8 @@ impl Engine {
         journal::is_on().then(|| first.observers.push(Box::<Tracer>::default()));
         drop(first);
         let (connections, progress) = (Connections::new(job.launcher.clone()), Progress::new(lanes.into()));
-        let (sessions, address, threads) = Default::default();
-        Ok(Arc::new(Self { progress, sessions, connections, address, threads, checking, job }))
+        let (sessions, has_opened_network, threads) = Default::default();
+        Ok(Arc::new(Self { progress, sessions, connections, has_opened_network, threads, checking, job }))
     }
 
     #[inline]

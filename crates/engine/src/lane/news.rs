@@ -68,6 +68,10 @@ impl LaneState {
     fn read_state(&mut self, rank: PeerId) {
         let state = self.job.node_table.state(rank);
         let is_talking = self.peers.known(rank).is_some_and(|peer| peer.talking && peer.lost.is_none());
+        if is_talking && state == State::Exited {
+            let process = self.peers.process(rank);
+            self.links.network.iter_mut().for_each(|network| network.note_exit(process));
+        }
         if rank == self.job.rank || state <= self.peers.state(rank) || (is_talking && state != State::Failed)
         {
             return;

@@ -24,6 +24,11 @@ impl Context {
         Ok(Arc::new(Self { config, options, epoll, events: Mutex::default(), warnings: Mutex::default() }))
     }
 
+    /// Adds a descriptor that is only there to wake a sleeper.
+    pub fn watch(&self, source: impl std::os::fd::AsFd) -> Result<(), String> {
+        epoll::add(&self.epoll, source, epoll::EventData::new_u64(0), epoll::EventFlags::IN).map_err(explain)
+    }
+
     pub fn report(&self, event: Event<'static>) {
         self.events.lock().unwrap().push(event);
     }

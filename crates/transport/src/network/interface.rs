@@ -65,6 +65,11 @@ pub trait Network: Send {
     /// What peers need to reach this process.
     fn address(&self) -> Vec<u8>;
 
+    /// The same for processes of other jobs, which may need a listener that this job has not.
+    fn address_for_other_jobs(&mut self) -> Result<Vec<u8>, String> {
+        Ok(self.address())
+    }
+
     /// The longest frame, at least 2 KiB, the same on all ranks. Longer messages are fetched.
     fn frame_limit(&self) -> usize;
 
@@ -101,6 +106,10 @@ pub trait Network: Send {
 
     /// Gives up on a peer that the launcher reports dead or gone, as after [`Event::Lost`].
     fn abandon(&mut self, peer: ProcessId);
+
+    /// Tells of a peer that the launcher has seen exit. [`Event::Lost`] follows its last frames, as it does unasked
+    /// where there is a connection to end.
+    fn note_exit(&mut self, _peer: ProcessId) {}
 
     /// A descriptor that becomes readable when there is something to poll for, room to send
     /// included; `None` if there is something now. Sleeps are bounded, and start at a millisecond.

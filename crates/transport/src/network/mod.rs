@@ -5,22 +5,24 @@
 mod connect;
 mod context;
 mod descriptors;
+mod frames;
 mod interface;
 mod ofi;
 mod options;
 mod queue;
 pub mod record;
+mod routes;
 mod socket;
 mod survey;
 mod transport;
 
 pub use self::connect::handshake;
 pub use self::interface::{Config, Contact, Directory, Event, Network, Sink, Traffic};
-pub use self::ofi::packet;
+pub use self::ofi::{greeting, packet};
 pub use self::options::{Choice, Options, Trust};
 pub use self::socket::address::{self, abridge};
 pub use self::survey::survey;
-use self::{ofi::Fabric, transport::table::Transport};
+use self::{ofi::Fabric, routes::Routes, transport::table::Transport};
 use crate::ways::Ways;
 
 /// Each network's table.
@@ -30,7 +32,7 @@ pub fn ways() -> [(&'static str, Ways); 2] {
 
 /// Starts sockets alone, for a few messages that are not worth a fabric.
 pub fn open_streams(config: Config) -> Result<Box<dyn Network>, String> {
-    Ok(Box::new(Transport::open(config, Options::from_settings(false), None)?))
+    Ok(Box::new(Transport::open(config, Options::from_settings(false))?))
 }
 
 /// Starts the best network that the options allow.
@@ -39,14 +41,17 @@ pub fn open_with(config: Config, options: &Options) -> Result<Box<dyn Network>, 
     let fabric = match options.choice {
         _ if config.host_only => None,
         Choice::Tcp => None,
-        Choice::Ofi => Some(Fabric::open(options).map_err(|why| format!("{setting} is ofi, but {why}"))?),
+        Choice::Ofi => Some(ofi::open(options).map_err(|why| format!("{setting} is ofi, but {why}"))?),
         Choice::Auto => {
             let named = [&options.provider, &options.adapters].into_iter().find(|it| !it.is_empty()).cloned();
             let remedy = format!("To use TCP without this warning, set {setting}=tcp");
             let warn = |faster, reason| (config.warn)(format!("using TCP, not {faster}: {reason}. {remedy}"));
             let faster = ofi::choice::linked_adapters(options).into_iter().next().or(named);
-            faster.and_then(|faster| Fabric::open(options).map_err(|reason| warn(faster, reason)).ok())
+            faster.and_then(|faster| ofi::open(options).map_err(|reason| warn(faster, reason)).ok())
         }
     };
-    Ok(Box::new(Transport::open(config, options.clone(), fabric)?))
+    Ok(match fabric {
+        Some(endpoint) => Box::new(Routes::open(Fabric::new(config, options.clone(), endpoint)?)?),
+        None => Box::new(Transport::open(config, options.clone())?),
+    })
 }

@@ -27,23 +27,11 @@ pub enum Record<'a> {
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Control {
     /// Comes first, with the name of the sender's host.
-    Greeting(String, Option<FabricAddress>),
+    Greeting(String),
     /// Asks for so many bytes of the memory that is exposed under a token. Requests are answered in order.
     Request(u32, usize),
     /// The sender waits for our kernel to acknowledge what it has sent.
     Hurry,
-    /// Asks for a `Pong` once all has been read that the fabric has brought.
-    Ping,
-    Pong,
-}
-
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FabricAddress {
-    /// Endpoints can talk if this is the same for both.
-    pub dialect: String,
-    pub name: Vec<u8>,
-    /// What packets to it must carry.
-    pub pass: u64,
 }
 
 pub fn header(kind: u32, len: usize) -> [u8; HEADER] {

@@ -22,7 +22,7 @@ pub fn survey() -> Vec<(&'static str, String)> {
         ("interfaces", interfaces::all().map_or_else(|error| error, |all| interfaces::describe(&all))),
         ("RDMA adapters", list(adapters::all(&options.sysfs).iter().map(ToString::to_string).collect())),
     ];
-    providers::prepare_environment(&options);
+    providers::prepare_environment(&options, true);
     match Library::load(&options.library) {
         Ok(library) => {
             let offers = providers::KNOWN.iter().flat_map(|it| library.offers(it.name, Memory::Any));

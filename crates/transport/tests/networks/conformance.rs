@@ -3,11 +3,11 @@
 use std::os::fd::BorrowedFd;
 
 use campion_transport::ProcessId;
-use campion_transport::network::Event;
+use campion_transport::network::{Event, Options};
 use campion_transport::{SPAN_LIMIT, TICKET_LIMIT};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::rig::{Book, Kind, Node, connected, id, job, pattern, run, spans, unlocked};
+use crate::rig::{Book, Kind, Node, connected, id, job, job_with, pattern, run, spans, unlocked};
 
 macro_rules! on_every_network {
     ($($test:ident),* $(,)?) => {
@@ -228,12 +228,16 @@ fn a_slow_directory_is_asked_once(kind: Kind) {
 }
 
 fn a_peer_that_has_gone_is_reported(kind: Kind) {
-    let [mut node, gone] = job(kind);
+    // On a fabric, nothing tells a peer that has never answered from one that is slow to.
+    let is_fabric = matches!(kind, Kind::Ofi | Kind::StrictOfi);
+    let brief = Options { patience: std::time::Duration::from_secs(1), ..kind.options() };
+    let [mut node, gone] = if is_fabric { job_with(&brief) } else { job(kind) };
     drop(gone);
     node.send(id(1), b"anyone?");
     run(std::slice::from_mut(&mut node), |nodes| !nodes[0].lost.is_empty());
     let (peer, reason) = &node.lost[0];
     let place = if kind == Kind::Unix { "tried @campion-" } else { "tried 127.0.0.1:" };
+    let place = if is_fabric { "has not answered on tcp;ofi_rxm on lo for 1 s" } else { place };
     assert!(*peer == id(1) && reason.contains(place), "{reason}");
     assert!(node.net.is_drained(id(1)));
 }
@@ -243,6 +247,7 @@ fn other_jobs_are_reachable(kind: Kind) {
     {
         let (book, other) = (Book::default(), ProcessId { job: 2, rank: 0 });
         let mut nodes = [Node::new(kind, id(0), &book), Node::new(their_kind, other, &book)];
+        nodes.iter_mut().for_each(|node| node.meet_other_jobs(&book));
         nodes.rotate_left(they_call.into());
         let (first, second) = (nodes[0].id, nodes[1].id);
         nodes[0].send(second, b"call");

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Waker};
 
 use campion_transport::ProcessId;
 use campion_transport::network::address::Address;
+use campion_transport::network::greeting::{Card, Greeting};
 use campion_transport::network::handshake::{self, Wire};
 use campion_transport::network::packet::{self, WINDOW, Window};
 use campion_transport::network::record::{self, FRAME, Record};
@@ -107,6 +108,10 @@ fn round_trips(bytes: &[u8]) {
         assert!(address.places(0, &[], true).len() <= address.ports.len().max(1));
         assert_eq!(Address::decode(&record::encode(&address)), Some(address));
     }
+    if let Some(greeting) = Greeting::decode(bytes) {
+        assert_eq!(Greeting::decode(&record::encode(&greeting)), Some(greeting));
+    }
+    assert!(Card::of(bytes).is_none_or(|card| card.name.len() < bytes.len()));
     let as_record = |body: &[u8]| [&record::header(record::CONTROL, body.len())[..], body].concat();
     if let Ok(Some(Record::Control(control))) = record::take(&mut &as_record(bytes)[..]) {
         let again = as_record(&record::encode(&control));

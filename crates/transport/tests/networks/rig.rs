@@ -95,6 +95,12 @@ impl Node {
         Contact { address: self.net.address(), secret: [self.id.job as u8; 32] }
     }
 
+    /// Gives other jobs its contact.
+    pub fn meet_other_jobs(&mut self, book: &Book) {
+        let address = self.net.address_for_other_jobs().unwrap();
+        book.lock().unwrap().insert(self.id, Contact { address, ..self.contact() });
+    }
+
     pub fn try_send(&mut self, to: ProcessId, frame: &[u8], may_batch: bool) -> bool {
         let Some(room) = self.net.reserve(to, frame.len()) else { return false };
         room.copy_from_slice(frame);
@@ -126,6 +132,13 @@ impl Node {
 pub fn job<const N: usize>(kind: Kind) -> [Node; N] {
     let book = Book::default();
     std::array::from_fn(|rank| Node::new(kind, id(rank as u32), &book))
+}
+
+pub fn job_with<const N: usize>(options: &Options) -> [Node; N] {
+    let book = Book::default();
+    let nodes = std::array::from_fn(|rank| Node::open(options, false, id(rank as u32), &book).unwrap());
+    book.lock().unwrap().extend(nodes.iter().map(|node| (node.id, node.contact())));
+    nodes
 }
 
 /// Two processes that have heard from each other.

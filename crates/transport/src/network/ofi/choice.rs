@@ -10,10 +10,6 @@ use super::libfabric::{Endpoint, Library, Memory, Offer};
 use super::providers::{Adapters, KNOWN, Provider, prepare_environment};
 use crate::network::{Choice, Options, socket::interfaces};
 
-pub fn is_hardware(offer: &Offer) -> bool {
-    Provider::named(&offer.provider).is_hardware()
-}
-
 /// The names of the adapters that are faster than TCP and have a link.
 pub fn linked_adapters(options: &Options) -> Vec<String> {
     adapters::all(&options.sysfs).into_iter().filter(|it| it.has_link).map(|it| it.name).collect()
@@ -23,9 +19,7 @@ pub fn linked_adapters(options: &Options) -> Vec<String> {
 pub fn open(options: &Options) -> Result<Endpoint, String> {
     let present = adapters::all(&options.sysfs);
     let (usable, providers) = (usable_adapters(options, &present)?, providers(options, &present));
-    if providers.iter().any(Provider::is_hardware) {
-        prepare_environment(options);
-    }
+    prepare_environment(options, providers.iter().any(Provider::is_hardware));
     let (library, mut failures) = (Library::load(&options.library)?, Vec::new());
     for provider in &providers {
         for &memory in memory_schemes(provider, options) {

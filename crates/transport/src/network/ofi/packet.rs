@@ -10,7 +10,14 @@ pub const WINDOW: u16 = 128;
 const BODY_LIMIT: usize = PACKET_LIMIT - size_of::<Header>();
 pub const FRAME_LIMIT: usize = BODY_LIMIT - record::HEADER;
 
-/// Frames follow it, as records. A numbered packet with none asks for an acknowledgement at once.
+/// The kinds of packets. Frames follow the header of a numbered one, as records. If none do, it asks for an
+/// acknowledgement at once.
+pub const NUMBERED: u8 = 0;
+pub const ACKNOWLEDGEMENT: u8 = 1;
+pub const GREETING: u8 = 2;
+/// Its sender has given the receiver up.
+pub const FAREWELL: u8 = 3;
+
 #[repr(C, packed)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Header {
@@ -18,7 +25,14 @@ pub struct Header {
     number: u16,
     /// How many numbered packets the sender has taken from the receiver.
     taken: u16,
-    is_numbered: u8,
+    pub kind: u8,
+}
+
+impl Header {
+    /// For a packet that has no part in the window.
+    pub fn bare(pass: u64, kind: u8) -> Self {
+        Self { pass, number: 0, taken: 0, kind }
+    }
 }
 
 pub fn split(packet: &[u8]) -> Option<(Header, &[u8])> {
@@ -42,8 +56,11 @@ pub struct Window {
     /// The bodies of packets that came before their turn.
     early: rustc_hash::FxHashMap<u16, Vec<u8>>,
     /// The peer is to be asked to acknowledge all packets so far.
-    pub must_ask: bool,
-    is_asked: bool,
+    must_ask: bool,
+    /// The last numbered packet has asked.
+    has_asked: bool,
+    /// The peer waits to be told.
+    pub is_asked: bool,
 }
 
 impl Window {
@@ -55,29 +72,45 @@ impl Window {
         self.unacknowledged() < WINDOW
     }
 
+    /// Has the peer asked for an acknowledgement, unless it owes an answer already. Says whether that is new.
+    pub fn ask(&mut self) -> bool {
+        let is_owed = self.has_asked && self.unacknowledged() > 0;
+        !is_owed && !std::mem::replace(&mut self.must_ask, true)
+    }
+
+    pub fn taken(&self) -> u16 {
+        self.taken
+    }
+
+    /// Whether a packet is missing that later ones have overtaken.
+    pub fn has_gap(&self) -> bool {
+        !self.early.is_empty()
+    }
+
     /// The header of the next packet, if one is due. It may have frames only while the window is open.
     pub fn next(&self, pass: u64, has_frames: bool) -> Option<Header> {
         let is_numbered = has_frames || (self.must_ask && self.is_open());
         let is_due = is_numbered || self.is_asked || self.taken.wrapping_sub(self.reported) >= WINDOW / 2;
         let Self { sent: number, taken, .. } = *self;
-        is_due.then_some(Header { pass, number, taken, is_numbered: is_numbered.into() })
+        let kind = if is_numbered { NUMBERED } else { ACKNOWLEDGEMENT };
+        is_due.then_some(Header { pass, number, taken, kind })
     }
 
     pub fn note_sent(&mut self, header: Header, has_frames: bool) {
         (self.reported, self.is_asked) = (header.taken, false);
-        if header.is_numbered != 0 {
+        if header.kind == NUMBERED {
             self.sent = self.sent.wrapping_add(1);
-            self.must_ask &= has_frames;
+            (self.must_ask, self.has_asked) = (self.must_ask && has_frames, !has_frames);
         }
     }
 
-    /// Takes a packet, hands over the frames whose turn has come, and says whether it acknowledges anything new.
-    pub fn take(&mut self, header: Header, body: &[u8], mut sink: impl FnMut(&[u8])) -> Result<bool, String> {
+    /// Takes a packet, and hands over the frames whose turn has come.
+    pub fn take(&mut self, header: Header, body: &[u8], mut sink: impl FnMut(&[u8])) -> Result<(), String> {
         // An acknowledgement that a later one has overtaken falls outside the range.
         let has_news = (1..=self.unacknowledged()).contains(&header.taken.wrapping_sub(self.acknowledged));
         self.acknowledged = if has_news { header.taken } else { self.acknowledged };
         match header.number.wrapping_sub(self.taken) {
-            _ if header.is_numbered == 0 => {}
+            _ if header.kind != NUMBERED => {}
             0 => self.deliver(body, &mut sink)?,
             1..WINDOW => _ = self.early.insert(header.number, body.to_vec()),
             _ => return Err(MALFORMED.into()),
@@ -85,7 +118,7 @@ impl Window {
         while let Some(body) = self.early.remove(&self.taken) {
             self.deliver(&body, &mut sink)?;
         }
-        Ok(has_news)
+        Ok(())
     }
 
     fn deliver(&mut self, mut body: &[u8], sink: &mut impl FnMut(&[u8])) -> Result<(), &'static str> {

@@ -54,13 +54,14 @@ impl<'a> Provider<'a> {
 }
 
 /// Sets what libfabric takes only from the environment, before it first looks. The user's own values stand.
-pub fn prepare_environment(options: &Options) {
+pub fn prepare_environment(options: &Options, has_hardware: bool) {
     let key = format!("{:032x}", options.job_key);
     let uuid = [&key[..8], &key[8..12], &key[12..16], &key[16..20], &key[20..]].join("-");
     // `ofi_rxm` gives its completion queue 256 entries for each expected peer, and a queue that overruns is lost.
     // The default is 256 peers or 1,024, by release. Adapters refuse a queue of 4 Mi entries.
     let universe = options.peers.clamp(1024, 8192).to_string();
-    let variables = [
+    let patience = options.patience.as_secs().clamp(10, i32::MAX as u64).to_string();
+    let for_hardware = [
         // The defaults are the same for all jobs, or else differ between hosts that are reached by ssh.
         ("FI_OPX_UUID", &*key),
         ("FI_PSM2_UUID", &uuid),
@@ -68,6 +69,9 @@ pub fn prepare_environment(options: &Options) {
         // Each would listen on a port, for a service that Campion does not use.
         ("FI_PSM2_NAME_SERVER", "0"),
         ("FI_PSM3_NAME_SERVER", "0"),
+        // Each connects inside the first send to a peer, and aborts the process if that takes 5 or 10 seconds.
+        ("FI_PSM2_CONN_TIMEOUT", &patience),
+        ("FI_PSM3_CONN_TIMEOUT", &patience),
         // Each would move the rank to a core of its own choice.
         ("HFI_NO_CPUAFFINITY", "1"),
         ("PSM3_NO_CPUAFFINITY", "1"),
@@ -75,7 +79,10 @@ pub fn prepare_environment(options: &Options) {
         ("FI_EFA_ENABLE_SHM_TRANSFER", "0"),
     ];
     let large = (options.peers > 256).then_some(("FI_UNIVERSE_SIZE", &*universe));
-    for (name, value) in variables.into_iter().chain(large).filter(|it| std::env::var_os(it.0).is_none()) {
+    // With this, removing a lost peer's address ends its transfers.
+    let for_all = [("FI_AV_REMOVE_CLEANUP", "1")];
+    let variables = for_hardware.into_iter().chain(large).filter(|_| has_hardware).chain(for_all);
+    for (name, value) in variables.filter(|it| std::env::var_os(it.0).is_none()) {
         // SAFETY: only a thread that reads the environment past Rust's lock at this moment is at risk, as it is from
         // the providers themselves, several of which set variables as they start.
         unsafe { std::env::set_var(name, value) }

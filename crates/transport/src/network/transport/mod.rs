@@ -1,7 +1,6 @@
-//! The one implementation of `Network`: a table of peers, each with a socket and perhaps a channel on the fabric.
+//! The `Network` of sockets: a table of peers, each with one connection.
 
 mod calls;
-mod fabric;
 mod peer;
 mod poll;
 pub mod table;

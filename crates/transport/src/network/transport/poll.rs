@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::event::epoll::{self, EventFlags};
 use rustix::net::sockopt::set_tcp_quickack;
 
-use super::{fabric::PINGS, peer::Peer, table::FABRIC, table::Transport};
+use super::{peer::Peer, table::Transport};
 use crate::network::{Sink, connect::HEALTH_CHECK, record::Control, socket::Socket};
 
 /// Reads in a row from one socket, after which it is read directly.
@@ -20,7 +20,7 @@ const QUIET: Duration = Duration::from_millis(2);
 impl Transport {
     pub(super) fn progress(&mut self, sink: Sink) -> bool {
         self.agenda.polls += 1;
-        let moved = self.write_listed() | self.poll_fabric(sink);
+        let moved = self.write_listed();
         let (now, (speaker, streak)) = (Instant::now(), self.agenda.streak);
         let is_heard = streak >= STREAK && self.read(speaker, sink);
         is_heard.then(|| self.agenda.quiet_from = Some(now + QUIET));
@@ -36,24 +36,18 @@ impl Transport {
         for &epoll::Event { flags, data, .. } in ready.map_or(&[][..], |(events, _)| events) {
             match data.u64() as usize {
                 index if index < self.peers.len() => self.serve(index, flags, sink),
-                _ if data.u64() == FABRIC => continue,
                 _ => _ = self.attend(data.u64()),
             }
             (self.agenda.quiet_from, moved) = (Some(now + QUIET), true);
         }
         if Some(now) >= self.agenda.next_check {
-            let period = HEALTH_CHECK.min(self.context.options.connect_timeout / PINGS);
-            self.agenda.next_check = Some(now + period);
+            self.agenda.next_check = Some(now + HEALTH_CHECK);
             for index in 0..self.peers.len() {
                 let health = self.peers[index].socket.as_mut().map(|socket| socket.check_health());
                 self.agenda.endings.extend(health.and_then(Result::err).map(|reason| (index, reason)));
-                self.check_channel(index);
             }
         }
-        if !self.agenda.endings.is_empty() {
-            self.drain_fabric(sink);
-            take(&mut self.agenda.endings).into_iter().for_each(|it| self.lose(it.0, Some(it.1)));
-        }
+        take(&mut self.agenda.endings).into_iter().for_each(|it| self.lose(it.0, Some(it.1)));
         let is_quiet = Some(now) >= self.agenda.quiet_from;
         is_quiet.then(|| self.end_streak());
         self.agenda.next_look = (is_quiet || self.agenda.streak.1 >= STREAK).then(|| now + GLANCE);
@@ -87,7 +81,7 @@ impl Transport {
         let index = self.entry(id);
         match (&mut self.peers[index], outcome) {
             // There is never a second connection.
-            (peer, _) if peer.socket.is_some() || peer.is_lost() => return false,
+            (peer, _) if peer.socket.is_some() || peer.is_lost => return false,
             (peer, Ok(socket)) => peer.socket = Some(socket),
             (_, Err(reason)) => self.agenda.endings.push((index, reason)),
         }
@@ -100,31 +94,23 @@ impl Transport {
         let Peer { id, socket: Some(socket), inbox, .. } = &mut self.peers[index] else { return false };
         // SAFETY: the caller of `fetch` keeps the spans writable for as long as the inbox has them.
         let read = unsafe { inbox.read(*id, socket, sink) };
-        let obeyed = take(&mut inbox.controls).into_iter().try_for_each(|it| self.obey(index, it, sink));
+        let obeyed = take(&mut inbox.controls).into_iter().try_for_each(|it| self.obey(index, it));
         obeyed.and(read).map_err(|reason| self.agenda.endings.push((index, reason))).unwrap_or(true)
     }
 
-    fn obey(&mut self, index: usize, control: Control, sink: Sink) -> Result<(), String> {
+    fn obey(&mut self, index: usize, control: Control) -> Result<(), String> {
         let peer = &mut self.peers[index];
         match control {
-            Control::Greeting(host, address) => {
-                peer.socket.iter_mut().for_each(|socket| socket.host.clone_from(&host));
-                self.meet(index, address);
-            }
+            Control::Greeting(host) => peer.socket.iter_mut().for_each(|it| it.host.clone_from(&host)),
             Control::Request(token, len) => {
                 let exposed = self.exposed.get(&token).filter(|(to, ..)| *to == index && len > 0);
-                let spans = exposed.map(|(_, spans, _)| os::window(spans, 0, len));
+                let spans = exposed.map(|(_, spans)| os::window(spans, 0, len));
                 let spans = spans.filter(|spans| spans.iter().map(|span| span.len).sum::<usize>() == len);
                 let spans = spans.ok_or("it asked for memory that is not exposed to it")?;
                 peer.outbox.transfers.push_back((token, spans));
             }
             // If this fails, the kernel's own timer sends the acknowledgement.
             Control::Hurry => peer.socket.iter().for_each(|socket| _ = set_tcp_quickack(&socket.fd, true)),
-            Control::Ping => {
-                peer.outbox.push(&Control::Pong);
-                self.drain_fabric(sink);
-            }
-            Control::Pong => (peer.doubt, peer.awaits_pong) = (peer.doubt.map(|pongs| pongs + 1), false),
         }
         self.write(index);
         Ok(())

@@ -4,26 +4,20 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
-use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::event::epoll::EventFlags;
 
-use super::peer::{Peer, Route};
+use super::peer::Peer;
 use crate::ProcessId;
-use crate::network::ofi::{Fabric, libfabric::Region};
 use crate::network::{Config, Event, Options, Traffic, context::Context, descriptors::explain};
 use crate::network::{connect::Connector, record::Control, socket::Splicer};
 
-/// The key in the epoll set of the fabric's descriptor, which is only there to wake a sleeper.
-pub const FABRIC: u64 = u64::MAX;
-
 pub struct Transport {
-    /// Declared before all that it may write to, and before the sockets, whose end says that we have gone.
-    pub(super) fabric: Option<Fabric>,
-    pub(super) context: Arc<Context>,
+    pub context: Arc<Context>,
     pub(super) connector: Connector,
     pub(super) peers: Vec<Peer>,
     pub(super) index: FxHashMap<ProcessId, usize>,
     /// For each token, the peer that may fetch, and what.
-    pub(super) exposed: FxHashMap<u32, (usize, os::Spans, Vec<Region>)>,
+    pub(super) exposed: FxHashMap<u32, (usize, os::Spans)>,
     pub(super) splicer: Splicer,
     pub(super) traffic: Traffic,
     pub(super) agenda: Agenda,
@@ -32,9 +26,9 @@ pub struct Transport {
 /// What polls have to do, and when.
 #[derive(Default)]
 pub struct Agenda {
-    /// The peers with a batch, or with a post to try again.
+    /// The peers with a batch.
     pub listed: std::collections::BTreeSet<usize>,
-    /// Peers to lose, and why, once their last packets have been read.
+    /// Peers to lose, and why.
     pub endings: Vec<(usize, String)>,
     pub polls: u64,
     /// The peer that was last heard on a socket, and how often in a row.
@@ -48,14 +42,11 @@ pub struct Agenda {
 }
 
 impl Transport {
-    pub fn open(config: Config, options: Options, fabric: Option<Fabric>) -> Result<Self, String> {
+    pub fn open(config: Config, options: Options) -> Result<Self, String> {
         let context = Context::new(config, options)?;
         let connector = Connector::open(context.clone())?;
-        if let Some(fd) = fabric.as_ref().and_then(|fabric| fabric.endpoint.domain.descriptor()) {
-            epoll::add(&context.epoll, fd, EventData::new_u64(FABRIC), EventFlags::IN).map_err(explain)?;
-        }
         let (peers, index, exposed, splicer, traffic, agenda) = Default::default();
-        Ok(Self { fabric, context, connector, peers, index, exposed, splicer, traffic, agenda })
+        Ok(Self { context, connector, peers, index, exposed, splicer, traffic, agenda })
     }
 
     /// A peer's place in the table. A new one is called.
@@ -68,13 +59,20 @@ impl Transport {
 
     pub(super) fn entry(&mut self, id: ProcessId) -> usize {
         *self.index.entry(id).or_insert_with(|| {
-            let address = self.fabric.as_mut().map(|fabric| fabric.invite(self.peers.len()));
-            let route = if address.is_some() { Route::Probing } else { Route::Socket };
-            let mut peer = Peer { id, route, ..Peer::default() };
-            peer.outbox.push(&Control::Greeting(self.connector.local.address.host.clone(), address));
+            let mut peer = Peer { id, ..Peer::default() };
+            peer.outbox.push(&Control::Greeting(self.connector.local.address.host.clone()));
             self.peers.push(peer);
             self.peers.len() - 1
         })
+    }
+
+    /// Sends frames that have waited elsewhere, as records.
+    pub fn take_over(&mut self, id: ProcessId, records: &[u8]) {
+        let index = self.reach(id);
+        let Some(peer) = Some(&mut self.peers[index]).filter(|peer| !peer.is_lost) else { return };
+        peer.outbox.records.push(records);
+        (peer.outbox.owed, peer.is_hurried) = (peer.outbox.records.len(), false);
+        self.write(index);
     }
 
     pub(super) fn write_listed(&mut self) -> bool {
@@ -83,7 +81,7 @@ impl Transport {
 
     /// Sends what can be sent now, and says whether that was anything.
     pub(super) fn write(&mut self, index: usize) -> bool {
-        self.post(index) | (!self.peers[index].awaits_room && self.write_socket(index))
+        !self.peers[index].awaits_room && self.write_socket(index)
     }
 
     pub(super) fn write_socket(&mut self, index: usize) -> bool {
@@ -107,7 +105,7 @@ impl Transport {
 
     /// Stops all that touches the user's memory on a peer's behalf, and reports the reason if there is one.
     pub(super) fn lose(&mut self, index: usize, reason: Option<String>) {
-        let Some(peer) = Some(&mut self.peers[index]).filter(|peer| !peer.is_lost()) else { return };
+        let Some(peer) = Some(&mut self.peers[index]).filter(|peer| !peer.is_lost) else { return };
         reason.into_iter().for_each(|reason| self.context.report(Event::Lost(peer.id, reason)));
         self.connector.cancel(peer.id);
         self.exposed.retain(|_, (to, ..)| *to != index);

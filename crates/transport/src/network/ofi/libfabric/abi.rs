@@ -109,6 +109,8 @@ declare! {
     struct fi_ops_av {
         size: usize,
         insert: unsafe extern "C" fn(Fid, *const c_void, usize, *mut u64, u64, Any) -> c_int,
+        insertsvc: Any, insertsym: Any,
+        remove: unsafe extern "C" fn(Fid, *mut u64, usize, u64) -> c_int,
     }
     struct fi_ops_cq {
         size: usize,

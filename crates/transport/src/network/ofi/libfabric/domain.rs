@@ -73,13 +73,22 @@ impl Domain {
     }
 
     /// The handle for a peer's name.
-    pub fn resolve(&self, mut name: Vec<u8>) -> Result<u64, Code> {
+    pub fn resolve(&self, name: &[u8]) -> Result<u64, Code> {
         // The provider reads as far as its format says, whatever the peer sent.
-        name.extend([0; NAME_LIMIT]);
+        let name = [name, &[0; NAME_LIMIT]].concat();
         let (name, mut handle) = (name.as_ptr().cast(), 0);
         // SAFETY: one name in, one handle out.
         let count = unsafe { call!(self.addresses, fid_av.ops.insert(name, 1, &mut handle, 0, null_mut())) };
         checked(count).and(if count == 1 { Ok(handle) } else { Err(FI_EINVAL) })
+    }
+
+    /// Takes a handle back.
+    ///
+    /// # Safety
+    /// It is not used again. If an operation on it is under way, the provider is one that allows that.
+    pub unsafe fn forget(&self, mut handle: u64) {
+        // SAFETY: as the caller promises.
+        unsafe { call!(self.addresses, fid_av.ops.remove(&mut handle, 1, 0)) };
     }
 
     /// Registers memory, unless it is for local use and the provider does not demand that.

@@ -1,11 +1,13 @@
 //! Posts sends, receives and reads, and keeps their memory in place until they complete.
 
+use std::collections::VecDeque;
 use std::mem::{MaybeUninit, zeroed};
 
 use os::{Span, valgrind::sending};
+use rustc_hash::FxHashMap;
 
 use super::abi::*;
-use super::object::{Code, Region, Remote, call, checked};
+use super::object::{Code, Object, Region, Remote, call, checked};
 use super::{domain::Domain, library::Offer, strict::Strict};
 
 type Result<T, E = Code> = std::result::Result<T, E>;
@@ -14,30 +16,35 @@ type Result<T, E = Code> = std::result::Result<T, E>;
 pub const PACKET_LIMIT: usize = 16 * 1024;
 const BATCH: usize = 16;
 
-/// One RDMA read, of the fetch with this token.
-#[derive(Clone)]
-pub struct Read {
+/// One RDMA read.
+pub struct Transfer {
+    /// Names the fetch that it is a part of.
     pub token: u32,
-    pub source: Remote,
-    pub target: Span,
+    pub remote: Remote,
+    pub local: Span,
     pub region: Option<std::sync::Arc<Region>>,
+}
+
+/// What has been posted for a peer.
+pub enum Job {
+    Send,
+    /// A packet that could have been injected, and so is on its way already.
+    Tracer,
+    /// A read of a byte that nobody looks at.
+    Probe,
+    Transfer(Transfer),
 }
 
 pub enum Completion<'a> {
     Packet(&'a [u8]),
-    /// A send, or else this read, for the peer that it was posted for.
-    Ended(usize, Option<Read>, Result<()>),
-    /// An injected packet has failed. The provider does not say whose.
-    Dropped,
+    /// With the number that the peer was given in the post.
+    Ended(usize, Job, Result<()>),
 }
 
-/// One operation's context, and the packet that it gets on first need.
+/// One operation's context, and the packet that it gets on first need. Both stay in place if it moves.
 #[derive(Default)]
 struct Slot {
-    context: std::cell::UnsafeCell<fi_context2>,
-    /// The peer of a send or a read that is under way.
-    peer: Option<usize>,
-    read: Option<Read>,
+    context: Vec<fi_context2>,
     /// Declared before the packet, which must outlive it.
     region: Option<Region>,
     packet: Vec<u8>,
@@ -47,10 +54,11 @@ pub struct Endpoint {
     /// Declared first, since closing it ends the operations.
     pub domain: Domain,
     strict: Option<Strict>,
-    slots: Box<[Slot]>,
-    /// The slots for sends and reads that are free, and those for receives that the provider does not have.
-    free: Vec<usize>,
-    unposted: Vec<usize>,
+    /// By the addresses of their contexts. A receive has no job.
+    posted: FxHashMap<usize, (Slot, Option<(usize, Job)>)>,
+    free: Vec<Slot>,
+    /// How many of `posted` are receives.
+    receives: usize,
     pub offer: Offer,
 }
 
@@ -60,12 +68,11 @@ impl Endpoint {
         let lax = format!("{what} cannot be made strict");
         let strict = if is_strict { Some(Strict::tighten(&mut offer).ok_or(lax)?) } else { None };
         let limits = offer.limits;
-        let (receives, all) = (limits.receives, limits.receives + limits.transmits);
-        if limits.has_unknown_demands() || receives == 0 || receives == all {
+        if limits.has_unknown_demands() || limits.receives == 0 || limits.transmits == 0 {
             return Err(format!("{what} has modes or limits that Campion cannot meet: {limits:x?}"));
         }
         let failed = |(step, code)| format!("{what} fails in {step}: {}", library.explain(code));
-        let (domain, slots) = (Domain::open(&offer).map_err(failed)?, (0..all).map(|_| Slot::default()));
+        let domain = Domain::open(&offer).map_err(failed)?;
         offer.limits.narrow(&domain.endpoint);
         if offer.limits.packet < PACKET_LIMIT {
             return Err(format!(
@@ -73,91 +80,126 @@ impl Endpoint {
                 offer.limits.packet, offer.fabric
             ));
         }
-        let (free, unposted) = ((receives..all).collect(), (0..receives).collect());
-        let mut this = Self { domain, strict, slots: slots.collect(), free, unposted, offer };
+        let mut this =
+            Self { domain, strict, posted: Default::default(), free: Vec::new(), receives: 0, offer };
         let Some(code) = this.post_receives().err().filter(|&it| it != FI_EAGAIN) else { return Ok(this) };
         Err(format!("{what} takes no receive buffers: {}; check `ulimit -l`", library.explain(code)))
     }
 
-    /// Sends and reads that have not completed.
+    /// The jobs that have not ended.
     pub fn under_way(&self) -> usize {
-        self.offer.limits.transmits - self.free.len()
+        self.posted.len() - self.receives
     }
 
-    /// The most sends, or reads, that one peer has under way: a slow one must not take them all.
-    pub fn share(&self) -> usize {
-        (self.offer.limits.transmits / 8).max(2)
+    /// Whether a peer that has so many jobs of a kind under way may have another. A slow one must not take all
+    /// that there is room for, and however many are slow, each other peer can have one.
+    pub fn has_room(&self, theirs: usize) -> bool {
+        let all = self.offer.limits.transmits;
+        theirs == 0 || (theirs < (all / 8).max(2) && self.under_way() < all)
     }
 
-    /// Gives a slot its packet if it has none, and the first `len` bytes of that.
-    fn packet(&mut self, slot: usize, len: usize) -> Result<Span> {
-        let slot = &mut self.slots[slot];
-        if slot.packet.is_empty() {
+    pub fn can_inject(&self, len: usize) -> bool {
+        len <= self.offer.limits.inject
+    }
+
+    /// The slot for the next post, and the first `len` bytes of its packet.
+    fn prepare(&mut self, len: usize) -> Result<(&mut Slot, Span)> {
+        // If no more memory can be registered, a slot that has its packet may come back.
+        let may_wait = self.under_way() > 0;
+        if self.free.is_empty() {
+            self.free.push(Slot { context: vec![fi_context2::default()], ..Slot::default() });
+        }
+        let slot = self.free.last_mut().expect("it is not empty");
+        if slot.packet.len() < len {
             let mut packet = vec![0; PACKET_LIMIT];
             let span = Span { address: packet.as_mut_ptr() as usize, len: PACKET_LIMIT };
-            (slot.region, slot.packet) = (self.domain.register(span, FI_SEND | FI_RECV)?, packet);
+            let region = self.domain.register(span, FI_SEND | FI_RECV | FI_READ);
+            (slot.region, slot.packet) =
+                (region.map_err(|it| if may_wait { FI_EAGAIN } else { it })?, packet);
         }
-        Ok(Span { address: slot.packet.as_mut_ptr() as usize, len })
+        let address = slot.packet.as_mut_ptr() as usize;
+        Ok((slot, Span { address, len }))
     }
 
-    /// The start, descriptor and context for a post that may go ahead. All but reads use the slot's own region.
-    fn admit(&mut self, slot: usize, span: Span, region: Option<&Region>, access: u64) -> Result<[Any; 3]> {
-        let (slot, fits) = (&self.slots[slot], span.len <= self.offer.limits.message);
-        let region = if access == FI_READ { region } else { slot.region.as_ref() };
+    /// Makes a post with the prepared slot, given the start and descriptor of `span`, and a context. The span is
+    /// in the slot's packet, unless it has a region of its own, if need be.
+    fn post(
+        &mut self,
+        (span, region, access): (Span, Option<Option<&Region>>, u64),
+        call: impl FnOnce(&Object, [Any; 3]) -> isize,
+    ) -> Result<&mut Option<(usize, Job)>> {
+        let slot = self.free.last_mut().expect("a slot is prepared");
+        let (region, context) = (region.unwrap_or(slot.region.as_ref()), slot.context.as_mut_ptr());
         if let Some(strict) = &mut self.strict {
+            let fits = span.len <= self.offer.limits.message;
             strict.admit(fits && region.is_some_and(|region| Strict::covers(region, span, access)))?;
         }
         // SAFETY: it is a memory region.
         let descriptor = region.map(|region| unsafe { (*region.object.fid.cast::<fid_mr>()).mem_desc });
-        Ok([span.address as Any, descriptor.unwrap_or_default(), slot.context.get().cast()])
+        let arguments = [span.address as Any, descriptor.unwrap_or_default(), context.cast()];
+        checked(sending(&[], || call(&self.domain.endpoint, arguments)))?;
+        let slot = self.free.pop().expect("a slot is prepared");
+        Ok(&mut self.posted.entry(context as usize).or_insert((slot, None)).1)
     }
 
     /// Posts the receive buffers that the provider does not have.
     pub fn post_receives(&mut self) -> Result<()> {
-        while let Some(&slot) = self.unposted.last() {
-            let span = self.packet(slot, PACKET_LIMIT)?;
-            let [start, memory, context] = self.admit(slot, span, None, FI_RECV)?;
-            let (endpoint, from) = (&self.domain.endpoint, FI_ADDR_UNSPEC);
+        while self.receives < self.offer.limits.receives {
+            let span = self.prepare(PACKET_LIMIT)?.1;
             // SAFETY: the slot is left alone until the receive has completed.
-            checked(unsafe { call!(endpoint, fid_ep.msg.recv(start, span.len, memory, from, context)) })?;
-            self.unposted.pop();
+            self.post((span, None, FI_RECV), |endpoint, [start, memory, context]| unsafe {
+                call!(endpoint, fid_ep.msg.recv(start, span.len, memory, FI_ADDR_UNSPEC, context))
+            })?;
+            self.receives += 1;
         }
         Ok(())
     }
 
-    /// Sends a packet, and says how many completions will follow. With no `peer` to report it for, it can only be injected.
-    pub fn send(&mut self, to: u64, [head, body]: [&[u8]; 2], peer: Option<usize>) -> Result<usize> {
-        let len = head.len() + body.len();
-        if len <= self.offer.limits.inject {
-            self.strict.as_mut().map_or(Ok(()), |strict| strict.admit(true))?;
-            let (endpoint, packet) = (&self.domain.endpoint, [head, body].concat());
-            // SAFETY: the provider has done with the packet when it returns.
-            let inject = || unsafe { call!(endpoint, fid_ep.msg.inject(packet.as_ptr().cast(), len, to)) };
-            return checked(sending(&[], inject)).map(|()| 0);
-        }
-        let slot = *peer.and(self.free.last()).ok_or(FI_EAGAIN)?;
-        // If no more memory can be registered, a slot that has its packet may come back.
-        let span = self.packet(slot, len).map_err(|it| if self.under_way() > 0 { FI_EAGAIN } else { it })?;
-        self.slots[slot].packet[..head.len()].copy_from_slice(head);
-        self.slots[slot].packet[head.len()..len].copy_from_slice(body);
-        let [start, memory, context] = self.admit(slot, span, None, FI_SEND)?;
-        let endpoint = &self.domain.endpoint;
-        // SAFETY: the slot is not free again until the send has completed.
-        let send = || unsafe { call!(endpoint, fid_ep.msg.send(start, len, memory, to, context)) };
-        checked(sending(&[], send))?;
-        self.slots[slot].peer = self.free.pop().and(peer);
-        Ok(1)
+    /// Sends a packet of which nothing more will be heard.
+    pub fn inject(&mut self, to: u64, parts: [&[u8]; 2]) -> Result<()> {
+        let (endpoint, packet) = (&self.domain.endpoint, parts.concat());
+        let is_short = self.can_inject(packet.len());
+        self.strict.as_mut().map_or(Ok(()), |strict| strict.admit(is_short))?;
+        let (start, len) = (packet.as_ptr().cast(), packet.len());
+        // SAFETY: the provider has done with the packet when it returns.
+        checked(sending(&[], || unsafe { call!(endpoint, fid_ep.msg.inject(start, len, to)) }))
     }
 
+    pub fn send(&mut self, to: u64, [head, body]: [&[u8]; 2], job: (usize, Job)) -> Result<()> {
+        let (slot, span) = self.prepare(head.len() + body.len())?;
+        slot.packet[..head.len()].copy_from_slice(head);
+        slot.packet[head.len()..span.len].copy_from_slice(body);
+        // SAFETY: the slot is not free again until the send has completed.
+        *self.post((span, None, FI_SEND), |endpoint, [start, memory, context]| unsafe {
+            call!(endpoint, fid_ep.msg.send(start, span.len, memory, to, context))
+        })? = Some(job);
+        Ok(())
+    }
+
+    pub fn probe(&mut self, to: u64, peer: usize, Remote { base, key, .. }: Remote) -> Result<()> {
+        let span = self.prepare(1)?.1;
+        // SAFETY: the slot is not free again until the read has completed.
+        *self.post((span, None, FI_READ), |endpoint, [start, memory, context]| unsafe {
+            call!(endpoint, fid_ep.rma.read(start, span.len, memory, to, base, key, context))
+        })? = Some((peer, Job::Probe));
+        Ok(())
+    }
+
+    /// Posts the first of a queue.
+    ///
     /// # Safety
-    /// The target stays writable until the read completes or the endpoint is dropped.
-    pub unsafe fn read(&mut self, from: u64, peer: usize, read: Read) -> Result<()> {
-        let (slot, Remote { base, key, .. }) = (*self.free.last().ok_or(FI_EAGAIN)?, read.source);
-        let [start, memory, context] = self.admit(slot, read.target, read.region.as_deref(), FI_READ)?;
-        let (endpoint, len) = (&self.domain.endpoint, read.target.len);
+    /// Its local span stays writable until it has ended or the endpoint is dropped.
+    pub unsafe fn transfer(&mut self, to: u64, peer: usize, queue: &mut VecDeque<Transfer>) -> Result<()> {
+        let Transfer { remote: Remote { base, key, len }, local, ref region, .. } = queue[0];
+        self.prepare(0)?;
         // SAFETY: as the caller promises.
-        checked(unsafe { call!(endpoint, fid_ep.rma.read(start, len, memory, from, base, key, context)) })?;
-        (self.slots[slot].peer, self.slots[slot].read) = (self.free.pop().and(Some(peer)), Some(read));
+        let job = self.post(
+            (local, Some(region.as_deref()), FI_READ),
+            |endpoint, [start, memory, context]| unsafe {
+                call!(endpoint, fid_ep.rma.read(start, len, memory, to, base, key, context))
+            },
+        )?;
+        *job = queue.pop_front().map(|transfer| (peer, Job::Transfer(transfer)));
         Ok(())
     }
 
@@ -188,19 +230,18 @@ impl Endpoint {
     }
 
     fn complete(&mut self, context: Any, result: Result<usize>, sink: &mut impl FnMut(Completion<'_>)) {
-        let index = (context as usize).wrapping_sub(self.slots.as_ptr() as usize) / size_of::<Slot>();
-        let Some(slot) = self.slots.get_mut(index) else {
-            return result.err().into_iter().for_each(|_| sink(Completion::Dropped));
-        };
-        if let Some(peer) = slot.peer.take() {
-            self.free.push(index);
-            return sink(Completion::Ended(peer, slot.read.take(), result.map(drop)));
+        // The failure of an injected packet has no context of ours. It leaves a gap, which its receiver notices.
+        let Some((slot, job)) = self.posted.remove(&(context as usize)) else { return };
+        if let Some((peer, job)) = job {
+            sink(Completion::Ended(peer, job, result.map(drop)));
+        } else {
+            self.receives -= 1;
+            // A stranger's packet may be too long.
+            if let Some(packet) = result.ok().and_then(|len| slot.packet.get(..len)) {
+                os::valgrind::define(Span { address: packet.as_ptr() as usize, len: packet.len() });
+                sink(Completion::Packet(packet));
+            }
         }
-        // A stranger's packet may be too long. If one of a peer's has failed, its sender is told.
-        if let Some(packet) = result.ok().and_then(|len| slot.packet.get(..len)) {
-            os::valgrind::define(Span { address: packet.as_ptr() as usize, len: packet.len() });
-            sink(Completion::Packet(packet));
-        }
-        self.unposted.push(index);
+        self.free.push(slot);
     }
 }

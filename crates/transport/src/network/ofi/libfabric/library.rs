@@ -101,6 +101,10 @@ impl Library {
         format!("{}.{}", self.version >> 16, self.version & 0xffff)
     }
 
+    pub fn is_at_least(&self, major: u32, minor: u32) -> bool {
+        self.version >= major << 16 | minor
+    }
+
     pub fn explain(&self, error: c_int) -> String {
         // SAFETY: `fi_strerror` takes any number, and gives a static string.
         unsafe { text((self.strerror)(error.abs())) }

@@ -19,6 +19,6 @@ mod object;
 mod strict;
 
 pub use abi::{FI_EAGAIN as TRY_AGAIN, FI_READ as READ_INTO, FI_REMOTE_READ as READ_BY_PEER};
-pub use endpoint::{Completion, Endpoint, PACKET_LIMIT, Read};
+pub use endpoint::{Completion, Endpoint, Job, PACKET_LIMIT, Transfer};
 pub use library::{Library, Memory, Offer};
 pub use object::{Code, Region, Remote};

@@ -73,7 +73,7 @@ pub struct Region {
 }
 
 /// Registered memory, as a peer names it.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remote {
     pub base: u64,
     pub key: u64,
