@@ -153,7 +153,7 @@ impl Datatype {
 
     /// The runs that hold `len` packed bytes from `offset` on, of items that start at `base`.
     pub fn runs(&self, base: usize, offset: usize, len: usize) -> Runs {
-        Runs::new(self.0.layout.clone(), base, self.extent(), offset, len)
+        Runs::new(self.0.layout.clone(), base, self.extent(), offset..offset + len)
     }
 
     /// The same bytes as [`Self::runs`], in evenly spaced groups.

@@ -2,6 +2,7 @@
 //!
 //! Displacements wrap, as addresses do; `bounds` is where overflow is refused.
 
+mod batched;
 mod copy;
 mod order;
 mod runs;
