@@ -60,12 +60,14 @@ pub async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: usize) {
     let (plan, input) = (channel.plan(), &operands.input);
     if plan.size == 1 {
         settle(channel, input, &operands.output);
+    } else if plan.size == 2 && (1..=ONE_WAY).contains(&input.size()) {
+        short::reduce_pair(channel, operands, root).await;
     } else if staged::suits(plan, input, 1) {
         Box::pin(staged::reduce(channel, operands, root, |rank| {
             0..if rank == root { input.count() } else { 0 }
         }))
         .await;
-    } else if input.size() > 0 && (is_short(plan, input) || (plan.size == 2 && input.size() <= ONE_WAY)) {
+    } else if input.size() > 0 && is_short(plan, input) {
         short::reduce(channel, operands, root).await;
     } else if input.size() > 0 {
         Box::pin(long::reduce(channel, operands, root)).await;

@@ -117,6 +117,17 @@ pub(super) async fn reduce<C: Channel>(channel: &C, operands: &Operands, root: u
     reduce_subtree(channel, tree, 0..tree.size(), operands, root).await;
 }
 
+/// As `reduce`, for two ranks, who need no tree.
+#[inline(always)]
+pub(super) async fn reduce_pair<C: Channel>(channel: &C, operands: &Operands, root: usize) {
+    let Operands { input, output, op } = operands;
+    if channel.plan().rank != root {
+        return channel.send(root, &input.buffer()).await;
+    }
+    let mut room = Room::new();
+    merge_from(channel, 1 - root, (op, input, output), &room.like(input), root == 1).await;
+}
+
 /// Leaves each node's value in its leader's output.
 pub(super) async fn reduce_node<C: Channel>(channel: &C, tree: &Tree, operands: &Operands) {
     reduce_subtree(channel, tree, tree.node.clone(), operands, tree.leader()).await;
