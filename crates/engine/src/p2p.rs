@@ -33,8 +33,8 @@ impl Comm {
     /// Does all of a receive if that needs no request, and otherwise nothing. The source and the tag are valid.
     #[inline(never)]
     pub(crate) fn try_receive(&self, kind: u32, into: &Buffer, from: Address, waits: bool) -> Option<Status> {
-        let patience = || if waits { self.engine().pacing.patience() } else { 0 };
-        self.lane().try_receive(&self.posting(kind, from.0, from.1), into, patience)
+        let pacing = waits.then(|| &self.engine().pacing);
+        self.lane().try_receive(&self.posting(kind, from.0, from.1), into, pacing)
     }
 
     #[inline(always)]

@@ -35,8 +35,8 @@ impl Comm {
     pub fn match_message(&self, source: u32, tag: u32) -> Result<Probed> {
         self.check_source(source, tag)?;
         let posting = self.posting(0, source, tag);
-        let patience = || self.engine().pacing.patience();
-        let quick = if self.engine().is_traced() { None } else { self.lane().try_match(&posting, patience) };
+        let pacing = Some(&self.engine().pacing);
+        let quick = if self.engine().is_traced() { None } else { self.lane().try_match(&posting, pacing) };
         quick.map_or_else(|| self.look_blocking("MPI_Mprobe", &posting, Protocol::match_message), Ok)
     }
 

@@ -90,6 +90,13 @@ pub fn yield_core() {
     rustix::thread::sched_yield();
 }
 
+/// The monotonic clock. Like [`yield_core`], it leaves libc out.
+#[inline(always)]
+pub fn microseconds() -> u64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    now.tv_sec as u64 * 1_000_000 + now.tv_nsec as u64 / 1000
+}
+
 /// The core that this thread runs on.
 pub fn current_core() -> usize {
     // SAFETY: the call has no preconditions.

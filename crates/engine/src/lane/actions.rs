@@ -169,7 +169,8 @@ impl LaneState {
         }
         // What the sender copies would have to cross again to be merged.
         let is_busy = direct.is_sending() || self.job.oversubscribed || slot.intake.is_some();
-        let is_better_alone = slot.has(flag::BLOCKING) && is_busy && len <= SHORT_TRANSFER;
+        let is_better_alone =
+            (slot.has(flag::BLOCKING) || self.waiter_polled) && is_busy && len <= SHORT_TRANSFER;
         let invitation =
             Direct::invitation(ticket, &slot.buffer.spans(SPAN_LIMIT)?).filter(|_| !is_better_alone);
         let ticket = ticket.clone();

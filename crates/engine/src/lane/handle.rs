@@ -10,6 +10,12 @@ const RECEIVES_PER_POLL: u32 = 128;
 const LONG_RECEIVE: usize = 128;
 const MANY_RECEIVES: usize = 8;
 
+/// How a caller passes the start of a wait, while it keeps the lock.
+pub trait Spells: Copy {
+    /// Each item is a number of times to spin. Asking for the next one may yield the core.
+    fn make(self, may_yield: bool) -> impl Iterator<Item = u32>;
+}
+
 #[repr(C, align(128))]
 pub struct Lane {
     /// Counts the program's polls, which show that the lane is attended, and all polls that found work.
@@ -127,10 +133,10 @@ impl Lane {
         (state.unpolled > UNPOLLED_LIMIT).then(|| self.poll(state, Runner::Tester));
     }
 
-    /// Does all of a receive, if its message is a plain one that is here or comes within so many `spins`. It
+    /// Does all of a receive, if its message is a plain one that is here or comes within the `spells`. It
     /// then needs no request.
     #[inline(always)]
-    pub fn try_receive(&self, posting: &Posting, into: &Buffer, spins: impl Fn() -> u32) -> Option<Status> {
+    pub fn try_receive(&self, posting: &Posting, into: &Buffer, spells: impl Spells) -> Option<Status> {
         let mut state = self.lock_to_start();
         if let Some(place) = state.find_waiting(posting) {
             return state.receive_waiting(posting.context, place, into);
@@ -138,7 +144,7 @@ impl Lane {
         self.take_next(
             &mut state,
             posting,
-            spins,
+            spells,
             #[inline(always)]
             |protocol, _, key, bytes| protocol.receive_bytes(key, bytes, into),
         )
@@ -146,12 +152,12 @@ impl Lane {
 
     /// As `try_receive`, for a matched probe.
     #[inline]
-    pub fn try_match(&self, posting: &Posting, patience: impl Fn() -> u32) -> Option<Probed> {
+    pub fn try_match(&self, posting: &Posting, spells: impl Spells) -> Option<Probed> {
         let mut state = self.lock_to_start();
         if state.find_waiting(posting).is_some() {
             return state.match_message(posting);
         }
-        self.take_next(&mut state, posting, patience, |protocol, peer, key, bytes| {
+        self.take_next(&mut state, posting, spells, |protocol, peer, key, bytes| {
             Some(protocol.match_bytes(posting, peer, key, bytes))
         })
     }
@@ -162,22 +168,12 @@ impl Lane {
         &self,
         state: &mut Locked<'_>,
         posting: &Posting,
-        patience: impl Fn() -> u32,
+        spells: impl Spells,
         take: impl FnOnce(&mut Protocol, PeerId, Key, &[u8]) -> Option<T>,
     ) -> Option<T> {
-        let is_biased = state.is_biased();
+        let from = self.await_frame(state, posting.peer, spells)?;
         let LaneState { protocol, links, .. } = &mut **state;
-        let shm = links.shm.as_mut().filter(|_| protocol.needs_no_requests())?;
-        let source = match protocol.peers.known(posting.peer).map(|peer| peer.route) {
-            Some(Route::Shm(local)) => Some(local.into()),
-            _ if posting.peer == ANY && links.network.is_none() => None,
-            _ => return None,
-        };
-        // The wait that follows must be the one to count a whole round.
-        (!self.polls().wrapping_add(1).is_multiple_of(RECEIVES_PER_POLL)).then(|| count(&self.polls))?;
-        let has_other_work = || protocol.has_backlog() || self.tasks.any_queued() || shm.direct.has_pieces();
-        let spins = || if is_biased && !has_other_work() { patience() } else { 0 };
-        let from = shm.endpoint.await_sender(source, spins)?;
+        let shm = links.shm.as_mut()?;
         shm.endpoint.read(
             from,
             #[inline(always)]
@@ -188,9 +184,45 @@ impl Lane {
         )
     }
 
+    /// Reads only the ring that a receive's eager message must come by, and says whether that had frames within the
+    /// `spells`. Other senders' messages stay in their rings, where they need no copy.
+    #[inline(always)]
+    pub fn read_for(&self, state: &mut Locked<'_>, id: RequestId, spells: impl Spells) -> bool {
+        let slot =
+            state.requests.pending(id).filter(|it| it.work == Work::Receive && it.rendezvous.is_none());
+        let peer = slot.map(|slot| slot.peer).filter(|&peer| peer != ANY);
+        let Some(from) = peer.and_then(|peer| self.await_frame(state, peer, spells)) else { return false };
+        state.waiter_polled = true;
+        state.read_ring(from, FRAMES_PER_TURN);
+        self.note_event();
+        true
+    }
+
+    /// Waits until `peer`, which may be any, has a frame in shared memory, while the lane has nothing else to do.
+    #[inline(always)]
+    fn await_frame(&self, state: &mut Locked<'_>, peer: PeerId, spells: impl Spells) -> Option<usize> {
+        let is_biased = state.is_biased();
+        let LaneState { protocol, links: Links { shm, network }, .. } = &mut **state;
+        let shm = shm.as_mut().filter(|_| protocol.needs_no_requests())?;
+        let source = match protocol.peers.known(peer).map(|peer| peer.route) {
+            Some(Route::Shm(local)) => Some(local.into()),
+            _ if peer == ANY && network.is_none() => None,
+            _ => return None,
+        };
+        // The wait that follows must be the one to count a whole round.
+        (!self.polls().wrapping_add(1).is_multiple_of(RECEIVES_PER_POLL)).then(|| count(&self.polls))?;
+        shm.endpoint.await_sender(source, || {
+            let has_frames = protocol.has_backlog() || protocol.has_output() || shm.direct.has_pieces();
+            let has_tasks = self.tasks.any_queued() || !protocol.requests.deferred.is_empty();
+            let may_yield = !self.is_shared() && network.is_none();
+            spells.make(may_yield).take(if is_biased && !has_frames && !has_tasks { usize::MAX } else { 0 })
+        })
+    }
+
     #[inline(always)]
     pub fn start_receive(&self, posting: &Posting, buffer: &Buffer, intake: Option<Intake>) -> RequestId {
         let mut state = self.lock_to_start();
+        state.waiter_polled = false;
         (posting.peer == ANY).then(|| state.hear_all_senders(posting.context));
         let (id, pending) = state.post(posting, buffer, intake);
         if !posting.has(flag::BLOCKING)
@@ -250,6 +282,7 @@ impl Lane {
         if runner != Runner::Helper {
             count(&self.polls);
         }
+        state.waiter_polled = runner == Runner::Waiter;
         state.poll().then(|| count(&self.events)).is_some()
     }
 

@@ -5,7 +5,7 @@ use transport::network::Event;
 use super::*;
 
 /// One ring's share of a poll, so that a flooding sender starves nobody.
-const FRAMES_PER_TURN: usize = 64;
+pub(super) const FRAMES_PER_TURN: usize = 64;
 
 /// What lanes say to a thread that is about to sleep on the doorbell.
 #[derive(Default)]
@@ -56,20 +56,23 @@ impl LaneState {
     }
 
     /// Says whether that has ended a blocking call. What follows is then better left in the rings, where it needs
-    /// no copy and holds its senders back.
+    /// no copy and holds its senders back. After any other completion, it goes on only with plain messages that
+    /// have a receive.
     #[inline(never)]
-    fn read_ring(&mut self, from: usize, mut frames: usize) -> bool {
+    pub(super) fn read_ring(&mut self, from: usize, mut frames: usize) -> bool {
         let (protocol, Some(shm)) = (&mut self.protocol, &mut self.links.shm) else { return false };
-        let (peer, mut needs_helper) = (shm.locals[from], false);
+        let (peer, completions, mut needs_helper) = (shm.locals[from], protocol.requests.completions, false);
         protocol.requests.unblocked = false;
         shm.endpoint.read_while(
             from,
             #[inline(always)]
             |frame| {
-                needs_helper |=
-                    !protocol.on_short_frame(peer, frame) && unseal(protocol, &shm.direct, from, frame);
+                let must_take = protocol.requests.completions == completions;
+                if !protocol.on_short_frame(peer, frame, must_take) {
+                    needs_helper |= must_take.then(|| unseal(protocol, &shm.direct, from, frame))?;
+                }
                 frames -= 1;
-                frames > 0 && !protocol.requests.unblocked
+                Some(frames > 0 && !protocol.requests.unblocked)
             },
         );
         needs_helper.then(|| self.summon_helper());

@@ -18,6 +18,8 @@ pub struct LaneState {
     pub links: Links,
     /// Bytes sent since the last poll.
     pub(super) unpolled: usize,
+    /// Whether the last poll was by a thread that waits.
+    pub(super) waiter_polled: bool,
     /// So many more wildcard receives may take a waiting message before the other senders get a look.
     pub(super) wildcard_credit: u64,
     /// `NodeTable::changes` when it was last read; `None` asks for another reading.
@@ -50,6 +52,7 @@ impl LaneState {
             protocol: Protocol::new(lane, peers, options.unexpected_budget),
             links: Links { shm, network: None },
             unpolled: 0,
+            waiter_polled: false,
             wildcard_credit: 0,
             news_seen: Some(0),
             states_read: 0,

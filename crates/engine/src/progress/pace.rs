@@ -22,6 +22,8 @@ const LINGERING_POLLS: u32 = 48;
 const MOST_SKIPS: u32 = 64;
 /// On a shared core, a waiter sleeps after so many yields.
 const YIELDS: u32 = 64;
+/// After so many it attends to all senders, since the one that it waits for may be waiting for them.
+const WATCHING_YIELDS: u32 = 3;
 /// A yield this long has fed some other program a time slice. A sleeper would have been woken.
 const COSTLY_YIELD: Duration = Duration::from_micros(1000);
 /// After a costly yield, waits go to sleep without one for as long again. While yields stay costly that
@@ -33,8 +35,7 @@ pub struct Pacing {
     /// Longer on an oversubscribed host, where a yield gives many ranks their turn.
     costly_yield: Duration,
     is_oversubscribed: bool,
-    started: Instant,
-    /// Microseconds after `started`.
+    /// In [`os::thread::microseconds`].
     yields_barred_until: AtomicU64,
     penalty: AtomicU64,
     /// The waits that are not to linger, and how many that was after the last failure.
@@ -52,7 +53,6 @@ impl Pacing {
             spin_time: Duration::from_micros(settings::SPIN_MICROSECONDS.number()),
             costly_yield: COSTLY_YIELD * (1 + rivals / 8),
             is_oversubscribed: job.oversubscribed,
-            started: Instant::now(),
             yields_barred_until: 0.into(),
             penalty: 0.into(),
             skips: Default::default(),
@@ -79,10 +79,20 @@ impl Pacing {
         waits >= LONE_YIELDS
     }
 
-    /// How many times a receive may spin on its source's ring before it waits in the usual way.
+    /// The start of a wait, in which a receive watches one ring: how many times it spins, and then again after
+    /// each yield. That touches few pages, each of which costs a walk of the page tables after a switch.
     #[inline]
-    pub fn patience(&self) -> u32 {
-        if self.core().2 >= LONE_YIELDS && !self.spin_time.is_zero() { CLOCKLESS_POLLS } else { 0 }
+    fn spells(&self, may_yield: bool) -> impl Iterator<Item = u32> {
+        let mut pace = Pace::default();
+        std::iter::from_fn(move || {
+            if self.core().2 >= LONE_YIELDS {
+                let is_first = !std::mem::replace(&mut pace.has_spun, true);
+                return (is_first && !self.spin_time.is_zero()).then_some(CLOCKLESS_POLLS);
+            }
+            let goes_on = may_yield && self.is_oversubscribed && self.scheduler.is_none();
+            (goes_on && pace.yields < WATCHING_YIELDS && pace.consider(self, false, false) != Pause::Spent)
+                .then(|| std::mem::take(&mut pace.spins_left))
+        })
     }
 
     /// Gives the skips that are due if the lingering fails. Until then it counts as a success.
@@ -94,7 +104,7 @@ impl Pacing {
 
     /// Offers the core to others, unless that has lately been costly. Says whether it did.
     fn try_yield(&self) -> bool {
-        let now = || self.started.elapsed().as_micros() as u64;
+        let now = os::thread::microseconds;
         let before = now();
         let Some(unbarred_for) = before.checked_sub(self.yields_barred_until.load(Relaxed)) else {
             return false;
@@ -126,6 +136,15 @@ impl Pacing {
         } else if !self.has_own_core() || count.is_multiple_of(CLOCKLESS_POLLS) {
             os::thread::yield_core();
         }
+    }
+}
+
+/// `None` is for a caller that must not wait.
+impl Spells for Option<&Pacing> {
+    #[inline]
+    fn make(self, may_yield: bool) -> impl Iterator<Item = u32> {
+        let mut spells = self.map(|pacing| pacing.spells(may_yield));
+        std::iter::from_fn(move || spells.as_mut()?.next())
     }
 }
 

@@ -27,9 +27,12 @@ impl Progress {
     #[inline(never)]
     fn wait_for_one(&self, call: &'static str, id: RequestId, owned: bool) -> Outcome {
         let lane = self.lanes.of(id);
-        if let Some(status) = lane.lock().requests.take_success(id) {
+        let mut state = lane.lock();
+        while lane.read_for(&mut state, id, Some(&self.pacing)) {}
+        if let Some(status) = state.requests.take_success(id) {
             return Ok(status).into();
         }
+        drop(state);
         let wait = Wait { call, lanes: 1 << lane.index, goal: Goal::One { id, owned } };
         let mut end = Outcome::EMPTY;
         let mut take =
@@ -75,14 +78,25 @@ impl Progress {
         mut taken: impl FnMut(usize, Status),
     ) -> usize {
         let (mut next, count, lanes) = (0, set.count(), self.lanes.of_set(set));
-        let take_run = |state: &mut LaneState| {
+        // Gives the request that holds it up, if one does.
+        let mut take_run = |state: &mut LaneState| {
             let mut take =
                 |at| plain(at).and_then(|id| state.requests.take_success(id)).map(|it| taken(at, it));
             next = (next..count).find(|&at| take(at).is_none()).unwrap_or(count);
-            (next == count || plain(next).is_none_or(|id| state.requests.is_over(id))).then_some(())
+            (next < count).then(|| plain(next))?.filter(|&id| !state.requests.is_over(id))
         };
-        let wait = Wait { call, lanes, goal: Goal::All(set) };
-        lanes.is_power_of_two().then(|| self.wait_until(&wait, take_run));
+        if lanes.is_power_of_two() {
+            let lane = self.lanes.get(lanes.trailing_zeros() as usize);
+            let mut state = lane.lock();
+            while let Some(id) = take_run(&mut state) {
+                if !lane.read_for(&mut state, id, Some(&self.pacing)) {
+                    drop(state);
+                    let wait = Wait { call, lanes, goal: Goal::All(set) };
+                    _ = self.wait_until(&wait, |state| take_run(state).is_none().then_some(()));
+                    break;
+                }
+            }
+        }
         next
     }
 

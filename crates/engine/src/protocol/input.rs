@@ -3,17 +3,21 @@
 use super::*;
 
 impl Protocol {
-    /// Says no, and does nothing, unless the frame is a plain message.
+    /// Says no, and does nothing, unless the frame is a plain message that has a receive or `may_queue`.
     #[inline(always)]
-    pub fn on_short_frame(&mut self, peer: PeerId, frame: &[u8]) -> bool {
+    pub fn on_short_frame(&mut self, peer: PeerId, frame: &[u8], may_queue: bool) -> bool {
         let Some((envelope, bytes)) = parse_short(frame) else { return false };
-        self.on_eager(peer, &envelope, bytes.len(), NO_TOKEN, bytes);
+        match self.take_receive(&envelope) {
+            Some(id) => self.on_expected(id, peer, envelope.key(), bytes.len(), NO_TOKEN, bytes),
+            None if may_queue => self.on_unexpected(peer, envelope, bytes.len(), NO_TOKEN, bytes),
+            None => return false,
+        }
         true
     }
 
     #[inline(never)]
     pub fn on_frame(&mut self, peer: PeerId, frame: &[u8]) {
-        if self.on_short_frame(peer, frame) {
+        if self.on_short_frame(peer, frame, true) {
             return;
         }
         let Some((kind, header, body)) = Header::parse(frame) else {

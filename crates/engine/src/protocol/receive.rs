@@ -126,7 +126,7 @@ impl Protocol {
 /// Messages that come.
 impl Protocol {
     #[inline(always)]
-    fn take_receive(&mut self, envelope: &Envelope) -> Option<RequestId> {
+    pub(super) fn take_receive(&mut self, envelope: &Envelope) -> Option<RequestId> {
         self.arrivals += 1;
         let context = self.contexts.resolve(envelope)?;
         self.contexts.queues(context).posted.take_for(envelope.key())
@@ -140,17 +140,30 @@ impl Protocol {
     /// An eager message of `len` bytes, of which `bytes` are the first.
     #[inline(always)]
     pub fn on_eager(&mut self, peer: PeerId, envelope: &Envelope, len: usize, send: Token, bytes: &[u8]) {
-        let Some(id) = self.take_receive(envelope) else {
-            return self.on_unexpected(peer, *envelope, len, send, bytes);
-        };
-        let (status, slot) = (envelope.key().status(len), &mut self.requests[id]);
+        match self.take_receive(envelope) {
+            Some(id) => self.on_expected(id, peer, envelope.key(), len, send, bytes),
+            None => self.on_unexpected(peer, *envelope, len, send, bytes),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn on_expected(
+        &mut self,
+        id: RequestId,
+        peer: PeerId,
+        key: Key,
+        len: usize,
+        send: Token,
+        bytes: &[u8],
+    ) {
+        let (status, slot) = (key.status(len), &mut self.requests[id]);
         if bytes.len() == len && fits(&slot.buffer, len) {
             slot.accept(peer, status, self.arrivals);
             slot.store(0, bytes);
             self.count_match(id, len, send);
             self.end_eager(id, send);
         } else {
-            self.begin_eager(id, peer, envelope.key(), len, send, bytes);
+            self.begin_eager(id, peer, key, len, send, bytes);
         }
     }
 
@@ -165,7 +178,14 @@ impl Protocol {
     }
 
     #[inline(never)]
-    fn on_unexpected(&mut self, peer: PeerId, envelope: Envelope, len: usize, send: Token, bytes: &[u8]) {
+    pub(super) fn on_unexpected(
+        &mut self,
+        peer: PeerId,
+        envelope: Envelope,
+        len: usize,
+        send: Token,
+        bytes: &[u8],
+    ) {
         let message =
             Message::new(peer, envelope.key(), len, send, Body::Bytes(self.spares.filled(bytes, len)));
         if bytes.len() < len {

@@ -68,6 +68,19 @@ pub struct Endpoint {
     left_at: Option<Instant>,
 }
 
+#[inline(always)]
+fn spin<T>(spells: impl Iterator<Item = u32>, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+    for spins in spells {
+        for _ in 0..spins.max(1) {
+            if let Some(found) = look() {
+                return Some(found);
+            }
+            std::hint::spin_loop();
+        }
+    }
+    None
+}
+
 impl Endpoint {
     /// Make at most one for each rank and segment.
     pub fn new(segment: Arc<Segment>, node_table: NodeTable, me: usize, longest_inline: usize) -> Self {
@@ -188,25 +201,29 @@ impl Endpoint {
         }
     }
 
-    /// Spins up to `patience` times until a sender, or else any, has a frame.
+    /// Waits until a sender, or else any, has a frame. Each of the `spells` is a number of times to spin.
     #[inline(always)]
-    pub fn await_sender(&mut self, from: Option<usize>, patience: impl FnOnce() -> u32) -> Option<usize> {
-        let Some(from) = from else { return self.await_any(patience) };
+    pub fn await_sender<S: Iterator<Item = u32>>(
+        &mut self,
+        from: Option<usize>,
+        spells: impl FnOnce() -> S,
+    ) -> Option<usize> {
+        let Some(from) = from else { return self.await_any(spells) };
         let pair = &mut self.peers.get_mut(from)?.as_mut()?.pair;
         if !pair.has_frame() {
-            (0..patience()).find(|_| pair.has_frame() || (std::hint::spin_loop(), false).1)?;
+            spin(spells(), || pair.has_frame().then_some(()))?;
             pair.prepare_answer();
         }
         Some(from)
     }
 
     #[inline(never)]
-    fn await_any(&mut self, patience: impl FnOnce() -> u32) -> Option<usize> {
+    fn await_any<S: Iterator<Item = u32>>(&mut self, spells: impl FnOnce() -> S) -> Option<usize> {
         let mut look = || {
             let mut left = self.begin_round();
             self.next_sender(&mut left)
         };
-        look().or_else(|| (0..patience()).find_map(|_| (std::hint::spin_loop(), look()).1))
+        look().or_else(|| spin(spells(), look))
     }
 
     /// Shows a sender's next frame to `take`. The frame stays unless that gives something.
@@ -217,15 +234,15 @@ impl Endpoint {
         peer.pair.read(&self.segment, take, || self.node_table.ring(from))
     }
 
-    /// Hands over a sender's frames for as long as `take` says yes.
+    /// Hands over a sender's frames for as long as `take` says yes. A frame for which it gives nothing stays.
     #[inline(always)]
-    pub fn read_while(&mut self, from: usize, mut take: impl FnMut(&[u8]) -> bool) {
+    pub fn read_while(&mut self, from: usize, mut take: impl FnMut(&[u8]) -> Option<bool>) {
         let Some(Some(peer)) = self.peers.get_mut(from) else { return };
         peer.was_heard = true;
         while peer.pair.read(
             &self.segment,
             #[inline(always)]
-            |frame| Some(take(frame)),
+            |frame| take(frame),
             || self.node_table.ring(from),
         ) == Some(true)
         {}
@@ -236,7 +253,7 @@ impl Endpoint {
     pub fn drain(&mut self, from: usize, mut take: impl FnMut(&[u8])) {
         if self.segment.front(self.me).senders[from / 64].load(Ordering::Acquire) >> (from % 64) & 1 != 0 {
             let mut whole_ring = 0..self.segment.ring_capacity / super::ring::CELL;
-            self.read_while(from, |frame| (take(frame), whole_ring.next().is_some()).1);
+            self.read_while(from, |frame| (take(frame), Some(whole_ring.next().is_some())).1);
         }
     }
 
