@@ -21,6 +21,8 @@ for log in ./*.log; do
     for text in "host host2 has been silent" "host1 host2"; do expect 0 "$text" cat "$log"; done
 done
 
+"$(dirname "$0")/doctor.sh"
+
 export CAMPION_HOST_TIMEOUT=4
 
 expect_of_any_launcher "host1 host2 host3" mpiexec -hosts host1,host2,host3

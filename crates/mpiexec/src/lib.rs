@@ -7,6 +7,7 @@ mod agent;
 mod binding;
 #[doc(hidden)]
 pub mod cli;
+mod doctor;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod node;

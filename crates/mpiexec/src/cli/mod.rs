@@ -17,7 +17,7 @@ use bootstrap::control::{RELEASE, SERVE_FLAG};
 use crate::plan::{Launch, Options};
 use crate::root::Patron;
 use crate::system::Signals;
-use crate::{Error, Result, reach, refuse, remote, root};
+use crate::{Error, Result, doctor, reach, refuse, remote, root};
 use info::libraries;
 use manual::Subcommand;
 use parser::Command;
@@ -80,11 +80,32 @@ fn run(mut launch: Launch, patron: Option<Patron>) -> Result<u8> {
     Ok(root::run(launch, Some(signals), patron)?.status)
 }
 
+fn examine(flags: &[OsString]) -> Result<u8> {
+    let program =
+        std::env::current_exe().map_err(|cause| Error(format!("cannot find this program: {cause}")))?;
+    let usage =
+        "campion doctor [-f FILE | -hosts HOST,...] [-launcher HOW] [-x NAME=VALUE] [-timeout SECONDS]";
+    match arguments::parse([flags, &[program.into()]].concat())? {
+        Command::Run(mut launch) if matches!(&launch.programs[..], [only] if only.command.len() == 1) => {
+            adopt_settings(&mut launch);
+            launch.options.libraries = libraries();
+            doctor::run(*launch)
+        }
+        Command::Run(_) => refuse!("the doctor runs no program; write `{usage}`"),
+        Command::Help | Command::Version => print(&format!("Usage: {usage}\n")),
+    }
+}
+
 static SUBCOMMANDS: &[Subcommand] = &[
     Subcommand {
         name: "info",
         about: "Show what Campion finds on this host, what it would choose, and every setting",
         run: |_| print(&info::report()?),
+    },
+    Subcommand {
+        name: "doctor",
+        about: "Try every host and its links, and name what is wrong; it takes mpiexec's flags for hosts and variables",
+        run: examine,
     },
     Subcommand {
         name: "status",
@@ -105,6 +126,9 @@ static SUBCOMMANDS: &[Subcommand] = &[
 
 pub fn campion() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    if arguments.first().is_some_and(|first| first == reach::AGENT_FLAG) {
+        return mpiexec();
+    }
     conclude("campion", dispatch(&arguments))
 }
 
@@ -112,6 +136,7 @@ fn dispatch(arguments: &[OsString]) -> Result<u8> {
     let name = arguments.first().map_or("help".into(), |name| name.to_string_lossy());
     match (SUBCOMMANDS.iter().find(|known| known.name == name), &*name) {
         (Some(subcommand), _) => (subcommand.run)(&arguments[1..]),
+        (None, doctor::probe::FLAG) => doctor::probe::run(&arguments[1..]),
         (None, SERVE_FLAG) => run(
             Launch { programs: Vec::new(), options: Options::default() },
             Some(Patron::on_standard_input()?),

@@ -3,6 +3,7 @@
 mod connections;
 mod console;
 mod desk;
+mod doctor;
 mod dynamic;
 mod grace;
 mod hosts;

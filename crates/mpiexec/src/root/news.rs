@@ -9,6 +9,9 @@ use crate::protocol::{Ending, Fate, HostId, OUTPUT_WINDOW, Order, Stage, Up};
 
 impl Root {
     pub(super) fn hear(&mut self, up: Up) {
+        let Some(up) = (if self.options.is_for_doctor { self.hear_for_doctor(up) } else { Some(up) }) else {
+            return;
+        };
         match up {
             Up::Output(member, stream, bytes) => {
                 *self.owed.entry(self.host_of(member)).or_default() += bytes.len();
@@ -58,7 +61,7 @@ impl Root {
         }
     }
 
-    fn hear_rank(&mut self, member: Member, news: News) {
+    pub(super) fn hear_rank(&mut self, member: Member, news: News) {
         match news {
             News::Address(address) => {
                 let world = &mut self.worlds[member.world as usize];
@@ -96,7 +99,7 @@ impl Root {
         }
     }
 
-    fn host_of(&self, member: Member) -> HostId {
+    pub(super) fn host_of(&self, member: Member) -> HostId {
         self.worlds[member.world as usize].hosts[member.rank as usize]
     }
 

@@ -1,4 +1,4 @@
-//! The launcher's dealings with the kernel. All of its `unsafe` is here.
+//! The launcher's dealings with the kernel. All of its `unsafe` is here, but for the doctor's transfers.
 
 mod ends;
 mod kill_on_exit;
@@ -24,7 +24,10 @@ pub fn allow_descriptors(needed: u64) -> Result<()> {
     if current.is_some_and(|current| current < needed)
         && setrlimit(Resource::Nofile, Rlimit { current: Some(needed), maximum }).is_err()
     {
-        refuse!("so many ranks need {needed} file descriptors; raise the limit with `ulimit -n {needed}`");
+        let host = bootstrap::host_name();
+        refuse!(
+            "so many ranks need {needed} file descriptors on {host}; raise the limit with `ulimit -n {needed}`"
+        );
     }
     Ok(())
 }

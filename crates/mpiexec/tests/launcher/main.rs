@@ -2,6 +2,7 @@
 
 mod binding;
 mod command_line;
+mod doctor;
 mod endings;
 mod grace;
 mod hosts;

@@ -55,6 +55,15 @@ pub struct Traffic {
     pub fetched_bytes: u64,
 }
 
+/// How frames reach one peer.
+#[derive(Debug, Clone, Default)]
+pub struct Path {
+    pub transport: String,
+    /// This host's interface or RDMA adapter.
+    pub adapter: String,
+    pub is_encrypted: bool,
+}
+
 /// Reliable, ordered frames to and from any other process, with connections made on first use.
 ///
 /// No method blocks, and its lane's lock is held around each.
@@ -122,6 +131,11 @@ pub trait Network: Send {
     fn is_drained(&mut self, to: ProcessId) -> bool;
 
     fn traffic(&self) -> Traffic;
+
+    /// For a peer that has been heard from.
+    fn path_to(&mut self, _peer: ProcessId) -> Option<Path> {
+        None
+    }
 }
 
 pub(super) fn random<const N: usize>() -> [u8; N] {

@@ -13,11 +13,11 @@ mod queue;
 pub mod record;
 mod routes;
 mod socket;
-mod survey;
+pub mod survey;
 mod transport;
 
 pub use self::connect::handshake;
-pub use self::interface::{Config, Contact, Directory, Event, Network, Sink, Traffic};
+pub use self::interface::{Config, Contact, Directory, Event, Network, Path, Sink, Traffic};
 pub use self::ofi::{greeting, packet};
 pub use self::options::{Choice, Options, Trust};
 pub use self::socket::address::{self, abridge};

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::ofi::{Detour, Fabric};
 use super::record::encode;
-use super::{Choice, Event, Network, Sink, Traffic, socket::Address, transport::table::Transport};
+use super::{Choice, Event, Network, Path, Sink, Traffic, socket::Address, transport::table::Transport};
 use crate::process::{ProcessId, Ticket};
 
 pub struct Routes {
@@ -142,6 +142,10 @@ impl Network for Routes {
 
     fn is_drained(&mut self, to: ProcessId) -> bool {
         self.of(to).is_drained(to)
+    }
+
+    fn path_to(&mut self, peer: ProcessId) -> Option<Path> {
+        self.of(peer).path_to(peer)
     }
 
     fn traffic(&self) -> Traffic {

@@ -38,7 +38,9 @@ pub fn all(sysfs: &Path) -> Vec<Adapter> {
     };
     let rdma = entries(sysfs.join("class/infiniband")).map(|folder| {
         let active = entries(folder.join("ports")).find(|port| read(port.join("state")).starts_with("4:"));
-        let Some(port) = active else { return device(&folder) };
+        let Some(port) = active else {
+            return Adapter { layer: read(folder.join("ports/1/link_layer")), ..device(&folder) };
+        };
         // Such as `2.5 Gb/sec (1X SDR)`.
         let rate = read(port.join("rate")).split([' ', '.']).next().and_then(|it| it.parse().ok());
         let (layer, rate) = (read(port.join("link_layer")), rate.unwrap_or_default());

@@ -7,7 +7,7 @@ use os::{Span, window};
 use super::channel::{Stage, cut};
 use super::libfabric::{READ_BY_PEER, READ_INTO, Remote};
 use super::{packet::FRAME_LIMIT, table::Fabric};
-use crate::network::{Event, Network, Sink, Traffic, record::encode};
+use crate::network::{Event, Network, Path, Sink, Traffic, record::encode};
 use crate::process::{ProcessId, Ticket};
 
 impl Network for Fabric {
@@ -111,6 +111,11 @@ impl Network for Fabric {
             self.post(index);
         }
         is_flushed && is_acknowledged
+    }
+
+    fn path_to(&mut self, _: ProcessId) -> Option<Path> {
+        let adapter = self.endpoint.as_ref()?.offer.domain.clone();
+        Some(Path { transport: self.name.clone(), adapter, is_encrypted: false })
     }
 
     fn traffic(&self) -> Traffic {

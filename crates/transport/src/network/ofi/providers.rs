@@ -1,5 +1,7 @@
 //! The providers that Campion knows, and what each needs.
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 use crate::network::Options;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +57,10 @@ impl<'a> Provider<'a> {
 
 /// Sets what libfabric takes only from the environment, before it first looks. The user's own values stand.
 pub fn prepare_environment(options: &Options, has_hardware: bool) {
+    // Registered memory counts as locked.
+    let maximum = getrlimit(Resource::Memlock).maximum;
+    has_hardware.then(|| setrlimit(Resource::Memlock, Rlimit { current: maximum, maximum }));
+
     let key = format!("{:032x}", options.job_key);
     let uuid = [&key[..8], &key[8..12], &key[12..16], &key[16..20], &key[20..]].join("-");
     // `ofi_rxm` gives its completion queue 256 entries for each expected peer, and a queue that overruns is lost.

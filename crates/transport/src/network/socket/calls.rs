@@ -83,11 +83,18 @@ impl Socket {
         ip_of(net::getpeername(&self.fd).ok()??)
     }
 
+    pub fn own_ip(&self) -> Option<IpAddr> {
+        ip_of(net::getsockname(&self.fd).ok()?)
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.encrypting.is_some()
+    }
+
     /// Whether this end of a connected socket would do without encryption.
     pub fn is_trusted(&self) -> bool {
         // What goes to one of the host's own addresses goes over loopback too.
-        let is_own =
-            |ip: IpAddr| ip.is_loopback() || net::getsockname(&self.fd).ok().and_then(ip_of) == Some(ip);
+        let is_own = |ip: IpAddr| ip.is_loopback() || self.own_ip() == Some(ip);
         match self.context.options.trust {
             Trust::Nothing => false,
             Trust::Loopback => !self.is_tcp || self.peer_ip().is_some_and(is_own),

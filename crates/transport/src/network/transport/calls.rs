@@ -6,7 +6,7 @@ use os::{Span, window};
 
 use super::table::Transport;
 use crate::network::record::{self, Control, encode};
-use crate::network::{Event, Network, Sink, Traffic};
+use crate::network::{Event, Network, Path, Sink, Traffic};
 use crate::process::{ProcessId, Ticket};
 
 impl Network for Transport {
@@ -109,6 +109,18 @@ impl Network for Transport {
         }
         self.write(index);
         is_flushed && is_acknowledged
+    }
+
+    fn path_to(&mut self, peer: ProcessId) -> Option<Path> {
+        let socket = self.peers[*self.index.get(&peer)?].socket.as_ref()?;
+        let ip = socket.own_ip();
+        let interface = self.connector.local.interfaces.iter().find(|it| Some(it.ip) == ip);
+        let (transport, adapter) = interface.map_or(("unix", "none"), |it| ("tcp", &it.name));
+        Some(Path {
+            transport: transport.into(),
+            adapter: adapter.into(),
+            is_encrypted: socket.is_encrypted(),
+        })
     }
 
     fn traffic(&self) -> Traffic {
