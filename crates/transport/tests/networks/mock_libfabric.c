@@ -10,15 +10,17 @@
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <rdma/fabric.h>
+#include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL), #name))
-enum { MR_SCALABLE = 1 << 1, OPT_MAX_MSG_SIZE = 12, EFA_MTU = 8928 };
+enum { MR_SCALABLE = 1 << 1, OPT_MAX_MSG_SIZE = 12, EFA_MTU = 8928, UCX_NAME = 1024, UCX_KEY = 64 };
 
 static struct fi_info *carrier;
 static char universe[32];
@@ -26,6 +28,10 @@ static struct fi_ops_fabric fabric_ops, *real_fabric;
 static struct fi_ops_domain domain_ops, *real_domain;
 static struct fi_ops_ep direct_ops;
 static struct fi_ops_msg direct_messages, *real_messages;
+static struct fi_ops raw_domain, raw_region;
+static struct fi_ops_mr raw_memory, *real_memory;
+static struct fi_ops_rma raw_rma, *real_rma;
+static struct fi_ops_cm long_names, *real_names;
 
 static int is(const char *variable, const char *value) {
     return getenv(variable) && !strcmp(getenv(variable), value);
@@ -52,6 +58,7 @@ static struct fi_info **offer(struct fi_info **end, const char *fabric, uint64_t
         rename_to(&info->domain_attr->name, name, is("MOCK_PROVIDER", "efa") ? "-rdm" : "");
         info->mode = mode;
         info->domain_attr->mr_mode = memory_mode;
+        if (memory_mode & FI_MR_RAW) info->domain_attr->mr_key_size = UCX_KEY;
         if (device)
             inet_pton(AF_INET, device, &((struct sockaddr_in *)info->src_addr)->sin_addr);
         else
@@ -82,6 +89,9 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
         offer(list, "efa", 0, local);
     } else if (is("MOCK_PROVIDER", "opx")) {
         offer(list, "OPX", FI_ASYNC_IOV, MR_SCALABLE | FI_MR_HMEM);
+    } else if (is("MOCK_PROVIDER", "ucx")) {
+        if (!(hints->domain_attr->mr_mode & FI_MR_RAW)) return -FI_ENODATA;
+        offer(list, "ucx", 0, FI_MR_RAW);
     } else {
         offer(list, "fabric", 0, 0);
     }
@@ -99,8 +109,48 @@ static ssize_t direct_send(struct fid_ep *ep, const void *start, size_t len, voi
     return len > EFA_MTU ? -FI_EINVAL : real_messages->send(ep, start, len, memory, to, context);
 }
 
+/* A raw key of ucx's is mapped to the address of a copy. Here it ends with the carrier's key. */
+static int raw_control(fid_t fid, int command, void *argument) {
+    struct fi_mr_raw_attr *wanted = argument;
+    struct fi_mr_map_raw *given = argument;
+    if (command == FI_GET_RAW_MR && *wanted->key_size >= UCX_KEY) {
+        memcpy(wanted->raw_key + UCX_KEY - 8, &((struct fid_mr *)fid)->key, 8);
+        *wanted->key_size = UCX_KEY;
+    } else if (command == FI_MAP_RAW_MR && given->key_size == UCX_KEY) {
+        *given->key = (uintptr_t)memcpy(malloc(8), given->raw_key + UCX_KEY - 8, 8);
+    } else if (command == FI_UNMAP_KEY) {
+        free(*(void **)argument);
+    } else {
+        return -FI_EINVAL;
+    }
+    return 0;
+}
+
+static int raw_register(fid_t domain, const void *start, size_t len, uint64_t access, uint64_t offset, uint64_t key,
+                        uint64_t flags, struct fid_mr **region, void *context) {
+    static uint64_t keys;
+    int error = real_memory->reg(domain, start, len, access, offset, ++keys, flags, region, context);
+    if (!error) raw_region = *(*region)->fid.ops, raw_region.control = raw_control, (*region)->fid.ops = &raw_region;
+    return error;
+}
+
+static ssize_t raw_read(struct fid_ep *ep, void *start, size_t len, void *memory, fi_addr_t from, uint64_t address,
+                        uint64_t key, void *context) {
+    return real_rma->read(ep, start, len, memory, from, address, *(uint64_t *)key, context);
+}
+
+static int long_name(fid_t ep, void *name, size_t *len) {
+    int error = *len < UCX_NAME ? -FI_ETOOSMALL : real_names->getname(ep, name, len);
+    *len = UCX_NAME;
+    return error;
+}
+
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context) {
     int error = real_domain->endpoint(domain, carrier, ep, context);
+    if (!error && is("MOCK_PROVIDER", "ucx")) {
+        raw_rma = *(real_rma = (*ep)->rma), raw_rma.read = raw_read, (*ep)->rma = &raw_rma;
+        long_names = *(real_names = (*ep)->cm), long_names.getname = long_name, (*ep)->cm = &long_names;
+    }
     if (error || strcmp(info->fabric_attr->name, "efa-direct")) return error;
     direct_ops = *(*ep)->ops, direct_ops.getopt = direct_getopt, (*ep)->ops = &direct_ops;
     direct_messages = *(real_messages = (*ep)->msg), direct_messages.send = direct_send, (*ep)->msg = &direct_messages;
@@ -114,6 +164,10 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     int error = real_fabric->domain(fabric, carrier, domain, context);
     if (error) return error;
     domain_ops = *(real_domain = (*domain)->ops), domain_ops.endpoint = open_endpoint, (*domain)->ops = &domain_ops;
+    if (is("MOCK_PROVIDER", "ucx")) {
+        raw_domain = *(*domain)->fid.ops, raw_domain.control = raw_control, (*domain)->fid.ops = &raw_domain;
+        raw_memory = *(real_memory = (*domain)->mr), raw_memory.reg = raw_register, (*domain)->mr = &raw_memory;
+    }
     FILE *log = fopen(getenv("MOCK_LOG"), "a");
     fprintf(log, "%s %s cache=%d universe=%s\n", info->domain_attr->name, info->fabric_attr->name, has_cache, universe);
     return fclose(log);

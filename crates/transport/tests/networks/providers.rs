@@ -138,6 +138,14 @@ fn opx_is_chosen_with_a_key_for_the_job() {
 }
 
 #[test]
+fn ucx_is_chosen_where_verbs_offers_nothing_and_is_read_with_raw_keys() {
+    on_mock(&[("MOCK_PROVIDER", "ucx"), ("MOCK_DOMAINS", "ucx")], |host| {
+        host.add("mlx5_0", "InfiniBand", 200, 0);
+        talk(&host.options(), "ucx");
+    });
+}
+
+#[test]
 fn a_large_job_sets_the_universe_before_libfabric_reads_it() {
     on_mock(&[VERBS, ("MOCK_DOMAINS", "mlx5_0@127.0.0.1")], |host| {
         host.add("mlx5_0", "InfiniBand", 200, 0);

@@ -31,12 +31,13 @@ const fn provider(name: &str, adapters: Adapters) -> Provider<'_> {
 }
 
 /// Best first. Those without adapters are slower than Campion's own TCP.
-pub const KNOWN: [Provider; 8] = [
+pub const KNOWN: [Provider; 9] = [
     Provider { partition: Some("SLINGSHOT_VNIS"), ..provider("cxi", Adapters::Offered) },
     Provider { caches_if_unregistered: true, ..provider("efa", Adapters::Offered) },
     Provider { partition: Some("FI_OPX_UUID"), ..provider("opx", Adapters::Picked) },
     Provider { partition: Some("FI_PSM2_UUID"), ..provider("psm2", Adapters::Picked) },
     provider("verbs;ofi_rxm", Adapters::Offered),
+    provider("ucx", Adapters::Picked),
     Provider { partition: Some("FI_PSM3_UUID"), ..provider("psm3", Adapters::PickedOrNone) },
     provider("tcp;ofi_rxm", Adapters::None),
     provider("tcp", Adapters::None),
@@ -81,6 +82,8 @@ pub fn prepare_environment(options: &Options, has_hardware: bool) {
         // Each would move the rank to a core of its own choice.
         ("HFI_NO_CPUAFFINITY", "1"),
         ("PSM3_NO_CPUAFFINITY", "1"),
+        // UCX would take to TCP if it could open no adapter.
+        ("FI_UCX_TLS", "^tcp"),
         // Campion has its own shared memory, and with EFA's a rank could not sleep on a descriptor.
         ("FI_EFA_ENABLE_SHM_TRANSFER", "0"),
     ];

@@ -26,6 +26,7 @@ declare! {
         FI_MR_BASIC: c_int = 1;
         FI_MR_SCALABLE: c_int = 1 << 1;
         FI_MR_LOCAL: c_int = 1 << 2;
+        FI_MR_RAW: c_int = 1 << 3;
         FI_MR_VIRT_ADDR: c_int = 1 << 4;
         FI_MR_ALLOCATED: c_int = 1 << 5;
         FI_MR_PROV_KEY: c_int = 1 << 6;
@@ -43,6 +44,9 @@ declare! {
         FI_WAIT_FD: c_int = 3;
         FI_GETWAIT: c_int = 5;
         FI_ENABLE: c_int = 6;
+        FI_GET_RAW_MR: c_int = 8;
+        FI_MAP_RAW_MR: c_int = 9;
+        FI_UNMAP_KEY: c_int = 10;
         FI_EAGAIN: c_int = libc::EAGAIN;
         FI_EINVAL: c_int = libc::EINVAL;
         FI_ENOKEY: c_int = 266;
@@ -74,6 +78,8 @@ declare! {
         size: usize, flags: u64, format: c_int, wait_obj: c_int, signaling_vector: c_int, wait_cond: c_int,
         wait_set: Fid,
     }
+    struct fi_mr_raw_attr { flags: u64, base_addr: *mut u64, raw_key: *mut u8, key_size: *mut usize, }
+    struct fi_mr_map_raw { flags: u64, base_addr: u64, raw_key: *mut u8, key_size: usize, key: *mut u64, }
     struct fi_cq_msg_entry { op_context: Any, flags: u64, len: usize, }
     struct fi_cq_err_entry {
         op_context: Any, flags: u64, len: usize, buf: Any, data: u64, tag: u64, olen: usize, err: c_int,

@@ -9,16 +9,17 @@ use os::Span;
 
 use super::abi::*;
 use super::library::{Limits, Offer};
-use super::object::{Code, Handle, Object, Region, Remote, call, checked};
+use super::object::{Code, Handle, Object, RawKey, Region, Remote, call, checked};
 use crate::network::interface::random;
 
-const NAME_LIMIT: usize = 512;
+/// `ucx` has the longest.
+const NAME_LIMIT: usize = 1024;
 
 pub struct Domain {
     pub(super) endpoint: Handle,
     pub(super) queue: Handle,
     addresses: Handle,
-    domain: Handle,
+    pub(super) domain: Handle,
     fabric: Handle,
     wait: Option<c_int>,
     limits: Limits,
@@ -59,7 +60,8 @@ impl Domain {
             let (mut name, mut len, mut fd) = (vec![0; NAME_LIMIT], NAME_LIMIT, -1);
             let named = call!(endpoint, fid_ep.cm.getname(name.as_mut_ptr().cast(), &mut len));
             checked(named).map_err(step("fi_getname"))?;
-            name.truncate(len);
+            // Zeros at the end are put back on use.
+            name.truncate(name[..len].iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
             let has_descriptor = can_wait && queue.control(FI_GETWAIT, (&raw mut fd).cast()).is_ok();
             let wait = (has_descriptor && fd >= 0).then_some(fd);
             Ok(Self { endpoint, queue, addresses, domain, fabric, wait, limits, name })
@@ -99,7 +101,7 @@ impl Domain {
         }
         let attempt = |_| {
             // Where the key is ours to choose, it is one that a stranger cannot guess.
-            let is_ours = limits.key_bytes > 0 && !limits.demands(FI_MR_PROV_KEY);
+            let is_ours = (1..=8).contains(&limits.key_bytes) && !limits.demands(FI_MR_PROV_KEY);
             let key = if is_ours { u64::from_le_bytes(random()) >> (64 - 8 * limits.key_bytes) } else { 0 };
             // SAFETY: registering reads and writes nothing, and fails on memory that is not mapped.
             unsafe {
@@ -117,7 +119,9 @@ impl Domain {
         // SAFETY: it is a memory region.
         let key = unsafe { (*object.fid.cast::<fid_mr>()).key };
         let base = if limits.demands(FI_MR_VIRT_ADDR) { address as u64 } else { 0 };
-        let region = Region { object, span, access, remote: Remote { base, key, len } };
+        let raw_key = limits.demands(FI_MR_RAW).then(|| RawKey::of(&object)).transpose()?;
+        let key = if raw_key.is_some() { 0 } else { key };
+        let region = Region { object, span, access, remote: Remote { base, key, raw_key, len } };
         if key == FI_KEY_NOTAVAIL && access == FI_REMOTE_READ { Err(FI_ENOKEY) } else { Ok(Some(region)) }
     }
 

@@ -7,7 +7,7 @@ use os::{Span, valgrind::sending};
 use rustc_hash::FxHashMap;
 
 use super::abi::*;
-use super::object::{Code, Object, Region, Remote, call, checked};
+use super::object::{Code, Object, RawKey, Region, Remote, call, checked};
 use super::{domain::Domain, library::Offer, strict::Strict};
 
 type Result<T, E = Code> = std::result::Result<T, E>;
@@ -48,6 +48,15 @@ struct Slot {
     /// Declared before the packet, which must outlive it.
     region: Option<Region>,
     packet: Vec<u8>,
+    /// The raw key that was mapped for its last operation.
+    mapped: Option<u64>,
+}
+
+impl Slot {
+    fn unmap(&mut self, domain: &Domain) {
+        // SAFETY: a slot that can be reached is not posted.
+        self.mapped.take().inspect(|&key| unsafe { RawKey::unmap(key, &domain.domain) });
+    }
 }
 
 pub struct Endpoint {
@@ -121,6 +130,14 @@ impl Endpoint {
         Ok((slot, Span { address, len }))
     }
 
+    /// The key for the prepared slot's operation.
+    fn key_for(&mut self, remote: Remote) -> Result<u64> {
+        let Some(raw_key) = remote.raw_key else { return Ok(remote.key) };
+        let slot = self.free.last_mut().expect("a slot is prepared");
+        slot.unmap(&self.domain);
+        raw_key.map(&self.domain.domain).inspect(|&key| slot.mapped = Some(key))
+    }
+
     /// Makes a post with the prepared slot, given the start and descriptor of `span`, and a context. The span is
     /// in the slot's packet, unless it has a region of its own, if need be.
     fn post(
@@ -176,8 +193,8 @@ impl Endpoint {
         Ok(())
     }
 
-    pub fn probe(&mut self, to: u64, peer: usize, Remote { base, key, .. }: Remote) -> Result<()> {
-        let span = self.prepare(1)?.1;
+    pub fn probe(&mut self, to: u64, peer: usize, remote: Remote) -> Result<()> {
+        let (span, base, key) = (self.prepare(1)?.1, remote.base, self.key_for(remote)?);
         // SAFETY: the slot is not free again until the read has completed.
         *self.post((span, None, FI_READ), |endpoint, [start, memory, context]| unsafe {
             call!(endpoint, fid_ep.rma.read(start, span.len, memory, to, base, key, context))
@@ -190,8 +207,9 @@ impl Endpoint {
     /// # Safety
     /// Its local span stays writable until it has ended or the endpoint is dropped.
     pub unsafe fn transfer(&mut self, to: u64, peer: usize, queue: &mut VecDeque<Transfer>) -> Result<()> {
-        let Transfer { remote: Remote { base, key, len }, local, ref region, .. } = queue[0];
+        let Transfer { remote: remote @ Remote { base, len, .. }, local, ref region, .. } = queue[0];
         self.prepare(0)?;
+        let key = self.key_for(remote)?;
         // SAFETY: as the caller promises.
         let job = self.post(
             (local, Some(region.as_deref()), FI_READ),
@@ -231,7 +249,8 @@ impl Endpoint {
 
     fn complete(&mut self, context: Any, result: Result<usize>, sink: &mut impl FnMut(Completion<'_>)) {
         // The failure of an injected packet has no context of ours. It leaves a gap, which its receiver notices.
-        let Some((slot, job)) = self.posted.remove(&(context as usize)) else { return };
+        let Some((mut slot, job)) = self.posted.remove(&(context as usize)) else { return };
+        slot.unmap(&self.domain);
         if let Some((peer, job)) = job {
             sink(Completion::Ended(peer, job, result.map(drop)));
         } else {

@@ -3,11 +3,11 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::{null, null_mut};
 
-use libc::{SIGABRT, SIGBUS, SIGILL, SIGINT, SIGSEGV, SIGTERM, sockaddr_in, sockaddr_in6};
+use libc::{SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGSEGV, SIGTERM, sockaddr_in, sockaddr_in6};
 use libloading::os::unix as dl;
 
 use super::abi::*;
-use super::object::{Object, call};
+use super::object::{Object, RAW_KEY_LIMIT, call};
 
 const OLDEST: u32 = 1 << 16 | 9;
 /// The version whose rules this code follows. From it on, EFA reads by RDMA unasked.
@@ -17,7 +17,7 @@ const WRITTEN_FOR: u32 = 1 << 16 | 18;
 const MODES: u64 = FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV;
 /// What `FI_MR_BASIC` stands for.
 const BASIC_MEMORY_MODES: c_int = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
-const MEMORY_MODES: c_int = BASIC_MEMORY_MODES | FI_MR_LOCAL | FI_MR_ENDPOINT;
+const MEMORY_MODES: c_int = BASIC_MEMORY_MODES | FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_RAW;
 
 /// These ask nothing of host memory. `opx` gives them whatever the hints say.
 const IDLE_MEMORY_MODES: c_int = FI_MR_SCALABLE | FI_MR_HMEM;
@@ -50,11 +50,11 @@ pub struct Library {
     strerror: unsafe extern "C" fn(c_int) -> Text,
 }
 
-/// Runs `load` and puts back the signal handlers, which the PSM libraries take over as they load.
+/// Runs `load` and puts back the signal handlers, which the PSM and UCX libraries take over as they load.
 fn keeping_signals<T>(load: impl FnOnce() -> T) -> T {
     // SAFETY: each action is read from the kernel and handed back unchanged.
     unsafe {
-        let saved = [SIGABRT, SIGBUS, SIGILL, SIGINT, SIGSEGV, SIGTERM].map(|signal| {
+        let saved = [SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGSEGV, SIGTERM].map(|signal| {
             let mut action: libc::sigaction = std::mem::zeroed();
             libc::sigaction(signal, null(), &mut action);
             (signal, action)
@@ -242,6 +242,7 @@ impl Limits {
     }
 
     pub(super) fn has_unknown_demands(&self) -> bool {
-        self.modes & !MODES != 0 || self.memory_modes & !MEMORY_MODES != 0 || self.key_bytes > 8
+        let key_limit = if self.demands(FI_MR_RAW) { RAW_KEY_LIMIT } else { 8 };
+        self.modes & !MODES != 0 || self.memory_modes & !MEMORY_MODES != 0 || self.key_bytes > key_limit
     }
 }

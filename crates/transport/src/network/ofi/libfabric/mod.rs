@@ -16,6 +16,7 @@ mod domain;
 mod endpoint;
 mod library;
 mod object;
+mod raw_key;
 mod strict;
 
 pub use abi::{FI_EAGAIN as TRY_AGAIN, FI_READ as READ_INTO, FI_REMOTE_READ as READ_BY_PEER};

@@ -77,5 +77,18 @@ pub struct Region {
 pub struct Remote {
     pub base: u64,
     pub key: u64,
+    /// It stands in for `key`.
+    pub raw_key: Option<RawKey>,
     pub len: usize,
+}
+
+/// As in `ucx`.
+pub const RAW_KEY_LIMIT: usize = 64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RawKey {
+    pub(super) base: u64,
+    pub(super) len: usize,
+    /// Serde knows no longer arrays.
+    pub(super) bytes: [[u8; RAW_KEY_LIMIT / 2]; 2],
 }
