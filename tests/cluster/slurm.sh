@@ -32,6 +32,8 @@ batch "0,0,4 0,1,4 0,0,4 0,1,4" "-N2 -n4 --gpus-per-task=1" "mpiexec -l sh -c 'e
 batch "0,1 2,3" "-N1 -n2 --gpus-per-task=2" "mpiexec printenv CUDA_VISIBLE_DEVICES | sort | xargs"
 batch $'host1 host2 host3\n1' "-N3" 'mpiexec -n 1 ./job spawn && srun -N1 -n1 printenv SLURM_STEP_ID'
 
+batch 'Links: 12 of 12 work' -N4 'campion doctor'
+
 when_computing scancel --name save
 expect 0 "host1 host2" sh -c "sbatch -w host1,host2 -J save -o saved --wrap 'mpiexec ./job save'
     until grep -s '^host1' saved; do sleep 0.1; done"

@@ -33,6 +33,7 @@ expect failure "cannot start ranks on host host9" mpiexec -hosts host1,host9 ./j
 
 odd=$'a "b" \'c\' $(d) `e` *;\n'
 expect 0 "[$odd][$odd][]" mpiexec -host host2 -x "V=$odd" sh -c 'printf "[%s]" "$V" "$@"' sh "$odd" ''
+expect 0 '[]' env SLINGSHOT_SVC_IDS=5 mpiexec -host host2 sh -c 'echo "[$SLINGSHOT_SVC_IDS]"'
 head -c 1000000 /dev/urandom >data
 expect 0 "" sh -c 'mpiexec -host host3 cat <data | cmp - data'
 

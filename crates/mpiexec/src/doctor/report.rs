@@ -138,7 +138,7 @@ mod tests {
 
     #[test]
     fn failures_are_laid_at_the_host_that_explains_them() {
-        let fails = |ends| matches!(ends, [_, 2] | [4, _] | [6, _] | [_, 6] | [0, 1]);
+        let fails = |ends: [usize; 2]| matches!(ends, [_, 2] | [4, _] | [6, _] | [_, 6] | [0, 1]);
         let (text, is_sound) = report(8, |ends| (!fails(ends)).then_some([2.0, 100.0]));
         for finding in
             ["n2: it takes no calls", "n4: its calls fail", "n6: none of its", "n0 to n1: the link fails"]
