@@ -110,17 +110,13 @@ fn failed_links(hosts: &[Host], links: &[Link]) -> Vec<String> {
         };
         let link = format!("{} to {}", hosts[from].name, hosts[to].name);
         let name = culprit.map_or(link.clone(), |it| hosts[it].name.clone());
-        found
-            .entry((verdict, culprit.map_or([from, to], |it| [it; 2])))
-            .or_insert((name, format!("{link}: {reason}")));
+        let (_, names) = found.entry(verdict).or_insert((format!("{link}: {reason}"), BTreeMap::new()));
+        names.insert(culprit.map_or([from, to], |it| [it; 2]), name);
     }
-    let found = Vec::from_iter(found);
-    let describe = |alike: &[((String, [usize; 2]), (String, String))]| {
-        let names: Vec<_> = alike.iter().map(|(_, (name, _))| &**name).collect();
-        let ((verdict, _), (_, example)) = &alike[0];
-        format!("{}: {verdict}\n      {example}", name_some(&names))
+    let describe = |(verdict, (example, names)): (String, (String, BTreeMap<_, String>))| {
+        format!("{}: {verdict}\n      {example}", name_some(&Vec::from_iter(names.values().map(|it| &**it))))
     };
-    found.chunk_by(|a, b| a.0.0 == b.0.0).map(describe).collect()
+    found.into_iter().map(describe).collect()
 }
 
 /// One host's adapter, with the links that work on it.
