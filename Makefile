@@ -1,12 +1,12 @@
 PREFIX ?= /usr/local
 # `dev` builds faster and runs slower.
 PROFILE ?= release
-# The Fortran library is built on the one with MPICH's ABI.
-ABIS ?= mpich,standard,fortran
+# `fortran` adds the Fortran libraries of `mpich` and `openmpi`.
+ABIS ?= mpich,standard,openmpi,fortran
 
 XTASK = cargo run --quiet --package campion-xtask --
 STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage
-PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' \
+PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' TEST_ABI='$(ON)' \
 	cargo test --quiet --package campion-xtask --test programs --
 
 .PHONY: all install demo test programs programs-in-vm conformance mpi4py applications benchmark lint coverage
@@ -30,7 +30,7 @@ test:
 
 # Only the C and Fortran programs whose path contains a word of $(ONLY). Those with no wrapper are left out.
 programs:
-	@rm -f '$(STAGE)'/bin/mpicc_abi '$(STAGE)'/bin/mpifort
+	@rm -f '$(STAGE)'/bin/mpicc_abi '$(STAGE)'/bin/mpicc_openmpi '$(STAGE)'/bin/mpifort
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
 	@TEST_PREFIX='$(STAGE)' $(PROGRAMS)
 
@@ -56,9 +56,9 @@ mpi4py:
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
 	@scripts/conformance/run.py --prefix '$(STAGE)' --ranks 2 --no-numpy 'mpi4py/[!u]*,ulfm,util_[!p]*,util_pkl5'
 
-# LAMMPS, PETSc, HDF5 and ScaLAPACK, on the optimised build and on MPICH.
+# Packaged applications, on the optimised build and on the MPICH or Open MPI that they were built for.
 applications: all
-	@scripts/applications.py --prefix '$(STAGE)'
+	@scripts/applications.py --prefix '$(STAGE)' $(ONLY)
 
 # Application steps and whole programs, beside other MPI libraries. $(ARGS) goes to the script.
 benchmark: all

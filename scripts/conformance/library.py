@@ -11,6 +11,8 @@ TIMED_OUT = 124
 SETTINGS: dict[str, dict[str, str]] = {
     "campion": {},
     "standard": {},
+    # The wheel has a module for each family, and picks by the library's symbols.
+    "openmpi": {"MPI4PY_LIBMPI": "libmpi.so.40"},
     "tcp": {"CAMPION_TRANSPORT": "tcp", "CAMPION_TCP_INTERFACES": "lo"},
     # Unless told otherwise, ofi_rxm fills 64 MiB of receive buffers in each rank as it starts.
     "ofi": {"CAMPION_TRANSPORT": "ofi", "CAMPION_TCP_INTERFACES": "lo", "FI_OFI_RXM_MSG_RX_SIZE": "32"},

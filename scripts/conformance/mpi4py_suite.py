@@ -1,4 +1,4 @@
-"""mpi4py's own tests: its wheel on MPICH's ABI, or a build from source on the standard ABI."""
+"""mpi4py's own tests: its wheel on MPICH's or Open MPI's ABI, or a build from source on the standard ABI."""
 
 import re
 import subprocess
@@ -36,7 +36,9 @@ class Mpi4pySuite:
         installed = fetch("mpi4py-standard", library.environment) if library.name == "standard" else self.source
         self.python = str(installed / "bin/python")
         loaded = subprocess.check_output([self.python, "-c", VERSION], env=library.environment, text=True)
-        if not loaded.startswith("MPICH" if library.name == "mpich" else "Campion"):
+        if not loaded.startswith("MPICH" if library.name == "mpich" else "Campion") or (
+            ("libmpi.so.40" in loaded) != (library.name == "openmpi")
+        ):
             sys.exit(f"mpi4py loads the wrong library for {library.name}: {loaded}")
 
     def jobs(self, part: str) -> dict[str, list[str]]:

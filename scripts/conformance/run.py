@@ -24,6 +24,7 @@ EVERYTHING = {
     "campion": (["mpi4py", *C, *FORTRAN], [1, 2, 3, 5]),
     "mpich": (["mpi4py", *C, *FORTRAN], [1, 2, 3, 5]),
     "standard": (["mpi4py"], [1, 2, 3, 5]),
+    "openmpi": (["mpi4py"], [1, 2, 3, 5]),
     "tcp": (["mpi4py", *C], [2]),
     "ofi": (["mpi4py"], [2]),
     "strict": (["mpi4py"], [2]),

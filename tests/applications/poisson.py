@@ -7,7 +7,7 @@ SIDE = 128
 STEP = 1 / (SIDE + 1)
 
 grid = PETSc.DMDA().create([SIDE, SIDE], stencil_width=1)
-matrix, exact = grid.createMatrix(), grid.createGlobalVec()
+matrix, exact = grid.createMat(), grid.createGlobalVec()
 source, solution = exact.duplicate(), exact.duplicate()
 (left, right), (low, high) = grid.getRanges()
 row, column = PETSc.Mat.Stencil(), PETSc.Mat.Stencil()

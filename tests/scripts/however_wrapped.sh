@@ -56,9 +56,8 @@ fails 'could not stand in' env CAMPION_REDIRECT=0 mpiexec -n 2 ./pinned
 [[ $(CAMPION_ALONE=1 mpiexec -n 2 ./built-in | xargs) == '1 1' ]]
 [[ $(mpiexec -n 2 ./own ./built-in | xargs) == '1 1' ]]
 
-if grep -qs libmpi.so.40 /usr/lib/python3/dist-packages/mpi4py/MPI*.so; then
-    fails 'built for Open MPI' mpiexec -n 2 /usr/bin/python3 -c 'from mpi4py import MPI'
-    mpiexec -n 2 /usr/bin/python3 -c 'import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI'
+if grep -qs libmpi.so.40 /usr/lib/python3/dist-packages/mpi4py/MPI*.so && [[ -e $PREFIX/lib/libmpi.so.40 ]]; then
+    is_one_job /usr/bin/python3 -c 'from mpi4py import MPI; print(MPI.COMM_WORLD.size)'
 fi
 
 script 'exec ./pinned'

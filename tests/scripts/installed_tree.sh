@@ -1,4 +1,4 @@
-# A tree that has been moved, even to a path with a space, serves the wrappers, pkg-config and CMake.
+# A tree that has been moved, even to a path with a space, serves the wrappers, pkg-config, Meson and CMake.
 # test: timeout=200
 cp -a "$PREFIX" "moved tree"
 tree="$PWD/moved tree"
@@ -12,6 +12,13 @@ check ./wrapped
 eval "$("$tree/bin/mpicc" -show "$ROOT/examples/c/heat.c" -o shown -lm)"
 check ./shown
 
+eval "cc $("$tree/bin/mpicc" --showme:compile) '$ROOT/examples/c/heat.c' -o parts -lm $("$tree/bin/mpicc" -show-link-info)"
+check ./parts
+[[ $("$tree/bin/mpicc" -showme:incdirs) == "\"$tree/include\"" && $(OMPI_CC=other "$tree/bin/mpicc" --showme:command) == other ]]
+if "$tree/bin/mpicc" --showme:nothing; then exit 1; fi
+echo 'int main(void) { return MPIX_CUDA_AWARE_SUPPORT + MPIX_Query_rocm_support(); }' | "$tree/bin/mpicc" -include mpi-ext.h -x c - -o extended
+./extended
+
 # Debian's programs ask for the library by another name.
 [[ $tree/lib/libmpich.so.12 -ef $tree/lib/libmpi.so.12 ]]
 
@@ -19,6 +26,15 @@ if command -v pkg-config; then
     ln -s "$tree" plain
     cc "$ROOT/examples/c/heat.c" -o packaged -lm $(PKG_CONFIG_PATH=$PWD/plain/lib/pkgconfig pkg-config --cflags --libs campion)
     mpiexec -n 2 ./packaged | grep "agrees with"
+    PKG_CONFIG_LIBDIR=$PWD/plain/lib/pkgconfig pkg-config --exists 'mpi >= 3.1' 'mpich >= 4' 'ompi-c >= 4.1'
+fi
+
+if command -v meson; then
+    printf '%s\n' "project('heat', 'c')" "mpi = dependency('mpi', language: 'c', version: '>= 3')" \
+        "executable('heat', '$ROOT/examples/c/heat.c', dependencies: mpi, link_args: '-lm')" >meson.build
+    PATH=$tree/bin:$PATH meson setup by_meson
+    meson compile -C by_meson
+    check by_meson/heat
 fi
 
 if command -v cmake; then

@@ -1,4 +1,4 @@
-# Programs that were built for another library: an RPATH is overridden, and Open MPI is refused.
+# Programs that were built for another library: an RPATH is overridden, and an old Open MPI is refused.
 # test: ranks=alone
 set -euo pipefail
 mkdir -p other/lib other/bin
@@ -9,10 +9,10 @@ int show(void) { static char text[8192]; int length; MPI_Get_library_version(tex
 echo 'int show(void); int main(void) { return show(); }' >main.c
 rpath=(-Lother/lib -Wl,--disable-new-dtags,-rpath,'$ORIGIN/../lib')
 
-for name in libmpi.so.12 libmpich.so.12 libmpi_abi.so.1 libmpi.so.40; do
+for name in libmpi.so.12 libmpich.so.12 libmpi_abi.so.1 libmpi.so.{20,40}; do
     cc -shared -fPIC library.c -Wl,-soname,$name -o other/lib/$name
 done
-for name in libmpi.so.12 libmpich.so.12 libmpi_abi.so.1; do
+for name in libmpi.so.12 libmpich.so.12 libmpi_abi.so.1 libmpi.so.40; do
     [[ -e $PREFIX/lib/$name ]] || continue
     # The program needs MPI only through another library, as large ones do.
     cc -shared -fPIC show.c "${rpath[@]}" -l:$name -o other/lib/libshow.so
@@ -33,6 +33,20 @@ int main(void) { return !dlopen("libmpifort.so.12", RTLD_NOW); }' >interpreter.c
     mpiexec other/bin/interpreter
 fi
 
-cc main.c show.c "${rpath[@]}" -l:libmpi.so.40 -o other/bin/program
+if [[ -e $PREFIX/lib/libmpi.so.40 ]]; then
+    # A program names parts of Open MPI that this host lacks. One that has no MPI gets the real ones.
+    cc -shared -fPIC library.c -Wl,-soname,libopen-pal.so.40 -o other/lib/libopen-pal.so.40
+    cc main.c show.c "${rpath[@]}" -l:libopen-pal.so.40 -o other/bin/tool
+    cc main.c show.c -Lother/lib -l:libmpi.so.40 -Wl,--no-as-needed -l:libopen-pal.so.40 -o other/bin/program
+    [[ $(mpiexec other/bin/program) == '[Campion]' && $(mpiexec other/bin/tool) == '[]' ]]
+
+    # mpi4py opens libmpi.so in its environment, and picks its module by the symbols there.
+    if [[ $(mpiexec printenv LD_AUDIT) ]]; then
+        mkdir environment && cp other/lib/libmpi.so.40 environment && ln -s libmpi.so.40 environment/libmpi.so
+        mpiexec python3 -c 'import ctypes; ctypes.CDLL("environment/libmpi.so").ompi_mpi_comm_self'
+    fi
+fi
+
+cc main.c show.c "${rpath[@]}" -l:libmpi.so.20 -o other/bin/program
 if mpiexec -n 2 other/bin/program 2>errors; then exit 1; fi
 grep 'built for Open MPI.*rebuild it' errors

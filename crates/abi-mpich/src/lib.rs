@@ -1,7 +1,5 @@
 //! `libmpi.so.12`: MPICH's ABI. Handles are 32-bit integers, except those of files and tools.
 
-use std::sync::atomic::AtomicUsize;
-
 /// A status holds two words of ours, and then source, tag and error.
 const STATUS_SIZE_WORD: usize = 0;
 
@@ -24,13 +22,3 @@ pub unsafe extern "C" fn MPIR_Dup_fn(
     unsafe { (*copy, *flag) = (value, 1) };
     0
 }
-
-// The Fortran library stores the addresses of its sentinels here when it is loaded.
-#[unsafe(no_mangle)]
-pub static MPI_F_STATUS_IGNORE: AtomicUsize = AtomicUsize::new(0);
-#[unsafe(no_mangle)]
-pub static MPI_F_STATUSES_IGNORE: AtomicUsize = AtomicUsize::new(0);
-#[unsafe(no_mangle)]
-pub static MPI_F08_STATUS_IGNORE: AtomicUsize = AtomicUsize::new(0);
-#[unsafe(no_mangle)]
-pub static MPI_F08_STATUSES_IGNORE: AtomicUsize = AtomicUsize::new(0);

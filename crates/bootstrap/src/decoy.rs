@@ -9,8 +9,8 @@ pub const DESCRIPTOR: &str = "PMI_FD";
 /// Open MPI looks for this component as it starts, and stops with its name. No job script chooses a timer.
 pub const COMPONENT: (&str, &str) = (
     "OMPI_MCA_timer",
-    "This program or a module of it was built for Open MPI and cannot run under Campion's mpiexec; rebuild \
-     it with Campion's mpicc or install its build for MPICH (for mpi4py: PyPI's wheel)",
+    "This program has started an Open MPI that Campion's mpiexec could not stand in for (as when it is \
+     linked statically or older than release 3); rebuild it with Campion's mpicc",
 );
 
 /// Spelt with zeros in front, as no real launcher does.

@@ -1,28 +1,41 @@
 //! The ABI that this library is linked for.
 //!
 //! The choice is made by the linker and not by a type parameter, so the bodies are compiled once
-//! for both libraries. Link-time optimisation still folds each constant into the code that reads it.
+//! for all libraries. Link-time optimisation still folds each constant into the code that reads it.
 
 use std::ffi::c_int;
 
 include!(concat!(env!("OUT_DIR"), "/constants.rs"));
 
-// SAFETY: each ABI crate defines this symbol as an immutable `Abi`, and a library holds one of them.
+// SAFETY: each ABI crate defines these symbols as immutable and of these types, and a library holds one crate.
 unsafe extern "Rust" {
     /// Every constant under its C name: `ABI.MPI_ANY_SOURCE`, `ABI.MPI_COMM_WORLD`.
     #[link_name = "CAMPION_LINKED_ABI"]
     pub safe static ABI: Abi;
+
+    /// Apart, so that `ABI` is plain numbers, which always fold.
+    #[link_name = "CAMPION_OBJECTS"]
+    pub(crate) safe static OBJECT_OF: Objects;
 }
 
-/// A handle of any kind, as the user sees it. All fit 32 bits, in both ABIs.
+/// The object that each predefined handle is the address of, under Open MPI's ABI.
+pub type Objects = [Option<&'static std::sync::atomic::AtomicU64>; OBJECTS];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Family {
+    Mpich,
+    Standard,
+    OpenMpi,
+}
+
+/// A handle of any kind. It is what the user sees too, except under Open MPI's ABI; see `addresses`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Handle(pub u32);
 
 impl Handle {
-    /// A pointer-sized handle. One that does not fit becomes a handle that is never valid.
-    #[inline]
-    pub fn from_wide(raw: usize) -> Self {
-        Self(u32::try_from(raw).unwrap_or(u32::MAX))
+    /// That of one of Open MPI's predefined objects, which Fortran knows as `integer`.
+    pub const fn of_object(kind: Kind, integer: u32) -> Self {
+        Self(kind as u32 * OBJECTS_OF_A_KIND + integer)
     }
 
     /// Whether it lies in the range of the predefined and null handles.
@@ -80,6 +93,11 @@ impl Kind {
         }
     }
 }
+
+pub(crate) const OBJECTS_OF_A_KIND: u32 = 128;
+
+/// The handles of Open MPI's predefined objects lie below this.
+pub const OBJECTS: usize = (Kind::Win as usize + 1) * OBJECTS_OF_A_KIND as usize;
 
 /// The indexes of predefined handles lie below this.
 pub(crate) const RESERVED: u32 = 0x4000;

@@ -120,7 +120,7 @@ impl Attribute {
     /// What a callback is given: the object, the key, the extra state and the value.
     fn arguments(&self, owner: Handle) -> [usize; 4] {
         [
-            owner.0 as usize,
+            self.key.language.pass(owner),
             self.key.handle().0 as usize,
             self.key.extra_state,
             self.value_in(self.key.language),

@@ -34,10 +34,10 @@ fn empty(status: Option<Status>) -> Result {
     report(Outcome::EMPTY, status)
 }
 
-/// The standard leaves this field alone after a success, but programs written for MPICH read it.
+/// The standard leaves this field alone after a success, but programs written for MPICH or Open MPI read it.
 #[inline]
 fn clear_error(status: Option<Status>) {
-    status.filter(|_| ABI.MPI_ABI_VERSION < 0).inspect(|status| status.set_error(0));
+    status.filter(|_| ABI.family != Family::Standard).inspect(|status| status.set_error(0));
 }
 
 /// Completes a request that is done, null or inactive; `None` if it is still pending.
@@ -262,7 +262,7 @@ pub fn MPI_Waitall(count: usize, array_of_requests: Array, statuses: Statuses) -
     statuses.check(count)?;
     let set = &Handles(requests);
     // The commonest case is compiled for a known width of handles.
-    let is_wide = || ABI.MPI_ABI_VERSION >= 0;
+    let is_wide = || ABI.family != Family::Mpich;
     let taken = if statuses.are_ignored() && array_of_requests.is_wide() == is_wide() {
         let at = move |place| requests.of_width(is_wide()).at(place);
         engine.take_in_order(

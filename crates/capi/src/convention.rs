@@ -1,5 +1,6 @@
-//! How a user's error handler or operation is called: as the standard says, or as MPICH's C++ library does.
+//! How a user's error handler or operation is called: as the standard says, or as a C++ library does.
 
+use crate::fortran::Language;
 use crate::prelude::*;
 use std::sync::{Arc, OnceLock};
 
@@ -18,12 +19,16 @@ impl Drop for Manner {
 }
 
 /// How a user's error handler or operation is called. By default, as the standard says.
-#[derive(Clone, Default)]
-pub struct Convention(Arc<OnceLock<Manner>>);
+#[derive(Clone)]
+pub struct Convention(Arc<OnceLock<Manner>>, Language);
 
 impl Convention {
+    pub(crate) fn of_caller() -> Self {
+        Self(Arc::default(), Language::of_caller())
+    }
+
     pub(crate) fn with_state(state: usize, destructor: Option<Callback>) -> Self {
-        Self(Arc::new(Manner::State { state, destructor }.into()))
+        Self(Arc::new(Manner::State { state, destructor }.into()), Language::C)
     }
 
     pub(crate) fn set_proxy(&self, proxy: usize) {
@@ -33,7 +38,7 @@ impl Convention {
     pub fn call_handler(&self, function: Callback, kind: Kind, object: Handle, code: &mut c_int) {
         type Standard = unsafe extern "C" fn(*mut usize, *mut c_int, ...);
         type Proxy = extern "C" fn(c_int, &mut usize, &mut c_int, usize);
-        let mut object = object.0 as usize;
+        let mut object = self.1.pass(object);
         // SAFETY: every kind of error handler has this type in its convention.
         unsafe {
             match self.0.get() {
@@ -60,13 +65,17 @@ impl Convention {
     ) {
         type Standard = extern "C" fn(*mut u8, *mut u8, &mut usize, &mut usize);
         type ByValue = extern "C" fn(*mut u8, *mut u8, usize, usize, usize);
-        let mut datatype = datatype.0 as usize;
+        let mut datatype = self.1.pass(datatype);
         // SAFETY: a user's function has this type, given that a narrower integer is the low half.
         unsafe {
             match self.0.get() {
                 None => function.cast::<Standard>()(input, inout, &mut len, &mut datatype),
                 Some(Manner::State { state, .. }) => {
                     function.cast::<ByValue>()(input, inout, len, datatype, *state)
+                }
+                // Open MPI's header makes the operation from the proxy, and names the user's function later.
+                Some(Manner::Proxy(user)) if ABI.family == Family::OpenMpi => {
+                    function.cast::<ByValue>()(input, inout, len, datatype, user.address)
                 }
                 Some(Manner::Proxy(proxy)) => {
                     proxy.cast::<ByValue>()(input, inout, len, datatype, function.address)

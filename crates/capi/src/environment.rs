@@ -11,7 +11,11 @@ pub fn MPI_Get_version(version: Out, subversion: Out) -> Result {
 }
 
 pub fn MPI_Get_library_version(version: OutText, resultlen: Out) -> Result {
-    let abi = if ABI.is_standard { "the standard ABI" } else { "libmpi.so.12" };
+    let abi = match ABI.family {
+        Family::Mpich => "libmpi.so.12",
+        Family::Standard => "the standard ABI",
+        Family::OpenMpi => "libmpi.so.40",
+    };
     let text = format!("Campion {} (MPI 5.0, {abi})", env!("CARGO_PKG_VERSION"));
     resultlen.give(version.set(text, ABI.MPI_MAX_LIBRARY_VERSION_STRING)?)
 }

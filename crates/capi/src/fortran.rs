@@ -1,8 +1,9 @@
-//! What the Fortran library needs beyond the C interface to pass attributes.
+//! What the Fortran library needs beyond the C interface to pass attributes and callbacks.
 
+use crate::Handle;
 use std::cell::Cell;
 
-/// The language of a call on attributes, which decides how values and callbacks are passed.
+/// The language of a call on attributes, or of one that takes a callback, which decides how values and callbacks are passed.
 #[repr(C)]
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Language {
@@ -22,9 +23,14 @@ impl Language {
     pub fn of_caller() -> Self {
         CALLER.take()
     }
+
+    /// A handle as a callback in this language takes it.
+    pub(crate) fn pass(self, handle: Handle) -> usize {
+        if self == Self::C { handle.to_wide() } else { handle.to_integer() as usize }
+    }
 }
 
-/// Says that this thread's next call on attributes is in `language`. That call then goes through
+/// Says that this thread's next such call is in `language`. That call then goes through
 /// the C function, where a profiler sees it.
 #[unsafe(no_mangle)]
 pub extern "C" fn campion_attributes_in(language: Language) {

@@ -102,7 +102,7 @@ impl Clone for HandlerSlot {
 }
 
 fn create(kind: Kind, function: Callback, errhandler: Out) -> Result {
-    errhandler.give(Ref::new(Errhandler::User(kind, function, Convention::default()))?.handle())
+    errhandler.give(Ref::new(Errhandler::User(kind, function, Convention::of_caller()))?.handle())
 }
 
 pub fn MPI_Comm_create_errhandler(function: Callback, errhandler: Out) -> Result {

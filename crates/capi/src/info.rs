@@ -66,10 +66,12 @@ impl Info {
         asked.filter(|asked: &usize| asked.is_power_of_two()).unwrap_or(1)
     }
 
+    /// A key that is too long for the ABI is left out, since no program could read it.
     pub fn set(&self, key: &str, value: impl ToString) {
         let mut pairs = lock(&self.0);
         match pairs.iter_mut().find(|(known, _)| known == key) {
             Some(pair) => pair.1 = value.to_string(),
+            None if key.len() > longest_key() => {}
             None => pairs.push((key.to_owned(), value.to_string())),
         }
     }
@@ -123,12 +125,14 @@ impl<K: AsRef<str>, V: ToString> FromIterator<(K, V)> for Info {
     }
 }
 
-/// The same in both ABIs: `MPI_MAX_INFO_KEY` counts the terminator in one and not in the other.
-const LONGEST_KEY: usize = 255;
+/// `MPI_MAX_INFO_KEY` counts the terminator, except in MPICH's ABI.
+fn longest_key() -> usize {
+    ABI.MPI_MAX_INFO_KEY as usize - usize::from(ABI.family != Family::Mpich)
+}
 
 fn checked(key: &str) -> Result<&str> {
-    if key.is_empty() || key.len() > LONGEST_KEY {
-        fail!(InfoKey, "key has {} bytes; it needs from 1 to {LONGEST_KEY}", key.len());
+    if key.is_empty() || key.len() > longest_key() {
+        fail!(InfoKey, "key has {} bytes; it needs from 1 to {}", key.len(), longest_key());
     }
     Ok(key)
 }
@@ -203,7 +207,7 @@ pub fn MPI_Info_get_nthkey(info: Ref<Info>, n: c_int, key: OutText) -> Result {
     let Some((found, _)) = pairs.get(n as usize) else {
         fail!(Arg, "n is {n}, but the info object has {} keys", pairs.len());
     };
-    key.set(found, LONGEST_KEY as c_int + 1).map(drop)
+    key.set(found, longest_key() as c_int + 1).map(drop)
 }
 
 /// Adds what is known of the job to what `MPI_INFO_ENV` holds.

@@ -7,12 +7,12 @@ use crate::prelude::*;
 
 /// Serves every kind of handle, and `c2f` too.
 pub fn MPI_Comm_toint(handle: Handle) -> c_int {
-    handle.0 as c_int
+    handle.to_integer()
 }
 
 /// Serves every kind of handle, and `f2c` too.
-pub fn MPI_Comm_fromint(handle: c_int) -> Handle {
-    Handle(handle as u32)
+pub fn MPI_Comm_fromint(kind: Kind, handle: c_int) -> Handle {
+    Handle::from_integer(kind, handle)
 }
 
 /// A status has the same words in C and in both forms of Fortran.
@@ -68,8 +68,8 @@ fn fortran_info() -> Info {
     info
 }
 
-/// Under MPICH's ABI the header that a program was built with decides which optional types it can name,
-/// so that library says nothing of Fortran until the program has.
+/// Outside the standard ABI the header that a program was built with decides which optional types it can name,
+/// so the library says nothing of Fortran until the program has.
 static FORTRAN_IS_DESCRIBED: AtomicBool = AtomicBool::new(false);
 
 fn knows_fortran() -> bool {

@@ -1,4 +1,4 @@
-//! The body of each function of MPI's C interface, written once for both ABIs and both count widths.
+//! The body of each function of MPI's C interface, written once for all ABIs and both count widths.
 //!
 //! A body is a `pub fn` with the C function's name, in a public module. The ABI crates find it and
 //! generate its exports. `docs/c-interface.md` says how to write one.
@@ -6,6 +6,7 @@
 
 // What all chapters share.
 pub mod abi;
+mod addresses;
 mod allocator;
 pub mod args;
 pub mod attributes;
@@ -50,7 +51,7 @@ pub use os::idle::note_caller;
 
 /// What nearly every body uses.
 pub(crate) mod prelude {
-    pub use crate::abi::Kind;
+    pub use crate::abi::{Family, Kind};
     pub use crate::args::*;
     pub(crate) use crate::errors::fail;
     pub use crate::handles::{Object, Ref, Table};

@@ -90,7 +90,7 @@ fn bind(function: Callback, convention: Convention, is_commutative: bool, dataty
 
 pub fn MPI_Op_create(function: Callback, is_commutative: bool, op: Out) -> Result {
     op.give(
-        Ref::new(Operation::User { function, is_commutative, convention: Convention::default() })?.handle(),
+        Ref::new(Operation::User { function, is_commutative, convention: Convention::of_caller() })?.handle(),
     )
 }
 

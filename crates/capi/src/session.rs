@@ -89,6 +89,11 @@ pub fn MPI_Session_get_info(session: Ref<Session>, info_used: Out) -> Result {
     Info::from_iter([("thread_level", session.thread_level.name()), session.memory_kinds()]).give(info_used)
 }
 
+/// A session's hints are fixed when it is made.
+pub fn MPI_Session_set_info(_session: Ref<Session>, _info: Ref<Info>) -> Result {
+    Ok(())
+}
+
 pub fn MPI_Session_get_num_psets(
     _session: Ref<Session>,
     _info: Option<Ref<Info>>,

@@ -21,6 +21,8 @@ pub enum Value {
     Variable(i64),
     /// The address of a function that the library exports.
     Function(&'static str),
+    /// `symbol=N`: the address of an object that the library exports, and `N` in Fortran.
+    Object(&'static str, i64),
 }
 
 impl Value {
@@ -30,10 +32,13 @@ impl Value {
                 text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| i64::from_str_radix(hex, 16));
             parsed.unwrap_or_else(|_| panic!("the table has a bad value: {word}"))
         };
+        if let Some((symbol, integer)) = word.split_once('=') {
+            return Self::Object(symbol, number(integer));
+        }
         match word.as_bytes() {
             b"-" => Self::Absent,
             [b'@', ..] => Self::Variable(number(&word[1..])),
-            [b'M', ..] => Self::Function(word),
+            [b'A'..=b'Z', ..] => Self::Function(word),
             _ => Self::Number(number(word)),
         }
     }
@@ -46,14 +51,14 @@ pub struct Constant {
     pub kind: &'static str,
     /// What an error class means.
     pub meaning: String,
-    values: [Value; 2],
+    values: [Value; Abi::ALL.len()],
 }
 
 impl Constant {
     fn parse(line: &'static str) -> Self {
         let mut words = line.split_whitespace();
         let mut next = || words.next().unwrap_or_else(|| panic!("the table lacks a column in: {line}"));
-        let (name, kind, values) = (next(), next(), [Value::parse(next()), Value::parse(next())]);
+        let (name, kind, values) = (next(), next(), Abi::ALL.map(|_| Value::parse(next())));
         Self { name, kind, values, meaning: words.collect::<Vec<_>>().join(" ") }
     }
 

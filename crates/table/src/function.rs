@@ -115,7 +115,7 @@ pub struct Function {
     /// The function whose body serves this one, unless it has its own.
     pub body: &'static str,
     pub in_fortran: bool,
-    only_mpich: bool,
+    abis: Vec<Abi>,
 }
 
 impl Function {
@@ -132,14 +132,17 @@ impl Function {
             returns_void: false,
             body: name,
             in_fortran: true,
-            only_mpich: false,
+            abis: Abi::ALL.into(),
         };
         for note in notes.split_whitespace() {
             match note.split_once('=') {
                 Some(("returns", "void")) => function.returns_void = true,
                 Some(("returns", kind)) => function.returns = Some(Kind::parse(kind)),
                 Some(("body", body)) => function.body = body,
-                Some(("abi", "mpich")) => function.only_mpich = true,
+                Some(("abi", names)) => {
+                    let known = |name| Abi::named(name).unwrap_or_else(|| panic!("there is no ABI {name}"));
+                    function.abis = names.split(',').map(known).collect();
+                }
                 Some(("fortran", "no")) => function.in_fortran = false,
                 _ => panic!("the table has an unknown note in: {line}"),
             }
@@ -162,7 +165,7 @@ impl Function {
     }
 
     pub fn is_in(&self, abi: Abi) -> bool {
-        abi == Abi::Mpich || !self.only_mpich
+        self.abis.contains(&abi)
     }
 }
 

@@ -17,21 +17,35 @@ pub use function::{Direction, Function, Kind, Parameter, callbacks, chapters, fu
 pub enum Abi {
     Mpich,
     Standard,
+    OpenMpi,
 }
 
 impl Abi {
-    pub const ALL: [Self; 2] = [Self::Mpich, Self::Standard];
+    pub const ALL: [Self; 3] = [Self::Mpich, Self::Standard, Self::OpenMpi];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Mpich => "mpich",
             Self::Standard => "standard",
+            Self::OpenMpi => "openmpi",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|abi| abi.name() == name)
+    }
+
+    pub fn soname(self) -> &'static str {
+        match self {
+            Self::Mpich => "libmpi.so.12",
+            Self::Standard => "libmpi_abi.so.1",
+            Self::OpenMpi => "libmpi.so.40",
         }
     }
 
     /// Whether a handle of this type is a pointer rather than an `int`.
     pub fn has_wide(self, handle: &str) -> bool {
-        self == Self::Standard || handle == "File" || handle.starts_with("T_")
+        self != Self::Mpich || handle == "File" || handle.starts_with("T_")
     }
 }
 

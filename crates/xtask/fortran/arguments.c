@@ -1,4 +1,4 @@
-/* Fortran's sentinels, strings and predefined attributes, as C wants them. */
+/* Fortran's sentinels, handles, strings and predefined attributes, as C wants them. */
 #include "runtime.h"
 #include <stdio.h>
 #include <string.h>
@@ -13,12 +13,12 @@ void *allocate(size_t count, size_t size) {
 }
 
 int *as_weights(void *address) {
-    if (IS_BLOCK(address, mpifcmb5_) || address == &F08(unweighted)) return MPI_UNWEIGHTED;
-    return IS_BLOCK(address, mpifcmb9_) || address == &F08(weights_empty) ? MPI_WEIGHTS_EMPTY : address;
+    if (IS_UNWEIGHTED(address)) return MPI_UNWEIGHTED;
+    return IS_WEIGHTS_EMPTY(address) ? MPI_WEIGHTS_EMPTY : address;
 }
 
 int *as_errcodes(void *address) {
-    return IS_IN(address, mpipriv2_, errcodes) || address == &F08(errcodes_ignore) ? MPI_ERRCODES_IGNORE : address;
+    return IS_ERRCODES_IGNORE(address) ? MPI_ERRCODES_IGNORE : address;
 }
 
 MPI_Aint *widened(const int *values, int count) {
@@ -57,7 +57,7 @@ char **texts_in(const char *first, size_t length, int count) {
 
 /* A command line ends at a blank string. */
 char **line_in(const char *first, size_t length, size_t stride) {
-    if (IS_IN(first, mpiprivc_, argv) || first == &F08(argv_null)) return MPI_ARGV_NULL;
+    if (IS_ARGV_NULL(first)) return MPI_ARGV_NULL;
     int count = 0;
     while (trimmed(first + count * stride * length, length)) count++;
     return strided_texts(first, length, stride, count);
@@ -65,7 +65,7 @@ char **line_in(const char *first, size_t length, size_t stride) {
 
 /* Each command's arguments are one row of the matrix. */
 char ***lines_in(const char *first, size_t length, int count) {
-    if (IS_IN(first, mpiprivc_, argvs) || first == &F08(argvs_null) || count <= 0) return MPI_ARGVS_NULL;
+    if (IS_ARGVS_NULL(first) || count <= 0) return MPI_ARGVS_NULL;
     char ***lines = allocate(count + 1, sizeof *lines);
     for (int i = 0; i < count; i++) lines[i] = line_in(first + i * length, length, count);
     return lines;
@@ -81,15 +81,49 @@ void free_lines(char ***lines) {
     free(lines);
 }
 
-bool is_root(MPI_Comm comm, int root) {
+bool is_root(int comm, int root) {
     int rank;
-    return PMPI_Comm_rank(comm, &rank) == MPI_SUCCESS && rank == root;
+    return PMPI_Comm_rank(PMPI_Comm_f2c(comm), &rank) == MPI_SUCCESS && rank == root;
 }
 
-/* A predefined key is one more in Fortran than in C, and gives the value where C gets its address. */
-int get_attribute(int (*get)(int, int, void *, int *), int object, int keyval, MPI_Aint *value, int *flag) {
-    int key = keyval - 1;
-    bool is_predefined = (key >= MPI_TAG_UB && key <= MPI_APPNUM) || (key >= MPI_WIN_BASE && key <= MPI_WIN_MODEL);
+/* With no `integers`, the handles are an output. */
+void *handles_in(struct handles *handles, const int *integers, int count, void *f2c) {
+    handles->count = count;
+    handles->all = count > (int)(sizeof handles->few / sizeof(void *)) ? allocate(count, sizeof(void *)) : handles->few;
+    for (int i = 0; i < count; i++) handles->all[i] = integers ? ((void *(*)(int))f2c)(integers[i]) : NULL;
+    return handles->all;
+}
+
+/* With no `integers`, they were only an input. */
+void handles_out(struct handles *handles, int *integers, void *c2f) {
+    for (int i = 0; integers && i < handles->count; i++)
+        if (handles->all[i]) integers[i] = ((int (*)(void *))c2f)(handles->all[i]);
+    if (handles->all != handles->few) free(handles->all);
+}
+
+int peers(int comm) {
+    int is_inter = 0, size = 0;
+    if (PMPI_Comm_test_inter(PMPI_Comm_f2c(comm), &is_inter) != MPI_SUCCESS) return 0;
+    (is_inter ? PMPI_Comm_remote_size : PMPI_Comm_size)(PMPI_Comm_f2c(comm), &size);
+    return size;
+}
+
+int neighbours(int integer, bool are_sources) {
+    MPI_Comm comm = PMPI_Comm_f2c(integer);
+    int topology = MPI_UNDEFINED, rank, sources = 0, destinations = 0, is_weighted;
+    PMPI_Topo_test(comm, &topology);
+    if (topology == MPI_CART) PMPI_Cartdim_get(comm, &sources), sources *= 2;
+    if (topology == MPI_GRAPH) PMPI_Comm_rank(comm, &rank), PMPI_Graph_neighbors_count(comm, rank, &sources);
+    if (topology != MPI_DIST_GRAPH) return sources;
+    PMPI_Dist_graph_neighbors_count(comm, &sources, &destinations, &is_weighted);
+    return are_sources ? sources : destinations;
+}
+
+/* A predefined key gives the value where C gets its address. */
+int get_attribute(void *function, MPI_Aint object, int keyval, MPI_Aint *value, int *flag) {
+    /* A handle that is an int is read from the low half. */
+    int (*get)(MPI_Aint, int, void *, int *) = function, key = keyval - KEY_OFFSET;
+    bool is_predefined = IS_PREDEFINED_KEY(key);
     void *found;
     campion_attributes_in(is_predefined ? C : FORTRAN);
     int code = get(object, is_predefined ? key : keyval, &found, flag);

@@ -57,23 +57,25 @@ void start_grequest(__typeof__(MPI_Grequest_start) *start, void *query_fn, void 
                     int *handle, int *ierror) {
     struct request *request = allocate(1, sizeof *request);
     *request = (struct request){query_fn, free_fn, cancel_fn, state};
-    int code = start(query, release, cancel, request, handle);
+    MPI_Request started = MPI_REQUEST_NULL;
+    int code = start(query, release, cancel, request, &started);
+    *handle = PMPI_Request_c2f(started);
     if (code != MPI_SUCCESS) free(request);
     if (ierror) *ierror = code;
 }
 
-typedef void conversion(void *, MPI_Datatype *, MPI_Count *, void *, MPI_Offset *, MPI_Aint *, int *);
+typedef void conversion(void *, MPI_Fint *, MPI_Count *, void *, MPI_Offset *, MPI_Aint *, int *);
 
 struct representation {
     conversion *read, *write;
-    void (*extent)(MPI_Datatype *, MPI_Aint *, MPI_Aint *, int *);
+    void (*extent)(MPI_Fint *, MPI_Aint *, MPI_Aint *, int *);
     MPI_Aint state;
 };
 
 /* A callback with a default INTEGER count reads the low half of this one. */
 static int convert(conversion *with, void *user, MPI_Datatype type, MPI_Count count, void *file, MPI_Offset at, MPI_Aint *state) {
     int code = MPI_SUCCESS;
-    with(user, &type, &count, file, &at, state, &code);
+    with(user, &(MPI_Fint){PMPI_Type_c2f(type)}, &count, file, &at, state, &code);
     return code;
 }
 
@@ -90,7 +92,7 @@ static int write_items(void *user, MPI_Datatype type, MPI_Count count, void *fil
 static int file_extent(MPI_Datatype type, MPI_Aint *extent, void *self) {
     struct representation *it = self;
     int code = MPI_SUCCESS;
-    it->extent(&type, extent, &it->state, &code);
+    it->extent(&(MPI_Fint){PMPI_Type_c2f(type)}, extent, &it->state, &code);
     return code;
 }
 

@@ -7,11 +7,8 @@
 #include <dlfcn.h>
 
 /* Given initialised data in a library, the GNU linker refers to that and makes no copy. */
-#define SHARED __attribute__((section(".data"), aligned(64)))
-SHARED struct mpipriv1 mpipriv1_;
-SHARED struct mpipriv2 mpipriv2_;
-SHARED struct mpiprivc mpiprivc_;
-SHARED int mpifcmb5_, mpifcmb9_, mpifcmba_;
+#define DEFINE(type, name) __attribute__((section(".data"), aligned(64))) type name;
+BLOCKS(DEFINE)
 
 struct commons own;
 
@@ -21,11 +18,11 @@ __attribute__((constructor)) static void publish_sentinels(void) {
     Dl_info self;
     dladdr(&own, &self);
     void *library = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL | RTLD_NODELETE);
-#define FIND(name) own.name = dlsym(library, #name)
-    FIND(mpipriv1_), FIND(mpipriv2_), FIND(mpiprivc_), FIND(mpifcmb5_), FIND(mpifcmb9_), FIND(mpifcmba_);
+#define FIND(type, name) own.name = dlsym(library, #name);
+    BLOCKS(FIND)
 
-    MPI_F_STATUS_IGNORE = (MPI_Fint *)&mpipriv1_.status;
-    MPI_F_STATUSES_IGNORE = (MPI_Fint *)&mpipriv2_.statuses;
-    MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
-    MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+    MPI_F_STATUS_IGNORE = (MPI_Fint *)&F_STATUS_IGNORE;
+    MPI_F_STATUSES_IGNORE = (MPI_Fint *)&F_STATUSES_IGNORE;
+    MPI_F08_STATUS_IGNORE = &F08_STATUS_IGNORE;
+    MPI_F08_STATUSES_IGNORE = &F08_STATUSES_IGNORE;
 }

@@ -16,7 +16,7 @@
 static const char OWN_ENTRY[] = "campion/$PLATFORM/audit.so";
 
 /* The names that Campion answers to, and with which library. */
-static const char REDIRECTS[][2][20] = {
+static const char REDIRECTS[][2][40] = {
     {"libmpi.so", "libmpi.so.12"},
     {"libmpi.so.12", "libmpi.so.12"},
     {"libmpich.so", "libmpi.so.12"},
@@ -27,12 +27,20 @@ static const char REDIRECTS[][2][20] = {
     {"libmpifort.so.12", "libmpifort.so.12"},
     {"libmpichfort.so", "libmpifort.so.12"},
     {"libmpichfort.so.12", "libmpifort.so.12"},
+    {"libmpi.so.40", "libmpi.so.40"},
+    {"libmpi_cxx.so.40", "libmpi_cxx.so.40"},
+    {"libmpi_mpifh.so.40", "libmpi_mpifh.so.40"},
+    {"libmpi_usempi_ignore_tkr.so.40", "libmpi_usempi_ignore_tkr.so.40"},
+    {"libmpi_usempif08.so.40", "libmpi_usempif08.so.40"},
+    {"libopen-pal.so.40", "campion/stand-ins/libopen-pal.so.40"},
+    {"libopen-pal.so.80", "campion/stand-ins/libopen-pal.so.80"},
+    {"libopen-rte.so.40", "campion/stand-ins/libopen-rte.so.40"},
 };
 
 static char **arguments, **environment;
 /* Campion's folder, with room after it for a library's name. */
 static char path[PATH_MAX + sizeof REDIRECTS[0][0]], *in_folder;
-static bool is_starting = true;
+static bool is_starting = true, has_open_mpi;
 
 static long kernel(long call, long first, long second, long third) {
     __asm__ volatile("syscall" : "+a"(call) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
@@ -92,15 +100,31 @@ unsigned la_version(unsigned offered) {
     return offered >= 2 && in_folder ? 2 : 0;
 }
 
+static bool exists(const char *name, const char *suffix) {
+    size_t length = 0;
+    while (name[length]) length++;
+    char whole[length + sizeof ".40"];
+    append(append(whole, name), suffix);
+    return kernel(SYS_access, (long)whole, R_OK, 0) == 0;
+}
+
 char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
     (void)cookie;
-    const char *file = after_last(name, "/") ?: name;
-    for (size_t at = 0; stage == LA_SER_ORIG && at < sizeof REDIRECTS / sizeof *REDIRECTS; at++) {
+    if (stage != LA_SER_ORIG) return (char *)name;
+    const char *file = after_last(name, "/") ?: name, *version = after(file, "libmpi.so");
+    /* Both families have this name. It is Open MPI's if the process or the named folder has only that. */
+    if (version && !*version && (has_open_mpi || (file != name && exists(name, ".40") && !exists(name, ".12"))))
+        file = "libmpi.so.40";
+    /* Open MPI's own commands, such as its compiler wrappers, need these in earnest. */
+    if (after(file, "libopen-") && !has_open_mpi) return (char *)name;
+    for (size_t at = 0; at < sizeof REDIRECTS / sizeof *REDIRECTS; at++) {
         const char *known = REDIRECTS[at][0], *rest = after(file, known);
-        /* libmpi.so.12.4.1 is libmpi.so.12, but libmpi.so.40 is not libmpi.so. */
+        /* libmpi.so.12.4.1 is libmpi.so.12, but libmpi.so.20 is not libmpi.so. */
         if (rest && (!*rest || (*rest == '.' && after_last(known, ".so.")))) {
             append(in_folder, REDIRECTS[at][1]);
-            if (kernel(SYS_access, (long)path, R_OK, 0) == 0) return path;
+            if (!exists(path, "")) continue;
+            has_open_mpi |= after_last(known, ".so.40") != 0;
+            return path;
         }
     }
     return (char *)name;

@@ -62,6 +62,15 @@ fn constant(abi: Abi, constant: &Constant) -> String {
     match (constant.value(abi), cast) {
         (Value::Absent, _) => String::new(),
         (Value::Variable(_), cast) => format!("extern {} const {name};\n", cast.unwrap_or_default()),
+        (Value::Object(symbol, _), cast) => {
+            format!(
+                "extern char {symbol}[];\n#define {name} (({})(void *){symbol})\n",
+                cast.unwrap_or_default()
+            )
+        }
+        (Value::Function(function), _) if abi == Abi::OpenMpi => {
+            format!("{} {function};\n#define {name} {function}\n", mpi_type(kind))
+        }
         (Value::Function(function), cast) => {
             format!("#define {name} (({}){function})\n", cast.unwrap_or_default())
         }
@@ -82,6 +91,9 @@ fn handle_type(abi: Abi, handle: &str) -> String {
         (Abi::Mpich, _) => format!("MPIR_{handle}_s"),
         (Abi::Standard, _) if handle.starts_with("T_") => format!("MPI_{handle}_t"),
         (Abi::Standard, _) => format!("MPI_ABI_{handle}"),
+        (Abi::OpenMpi, "Comm") => "ompi_communicator_t".into(),
+        (Abi::OpenMpi, "Session") => "ompi_instance_t".into(),
+        (Abi::OpenMpi, _) => format!("ompi_{}_t", handle.to_lowercase()),
     };
     format!("typedef struct {tag} *MPI_{handle};\n")
 }
@@ -106,6 +118,7 @@ pub fn header(abi: Abi) -> String {
     let template = match abi {
         Abi::Mpich => include_str!("../templates/mpi.h"),
         Abi::Standard => include_str!("../templates/mpi_abi.h"),
+        Abi::OpenMpi => include_str!("../templates/mpi_openmpi.h"),
     };
     template.replace("@VERSION@", crate::steps::VERSION).replace("@TABLE@", &table)
 }

@@ -10,7 +10,7 @@ pub fn page() -> String {
     let (bodies, functions) = (Bodies::find(), table::functions());
     let mut page = String::from(
         "# Coverage of MPI 5.0\n\n\
-        `make coverage` writes this page. Both C libraries export every function of the standard. One that is\n\
+        `make coverage` writes this page. Each C library exports every function of the standard. One that is\n\
         listed as missing returns `MPI_ERR_UNSUPPORTED_OPERATION` and names itself. A large-count form is\n\
         counted as a function of its own.\n\n\
         | Chapter | Functions | Implemented | Missing |\n|---|---|---|---|\n",

@@ -1,7 +1,7 @@
 //! Builds the libraries and commands, and lays out the installed tree.
 
 use crate::steps::{VERSION, is_stale, run, workspace, write};
-use crate::{c, fortran, link, loader};
+use crate::{c, cxx, fortran, link, loader};
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -29,28 +29,32 @@ struct Toolchain {
 }
 
 const MPICH: Toolchain = Toolchain {
-    wrappers: &[("mpicc", "MPICH_CC", "cc"), ("mpicxx", "MPICH_CXX", "c++"), ("mpic++", "MPICH_CXX", "c++")],
-    packages: &["campion", "mpi", "mpi-c", "mpi-cxx", "mpich"],
+    wrappers: &[("mpicc", "CC", "cc"), ("mpicxx", "CXX", "c++"), ("mpic++", "CXX", "c++")],
+    packages: &["campion", "mpi", "mpi-c", "mpi-cxx", "mpich", "ompi", "ompi-c", "ompi-cxx"],
     flags: "",
     libraries: "-lmpi",
     prelude: String::new,
 };
 
 const STANDARD: Toolchain = Toolchain {
-    wrappers: &[("mpicc_abi", "MPICH_CC", "cc"), ("mpicxx_abi", "MPICH_CXX", "c++")],
+    wrappers: &[("mpicc_abi", "CC", "cc"), ("mpicxx_abi", "CXX", "c++")],
     packages: &["mpi_abi"],
     flags: "-DMPI_ABI",
     libraries: "-lmpi_abi",
     prelude: String::new,
 };
 
+const OPEN_MPI: Toolchain = Toolchain {
+    wrappers: &[("mpicc_openmpi", "CC", "cc"), ("mpicxx_openmpi", "CXX", "c++")],
+    packages: &["mpi_openmpi"],
+    flags: "-DMPIX_ABI_OPENMPI",
+    libraries: "-l:libmpi.so.40",
+    prelude: String::new,
+};
+
 const FORTRAN: Toolchain = Toolchain {
-    wrappers: &[
-        ("mpifort", "MPICH_FC", "@FC@"),
-        ("mpif90", "MPICH_F90", "@FC@"),
-        ("mpif77", "MPICH_F77", "@FC@"),
-    ],
-    packages: &["mpi-fort"],
+    wrappers: &[("mpifort", "FC", "@FC@"), ("mpif90", "F90", "@FC@"), ("mpif77", "F77", "@FC@")],
+    packages: &["mpi-fort", "ompi-fort"],
     // With mpif.h, one procedure is called with buffers of many types.
     flags: "-fallow-argument-mismatch",
     libraries: "-lmpifort -lmpi",
@@ -60,9 +64,8 @@ const FORTRAN: Toolchain = Toolchain {
 impl Install {
     pub fn new(prefix: &str, profile: &str, abis: &str) -> Result<Self> {
         let named = |name: &str| {
-            let found = Abi::ALL.into_iter().find(|abi| abi.name() == name);
-            found.with_context(|| {
-                format!("ABIS has {name:?}; set it to mpich,standard,fortran or a part of that")
+            Abi::named(name).with_context(|| {
+                format!("ABIS has {name:?}; set it to mpich,standard,openmpi,fortran or a part of that")
             })
         };
         ensure!(!prefix.is_empty(), "PREFIX is empty; set it to the folder to install in");
@@ -108,31 +111,64 @@ impl Install {
         }
         write(&self.prefix.join("include/mpi.h"), &c::header(Abi::Mpich))?;
         write(&self.prefix.join("include/mpi_abi.h"), &c::header(Abi::Standard))?;
+        write(&self.prefix.join("include/mpi_openmpi.h"), &c::header(Abi::OpenMpi))?;
+        write(&self.prefix.join("include/mpi-ext.h"), include_str!("../templates/mpi-ext.h"))?;
         write(&self.prefix.join("include/campion_pool.h"), &c::pool_header())?;
         for &abi in &self.abis {
             self.copy(&link::shared_library(abi, &self.built)?, "lib")?;
             let (aliases, toolchain): (&[_], _) = match abi {
                 Abi::Mpich => (&["libmpi.so", "libmpich.so", "libmpich.so.12"], MPICH),
                 Abi::Standard => (&["libmpi_abi.so"], STANDARD),
+                Abi::OpenMpi => (&[], OPEN_MPI),
             };
-            self.alias("lib", link::soname(abi), aliases)?;
+            self.alias("lib", abi.soname(), aliases)?;
             self.toolchain(&toolchain)?;
         }
-        if self.has_fortran && self.abis.contains(&Abi::Mpich) {
+        let has_fortran = self.has_fortran && fortran::has_compiler();
+        if self.has_fortran && !has_fortran {
+            eprintln!(
+                "Left out mpifort, mpif.h, the Fortran modules and their libraries: install gfortran, or name it in FC."
+            );
+        }
+        if has_fortran && self.abis.contains(&Abi::Mpich) {
             self.fortran()?;
+        }
+        if self.abis.contains(&Abi::OpenMpi) {
+            self.beside_open_mpi(has_fortran)?;
+        }
+        Ok(())
+    }
+
+    /// The other libraries that programs built for Open MPI load.
+    fn beside_open_mpi(&self, has_fortran: bool) -> Result<()> {
+        let folder = self.built.join("openmpi");
+        fs::create_dir_all(&folder)?;
+        // Apart, since Open MPI's own commands need the real ones.
+        let apart = "lib/campion/stand-ins";
+        fs::create_dir_all(self.prefix.join(apart))?;
+        for name in ["libopen-pal.so.40", "libopen-pal.so.80", "libopen-rte.so.40"] {
+            self.copy(&link::empty_library(name, None, &folder)?, apart)?;
+        }
+        if cxx::has_compiler() {
+            self.copy(&cxx::build(&folder, &self.prefix)?, "lib")?;
+        } else {
+            eprintln!(
+                "Left out libmpi_cxx, for C++ programs built for Open MPI 4: install g++, or name it in CXX."
+            );
+        }
+        if has_fortran {
+            let library = fortran::build(Abi::OpenMpi, &folder, &self.prefix, self.profile != "dev")?;
+            self.copy(&library, "lib")?;
+            for name in fortran::OPEN_MPI_MODULES {
+                self.copy(&link::empty_library(name, Some(&library), &folder)?, "lib")?;
+            }
         }
         Ok(())
     }
 
     fn fortran(&self) -> Result<()> {
-        if !fortran::has_compiler() {
-            eprintln!(
-                "Left out mpifort, mpif.h, the Fortran modules and libmpifort: install gfortran, or name it in FC."
-            );
-            return Ok(());
-        }
         let folder = self.built.join("fortran");
-        self.copy(&fortran::build(&folder, &self.prefix, self.profile != "dev")?, "lib")?;
+        self.copy(&fortran::build(Abi::Mpich, &folder, &self.prefix, self.profile != "dev")?, "lib")?;
         self.alias("lib", fortran::SONAME, &["libmpifort.so", "libmpichfort.so", "libmpichfort.so.12"])?;
         fortran::INCLUDES.iter().try_for_each(|name| self.copy(&folder.join(name), "include"))?;
         let (module, place) = fortran::FOR_COMPONENTS;
@@ -201,10 +237,12 @@ impl Install {
             )?;
             fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
         }
-        for name in toolchain.packages {
+        for &name in toolchain.packages {
+            // Builds that ask for an MPI by any other name compare its version with the standard's or the others'.
+            let version = if name == "campion" { VERSION } else { "5.0.0" };
             write(
                 &self.prefix.join(format!("lib/pkgconfig/{name}.pc")),
-                &fill(include_str!("../templates/package.pc")),
+                &fill(&include_str!("../templates/package.pc").replace("@VERSION@", version)),
             )?;
         }
         Ok(())

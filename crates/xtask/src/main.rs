@@ -3,6 +3,7 @@
 
 mod c;
 mod coverage;
+mod cxx;
 mod fortran;
 mod install;
 mod link;

@@ -1,4 +1,4 @@
-/* Campion's task pool, for either ABI. docs/pool.md is its manual. */
+/* Campion's task pool, for any ABI. docs/pool.md is its manual. */
 #ifndef CAMPION_POOL_INCLUDED
 #define CAMPION_POOL_INCLUDED
 

@@ -1,6 +1,9 @@
-/* Campion's MPI 5.0 interface for C, with MPICH's ABI. Define MPI_ABI for the standard ABI. */
+/* Campion's MPI 5.0 interface for C, with MPICH's ABI. Define MPI_ABI for the standard ABI, or
+ * MPIX_ABI_OPENMPI for Open MPI's. */
 #ifdef MPI_ABI
 #include "mpi_abi.h"
+#elif defined(MPIX_ABI_OPENMPI)
+#include "mpi_openmpi.h"
 #elif !defined(MPI_INCLUDED)
 #define MPI_INCLUDED
 #define CAMPION_VERSION "@VERSION@"

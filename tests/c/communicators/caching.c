@@ -1,5 +1,5 @@
 // Attributes, names and hints on communicators.
-// test: ranks=1 abi=both
+// test: ranks=1 abi=all
 #include "check.h"
 #include <stdint.h>
 

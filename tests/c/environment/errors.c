@@ -1,5 +1,5 @@
 // Errors name the call, the argument and its value, and reach the right handler.
-// test: ranks=1 abi=both
+// test: ranks=1 abi=all
 // test: ranks=2 args=fatal status=nonzero expect="rank 1 on" expect="MPI_Comm_size: comm is MPI_COMM_NULL (MPI_ERR_COMM)"
 // test: ranks=2 args=abort status=42 expect="MPI_Abort was called with code 42"
 // test: ranks=alone args=early status=nonzero expect="exists only between MPI_Init and MPI_Finalize"

@@ -1,5 +1,5 @@
 /* What a program can ask of the library, of a session and of a communicator. */
-// test: ranks=2 abi=both
+// test: ranks=2 abi=all
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD
@@ -20,12 +20,12 @@ static void library(void) {
     int major, minor, *memory, yes = 1, no = 0;
     MPI_Info info;
     MPI_Get_version(&major, &minor), MPI_Get_library_version(text, &no);
-    CHECK(major == 5 && minor == 0 && !strncmp(text, "Campion", 7));
+    CHECK(major == MPI_VERSION && minor == MPI_SUBVERSION && !strncmp(text, "Campion", 7));
     CHECK(!MPI_Comm_get_name(MPI_COMM_NULL, text, &major) && !strcmp(text, "MPI_COMM_NULL"));
     MPI_Get_processor_name(text, &major), MPI_Query_thread(&minor), MPI_Is_thread_main(&yes);
     CHECK(major == (int)strlen(text) && major > 0 && minor == MPI_THREAD_SINGLE && yes);
     CHECK(MPI_Wtick() > 0 && MPI_Wtick() < 1e-3 && !MPI_Pcontrol(1));
-    CHECK(!MPIX_Query_cuda_support() && !MPIX_Query_hip_support() && !MPIX_Query_ze_support());
+    CHECK(!MPIX_Query_cuda_support() && !MPIX_Query_hip_support() && !MPIX_Query_rocm_support() && !MPIX_Query_ze_support());
     CHECK(!MPI_Alloc_mem(64, MPI_INFO_NULL, &memory) && (memory[15] = 1) && !MPI_Free_mem(memory));
     /* A long one starts at a huge page, and may end within one. */
     CHECK(!MPI_Alloc_mem(5 << 20, MPI_INFO_NULL, &memory) && (size_t)memory % (2 << 20) == 0);

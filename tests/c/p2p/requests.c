@@ -1,5 +1,5 @@
 /* The Wait and Test forms, cancel, persistent requests, buffered sends and MPI_PROC_NULL. */
-// test: ranks=2 abi=both
+// test: ranks=2 abi=all
 // test: ranks=2 env=CAMPION_UNEXPECTED_BUDGET=1
 // test: ranks=2 networks=tcp,strict env=CAMPION_PROGRESS_THREAD=1
 #include "pattern.h"

@@ -1,5 +1,5 @@
 // Settings as control variables, and traffic as performance variables.
-// test: abi=both env=CAMPION_SINGLE_COPY=off
+// test: abi=all env=CAMPION_SINGLE_COPY=off
 #include "check.h"
 
 static MPI_T_cvar_handle control(const char *name, MPI_T_enum *words) {

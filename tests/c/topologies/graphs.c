@@ -1,5 +1,5 @@
 // A ring as a graph, and a star as a distributed graph that one rank describes.
-// test: ranks=4 abi=both
+// test: ranks=4 abi=all
 #include "../collectives/forms.h"
 
 #define WORLD MPI_COMM_WORLD

@@ -128,7 +128,7 @@ impl Callback {
         Self { address, is_large }
     }
 
-    /// The function as `F`. Pass a handle as `handle.0 as usize`, or a pointer to such a `usize`:
+    /// The function as `F`. Pass a handle as `handle.to_wide()`, or a pointer to such a `usize`:
     /// that suits both widths of handle on the little-endian machines that Campion runs on.
     ///
     /// # Safety

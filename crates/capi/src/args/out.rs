@@ -40,7 +40,7 @@ impl Scalar for Handle {
     #[inline] fn from_narrow(raw: i32) -> Self { Self(raw as u32) }
     #[inline] fn from_wide(raw: i64) -> Self { Handle::from_wide(raw as usize) }
     #[inline] fn narrow(self) -> i32 { self.0 as i32 }
-    #[inline] fn wide(self) -> i64 { self.0.into() }
+    #[inline] fn wide(self) -> i64 { self.to_wide() as i64 }
 }
 
 /// An address, and whether it holds 64 bits.

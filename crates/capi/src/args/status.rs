@@ -1,4 +1,4 @@
-//! `MPI_Status`, in the layout of either ABI.
+//! `MPI_Status`, in the layout of each ABI.
 
 use super::{Argument, arguments, not_null};
 use crate::errors::fail;

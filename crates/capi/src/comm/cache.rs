@@ -11,9 +11,13 @@ use std::sync::OnceLock;
 
 /// The address of a predefined attribute's value. Every communicator has them.
 fn predefined(comm: &Communicator, keyval: c_int) -> Option<usize> {
-    static VALUES: OnceLock<[(c_int, c_int); 6]> = OnceLock::new();
+    static VALUES: OnceLock<[(c_int, c_int); 7]> = OnceLock::new();
     if keyval == ABI.MPI_LASTUSEDCODE {
         return Some(codes::last_used().as_ptr() as usize);
+    }
+    // That is the value of a key that the ABI lacks.
+    if keyval < 0 {
+        return None;
     }
     let job = comm.engine().job();
     let values = VALUES.get_or_init(|| {
@@ -24,6 +28,7 @@ fn predefined(comm: &Communicator, keyval: c_int) -> Option<usize> {
             (ABI.MPI_WTIME_IS_GLOBAL, (job.placement.hosts() <= 1).into()),
             (ABI.MPI_APPNUM, job.appnum as c_int),
             (ABI.MPI_UNIVERSE_SIZE, job.universe_size as c_int),
+            (ABI.MPI_FT, settings::SURVIVE.is_on().into()),
         ]
     });
     values.iter().find(|(key, _)| *key == keyval).map(|(_, value)| std::ptr::from_ref(value) as usize)

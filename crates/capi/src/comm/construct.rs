@@ -82,9 +82,34 @@ pub fn MPI_Comm_split_type(
             }
             return give_child(&comm, part.map(|(part, _)| part), newcomm);
         }
-        _ => fail!(Arg, "split_type is {split_type}, which is neither an MPI_COMM_TYPE nor MPI_UNDEFINED"),
+        ..0 => return Err(unknown_split(split_type)),
+        _ if [ABI.OMPI_COMM_TYPE_CU, ABI.OMPI_COMM_TYPE_CLUSTER].contains(&split_type) => Some(0),
+        _ => comm.colour_of(open_mpi_resource(split_type).ok_or_else(|| unknown_split(split_type))?),
     };
     give_child(&comm, comm.split(CALL, colour, key)?, newcomm)
+}
+
+fn unknown_split(split_type: c_int) -> Error {
+    Error::new(
+        Class::Arg,
+        format_args!("split_type is {split_type}, which is neither an MPI_COMM_TYPE nor MPI_UNDEFINED"),
+    )
+}
+
+/// Open MPI's ABI has a type of split for each resource.
+fn open_mpi_resource(split_type: c_int) -> Option<Resource> {
+    let types = [
+        (ABI.OMPI_COMM_TYPE_HWTHREAD, "PU"),
+        (ABI.OMPI_COMM_TYPE_CORE, "Core"),
+        (ABI.OMPI_COMM_TYPE_L1CACHE, "L1Cache"),
+        (ABI.OMPI_COMM_TYPE_L2CACHE, "L2Cache"),
+        (ABI.OMPI_COMM_TYPE_L3CACHE, "L3Cache"),
+        (ABI.OMPI_COMM_TYPE_SOCKET, "Package"),
+        (ABI.OMPI_COMM_TYPE_NUMA, "NUMANode"),
+        (ABI.OMPI_COMM_TYPE_BOARD, "Machine"),
+        (ABI.OMPI_COMM_TYPE_HOST, "Machine"),
+    ];
+    Resource::named(types.into_iter().find(|&(known, _)| known == split_type)?.1)
 }
 
 pub fn MPI_Comm_create(comm: Ref<Communicator>, group: Ref<Group>, newcomm: Out) -> Result {

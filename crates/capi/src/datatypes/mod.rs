@@ -54,6 +54,7 @@ impl Object for Type {
         let name = match name {
             "MPI_LONG_LONG" => "MPI_LONG_LONG_INT",
             "MPI_C_FLOAT_COMPLEX" => "MPI_C_COMPLEX",
+            "MPIX_C_SHORT_FLOAT_COMPLEX" | "MPIX_CXX_SHORT_FLOAT_COMPLEX" => "MPI_COMPLEX4",
             name => name,
         };
         let primitive = Primitive::ALL.iter().find(|primitive| primitive.name() == name)?;

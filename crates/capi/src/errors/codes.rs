@@ -1,9 +1,11 @@
 //! Error codes: ours, which carry a recent error's text, and those that the user adds.
 //!
-//! A code of ours is its class plus a multiple of [`STEP`], so the class outlives the text.
+//! A code of ours is its class plus a multiple of [`STEP`], so the class outlives the text. Open MPI's
+//! ABI has no room for such codes, and its programs compare with classes, so there the code is the class.
 //! The user's classes and codes count up from `MPI_ERR_LASTCODE`.
 
 use super::class::Class;
+use crate::abi::Family;
 use crate::{ABI, lock};
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
@@ -32,7 +34,7 @@ pub(super) fn remember(class: Class, text: String) -> c_int {
     if recent.len() == KEPT {
         recent.pop_front();
     }
-    let code = serial * STEP + class.value();
+    let code = class.value() + if ABI.family == Family::OpenMpi { 0 } else { serial * STEP };
     recent.push_back((code, text));
     code
 }
@@ -58,7 +60,7 @@ pub fn text_of(code: c_int) -> Option<String> {
     let Some(class) = predefined_class(code) else {
         return lock(&ADDED).get(&code).map(|added| added.text.clone().unwrap_or_default());
     };
-    let recent = lock(&RECENT).iter().find(|(known, _)| *known == code).map(|(_, text)| text.clone());
+    let recent = lock(&RECENT).iter().rfind(|(known, _)| *known == code).map(|(_, text)| text.clone());
     Some(recent.unwrap_or_else(|| format!("{} ({})", class.meaning(), class.name())))
 }
 

@@ -82,7 +82,7 @@ impl Registered {
         // SAFETY: an extent function has this type.
         let function = unsafe { self.extent.cast::<extern "C" fn(usize, &mut isize, usize) -> c_int>() };
         let mut extent = 0;
-        let code = function(predefined.handle().0 as usize, &mut extent, self.extra_state);
+        let code = function(predefined.handle().to_wide(), &mut extent, self.extra_state);
         if code != 0 || extent < 0 {
             let (name, predefined) = (&self.name, predefined.map());
             fail!(
@@ -110,7 +110,7 @@ impl Callbacks {
         let call = unsafe { function.cast::<Function>() };
         let (map, start) = (data.datatype(), file.contiguous().expect("staged bytes are contiguous"));
         let (items, elements) = (file.len() / self.size.max(1), map.elements_in(map.size()).unwrap_or(1));
-        let (handle, state) = (self.datatype.handle().0 as usize, self.registered.extra_state);
+        let (handle, state) = (self.datatype.handle().to_wide(), self.registered.extra_state);
         let most = (c_int::MAX as usize / elements).max(1);
         for first in (0..items).step_by(most) {
             let (count, bytes) = (most.min(items - first) * elements, start.wrapping_add(first * self.size));

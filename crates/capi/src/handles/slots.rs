@@ -2,7 +2,7 @@
 //!
 //! A handle is 4 bits of kind, 4 of generation and 24 of index. A slot holds the whole handle, so
 //! one comparison refuses both stale handles and those of another kind. The predefined handles of
-//! both ABIs have indexes below [`RESERVED`], and live in the same slots.
+//! all ABIs have indexes below [`RESERVED`], and live in the same slots.
 
 use crate::abi::{Handle, INDEX, Kind, RESERVED};
 use crate::lock;

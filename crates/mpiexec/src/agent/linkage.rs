@@ -18,10 +18,25 @@ use elf::endian::AnyEndian;
 use crate::system::glibc_version;
 use crate::{Result, refuse};
 
-/// The libraries that Campion stands in for. The first is what Python modules and plug-ins load.
-const OURS: [&str; 5] = ["libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1", FORTRAN, "libmpichfort.so.12"];
-const FORTRAN: &str = "libmpifort.so.12";
-const OPEN_MPI: [&str; 4] = ["libmpi.so.40", "libmpi.so.20", "libmpi_mpifh.so.40", "libmpi_usempif08.so.40"];
+/// The libraries that Campion stands in for, by ABI. The first of each is what Python modules and plug-ins load.
+const OURS: [&[&str]; 3] = [
+    &["libmpi.so.12", "libmpich.so.12", "libmpifort.so.12", "libmpichfort.so.12"],
+    &["libmpi_abi.so.1"],
+    &[
+        OPEN_MPI,
+        "libmpi_cxx.so.40",
+        "libmpi_mpifh.so.40",
+        "libmpi_usempi_ignore_tkr.so.40",
+        "libmpi_usempif08.so.40",
+    ],
+];
+const OPEN_MPI: &str = "libmpi.so.40";
+/// Parts of Open MPI that programs name without using them.
+const STAND_INS: [&str; 3] = ["libopen-pal.so.40", "libopen-pal.so.80", "libopen-rte.so.40"];
+
+fn abi_of(name: &str) -> Option<&'static [&'static str]> {
+    OURS.into_iter().find(|libraries| libraries.contains(&name))
+}
 
 /// How far into a command the program may be.
 const WORDS: usize = 12;
@@ -58,7 +73,7 @@ impl Needs {
 
 /// Whether a program itself names a library that Campion stands in for, so that nothing is hidden behind it.
 pub fn is_mpi_program(path: &Path) -> bool {
-    Needs::of(path).is_some_and(|needs| needs.libraries.iter().any(|name| OURS.contains(&name.as_str())))
+    Needs::of(path).is_some_and(|needs| needs.libraries.iter().any(|name| abi_of(name).is_some()))
 }
 
 /// The entry for `LD_AUDIT` that steers the loader to the libraries in `ours`, where it can be used.
@@ -98,28 +113,31 @@ pub fn to_preload(
         let needs = Needs::of(&path).unwrap_or_default();
         rpath.extend(needs.rpath);
         for name in needs.libraries.into_iter().filter(|name| seen.insert(name.clone())) {
-            if OPEN_MPI.contains(&name.as_str()) {
-                refuse!(
-                    "{} was built for Open MPI ({name}), whose binary interface is its own; rebuild it with \
-                     Campion's mpicc, or install its build for MPICH, which runs as it is",
-                    path.components().collect::<PathBuf>().display()
-                );
-            } else if let Some(known) = OURS.iter().find(|known| **known == name) {
-                needed.insert(*known);
-            } else {
+            let path = path.components().collect::<PathBuf>();
+            let path = path.display();
+            if name == "libmpi.so.20" {
+                refuse!("{path} was built for Open MPI 2 ({name}); rebuild it with Campion's mpicc");
+            } else if let Some(abi) = abi_of(&name) {
+                if abi[0] == OPEN_MPI && !ours.join(&name).exists() {
+                    refuse!(
+                        "{path} was built for Open MPI, and this Campion was installed without {name}; install it \
+                         with the default ABIS, and with gfortran and g++ at hand"
+                    );
+                }
+                needed.insert(abi);
+            } else if !STAND_INS.contains(&name.as_str()) {
                 let mut places = rpath.iter().chain(&needs.runpath).map(|folder| folder.join(&name));
                 pending.extend(places.find(|place| place.is_file()));
             }
         }
     }
-    if needed.is_empty() {
-        needed.insert(OURS[0]);
-    }
-    // A module may load MPICH's Fortran library later, which works only on MPICH's own C library.
-    if needed.contains(OURS[0]) {
-        needed.insert(FORTRAN);
-    }
+    let stand_ins = STAND_INS.into_iter().filter(|&name| seen.contains(name) && seen.contains(OPEN_MPI));
+    let stand_ins = stand_ins.map(|name| ours.join("campion/stand-ins").join(name));
     let is_shadowed = |name: &&str| rpath.iter().any(|folder| folder != ours && folder.join(name).exists());
-    let libraries = needed.into_iter().filter(is_shadowed).map(|name| ours.join(name));
-    Ok(libraries.filter(|path| path.exists()).collect())
+    if needed.is_empty() {
+        needed.extend([OURS[0], OURS[2]].into_iter().find(|abi| is_shadowed(&abi[0])));
+    }
+    // A module may load another of the ABI's libraries later, and theirs work only on their own C library.
+    let libraries = needed.into_iter().flatten().copied().filter(is_shadowed).map(|name| ours.join(name));
+    Ok(libraries.chain(stand_ins).filter(|path| path.exists()).collect())
 }

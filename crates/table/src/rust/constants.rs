@@ -1,6 +1,7 @@
 //! Constants as Rust: declared in `capi`, and given their values by each ABI's crate.
 
 use crate::{Abi, Constant, Value, constants};
+use std::collections::BTreeMap;
 
 fn rust_type(constant: &Constant) -> &'static str {
     match constant.kind {
@@ -22,7 +23,7 @@ pub fn declaration() -> String {
     format!(
         "/// All that differs between the ABIs. A constant that one lacks is -1 there.
         pub struct Abi {{
-            pub is_standard: bool,
+            pub family: Family,
             /// The first of the two words of a status that hold its size and whether it was cancelled.
             pub status_size_word: usize,
             {fields}
@@ -34,10 +35,28 @@ pub fn declaration() -> String {
     )
 }
 
+/// The bytes that a program sets aside for its copy of one of Open MPI's objects.
+fn object_size(kind: &str) -> usize {
+    match kind {
+        "Group" | "Info" | "Message" | "Request" => 256,
+        "Errhandler" => 1024,
+        "File" => 1536,
+        "Op" => 2048,
+        _ => 512,
+    }
+}
+
 pub fn definition(abi: Abi) -> String {
     let (mut fields, mut variables) = (String::new(), String::new());
-    for constant @ Constant { name, .. } in &constants() {
+    let mut objects = BTreeMap::new();
+    for constant @ Constant { name, kind, .. } in &constants() {
         let number = match constant.value(abi) {
+            Value::Object(symbol, integer) => {
+                let handle = format!("Handle::of_object(Kind::{kind}, {integer})");
+                fields += &format!("{name}: {handle},\n");
+                objects.insert(symbol, (handle, object_size(kind) / 8));
+                continue;
+            }
             Value::Absent | Value::Function(_) => -1,
             Value::Number(number) => number,
             Value::Variable(number) => {
@@ -51,11 +70,28 @@ pub fn definition(abi: Abi) -> String {
             _ => format!("{name}: {number},\n"),
         };
     }
-    let is_standard = abi == Abi::Standard;
+    let mut places = String::new();
+    for (symbol, (handle, words)) in &objects {
+        variables += &format!(
+            "#[unsafe(no_mangle)] pub static {symbol}: [AtomicU64; {words}] = [const {{ AtomicU64::new(0) }}; _];\n"
+        );
+        places += &format!("all[{handle}.0 as usize] = Some(&{symbol}[0]);\n");
+    }
+    if abi != Abi::Standard {
+        // The Fortran library stores the addresses of its sentinels here when it is loaded.
+        for name in ["F_STATUS", "F_STATUSES", "F08_STATUS", "F08_STATUSES"] {
+            variables += &format!(
+                "#[unsafe(no_mangle)] pub static MPI_{name}_IGNORE: AtomicU64 = AtomicU64::new(0);\n"
+            );
+        }
+    }
     format!(
         "#[unsafe(no_mangle)] pub static CAMPION_LINKED_ABI: capi::abi::Abi = capi::abi::Abi {{
-            is_standard: {is_standard}, status_size_word: STATUS_SIZE_WORD, {fields}
+            family: capi::abi::Family::{abi:?}, status_size_word: STATUS_SIZE_WORD, {fields}
         }};
+        #[allow(unused_imports)] use std::sync::atomic::AtomicU64;
+        #[allow(unused_mut, clippy::let_and_return)] #[unsafe(no_mangle)]
+        pub static CAMPION_OBJECTS: capi::abi::Objects = {{ let mut all = [None; _]; {places} all }};
         {variables}"
     )
 }

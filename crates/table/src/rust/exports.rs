@@ -125,9 +125,11 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
     let (result, code) = match (function.returns, body) {
         (Some(kind), body) => {
             let arguments = each(&|_, _, value| value + ", ");
-            let call = format!("{}({arguments})", body.unwrap_or_else(|| panic!("{name} needs a body")));
+            let first = if let Kind::Handle(kind) = kind { format!("Kind::{kind}, ") } else { String::new() };
+            let call =
+                format!("{}({first}{arguments})", body.unwrap_or_else(|| panic!("{name} needs a body")));
             match kind {
-                Kind::Handle(_) if is_wide(abi, kind) => ("usize", call + ".0 as usize"),
+                Kind::Handle(_) if is_wide(abi, kind) => ("usize", call + ".to_wide()"),
                 Kind::Handle(_) => ("u32", call + ".0"),
                 Kind::Double => ("f64", call),
                 Kind::Aint => ("i64", call),
@@ -165,7 +167,8 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
             "#[allow(unused_unsafe, non_snake_case)] pub unsafe extern \"C\" fn {prefix}{name}({signature}) -> {result} {{ unsafe {{\n  {code}\n}} }}\n"
         )
     };
-    let (values, names) = (each(&|_, _, value| value + ", "), each(&|name, _, _| format!("{name}, ")));
+    let values = each(&|_, _, value| value.replace("from_wide", "guess") + ", ");
+    let names = each(&|name, _, _| format!("{name}, "));
     // Each layer ends in a jump to the next, so none saves a register for another's sake.
     let (mut inner, mut code) = (String::new(), format!("capi::note_caller();\n  {code}"));
     if is_traced(function) {

@@ -1,7 +1,10 @@
-//! The other names of each Fortran symbol: those that MPICH's releases use.
+//! The other names of each Fortran symbol: those that MPICH's and Open MPI's releases use.
 
+use super::constants;
 use super::procedure::{PREFIXES, Procedure, Style, symbol};
-use super::types::{HANDLES, SIZED, sizer_aliases};
+use super::types::{HANDLES, QUADRUPLE, SIZED, sizer_aliases};
+use crate::link;
+use table::Abi;
 
 /// A new name, and the symbol that it stands for.
 pub type Alias = (String, String);
@@ -15,7 +18,7 @@ fn of_procedure(procedure: &Procedure, prefix: &str) -> Vec<Alias> {
         if procedure.parameters().any(|it| it.name == "baseptr") {
             names.push(symbol(&format!("{prefix}{name}_cptr")));
         }
-    } else {
+    } else if procedure.abi == Abi::Mpich {
         // Under mpi_f08, MPICH spells PMPI as PMPIR, and before its release 5 marked large counts with a suffix.
         let theirs = if prefix.is_empty() { own.clone() } else { own.replacen('_', "r_", 1) };
         names.extend(procedure.function.is_large().then(|| theirs.replace("_c_f08", "_f08") + "large_"));
@@ -24,6 +27,14 @@ fn of_procedure(procedure: &Procedure, prefix: &str) -> Vec<Alias> {
         } else if name.starts_with("MPI_Status_f") {
             names.push(format!("__mpi_f08_types_MOD_{}", name.to_lowercase()));
         }
+    }
+    if procedure.abi == Abi::OpenMpi && link::was_extension(&procedure.function) {
+        names.push(own.replacen("mpi_", "mpix_", 1));
+    }
+    // As other compilers spell it, and the C code that is written to call them.
+    if (procedure.abi, procedure.style) == (Abi::OpenMpi, Style::Classic) {
+        let bare = own.trim_end_matches('_');
+        names.extend([bare.to_owned(), bare.to_uppercase()]);
     }
     names.into_iter().map(|name| (name, own.clone())).collect()
 }
@@ -61,14 +72,49 @@ fn of_module_procedures() -> Vec<Alias> {
     aliases
 }
 
+/// Open MPI's names for the comparisons, the handles of `mpi_f08`, and `MPI_Sizeof`.
+fn of_open_mpi() -> Vec<Alias> {
+    let mut aliases = Vec::new();
+    for module in ["__mpi_types_MOD", "__mpi_f08_types_MOD"] {
+        for (handle, (theirs, ours)) in
+            HANDLES.iter().flat_map(|it| [(it, ("eq", "eq")), (it, ("ne", "neq"))])
+        {
+            let handle = handle.to_lowercase();
+            aliases.push((
+                format!("{module}_ompi_{handle}_op_{theirs}"),
+                format!("{module}_mpi_{handle}_{ours}"),
+            ));
+        }
+    }
+    for name in constants::of_open_mpi().map(|(name, ..)| name.to_lowercase()) {
+        // Release 4 calls MPI_INT8_T and its kin by the shorter name.
+        for theirs in [Some(&*name), name.strip_suffix("_t")].into_iter().flatten() {
+            aliases.push((format!("ompi_f08_{theirs}"), format!("__mpi_f08_types_MOD_{name}")));
+        }
+    }
+    for ((_, name, _), prefix) in SIZED.iter().chain(&QUADRUPLE).flat_map(|it| [(it, ""), (it, "p")]) {
+        let ranks = (1..=15).map(|rank| format!("r{rank}")).chain(["scalar".into()]);
+        let theirs = ranks.map(|rank| format!("{prefix}mpi_sizeof_{}_{rank}_", name.trim_start_matches('x')));
+        aliases.extend(theirs.map(|theirs| (theirs, format!("mpi_sizeof_{name}_0_"))));
+    }
+    for name in ["pmpi_f_sync_reg_", "mpi_f_sync_reg_f08_", "pmpi_f_sync_reg_f08_"] {
+        aliases.push((name.into(), "mpi_f_sync_reg_".into()));
+    }
+    aliases
+}
+
 /// A linker script for `first`, on which the rest may build, and all other aliases.
-pub fn script(first: Vec<Alias>) -> String {
+pub fn script(abi: Abi, first: Vec<Alias>) -> String {
     let mut aliases = first;
-    for procedure in Procedure::all(Style::Classic).chain(Procedure::all(Style::F08)) {
+    for procedure in Procedure::of_both_styles(abi) {
         aliases.extend(PREFIXES.iter().flat_map(|prefix| of_procedure(&procedure, prefix)));
     }
-    aliases.push(("mpi_f_sync_reg_f08ts_".into(), "mpi_f_sync_reg_".into()));
-    let aliases =
-        aliases.into_iter().chain(of_callbacks()).chain(of_module_procedures()).chain(sizer_aliases());
-    aliases.map(|(name, original)| format!("{name} = {original};\n")).collect()
+    aliases.extend(of_callbacks());
+    if abi == Abi::OpenMpi {
+        aliases.extend(of_open_mpi());
+    } else {
+        aliases.push(("mpi_f_sync_reg_f08ts_".into(), "mpi_f_sync_reg_".into()));
+        aliases.extend(of_module_procedures().into_iter().chain(sizer_aliases()));
+    }
+    aliases.iter().map(|(name, original)| format!("{name} = {original};\n")).collect()
 }

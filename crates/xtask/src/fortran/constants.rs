@@ -96,10 +96,24 @@ pub fn include_file() -> String {
     text + &super::types::sizer_interface()
 }
 
-pub fn for_f08() -> String {
-    let one = |entry @ (name, kind, value): Entry| match table::HANDLES.contains(&kind) {
-        true => format!("      type(MPI_{kind}), parameter :: {name} = MPI_{kind}({value})\n"),
-        false => integer(entry),
+fn handle((name, kind, value): Entry) -> String {
+    format!("      type(MPI_{kind}), parameter :: {name} = MPI_{kind}({value})\n")
+}
+
+/// The handles of Open MPI's `mpi_f08`, whose programs pass the library's copies by reference.
+pub fn of_open_mpi() -> impl Iterator<Item = Entry> {
+    let object = |constant: Constant| match constant.value(Abi::OpenMpi) {
+        Value::Object(_, integer) => Some((constant.name, constant.kind, integer as i32)),
+        _ => None,
     };
+    table::constants().into_iter().filter_map(object)
+}
+
+pub fn for_open_mpi() -> String {
+    of_open_mpi().map(handle).collect()
+}
+
+pub fn for_f08() -> String {
+    let one = |entry: Entry| if table::HANDLES.contains(&entry.1) { handle(entry) } else { integer(entry) };
     entries().map(one).collect::<String>() + &features(".TRUE.")
 }

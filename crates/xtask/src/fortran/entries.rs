@@ -5,7 +5,7 @@ use super::procedure::{PREFIXES, Procedure, Style, symbol};
 use super::types;
 use crate::c::type_of;
 use std::collections::HashMap;
-use table::{Direction, Kind, Parameter};
+use table::{Abi, Direction, Kind, Parameter};
 
 /// One entry point, gathered argument by argument.
 struct Entry<'a> {
@@ -39,7 +39,7 @@ impl Entry<'_> {
         let (is_input, is_narrow) = (direction == Direction::In, self.procedure.has_narrow_addresses());
         match kind {
             _ if self.procedure.omits(parameter) => "0".into(),
-            Kind::Buffer if self.procedure.style == Style::F08 => self.array(name),
+            Kind::Buffer if self.procedure.has_descriptor() => self.array(name),
             Kind::Buffer => format!("as_buffer({name})"),
             Kind::String | Kind::Arguments => self.text(parameter),
             Kind::Status => format!("as_status({name})"),
@@ -64,11 +64,7 @@ impl Entry<'_> {
                 );
                 name.into()
             }
-            Kind::Handle("File") if is_input => format!("PMPI_File_f2c(*(int *){name})"),
-            Kind::Handle("File") => {
-                let before = format!("MPI_File {name}_ = PMPI_File_f2c(*(int *){name})");
-                format!("&{}", self.local(name, before, format!("*(int *){name} = PMPI_File_c2f({name}_)")))
-            }
+            Kind::Handle(handle) if self.procedure.abi.has_wide(handle) => self.handle(parameter, handle),
             Kind::Pointer if name == "buffer_addr" && self.procedure.style == Style::Classic => {
                 "&(void *){0}".into()
             }
@@ -94,6 +90,46 @@ impl Entry<'_> {
             Kind::Callback(_) | Kind::F08Status => name.into(),
             _ if is_input && !is_array => format!("*({} *){name}", type_of(kind)),
             _ => name.into(),
+        }
+    }
+
+    /// A handle, or an array of them, that is a pointer in C.
+    fn handle(&mut self, parameter: &Parameter, handle: &str) -> String {
+        let &Parameter { name, direction, is_array, .. } = parameter;
+        let stem = format!("PMPI_{}", handle.replace("Datatype", "Type"));
+        if is_array {
+            let unless = |other| if direction == other { "NULL" } else { name };
+            self.before += &format!("    struct handles {name}_;\n");
+            self.after += &format!("    handles_out(&{name}_, {}, {stem}_c2f);\n", unless(Direction::In));
+            return format!(
+                "handles_in(&{name}_, {}, {}, {stem}_f2c)",
+                unless(Direction::Out),
+                self.length_of(name)
+            );
+        }
+        let given = format!("{stem}_f2c(*(int *){name})");
+        let first = match direction {
+            Direction::In => return given,
+            Direction::InOut => given,
+            Direction::Out => format!("MPI_{}_NULL", handle.to_uppercase()),
+        };
+        let after = format!("*(int *){name} = {stem}_c2f({name}_)");
+        format!("&{}", self.local(name, format!("MPI_{handle} {name}_ = {first}"), after))
+    }
+
+    /// How many handles of an array the call uses.
+    fn length_of(&self, array: &str) -> String {
+        match array {
+            "sendtypes" | "recvtypes" if self.name().contains("eighbor") => {
+                format!("neighbours(*(int *)comm, {})", array == "recvtypes")
+            }
+            "sendtypes" => "as_buffer(sendbuf) == MPI_IN_PLACE ? 0 : peers(*(int *)comm)".into(),
+            "recvtypes" => "peers(*(int *)comm)".into(),
+            "array_of_info" => "is_root(*(int *)comm, *(int *)root) ? *(int *)count : 0".into(),
+            _ => {
+                let count = ["max_datatypes", "incount", "count"].into_iter().find(|count| self.has(count));
+                format!("*(int *){}", count.expect("an array of handles has a count"))
+            }
         }
     }
 
@@ -147,8 +183,13 @@ impl Entry<'_> {
         let language = if self.procedure.has_narrow_addresses() { "FORTRAN_77" } else { "FORTRAN" };
         let call = format!("{name}({arguments})");
         match function.body {
-            body if body.ends_with("_get_attr") => format!("int code = get_attribute({name}, {arguments})"),
-            body if body.ends_with("_set_attr") || body.ends_with("_create_keyval") => {
+            body if body.ends_with("_get_attr") => {
+                format!("int code = get_attribute({name}, (MPI_Aint){arguments})")
+            }
+            body if ["_set_attr", "_create_keyval", "_create_errhandler", "Op_create"]
+                .iter()
+                .any(|end| body.ends_with(end)) =>
+            {
                 format!(
                     "campion_attributes_in({language});\n    int code = {call};\n    campion_attributes_in(C)"
                 )
@@ -159,8 +200,9 @@ impl Entry<'_> {
 }
 
 /// The parameter list and the body. A `PMPI_` procedure calls the `PMPI_` function, so that a profiler
-/// which replaces the names of both languages sees each call once.
+/// which replaces the names of both languages sees each call once. Open MPI's profilers expect that of all.
 fn definition(procedure: &Procedure, prefix: &str) -> String {
+    let prefix = if procedure.abi == Abi::OpenMpi { "P" } else { prefix };
     let (before, after, lengths) = Default::default();
     let callee = format!("{prefix}{}", procedure.function.name);
     let mut entry = Entry { procedure, callee, before, after, lengths };
@@ -207,10 +249,10 @@ fn bound(procedure: &Procedure, own: &str) -> String {
 }
 
 /// The source of all entry points, and aliases for those that would be the same as another.
-pub fn all() -> (String, Vec<Alias>) {
+pub fn all(abi: Abi) -> (String, Vec<Alias>) {
     let (mut source, mut aliases) = ("#include \"arrays.h\"\n".to_owned() + &types::sizers(), Vec::new());
     let mut known = HashMap::new();
-    for procedure in Procedure::all(Style::Classic).chain(Procedure::all(Style::F08)) {
+    for procedure in Procedure::of_both_styles(abi) {
         for prefix in PREFIXES {
             let own = symbol(&format!("{prefix}{}", procedure.specific()));
             let define = |definition: &String| {

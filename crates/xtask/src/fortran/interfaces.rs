@@ -1,7 +1,7 @@
 //! The explicit interfaces of the `mpi` and `mpi_f08` modules.
 
 use super::procedure::{PREFIXES, Procedure, Style, symbol};
-use table::{Direction, Kind, Parameter};
+use table::{Abi, Direction, Kind, Parameter};
 
 /// Callbacks that only the functions of MPI-1 take.
 const OLD_CALLBACKS: [&str; 3] = ["Copy_function", "Delete_function", "Handler_function"];
@@ -93,7 +93,7 @@ fn f08_callbacks() -> String {
     let is_wanted = |kind: &str| !OLD_CALLBACKS.contains(&kind);
     let mut text = String::new();
     for function in table::callbacks().into_iter().filter(|it| it.in_fortran && is_wanted(&it.name[4..])) {
-        let procedure = Procedure { function, style: Style::F08 };
+        let procedure = Procedure { function, style: Style::F08, abi: Abi::Mpich };
         text += &format!(
             "abstract interface\n{}end interface\n",
             body(&procedure, &procedure.function.name, true)
@@ -112,7 +112,7 @@ pub fn all(style: Style, is_bound: bool) -> String {
         Style::F08 => f08_callbacks() + "interface MPI_F_sync_reg\nsubroutine MPI_F_sync_reg_f08ts(buf)\ntype(*), dimension(..), asynchronous :: buf\nend\nend interface\n",
     };
     let mut previous = String::new();
-    for procedure in Procedure::all(style) {
+    for procedure in Procedure::all(Abi::Mpich, style) {
         let name = &procedure.function.name;
         // A large-count form that looks the same in Fortran would make the generic name ambiguous.
         let own = declarations(&procedure, true);

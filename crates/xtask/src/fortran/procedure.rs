@@ -1,6 +1,6 @@
 //! A function of the table as Fortran sees it, in each style of binding.
 
-use table::{Function, Kind, Parameter};
+use table::{Abi, Function, Kind, Parameter};
 
 /// Each procedure has a profiling name too.
 pub(super) const PREFIXES: [&str; 2] = ["", "P"];
@@ -17,18 +17,27 @@ pub(super) enum Style {
 pub(super) struct Procedure {
     pub(super) function: Function,
     pub(super) style: Style,
+    pub(super) abi: Abi,
 }
 
 impl Procedure {
-    pub(super) fn all(style: Style) -> impl Iterator<Item = Self> {
-        table::functions().into_iter().map(move |function| Self { function, style }).filter(Self::exists)
+    pub(super) fn all(abi: Abi, style: Style) -> impl Iterator<Item = Self> {
+        table::functions().into_iter().map(move |function| Self { function, style, abi }).filter(Self::exists)
+    }
+
+    pub(super) fn of_both_styles(abi: Abi) -> impl Iterator<Item = Self> {
+        Self::all(abi, Style::Classic).chain(Self::all(abi, Style::F08))
     }
 
     fn exists(&self) -> bool {
         let function = &self.function;
         function.in_fortran
+            && function.is_in(self.abi)
+            // It sets its handle after it has returned, when no integer can be made of that.
+            && !(function.name == "MPIX_Comm_ishrink" && self.abi.has_wide("Comm"))
             && match self.style {
                 Style::Classic => !function.is_large(),
+                Style::F08 if self.abi == Abi::OpenMpi && function.is_large() => false,
                 Style::F08 => {
                     !self.has_narrow_addresses()
                         && function.name != "MPI_Attr_delete"
@@ -56,8 +65,10 @@ impl Procedure {
         self.function.returns.is_none() && !self.function.returns_void && !self.function.is_variadic
     }
 
-    fn has_buffer(&self) -> bool {
-        self.parameters().any(|parameter| parameter.kind == Kind::Buffer)
+    /// Whether it takes a buffer as a descriptor. Open MPI's `mpi_f08` passes only the address.
+    pub(super) fn has_descriptor(&self) -> bool {
+        (self.abi, self.style) == (Abi::Mpich, Style::F08)
+            && self.parameters().any(|parameter| parameter.kind == Kind::Buffer)
     }
 
     /// Whether it takes a buffer as a descriptor, and may use that memory after it has returned.
@@ -66,14 +77,14 @@ impl Procedure {
         let lasts = function.chapter == "one-sided"
             || ["_begin", "_end", "ttach", "Get_address"].iter().any(|part| function.name.contains(part))
             || function.parameters.iter().any(|parameter| parameter.kind == Kind::Handle("Request"));
-        self.style == Style::F08 && self.has_buffer() && lasts
+        self.has_descriptor() && lasts
     }
 
     /// The standard's specific name, from which the symbol is made.
     pub(super) fn specific(&self) -> String {
         let suffix = match self.style {
             Style::Classic => "",
-            Style::F08 if self.has_buffer() => "_f08ts",
+            Style::F08 if self.has_descriptor() => "_f08ts",
             Style::F08 => "_f08",
         };
         self.function.name.clone() + suffix

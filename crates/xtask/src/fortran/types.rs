@@ -17,7 +17,7 @@ pub const SIZED: [(&str, &str, &str); 10] = [
     ("complex(8)", "xcomplex64", "cx16"),
 ];
 
-const QUADRUPLE: [(&str, &str, &str); 2] = [
+pub const QUADRUPLE: [(&str, &str, &str); 2] = [
     ("real(selected_real_kind(33))", "xreal128", ""),
     ("complex(selected_real_kind(33))", "xcomplex128", ""),
 ];
@@ -119,7 +119,8 @@ pub fn sizers() -> String {
         };
         format!(
             "\nvoid mpi_sizeof_{name}_0_(void *x, int *size, int *ierror, size_t length) {{
-    *size = {size}, *ierror = MPI_SUCCESS;\n}}\n"
+    *size = {size};
+    if (ierror) *ierror = MPI_SUCCESS;\n}}\n"
         )
     };
     SIZED.iter().chain(&QUADRUPLE).map(define).collect()

@@ -1,12 +1,13 @@
 //! The `test:` comment lines of a program, each of which describes one way to run it.
 
 use std::path::Path;
+use table::Abi;
 
 #[derive(Clone, Default)]
 pub struct Run {
     /// Each is a number, or `alone` for a run with no launcher.
     pub ranks: Vec<String>,
-    pub abi: String,
+    pub abis: Vec<String>,
     pub cflags: Vec<String>,
     pub flags: Vec<String>,
     pub args: Vec<String>,
@@ -41,13 +42,15 @@ fn over(network: &str, run: &Run) -> Result<Run, String> {
 
 fn parse(line: &str) -> Result<Vec<Run>, String> {
     let mut networks = std::env::var("TEST_NETWORK").ok().filter(|name| !name.is_empty());
-    let (abi, status, timeout) = ("mpich".into(), "0".into(), "60".into());
-    let mut run = Run { ranks: vec!["2".into()], abi, status, timeout, ..Run::default() };
+    let (abis, status, timeout) = (vec!["mpich".into()], "0".into(), "60".into());
+    let mut run = Run { ranks: vec!["2".into()], abis, status, timeout, ..Run::default() };
     for word in words(line)? {
         let bad = || format!("cannot understand {word:?} in a test: line; see docs/testing.md");
         match word.split_once('=').ok_or_else(bad)? {
             ("ranks", list) => run.ranks = list.split(',').map(String::from).collect(),
-            ("abi", abi @ ("mpich" | "standard" | "both")) => run.abi = abi.into(),
+            ("abi", "both") => run.abis = vec!["mpich".into(), "standard".into()],
+            ("abi", "all") => run.abis = Abi::ALL.map(|abi| abi.name().into()).into(),
+            ("abi", abi) if Abi::named(abi).is_some() => run.abis = vec![abi.into()],
             ("cflags", flags) => run.cflags = words(flags)?,
             ("flags", flags) => run.flags = words(flags)?,
             ("args", args) => run.args = words(args)?,
@@ -79,7 +82,7 @@ pub fn widest(runs: &[Run]) -> Run {
     let each = runs.iter().flat_map(|run| run.ranks.iter().map(move |ranks| (run, ranks)));
     let (run, ranks) = each.rev().max_by_key(merit).expect("a program has a run");
     let cflags = runs.iter().flat_map(|run| run.cflags.clone()).collect();
-    Run { ranks: vec![ranks.clone()], cflags, abi: run.abi.replace("both", "mpich"), ..run.clone() }
+    Run { ranks: vec![ranks.clone()], cflags, abis: run.abis[..1].into(), ..run.clone() }
 }
 
 pub fn read(source: &Path) -> Result<Vec<Run>, String> {

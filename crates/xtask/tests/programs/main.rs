@@ -37,7 +37,7 @@ fn tree(arguments: &Arguments) -> Tree {
                 install
                     .arg("install")
                     .arg(&prefix)
-                    .args(["dev", "mpich,standard,fortran"])
+                    .args(["dev", "mpich,standard,openmpi,fortran"])
                     .status()
                     .unwrap()
                     .success()
@@ -73,7 +73,7 @@ fn main() {
         if !is_chosen(&name, role) {
             continue;
         }
-        let runs = match directive::read(&path) {
+        let mut runs = match directive::read(&path) {
             Ok(runs) if runs_once => vec![directive::widest(&runs)],
             Ok(runs) => runs,
             Err(problem) => {
@@ -81,9 +81,13 @@ fn main() {
                 continue;
             }
         };
-        for abi in ["mpich", "standard"] {
+        if let Some(abi) = std::env::var("TEST_ABI").ok().filter(|abi| !abi.is_empty()) {
+            assert!(table::Abi::named(&abi).is_some(), "there is no ABI {abi:?}");
+            runs.iter_mut().for_each(|run| run.abis = vec![abi.clone()]);
+        }
+        for abi in table::Abi::ALL.map(table::Abi::name) {
             let runs: Vec<_> =
-                runs.iter().filter(|run| run.abi == abi || run.abi == "both").cloned().collect();
+                runs.iter().filter(|run| run.abis.iter().any(|it| it == abi)).cloned().collect();
             let program = Program { tree: tree.clone(), source: path.clone(), abi, role };
             if !runs.is_empty() {
                 let is_left_out = !program.compiler().exists();

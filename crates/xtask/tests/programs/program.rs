@@ -62,7 +62,12 @@ impl Program {
             _ if self.source.starts_with(self.tree.root.join("tests/fortran")) => "mpifort",
             _ => "mpicc",
         };
-        self.tree.prefix.join("bin").join(format!("{name}{}", if self.abi == "mpich" { "" } else { "_abi" }))
+        let suffix = match self.abi {
+            "mpich" => "",
+            "standard" => "_abi",
+            _ => "_openmpi",
+        };
+        self.tree.prefix.join("bin").join(format!("{name}{suffix}"))
     }
 
     pub fn test(&self, runs: &[Run]) -> Result<(), String> {

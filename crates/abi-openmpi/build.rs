@@ -1,0 +1,3 @@
+fn main() {
+    table::rust::build_exports(table::Abi::OpenMpi);
+}
