@@ -20,6 +20,7 @@ mod slurm;
 mod source;
 mod system;
 mod tree;
+mod waits;
 
 pub use bootstrap::{Error, Result};
 pub use plan::{Launch, Program};

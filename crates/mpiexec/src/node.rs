@@ -1,15 +1,21 @@
 //! What every launcher process has: this host's agent, and the hosts that it reaches for the root.
 
+use std::time::Instant;
+
+use judge::Errand;
+
 use crate::agent::Agent;
-use crate::protocol::{Down, HostId, Order, Outbox};
+use crate::protocol::{Down, HostId, Order, Outbox, Up};
 use crate::source::Source;
 use crate::system::{Lookout, Watch};
 use crate::tree::Branches;
+use crate::waits::Waits;
 
 pub struct Node {
     host: HostId,
     agent: Agent,
     lookout: Lookout,
+    waits: Waits,
     pub branches: Branches,
     pub outbox: Outbox,
 }
@@ -20,6 +26,7 @@ impl Node {
             host,
             agent: Agent::new(host, secret),
             lookout: Lookout::new(),
+            waits: Waits::new(),
             branches,
             outbox: Outbox::new(),
         }
@@ -32,7 +39,10 @@ impl Node {
         // Other hosts first, so that they start their ranks while this one does.
         self.branches.forward(&down);
         if down.host.is_none_or(|host| host == self.host) {
-            self.agent.obey(down.order, &mut self.outbox);
+            match down.order {
+                Order::Question(question) => self.waits.clerk.ask(question, Instant::now()),
+                order => self.agent.obey(order, &mut self.outbox),
+            }
         }
     }
 
@@ -41,6 +51,7 @@ impl Node {
         self.branches.watch(watch);
         watch.on_hangup(Source::Hangup);
         watch.until(Some(self.lookout.next_look));
+        watch.until(self.waits.clerk.deadline());
     }
 
     pub fn serve(&mut self, source: Source) {
@@ -60,5 +71,16 @@ impl Node {
         }
         self.agent.tick(&mut self.outbox);
         self.branches.tick(&mut self.outbox);
+        self.waits.clerk.set_children(self.branches.heads());
+        self.waits.intercept(self.host, &mut self.outbox);
+        while let Some(errand) = self.waits.clerk.poll(Instant::now()) {
+            match errand {
+                Errand::Inquire(number) => self.agent.inquire(number),
+                Errand::Down(host, it) => {
+                    self.branches.forward(&Down { host: Some(host), order: Order::Question(it) })
+                }
+                Errand::Up(reply) => self.outbox.push_back(Up::Reply(self.host, reply)),
+            }
+        }
     }
 }

@@ -49,8 +49,8 @@ pub enum Order {
     },
     SignalWorld(u32, i32),
     Signal(i32),
-    /// Asks the ranks that wait to say for what.
-    Inquire(u32),
+    /// For a host's clerk, from the one above or from the judge.
+    Question(judge::Question),
     /// Asks for the next piece of a journal.
     NextPiece,
     /// Asks for the host's time, at this time of the root's.
@@ -114,6 +114,8 @@ pub enum Up {
     InputTaken,
     News(Member, News),
     Ask(Member, Question),
+    /// From a host's clerk, for the one above or for the judge.
+    Reply(HostId, judge::Reply),
     WantAddress(HostId, Member),
     /// A rank has ended with no session open, though its wrapper may go on.
     Left(Member),

@@ -3,9 +3,9 @@
 //! Both ends come from one release; the protocol is not a public interface.
 
 mod channel;
+pub mod desk;
 pub mod frame;
 mod question;
-mod waiting;
 
 use std::fmt;
 use std::str::FromStr;
@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 
 pub use channel::{Channel, socket_address};
 pub use question::{Answer, Offspring, Question, Spawn};
-pub use waiting::{LOCATE, Operation, Partner, Patience, Prospect, Traffic, Waiting};
 
 use crate::Placement;
 use crate::hardware::Layout;
@@ -115,7 +114,7 @@ pub enum Report {
     Warning(String),
     /// A mistake that check mode has found. The job goes on, but its status will not be 0.
     Finding(String),
-    Waiting(Box<Waiting>),
+    Waiting(Box<judge::Waiting>),
 }
 
 /// From an agent to a rank.

@@ -30,10 +30,15 @@ pub struct Lane {
 
 /// Threads that count at once may lose each other's counts, but not all.
 #[inline(always)]
-fn count(counter: &AtomicU32) -> u32 {
-    let next = counter.load(Ordering::Relaxed).wrapping_add(1);
+fn add(counter: &AtomicU32, by: u32) -> u32 {
+    let next = counter.load(Ordering::Relaxed).wrapping_add(by);
     counter.store(next, Ordering::Relaxed);
     next
+}
+
+#[inline(always)]
+fn count(counter: &AtomicU32) -> u32 {
+    add(counter, 1)
 }
 
 impl Lane {
@@ -283,7 +288,7 @@ impl Lane {
             count(&self.polls);
         }
         state.waiter_polled = runner == Runner::Waiter;
-        state.poll().then(|| count(&self.events)).is_some()
+        state.poll().then(|| add(&self.events, state.eventfulness)).is_some()
     }
 
     /// Does all of [`Self::progress`] and gives the count of polls, if there is nothing to do and a goal `is_unmet`.
@@ -314,8 +319,7 @@ impl Lane {
     /// and otherwise [`LaneState::end_sleep`] must follow the sleep.
     pub fn prepare_sleep(&self, readiness: &mut Readiness, alarm: Option<&Waker>) {
         let mut guard = self.lock.lock(Purpose::Visit);
-        guard.prepare_sleep(readiness);
-        readiness.has_work.then(|| count(&self.events));
+        guard.prepare_sleep(readiness).then(|| add(&self.events, guard.eventfulness));
         alarm.inspect(|_| guard.end_sleep());
         release(guard, alarm);
     }

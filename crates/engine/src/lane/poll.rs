@@ -81,31 +81,40 @@ impl LaneState {
 
     #[inline(never)]
     fn finish_poll(&mut self, mut moved: bool) -> bool {
-        moved |= self.poll_network();
+        let has_stirred = self.poll_network(&mut moved);
         moved |= self.has_news() && self.read_news();
-        moved.then(|| self.match_proposals());
+        (moved | has_stirred).then(|| self.match_proposals());
         self.retry_backlog();
-        (self.has_output() && self.carry_out()) || moved
+        moved |= self.has_output() && self.carry_out();
+        self.eventfulness = u32::from(moved || !has_stirred);
+        moved | has_stirred
     }
 
-    fn poll_network(&mut self) -> bool {
+    /// Says whether anything has moved, and notes whether the protocol has heard of it.
+    fn poll_network(&mut self, is_heard: &mut bool) -> bool {
         let protocol = &mut self.protocol;
         let Some(network) = &mut self.links.network else { return false };
         network.poll(&mut |event| match event {
             Event::Frame(process, frame) => {
+                *is_heard = true;
                 let peer = protocol.peers.identify(process);
                 let count = &mut protocol.peers.entry(peer).frames_received;
                 *count = count.wrapping_add(1);
                 protocol.on_frame(peer, frame);
             }
             Event::Fetched(_, id) => {
+                *is_heard = true;
                 let len = protocol.requests.pending(RequestId(id)).map(|slot| slot.status.len);
                 len.inspect(|&len| protocol.on_copied(RequestId(id), 0..len, true));
                 protocol.requests.release(RequestId(id));
             }
-            Event::Aborted(id) => protocol.requests.release(RequestId(id)),
+            Event::Aborted(id) => {
+                *is_heard = true;
+                protocol.requests.release(RequestId(id));
+            }
             Event::Deferred(call) => protocol.requests.defer(call),
             Event::Lost(process, reason) => {
+                *is_heard = true;
                 let peer = protocol.peers.identify(process);
                 protocol.on_lost(peer, reason);
             }
@@ -134,15 +143,17 @@ impl LaneState {
         }
     }
 
-    /// For a thread that has armed the doorbell. [`Self::end_sleep`] must follow.
-    pub(super) fn prepare_sleep(&mut self, readiness: &mut Readiness) {
+    /// For a thread that has armed the doorbell. [`Self::end_sleep`] must follow. Says whether there is work.
+    pub(super) fn prepare_sleep(&mut self, readiness: &mut Readiness) -> bool {
         readiness.is_unsettled |= self.links.shm.as_mut().is_some_and(|shm| !shm.endpoint.prepare_sleep());
-        readiness.has_work |= self.poll() || self.has_pieces();
+        let has_work = self.poll() || self.has_pieces();
+        readiness.has_work |= has_work;
         if let Some(network) = &mut self.links.network {
             readiness.network = network.prepare_sleep();
             readiness.must_poll_network = readiness.network.is_none();
         }
         self.has_sleeper = true;
+        has_work
     }
 
     pub fn end_sleep(&mut self) {

@@ -20,6 +20,9 @@ pub struct LaneState {
     pub(super) unpolled: usize,
     /// Whether the last poll was by a thread that waits.
     pub(super) waiter_polled: bool,
+    /// What the last poll adds to the lane's activity if it has moved anything: 0 if that was only the network's own
+    /// business, such as an acknowledgement.
+    pub(super) eventfulness: u32,
     /// So many more wildcard receives may take a waiting message before the other senders get a look.
     pub(super) wildcard_credit: u64,
     /// `NodeTable::changes` when it was last read; `None` asks for another reading.
@@ -53,6 +56,7 @@ impl LaneState {
             links: Links { shm, network: None },
             unpolled: 0,
             waiter_polled: false,
+            eventfulness: 1,
             wildcard_credit: 0,
             news_seen: Some(0),
             states_read: 0,

@@ -60,7 +60,7 @@ impl Agent {
                     outbox.push_back(Up::Done { world, host: self.host });
                 }
             }
-            Order::Start(_) | Order::Dial(_) => {}
+            Order::Start(_) | Order::Dial(_) | Order::Question(_) => {}
             Order::Renew { world, id } => {
                 let renewed = self.worlds.get_mut(&world).map(|local| local.renew(id, self.secret, outbox));
                 if let Some(Err(Trouble(status, message))) = renewed {
@@ -95,7 +95,6 @@ impl Agent {
             Order::Input(bytes) => self.feeder.accept(bytes),
             Order::Credit(bytes) => self.credit.refund(bytes),
             Order::Signal(signal) => self.signal(signal),
-            Order::Inquire(number) => self.worlds.values().for_each(|world| world.inquire(number)),
             Order::NextPiece => self.courier.is_away = false,
             Order::TellTime(asked) => outbox.push_back(Up::Observed(Observation::Time {
                 host: self.host,
@@ -104,6 +103,11 @@ impl Agent {
             })),
             Order::Finish => self.worlds.clear(),
         }
+    }
+
+    /// Asks the ranks that wait to say for what.
+    pub fn inquire(&self, number: u32) {
+        self.worlds.values().for_each(|world| world.inquire(number));
     }
 
     fn signal(&mut self, signal: i32) {

@@ -7,6 +7,7 @@ mod manual;
 mod mapping;
 mod parser;
 mod scope;
+mod status;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -110,7 +111,7 @@ static SUBCOMMANDS: &[Subcommand] = &[
     Subcommand {
         name: "status",
         about: "Show who waits for whom in a running job; give mpiexec's process id if there are several",
-        run: |arguments| print(&root::status::ask(arguments)?),
+        run: |arguments| print(&status::ask(arguments)?),
     },
     Subcommand {
         name: "manual",

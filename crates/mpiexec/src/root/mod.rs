@@ -2,7 +2,6 @@
 
 mod connections;
 mod console;
-mod desk;
 mod doctor;
 mod dynamic;
 mod grace;
@@ -17,12 +16,13 @@ mod programs;
 mod roster;
 mod stalls;
 mod verdict;
-mod waits;
 mod worlds;
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use bootstrap::control::desk::Desk;
+use judge::Judge;
 use libc::{SIGCONT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 
 use crate::node::Node;
@@ -32,15 +32,12 @@ use crate::source::Source;
 use crate::system::{Signals, Watch, suspend};
 use crate::tree::Branches;
 use crate::{Error, Result};
-use desk::Desk;
 use hosts::{HERE, Hosts};
 use input::Keyboard;
 use observer::Observer;
 use output::Output;
 pub use patron::Patron;
 use roster::Roster;
-pub use stalls::status;
-use waits::Stalls;
 
 /// After a failure, time for the others to print their own account, such as a usage message.
 const LAST_WORDS: Duration = Duration::from_millis(100);
@@ -72,7 +69,7 @@ struct Root {
     /// Output that each host has yet to be credited with.
     owed: HashMap<HostId, usize>,
     warned: HashSet<String>,
-    stalls: Stalls,
+    judge: Judge,
     desk: Desk,
     observer: Option<Observer>,
     outcome: Outcome,
@@ -109,7 +106,7 @@ pub fn run(
         names: HashMap::new(),
         owed: HashMap::new(),
         warned: HashSet::new(),
-        stalls: Stalls::default(),
+        judge: Judge::new(HERE),
         desk: Desk::open(),
         outcome: Outcome::default(),
         first_death: None,
@@ -169,9 +166,9 @@ impl Root {
             watch.until(self.next_signal.map(|(at, _)| at));
             watch.until(self.time_limit);
             watch.until(self.next_world_signal());
-            watch.until(self.stalls.deadline());
+            watch.until(self.judge.deadline());
             watch.until(self.observer.as_ref().and_then(Observer::deadline));
-            self.desk.watch(&mut watch);
+            self.desk.listener.iter().for_each(|listener| watch.readable(listener, Source::Status));
             watch.until(
                 self.give_up.filter(|_| !self.output.console.is_idle() && self.node.branches.is_bare()),
             );
@@ -184,7 +181,7 @@ impl Root {
                     Source::Above => {
                         self.keyboard.read().into_iter().for_each(|down| self.node.deliver(down))
                     }
-                    Source::Status => self.admit_asker(),
+                    Source::Status => _ = self.desk.admit().then(|| self.judge.want_status()),
                     source => self.node.serve(source),
                 }
             }
@@ -205,11 +202,10 @@ impl Root {
             self.next_signal = (signal != SIGKILL).then_some((now + CLEAN_UP, SIGKILL));
         }
         self.signal_failing_worlds(now);
-        self.review_stalls(now);
-        self.answer_askers(now);
         self.tend_observer(now);
         loop {
             self.start_next_programs();
+            self.review_stalls();
             self.node.tick();
             let quiet = self.node.outbox.is_empty();
             while let Some(up) = self.node.outbox.pop_front() {

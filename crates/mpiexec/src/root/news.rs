@@ -1,5 +1,7 @@
 //! What the root does with each message from an agent.
 
+use std::time::Instant;
+
 use bootstrap::control::{Member, News, Question, Report};
 
 use super::Root;
@@ -27,6 +29,7 @@ impl Root {
                 let answer = self.answer(question, host);
                 self.order(Some(host), Order::Answer(member, answer));
             }
+            Up::Reply(_, reply) => self.judge.hear(reply, Instant::now()),
             Up::WantAddress(host, member) => {
                 let world = &mut self.worlds[member.world as usize];
                 match world.addresses.get(&member.rank).cloned() {
@@ -85,7 +88,8 @@ impl Root {
                 self.output.say(&format!("check: {member}: {text}"));
                 self.note_status(1);
             }
-            News::Report(Report::Waiting(waiting)) => self.stalls.hear(member, *waiting),
+            // The clerk of its host keeps it.
+            News::Report(Report::Waiting(_)) => {}
         }
     }
 
@@ -123,7 +127,7 @@ impl Root {
 
     fn ended(&mut self, member: Member, ending: Ending) {
         self.worlds[member.world as usize].ended[member.rank as usize] = true;
-        self.stalls.forget(member);
+        self.judge.note_end(Instant::now());
         self.observer.iter_mut().for_each(|observer| observer.note_end(member, Verdict::of(ending).death));
         self.output.release(member);
         let Roster { spawned, miscarried, .. } = &self.worlds[member.world as usize];

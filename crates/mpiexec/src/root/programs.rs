@@ -42,7 +42,6 @@ impl Root {
         let gone: Vec<_> = (0..).zip(&ended).filter_map(|(rank, &ended)| ended.then_some(rank)).collect();
         let turn = Turn { number: turn.number + 1, ..Turn::default() };
         self.observer.iter_mut().for_each(|observer| observer.add_program(world, id, turn.number, &hosts));
-        (0..hosts.len() as u32).for_each(|rank| self.stalls.forget(Member { world, rank }));
         *roster = Roster { id, hosts, ended, spawned, miscarried, busy, turn, ..Roster::default() };
         self.order(None, Order::Renew { world, id });
         gone.into_iter().for_each(|rank| self.mark(Member { world, rank }, Fate::Exited));

@@ -74,6 +74,10 @@ impl Branches {
         self.branches.is_empty() && self.steps.is_empty()
     }
 
+    pub fn heads(&self) -> impl Iterator<Item = HostId> {
+        self.branches.keys().copied()
+    }
+
     pub fn forward(&mut self, down: &Down) {
         if let Order::Finish = down.order {
             self.steps.iter_mut().for_each(Step::dismiss);

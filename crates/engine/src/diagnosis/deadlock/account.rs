@@ -2,12 +2,11 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use bootstrap::control::{Operation, Prospect, Traffic, Waiting};
 use itertools::Itertools;
+use judge::{Operation, Process, Prospect, Ranks, Traffic, Waiting};
 
 use super::detector::Detector;
 use super::words::{self, Need};
@@ -30,7 +29,7 @@ impl Detector {
         let is_testing = is_polling && has_tests;
         let mut is_open = Arc::strong_count(&self.outsiders) > 1 || (is_polling && !is_testing);
         let (mut named, mut watched) = (Vec::new(), Vec::new());
-        let (mut wakers, mut revokers) = (BTreeSet::new(), BTreeSet::new());
+        let (mut wakers, mut revokers) = (Ranks::default(), Ranks::default());
         for lane in self.lanes.each() {
             let (state, tasks, lane) = (lane.visit(), &lane.tasks, lane.index);
             let need = |slot: &Slot| Need { lane, work: slot.work, id: slot.id(), posting: slot.posting };
@@ -49,8 +48,8 @@ impl Detector {
             is_open |= pending().any(|it| it.phase >= Phase::Moving) || tasks.any_runnable();
             let needs = named.iter().chain(&watched).filter(|need| need.lane == lane);
             let postings = needs.filter(|it| it.work != Work::External).map(|it| it.posting).collect_vec();
-            wakers.extend(wakers_of(&state, &postings));
-            revokers.extend(revokers_of(&state, &postings));
+            wakers.add(&wakers_of(&state, &postings));
+            revokers.add(&revokers_of(&state, &postings));
         }
         let (steps, transfers): (Vec<Need>, _) = named.iter().partition(|need| need.work == Work::External);
         let is_generalized = steps.iter().any(|step| !partitions.contains_key(&step.id));
@@ -78,16 +77,18 @@ impl Detector {
         };
         let (operations, notes): (_, BTreeSet<_>) = shown.iter().take(OPERATIONS_SHOWN).map(describe).unzip();
         let state = self.lanes.first.visit();
-        let traffic = state.peers.iter().map(|(id, peer)| {
-            let ProcessId { job, rank } = state.peers.process(id);
-            Traffic { job, rank, sent: peer.frames_sent, received: peer.frames_received }
+        let traffic = state.peers.iter().map(|(id, peer)| Traffic {
+            with: process(&state, id),
+            sent: peer.frames_sent,
+            received: peer.frames_received,
         });
         Waiting {
+            process: process(&state, job.rank),
             call: wait.map_or("a loop of tests", |wait| wait.call).to_owned(),
             operations,
             more: shown.len().saturating_sub(OPERATIONS_SHOWN),
-            wakers: spans(&state, wakers),
-            revokers: spans(&state, revokers),
+            wakers,
+            revokers,
             prospect,
             traffic: traffic.filter(|it| it.sent | it.received != 0).collect(),
             notes: notes.into_iter().flatten().collect(),
@@ -97,11 +98,9 @@ impl Detector {
     }
 }
 
-/// Processes, as spans of ranks of jobs.
-fn spans(state: &LaneState, peers: BTreeSet<PeerId>) -> Vec<(u64, Range<u32>)> {
-    let all = peers.into_iter().map(|peer| state.peers.process(peer)).collect_vec();
-    let runs = all.chunk_by(|one, next| one.job == next.job && one.rank + 1 == next.rank);
-    runs.map(|run| (run[0].job, run[0].rank..run[0].rank + run.len() as u32)).collect()
+fn process(state: &LaneState, peer: PeerId) -> Process {
+    let ProcessId { job, rank } = state.peers.process(peer);
+    Process { job, rank }
 }
 
 /// The members that have not departed.
@@ -110,15 +109,19 @@ fn remaining<'a>(state: &'a LaneState, members: &'a Members) -> impl Iterator<It
     all.filter(|&peer| state.departure(peer, members.session).is_none())
 }
 
-fn wakers_of(state: &LaneState, needs: &[Posting]) -> Vec<PeerId> {
+fn wakers_of(state: &LaneState, needs: &[Posting]) -> Ranks {
     let named = needs.iter().filter(|it| it.peer != ANY && state.departure(it.peer, it.session).is_none());
     let wildcards = needs.iter().filter(|it| it.peer == ANY).map(|it| it.context).unique();
     let comms = wildcards.filter_map(|context| state.contexts.members(context));
-    named.map(|it| it.peer).chain(comms.flat_map(|members| remaining(state, members))).collect()
+    named
+        .map(|it| it.peer)
+        .chain(comms.flat_map(|members| remaining(state, members)))
+        .map(|peer| process(state, peer).span())
+        .collect()
 }
 
 /// A revocation is a way out only if the job outlives the error. It ends no agreement.
-fn revokers_of(state: &LaneState, needs: &[Posting]) -> Vec<PeerId> {
+fn revokers_of(state: &LaneState, needs: &[Posting]) -> Ranks {
     let contexts = needs.iter().filter(|it| !is_agreement(it.key.tag())).map(|it| it.context);
     let comms = contexts.filter_map(|context| state.contexts.members(context));
     let revocable = comms.filter(|it| state.job.survive || it.returns_errors());
@@ -126,5 +129,5 @@ fn revokers_of(state: &LaneState, needs: &[Posting]) -> Vec<PeerId> {
     // A wait may be on an intercommunicator's own side, which the other side can revoke too.
     let all = state.contexts.iter().filter_map(|(_, context)| context.members.as_deref());
     let whole = all.filter(|it| it.sides().any(|side| ids.contains(&side.id)));
-    whole.flat_map(|members| remaining(state, members)).collect()
+    whole.flat_map(|members| remaining(state, members)).map(|peer| process(state, peer).span()).collect()
 }

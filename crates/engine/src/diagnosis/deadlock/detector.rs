@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use bootstrap::control::{Patience, Prospect};
+use judge::{Patience, Prospect};
 use rustc_hash::FxHashMap;
 
 use super::futile::FutileTests;

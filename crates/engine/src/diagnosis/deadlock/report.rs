@@ -1,13 +1,11 @@
-//! Tells the launcher what a rank waits for, once it has waited a while with nothing happening.
+//! Tells this host's clerk what a rank waits for, once it has waited a while with nothing happening.
 //!
-//! The launcher proves a deadlock with an inquiry. A rank that sees one looks for work once more, and
-//! then answers. If it has done nothing since before the inquiry, and nor have the ranks that could wake
-//! it, nothing is on its way through shared memory; counts of frames show the same for a network.
+//! The judge proves a deadlock with an inquiry. A rank that sees one looks for work once more, and then answers.
 
 use std::time::{Duration, Instant};
 
 use bootstrap::Report;
-use bootstrap::control::{LOCATE, Patience, Prospect, Waiting};
+use judge::{LOCATE, Patience, Prospect, Ranks, Waiting};
 
 use super::detector::{Detector, Spell};
 use crate::diagnosis::place::place;
@@ -66,7 +64,7 @@ impl Detector {
         if !is_due && earlier.is_some_and(|(it, _)| it == waiting.prospect) {
             return false;
         }
-        let is_alone = job.size == 1 && waiting.wakers.iter().all(|(id, _)| *id == job.id);
+        let is_alone = job.size == 1 && Ranks::of(job.id, 0..1).includes(&waiting.wakers);
         let is_lone_deadlock =
             is_alone && waiting.prospect == Prospect::Nothing && patience > Patience::Briefly;
         let warns = is_overdue && waiting.prospect != Prospect::Open;

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::Ordering;
 
-use bootstrap::control::{Operation, Partner};
 use itertools::Itertools;
+use judge::{Operation, Partner};
 
 use super::detector::Partitions;
 use crate::check::{and_more, could_be_buffered};

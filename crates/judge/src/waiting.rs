@@ -1,23 +1,26 @@
-//! What a rank that waits tells the root launcher, which looks for deadlocks.
+//! What a rank that waits tells its host's clerk.
 
 use std::fmt;
-use std::ops::Range;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+
+use crate::ranks::{Process, Ranks};
 
 /// Set in the number of an inquiry that also asks where in its source each rank is.
 pub const LOCATE: u32 = 1;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Waiting {
+    pub process: Process,
     pub call: String,
     /// The first few of what it waits for, and how many others there are.
     pub operations: Vec<Operation>,
     pub more: usize,
-    /// The processes that could end the wait, as ranks of jobs.
-    pub wakers: Vec<(u64, Range<u32>)>,
+    /// The processes that could end the wait.
+    pub wakers: Ranks,
     /// Those that could end it with an error that the program would outlive, by revoking a communicator.
-    pub revokers: Vec<(u64, Range<u32>)>,
+    pub revokers: Ranks,
     pub prospect: Prospect,
     pub traffic: Vec<Traffic>,
     /// Near misses, and whatever else may explain the wait.
@@ -61,8 +64,7 @@ pub enum Prospect {
 /// The frames that have crossed a network to and from one process.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Traffic {
-    pub job: u64,
-    pub rank: u32,
+    pub with: Process,
     pub sent: u32,
     pub received: u32,
 }
@@ -92,12 +94,22 @@ pub struct Partner {
     pub offset: Option<i64>,
 }
 
+/// How a state names the ranks that are waited for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Naming {
+    Absolute,
+    /// Counted from the waiter's.
+    Relative,
+    None,
+}
+
 impl Waiting {
-    /// Such as "MPI_Recv at ring.c:12 waits for …". With `relative`, ranks count from the waiter's.
-    pub fn describe(&self, relative: bool) -> String {
+    /// Such as "MPI_Recv at ring.c:12 waits for …", and then a line for each note.
+    pub(crate) fn state(&self, naming: Naming) -> String {
         let word = |Operation { before, peer, after }: &Operation| match peer {
             None => format!("{before}{after}"),
-            Some(Partner { offset: Some(offset), .. }) if relative => {
+            Some(_) if naming == Naming::None => format!("{before}another rank{after}"),
+            Some(Partner { offset: Some(offset), .. }) if naming == Naming::Relative => {
                 format!("{before}its own rank {offset:+}{after}")
             }
             Some(Partner { rank, world_rank: Some(world), .. }) => {
@@ -105,17 +117,20 @@ impl Waiting {
             }
             Some(Partner { rank, .. }) => format!("{before}rank {rank}{after}"),
         };
-        let more = (self.more > 0).then(|| format!("{} more", self.more));
-        let all: Vec<_> = self.operations.iter().map(word).chain(more).collect();
+        let mut all = self.operations.iter().map(word).collect_vec();
+        match naming {
+            Naming::None => all.dedup(),
+            _ => all.extend((self.more > 0).then(|| format!("{} more", self.more))),
+        }
         let place = self.place.as_deref().unwrap_or_default();
         let waits = if all.is_empty() { "" } else { " waits for " };
-        format!("{}{place}{waits}{}", self.call, all.join(", and "))
+        let notes = self.notes.iter().map(|note| format!("\n    {note}")).join("");
+        format!("{}{place}{waits}{}{notes}", self.call, all.join(", and "))
     }
 }
 
 impl fmt::Display for Waiting {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.describe(false))?;
-        self.notes.iter().try_for_each(|note| write!(out, "\n    {note}"))
+        out.write_str(&self.state(Naming::Absolute))
     }
 }
