@@ -179,7 +179,12 @@ impl Peers {
 
     /// All that are past [`State::Running`].
     pub fn departed(&self) -> impl Iterator<Item = PeerId> {
-        self.states.iter().flat_map(|(peers, _)| peers.clone())
+        self.departed_spans().flatten()
+    }
+
+    /// The same, in spans whose members have one state.
+    pub fn departed_spans(&self) -> impl Iterator<Item = Range<PeerId>> {
+        self.states.iter().map(|(peers, _)| peers.clone())
     }
 
     pub(super) fn set_state(&mut self, peer: PeerId, state: State) {

@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -15,6 +16,7 @@ use crate::lane::LaneState;
 use crate::members::Members;
 use crate::protocol::is_agreement;
 use crate::request::{Phase, Posting, Slot, Work};
+use crate::runs::Run;
 use crate::{ANY, PeerId, ProcessId, RequestId};
 
 const OPERATIONS_SHOWN: usize = 3;
@@ -82,6 +84,7 @@ impl Detector {
             sent: peer.frames_sent,
             received: peer.frames_received,
         });
+        let departed = processes(&state, state.peers.departed_spans());
         Waiting {
             process: process(&state, job.rank),
             call: wait.map_or("a loop of tests", |wait| wait.call).to_owned(),
@@ -92,7 +95,7 @@ impl Detector {
             prospect,
             traffic: traffic.filter(|it| it.sent | it.received != 0).collect(),
             notes: notes.into_iter().flatten().collect(),
-            remaining: job.size - state.peers.departed().filter(|&peer| peer < job.size).count() as u32,
+            remaining: Ranks::of(job.id, 0..job.size).without(&departed).count() as u32,
             ..Waiting::default()
         }
     }
@@ -103,21 +106,35 @@ fn process(state: &LaneState, peer: PeerId) -> Process {
     Process { job, rank }
 }
 
+/// Only the peers of this job are numbered as their ranks are.
+fn processes(state: &LaneState, peers: impl Iterator<Item = Range<PeerId>>) -> Ranks {
+    let (job, size, mut all) = (state.job.id, state.job.size, Ranks::default());
+    for span in peers {
+        all.insert(Process { job, rank: span.start }..Process { job, rank: span.end.min(size) });
+        (span.start.max(size)..span.end).for_each(|peer| all.insert(process(state, peer).span()));
+    }
+    all
+}
+
 /// The members that have not departed.
-fn remaining<'a>(state: &'a LaneState, members: &'a Members) -> impl Iterator<Item = PeerId> {
-    let all = members.sides().flat_map(|side| side.addressed.peers());
-    all.filter(|&peer| state.departure(peer, members.session).is_none())
+fn remaining(state: &LaneState, members: &Members) -> Ranks {
+    let spans = |run: Run| {
+        let (least, len) = (run.first.min(run.last()), if run.stride.abs() == 1 { run.count } else { 1 });
+        let step = run.stride.unsigned_abs();
+        (0..run.count / len).map(move |index| least + index * step..least + index * step + len)
+    };
+    let all = members.sides().flat_map(|side| side.addressed.runs()).flat_map(spans);
+    let gone = state.peers.departed_spans().filter(|it| state.departure(it.start, members.session).is_some());
+    processes(state, all).without(&processes(state, gone))
 }
 
 fn wakers_of(state: &LaneState, needs: &[Posting]) -> Ranks {
     let named = needs.iter().filter(|it| it.peer != ANY && state.departure(it.peer, it.session).is_none());
+    let mut wakers = processes(state, named.map(|it| it.peer..it.peer + 1));
     let wildcards = needs.iter().filter(|it| it.peer == ANY).map(|it| it.context).unique();
     let comms = wildcards.filter_map(|context| state.contexts.members(context));
-    named
-        .map(|it| it.peer)
-        .chain(comms.flat_map(|members| remaining(state, members)))
-        .map(|peer| process(state, peer).span())
-        .collect()
+    comms.for_each(|members| wakers.add(&remaining(state, members)));
+    wakers
 }
 
 /// A revocation is a way out only if the job outlives the error. It ends no agreement.
@@ -129,5 +146,5 @@ fn revokers_of(state: &LaneState, needs: &[Posting]) -> Ranks {
     // A wait may be on an intercommunicator's own side, which the other side can revoke too.
     let all = state.contexts.iter().filter_map(|(_, context)| context.members.as_deref());
     let whole = all.filter(|it| it.sides().any(|side| ids.contains(&side.id)));
-    whole.flat_map(|members| remaining(state, members)).map(|peer| process(state, peer).span()).collect()
+    whole.flat_map(|members| Vec::from(remaining(state, members))).collect()
 }
