@@ -3,9 +3,9 @@ export PATH=$PREFIX/bin:$PATH
 mpicc "$(dirname "${BASH_SOURCE[0]}")/job.c" -o job
 
 # expect STATUS TEXT COMMAND...: the command ends with that status, or with any failure for
-# "failure", and its output has the text.
+# "failure", and its $output has the text.
 expect() {
-    local wanted=$1 text=$2 status=0 output
+    local wanted=$1 text=$2 status=0
     shift 2
     output=$(timeout -k 5 60 "$@" 2>&1 </dev/null) || status=$?
     [[ $wanted == failure && $status != 0 && $status != 124 ]] && wanted=$status

@@ -34,7 +34,7 @@ impl Launcher for Alone {
         self.hired.sessions_open(open);
     }
 
-    fn patrol(&self) -> bool {
+    fn lacks_news(&self) -> bool {
         true
     }
 }

@@ -93,6 +93,24 @@ pub fn create_segment(locals: usize) -> std::io::Result<os::SharedMemory> {
     os::SharedMemory::create(c"campion-segment", locals * ((32 << 20) + locals * (32 << 10)))
 }
 
+/// The job's own network, as streams of bytes between ranks. No method blocks.
+pub trait Post: Send + Sync {
+    /// Says how many of the bytes it has taken.
+    fn send(&self, rank: u32, bytes: &[u8]) -> usize;
+
+    /// Whether all that was sent to a rank would arrive if this process exited now.
+    fn is_drained(&self, rank: u32) -> bool;
+
+    /// Why a rank can no longer be reached.
+    fn loss(&self, rank: u32) -> Option<String>;
+
+    /// For a rank that has ended.
+    fn abandon(&self, rank: u32);
+
+    /// Makes progress, for a time when no other thread may.
+    fn poll(&self);
+}
+
 /// Whatever started the job.
 pub trait Launcher: Send + Sync {
     /// Tells the job how this rank is reached. Every rank calls it once if the job needs a network.
@@ -126,11 +144,22 @@ pub trait Launcher: Send + Sync {
         Ok(Answer::Refused("this job's launcher neither spawns nor keeps names".to_owned()))
     }
 
-    /// Called by a wait that has slept. Where no agent watches the ranks, it looks now and then
-    /// for deaths on this host, and says when the wait should check on the peers that no node table shows.
-    fn patrol(&self) -> bool {
+    /// Whether a wait that has slept should call the peers that it waits for, since no node table may show them.
+    fn lacks_news(&self) -> bool {
         false
     }
+
+    /// Offers the network, for a job that has no agents to carry its news.
+    fn adopt_post(&self, _post: Arc<dyn Post>) {}
+
+    /// Hands over what another rank has sent by its post. A lane's lock is held.
+    fn deliver(&self, _rank: u32, _bytes: &[u8]) {}
+
+    /// Says that the network has lost some peer. A lane's lock is held.
+    fn note_loss(&self) {}
+
+    /// Says that this rank's `MPI_Finalize` has seen all the others call it or end.
+    fn note_all_finalized(&self) {}
 
     /// Ends this job and those connected to it with `code`. Only the first rank's message is shown.
     fn abort(&self, code: i32, message: &str) -> ! {
@@ -144,10 +173,6 @@ pub trait Launcher: Send + Sync {
 
     /// Sends a report to the root launcher, without waiting for it to be read.
     fn report(&self, report: Report) {
-        match report {
-            Report::Warning(text) => crate::process::say(&format!("warning: {text}")),
-            Report::Finding(text) => crate::process::say(&format!("check: {text}")),
-            Report::Waiting(_) => {}
-        }
+        report.show();
     }
 }

@@ -1,6 +1,7 @@
 //! Who am I, and where are the others? [`join`] asks whatever started this process.
 //!
-//! This crate is in every MPI program, so it starts no thread and installs no signal handler.
+//! This crate is in every MPI program, so it installs no signal handler, and starts a thread only where it must do
+//! an agent's work.
 
 mod alone;
 pub mod control;
@@ -19,7 +20,7 @@ pub mod seal;
 
 pub use control::Report;
 pub use error::{Error, Result};
-pub use job::{Job, Launcher, create_segment};
+pub use job::{Job, Launcher, Post, create_segment};
 pub use placement::{Block, Placement};
 pub use process::{cpu_list, die, exit_status, host_name, is_this_host, lineage, random};
 

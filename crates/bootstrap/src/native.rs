@@ -155,7 +155,7 @@ impl Launcher for Native {
         }
     }
 
-    fn patrol(&self) -> bool {
+    fn lacks_news(&self) -> bool {
         self.has_met_jobs.load(Ordering::Relaxed)
     }
 

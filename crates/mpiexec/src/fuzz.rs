@@ -2,6 +2,7 @@
 
 use bootstrap::control::frame::{Decoder, encode};
 use bootstrap::control::{Commission, Reply, Request};
+use bootstrap::foreign::steward::Letter;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -36,6 +37,7 @@ pub fn control(bytes: &[u8]) {
     survives::<Request>(bytes);
     survives::<Reply>(bytes);
     survives::<Commission>(bytes);
+    survives::<Letter>(bytes);
     survives::<FromAbove>(bytes);
     survives::<FromBelow>(bytes);
     survives::<Notice>(bytes);

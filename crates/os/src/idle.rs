@@ -4,12 +4,16 @@
 //! thread of the process can wake them. They count as idle unless they have ever called MPI.
 
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// Threads are looked at one by one, so each must be seen twice, and not have run in between.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+
+/// A thread starts with its maker's name. This one marks those of the libraries that Campion loads.
+const BORROWED: &CStr = c"campion-library";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -75,6 +79,14 @@ pub fn ignore_this_thread() {
     threads().roles.insert(own_id(), Role::Ignored);
 }
 
+/// For a call into a library whose threads do nothing on the program's behalf, such as libpmix or libfabric.
+pub fn ignoring_new_threads<T>(call: impl FnOnce() -> T) -> T {
+    let usual = rustix::thread::name().ok().filter(|_| rustix::thread::set_name(BORROWED).is_ok());
+    let result = call();
+    usual.inspect(|name| _ = rustix::thread::set_name(name));
+    result
+}
+
 /// For a main thread that is known only to wait for the process to end.
 pub fn ignore_main_thread() {
     threads().roles.insert(std::process::id(), Role::Ignored);
@@ -105,8 +117,8 @@ fn sleepers(count: impl Fn(u32) -> bool) -> Option<Sleepers> {
     for entry in std::fs::read_dir("/proc/self/task").ok()? {
         let folder = entry.ok()?.path();
         let id = folder.file_name()?.to_str()?.parse().ok()?;
-        if count(id) {
-            let read = |name| std::fs::read_to_string(folder.join(name)).ok();
+        let read = |name| std::fs::read_to_string(folder.join(name)).ok();
+        if count(id) && read("comm").as_deref().map(str::trim_end) != BORROWED.to_str().ok() {
             is_untimed_private_wait(&read("syscall")?).then_some(())?;
             let status = read("status")?;
             let switches = status.lines().filter_map(|line| line.split_once("ctxt_switches:"));

@@ -55,7 +55,7 @@ declare! {
     DEADLOCK_QUIET_SECONDS: Kind::Number, "10",
         "How long every rank must wait, with nothing happening, for the warning of a deadlock that cannot be proven.";
     LONG_WAIT_SECONDS: Kind::Number, "300",
-        "Under a launcher other than `mpiexec`, how long a rank waits with nothing happening before it says what it waits for.";
+        "How long `MPI_Finalize` waits for a connected job of another launcher before it says so.";
     SURVIVE: Kind::Switch, "0",
         "Lets the other ranks go on when one dies, as `mpiexec --survive` does.";
     FINALIZE: Kind::Choice(&["wait", "leave"]), "wait",

@@ -117,6 +117,17 @@ pub enum Report {
     Waiting(Box<judge::Waiting>),
 }
 
+impl Report {
+    /// For a rank that has no launcher to show it.
+    pub(crate) fn show(self) {
+        match self {
+            Self::Warning(text) => crate::process::say(&format!("warning: {text}")),
+            Self::Finding(text) => crate::process::say(&format!("check: {text}")),
+            Self::Waiting(_) => {}
+        }
+    }
+}
+
 /// From an agent to a rank.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Reply {

@@ -1,7 +1,7 @@
 //! Joining a job that another launcher started: srun, MPICH's mpiexec or Open MPI's mpirun.
 //!
 //! These offer a key-value store and a barrier, and no agent. The ranks set up by themselves what
-//! an agent would give them, and watch their host's other ranks.
+//! an agent would give them, and watch over each other.
 
 mod address_book;
 mod assembly;
@@ -10,7 +10,9 @@ mod lineage;
 pub mod pmi;
 mod pmix;
 mod presence;
+pub mod steward;
 mod store;
+mod watch;
 
 use std::env::var;
 

@@ -115,7 +115,8 @@ impl Client {
     fn init(&mut self) -> Result<()> {
         // The library's thread must not get the signals that the program blocks in order to wait for them.
         // SAFETY: the call fills in `me`.
-        let status = os::thread::while_deaf(|| unsafe { (self.calls.init)(&mut self.me, null(), 0) });
+        let init = || unsafe { (self.calls.init)(&mut self.me, null(), 0) };
+        let status = os::thread::while_deaf(|| os::idle::ignoring_new_threads(init));
         self.is_connected = status == 0;
         self.check("PMIx_Init", status)
     }

@@ -46,7 +46,8 @@ impl Engine {
             let turn = job.localities.turn_of(job.rank).unwrap_or_else(|| job.local_rank());
             let options = network::Options::from_settings(job.survive);
             let options = options.among(job.universe_size.max(job.size) as usize, turn, &secret);
-            let network = network::open_with(config, &options).map_err(Error::other)?;
+            let network = os::idle::ignoring_new_threads(|| network::open_with(config, &options))
+                .map_err(Error::other)?;
             self.job.launcher.publish_address(&network.address()).map_err(Error::other)?;
             *has_network = true;
             self.lanes.adopt(network);

@@ -8,6 +8,7 @@ mod links;
 mod lock;
 mod news;
 mod poll;
+mod post;
 mod seals;
 mod set;
 mod state;

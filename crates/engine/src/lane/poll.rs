@@ -92,9 +92,12 @@ impl LaneState {
 
     /// Says whether anything has moved, and notes whether the protocol has heard of it.
     fn poll_network(&mut self, is_heard: &mut bool) -> bool {
-        let protocol = &mut self.protocol;
+        let (protocol, job) = (&mut self.protocol, &*self.job);
         let Some(network) = &mut self.links.network else { return false };
         network.poll(&mut |event| match event {
+            Event::Frame(process, frame) if frame.first_chunk() == Some(&LETTER) => {
+                (process.job == job.id).then(|| job.launcher.deliver(process.rank, &frame[LETTER.len()..]));
+            }
             Event::Frame(process, frame) => {
                 *is_heard = true;
                 let peer = protocol.peers.identify(process);
@@ -117,6 +120,7 @@ impl LaneState {
                 *is_heard = true;
                 let peer = protocol.peers.identify(process);
                 protocol.on_lost(peer, reason);
+                job.launcher.note_loss();
             }
         })
     }

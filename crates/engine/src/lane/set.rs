@@ -46,6 +46,7 @@ impl Lanes {
     pub fn adopt(&self, network: Box<dyn Network>) {
         self.first.lock().adopt(network, self.options.way);
         self.has_network.store(true, Ordering::SeqCst);
+        self.job.launcher.adopt_post(self.first.clone());
         self.summons.make();
         self.doorbell.ring();
     }

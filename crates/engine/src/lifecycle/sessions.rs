@@ -70,7 +70,10 @@ impl Session {
         let state = if self.is_world_model() { State::Finalized } else { State::Running };
         engine.leave_network(call, self.id, state, last || !self.is_world_model());
         match sleeps.then(|| Barrier::new(self, (!last).then_some(call))).flatten() {
-            Some(barrier) => barrier.pass(|| self.announce(state)),
+            Some(barrier) => {
+                barrier.pass(|| self.announce(state));
+                job.launcher.note_all_finalized();
+            }
             None => self.announce(state),
         }
         let mut sessions = engine.sessions.lock().unwrap();

@@ -6,6 +6,8 @@ use super::*;
 pub const SHORT: usize = size_of::<[u32; 3]>();
 /// Set in the first word of a [`Header`], and in no context id.
 const LONG: u32 = 1 << 31;
+/// Starts a frame that is not for the protocol, but for the watch of a job with no agents.
+pub const LETTER: [u8; 4] = u32::MAX.to_ne_bytes();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, CheckedBitPattern)]
 #[repr(u32)]

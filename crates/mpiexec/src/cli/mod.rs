@@ -110,7 +110,7 @@ static SUBCOMMANDS: &[Subcommand] = &[
     },
     Subcommand {
         name: "status",
-        about: "Show who waits for whom in a running job; give mpiexec's process id if there are several",
+        about: "Show who waits for whom in a running job; give its process id if there are several",
         run: |arguments| print(&status::ask(arguments)?),
     },
     Subcommand {

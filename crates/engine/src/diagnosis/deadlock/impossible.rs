@@ -73,7 +73,7 @@ impl Detector {
         let (goal, ids) = (&wait.goal, LazyCell::new(|| wait.goal.requests()));
         let probe = if let Goal::Probe(posting) = goal { Some(posting) } else { None };
         if quiet > PATIENCE {
-            if self.lanes.job.launcher.patrol() {
+            if self.lanes.job.launcher.lacks_news() {
                 self.lanes.first.lock().greet_awaited(probe.filter(|_| wait.lanes == 1));
             }
             let has_failed = |&id: &RequestId| {

@@ -83,14 +83,11 @@ impl Detector {
         true
     }
 
-    /// A rank that knows nothing of the others may be waiting for one that computes. So it is slow to warn,
-    /// and twice as slow each time.
+    /// A job of one warns by itself, twice as slowly each time.
     fn must_warn(&self, quiet: Duration, warnings: u32) -> bool {
-        let job = &self.lanes.job;
-        let setting =
-            if job.size == 1 { &settings::DEADLOCK_QUIET_SECONDS } else { &settings::LONG_WAIT_SECONDS };
         let seconds = quiet.as_secs().checked_shr(warnings).unwrap_or(0);
-        !job.launcher.detects_deadlocks() && seconds >= setting.number().max(1)
+        !self.lanes.job.launcher.detects_deadlocks()
+            && seconds >= settings::DEADLOCK_QUIET_SECONDS.number().max(1)
     }
 }
 
