@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::plan::allocation::{parse_grid_engine, parse_lsf};
-use crate::plan::{Allocation, Layout, Program, Spread, hostfile, place};
+use crate::plan::{Allocation, Layout, Program, Rankfile, Selection, Slots, Spread, hostfile, place};
 use crate::slurm::GpuBinding;
 use crate::tree::door::Notice;
 use crate::tree::link::{FromAbove, FromBelow};
@@ -18,14 +18,23 @@ pub fn hosts(text: &str) {
         let binding = GpuBinding::find(|name| (name == variable).then(|| text.to_owned()));
         assert!(binding.is_none_or(|binding| !binding.share("0,1,x", 4095).is_empty()));
     }
+    crate::cli::parameters::tuning(text);
+    let listed = [Rankfile::parse(text), Rankfile::parse_map(text)].map(|rankfile| {
+        let mut programs = [Program::new("x").ranks(1)];
+        rankfile?.apply(&mut programs).map(|()| programs[0].hosts.clone())
+    });
     let allocated = Allocation::of_slurm(nodes, counts).map(|found| found.hosts);
-    for hosts in
-        [hostfile::parse(text), allocated, parse_lsf(text), parse_grid_engine(text)].into_iter().flatten()
+    for hosts in [hostfile::parse(text), allocated, parse_lsf(text), parse_grid_engine(text)]
+        .into_iter()
+        .chain(listed)
+        .flatten()
     {
+        let base = [Slots::new("a", 2), Slots::new("b", 1)];
+        let Ok(hosts) = Selection::default().apply(&hosts, &base, &mut Default::default()) else { continue };
         // No name may mean anything to ssh or to a shell.
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-:@".contains(&byte);
         assert!(hosts.iter().all(|slots| !slots.host.starts_with('-') && slots.host.bytes().all(is_plain)));
-        for spread in [Spread::Slots, Spread::Cyclic, Spread::PerHost(2)] {
+        for spread in [Spread::Slots, Spread::Cyclic, Spread::Span(2), Spread::PerHost(2), Spread::Lines] {
             let layout = Layout { spread, slots_per_rank: 1 };
             let placed = place(&mut [Program::new("x").ranks(9)], &hosts[..hosts.len().min(99)], layout, 0);
             assert!(placed.ok().is_none_or(|placed| placed.len() == 9));

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use bootstrap::control::{Answer, Member, News, Question, World};
@@ -36,7 +37,7 @@ pub enum Order {
     /// A rank's new state, for the node table.
     Mark(Member, Fate),
     Address(Member, Vec<u8>),
-    /// For the rank that reads standard input. Empty at its end.
+    /// For the ranks that read standard input. Empty at its end.
     Input(#[serde(with = "serde_bytes")] Vec<u8>),
     /// So many bytes of the host's output have been dealt with.
     Credit(usize),
@@ -85,18 +86,18 @@ pub struct Start {
     /// Whether programs are made to load those libraries, wherever they point.
     pub redirect: bool,
     pub input: Input,
+    pub reports_bindings: bool,
     /// Whether each rank keeps a journal, and with how many bytes for events.
     pub journal: Option<u64>,
 }
 
 /// Who reads the launcher's standard input.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Input {
-    Nobody,
     /// This rank, through the very descriptor.
     Direct(u32),
-    /// This rank, through [`Order::Input`].
-    Forwarded(u32),
+    /// These ranks, through [`Order::Input`].
+    Forwarded(Vec<RangeInclusive<u32>>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,7 +112,12 @@ pub enum Fate {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Up {
     Output(Member, Stream, #[serde(with = "serde_bytes")] Vec<u8>),
-    InputTaken,
+    InputTaken {
+        host: HostId,
+        wants_more: bool,
+    },
+    /// A line for the user.
+    Say(String),
     News(Member, News),
     Ask(Member, Question),
     /// From a host's clerk, for the one above or for the judge.
@@ -172,7 +178,7 @@ pub enum Observation {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Stream {
     Out,
     Err,

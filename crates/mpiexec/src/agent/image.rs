@@ -10,19 +10,23 @@ use bootstrap::decoy;
 
 use super::linkage;
 use super::trouble::Trouble;
-use crate::plan::Program;
+use crate::plan::{Program, is_named};
 use crate::protocol::Start;
 use crate::system::{Image, find_program};
 
 type Environment = BTreeMap<OsString, OsString>;
 
-/// Beside the ticket, the names under which scripts written for MPICH look for their place.
-const RANK_VARIABLES: [&str; 5] = [TICKET, "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"];
-
+/// Beside the ticket, the names under which scripts written for MPICH and Open MPI look for their place.
+/// `OMPI_UNIVERSE_SIZE` is left out, since Open MPI's launcher would then refuse to run beneath a rank.
 pub fn rank_variables(ticket: Ticket, size: usize, local_rank: usize, local_ranks: usize) -> Vec<String> {
-    let values: [&dyn std::fmt::Display; 5] =
-        [&ticket, &ticket.member.rank, &size, &local_rank, &local_ranks];
-    RANK_VARIABLES.iter().zip(values).map(|(name, value)| format!("{name}={value}")).collect()
+    let places: [(&[&str], &dyn std::fmt::Display); 5] = [
+        (&[TICKET], &ticket),
+        (&["PMI_RANK", "OMPI_COMM_WORLD_RANK"], &ticket.member.rank),
+        (&["PMI_SIZE", "OMPI_COMM_WORLD_SIZE"], &size),
+        (&["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK"], &local_rank),
+        (&["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"], &local_ranks),
+    ];
+    places.iter().flat_map(|(names, value)| names.iter().map(move |name| format!("{name}={value}"))).collect()
 }
 
 /// Under `LD_AUDIT` the libraries that a program starts with must fit into this, as jemalloc does.
@@ -96,8 +100,10 @@ fn redirect(
 fn environment(start: &Start, program: &Program, folder: &Path) -> Environment {
     let mut environment: Environment = std::env::vars_os().collect();
     let forwarded = start.environment.iter().filter(|_| !program.named_variables_only);
-    environment.extend(forwarded.chain(&program.environment).cloned());
-    for name in RANK_VARIABLES.iter().chain(&bootstrap::foreign::OFFERS) {
+    environment.extend(forwarded.cloned());
+    environment.retain(|variable, _| !program.withheld.iter().any(|name| is_named(variable, name)));
+    environment.extend(program.environment.iter().cloned());
+    for name in bootstrap::foreign::OFFERS {
         environment.remove(OsStr::new(name));
     }
     environment.retain(|name, value| !name.to_str().is_some_and(|name| decoy::is_decoy(name, value)));

@@ -6,6 +6,7 @@ mod image;
 mod leftovers;
 mod linkage;
 mod rank;
+mod seats;
 mod streams;
 mod trouble;
 mod world;
@@ -26,8 +27,8 @@ use streams::{Credit, Feeder};
 use trouble::Trouble;
 use world::LocalWorld;
 
-/// For each rank: two pipes and a socket, and three more behind a wrapper.
-const DESCRIPTORS_PER_RANK: u64 = 6;
+/// For each rank: three pipes and a socket, and three more behind a wrapper.
+const DESCRIPTORS_PER_RANK: u64 = 7;
 
 pub struct Agent {
     host: HostId,
@@ -55,7 +56,7 @@ impl Agent {
         match order {
             Order::Start(start) if start.hosts.contains(&self.host) => {
                 let world = start.number;
-                if let Err(Trouble(status, message)) = self.start(*start) {
+                if let Err(Trouble(status, message)) = self.start(*start, outbox) {
                     outbox.push_back(Up::Trouble { world, status, message });
                     outbox.push_back(Up::Done { world, host: self.host });
                 }
@@ -116,13 +117,13 @@ impl Agent {
         }
     }
 
-    fn start(&mut self, start: Start) -> std::result::Result<(), Trouble> {
+    fn start(&mut self, start: Start, outbox: &mut Outbox) -> std::result::Result<(), Trouble> {
         let door = self.open_door()?;
         let ranks = world::ranks_on(self.host, &start);
         let others: usize = self.worlds.values().map(LocalWorld::running).sum();
         allow_descriptors(128 + DESCRIPTORS_PER_RANK * (others + ranks.len()) as u64)?;
         let number = start.number;
-        let world = LocalWorld::start(start, &ranks, others, door, &mut self.feeder)?;
+        let world = LocalWorld::start(start, &ranks, others, door, &mut self.feeder, outbox)?;
         self.worlds.insert(number, world);
         Ok(())
     }
@@ -240,7 +241,7 @@ impl Agent {
     }
 
     pub fn tick(&mut self, outbox: &mut Outbox) {
-        self.feeder.write(outbox);
+        self.feeder.write(self.host, outbox);
         self.worlds.retain(|&number, world| {
             let done = world.tick(&mut self.credit, &mut self.courier, outbox);
             if done {

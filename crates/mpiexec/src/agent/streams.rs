@@ -8,7 +8,7 @@ use rustix::buffer::spare_capacity;
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 use rustix::pipe::{PipeFlags, pipe_with};
 
-use crate::protocol::{OUTPUT_WINDOW, Outbox, Stream, Up};
+use crate::protocol::{HostId, OUTPUT_WINDOW, Outbox, Stream, Up};
 use crate::source::Source;
 use crate::system::Watch;
 
@@ -57,47 +57,48 @@ impl Tap {
     }
 }
 
-/// Writes the root's standard input to a rank. The root sends a piece only once the last is taken.
+/// Writes the root's standard input to ranks. The root sends a piece only once all have taken the last.
 #[derive(Default)]
 pub struct Feeder {
-    pipe: Option<OwnedFd>,
-    pending: Vec<u8>,
+    /// Each with how much it has had of the piece.
+    pipes: Vec<(OwnedFd, usize)>,
+    piece: Vec<u8>,
 }
 
 impl Feeder {
-    /// The end for the rank.
+    /// The end for a rank.
     pub fn open(&mut self) -> io::Result<OwnedFd> {
         let (theirs, ours) = pipe_with(PipeFlags::CLOEXEC)?;
         ioctl_fionbio(&ours, true)?;
-        self.pipe = Some(ours);
+        self.pipes.push((ours, 0));
         Ok(theirs)
     }
 
     pub fn accept(&mut self, bytes: Vec<u8>) {
         if bytes.is_empty() {
-            self.pipe = None;
+            self.pipes.clear();
         }
-        self.pending = bytes;
+        self.pipes.iter_mut().for_each(|(_, written)| *written = 0);
+        self.piece = bytes;
     }
 
     pub fn watch<'a>(&'a self, watch: &mut Watch<'a, Source>) {
-        if let Some(pipe) = self.pipe.as_ref().filter(|_| !self.pending.is_empty()) {
-            watch.writable(pipe.as_fd());
-        }
+        let behind = self.pipes.iter().filter(|&&(_, written)| written < self.piece.len());
+        behind.for_each(|(pipe, _)| watch.writable(pipe.as_fd()));
     }
 
-    pub fn write(&mut self, outbox: &mut Outbox) {
-        let Some(pipe) = self.pipe.as_ref().filter(|_| !self.pending.is_empty()) else { return };
-        match rustix::io::write(pipe, &self.pending) {
-            Ok(len) => {
-                self.pending.drain(..len);
-                if self.pending.is_empty() {
-                    outbox.push_back(Up::InputTaken);
-                }
-            }
-            Err(Errno::AGAIN | Errno::INTR) => {}
-            // The rank has closed its input, and the root is left to read no more.
-            Err(_) => self.pipe = None,
+    pub fn write(&mut self, host: HostId, outbox: &mut Outbox) {
+        let piece = &self.piece;
+        self.pipes.retain_mut(|(pipe, written)| {
+            let result =
+                if *written < piece.len() { rustix::io::write(pipe, &piece[*written..]) } else { Ok(0) };
+            *written += result.unwrap_or(0);
+            // Otherwise the rank has closed its input.
+            matches!(result, Ok(_) | Err(Errno::AGAIN | Errno::INTR))
+        });
+        if !piece.is_empty() && self.pipes.iter().all(|&(_, written)| written == piece.len()) {
+            self.piece.clear();
+            outbox.push_back(Up::InputTaken { host, wants_more: !self.pipes.is_empty() });
         }
     }
 }

@@ -20,12 +20,10 @@ use super::decoy::Decoy;
 use super::image;
 use super::leftovers::Leftovers;
 use super::rank::Rank;
+use super::seats::{Seats, gpu_variables};
 use super::streams::{Credit, Feeder, Tap};
 use super::trouble::Trouble;
-use crate::binding::{self, Demand, Topology};
-use crate::plan::Program;
 use crate::protocol::{Fate, HostId, Input, Outbox, Start, Stream, Up};
-use crate::slurm::GPU_LISTS;
 use crate::source::{RankSource, Source};
 use crate::system::{Group, KillOnExit, Surroundings, Watch};
 
@@ -66,30 +64,30 @@ impl LocalWorld {
         others: usize,
         agent: u64,
         feeder: &mut Feeder,
+        outbox: &mut Outbox,
     ) -> Result<Self, Trouble> {
         let size = start.world.placement.size() as usize;
         let host = &start.host_names[start.world.placement.host_of(locals[0]) as usize];
-        let appnums: Vec<usize> = locals.iter().map(|&rank| appnum(&start, rank)).collect();
+        let seats = Seats::find(&start, locals, others, host)?;
+        let Seats { topology, assignment, appnums } = &seats;
         let mut images = BTreeMap::new();
-        for &appnum in &appnums {
+        for &appnum in appnums {
             if let Entry::Vacant(place) = images.entry(appnum) {
                 place.insert(image::prepare(&start, &start.programs[appnum], host)?);
             }
         }
-        let programs: Vec<_> = appnums.iter().map(|&appnum| &start.programs[appnum]).collect();
-        let bindings: Vec<_> = programs.iter().map(|program| program.binding).collect();
-        let topology = Topology::read(bindings.iter().flat_map(|binding| binding.units()))?;
-        let is_one_program = programs.windows(2).all(|pair| are_alike(pair[0], pair[1]));
-        let assignment = binding::assign(&topology, &Demand { bindings: &bindings, is_one_program, others });
         let (node_table, node_table_file, segment) = create_memory(size, locals.len())?;
         let nothing = File::open("/dev/null")?;
         let decoy = Decoy::open()?;
 
         let mut ranks = Vec::with_capacity(locals.len());
         let mut leader: Option<(Pid, KillOnExit)> = None;
-        for (local_rank, (&rank, appnum)) in locals.iter().zip(appnums).enumerate() {
+        for (local_rank, (&rank, &appnum)) in locals.iter().zip(appnums).enumerate() {
             let member = Member { world: start.number, rank };
-            let fed = (start.input == Input::Forwarded(rank)).then(|| feeder.open()).transpose()?;
+            outbox.extend(start.reports_bindings.then(|| Up::Say(seats.describe(member, local_rank, host))));
+            let is_fed =
+                matches!(&start.input, Input::Forwarded(ranks) if ranks.iter().any(|it| it.contains(&rank)));
+            let fed = is_fed.then(|| feeder.open()).transpose()?;
             let input = match &fed {
                 Some(pipe) => pipe.as_fd(),
                 None if start.input == Input::Direct(rank) => rustix::stdio::stdin(),
@@ -99,7 +97,7 @@ impl LocalWorld {
             let lure = images[&appnum].needs_decoy.then_some(&decoy);
             let mut variables =
                 image::rank_variables(Ticket { agent, member }, size, local_rank, locals.len());
-            variables.extend(own_gpus(&start, &start.programs[appnum], others + local_rank));
+            variables.extend(gpu_variables(&start, &start.programs[appnum], others + local_rank));
             variables.extend(lure.into_iter().flat_map(Decoy::variables));
             let child = images[&appnum]
                 .image
@@ -312,40 +310,10 @@ impl LocalWorld {
     }
 }
 
-/// Whether two parts of a command line can be expected to keep as many threads busy.
-fn are_alike(one: &Program, other: &Program) -> bool {
-    let threads = |program: &Program| {
-        program
-            .environment
-            .iter()
-            .rfind(|(name, _)| name == "OMP_NUM_THREADS")
-            .map(|(_, count)| count.clone())
-    };
-    std::ptr::eq(one, other) || (one.command == other.command && threads(one) == threads(other))
-}
-
-/// Narrows the scheduler's lists of this host's GPUs, unless the program has been given its own.
-fn own_gpus(start: &Start, program: &Program, place: usize) -> Vec<String> {
-    let narrow = |name: &&str| {
-        let list =
-            std::env::var(name).ok().filter(|_| program.environment.iter().all(|(own, _)| own != name))?;
-        Some(format!("{name}={}", start.gpus.as_ref()?.share(&list, place)))
-    };
-    GPU_LISTS.iter().filter_map(narrow).collect()
-}
-
 fn cpu_set(cpus: &[usize]) -> CpuSet {
     let mut set = CpuSet::new();
     cpus.iter().for_each(|&cpu| set.set(cpu));
     set
-}
-
-fn appnum(start: &Start, rank: u32) -> usize {
-    let ends = start.programs.iter().scan(0, |end, program| {
-        *end += program.ranks.unwrap_or_default();
-        Some(*end)
-    });
-    ends.take_while(|&end| end <= rank).count()
 }
 
 /// What a host's ranks share while they run one program: the node table, its file, and the transport's

@@ -79,8 +79,9 @@ fn group(bindings: &[Binding]) -> Vec<(Binding, Vec<usize>)> {
 
 /// The processors of each domain that gets a rank, and its local ranks.
 fn deal(topology: &Topology, map: Option<Map>, local_ranks: Vec<usize>) -> Vec<(Vec<usize>, Vec<usize>)> {
-    let Some(Map { domain, run }) = map else { return vec![(topology.cpus.clone(), local_ranks)] };
-    let mut domains: Vec<_> = topology.units(domain).into_iter().map(|cpus| (cpus, Vec::new())).collect();
+    let Some(Map { domain, run, width }) = map else { return vec![(topology.cpus.clone(), local_ranks)] };
+    let mut domains: Vec<_> =
+        topology.units(domain).chunks(width as usize).map(|units| (units.concat(), Vec::new())).collect();
     for (run, place) in local_ranks.chunks(run as usize).zip((0..domains.len()).cycle()) {
         domains[place].1.extend(run);
     }

@@ -1,14 +1,16 @@
 //! Which processors each of a host's ranks may run on.
 
 mod assign;
+mod pins;
 #[cfg(test)]
 mod tests;
 mod topology;
 
 use serde::{Deserialize, Serialize};
 
-pub use assign::{Demand, assign};
+pub use assign::Assignment;
 pub use bootstrap::hardware::Unit;
+pub use pins::{CpuList, Numbering, Party, Pinning, Pins, Ranking, describe, ranges, seat};
 pub use topology::{Topology, usable_cores};
 
 use crate::{Result, refuse};
@@ -26,6 +28,8 @@ pub struct Binding {
 pub struct Map {
     pub domain: Unit,
     pub run: u32,
+    /// So many units make one domain.
+    pub width: u32,
 }
 
 /// What a rank gets of its domain.

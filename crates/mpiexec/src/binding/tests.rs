@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::assign::Assignment;
+use super::assign::{Demand, assign};
 use super::*;
 
 /// Sockets, NUMA nodes in each, cores in each, and threads in each.
@@ -42,7 +42,7 @@ fn topologies() -> impl Strategy<Value = Topology> {
 
 fn bindings() -> impl Strategy<Value = Binding> {
     let unit = || prop::sample::select(vec![Unit::Thread, Unit::Core, Unit::Numa, Unit::Socket]);
-    let map = prop::option::of((unit(), 1..4u32).prop_map(|(domain, run)| Map { domain, run }));
+    let map = prop::option::of((unit(), 1..4u32).prop_map(|(domain, run)| Map { domain, run, width: 1 }));
     let units = (unit(), 1..4u32).prop_map(|(unit, count)| Target::Units(unit, count));
     (map, prop_oneof![Just(Target::Share), Just(Target::Nothing), units])
         .prop_map(|(map, to)| Binding { map, to })
@@ -118,7 +118,7 @@ fn nobody_is_bound_unasked_where_even_shares_would_be_wrong() {
 fn ranks_are_dealt_over_two_sockets() {
     let topology = machine([2, 1, 2, 2], |_| true);
     let masks = |map, to, ranks| assigned(&topology, &vec![Binding { map, to }; ranks]).0;
-    let by = |domain, run| Some(Map { domain, run });
+    let by = |domain, run| Some(Map { domain, run, width: 1 });
     let cores = |count| Target::Units(Unit::Core, count);
     assert_eq!(masks(None, Target::Share, 3), [&[0, 4][..], &[2, 6], &[1, 5, 3, 7]]);
     assert_eq!(masks(by(Unit::Socket, 1), cores(1), 5), [[0, 4], [1, 5], [2, 6], [3, 7], [0, 4]]);
@@ -133,4 +133,47 @@ fn a_later_program_takes_the_cores_that_are_left() {
     let cores = |count| Binding { map: None, to: Target::Units(Unit::Core, count) };
     let (masks, cores_each) = assigned(&machine([1, 1, 4, 1], |_| true), &[cores(2), cores(1), cores(1)]);
     assert_eq!((masks, cores_each), (vec![vec![0, 1], vec![2], vec![3]], 1));
+}
+
+/// Each rank's cores on two sockets of four cores with two threads, or the error.
+fn seated(binding: Binding, pinning: Pinning, ranks: usize) -> String {
+    let topology = machine([2, 1, 4, 2], |_| true);
+    let party = Party { binding, pinning: &pinning, ranks: (0..ranks).collect() };
+    let cores = |mask: &Option<Vec<usize>>| {
+        describe(&topology, mask.as_ref().unwrap()).split(' ').nth(3).unwrap().to_owned()
+    };
+    seat(&topology, &[party], true, 0)
+        .map_or_else(|error| error.0, |found| Vec::from_iter(found.masks.iter().map(cores)).join(" "))
+}
+
+#[test]
+fn lists_name_cores_in_the_order_of_the_machine() {
+    let (list, free) = (|text| CpuList::parse(text).unwrap(), Binding::default());
+    let pins = |numbering, pins| Pinning { numbering, pins: Some(pins), ..Pinning::default() };
+    let rankfile = Pins::ByRank(["1:0-2", "0:0,1", "1-2", "0:3;1:*"].map(list).into());
+    assert_eq!(seated(free, pins(Numbering::Cores, rankfile), 4), "4-6 0-1 1-2 3-7");
+    assert_eq!(seated(free, pins(Numbering::Cores, Pins::InOrderOf(list("5,1,3"))), 4), "5 1 3 5");
+    assert_eq!(seated(free, pins(Numbering::Threads, Pins::InOrderOf(list("0-2"))), 3), "0 0 1");
+    assert_eq!(seated(free, pins(Numbering::Kernel, Pins::InOrderOf(CpuList::all())), 3), "0 4 1");
+    assert_eq!(
+        seated(free, pins(Numbering::Kernel, Pins::ByLocalRank(["0+2", "1"].map(list).into())), 3),
+        "0-1 4 0-1"
+    );
+    assert!(seated(free, pins(Numbering::Cores, Pins::InOrderOf(list("1:4"))), 1).contains("only 0-3"));
+    let within = || Pinning { within: Some(list("1,3,5-6")), ..Pinning::default() };
+    assert_eq!(seated(free, within(), 2), "1,3 5-6");
+    assert_eq!(seated(Binding { map: None, to: Target::Units(Unit::Core, 1) }, within(), 3), "1 3 5");
+    assert_eq!(seated(Binding { map: None, to: Target::Nothing }, within(), 1), "1,3,5-6");
+}
+
+#[test]
+fn ranking_renumbers_the_places_that_mapping_has_chosen() {
+    let by = |domain, run, width| Binding {
+        map: Some(Map { domain, run, width }),
+        to: Target::Units(Unit::Core, 1),
+    };
+    let ranked = |ranking| Pinning { ranking: Some(ranking), ..Pinning::default() };
+    assert_eq!(seated(by(Unit::Socket, 1, 1), ranked(Ranking::Fill), 4), "0 1 4 5");
+    assert_eq!(seated(by(Unit::Socket, 2, 1), ranked(Ranking::Across(Unit::Socket)), 4), "0 4 1 5");
+    assert_eq!(seated(by(Unit::Core, 1, 2), Pinning::default(), 5), "0 2 4 6 1");
 }

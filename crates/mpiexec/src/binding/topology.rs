@@ -48,6 +48,12 @@ impl Topology {
         topology
     }
 
+    /// The same machine, if only `cpus` were usable.
+    pub fn part(&self, cpus: &[usize]) -> Self {
+        let cpus: Vec<_> = self.cpus.iter().copied().filter(|cpu| cpus.contains(cpu)).collect();
+        Self { capacity: self.capacity.min(cpus.len()), cpus, leaders: self.leaders.clone() }
+    }
+
     /// Where the kernel does not say, each processor is a core, and all are in one of each larger unit.
     pub fn leader(&self, cpu: usize, unit: Unit) -> usize {
         let unknown = if matches!(unit, Unit::Thread | Unit::Core) { cpu } else { 0 };

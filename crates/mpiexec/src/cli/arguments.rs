@@ -2,19 +2,22 @@
 //! and two dashes, flags with two values, and `:` between programs that MPI scripts use.
 
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
 use super::flags::{FLAGS, Flag};
-use super::parser::{Command, Parser, split_assignment, timeout};
-use super::scope;
+use super::parser::{Command, Parser, split_assignment};
+use super::{parameters, scope};
 use crate::{Error, Result, refuse};
 
 pub fn parse(arguments: Vec<OsString>) -> Result<Command> {
-    let mut parser = Parser::new(arguments);
-    if let Some(seconds) = std::env::var("MPIEXEC_TIMEOUT").ok().filter(|seconds| !seconds.is_empty()) {
-        parser.options.timeout =
-            timeout(&seconds).map_err(|cause| Error(format!("MPIEXEC_TIMEOUT: {cause}")))?;
+    let mut parser = Parser::default();
+    for (variable, words) in parameters::from_environment() {
+        parser.insert(words);
+        parser.read_flags().map_err(|cause| Error(format!("{variable}: {cause}")))?;
     }
+    parser.keep_as_defaults();
+    parser.insert(arguments);
     loop {
         parser.read_flags()?;
         if let Some(command) = parser.instead {
@@ -27,8 +30,12 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Command> {
         parser.program.command = parser.words.drain(..end).collect();
         parser.earlier.push((std::mem::take(&mut parser.program), std::mem::take(&mut parser.own)));
         if parser.words.pop_front().is_none() {
-            let Parser { earlier, options, all, folder, .. } = parser;
-            return Ok(Command::Run(Box::new(scope::resolve(earlier, options, &all, folder))));
+            let _ = std::io::stderr().write_all(parser.notes().as_bytes());
+            let Parser { earlier, mut options, all, folder, defaults, rankfile, starter, .. } = parser;
+            options.reach = starter.reach()?;
+            let mut launch = scope::resolve(earlier, options, &all, folder, defaults);
+            rankfile.map_or(Ok(()), |rankfile| rankfile.apply(&mut launch.programs))?;
+            return Ok(Command::Run(Box::new(launch)));
         }
     }
 }
@@ -54,7 +61,8 @@ impl Parser {
                 }
                 self.words.push_front(value.to_owned());
             }
-            self.flag = flag.names[0];
+            (self.flag, self.typed, self.has_attached) =
+                (flag.names[0], typed.to_string(), attached.is_some());
             (flag.apply)(self).map_err(|cause| Error(format!("{typed}: {cause}")))?;
         }
         Ok(())

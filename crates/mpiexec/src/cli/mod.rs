@@ -5,9 +5,14 @@ mod flags;
 mod info;
 mod manual;
 mod mapping;
+pub(crate) mod parameters;
 mod parser;
+mod policies;
 mod scope;
+mod starter;
 mod status;
+mod streams;
+mod variables;
 
 use std::ffi::OsString;
 use std::io::Write;

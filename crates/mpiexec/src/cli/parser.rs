@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::scope::{Own, Variables};
-use crate::plan::{Launch, Options, Program, hostfile};
+use super::starter::Starter;
+use crate::plan::{Launch, Options, Program, Rankfile, hostfile};
 use crate::{Error, Result, refuse};
 
 pub enum Command {
@@ -28,26 +29,71 @@ pub struct Parser {
     /// For all programs.
     pub all: Variables,
     pub folder: Option<PathBuf>,
+    pub rankfile: Option<Rankfile>,
+    pub starter: Starter,
+    /// What holds if no flag says otherwise.
+    pub defaults: Own,
+    /// For each reason, what has been ignored for it.
+    notes: Vec<(&'static str, Vec<String>)>,
+    pub is_quiet: bool,
     /// What to do in place of running a job.
     pub instead: Option<Command>,
     read_a_file: bool,
     /// The first name of the flag that is being read.
     pub(super) flag: &'static str,
+    pub(super) typed: String,
+    /// Whether a value came after `=`.
+    pub(super) has_attached: bool,
     /// By flag and variable, what holds for the whole job, and at which program it was said.
     said: HashMap<(&'static str, OsString), (usize, OsString)>,
 }
 
 impl Parser {
-    pub fn new(arguments: Vec<OsString>) -> Self {
-        Self { words: arguments.into(), ..Self::default() }
+    /// Lets later flags overrule those that have been read.
+    pub fn keep_as_defaults(&mut self) {
+        self.defaults.mapping = std::mem::take(&mut self.own).mapping;
+        // A setting of Campion's own stands above another library's variable.
+        self.all.values.retain(|(name, _)| std::env::var_os(name).is_none());
+        self.said.clear();
     }
 
     pub fn is_at_first_program(&self) -> bool {
         self.earlier.is_empty()
     }
 
+    /// Reads these words next.
+    pub fn insert(&mut self, words: Vec<OsString>) {
+        words.into_iter().rev().for_each(|word| self.words.push_front(word));
+    }
+
+    /// Passes over the flag, with so many values or with the one that is attached.
+    pub fn ignore(&mut self, values: usize, reason: &'static str) -> Result<()> {
+        for _ in 0..values.max(std::mem::take(&mut self.has_attached).into()) {
+            self.value()?;
+        }
+        self.note(self.typed.clone(), reason);
+        Ok(())
+    }
+
+    pub fn note(&mut self, ignored: String, reason: &'static str) {
+        match self.notes.iter_mut().find(|(known, _)| *known == reason) {
+            Some((_, all)) if all.contains(&ignored) => {}
+            Some((_, all)) => all.push(ignored),
+            None => self.notes.push((reason, vec![ignored])),
+        }
+    }
+
+    /// A line for each reason.
+    pub fn notes(&self) -> String {
+        let line = |(reason, ignored): &(&str, Vec<String>)| {
+            format!("mpiexec: warning: ignoring {}: {reason}\n", ignored.join(", "))
+        };
+        self.notes.iter().filter(|_| !self.is_quiet).map(line).collect()
+    }
+
     /// The flag's next value.
     pub fn value(&mut self) -> Result<OsString> {
+        self.has_attached = false;
         self.words.pop_front().ok_or_else(|| Error("a value is missing; see `mpiexec --help`".to_owned()))
     }
 
@@ -122,9 +168,11 @@ pub(super) fn split_assignment(word: &OsStr) -> Option<(&OsStr, &OsStr)> {
     Some((OsStr::from_bytes(&bytes[..sign]), OsStr::from_bytes(&bytes[sign + 1..])))
 }
 
-/// As in other launchers, 0 and -1 mean no limit.
+/// As in other launchers, 0 and -1 mean no limit. Hours and minutes may come first, before colons.
 pub fn timeout(text: &str) -> Result<Option<Duration>> {
-    match text.trim().parse().map(|seconds| (seconds, Duration::try_from_secs_f64(seconds))) {
+    let seconds =
+        text.split(':').try_fold(0.0, |sum, part| part.trim().parse().map(|part: f64| sum * 60.0 + part));
+    match seconds.map(|seconds| (seconds, Duration::try_from_secs_f64(seconds))) {
         Ok((0.0 | -1.0, _)) => Ok(None),
         Ok((_, Ok(limit))) => Ok(Some(limit)),
         _ => refuse!("{text:?} is not a number of seconds"),

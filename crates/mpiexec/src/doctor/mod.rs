@@ -19,7 +19,7 @@ use std::time::Duration;
 use rustix::fs::{MemfdFlags, OFlags, fcntl_setfl, memfd_create};
 use rustix::stdio;
 
-use crate::plan::{Allocation, Launch, Options, Program, Slots};
+use crate::plan::{Allocation, Launch, Options, Program, Slots, Streams};
 use crate::system::Signals;
 use crate::{Error, Result, root};
 use record::{Brief, Results};
@@ -68,8 +68,8 @@ pub fn run(Launch { mut programs, options }: Launch) -> Result<u8> {
         hosts: names.iter().map(|name| Slots::new(name, 1)).collect(),
         reach: options.reach,
         libraries: options.libraries,
-        label: Some("%h: ".to_owned()),
-        stdin: None,
+        streams: Streams { label: Some("%h: ".to_owned()), ..Streams::default() },
+        stdin: Vec::new(),
         survive: true,
         is_for_doctor: true,
         timeout: Some(limit),

@@ -82,6 +82,9 @@ fn parse_entry(text: &str) -> Result<Slots> {
             _ => refuse!("{key:?} is none of slots, max_slots and user"),
         }
     }
+    if name == "+e" || name.strip_prefix("+n").is_some_and(|place| place.parse::<u32>().is_ok()) {
+        return Ok(Slots::new(name, count.unwrap_or(0)));
+    }
     let name = checked_name(name)?.to_ascii_lowercase();
     let host = user.map(checked_name).transpose()?.map_or(name.clone(), |user| format!("{user}@{name}"));
     Ok(Slots { host, count: count.or(limit).unwrap_or(1), limit })

@@ -7,7 +7,11 @@ pub enum Spread {
     Slots,
     /// One, while it has a free slot.
     Cyclic,
+    /// So many, while it has free slots.
+    Span(u32),
     PerHost(u32),
+    /// One for each time that it is listed.
+    Lines,
 }
 
 /// How a program's ranks fill a list of hosts.
@@ -34,7 +38,7 @@ impl Layout {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Slots {
     pub host: String,
-    /// Ranks that it takes at each turn.
+    /// Ranks that it takes at each turn. A relative name has 0 for those of the host that it stands for.
     pub count: u32,
     /// Ranks that the host may take in all.
     pub limit: Option<u32>,

@@ -4,8 +4,12 @@ pub mod allocation;
 pub mod hostfile;
 mod layout;
 mod placement;
+mod rankfile;
+mod selection;
+mod streams;
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,8 +18,11 @@ use serde::{Deserialize, Serialize};
 pub use allocation::{Allocation, is_under_scheduler};
 pub use layout::{Layout, Slots, Spread};
 pub use placement::place;
+pub use rankfile::Rankfile;
+pub use selection::{Selection, is_relative};
+pub use streams::{Shows, Streams};
 
-use crate::binding::Binding;
+use crate::binding::{Binding, Pinning};
 use crate::reach::Reach;
 use crate::{Result, refuse};
 
@@ -39,7 +46,13 @@ pub struct Program {
     /// Its own layout, in place of the job's.
     #[serde(skip)]
     pub(crate) layout: Option<Layout>,
+    /// How many of its ranks in a row each host has, whichever way they were placed.
+    #[serde(skip)]
+    pub(crate) ranks_in_a_row: Option<u32>,
     pub(crate) binding: Binding,
+    pub(crate) pinning: Pinning,
+    /// Variables that it does not get. A name may end in `*`.
+    pub(crate) withheld: Vec<String>,
     /// Whether other hosts give it only the variables that are named, and not the launcher's own.
     pub(crate) named_variables_only: bool,
 }
@@ -115,7 +128,7 @@ impl Launch {
 
     /// Gives this process's standard input to a rank, or to none. The default is rank 0.
     pub fn stdin(mut self, rank: Option<u32>) -> Self {
-        self.options.stdin = rank;
+        self.options.stdin = Vec::from_iter(rank.map(|rank| rank..=rank));
         self
     }
 
@@ -130,15 +143,22 @@ impl Launch {
 #[derive(Debug, Clone)]
 pub struct Options {
     pub hosts: Vec<Slots>,
+    pub selection: Selection,
     pub layout: Layout,
     /// Whether ranks that ask for no binding, as spawned ones never do, get a share of the cores.
     pub share_cores: bool,
     pub reach: Option<Reach>,
+    /// Whether the root starts every agent itself, for hosts that cannot log in to each other.
+    pub starts_all_hosts: bool,
+    pub gpus_per_rank: Option<u16>,
     /// Put in front of the ranks' library path.
     pub libraries: Option<PathBuf>,
-    /// Put in front of each line, with `%r` for the rank and `%h` for its host.
-    pub label: Option<String>,
-    pub stdin: Option<u32>,
+    pub streams: Streams,
+    pub shows: Shows,
+    /// Whether to show the map and start nothing.
+    pub only_maps: bool,
+    /// The ranks that read standard input.
+    pub stdin: Vec<RangeInclusive<u32>>,
     pub survive: bool,
     pub is_for_doctor: bool,
     pub timeout: Option<Duration>,
@@ -150,12 +170,17 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             hosts: Vec::new(),
+            selection: Selection::default(),
             layout: Layout::default(),
             share_cores: settings::SHARE_CORES.is_on(),
             reach: None,
+            starts_all_hosts: false,
+            gpus_per_rank: None,
             libraries: None,
-            label: None,
-            stdin: Some(0),
+            streams: Streams::default(),
+            shows: Shows::default(),
+            only_maps: false,
+            stdin: vec![0..=0],
             survive: settings::SURVIVE.is_on(),
             is_for_doctor: false,
             timeout: None,
@@ -163,6 +188,12 @@ impl Default for Options {
             wishes: profile::Wishes::default(),
         }
     }
+}
+
+/// Whether a variable has this name, or starts as one that ends in `*` does.
+pub fn is_named(variable: &std::ffi::OsStr, name: &str) -> bool {
+    name.strip_suffix('*')
+        .map_or(variable == name, |start| variable.as_encoded_bytes().starts_with(start.as_bytes()))
 }
 
 /// A count of ranks or slots, as typed.

@@ -14,15 +14,30 @@ fn turns(hosts: &[Slots], layout: Layout) -> Box<dyn Iterator<Item = &Slots> + '
         Spread::PerHost(count) => {
             Box::new(merged(hosts, layout).into_iter().flat_map(move |(slots, _)| repeat(slots, count)))
         }
-        Spread::Cyclic => {
-            let mut open = merged(hosts, layout);
-            let rounds = (0..).map_while(move |round| {
-                open.retain(|&(_, count)| count > round);
-                (!open.is_empty()).then(|| open.clone())
-            });
-            Box::new(rounds.flatten().map(|(slots, _)| slots))
+        Spread::Lines => Box::new(hosts.iter()),
+        Spread::Cyclic | Spread::Span(_) => {
+            let run = if let Spread::Span(run) = layout.spread { run.into() } else { 1 };
+            Box::new(in_rounds(merged(hosts, layout), run))
         }
     }
+}
+
+/// Goes round, taking up to `run` of each thing's count, until all are used up.
+fn in_rounds<T: Copy>(mut open: Vec<(T, u64)>, run: u64) -> impl Iterator<Item = T> {
+    let rounds = (0..).map_while(move |round| {
+        open.retain(|&(_, count)| count > round * run);
+        let turn =
+            |&(thing, count): &(T, u64)| std::iter::repeat_n(thing, run.min(count - round * run) as usize);
+        (!open.is_empty()).then(|| open.iter().map(turn).collect::<Vec<_>>())
+    });
+    rounds.flatten().flatten()
+}
+
+/// Numbers a program's ranks anew, so that each host has `run` in a row at its turn.
+fn renumber(placed: &mut [String], run: u32) {
+    let entries: Vec<_> = placed.iter().map(|host| Slots::new(host, 1)).collect();
+    let hosts = in_rounds(merged(&entries, Layout::default()), run.into());
+    placed.iter_mut().zip(hosts).for_each(|(host, slots)| host.clone_from(&slots.host));
 }
 
 /// Each host's first entry, with the room of all its entries.
@@ -47,7 +62,7 @@ pub fn place(programs: &mut [Program], hosts: &[Slots], layout: Layout, taken: u
     let mut load = HashMap::<&str, u32>::new();
     // For each list, the ranks that its hosts have taken, by layout.
     let mut filled = HashMap::<&[Slots], HashMap<(&str, Layout), u64>>::new();
-    for Program { hosts: own, layout: own_layout, ranks, .. } in programs {
+    for Program { hosts: own, layout: own_layout, ranks, ranks_in_a_row, .. } in programs {
         let (list, taken) = if own.is_empty() { (hosts, taken) } else { (&own[..], 0) };
         let (layout, filled) = (own_layout.unwrap_or(layout), filled.entry(list).or_default());
         let all_slots = || turns(list, layout).take(MAX_RANKS as usize + 1).count() as u32;
@@ -75,6 +90,8 @@ pub fn place(programs: &mut [Program], hosts: &[Slots], layout: Layout, taken: u
                 _ => placed.push(host.clone()),
             }
         }
+        let first = placed.len() - ranks;
+        ranks_in_a_row.iter().for_each(|&run| renumber(&mut placed[first..], run));
     }
     Ok(placed)
 }

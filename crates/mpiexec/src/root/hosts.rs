@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::Result;
-use crate::plan::{Allocation, Options, Slots};
+use crate::plan::{Allocation, Options, Program, Slots, is_relative};
 use crate::protocol::HostId;
 use crate::reach::Reach;
 use crate::tree::Route;
@@ -17,6 +17,8 @@ const FAN_OUT: usize = 16;
 pub struct Hosts {
     /// Where ranks go unless their program says otherwise.
     pub list: Vec<Slots>,
+    /// The hosts that relative names stand for, and those of them that the list has taken.
+    base: (Vec<Slots>, HashSet<String>),
     pub lost: HashSet<HostId>,
     names: Vec<String>,
     ids: HashMap<String, HostId>,
@@ -29,11 +31,31 @@ impl Hosts {
     pub fn new(options: &Options) -> Result<Self> {
         let name = bootstrap::host_name();
         let allocation = Allocation::find()?;
-        let given = Some(options.hosts.clone()).filter(|hosts| !hosts.is_empty());
-        let list = given
-            .or(allocation.as_ref().map(|found| found.hosts.clone()))
-            .unwrap_or_else(|| vec![Slots::new(&name, 1)]);
-        Ok(Self { list, lost: HashSet::new(), names: vec![name], ids: HashMap::new(), allocation, own: HERE })
+        let allocated =
+            allocation.as_ref().map_or_else(|| vec![Slots::new(&name, 1)], |found| found.hosts.clone());
+        let given = if options.hosts.is_empty() { &allocated } else { &options.hosts };
+        let mut named = HashSet::new();
+        let list = options.selection.apply(given, &allocated, &mut named)?;
+        let base =
+            if given.iter().any(is_relative) { (allocated, named) } else { (given.clone(), HashSet::new()) };
+        Ok(Self {
+            list,
+            base,
+            lost: HashSet::new(),
+            names: vec![name],
+            ids: HashMap::new(),
+            allocation,
+            own: HERE,
+        })
+    }
+
+    /// Settles the programs' own lists as the job's was.
+    pub fn select(&self, programs: &mut [Program], options: &Options) -> Result<()> {
+        let mut named = self.base.1.clone();
+        for program in programs {
+            program.hosts = options.selection.apply(&program.hosts, &self.base.0, &mut named)?;
+        }
+        Ok(())
     }
 
     pub fn route(&self, options: &Options) -> Result<Route> {
@@ -45,8 +67,11 @@ impl Hosts {
         let reach =
             options.reach.clone().or(schedulers).map_or_else(|| Reach::shell(&settings::SSH.text()), Ok)?;
         // A host's death takes the hosts beneath it along, so a job that must survive has none.
-        let fan_out =
-            if options.survive || matches!(reach, Reach::Starter(_)) { usize::MAX } else { FAN_OUT };
+        let fan_out = if options.survive || options.starts_all_hosts || matches!(reach, Reach::Starter(_)) {
+            usize::MAX
+        } else {
+            FAN_OUT
+        };
         let (patience, start_limit) =
             (settings::host_timeout(options.survive), settings::START_TIMEOUT.seconds());
         Ok(Route { reach, fan_out, patience, start_limit })

@@ -1,5 +1,6 @@
-//! The root's standard input, when the rank that reads it cannot have the descriptor itself.
+//! The root's standard input, when the ranks that read it cannot have the descriptor itself.
 
+use std::collections::BTreeSet;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
@@ -14,22 +15,25 @@ const STDIN: BorrowedFd<'_> = rustix::stdio::stdin();
 
 #[derive(Default)]
 pub struct Keyboard {
-    reader: Option<HostId>,
-    /// Whether the last piece has yet to be taken.
-    waiting: bool,
+    readers: BTreeSet<HostId>,
+    /// The hosts that have yet to take the last piece.
+    behind: BTreeSet<HostId>,
 }
 
 impl Keyboard {
-    pub fn forward_to(&mut self, host: HostId) {
-        self.reader = Some(host);
+    pub fn forward_to(&mut self, hosts: impl IntoIterator<Item = HostId>) {
+        self.readers.extend(hosts);
     }
 
-    pub fn resume(&mut self) {
-        self.waiting = false;
+    pub fn resume(&mut self, host: HostId, wants_more: bool) {
+        self.behind.remove(&host);
+        if !wants_more {
+            self.readers.remove(&host);
+        }
     }
 
     pub fn watch(&self, watch: &mut Watch<'_, Source>) {
-        if self.reader.is_none() || self.waiting {
+        if self.readers.is_empty() || !self.behind.is_empty() {
             return;
         }
         // Reading the terminal from the background would stop the job.
@@ -40,14 +44,14 @@ impl Keyboard {
         }
     }
 
-    pub fn read(&mut self) -> Option<Down> {
-        let host = self.reader;
+    pub fn read(&mut self) -> Vec<Down> {
+        let hosts = self.readers.clone();
         let mut bytes = Vec::with_capacity(64 << 10);
         match rustix::io::read(STDIN, spare_capacity(&mut bytes)) {
-            Err(Errno::AGAIN | Errno::INTR) => return None,
-            Ok(0) | Err(_) => self.reader = None,
-            Ok(_) => self.waiting = true,
+            Err(Errno::AGAIN | Errno::INTR) => return Vec::new(),
+            Ok(0) | Err(_) => self.readers.clear(),
+            Ok(_) => self.behind.clone_from(&hosts),
         }
-        Some(Down { host, order: Order::Input(bytes) })
+        hosts.into_iter().map(|host| Down { host: Some(host), order: Order::Input(bytes.clone()) }).collect()
     }
 }

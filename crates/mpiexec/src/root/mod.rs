@@ -4,6 +4,7 @@ mod connections;
 mod console;
 mod doctor;
 mod dynamic;
+mod files;
 mod grace;
 mod hosts;
 mod input;
@@ -12,6 +13,7 @@ mod news;
 mod observer;
 mod output;
 mod patron;
+mod pattern;
 mod programs;
 mod roster;
 mod stalls;
@@ -95,7 +97,7 @@ pub fn run(
     let secret = patron.as_ref().map_or_else(bootstrap::random, |patron| Ok(patron.secret))?;
     let mut root = Root {
         node: Node::new(HERE, secret, Branches::new(hosts.route(&options)?, secret)),
-        output: Output::new(options.label.clone()),
+        output: Output::new(options.streams.clone()),
         time_limit: options.timeout.and_then(|limit| Instant::now().checked_add(limit)),
         observer: Observer::open(&options.wishes, &programs)?,
         options,

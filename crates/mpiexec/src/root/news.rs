@@ -19,7 +19,8 @@ impl Root {
                 *self.owed.entry(self.host_of(member)).or_default() += bytes.len();
                 self.output.add(member, stream, &bytes);
             }
-            Up::InputTaken => self.keyboard.resume(),
+            Up::InputTaken { host, wants_more } => self.keyboard.resume(host, wants_more),
+            Up::Say(line) => self.output.say(&line),
             Up::News(member, news) => self.hear_rank(member, news),
             Up::Ask(member, question) => {
                 if let Question::Connection { job, is_connected } = question {
@@ -130,6 +131,9 @@ impl Root {
         self.judge.note_end(Instant::now());
         self.observer.iter_mut().for_each(|observer| observer.note_end(member, Verdict::of(ending).death));
         self.output.release(member);
+        if self.options.shows.exits {
+            self.output.say(&ending.exit.describe(&self.describe(member)));
+        }
         let Roster { spawned, miscarried, .. } = &self.worlds[member.world as usize];
         let Verdict { status, fate, death } = Verdict::of(ending);
         if miscarried.is_some() {
@@ -164,6 +168,7 @@ impl Root {
 
     fn lost(&mut self, hosts: &[HostId], how: &str, ever_reached: bool) {
         self.hosts.lost.extend(hosts);
+        hosts.iter().for_each(|&host| self.keyboard.resume(host, false));
         let mut victims = Vec::new();
         for (world, roster) in (0..).zip(&mut self.worlds) {
             for (rank, (host, ended)) in (0..).zip(roster.hosts.iter().zip(&mut roster.ended)) {

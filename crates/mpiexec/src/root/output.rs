@@ -10,6 +10,9 @@ use std::time::{Duration, Instant};
 use bootstrap::control::{Member, World};
 
 use super::console::Console;
+use super::files::Files;
+use super::pattern::Facts;
+use crate::plan::Streams;
 use crate::protocol::Stream;
 use crate::source::Source;
 use crate::system::Watch;
@@ -42,9 +45,9 @@ struct Floor {
 
 pub struct Output {
     pub console: Console,
-    label: Option<String>,
-    /// Each world's placement and host names, if labels need them.
-    places: BTreeMap<u32, (bootstrap::Placement, Vec<String>)>,
+    streams: Streams,
+    files: Files,
+    worlds: BTreeMap<u32, Facts>,
     held: BTreeMap<Writer, Held>,
     floors: [Option<Floor>; 2],
     /// For each stream, whether unfinished lines are shown.
@@ -52,19 +55,43 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(label: Option<String>) -> Self {
-        let (places, held, floors, eager) = Default::default();
-        Self { console: Console::new(), label, places, held, floors, eager }
+    pub fn new(mut streams: Streams) -> Self {
+        if streams.has_dates {
+            streams.label = Some(format!("[%D]{}", streams.label.as_deref().unwrap_or(" ")));
+        }
+        let (files, worlds, held, floors, eager) = Default::default();
+        Self { console: Console::new(), streams, files, worlds, held, floors, eager }
     }
 
-    pub fn add_world(&mut self, number: u32, world: &World, host_names: &[String]) {
+    pub fn add_world(&mut self, number: u32, world: &World, host_names: &[String]) -> io::Result<()> {
         let lone = number == 0 && world.placement.size() == 1;
         self.eager = [Stream::Out, Stream::Err].map(|stream| lone || Console::is_terminal(stream));
-        let place = self.label.as_ref().map(|_| (world.placement.clone(), host_names.to_vec()));
-        self.places.extend(place.map(|place| (number, place)));
+        let (placement, host_names) = (world.placement.clone(), host_names.to_vec());
+        let facts = Facts { placement, host_names, started: Instant::now() };
+        let streams =
+            [Stream::Out, Stream::Err].into_iter().take(if self.streams.merges_errors { 1 } else { 2 });
+        for (stream, pattern) in
+            streams.filter_map(|stream| Some((stream, self.streams.files[stream as usize].as_ref()?)))
+        {
+            for member in (0..world.placement.size()).map(|rank| Member { world: number, rank }) {
+                self.files.create((member, stream), facts.expand(pattern, member).into())?;
+            }
+        }
+        self.worlds.extend(self.streams.label.is_some().then_some((number, facts)));
+        Ok(())
     }
 
     pub fn add(&mut self, member: Member, stream: Stream, bytes: &[u8]) {
+        if self.streams.only_from.is_some_and(|rank| rank != member.rank) {
+            return;
+        }
+        let stream = if self.streams.merges_errors { Stream::Out } else { stream };
+        let label = || self.streams.label.as_ref().map(|it| self.worlds[&member.world].expand(it, member));
+        if self.files.add((member, stream), || label().unwrap_or_default(), bytes)
+            && !self.streams.shows_files
+        {
+            return;
+        }
         let fresh = || Held { bytes: Vec::new(), whole: 0, since: Instant::now(), released: false };
         let held = self.held.entry((member, stream)).or_insert_with(fresh);
         if let Some(last) = bytes.iter().rposition(|&byte| byte == b'\n') {
@@ -80,12 +107,14 @@ impl Output {
             if let Some(floor) = self.floor(writer.1).as_mut().filter(|floor| floor.writer == writer) {
                 floor.claimed = false;
             }
+            self.files.release(writer);
             self.held.entry(writer).and_modify(|held| held.released = true);
             self.advance(writer);
         }
     }
 
     pub fn finish(&mut self) {
+        self.files.finish();
         self.floors.iter_mut().flatten().for_each(|floor| floor.claimed = false);
         self.held.values_mut().for_each(|held| held.released = true);
         self.advance_all();
@@ -108,7 +137,7 @@ impl Output {
 
     pub fn tick(&mut self) -> io::Result<()> {
         self.advance_all();
-        self.console.write()
+        self.console.write().and_then(|()| self.files.error.take().map_or(Ok(()), Err))
     }
 
     fn advance_all(&mut self) {
@@ -156,14 +185,8 @@ impl Output {
     }
 
     fn show(&mut self, (member, stream): Writer, bytes: &[u8], mut in_mid_line: bool) {
-        let Some(pattern) = &self.label else { return self.console.push(stream, bytes) };
-        let (placement, names) = &self.places[&member.world];
-        let rank = match member {
-            Member { world: 0, rank } => rank.to_string(),
-            Member { world, rank } => format!("{world}.{rank}"),
-        };
-        let label =
-            pattern.replace("%r", &rank).replace("%h", &names[placement.host_of(member.rank) as usize]);
+        let Some(pattern) = &self.streams.label else { return self.console.push(stream, bytes) };
+        let label = self.worlds[&member.world].expand(pattern, member);
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
             if !std::mem::take(&mut in_mid_line) {
                 self.console.push(stream, label.as_bytes());

@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::IsTerminal;
+use std::ops::RangeInclusive;
 
 use bootstrap::control::World;
 
 use super::Root;
 use super::hosts::HERE;
 use super::roster::{Connections, Roster, Turn};
-use crate::binding::{Binding, Target, usable_cores};
-use crate::plan::{Program, is_under_scheduler, place};
-use crate::protocol::{HostId, Input, Order, Start};
+use crate::binding::{Binding, Target, ranges, usable_cores};
+use crate::plan::{Program, Slots, is_under_scheduler, place};
+use crate::protocol::{HostId, Input, Order, Start, Stream};
 use crate::slurm::{self, GPU_LISTS, GpuBinding};
 use crate::{Error, Result, refuse};
 
@@ -40,7 +41,12 @@ impl Root {
     ) -> Result<()> {
         let spawned = parent_port.is_some();
         let taken = self.worlds.iter().filter(|world| !world.is_done()).map(|world| world.hosts.len()).sum();
+        self.hosts.select(&mut programs, &self.options)?;
         let placed = place(&mut programs, &self.hosts.list, self.options.layout, taken)?;
+        self.show_map(&programs, &placed);
+        if self.options.only_maps {
+            return Ok(());
+        }
         let folder = std::env::current_dir();
         let folder = folder.map_err(|cause| Error(format!("cannot find the current folder: {cause}")))?;
         for program in &mut programs {
@@ -49,8 +55,10 @@ impl Root {
                 program.binding.to = Target::Nothing;
             }
         }
-        let reader = self.options.stdin.filter(|_| !spawned);
-        if let Some(rank) = reader.filter(|&rank| rank as usize >= placed.len()) {
+        let readers = if spawned { Vec::new() } else { self.options.stdin.clone() };
+        if let Some(rank) =
+            readers.iter().map(|ranks| *ranks.start()).find(|&rank| rank as usize >= placed.len())
+        {
             refuse!("-stdin names rank {rank}, but the job has {} ranks", placed.len());
         }
 
@@ -89,16 +97,22 @@ impl Root {
                 .filter(|(name, _)| forward && is_portable(name))
                 .chain(slurm::task_variables().filter(|_| is_in_step))
                 .collect(),
-            gpus: GpuBinding::find(|name| std::env::var(name).ok()),
+            gpus: self
+                .options
+                .gpus_per_rank
+                .map(GpuBinding::Asked)
+                .or_else(|| GpuBinding::find(|name| std::env::var(name).ok())),
             libraries: self.options.libraries.clone(),
             redirect: settings::REDIRECT.is_on(),
-            input: reader.map_or(Input::Nobody, |rank| self.route_input(rank, by_rank[rank as usize])),
+            input: self.route_input(readers, &by_rank),
+            reports_bindings: self.options.shows.bindings,
             host_names: hosts.iter().map(|&host| self.hosts.name(host).to_owned()).collect(),
             hosts,
             journal: None,
         };
+        let created = self.output.add_world(start.number, &start.world, &start.host_names);
+        created.map_err(|cause| Error(format!("cannot write the job's output: {cause}")))?;
         self.observer.iter_mut().for_each(|observer| observer.add_world(&mut start));
-        self.output.add_world(start.number, &start.world, &start.host_names);
         self.worlds.push(Roster {
             id: start.world.id,
             ended: vec![false; by_rank.len()],
@@ -125,12 +139,35 @@ impl Root {
     }
 
     /// Ranks are outside the terminal's foreground group, so they cannot read it themselves.
-    fn route_input(&mut self, rank: u32, host: HostId) -> Input {
-        if host == HERE && !std::io::stdin().is_terminal() {
+    fn route_input(&mut self, readers: Vec<RangeInclusive<u32>>, hosts: &[HostId]) -> Input {
+        let reading: Vec<_> =
+            (0..).zip(hosts).filter(|(rank, _)| readers.iter().any(|it| it.contains(rank))).collect();
+        if let [(rank, &HERE)] = reading[..]
+            && !std::io::stdin().is_terminal()
+        {
             return Input::Direct(rank);
         }
-        self.keyboard.forward_to(host);
-        Input::Forwarded(rank)
+        self.keyboard.forward_to(reading.into_iter().map(|(_, &host)| host));
+        Input::Forwarded(readers)
+    }
+
+    fn show_map(&mut self, programs: &[Program], placed: &[String]) {
+        let mut text = String::new();
+        for Slots { host, count, .. } in self.hosts.list.iter().filter(|_| self.options.shows.hosts) {
+            text += &format!("{host}: slots={count}\n");
+        }
+        let mut ranks = placed.iter().enumerate();
+        for program in programs.iter().filter(|_| self.options.shows.map || self.options.only_maps) {
+            let mut hosts = HashMap::<_, Vec<_>>::new();
+            let own = ranks.by_ref().take(program.ranks.unwrap_or_default() as usize);
+            own.for_each(|(rank, host)| hosts.entry(host).or_default().push(rank));
+            let mut hosts = Vec::from_iter(hosts);
+            hosts.sort_by_key(|(_, ranks)| ranks[0]);
+            for (host, ranks) in hosts {
+                text += &format!("{host}: {} as rank {}\n", program.command[0].display(), ranges(ranks));
+            }
+        }
+        self.output.console.push(Stream::Out, text.as_bytes());
     }
 }
 

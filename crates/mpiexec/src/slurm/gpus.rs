@@ -8,6 +8,8 @@ pub const GPU_LISTS: [&str; 4] =
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum GpuBinding {
+    /// From `-gpus-per-proc`, which holds also where no scheduler has listed the GPUs.
+    Asked(u16),
     PerRank(u16),
     RanksPerGpu(u16),
     /// A mask of GPUs for so many ranks, then the next.
@@ -47,6 +49,13 @@ impl GpuBinding {
         }
     }
 
+    /// The same on a host that has no list.
+    pub fn share_of_all(&self, place: usize) -> Option<String> {
+        let &Self::Asked(count) = self else { return None };
+        let gpus = (0..count.into()).map(|gpu: usize| (place * usize::from(count) + gpu).to_string());
+        Some(gpus.collect::<Vec<_>>().join(","))
+    }
+
     /// The part of a host's `list` for the rank in this place there. More ranks than were allocated start again.
     pub fn share(&self, list: &str, place: usize) -> String {
         let gpus: Vec<&str> = list.split(',').collect();
@@ -54,7 +63,10 @@ impl GpuBinding {
             gpus.iter().cycle().skip(first % gpus.len()).take(count.min(gpus.len()))
         };
         let chosen: Vec<&str> = match *self {
-            Self::PerRank(count) => in_turn(place * usize::from(count), count.into()).copied().collect(),
+            Self::Asked(0) => return String::new(),
+            Self::PerRank(count) | Self::Asked(count) => {
+                in_turn(place * usize::from(count), count.into()).copied().collect()
+            }
             Self::RanksPerGpu(count) => in_turn(place / usize::from(count), 1).copied().collect(),
             Self::Masks(ref runs) => {
                 let masks = runs.iter().flat_map(|&(mask, ranks)| std::iter::repeat_n(mask, ranks.into()));

@@ -45,6 +45,14 @@ pub fn glibc_version() -> Option<(u32, u32)> {
     }
 }
 
+/// The local date and time, as `date` writes them.
+pub fn date() -> String {
+    let mut text = [0u8; 64];
+    // SAFETY: the call writes 26 bytes at most, and `time` needs no place for its result.
+    unsafe { libc::ctime_r(&libc::time(std::ptr::null_mut()), text.as_mut_ptr().cast()) };
+    String::from_utf8_lossy(&text).trim_end_matches(['\0', '\n']).to_owned()
+}
+
 fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }

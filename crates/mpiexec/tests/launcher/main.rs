@@ -6,6 +6,7 @@ mod doctor;
 mod endings;
 mod grace;
 mod hosts;
+mod job_scripts;
 mod pauses;
 mod schedulers;
 mod streams;
