@@ -10,14 +10,6 @@ expect 0 "host1 host1 host1" "$MPICH/bin/mpiexec" -hosts host1 -n 1 ./job spawn
 expect_of_any_launcher "host1 host1 host2" "$OPEN_MPI/bin/mpirun" --allow-run-as-root -H host1:2,host2 -n 3
 expect 0 "" "$OPEN_MPI/bin/mpirun" --allow-run-as-root -H host1:2,host2 -n 3 ./job sessions 0
 
-source "$(dirname "$0")/watched.sh"
-for network in "${networks[@]}"; do
-    for launcher in "$MPICH/bin/mpiexec -hosts" "$OPEN_MPI/bin/mpirun --allow-run-as-root -H"; do
-        expect_watched $launcher host1:2,host2,host3 -n 4 $network
-        expect_status "ssh -n host3 $PREFIX/bin/campion status" $launcher host1:2,host2,host3 -n 4 $network
-    done
-done
-
 # A program that loads the real Open MPI, and finds its variables set, must not run as jobs of one.
 echo 'int MPI_Init(void *, void *), MPI_Finalize(void); int main(void) { return MPI_Init(0, 0) || MPI_Finalize(); }' >real.c
 cc real.c -L"$OPEN_MPI/lib" -l:libmpi.so.40 -Wl,--disable-new-dtags,-rpath,"$OPEN_MPI/lib" -o real

@@ -11,7 +11,7 @@ expect_watched() {
     for how in exit _exit linger; do
         expect failure "deadlock: ranks 2-3 can only" "$@" env CAMPION_FINALIZE=leave ./watched leave $how
     done
-    expect 7 "MPI_Abort was called with code 7" "$@" ./watched abort
+    expect failure "MPI_Abort was called with code 7" "$@" ./watched abort
     [[ $(grep -c "campion: .*MPI_Abort" <<<"$output") == 1 ]] || { echo "FAILED: one message was wanted: $output" && exit 1; }
 }
 

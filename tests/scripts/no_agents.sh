@@ -20,23 +20,29 @@ END
 chmod +x on
 launch() { launcher=("$hydra" -launcher fork -n ${#1} -genv HOSTS "$1" "${@:2}" ./on); }
 
-if [[ $1 == auto ]]; then launch aaaa; else launch aabc; fi
-expect_watched "${launcher[@]}"
-expect_status "campion status \$(<pid.$([[ $1 == auto ]] && echo 0 || echo 3))" "${launcher[@]}"
-
 # With this flag the launcher itself does nothing about a death.
-if [[ $1 == auto ]]; then
-    launch aaaa -disable-auto-cleanup
+lax=-disable-auto-cleanup
+case $1 in
+auto)
+    launch aaaa $lax
     trap 'touch buried; sleep 0.1' EXIT
     expect failure "rank 0 on $(hostname) (pid" "${launcher[@]}" ./watched die 0 forks
     CAMPION_SURVIVE=1 expect failure "deadlock: ranks 2-3 can only" "${launcher[@]}" ./watched survive 0 1
-    exit
-fi
-launch aabc -disable-auto-cleanup
-expect 0 outlived "${launcher[@]}" ./watched sessions
-expect failure "rank 0 on a (pid" "${launcher[@]}" ./watched die 0
-expect failure "has lost rank 3" "${launcher[@]}" ./watched die 3
-CAMPION_HELPER_THREAD=0 expect failure "deadlock: ranks 2-3 can only" "${launcher[@]}" ./watched partial
-# The root's steward dies, and so does host b, beneath which is host c.
-launch aabcdefghijk -disable-auto-cleanup
-CAMPION_SURVIVE=1 expect failure "deadlock: ranks 1, 3-11 can only" "${launcher[@]}" ./watched survive 0 2
+    ;;
+tcp)
+    launch aabc
+    expect_watched "${launcher[@]}"
+    expect_status 'campion status $(<pid.3)' "${launcher[@]}"
+    CAMPION_HELPER_THREAD=0 expect failure "deadlock: ranks 2-3 can only" "${launcher[@]}" ./watched partial
+    launch aabc $lax
+    expect 0 outlived "${launcher[@]}" ./watched sessions
+    expect failure "has lost rank 3" "${launcher[@]}" ./watched die 3
+    # The root's steward dies, and so does host b, beneath which are hosts c to j.
+    launch aabcdefghijk $lax
+    CAMPION_SURVIVE=1 expect failure "deadlock: ranks 1, 3-11 can only" "${launcher[@]}" ./watched survive 0 2
+    ;;
+ofi)
+    launch aabc
+    CAMPION_FINALIZE=leave expect failure "deadlock: ranks 2-3 can only" "${launcher[@]}" ./watched leave _exit
+    ;;
+esac

@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use rangemap::RangeMap;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::ranks::{Process, Ranks, Span};
@@ -33,12 +33,18 @@ impl Successors {
     pub fn merge(&mut self, other: Self) {
         self.same.extend(other.same);
         self.ahead.extend(other.ahead);
+        self.trim();
     }
 
     pub fn trim(&mut self) {
-        fn join<T: Eq + Clone>(runs: &mut Vec<(Span, T)>) {
-            let joined: RangeMap<_, _> = runs.drain(..).filter(|(span, _)| !span.is_empty()).collect();
-            *runs = joined.into_iter().take(RUNS_KEPT).collect();
+        fn join<T: Eq>(runs: &mut Vec<(Span, T)>) {
+            runs.sort_unstable_by_key(|(span, _)| span.start);
+            let joined =
+                runs.drain(..).coalesce(|one, next| match one.0.end == next.0.start && one.1 == next.1 {
+                    true => Ok((one.0.start..next.0.end, one.1)),
+                    false => Err((one, next)),
+                });
+            *runs = joined.take(RUNS_KEPT).collect();
         }
         join(&mut self.same);
         join(&mut self.ahead);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::ranks::Ranks;
+use crate::ranks::{Ranks, Span};
 use crate::waiting::{Naming, Waiting};
 
 pub const LINES_SHOWN: usize = 40;
@@ -14,8 +14,8 @@ const SPANS_TOLD_APART: usize = 32;
 /// Fewer ranks than this are clearer with their peers' own numbers.
 const FEWEST_RELATIVE: usize = 3;
 
-/// `None` once they are too many.
-type Variants = Option<BTreeMap<String, Ranks>>;
+/// Each state's runs of ranks, which trimming joins. `None` once they are too many.
+type Variants = Option<BTreeMap<String, Vec<Span>>>;
 
 /// The ranks whose states are the same but for their peers.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ pub struct Lines(BTreeMap<String, Family>);
 impl Lines {
     pub fn add(&mut self, waiting: &Waiting) {
         let ranks = Ranks::from_iter([waiting.process.span()]);
-        let variant = |naming| Some([(waiting.state(naming), ranks.clone())].into());
+        let variant = |naming| Some([(waiting.state(naming), vec![waiting.process.span()])].into());
         let (absolute, relative) = (variant(Naming::Absolute), variant(Naming::Relative));
         self.add_family(waiting.state(Naming::None), Family { ranks, absolute, relative });
     }
@@ -45,10 +45,11 @@ impl Lines {
         known.ranks.add(&family.ranks);
         for (ours, theirs) in [(&mut known.absolute, family.absolute), (&mut known.relative, family.relative)]
         {
-            *ours = ours.take().zip(theirs).map(|(mut ours, theirs)| {
-                theirs.into_iter().for_each(|(state, ranks)| ours.entry(state).or_default().add(&ranks));
+            let merged = ours.take().zip(theirs).map(|(mut ours, theirs)| {
+                theirs.into_iter().for_each(|(state, spans)| ours.entry(state).or_default().extend(spans));
                 ours
             });
+            *ours = merged.filter(|variants| variants.len() <= SPANS_TOLD_APART);
         }
     }
 
@@ -58,7 +59,10 @@ impl Lines {
         for Family { ranks, absolute, relative } in self.0.values_mut() {
             for variants in [absolute, relative] {
                 let room = SPANS_TOLD_APART + 2 * ranks.span_count();
-                variants.take_if(|variants| variants.values().map(Ranks::span_count).sum::<usize>() > room);
+                for spans in variants.iter_mut().flat_map(BTreeMap::values_mut) {
+                    *spans = Ranks::from(std::mem::take(spans)).into();
+                }
+                variants.take_if(|variants| variants.values().map(Vec::len).sum::<usize>() > room);
             }
         }
     }
@@ -70,8 +74,8 @@ impl Lines {
             for (variants, fewest) in
                 [(absolute, 2), (relative, FEWEST_RELATIVE), (absolute, 1), (relative, 1)]
             {
-                for (state, ranks) in variants.iter().flatten() {
-                    let ranks = ranks.among(&left);
+                for (state, spans) in variants.iter().flatten() {
+                    let ranks = Ranks::from(spans.clone()).among(&left);
                     if ranks.count() >= fewest {
                         left = left.without(&ranks);
                         lines.push((state.as_str(), ranks));

@@ -21,6 +21,7 @@ use crate::error::{Error, Result};
 use store::offer;
 
 pub use store::{Identity, OFFERS, Store};
+pub use watch::Mail;
 
 /// Variables that count a job's processes, and who sets them.
 const COUNTS: [(&str, &str); 7] = [

@@ -15,6 +15,7 @@ use transport::network::Network;
 use crate::check::{Checker, Loans};
 use crate::connections::Connections;
 use crate::diagnosis::tracing::Tracer;
+use crate::goal::{Goal, Wait};
 use crate::lane::Lanes;
 use crate::{Counters, Error, Group, Options, PeerId, Progress, RequestId, Result};
 
@@ -124,6 +125,12 @@ impl Engine {
     /// Whether a process shares memory with this one.
     pub(crate) fn is_local(&self, peer: PeerId) -> bool {
         self.lanes.locals.binary_search(&peer).is_ok()
+    }
+
+    /// What this rank would report if it had waited a while for a request. It is for a simulation, in which no wait
+    /// sleeps.
+    pub fn report_of_wait(&self, call: &'static str, id: RequestId) -> judge::Waiting {
+        self.detector.report_of(&Wait { call, lanes: 1 << id.lane(), goal: Goal::One { id, owned: false } })
     }
 
     pub fn counters(&self) -> Counters {

@@ -4,11 +4,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use bootstrap::{Launcher, Placement};
-use engine::{Comm, Engine, Options, Session, State};
+use bootstrap::Placement;
+use engine::{Comm, Engine, Options, RequestId, Session, State};
 use fastrand::Rng;
 use node_table::NodeTable;
 
+use super::bystander::Bystander;
 use super::stacks::{Lent, Stacks};
 use crate::heap::Account;
 use crate::network::{Conditions, JOB, Port, Wires};
@@ -31,34 +32,23 @@ pub struct Cost {
 pub struct Process {
     pub world: Comm,
     pub comms: Vec<Comm>,
+    pub awaited: Option<RequestId>,
 }
 
-struct Rank {
-    account: &'static Account,
+pub struct Rank {
+    pub account: &'static Account,
+    pub launcher: Arc<Bystander>,
     /// `None` once the process has ended.
-    engine: Option<Arc<Engine>>,
+    pub engine: Option<Arc<Engine>>,
     /// `None` while a step has it.
-    process: Option<Process>,
+    pub process: Option<Process>,
 }
 
 pub struct Job {
-    ranks: Vec<Rank>,
+    pub ranks: Vec<Rank>,
     node_tables: Vec<NodeTable>,
-    wires: Arc<Mutex<Wires>>,
+    pub wires: Arc<Mutex<Wires>>,
     stacks: Stacks,
-}
-
-/// It counts nothing for the ranks, as another library's launcher would not.
-struct Bystander;
-
-impl Launcher for Bystander {
-    fn publish_address(&self, _address: &[u8]) -> bootstrap::Result<()> {
-        Ok(())
-    }
-
-    fn address_of(&self, _rank: u32) -> bootstrap::Result<Option<Vec<u8>>> {
-        Ok(None)
-    }
 }
 
 impl Job {
@@ -72,14 +62,7 @@ impl Job {
         let node_tables =
             Vec::from_iter((0..placement.hosts()).map(|host| table(host).expect("there is memory")));
         let alone = bootstrap::Job::alone().expect("there is a descriptor");
-        let model = bootstrap::Job {
-            id: JOB,
-            size,
-            placement,
-            survive: true,
-            launcher: Arc::new(Bystander),
-            ..alone
-        };
+        let model = bootstrap::Job { id: JOB, size, placement, survive: true, ..alone };
         let options = Options {
             way: None,
             shares_memory: false,
@@ -87,20 +70,24 @@ impl Job {
             unexpected_budget: u64::MAX,
             scheduler: Some(turns::pass),
         };
-        let open_world = |rank| {
+        let open_world = |rank, launcher| {
             let node_table = node_tables[(rank / RANKS_PER_HOST) as usize].clone();
-            let (job, port) =
-                (bootstrap::Job { rank, node_table, ..model.clone() }, Port::new(rank, wires.clone()));
+            let (job, port) = (
+                bootstrap::Job { rank, node_table, launcher, ..model.clone() },
+                Port::new(rank, wires.clone()),
+            );
             let engine = Engine::simulated(job, options, Some(Box::new(port))).expect("there is memory");
             Session::open_world(&engine).expect("a new engine has no world yet").1
         };
         let start = |rank| {
             let account: &Account = Box::leak(Box::default());
-            let world = account.pay_for(|| open_world(rank));
+            let launcher = Arc::<Bystander>::default();
+            let world = account.pay_for(|| open_world(rank, launcher.clone()));
             Rank {
                 account,
+                launcher,
                 engine: Some(world.engine().clone()),
-                process: Some(Process { world, comms: Vec::new() }),
+                process: Some(Process { world, comms: Vec::new(), awaited: None }),
             }
         };
         let ranks = (0..size).map(start).collect();
@@ -146,7 +133,7 @@ impl Job {
             let due = Vec::from_iter((0..self.size()).filter(|&rank| idle > 0 || wires.has_arrivals(rank)));
             drop(wires);
             for rank in due {
-                let (Rank { account, engine, process }, strand) =
+                let (Rank { account, engine, process, .. }, strand) =
                     (&mut self.ranks[rank as usize], &mut strands[rank as usize]);
                 if let Some(end) = strand.as_mut().and_then(|strand| account.pay_for(|| strand.turn())) {
                     (*process, *strand, running, rounds) = (end, None, running - 1, round);
@@ -162,7 +149,7 @@ impl Job {
         self.take_cost(rounds)
     }
 
-    fn take_cost(&self, rounds: u64) -> Cost {
+    pub fn take_cost(&self, rounds: u64) -> Cost {
         let bytes = self.wires.lock().unwrap().bytes.iter_mut().map(std::mem::take).max();
         let memory = self.ranks.iter().map(|rank| rank.account.take_peak() as u64).max();
         Cost { rounds, bytes: bytes.unwrap_or_default(), memory: memory.unwrap_or_default() }

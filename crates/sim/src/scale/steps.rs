@@ -6,6 +6,7 @@ use super::job::{Cost, Job, Process};
 pub fn live(size: u32) -> Vec<(&'static str, Cost)> {
     let (mut job, init) = Job::init(size);
     let mut costs = vec![("Init", init), ("Barrier", job.run(barrier))];
+    costs.extend(super::deadlocks::live(&mut job));
     job.kill(size / 2);
     costs.push(("Finalize", job.run(finalize)));
     costs

@@ -7,9 +7,12 @@ use std::ops::Range;
 
 const FAN_OUT: u32 = 8;
 
-/// Each starts with its head.
+/// Each starts with its head, and all but the last are full.
 fn branches(subtree: Range<u32>) -> impl Iterator<Item = Range<u32>> {
-    let share = (subtree.end - subtree.start - 1).div_ceil(FAN_OUT).max(1);
+    let mut share = 1;
+    while 1 + FAN_OUT * share < subtree.end - subtree.start {
+        share = 1 + FAN_OUT * share;
+    }
     let heads = (subtree.start + 1..subtree.end).step_by(share as usize);
     heads.map(move |head| head..subtree.end.min(head + share))
 }

@@ -14,6 +14,7 @@ use std::time::Duration;
 pub use host::Host;
 use inbox::Inbox;
 pub use inbox::{Note, Task};
+pub use mail::Mail;
 use office::FLUSH_LIMIT;
 use thread::{Abort, PLEADING, Thread};
 

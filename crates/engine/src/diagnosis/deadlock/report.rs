@@ -31,7 +31,7 @@ impl Detector {
         if wait.is_none() && spell.times.is_some_and(|(_, last)| now < last + Duration::from_millis(1)) {
             return false;
         }
-        let activity = self.lanes.each().fold(0u32, |sum, lane| sum.wrapping_add(lane.activity()));
+        let activity = self.activity();
         let inquiry = job.node_table.inquiry();
         let goes_on = |&(_, last): &_| wait.is_some() || now - last < SLOWEST_LOOK;
         let since = spell.times.filter(goes_on).filter(|_| activity == spell.activity).map_or(now, |it| it.0);
@@ -81,6 +81,15 @@ impl Detector {
         }
         job.launcher.report(Report::Waiting(Box::new(waiting)));
         true
+    }
+
+    fn activity(&self) -> u32 {
+        self.lanes.each().fold(0, |sum, lane| sum.wrapping_add(lane.activity()))
+    }
+
+    /// What [`Self::look`] would report of a wait that has lasted a while.
+    pub fn report_of(&self, wait: &Wait<'_>) -> Waiting {
+        Waiting { spell: self.activity(), patience: Patience::Awhile, ..self.account(Some(wait), false) }
     }
 
     /// A job of one warns by itself, twice as slowly each time.
