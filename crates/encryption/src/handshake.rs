@@ -27,18 +27,13 @@ pub fn public_key(private: &Key) -> Key {
 }
 
 impl Handshake {
-    /// What a message adds to its payload. The first of an anonymous handshake has no tag, and so is a [`Key`].
+    /// What a message adds to its payload.
     pub const OVERHEAD: usize = size_of::<Key>() + TAG;
 
     /// A message each way, between ends that have the same `secret` and `prologue`. The first may be a recording, so
     /// the responder knows that the initiator is there only from its first record.
     pub fn with_secret(role: Role, secret: &Key, prologue: &[u8]) -> Self {
         Self::build(role, builder("NNpsk0").psk(0, secret).and_then(|it| it.prologue(prologue)))
-    }
-
-    /// A message each way, between ends that know nothing of each other.
-    pub fn anonymous(role: Role) -> Self {
-        Self::build(role, Ok(builder("NN")))
     }
 
     /// One message to the owner of a key pair. The initiator gives its public half, and the responder the private.

@@ -95,7 +95,8 @@ mod tests {
     use crate::{Handshake, Role};
 
     fn met() -> [Handshake; 2] {
-        let [mut first, mut second] = [Role::Initiator, Role::Responder].map(Handshake::anonymous);
+        let [mut first, mut second] =
+            [Role::Initiator, Role::Responder].map(|role| Handshake::with_secret(role, &[1; 32], &[]));
         second.read::<0>(&first.write(&[]).unwrap()).unwrap();
         first.read::<0>(&second.write(&[]).unwrap()).unwrap();
         [first, second]

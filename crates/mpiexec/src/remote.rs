@@ -15,14 +15,14 @@ use crate::tree::{Branches, door};
 
 /// Serves the process at the other end of standard input and output or, given the root's key, the one that calls.
 pub fn serve_parent(key: Option<&OsString>) -> io::Result<()> {
-    let Some(key) = key else { return serve([rustix::stdio::stdin(), rustix::stdio::stdout()]) };
+    let Some(key) = key else { return serve([rustix::stdio::stdin(), rustix::stdio::stdout()], [0; 32]) };
     let key = hex::FromHex::from_hex(key.as_encoded_bytes()).map_err(io::Error::other)?;
-    door::await_parent(&key)?.map_or(Ok(()), |socket| serve([socket.as_fd(); 2]))
+    door::await_parent(&key)?.map_or(Ok(()), |(socket, password)| serve([socket.as_fd(); 2], password))
 }
 
 /// However this ends, the host's ranks end with it.
-fn serve(ends: [BorrowedFd<'_>; 2]) -> io::Result<()> {
-    let mut link = Link::to_parent(ends)?;
+fn serve(ends: [BorrowedFd<'_>; 2], password: [u8; 32]) -> io::Result<()> {
+    let mut link = Link::to_parent(ends, password)?;
     let Some(Setup { host, below, route, secret }) = await_setup(&mut link)? else { return Ok(()) };
     // Shorter than the parent's limit: by the time the job goes on without these ranks, they are gone.
     let limit = route.patience * 7 / 10;

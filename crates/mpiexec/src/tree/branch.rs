@@ -128,19 +128,22 @@ impl Branch {
     fn hear(&mut self, route: &Route, secret: &[u8; 32], outbox: &mut Outbox) -> io::Result<()> {
         while let Some(message) = self.link.take()? {
             match message {
-                FromBelow::Hello { release, .. } if release != RELEASE => {
+                FromBelow::Hello { release } if release != RELEASE => {
                     let advice = "install one release on all hosts";
                     return Err(io::Error::other(format!(
                         "it has Campion {release}, not {RELEASE}; {advice}"
                     )));
                 }
-                FromBelow::Hello { key, .. } => {
-                    self.link.accept(&key)?;
+                FromBelow::Offer(offer) => {
+                    self.link.accept(&offer)?;
                     let (host, below, secret) = (self.hosts[0].0, self.hosts[1..].to_vec(), *secret);
                     self.link.send(&FromAbove::Setup(Setup { host, below, route: route.clone(), secret }));
                     self.backlog.take().unwrap_or_default().iter().for_each(|down| self.send(down));
                 }
-                FromBelow::Beat => {}
+                FromBelow::Hello { .. } | FromBelow::Beat => {}
+                FromBelow::Up(_) if self.backlog.is_some() => {
+                    return Err(io::Error::other(encryption::Forged));
+                }
                 FromBelow::Up(up) => outbox.push_back(up),
             }
         }

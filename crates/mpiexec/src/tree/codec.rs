@@ -1,4 +1,4 @@
-//! A link's messages as bytes. All that follows the agent's hello is encrypted, since srun's streams are not.
+//! A link's messages as bytes. All that follows the agent's offer of a key is encrypted.
 
 use std::io;
 
@@ -7,8 +7,12 @@ use encryption::{Decryptor, Encryptor, Handshake, Key, OVERHEAD, Role};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+const PROLOGUE: &[u8] = b"campion link";
+
 #[derive(Default)]
 pub struct Codec {
+    /// What both ends must know: a door's password, or nothing where the remote command vouches for its streams.
+    password: Key,
     /// The agent's, while it awaits the answer to its key.
     offered: Option<Handshake>,
     keys: Option<(Encryptor, Decryptor)>,
@@ -17,16 +21,22 @@ pub struct Codec {
 }
 
 impl Codec {
-    /// The key for an agent's hello, after which it sends nothing until it has heard from above.
-    pub fn offer(&mut self) -> Key {
-        let message = self.offered.insert(Handshake::anonymous(Role::Initiator)).write(&[]);
-        message.ok().and_then(|it| it.try_into().ok()).expect("the first message is a key")
+    pub fn new(password: Key) -> Self {
+        Self { password, ..Self::default() }
     }
 
-    /// The bytes that answer an agent's key.
-    pub fn accept(&mut self, key: &Key) -> io::Result<Vec<u8>> {
-        let mut handshake = Handshake::anonymous(Role::Responder);
-        let answer = handshake.read::<0>(key).and_then(|_| handshake.write(&[])).map_err(io::Error::other)?;
+    /// After it has sent this, an agent sends nothing until it has heard from above.
+    pub fn offer(&mut self) -> Vec<u8> {
+        let handshake =
+            self.offered.insert(Handshake::with_secret(Role::Initiator, &self.password, PROLOGUE));
+        handshake.write(&[]).expect("the first message depends on no key of the other end's")
+    }
+
+    /// The bytes that answer an agent's offer.
+    pub fn accept(&mut self, offer: &[u8]) -> io::Result<Vec<u8>> {
+        let mut handshake = Handshake::with_secret(Role::Responder, &self.password, PROLOGUE);
+        let answer =
+            handshake.read::<0>(offer).and_then(|_| handshake.write(&[])).map_err(io::Error::other)?;
         (self.keys, self.decoder) = (Some(handshake.finish()), Decoder::default());
         Ok(answer)
     }
@@ -57,5 +67,27 @@ impl Codec {
             self.decoder.feed(&std::mem::take(&mut self.unread));
         }
         self.decoder.take()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_ends_with_one_password_talk_and_only_unchanged() {
+        let (mut agent, mut parent) = (Codec::new([1; 32]), Codec::new([1; 32]));
+        let offer = agent.offer();
+        assert!(Codec::new([2; 32]).accept(&offer).is_err());
+        let order = "an order ".repeat(20_000);
+        let bytes = [parent.accept(&offer).unwrap(), parent.encode(&order)].concat();
+        assert!(bytes.windows(8).all(|run| run != b"an order"));
+        let mut feed = |bytes| (agent.feed(bytes), agent.take::<String>().unwrap()).1;
+        assert_eq!(bytes.chunks(31).filter_map(&mut feed).collect::<Vec<_>>(), [order]);
+        let news = agent.encode(&7u8);
+        parent.feed(&news);
+        assert_eq!(parent.take().unwrap(), Some(7u8));
+        parent.feed(&news);
+        assert!(parent.take::<u8>().unwrap_err().to_string().contains("altered or replayed"));
     }
 }

@@ -54,8 +54,8 @@ impl Door {
     }
 }
 
-/// The connection from this agent's parent, or `None` if the job ends first, which closes standard input.
-pub fn await_parent(root: &PublicKey) -> io::Result<Option<OwnedFd>> {
+/// The connection from this agent's parent and its password, or `None` if the job ends first, which closes standard input.
+pub fn await_parent(root: &PublicKey) -> io::Result<Option<(OwnedFd, [u8; 32])>> {
     let listener = TcpListener::bind((own_address()?, 0))?;
     listener.set_nonblocking(true)?;
     let password = bootstrap::random().map_err(io::Error::other)?;
@@ -86,7 +86,7 @@ pub fn await_parent(root: &PublicKey) -> io::Result<Option<OwnedFd>> {
                 Ok(_) if keyed_hash(&password, &said) == keyed_hash(&password, &door.knock()) => {
                     caller.set_nodelay(true)?;
                     caller.write_all(&door.answer())?;
-                    return Ok(Some(caller.into()));
+                    return Ok(Some((caller.into(), password)));
                 }
                 _ => {}
             }

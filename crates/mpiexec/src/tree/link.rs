@@ -29,8 +29,9 @@ pub enum FromBelow {
     /// Stays first and starts with the release, so that any two releases can tell that they differ.
     Hello {
         release: String,
-        key: Key,
     },
+    /// The start of the handshake, which follows the hello.
+    Offer(Vec<u8>),
     Beat,
     Up(Up),
 }
@@ -75,20 +76,22 @@ impl Link {
 
     pub fn through(door: &Door) -> io::Result<Self> {
         let greeting = [&door.answer(), GREETING].concat();
-        Ok(Self { greeting, unsent: door.knock().into(), ..Self::to_child(door.dial()?)? })
+        let (unsent, codec) = (door.knock().into(), Codec::new(door.password));
+        Ok(Self { greeting, unsent, codec, ..Self::to_child(door.dial()?)? })
     }
 
-    pub fn to_parent(ends: [BorrowedFd<'_>; 2]) -> io::Result<Self> {
+    pub fn to_parent(ends: [BorrowedFd<'_>; 2], password: Key) -> io::Result<Self> {
         let [input, output] = ends.map(|fd| fd.try_clone_to_owned());
-        let mut link = Self { unsent: GREETING.to_vec().into(), ..Self::new(input?, output?)? };
-        let key = link.codec.offer();
-        link.send(&FromBelow::Hello { release: RELEASE.to_owned(), key });
+        let (unsent, codec) = (GREETING.to_vec().into(), Codec::new(password));
+        let mut link = Self { unsent, codec, ..Self::new(input?, output?)? };
+        let offer = link.codec.offer();
+        link.send(&FromBelow::Hello { release: RELEASE.to_owned() });
+        link.send(&FromBelow::Offer(offer));
         Ok(link)
     }
 
-    /// Answers the key in an agent's hello.
-    pub fn accept(&mut self, key: &Key) -> io::Result<()> {
-        self.codec.accept(key).map(|answer| self.unsent.extend(answer))
+    pub fn accept(&mut self, offer: &[u8]) -> io::Result<()> {
+        self.codec.accept(offer).map(|answer| self.unsent.extend(answer))
     }
 
     fn new(input: OwnedFd, output: OwnedFd) -> io::Result<Self> {
