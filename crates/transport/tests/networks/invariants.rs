@@ -11,16 +11,18 @@ use campion_transport::network::greeting::{Card, Greeting};
 use campion_transport::network::handshake::{self, Wire};
 use campion_transport::network::packet::{self, WINDOW, Window};
 use campion_transport::network::record::{self, FRAME, Record};
+use encryption::{Handshake, OVERHEAD, Role};
 
 pub fn wire(bytes: &[u8]) {
     let &[parser, cut, ref bytes @ ..] = bytes else { return };
     let cut = usize::from(cut) + 1;
-    match parser % 6 {
+    match parser % 7 {
         0 => assert_eq!(records(bytes, cut), records(bytes, usize::MAX), "the cuts between reads matter"),
         1 => stranger(bytes),
         2 => tampering(bytes),
         3 => round_trips(bytes),
         4 => packets(bytes, cut),
+        5 => forgery(bytes, cut),
         _ => reordering(bytes),
     }
 }
@@ -101,6 +103,25 @@ pub fn tampering(noise: &[u8]) {
     let [caller, called] =
         [0, 1].map(|at| End { input: &queues[at], output: &queues[1 - at], noise: &noise });
     assert_eq!(converse(caller, called) == [true; 2], !is_changed);
+}
+
+/// True records of `len` bytes, XORed with `noise`, are taken up to the first that is changed, and no further.
+fn forgery(noise: &[u8], len: usize) {
+    const COUNT: usize = 4;
+    let [mut ours, mut theirs] =
+        [Role::Initiator, Role::Responder].map(|it| Handshake::with_secret(it, &[1; 32], &[]));
+    theirs.read::<0>(&ours.write(&[]).unwrap()).unwrap();
+    ours.read::<0>(&theirs.write(&[]).unwrap()).unwrap();
+    let ((mut encryptor, _), (_, mut decryptor)) = (ours.finish(), theirs.finish());
+    let mut stream: Vec<u8> = (0..COUNT).flat_map(|at| encryptor.records_of(&vec![at as u8; len])).collect();
+    stream.iter_mut().zip(noise).for_each(|(byte, noise)| *byte ^= noise);
+    let mut taken = 0;
+    while let Ok(Some(plain)) = decryptor.decrypt(&mut stream[taken * (OVERHEAD + len)..]) {
+        assert_eq!(plain, vec![taken as u8; len]);
+        taken += 1;
+    }
+    let changed = noise.iter().position(|&byte| byte != 0);
+    assert_eq!(taken, changed.map_or(COUNT, |at| COUNT.min(at / (OVERHEAD + len))));
 }
 
 fn round_trips(bytes: &[u8]) {

@@ -10,7 +10,7 @@ proptest! {
 
     /// Mostly small numbers, since lengths and kinds are.
     #[test]
-    fn the_parsers_hold(parser in 0..6u8, bytes in prop::collection::vec(prop_oneof![4 => Just(0), 2 => 0..6u8, 1 => any::<u8>()], 0..600)) {
+    fn the_parsers_hold(parser in 0..7u8, bytes in prop::collection::vec(prop_oneof![4 => Just(0), 2 => 0..6u8, 1 => any::<u8>()], 0..600)) {
         wire(&[&[parser], &bytes[..]].concat());
     }
 }

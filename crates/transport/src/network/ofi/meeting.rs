@@ -2,9 +2,10 @@
 
 use super::channel::{Answer, Link, Stage};
 use super::greeting::{Card, Greeting};
+use super::providers::Provider;
 use super::table::Fabric;
 use crate::ProcessId;
-use crate::network::{Contact, Event, record::encode};
+use crate::network::{Contact, Event, Trust, record::encode};
 
 /// What has come of asking the directory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,6 +62,15 @@ impl Fabric {
     /// Has a greeting go to a peer under this pass.
     fn link(&mut self, index: usize, Card { name, host, .. }: Card, pass: u64) {
         let (body, Some(endpoint)) = (encode(&self.greeting(index)), &self.endpoint) else { return };
+        let (provider, trust) = (&endpoint.offer.provider, settings::TRUST.name);
+        let is_exposed = host != self.card.host && self.context.options.trust != Trust::Network;
+        if is_exposed && !Provider::named(provider).is_hardware() {
+            self.context.warn(format!(
+                "libfabric's {provider} carries messages between hosts unencrypted; \
+                 set {}=tcp to encrypt them, or {trust}=network if that is not needed",
+                settings::TRANSPORT.name
+            ));
+        }
         let known = self.channels[index].link.as_ref().map(|link| link.handle);
         match known.map_or_else(|| endpoint.domain.resolve(&name), Ok) {
             Ok(handle) => {

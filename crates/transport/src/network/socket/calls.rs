@@ -123,7 +123,7 @@ impl Socket {
     pub unsafe fn send_spans(&mut self, spans: &[Span]) -> Result<usize> {
         if let Some(encrypting) = &mut self.encrypting {
             // SAFETY: as the caller promises.
-            return unsafe { encrypting.send(spans, |bytes, flags| send(&self.fd, bytes, flags)) };
+            return unsafe { encrypting.send(spans, |bytes| send(&self.fd, bytes, SendFlags::empty())) };
         }
         // SAFETY: `Span` and `IoSlice` are both laid out as `iovec`, and only the kernel reads through them.
         let slices = unsafe { std::slice::from_raw_parts(spans.as_ptr().cast(), spans.len()) };

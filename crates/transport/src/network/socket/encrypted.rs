@@ -3,15 +3,17 @@
 use encryption::{Decryptor, Encryptor, Forged, HEADER, OVERHEAD, RECORD_LIMIT};
 use os::{Span, window};
 use rustix::io::{Errno, Result};
-use rustix::net::SendFlags;
 
 use crate::network::queue::Queue;
 
+/// The plain bytes that are encrypted for one system call. The peer decrypts one batch while the next is made.
+const BATCH: usize = 2 * RECORD_LIMIT;
+
 pub struct Encrypting {
     encryptor: Encryptor,
-    /// What the socket has yet to take of one record.
+    /// What the socket has yet to take of one batch.
     unsent: Queue,
-    /// How many plain bytes are in that record.
+    /// How many plain bytes are in that batch.
     held: usize,
 }
 
@@ -20,25 +22,23 @@ impl Encrypting {
         Self { encryptor, unsent: Queue::default(), held: 0 }
     }
 
-    /// Says how many plain bytes the socket has taken, in whole records. The next call must start with the rest, some
+    /// Says how many plain bytes the socket has taken, in whole batches. The next call must start with the rest, some
     /// of which are encrypted already.
     ///
     /// # Safety
     /// The spans are readable.
-    pub unsafe fn send(
-        &mut self,
-        spans: &[Span],
-        send: impl Fn(&[u8], SendFlags) -> Result<usize>,
-    ) -> Result<usize> {
+    pub unsafe fn send(&mut self, spans: &[Span], send: impl Fn(&[u8]) -> Result<usize>) -> Result<usize> {
         let (len, mut sent) = (spans.iter().map(|span| span.len).sum::<usize>(), 0);
         while sent < len {
             if self.unsent.is_empty() {
-                // Records of one size leave no short one at the end.
-                self.held = (len - sent).div_ceil((len - sent).div_ceil(RECORD_LIMIT));
-                // SAFETY: as the caller promises.
-                unsafe { self.encrypt(&window(spans, sent, self.held)) };
+                // Batches of one size leave no short one at the end.
+                self.held = (len - sent).div_ceil((len - sent).div_ceil(BATCH));
+                for start in (0..self.held).step_by(RECORD_LIMIT) {
+                    // SAFETY: as the caller promises.
+                    unsafe { self.encrypt(spans, sent + start, RECORD_LIMIT.min(self.held - start)) };
+                }
             }
-            match send(&self.unsent, SendFlags::empty()) {
+            match send(&self.unsent) {
                 Ok(taken) => self.unsent.consume(taken),
                 Err(error) if sent == 0 => return Err(error),
                 Err(_) => break,
@@ -51,15 +51,15 @@ impl Encrypting {
         Ok(sent)
     }
 
-    unsafe fn encrypt(&mut self, spans: &[Span]) {
-        let (record, mut at) = (self.unsent.room(OVERHEAD + self.held), HEADER);
-        for &Span { address, len } in spans {
+    unsafe fn encrypt(&mut self, spans: &[Span], start: usize, len: usize) {
+        let (record, mut at) = (self.unsent.room(OVERHEAD + len), HEADER);
+        for Span { address, len } in window(spans, start, len) {
             // SAFETY: the span is readable, and the slice is as long.
             unsafe { record[at..at + len].as_mut_ptr().copy_from_nonoverlapping(address as *const u8, len) };
             at += len;
         }
         self.encryptor.encrypt(record);
-        self.unsent.extend(OVERHEAD + self.held);
+        self.unsent.extend(OVERHEAD + len);
     }
 }
 
