@@ -41,7 +41,7 @@ programs-in-vm:
 	@TEST_PREFIX='$(abspath $(TREE))' TEST_VM='$(or $(VM),$(error set VM to a command; see docs/testing.md))' \
 		$(PROGRAMS) --test-threads $(AT_ONCE) $(addprefix --skip ,$(SKIP))
 
-# ssh, slurm, srun, launchers or mpirun: jobs on four test hosts. These need root.
+# ssh, slurm, srun, launchers, mpirun, crowd or cost: jobs on test hosts. These need root.
 cluster-%:
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
 	@tests/cluster/run '$(STAGE)' $*

@@ -2,6 +2,7 @@
 # Jobs on four hosts under a real Slurm. Run it with `make cluster-slurm`.
 set -euo pipefail
 source "$(dirname "$0")/expect.sh"
+source "$(dirname "$0")/privacy.sh"
 
 for plugin in pmi2 pmix; do
     expect_of_any_launcher "host1 host1 host2" srun --mpi=$plugin -N 2 -n 3
@@ -9,6 +10,10 @@ for plugin in pmi2 pmix; do
 done
 expect failure "ended without calling MPI_Finalize" srun --mpi=pmi2 -N 1 -n 2 ./job crash
 expect failure "add --mpi=pmi2" srun --mpi=none -n 2 ./job
+
+# Under srun itself the ranks' output is Slurm's to carry, so it goes to a file.
+expect_on_wire hidden sh -c "srun --mpi=pmi2 -w host1,host2 -n 2 sh -c './marker >>marked' && cat marked"
+expect_on_wire hidden salloc -w host1,host2 mpiexec ./marker
 
 expect_of_any_launcher "host1 host1 host2" salloc -N 2 -n 3 mpiexec
 expect 0 "host1 host2 host3 host4" sh -c "sbatch -W -N 4 -o out --wrap 'mpiexec ./job' && cat out"

@@ -2,6 +2,7 @@
 # Jobs on four hosts through a real sshd. Run it with `make cluster-ssh`.
 set -euo pipefail
 source "$(dirname "$0")/expect.sh"
+source "$(dirname "$0")/privacy.sh"
 
 # Under the default settings, jobs name a host that is cut off, and go on when it is back.
 outage() {
@@ -40,6 +41,14 @@ expect 0 "" sh -c 'mpiexec -host host3 cat <data | cmp - data'
 expect 0 "host1 host2 host3" mpiexec -hosts host1,host2,host3 -n 1 ./job spawn
 export CAMPION_NAME_FOLDER=$PWD/names CAMPION_REMOTE_PEERS=1
 expect 0 "host1 host1 host2" sh -c 'mpiexec -host host1:2 ./job accept & mpiexec -host host2 ./job connect && wait $!'
+
+expect_privacy mpiexec -hosts host1,host2
+expect 0 "between hosts unencrypted" env CAMPION_TRANSPORT=ofi mpiexec -hosts host1,host2 ./marker
+expect 0 "AES-256-GCM on TCP between hosts" campion info
+expect 0 "none on TCP" env CAMPION_TRUST=network campion info
+# One job's trust does not do for both.
+expect_on_wire hidden sh -c 'CAMPION_TRUST=network mpiexec -host host1 ./marker accept &
+    mpiexec -host host2 ./marker connect && wait $!'
 
 # The side that is cut off must have ended itself by the time the launcher's side gives it up.
 when_computing cut-off host2
