@@ -24,19 +24,21 @@ has 'host1 +eth0 +ofi \(tcp;ofi_rxm\) +no +2 '
 # Each host's login gets its own faults.
 cat >faulty-ssh <<END
 #!/usr/bin/env bash
+adapter='adapter() { mount -t tmpfs none /sys/class; port=/sys/class/infiniband/mlx5_0/ports/1
+    mkdir -p \$port; echo \$* >\$port/state; echo InfiniBand >\$port/link_layer; }'
 case \$1 in
-    host3) faults='ulimit -l 64; mount -t tmpfs none /sys/class; port=/sys/class/infiniband/mlx5_0/ports/1
-        mkdir -p \$port; echo 4: ACTIVE >\$port/state; echo InfiniBand >\$port/link_layer
+    host3) faults='ulimit -l 64; adapter 4: ACTIVE
         mount --bind /dev/null $(ldconfig -p | awk '/libfabric.so.1 / {print $NF; exit}')' ;;
     host4) faults='ulimit -n 1000; copy=/run/cluster/tmp/campion; cp $PREFIX/bin/campion \$copy; echo >>\$copy
-        mount --bind \$copy $PREFIX/bin/campion; mount -t tmpfs none $PREFIX/lib; mount -t tmpfs none $PWD' ;;
+        mount --bind \$copy $PREFIX/bin/campion; mount -t tmpfs none $PREFIX/lib; mount -t tmpfs none $PWD
+        adapter 1: DOWN' ;;
     host-cramped) faults='ulimit -n 64' ;;
     host-bare) faults='mount -t tmpfs none $PREFIX' ;;
     host-old) faults='printf "\\0campion agent\\0\\47\\0\\0\\0\\0\\5%s%32s" 0.0.1; exec cat >/dev/null' ;;
     host-barred) exec ssh -oBatchMode=yes -oPubkeyAuthentication=no "\$@" ;;
     host-mute) faults='exec cat >/dev/null' ;;
 esac
-exec ssh -oBatchMode=yes "\$1" unshare --mount bash -c "\$(printf %q "\${faults-:}; exec \${*:2}")"
+exec ssh -oBatchMode=yes "\$1" unshare --mount bash -c "\$(printf %q "\$adapter; \${faults-:}; exec \${*:2}")"
 END
 chmod +x faulty-ssh
 mkdir -p away && cd away
@@ -55,6 +57,7 @@ has 'finished +5 of 11' 'Links: 16 of 20 work' 'host1 +eth0 +tcp +yes +7 ' \
     '^  host3: using TCP, not mlx5_0: libfabric cannot be loaded.*install libfabric' \
     '^  host4: .* 2138 file descriptors, and the limit is 1000.*ulimit -Hn' \
     '^  host4: .*/libmpi.* is missing' '^  host4: there is no folder' '^  host4: Campion is .*install one build' \
+    '^  host4: no InfiniBand port has a link' \
     '^  host4, eth0: at best' 'file descriptors on host1; raise' '^  host-cramped: not reached' \
     'status 127; install Campion at the same path' 'it has Campion 0.0.1, not' 'host-mute: no answer for' \
     '^      root@host-barred: Permission denied' '^  .*host-down.*: not reached'

@@ -50,6 +50,7 @@ pub fn control(bytes: &[u8]) {
     survives::<FromAbove>(bytes);
     survives::<FromBelow>(bytes);
     survives::<Notice>(bytes);
+    crate::doctor::fuzz(bytes);
 }
 
 /// How the bytes are cut up makes no difference to the messages.

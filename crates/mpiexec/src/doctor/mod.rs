@@ -112,3 +112,16 @@ fn examine(launch: Launch, names: &[String], origin: &str, limit: Duration) -> i
     })?;
     conclude()
 }
+
+/// The bytes as records and as text, whatever they are, give a report that holds only text.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    let record = |part: &[u8]| {
+        let frame = [&(part.len() as u32).to_le_bytes(), part].concat();
+        record::decode::<(usize, record::Record)>(hex::encode(frame).as_bytes())
+    };
+    let records = bytes.split(|&byte| byte == b'\n').filter_map(record).map(|(host, it)| it.line(host));
+    let log = String::from_iter(records) + &String::from_utf8_lossy(bytes);
+    let (text, _) = report::write(&Results::read(&["a", "me@b", "c"].map(String::from), &log));
+    assert!(!text.contains(|letter: char| letter.is_control() && letter != '\n'));
+}

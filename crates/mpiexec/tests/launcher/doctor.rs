@@ -26,3 +26,32 @@ fn a_host_that_hangs_is_reported_with_what_it_has_said() {
         ran.out
     );
 }
+
+#[test]
+fn a_fabric_that_cannot_register_is_measured_and_one_that_damages_bytes_is_named() {
+    let mock = concat!(env!("CARGO_MANIFEST_DIR"), "/../transport/tests/networks/mock_libfabric.c");
+    let with = |fault| {
+        run(&format!(
+            "cc -shared -fPIC -w '{mock}' -ldl -o mock.so; export MOCK_PROVIDER=ucx MOCK_DOMAINS=ucx MOCK_LOG=/dev/null \
+             MOCK_FAULT={fault} CAMPION_TRANSPORT=ofi CAMPION_OFI_PROVIDER=ucx CAMPION_OFI_LIBRARY=$PWD/mock.so
+             campion doctor -launcher fork -hosts a,b"
+        ))
+    };
+    for (fault, links, finding) in [
+        ("register", "2 of 2 work", "a, b: libfabric cannot register a buffer"),
+        ("damage", "0 of 2 work", "bytes arrive damaged"),
+    ] {
+        let ran = with(fault);
+        assert!(ran.status == 1 && ran.out.contains(links) && ran.out.contains(finding), "{}", ran.out);
+    }
+}
+
+#[test]
+fn a_host_whose_login_changes_the_transport_is_named_and_stops_no_other() {
+    let ran = run(r#"echo '[ $1 = c ] && CAMPION_TRANSPORT=ofi; exec $2 $3' >login
+        export CAMPION_TRANSPORT=tcp CAMPION_TCP_INTERFACES=lo CAMPION_HOST_TIMEOUT=4
+        campion doctor -genvnone -launcher-exec 'sh login' -hosts a,b,c"#);
+    let findings =
+        ["Links: 2 of 6 work", "c: transport is ofi (tcp;ofi_rxm), and elsewhere tcp", "c: none of its"];
+    assert!(ran.status == 1 && findings.iter().all(|it| ran.out.contains(it)), "{}", ran.out);
+}

@@ -5,6 +5,7 @@
  * MOCK_DOMAINS   Its devices, separated by spaces. Each may have an address, as in mlx5_0@192.0.2.1, which is
  *                only ever reported.
  * MOCK_FAULT     "domain": no domain opens. "monitor": EFA's cache cannot watch the address space.
+ *                On ucx, "register": only packets can be registered. "damage": a long read misses its last byte.
  * MOCK_LOG       A file that gets a line for each domain that has opened. */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -128,7 +129,8 @@ static int raw_control(fid_t fid, int command, void *argument) {
 
 static int raw_register(fid_t domain, const void *start, size_t len, uint64_t access, uint64_t offset, uint64_t key,
                         uint64_t flags, struct fid_mr **region, void *context) {
-    static uint64_t keys;
+    static _Atomic uint64_t keys;
+    if (is("MOCK_FAULT", "register") && len > 16384) return -FI_ENOMEM;
     int error = real_memory->reg(domain, start, len, access, offset, ++keys, flags, region, context);
     if (!error) raw_region = *(*region)->fid.ops, raw_region.control = raw_control, (*region)->fid.ops = &raw_region;
     return error;
@@ -136,6 +138,7 @@ static int raw_register(fid_t domain, const void *start, size_t len, uint64_t ac
 
 static ssize_t raw_read(struct fid_ep *ep, void *start, size_t len, void *memory, fi_addr_t from, uint64_t address,
                         uint64_t key, void *context) {
+    len -= is("MOCK_FAULT", "damage") && len > 1;
     return real_rma->read(ep, start, len, memory, from, address, *(uint64_t *)key, context);
 }
 
