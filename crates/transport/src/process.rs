@@ -9,6 +9,6 @@ pub struct ProcessId {
 
 /// Names exposed memory to the peer that may reach it. At most [`TICKET_LIMIT`] bytes.
 pub type Ticket = smallvec::SmallVec<[u8; 48]>;
-pub const TICKET_LIMIT: usize = 512;
+pub const TICKET_LIMIT: usize = 1024;
 /// The most spans that a buffer to expose, or to fetch into, has.
 pub const SPAN_LIMIT: usize = 8;

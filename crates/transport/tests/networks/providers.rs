@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use campion_transport::network::{Choice, Options};
+use campion_transport::{SPAN_LIMIT, TICKET_LIMIT};
 
 use crate::rig::{Book, Node, id, pattern, run, spans};
 
@@ -93,7 +94,8 @@ fn talk(options: &Options, provider: &str) {
     let (mut source, mut target) = (pattern(2, 100_000), vec![0; 100_000]);
     // SAFETY: the buffers outlive all polling.
     unsafe {
-        let ticket = nodes[0].net.expose(id(1), 7, &spans(&mut source, &[])).unwrap();
+        let ticket = nodes[0].net.expose(id(1), 7, &spans(&mut source, &[1000; SPAN_LIMIT - 1])).unwrap();
+        assert!(ticket.len() <= TICKET_LIMIT);
         assert!(nodes[1].net.fetch(id(0), &ticket, 7, &spans(&mut target, &[])));
     }
     run(&mut nodes, |nodes| nodes[1].fetched.len() == 1);
@@ -142,6 +144,8 @@ fn ucx_is_chosen_where_verbs_offers_nothing_and_is_read_with_raw_keys() {
     on_mock(&[("MOCK_PROVIDER", "ucx"), ("MOCK_DOMAINS", "ucx")], |host| {
         host.add("mlx5_0", "InfiniBand", 200, 0);
         talk(&host.options(), "ucx");
+        let survivor = open(&Options { survive: true, ..host.options() }).unwrap();
+        assert!(survivor.warnings.try_recv().unwrap().starts_with("using TCP, not mlx5_0"));
     });
 }
 

@@ -8,7 +8,7 @@ use super::channel::{Stage, cut};
 use super::libfabric::{READ_BY_PEER, READ_INTO, Remote};
 use super::{packet::FRAME_LIMIT, table::Fabric};
 use crate::network::{Event, Network, Path, Sink, Traffic, record::encode};
-use crate::process::{ProcessId, TICKET_LIMIT, Ticket};
+use crate::process::{ProcessId, Ticket};
 
 impl Network for Fabric {
     fn name(&self) -> &str {
@@ -55,8 +55,6 @@ impl Network for Fabric {
         let (index, spans) = (self.entry(to), window(spans, 0, usize::MAX));
         let regions = self.register(&spans, READ_BY_PEER).filter(|_| !self.channels[index].is_lost())?;
         let ticket = encode(&(token, regions.iter().map(|region| region.remote).collect::<Vec<_>>()));
-        // Many raw keys do not fit.
-        (ticket.len() <= TICKET_LIMIT).then_some(())?;
         self.exposed.insert(token, (index, spans, regions));
         self.channels[index].exposed += 1;
         Some(Ticket::from_slice(&ticket))

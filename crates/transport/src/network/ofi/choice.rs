@@ -54,7 +54,8 @@ fn providers<'a>(options: &'a Options, present: &[Adapter]) -> Vec<Provider<'a>>
     }
     let is_tcp_named = std::env::var("FI_PROVIDER").is_ok_and(|list| list.to_lowercase().contains("tcp"));
     let has_software = options.choice == Choice::Ofi && (present.is_empty() || is_tcp_named);
-    KNOWN.into_iter().filter(|it| if it.is_hardware() { !present.is_empty() } else { has_software }).collect()
+    let fit = KNOWN.into_iter().filter(|it| !(it.dies_with_peers && options.survive));
+    fit.filter(|it| if it.is_hardware() { !present.is_empty() } else { has_software }).collect()
 }
 
 fn memory_schemes(provider: &Provider, options: &Options) -> &'static [Memory] {

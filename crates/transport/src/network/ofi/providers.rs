@@ -24,10 +24,12 @@ pub struct Provider<'a> {
     pub partition: Option<&'static str>,
     /// It keeps a cache of registrations only for a caller that leaves local buffers to it.
     pub caches_if_unregistered: bool,
+    /// A post to a dead peer crashes the process.
+    pub dies_with_peers: bool,
 }
 
 const fn provider(name: &str, adapters: Adapters) -> Provider<'_> {
-    Provider { name, adapters, partition: None, caches_if_unregistered: false }
+    Provider { name, adapters, partition: None, caches_if_unregistered: false, dies_with_peers: false }
 }
 
 /// Best first. Those without adapters are slower than Campion's own TCP.
@@ -37,7 +39,7 @@ pub const KNOWN: [Provider; 9] = [
     Provider { partition: Some("FI_OPX_UUID"), ..provider("opx", Adapters::Picked) },
     Provider { partition: Some("FI_PSM2_UUID"), ..provider("psm2", Adapters::Picked) },
     provider("verbs;ofi_rxm", Adapters::Offered),
-    provider("ucx", Adapters::Picked),
+    Provider { dies_with_peers: true, ..provider("ucx", Adapters::Picked) },
     Provider { partition: Some("FI_PSM3_UUID"), ..provider("psm3", Adapters::PickedOrNone) },
     provider("tcp;ofi_rxm", Adapters::None),
     provider("tcp", Adapters::None),
@@ -84,6 +86,10 @@ pub fn prepare_environment(options: &Options, has_hardware: bool) {
         ("PSM3_NO_CPUAFFINITY", "1"),
         // UCX would take to TCP if it could open no adapter.
         ("FI_UCX_TLS", "^tcp"),
+        // Its injection spins until there is room, which may need the peer.
+        ("FI_UCX_INJECT_LIMIT", "0"),
+        // Closing would wait for ever on a lost peer. What must arrive has been acknowledged by then.
+        ("FI_UCX_EP_FLUSH", "0"),
         // Campion has its own shared memory, and with EFA's a rank could not sleep on a descriptor.
         ("FI_EFA_ENABLE_SHM_TRANSFER", "0"),
     ];
