@@ -130,5 +130,9 @@ def mpi4py(run: Run, home: Path) -> list[str]:
 
 
 def cp2k(run: Run, home: Path) -> list[str]:
-    output = run.parallel([home / "bin/cp2k.psmp", "-i", INPUTS / "water.cp2k"], CP2K_DATA_DIR=f"{home}/share/cp2k/data")
+    """It uses mpi_f08, and needs a newer C library than some machines have."""
+    system = home / "x86_64-conda-linux-gnu/sysroot/lib64"
+    loader: Command = [system / "ld-linux-x86-64.so.2", "--library-path", system]
+    command: Command = [*loader, home / "bin/cp2k.psmp", "-i", INPUTS / "water.cp2k"]
+    output = run.parallel(command, CP2K_DATA_DIR=f"{home}/share/cp2k/data")
     return rounded(lines(r"ENERGY\| Total FORCE_EVAL.* (\S+)$", output), 11)

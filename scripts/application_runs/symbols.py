@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 # Its libraries, components and commands.
-OPEN_MPI_ITSELF = re.compile(r"/lib/openmpi/|/openmpi/lib/|/lib(mpi[._]|mca_|open-|oshmem|ompi)[^/]*$|/bin/(ompi|orte|opal|osh)")
+OPEN_MPI_ITSELF = re.compile(r"/lib/openmpi/|/openmpi/lib/|/lib(mpi[._]|mca_|open-|oshmem|ompi)[^/]*$|/(ompi|orte|opal|osh)[^/]*$")
 
 
 def symbols(files: Iterable[Path], *options: str) -> set[str]:

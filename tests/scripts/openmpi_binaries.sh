@@ -18,7 +18,7 @@ all_of() { # all_of LEAST OURS...: each of the names on standard input is define
 }
 
 # Every upper-case name in their header, so that one which we lack fails to compile. An address shows as its symbol.
-not_constants='MPI_(SOURCE|TAG|ERROR|F(08)?_STATUS(ES)?_IGNORE|ATTR_PREDEFINED_KEY_MAX|INFO_KEY_.*|[LU]B|COMBINER_.*_INTEGER)'
+not_constants='MPI_((SUB)?VERSION|SOURCE|TAG|ERROR|F(08)?_STATUS(ES)?_IGNORE|ATTR_PREDEFINED_KEY_MAX|INFO_KEY_.*|[LU]B|COMBINER_.*_INTEGER)'
 cc -E -dD -I"$headers" "$headers/mpi.h" | grep -owE 'MPI_[A-Z0-9_]+|OMPI_COMM_TYPE_\w+' | sort -u |
     grep -vxE "$not_constants|OMPI_COMM_TYPE_NODE" >names
 (($(wc -l <names) > 310))

@@ -1,4 +1,5 @@
-/* Campion's interface for C, with Open MPI's ABI. That ABI calls itself MPI 3.1, but all of 5.0 is here. */
+/* Campion's interface for C, with Open MPI's ABI. It calls itself MPI 4.0, the last whose constants
+ * that ABI has, but all of 5.0 is here. */
 #ifndef CAMPION_OPENMPI_INCLUDED
 #define CAMPION_OPENMPI_INCLUDED
 #define CAMPION_VERSION "@VERSION@"

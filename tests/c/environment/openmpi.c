@@ -53,6 +53,7 @@ int main(void) {
     CHECK_ERROR(MPI_Send(&rank, 1, MPI_INT, 7, 0, MPI_COMM_WORLD), MPI_ERR_RANK, "dest is 7");
     CHECK_ERROR(MPI_Send(&rank, 1, NULL, 0, 0, MPI_COMM_WORLD), MPI_ERR_TYPE, "no datatype");
     CHECK_ERROR(MPI_Send(&rank, 1, (MPI_Datatype)MPI_SUM, 0, 0, MPI_COMM_WORLD), MPI_ERR_TYPE, "no datatype");
+    CHECK_EQ(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRHANDLER_NULL), MPI_ERR_ARG);
     CHECK_EQ(MPI_Comm_c2f(NULL), -1);
 
     /* Every key that the library gives fits the short limit, and can be read. */

@@ -28,6 +28,15 @@ int main(int argc, char **argv) {
     MPIX_Comm_is_revoked(comm, &flag);
     CHECK(flag);
 
+    /* So do the operations that need no other rank. */
+    CHECK_ERROR(MPI_Send(&value, 1, MPI_INT, MPI_PROC_NULL, 3, comm), MPIX_ERR_REVOKED, "revoked");
+    CHECK_ERROR(MPI_Recv(&value, 1, MPI_INT, MPI_PROC_NULL, 3, comm, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED, "revoked");
+    MPI_Comm_split(MPI_COMM_WORLD, rank, 0, &side);
+    MPIX_Comm_revoke(side);
+    CHECK_ERROR(MPI_Barrier(side), MPIX_ERR_REVOKED, "revoked");
+    CHECK_EQ(MPIX_Comm_shrink(side, &fresh), MPI_SUCCESS);
+    CHECK(!MPI_Barrier(fresh) && !MPI_Comm_free(&fresh) && !MPI_Comm_free(&side));
+
     /* Agreement and shrinking still work, several at once too, and other communicators are untouched. */
     flag = ~(1 << rank);
     MPIX_Comm_iagree(comm, &flag, &pending[0]);

@@ -14,7 +14,7 @@ type End = Option<(u32, u32)>;
 fn start(comm: &Comm, buffer: &Buffer, from: End) -> Result<RequestId> {
     match from {
         Some((source, tag)) => Ok(comm.irecv(buffer, source, tag)?),
-        None => Ok(comm.engine().completed(Ok(FROM_NOBODY).into())),
+        None => Ok(comm.engine().completed(from_nobody(comm))),
     }
 }
 
@@ -22,8 +22,12 @@ fn start(comm: &Comm, buffer: &Buffer, from: End) -> Result<RequestId> {
 fn receive(comm: &Comm, buffer: &Buffer, from: End) -> Outcome {
     match from {
         Some((source, tag)) => comm.recv(buffer, source, tag),
-        None => Ok(FROM_NOBODY).into(),
+        None => from_nobody(comm),
     }
+}
+
+fn from_nobody(comm: &Comm) -> Outcome {
+    comm.check_not_revoked().map(|()| FROM_NOBODY).into()
 }
 
 fn exchange(comm: &Comm, data: &Buffer, to: End, into: &Buffer, from: End, status: Option<Status>) -> Result {

@@ -17,7 +17,7 @@ pub(super) fn start(
     mode: Option<Mode>,
 ) -> Result<RequestId> {
     match (to, mode) {
-        (None, _) => Ok(RequestId::SENT),
+        (None, _) => Ok(comm.check_not_revoked().map(|()| RequestId::SENT)?),
         (Some((dest, tag)), Some(mode)) => Ok(comm.isend(buffer, dest, tag, mode)?),
         (Some((dest, tag)), None) => attached::send(comm, buffer, dest, tag).map(|()| RequestId::SENT),
     }

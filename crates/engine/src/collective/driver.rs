@@ -39,6 +39,9 @@ impl Comm {
         if self.engine().is_checking() {
             self.check_blocking(call, operation);
         }
+        if self.size() == 1 {
+            self.check_not_revoked()?;
+        }
         self.run_unchecked(call, operation)
     }
 

@@ -254,6 +254,18 @@ impl Comm {
         if self.is_destination(rank, tag) { Ok(()) } else { Err(self.refusal("dest", rank, tag)) }
     }
 
+    /// For an operation that needs no other rank, and so would not meet a revocation by itself.
+    #[inline]
+    pub fn check_not_revoked(&self) -> Result<()> {
+        if self.members().is_revoked.load(Ordering::Relaxed) { Err(self.revocation()) } else { Ok(()) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn revocation(&self) -> Error {
+        error!(Revoked, "{} has been revoked", self.members().name()).on(self.id())
+    }
+
     /// Checks a source and a tag, either of which may be [`ANY`], as a receive would.
     #[inline(always)]
     pub fn check_source(&self, rank: u32, tag: u32) -> Result<()> {
