@@ -7,7 +7,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::path::{Path, PathBuf};
 
 use engine::{Error, Result};
@@ -70,7 +70,9 @@ impl SharedPointer {
                 .try_for_each(|&[.., name, password]| handover::send(own.as_fd(), [name, password]));
         }
         team.agree(Ok(())).await?;
-        let file = own.or_else(|| receiver?.take()).map(File::from);
+        // A lock belongs to the open file, which a descriptor that is handed over shares with its sender.
+        let reopened = || open(format!("/proc/self/fd/{}", receiver?.take()?.as_raw_fd()), false).ok();
+        let file = own.map(File::from).or_else(reopened);
         let everywhere = !team.allgather([file.is_some().into()]).await?.contains(&[0]);
         let store = match file.filter(|_| everywhere) {
             Some(file) => Ok(file),

@@ -50,6 +50,18 @@ static void shared(void) {
     CHECK(access("log", F_OK) != 0);
 }
 
+/* Long enough that ranks meet inside the pointer's lock. */
+static void contended(void) {
+    enum { EACH = 5000 };
+    MPI_File file = open_ints("contended", MPI_MODE_CREATE | MPI_MODE_WRONLY);
+    MPI_Offset position;
+    for (int i = 0; i < EACH; i++) MPI_File_write_shared(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_File_get_position_shared(file, &position);
+    CHECK_EQ(position, EACH * size);
+    MPI_File_close(&file);
+}
+
 /* Each rank writes as many copies of its rank as its rank, twice. */
 static void ordered(void) {
     int mine[size], back[size];
@@ -160,6 +172,7 @@ int main(void) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
     shared();
+    contended();
     ordered();
     overlapped();
     atomic();
