@@ -29,11 +29,14 @@ struct Pieces {
 }
 
 impl Pieces {
-    /// The run that holds a rank, from that rank on.
+    fn run_of(&self, rank: u32) -> (u32, Run) {
+        self.runs[self.runs.partition_point(|it| it.0 <= rank) - 1]
+    }
+
     #[inline(never)]
-    fn run_from(&self, rank: u32) -> Run {
-        let (first, run) = self.runs[self.runs.partition_point(|it| it.0 <= rank) - 1];
-        run.skip(rank - first)
+    fn search(&self, rank: u32) -> PeerId {
+        let (first, run) = self.run_of(rank);
+        run.at(rank - first)
     }
 }
 
@@ -109,7 +112,7 @@ impl Group {
     #[inline]
     pub fn peer(&self, rank: u32) -> PeerId {
         let Some(pieces) = &self.pieces else { return self.whole.at(rank) };
-        pieces.listed.get(rank as usize).copied().unwrap_or_else(|| pieces.run_from(rank).first)
+        pieces.listed.get(rank as usize).copied().unwrap_or_else(|| pieces.search(rank))
     }
 
     pub fn peers(&self) -> impl ExactSizeIterator<Item = PeerId> + Clone {
@@ -140,6 +143,44 @@ impl Group {
         }
     }
 
+    /// The first rank whose process `whole` lacks.
+    pub(crate) fn first_outside(&self, whole: &Self) -> Option<usize> {
+        let is_gapless = whole.pieces.is_none() && whole.whole.stride.abs() == 1;
+        let is_within =
+            is_gapless && self.runs().all(|run| whole.contains(run.first) && whole.contains(run.last()));
+        if is_within { None } else { self.peers().position(|peer| !whole.contains(peer)) }
+    }
+
+    /// For groups that have no member in common.
+    pub(crate) fn followed_by(&self, other: &Self) -> Self {
+        Self::of_runs(self.runs().chain(other.runs()))
+    }
+
+    /// The members with these ranks, which are valid and distinct.
+    pub(crate) fn select(&self, ranks: &[Run]) -> Self {
+        let mut runs = Vec::new();
+        for mut ranks in ranks.iter().copied() {
+            while ranks.count > 0 {
+                let (first, run) = self.pieces.as_ref().map_or((0, self.whole), |it| it.run_of(ranks.first));
+                let count = ranks.count_within(first..first + run.count);
+                runs.push(Run {
+                    first: run.at(ranks.first - first),
+                    stride: run.stride.wrapping_mul(ranks.stride),
+                    count,
+                });
+                ranks = ranks.skip(count);
+            }
+        }
+        Self::of_runs(runs)
+    }
+
+    /// The members with any but these ranks, which rise.
+    pub(crate) fn without(&self, ranks: impl Iterator<Item = u32>) -> Self {
+        let gap =
+            |next: &mut u32, rank: u32| Some(Run::range(*next, rank - std::mem::replace(next, rank + 1)));
+        self.select(&Vec::from_iter(ranks.chain([self.size()]).scan(0, gap)))
+    }
+
     pub fn union(&self, other: &Self) -> Self {
         self.peers().chain(other.peers().filter(|&peer| !self.contains(peer))).collect()
     }
@@ -165,5 +206,33 @@ impl Group {
 
     pub fn exclude(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Self> {
         Ok(self.difference(&self.include(ranks)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn runs_read_as_the_list_would(
+            pieces in vec((1..4u32, prop_oneof![1..4u32, 1..300u32], any::<bool>()), 1..6),
+            (stride, is_reversed, gap) in (1..5u32, any::<bool>(), 0..9u32),
+        ) {
+            let orient = |run: Run, is_reversed| if is_reversed { run.reversed() } else { run };
+            let piece = |(first, (stride, count, is_reversed))| orient(Run { first, stride: stride as i32, count }, is_reversed);
+            let runs = Vec::from_iter((0..).step_by(900).zip(pieces).map(piece));
+            let (list, group) = (Vec::from_iter(runs.iter().flat_map(|run| run.iter())), Group::of_runs(runs));
+            assert!(group.peers().eq(list.iter().copied()) && group == list.iter().copied().collect());
+            let rank_in_list = |peer| list.iter().position(|&it| it == peer).map(|rank| rank as u32);
+            assert!((0..4500).step_by(37).chain([u32::MAX]).all(|peer| group.rank_of(peer) == rank_in_list(peer)));
+            let ranks = orient(Run { first: 0, stride: stride as i32, count: group.size().div_ceil(stride) }, is_reversed);
+            assert!(group.select(&[ranks]) == ranks.iter().map(|rank| list[rank as usize]).collect());
+            let gaps = || (gap..group.size()).step_by(50);
+            assert!(group.without(gaps()) == group.exclude(gaps().map(i64::from)).unwrap());
+        }
     }
 }

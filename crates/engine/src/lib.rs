@@ -20,6 +20,7 @@ mod goal;
 mod group;
 mod ids;
 mod lane;
+mod letter;
 mod lifecycle;
 mod matching;
 mod members;

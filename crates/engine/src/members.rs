@@ -3,27 +3,24 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::{CommId, Group, PeerId};
+use crate::{CommId, Group};
 
 /// The parent of contexts that groups derive with no communicator.
 pub const ROOT: u32 = 0;
-
-/// The context ids of the addressed group.
-#[derive(Clone, Default)]
-pub struct Remote {
-    pub common: u32,
-    /// If they differ. They are not known until a non-blocking duplication has ended.
-    pub each: Option<Arc<OnceLock<Box<[u32]>>>>,
-}
+const FEW: u32 = 64;
 
 #[derive(Default)]
 pub struct Members {
     /// The group that ranks in sends and receives refer to.
     pub addressed: Group,
-    pub remote: Remote,
+    /// What all members' messages call the context, or the one that it is derived from. It is [`ROOT`] until the
+    /// constructor has ended.
+    pub wire_id: AtomicU32,
+    /// The same on all members, and on no other communicator that has been made to last.
+    pub key: u64,
     pub id: CommId,
     pub session: u32,
-    /// Picks a context derived from the remote one; 0 for that context itself.
+    /// Picks a context derived from the one on the wire; 0 for that context itself.
     pub derived: u64,
     /// An intercommunicator's own side.
     pub local: Option<Arc<Members>>,
@@ -38,19 +35,10 @@ pub struct Members {
     pub name: Mutex<String>,
 }
 
-/// From each process that is addressed, with its context id.
-impl FromIterator<(PeerId, u32)> for Members {
-    fn from_iter<I: IntoIterator<Item = (PeerId, u32)>>(members: I) -> Self {
-        let (peers, ids): (Vec<_>, Vec<_>) = members.into_iter().unzip();
-        let common = ids.first().copied().unwrap_or_default();
-        let each = ids.iter().any(|&id| id != common).then(|| Arc::new(ids.into_boxed_slice().into()));
-        Self::new(peers.into_iter().collect(), Remote { common, each })
-    }
-}
-
 impl Members {
-    pub fn new(addressed: Group, remote: Remote) -> Self {
-        Self { addressed, remote, ..Self::default() }
+    /// Whether one rank had better not send to all.
+    pub fn is_large(&self) -> bool {
+        self.sides().map(|side| side.addressed.size()).sum::<u32>() > FEW
     }
 
     pub fn sides(&self) -> impl Iterator<Item = &Self> {
@@ -58,9 +46,8 @@ impl Members {
     }
 
     #[inline(always)]
-    pub fn context_of(&self, rank: u32) -> u32 {
-        let Some(each) = &self.remote.each else { return self.remote.common };
-        each.get().map_or(ROOT, |ids| ids[rank as usize])
+    pub fn wire_id(&self) -> u32 {
+        self.wire_id.load(Ordering::Relaxed)
     }
 
     /// The communicator that the program knows this one's operations by.

@@ -25,7 +25,7 @@ impl Comm {
     #[inline(always)]
     pub(crate) fn try_send_on(&self, kind: u32, buffer: &Buffer, dest: u32, tag: u32) -> bool {
         let members = self.members();
-        let (peer, context) = (members.addressed.peer(dest), members.context_of(dest) | kind);
+        let (peer, context) = (members.addressed.peer(dest), members.wire_id() | kind);
         members.derived == 0
             && self.lane().try_send(members, peer, context, Key::new(self.rank(), tag), buffer)
     }

@@ -37,6 +37,10 @@ impl Run {
         Self { first: self.at(count), count: self.count - count, ..self }
     }
 
+    pub fn reversed(self) -> Self {
+        Self { first: self.last(), stride: self.stride.wrapping_neg(), ..self }
+    }
+
     /// How many of the first numbers lie in `bounds`, as the very first does.
     pub fn count_within(self, bounds: std::ops::Range<u32>) -> u32 {
         let room = if self.stride > 0 { bounds.end - 1 - self.first } else { self.first - bounds.start };

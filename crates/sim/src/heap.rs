@@ -1,7 +1,8 @@
 //! An allocator that counts each simulated rank's memory, though all share a thread.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// The bytes that one rank has asked for and that nobody has freed.
@@ -14,6 +15,21 @@ pub struct Account {
 type Payer = Option<&'static Account>;
 
 thread_local!(static PAYER: Cell<Payer> = const { Cell::new(None) });
+
+/// It has no destructor, since the allocator uses it while a thread ends.
+type Freed = RefCell<Option<ManuallyDrop<Vec<(*mut u8, Layout)>>>>;
+
+thread_local!(static FREED: Freed = const { RefCell::new(None) });
+
+/// Gives no memory back until `work` is done.
+pub fn keeping_freed(work: impl FnOnce()) {
+    FREED.set(Some(ManuallyDrop::default()));
+    work();
+    for (block, layout) in FREED.take().into_iter().flat_map(ManuallyDrop::into_inner) {
+        // SAFETY: `dealloc` has put this off.
+        unsafe { System.dealloc(block, layout) };
+    }
+}
 
 fn paid_by<T>(payer: Payer, work: impl FnOnce() -> T) -> T {
     let outer = PAYER.replace(payer);
@@ -69,7 +85,9 @@ unsafe impl GlobalAlloc for Counting {
                 .cast::<Payer>()
                 .read()
                 .inspect(|it| _ = it.held.fetch_sub(layout.size(), Relaxed));
-            System.dealloc(block, whole);
+            let keep =
+                |freed: &Freed| freed.try_borrow_mut().ok()?.as_mut().map(|freed| freed.push((block, whole)));
+            FREED.with(keep).unwrap_or_else(|| System.dealloc(block, whole));
         }
     }
 }

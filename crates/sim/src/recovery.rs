@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Waker};
 
-use engine::{Class, Comm, PeerId};
+use engine::{Class, Comm, Group, PeerId};
 use fastrand::Rng;
 
 use crate::summary::Summary;
@@ -84,15 +84,19 @@ pub struct Fate {
     doom: Option<(u32, u32)>,
     /// It finalizes instead of starting this phase.
     last_phase: Option<u32>,
+    /// It has a communicator that others lack, so their contexts have different ids.
+    is_out_of_step: bool,
 }
 
 impl Fate {
     /// Deaths come close together, so that later ones fall into the recovery from earlier ones.
     pub fn all(size: u32, rng: &mut Rng) -> Vec<Self> {
         let (mortality, first_stage) = (rng.u32(..5), rng.u32(..STAGES));
+        let (turns, are_out_of_step) = (12 << rng.u32(..=size.ilog2()), rng.bool());
         let fate = |_| Self {
-            doom: (rng.u32(..8) < mortality).then(|| (first_stage + rng.u32(..3), rng.u32(..12))),
+            doom: (rng.u32(..8) < mortality).then(|| (first_stage + rng.u32(..3), rng.u32(..turns))),
             last_phase: (rng.u32(..16) < mortality).then(|| rng.u32(..PHASES)),
+            is_out_of_step: are_out_of_step && rng.bool(),
         };
         (0..size).map(fate).collect()
     }
@@ -102,7 +106,13 @@ impl Fate {
 pub type Remains = Pin<Box<dyn Future<Output = ()>>>;
 
 /// Runs a rank until it is killed, or only has to finalize.
-pub fn live(world: &Comm, Fate { mut doom, last_phase }: Fate, record: Rc<Record>) -> Option<Remains> {
+pub fn live(
+    world: &Comm,
+    Fate { mut doom, last_phase, is_out_of_step }: Fate,
+    record: Rc<Record>,
+) -> Option<Remains> {
+    let alone = || Comm::from_group("a constructor", world.session(), &Group::range(world.rank(), 1), "");
+    let _own = is_out_of_step.then(alone);
     // Unlike the world, a duplicate may have a lane of its own.
     let (me, comm) = (world.rank(), world.dup("MPI_Comm_dup").expect("no rank has left"));
     record.ready.set(record.ready.get() + 1);

@@ -7,6 +7,7 @@ use fastrand::Rng;
 
 use crate::cluster::{Cluster, Machine, set_reachable};
 use crate::generated::generate;
+use crate::heap::keeping_freed;
 use crate::programs::Programs;
 use crate::recovery::{self, Fate, Record};
 use crate::summary::Summary;
@@ -49,6 +50,8 @@ impl Schedule {
         let size = match rng.u32(..200) {
             // Short rings, and more busy peers than are polled.
             0 if seed % 2 == 1 => rng.u32(34..=70),
+            // Agreement goes over a tree, which has four levels from 22 ranks on.
+            0..40 if seed % 2 == 0 => rng.u32(7..=30),
             0..10 => rng.u32(8..=16),
             _ => rng.u32(2..=6),
         };
@@ -103,7 +106,10 @@ impl Schedule {
                 remains.push(ending);
             }
         }
-        self.summary()
+        let summary = self.summary();
+        // A killed rank's engine may still send from its buffers while both are being dropped.
+        keeping_freed(|| drop((remains, self)));
+        summary
     }
 
     /// Gives the time, and whether nothing is on its way between hosts.

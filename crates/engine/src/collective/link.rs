@@ -68,6 +68,10 @@ impl<'a> Link<'a> {
         self.error.get_or_init(|| error);
     }
 
+    pub(crate) fn has_failed(&self) -> bool {
+        self.error.get().is_some()
+    }
+
     #[cold]
     fn fail_short(&self, len: usize, least: u32) {
         let (rank, remedy) = (self.comm.rank(), "give all ranks matching counts and datatypes");

@@ -16,7 +16,8 @@ impl Comm {
     /// A communicator that a group makes with no parent. All members give the same `key`, and groups that are made
     /// at the same time give different ones. Its messages are a little slower, so it serves best to make a lasting one.
     pub(crate) fn rendezvous(session: &Session, group: Group, key: impl Hash) -> Result<Self> {
-        let members = Members { derived: digest(key), addressed: group, ..Members::default() };
+        let key = digest(key);
+        let members = Members { derived: key, key, addressed: group, ..Members::default() };
         let context = Reserved::derived(&session.engine.lanes.first, ROOT, members.derived)?;
         Ok(Self::new(session, context, members, None))
     }
@@ -50,24 +51,25 @@ impl Comm {
 
     fn derive(&self, key: impl Hash, local: Option<Self>, partitioned_tag: Option<u32>) -> Result<Self> {
         let (this, parent) = (self.members(), self.0.history.parent.get().unwrap_or(self));
-        let base = if parent.members().derived == 0 { parent.id().context } else { ROOT };
+        let (base, addressed) = (this.wire_id(), this.addressed.clone());
         let derived = digest((this.derived, key));
         let partitioned =
             partitioned_tag.map_or_else(OnceLock::new, |tag| (self.0.members.clone(), tag).into());
-        let members =
-            Members { derived, partitioned, ..Members::new(this.addressed.clone(), this.remote.clone()) };
+        let (wire_id, key) = (base.into(), digest((this.key, derived)));
+        let members = Members { addressed, wire_id, key, derived, partitioned, ..Members::default() };
         let context = Reserved::derived(&self.0.context.lane, base, derived)?;
         let comm = Self::new(self.session(), context, members, local);
         comm.0.history.parent.get_or_init(|| parent.clone());
         Ok(comm)
     }
 
-    /// A number that all members of an intracommunicator get alike, and that no other call gives.
+    /// A number that all members get alike, and that no other call gives.
     /// It is ordered as a collective, but sends nothing.
     pub fn unique_key(&self) -> u64 {
-        let (this, engine) = (self.members(), self.engine());
-        let all =
-            this.addressed.peers().zip(0..).map(|(peer, rank)| (engine.process(peer), this.context_of(rank)));
-        digest((this.derived, this.id.lane, self.next_collective(), Vec::from_iter(all)))
+        self.next_key(false)
+    }
+
+    pub(crate) fn next_key(&self, nonblocking: bool) -> u64 {
+        digest((self.members().key, self.next_tag(nonblocking)))
     }
 }

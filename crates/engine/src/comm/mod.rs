@@ -1,4 +1,4 @@
-//! Communicators: who the members are, and the context by which each knows this one.
+//! Communicators: who the members are, and the context that their messages name.
 
 mod context;
 mod derived;
@@ -78,12 +78,18 @@ impl Comm {
         Self(Arc::new(Shared { context, members, session, rank, local, history }))
     }
 
-    /// A context on the lane that this communicator's next child may have, if this process has a use for lanes.
-    pub(crate) fn reserve_on_next_lane(&self) -> Option<Reserved> {
-        let (engine, made) = (self.engine(), self.0.history.children.fetch_add(1, Ordering::Relaxed));
+    /// The lane that this communicator's next child may have.
+    pub(crate) fn next_lane(&self) -> usize {
+        let made = self.0.history.children.fetch_add(1, Ordering::Relaxed);
         let number = (self.lane().index as u64 + u64::from(made)).wrapping_add(self.members().derived);
+        1 + (number % (LANES as u64 - 1)) as usize
+    }
+
+    /// A context there, if this process has a use for lanes.
+    pub(crate) fn reserve_on_lane(&self, lane: usize) -> Option<Reserved> {
+        let engine = self.engine();
         (engine.allows_threads() && !engine.is_checking() && !engine.is_traced()).then_some(())?;
-        Reserved::on(engine.lanes.open(1 + (number % (LANES as u64 - 1)) as usize)?).ok()
+        Reserved::on(engine.lanes.open(lane)?).ok()
     }
 
     #[inline]
@@ -159,6 +165,18 @@ impl Comm {
         self.0.local.as_ref()
     }
 
+    /// 1 in the later group of an intercommunicator, by an order that both know, and otherwise 0.
+    pub(crate) fn own_side(&self) -> usize {
+        let first = |group: &Group| self.engine().process(group.peer(0));
+        self.remote_group().is_some_and(|remote| first(remote) < first(self.group())).into()
+    }
+
+    /// The own and the addressed group, in that order which both know.
+    pub(crate) fn both_groups(&self) -> [&Group; 2] {
+        let (groups, side) = ([self.group(), self.addressed()], self.own_side());
+        [groups[side], groups[1 - side]]
+    }
+
     /// The ranks that sends and receives can name and that have left: by finalizing, or also by
     /// dying. All that they sent has arrived. It sends nothing and waits for nobody.
     pub fn departed(&self) -> Vec<(u32, State)> {
@@ -230,7 +248,7 @@ impl Comm {
     /// `kind` is 0, or `COLLECTIVE`. The rank and tag must be valid.
     #[inline(always)]
     pub(crate) fn sending(&self, kind: u32, rank: u32, tag: u32, flags: u16) -> Sending {
-        let (context, derived) = (self.members().context_of(rank) | kind, self.members().derived);
+        let (context, derived) = (self.members().wire_id() | kind, self.members().derived);
         let envelope = Envelope { context, source: self.0.rank, tag, derived };
         Sending { posting: self.posting(kind, rank, tag).with(flags), envelope }
     }

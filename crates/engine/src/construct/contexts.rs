@@ -1,8 +1,9 @@
 //! The first and last steps of every constructor: reserving contexts, and giving them their members.
 
+use super::naming::Bid;
 use crate::comm::Reserved;
 use crate::members::Members;
-use crate::{Comm, Engine, Result};
+use crate::{Comm, Engine, Group, Result};
 
 /// A rank's contexts for a communicator that is being made.
 pub struct Contexts {
@@ -18,19 +19,19 @@ impl Contexts {
         Ok(Self { inner: reserve()?, outer: is_inter.then(reserve).transpose()? })
     }
 
-    /// What the other members must be told.
-    pub fn ids(&self) -> [u32; 2] {
-        [self.inner.id, self.outer.as_ref().map_or(0, |outer| outer.id)]
+    /// Reserves them, and claims their names.
+    pub fn bid(engine: &Engine, is_inter: bool, seed: u64) -> Result<(Bid, Self)> {
+        let contexts = Self::reserve(engine, is_inter)?;
+        Ok((Bid::new(seed, [Some(&contexts.inner), contexts.outer.as_ref()]), contexts))
     }
 
-    /// `members(0)` gives the own group with its inner contexts, and `members(1)` the other with its outer ones.
-    /// A group that the parent has too is kept once, and so is its plan.
-    pub fn assemble(self, parent: &Comm, members: impl Fn(usize) -> Members) -> Comm {
+    /// `groups` are the own one, and for an intercommunicator the other. A group that the parent has too is kept
+    /// once, and so is its plan. The communicator can send once its bid is settled.
+    pub fn assemble(self, parent: &Comm, key: u64, groups: [&Group; 2]) -> Comm {
         let build = |context, side: usize, local| {
-            let (mut members, model) = (members(side), [parent.group(), parent.addressed()][side]);
-            let is_same = members.addressed == *model;
-            is_same.then(|| members.addressed = model.clone());
-            Comm::new(parent.session(), context, members, local)
+            let (group, model) = (groups[side], [parent.group(), parent.addressed()][side]);
+            let addressed = if group == model { model } else { group }.clone();
+            Comm::new(parent.session(), context, Members { addressed, key, ..Members::default() }, local)
         };
         let inner = build(self.inner, 0, None);
         let comm = self.outer.into_iter().fold(inner, |inner, outer| build(outer, 1, Some(inner)));

@@ -1,6 +1,7 @@
 //! Splitting a communicator by the hardware that its ranks are confined to.
 
 use bootstrap::hardware::{Unit, read_leaders};
+use datatype::Operator;
 use itertools::Itertools;
 
 use crate::comm::digest;
@@ -65,8 +66,10 @@ impl Comm {
         self.check_intra()?;
         let Some(all) = self.split(call, Some(0), key)? else { return Ok(None) };
         let colours = Resource::ALL.map(|(resource, _)| self.colour_of(resource));
-        let everyone = all.allgather_values(call, colours.map(|colour| colour.unwrap_or(0)))?;
-        let divides = |&level: &usize| everyone.iter().any(|other| other[level] != everyone[0][level]);
+        // The bits that some rank has, and those that some rank lacks.
+        let mut bits = colours.map(|colour| colour.unwrap_or(0) as i64).map(|bits| [bits, !bits]);
+        all.allreduce_values(call, bits.as_flattened_mut(), Operator::Bor)?;
+        let divides = |&level: &usize| bits[level][0] & bits[level][1] != 0;
         let Some(level) = (0..colours.len()).find(divides) else { return Ok(None) };
         Ok(all.split(call, colours[level], 0)?.map(|part| (part, Resource::ALL[level].1)))
     }

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::contexts::Contexts;
-use super::groups::check_tag;
+use super::groups::{check_tag, describe};
+use crate::runs::Run;
 use crate::{Comm, Contact, Error, Group, PeerId, ProcessId, Result, Session};
 
 const OVERLAP: &str = "the two groups of an intercommunicator must have no process in common";
@@ -43,32 +44,55 @@ struct Meeting<'a> {
 }
 
 impl Meeting<'_> {
-    /// Gives all members what the other group's leader has given for this one's value.
-    fn trade<T: Serialize + DeserializeOwned>(&mut self, ours: &T) -> Result<T> {
+    /// Gives all members what the other group's leader has given for this one's value. If any member of either
+    /// group has an error in place of its value, all of both get one, so that nobody waits for the next trade.
+    fn trade<T: Serialize + DeserializeOwned>(&mut self, ours: Result<T>) -> Result<T> {
+        let ours = self.comm.all_succeed(self.call, ours);
         let theirs = self.swap.as_mut().map_or(Ok(Vec::new()), |swap| {
-            swap.as_mut().map_err(|error| error.clone())?(postcard::to_allocvec(ours).map_err(failed)?)
+            let letter = postcard::to_allocvec(&ours.as_ref().map_err(Error::encode)).map_err(failed)?;
+            swap.as_mut().map_err(|error| error.clone())?(letter)
         });
-        postcard::from_bytes(&self.comm.bcast_list(self.call, theirs, self.leader)?).map_err(failed)
+        let theirs = ours.and(self.comm.bcast_list(self.call, theirs, self.leader))?;
+        postcard::from_bytes::<Result<T, Vec<u8>>>(&theirs).map_err(failed)?.map_err(|bytes| {
+            let error = Error::decode(&bytes);
+            Error::new(error.class(), format!("the other group cannot join this one: {error}"))
+        })
+    }
+
+    /// Finds the other group's processes, of which those of different jobs may never have heard. Here and below,
+    /// both groups know of the outer error, and the inner is for the next trade to tell.
+    fn introduce(&mut self, ours: &[(u64, Run)], theirs: &[(u64, Run)]) -> Result<Result<Group>> {
+        let (engine, own_job) = (self.comm.engine(), self.comm.engine().job().id);
+        if ours.iter().chain(theirs).all(|&(job, _)| job == own_job) {
+            return Ok(Ok(Group::of_runs(theirs.iter().map(|&(_, ranks)| ranks))));
+        }
+        let processes = |&(job, ranks): &(u64, Run)| ranks.iter().map(move |rank| ProcessId { job, rank });
+        let others = Vec::from_iter(theirs.iter().flat_map(processes));
+        let contacts = self.trade_contacts(&others)?;
+        let introduce =
+            |(it, contact): (ProcessId, _)| engine.introduce(it, Some(contact).filter(|_| it.job != own_job));
+        Ok(contacts.map(|contacts| others.into_iter().zip(contacts).map(introduce).collect()))
     }
 
     /// Learns how to reach the other group's processes. No secret crosses a network in the clear: each is sealed for
     /// a key that is made from the leader's job's secret, which every member knows since it can reach the leader.
-    fn trade_contacts(&mut self, theirs: &[ProcessId]) -> Result<Vec<Contact>> {
+    fn trade_contacts(&mut self, theirs: &[ProcessId]) -> Result<Result<Vec<Contact>>> {
         let (comm, call, engine) = (self.comm, self.call, self.comm.engine());
         let nonce = bootstrap::random::<16>().map(Vec::from).map_err(failed);
-        let (nonce, leader) = (comm.bcast_list(call, nonce, self.leader)?, comm.group().peer(self.leader));
+        let (nonce, leader) = (comm.bcast_list(call, nonce, self.leader), comm.group().peer(self.leader));
         let is_ours = engine.process(leader).job == engine.job().id;
         let contact = if is_ours { engine.own_contact().map(Some) } else { engine.contact_of(leader) };
         let recipient = contact.and_then(|contact| {
             let secret = contact.ok_or_else(|| failed("the leader is unknown"))?.secret;
-            Result::Ok(Recipient::from_seed(keyed_hash(&secret, &nonce)))
+            Result::Ok(Recipient::from_seed(keyed_hash(&secret, &nonce?)))
         });
-        let recipient = comm.all_succeed(call, recipient)?;
-        let their_key = self.trade(&recipient.key)?;
+        let their_key = self.trade(recipient.as_ref().map(|it| it.key).map_err(Error::clone))?;
+        let recipient = recipient?;
         let card = engine.own_contact().and_then(|Contact { address, secret }| {
             postcard::to_allocvec(&(address, seal(&secret, &their_key).map_err(failed)?)).map_err(failed)
         });
-        let cards = self.trade(&comm.allgather_lists(call, comm.all_succeed(call, card)?)?)?;
+        let cards =
+            self.trade(comm.all_succeed(call, card).and_then(|card| comm.allgather_lists(call, card)))?;
         let mut secrets = BTreeMap::new();
         let contact = |(process, card): (&ProcessId, Vec<u8>)| {
             let (address, sealed): (_, Sealed) = postcard::from_bytes(&card).map_err(failed)?;
@@ -76,7 +100,7 @@ impl Meeting<'_> {
                 secrets.entry(process.job).or_insert_with(|| recipient.open(&sealed).map_err(failed));
             Ok(Contact { address, secret: secret.clone()? })
         };
-        theirs.iter().zip(cards).map(contact).collect()
+        Ok(theirs.iter().zip(cards).map(contact).collect())
     }
 }
 
@@ -93,9 +117,7 @@ impl Comm {
         self.join(call, leader, || {
             let (common, rank) = far()?;
             let other = check_tag(tag).and(check_rank("remote_leader", rank, common.addressed()))?;
-            let (lane, theirs, derived) = common.known_to(rank);
-            let ours = if derived == 0 { common.id().context } else { theirs };
-            bridge(call, self.session(), other, (lane, ours.min(theirs), ours.max(theirs), derived, tag))
+            bridge(call, self.session(), other, (common.members().key, tag))
         })
     }
 
@@ -121,29 +143,29 @@ impl Comm {
     ) -> Result<Self> {
         self.check_intra().and(check_rank("local_leader", leader, self.group()))?;
         let mut meeting = Meeting { comm: self, call, leader, swap: (self.rank() == leader).then(open) };
-        let (engine, ProcessId { job, rank }) = (self.engine(), self.engine().process(self.engine().me()));
-        let contexts = self.all_succeed(call, Contexts::reserve(engine, true))?;
-        let [inner, outer] = contexts.ids();
-        let ours = self.allgather_values(call, [job, rank.into(), inner.into(), outer.into()])?;
+        let (engine, own_key) = (self.engine(), self.fresh_key(call));
+        let ours = describe(engine, self.group());
+        let card = own_key.clone().map(|key| (engine.is_checking(), key, ours.clone()));
+        let (they_check, their_key, theirs) = meeting.trade(card)?;
         // Check mode adds messages to collectives, which a job without it would take for data.
-        let (they_check, theirs) = meeting.trade(&(engine.is_checking(), ours.clone()))?;
         let (is_alike, check) = (they_check == engine.is_checking(), settings::CHECK.name);
         ensure!(is_alike, Other, "{check} is on in only one of the two jobs; give both one value");
 
-        // Processes of different jobs may never have heard of each other.
-        let others: Vec<_> = theirs.iter().map(|it| ProcessId { job: it[0], rank: it[1] as u32 }).collect();
-        let is_one_job = ours.iter().chain(&theirs).all(|member| member[0] == job);
-        let mut contacts = if is_one_job { Vec::new() } else { meeting.trade_contacts(&others)? }.into_iter();
-        let introduce = |it: ProcessId| engine.introduce(it, contacts.next().filter(|_| it.job != job));
-        let others: Group = others.into_iter().map(introduce).collect();
-        ensure!(self.group().intersection(&others).size() == 0, Comm, "{OVERLAP}");
-        let joined = contexts.assemble(self, |side| {
-            let (group, members) = [(self.group(), &ours), (&others, &theirs)][side];
-            group.peers().zip(members.iter().map(|member| member[2 + side] as u32)).collect()
+        let key = own_key? ^ their_key;
+        let reserved = meeting.introduce(&ours, &theirs)?.and_then(|others| {
+            ensure!(!others.contains(engine.me()), Comm, "{OVERLAP}");
+            Ok((Contexts::bid(engine, true, key)?, others))
         });
+        let total =
+            self.count(call, reserved.as_ref().map(|((bid, _), _)| bid.ballot()).map_err(Error::clone));
+        let total = meeting.trade(total.clone())?.with(total?);
+        let ((bid, contexts), others) = reserved?;
+        let joined = contexts.assemble(self, key, [self.group(), &others]);
+        bid.settle(&total, &joined)?;
         // Each rank has a partner in the other group, and is one.
         let step = self.size().min(others.size());
-        let partners = others.peers().skip((self.rank() % step) as usize).step_by(step as usize);
+        let partners =
+            (self.rank() % step..others.size()).step_by(step as usize).map(|rank| others.peer(rank));
         partners.for_each(|peer| engine.connections.add_partner(engine.process(peer).job, peer));
         Ok(joined)
     }

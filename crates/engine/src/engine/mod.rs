@@ -33,6 +33,7 @@ pub struct Engine {
 pub(crate) struct Sessions {
     pub open: usize,
     pub last_id: u32,
+    pub keys_made: u64,
     pub world_used: bool,
     pub leaves_early: bool,
 }

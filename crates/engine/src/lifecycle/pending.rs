@@ -57,20 +57,26 @@ impl Engine {
     }
 
     /// Runs the collectives whose requests have been given up, since other ranks' results depend on them. A
-    /// user's own operation may never end, so it is run only while it is inside a collective.
+    /// user's own operation may never end, so it is run only while it is inside a collective. So are agreements,
+    /// given up or not: a rank that leaves one in good order is taken to know its result.
     pub(super) fn finish_freed_collectives(&self, call: &'static str, session: u32) {
         let owner = Owner::Session(session);
         let is_freed = |slot: &Slot| slot.phase < Phase::Done && slot.is_task() && slot.has(flag::DETACHED);
         let is_collective =
             |slot: &Slot| is_freed(slot) && slot.has(flag::COLLECTIVE_TASK) && slot.session == session;
         let is_step = |slot: &Slot| owner.owns(slot) && slot.context & COLLECTIVE != 0;
+        let agrees = self
+            .lanes
+            .each()
+            .any(|lane| lane.lock().contexts.iter().any(|it| !it.1.agreements.open.is_empty()));
         // For each lane, as last seen: whether it has such a task, and whether it is running a collective.
         let mut seen = [(false, false); LANES];
         self.lanes.each().for_each(|lane| seen[lane.index] = (true, true));
         let _ = self.wait_until(&Wait { call, lanes: self.lanes.all(), goal: Goal::Polled }, |state| {
             let is_running = state.requests.iter().any(|it| is_collective(it) || is_step(it));
             let is_waking = !state.requests.deferred.is_empty();
-            seen[usize::from(state.lane)] = (state.requests.iter().any(is_freed), is_running || is_waking);
+            seen[usize::from(state.lane)] =
+                (agrees || state.requests.iter().any(is_freed), is_running || is_waking);
             let is_busy =
                 seen.iter().any(|it| it.1) || self.lanes.each().any(|it| it.tasks.any_woken(Runner::Waiter));
             (!is_busy || !seen.iter().any(|it| it.0)).then_some(())

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::barrier::Barrier;
 use super::pending::Owner;
 use crate::check::Checker;
-use crate::comm::Reserved;
+use crate::comm::{Reserved, digest};
 use crate::engine::Sessions;
 use crate::ids::WORLD_MODEL;
-use crate::members::{Members, Remote};
+use crate::members::Members;
 use crate::protocol::{SELF, WORLD};
 use crate::{Comm, Engine, Group, Result, Session, State};
 
@@ -25,8 +25,9 @@ impl Session {
         let is_first = !std::mem::replace(&mut sessions.world_used, true);
         ensure!(is_first, Other, "MPI is initialised once in a process; use sessions to start again");
         let session = Self::admit(engine, WORLD_MODEL, &mut sessions)?;
-        let predefined = |id, group, name: &str| {
-            let members = Members::new(group, Remote { common: id, each: None });
+        let predefined = |id: u32, addressed: Group, name: &str| {
+            let key = digest((id, engine.process(addressed.peer(0))));
+            let members = Members { addressed, wire_id: id.into(), key, ..Members::default() };
             let context = Reserved { lane: engine.lanes.first.clone(), id };
             Comm::new(&session, context, Members { name: name.to_owned().into(), ..members }, None)
         };

@@ -13,7 +13,7 @@ impl Protocol {
     pub fn ask_if_closed(&mut self, context: u32, rank: u32) -> Option<RequestId> {
         let members = self.contexts.members(context)?;
         let (peer, key) = (members.addressed.peer(rank), Key::new(rank, 0));
-        let (theirs, flags) = (members.context_of(rank) | COLLECTIVE, flag::SYNCHRONOUS | flag::DETACHED);
+        let (theirs, flags) = (members.wire_id() | COLLECTIVE, flag::SYNCHRONOUS | flag::DETACHED);
         let envelope = Envelope { context: theirs, source: QUERY, tag: 0, derived: members.derived };
         let posting = Posting { peer, key, context: context | COLLECTIVE, session: INTERNAL, flags };
         Some(self.start_send(&Sending { posting, envelope }, &Buffer::empty(), None))

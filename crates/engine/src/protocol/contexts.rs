@@ -1,13 +1,18 @@
-//! Matching contexts. Each receiver picks its own ids, so making one needs no agreement.
+//! Matching contexts.
 //!
-//! An id has a generation, an index and, lowest, the bit that tells collective traffic from
-//! point-to-point. A derived context has no id on the wire: its messages name the parent and a
-//! number that all members compute alike, so making one costs no message.
+//! An id has a generation, an index and, lowest, the bit that tells collective traffic from point-to-point.
+//! Messages give a context's id if all members have the same, and otherwise a *name* that they have agreed on.
+//! A derived context has neither: its messages give the parent's and a number that all members compute alike, so
+//! making one costs no message.
 
 use super::*;
 
 const INDEX_BITS: u32 = 22;
 const GENERATION: u32 = 2 << INDEX_BITS;
+/// Set in every name, and in no id.
+const NAME: u32 = 1 << 30;
+/// So many freed communicators are remembered, to pass their revocation on.
+const REMEMBERED: usize = 64;
 pub const WORLD: u32 = 2;
 pub const SELF: u32 = 4;
 
@@ -20,6 +25,8 @@ pub struct Queues {
 #[derive(Default)]
 pub struct Context {
     id: u32,
+    /// Or 0, if it goes by its id.
+    name: u32,
     pub queues: [Queues; 2],
     /// `None` until a communicator takes the context.
     pub members: Option<Arc<Members>>,
@@ -28,7 +35,7 @@ pub struct Context {
     /// Another communicator may take it later, so its messages outlive its users.
     pub reopens: bool,
     pub agreements: Agreements,
-    /// The parent and number of a derived context, and how many communicators use it.
+    /// The parent on the wire and the number of a derived context, and how many communicators use it.
     origin: Option<(u32, u64)>,
     users: u32,
 }
@@ -38,6 +45,10 @@ pub struct Contexts {
     all: Vec<Context>,
     free: Vec<u32>,
     derived: FxHashMap<(u32, u64), u32>,
+    /// The id for each name, and the pair that was last looked up.
+    names: FxHashMap<u32, u32>,
+    last_named: (u32, u32),
+    pub(super) freed: VecDeque<Arc<Members>>,
     /// Given up while receives were still posted.
     lingering: VecDeque<u32>,
 }
@@ -45,6 +56,12 @@ pub struct Contexts {
 #[inline]
 fn index(id: u32) -> usize {
     (id % GENERATION / 2) as usize
+}
+
+/// One of the names that come of a seed.
+pub fn name_from(seed: u64, turn: usize) -> u32 {
+    let (first, step) = (seed as u32, (seed >> 32) as u32 | 1);
+    NAME | first.wrapping_add(step.wrapping_mul(turn as u32)) << 1 & (NAME - 1)
 }
 
 impl Contexts {
@@ -113,15 +130,51 @@ impl Contexts {
     #[inline(always)]
     pub fn resolve(&mut self, envelope: &Envelope) -> Option<u32> {
         if envelope.derived == 0 {
-            return self.get(envelope.context).map(|_| envelope.context);
+            return self.find(envelope.context);
         }
         let id = self.find_derived(envelope.context & !COLLECTIVE, envelope.derived).ok()?;
         Some(id | envelope.context & COLLECTIVE)
     }
 
+    #[inline(always)]
+    fn find(&mut self, wire_id: u32) -> Option<u32> {
+        if self.get(wire_id).is_some() { Some(wire_id) } else { self.find_named(wire_id) }
+    }
+
+    #[inline(never)]
+    fn find_named(&mut self, wire_id: u32) -> Option<u32> {
+        let name = wire_id & !COLLECTIVE;
+        if self.last_named.0 != name {
+            self.last_named = (name, *self.names.get(&name)?);
+        }
+        self.get(self.last_named.1).map(|context| context.id | wire_id & COLLECTIVE)
+    }
+
+    /// Whether a message without a derived number is for a context that is alive.
+    #[inline(always)]
+    pub fn is_for(&self, wire_id: u32, id: u32) -> bool {
+        wire_id == id || (wire_id & NAME != 0 && wire_id == self.all[index(id)].name | id & COLLECTIVE)
+    }
+
+    /// Has a name lead to a context, unless it is taken.
+    pub fn claim_name(&mut self, name: u32, id: u32) -> bool {
+        !self.names.contains_key(&name) && self.names.insert(name, id).is_none()
+    }
+
+    pub fn release_name(&mut self, name: u32) {
+        self.names.remove(&name);
+        self.last_named = (ROOT, ROOT);
+    }
+
+    /// Has a context go by its id, or keep a name that it has claimed for as long as it lives.
+    pub(super) fn set_wire_id(&mut self, id: u32, wire_id: u32) {
+        self.all[index(id)].name = if wire_id == id { 0 } else { wire_id };
+    }
+
     /// How senders name a context that is alive.
     pub fn wire_name(&self, id: u32) -> Envelope {
-        let (context, derived) = self.all[index(id)].origin.unwrap_or((id, 0));
+        let Context { origin, name, .. } = self.all[index(id)];
+        let (context, derived) = origin.unwrap_or((if name == 0 { id } else { name }, 0));
         Envelope { context: context | id & COLLECTIVE, derived, ..Envelope::default() }
     }
 
@@ -130,7 +183,11 @@ impl Contexts {
         if let Some(&id) = self.derived.get(&(parent, number)) {
             return Ok(id);
         }
-        ensure!(self.if_open(parent).is_some(), Comm, "the communicator is freed");
+        ensure!(
+            self.find(parent).is_some_and(|parent| self.if_open(parent).is_some()),
+            Comm,
+            "the communicator is freed"
+        );
         let id = self.open()?;
         self.all[index(id)] = Context { id, origin: Some((parent, number)), ..Context::default() };
         self.derived.insert((parent, number), id);
@@ -155,8 +212,12 @@ impl Contexts {
         if context.queues.iter().any(|it| it.posted.len() > 0 || !it.unexpected.is_empty()) {
             return self.lingering.push_back(id);
         }
-        let origin = replace(context, Context { id: u32::MAX, ..Context::default() }).origin;
+        let Context { origin, name, members, .. } =
+            replace(context, Context { id: u32::MAX, ..Context::default() });
+        self.release_name(name);
+        self.freed.extend(members.filter(|it| it.derived == 0 && it.is_large()));
+        (self.freed.len() > REMEMBERED).then(|| self.freed.pop_front());
         origin.and_then(|origin| self.derived.remove(&origin));
-        self.free.push((id + GENERATION) % (1 << 31));
+        self.free.push((id + GENERATION) % NAME);
     }
 }

@@ -101,6 +101,7 @@ impl Protocol {
         if let Some(&state) = [State::Finalizing, State::Finalized].iter().find(|&&it| it as usize == state) {
             self.record(id, state);
             self.settle_all();
+            self.repeat_revocations();
         }
     }
 

@@ -1,7 +1,8 @@
 //! Revoked communicators.
 //!
-//! The rank that revokes tells every member. In case it dies before it has, each member that knows
-//! passes the word on whenever a process departs.
+//! The rank that revokes tells every member, if they are few or share its memory. Otherwise each member that
+//! hears passes the word on to a few others, even if it has lately freed the communicator. In case one dies before
+//! it has, each member that knows passes the word on again whenever a process departs.
 
 use super::*;
 
@@ -31,14 +32,24 @@ impl Protocol {
     pub fn revoke(&mut self, members: &Members) {
         if !self.is_revoked(members.id.context) {
             self.revoke_here(members.id.context);
-            for side in members.sides() {
+            for side in members.sides().filter(|_| self.revoker_tells_all(members)).collect::<Vec<_>>() {
                 (0..side.addressed.size()).for_each(|rank| self.tell_revoked(side, rank));
             }
         }
     }
 
+    fn revoker_tells_all(&self, members: &Members) -> bool {
+        let mut all = members.sides().flat_map(|side| side.addressed.peers());
+        !members.is_large() || all.all(|peer| self.peers.locals.binary_search(&peer).is_ok())
+    }
+
     pub(super) fn on_revoke(&mut self, envelope: &Envelope) {
-        if let Some(context) = self.contexts.resolve(envelope).filter(|&id| !self.is_revoked(id)) {
+        let Some(context) = self.contexts.resolve(envelope) else {
+            let is_meant = |it: &&Arc<Members>| it.sides().any(|side| side.wire_id() == envelope.context);
+            let freed = self.contexts.freed.iter().filter(|_| envelope.derived == 0).rfind(is_meant).cloned();
+            return freed.into_iter().for_each(|members| self.hear_revocation(&members));
+        };
+        if !self.is_revoked(context) {
             // It may be the own side of an intercommunicator, which its partitioned transfers share.
             let all = self.contexts.iter().filter_map(|(_, it)| it.members.as_ref());
             let whole =
@@ -56,10 +67,24 @@ impl Protocol {
         }
     }
 
+    /// Ends a constructor. A revocation that has come meanwhile could not be passed on before.
+    pub fn set_wire_id(&mut self, side: &Members, wire_id: u32) {
+        self.contexts.set_wire_id(side.id.context, wire_id);
+        side.wire_id.store(wire_id, Ordering::Relaxed);
+        side.is_revoked.load(Ordering::Relaxed).then(|| self.pass_revocation_on(side));
+    }
+
+    fn hear_revocation(&mut self, members: &Members) {
+        let is_news = !members.is_revoked.load(Ordering::Relaxed);
+        members.sides().for_each(|side| side.is_revoked.store(true, Ordering::Relaxed));
+        if is_news && (!self.damage.dead.is_empty() || !self.revoker_tells_all(members)) {
+            members.sides().for_each(|side| self.pass_revocation_on(side));
+        }
+    }
+
     fn revoke_here(&mut self, whole: u32) {
         let members = self.contexts.members(whole).cloned();
-        let sides = members.iter().flat_map(|it| it.sides());
-        sides.for_each(|side| side.is_revoked.store(true, Ordering::Relaxed));
+        members.iter().for_each(|members| self.hear_revocation(members));
         for context in [whole].into_iter().chain(members.and_then(|it| Some(it.local.as_ref()?.id.context))) {
             if self.contexts.if_open(context).is_some() && self.damage.revoked.insert(context) {
                 self.turn_away(context, |_| true);
@@ -68,27 +93,35 @@ impl Protocol {
         }
         self.damage.changes += 1;
         self.settle_all();
-        if !self.damage.dead.is_empty() {
-            self.repeat_revocations();
+    }
+
+    pub fn repeat_revocations(&mut self) {
+        for context in self.damage.revoked.clone() {
+            self.contexts.members(context).cloned().inspect(|members| self.pass_revocation_on(members));
         }
     }
 
-    /// Tells the members at distances 1, 2, 4 and so on among those that remain.
-    pub fn repeat_revocations(&mut self) {
-        for context in self.damage.revoked.clone() {
-            let Some(members) = self.contexts.members(context).cloned() else { continue };
-            let (group, own) = (&members.addressed, members.addressed.rank_of(self.peers.me).unwrap_or(0));
-            let ring = (own + 1..group.size()).chain(0..=own).take(group.size() as usize);
-            let remaining = ring.filter(|&rank| self.departure(group.peer(rank), members.session).is_none());
-            let chosen: Vec<_> = remaining.zip(1u32..).filter(|it| it.1.is_power_of_two()).collect();
-            chosen.into_iter().for_each(|(rank, _)| self.tell_revoked(&members, rank));
+    /// Tells the members at distances 1, 2, 4 and so on, or the next after each that remains. A process that has
+    /// finalized leaves that to the others, since it has said its last word to its peers.
+    fn pass_revocation_on(&mut self, members: &Members) {
+        let (group, is_nameless) = (&members.addressed, members.wire_id() == ROOT && members.derived == 0);
+        if is_nameless || (members.session == WORLD_MODEL && self.damage.own_state > State::Running) {
+            return;
+        }
+        let own = members.sides().find_map(|side| side.addressed.rank_of(self.peers.me)).unwrap_or(0);
+        let mut distance = 0;
+        while distance < group.size() {
+            let rank = (own + distance) % group.size();
+            let remains = self.departure(group.peer(rank), members.session).is_none();
+            self.tell_revoked(members, rank);
+            distance = if remains { (distance + 1).next_power_of_two() } else { distance + 1 };
         }
     }
 
     fn tell_revoked(&mut self, members: &Members, rank: u32) {
         let peer = members.addressed.peer(rank);
         if peer != self.peers.me && self.departure(peer, members.session).is_none() {
-            let (context, derived) = (members.context_of(rank), members.derived);
+            let (context, derived) = (members.wire_id(), members.derived);
             let envelope = Envelope { context, derived, ..Envelope::default() };
             self.tell(peer, Header::with_envelope(Kind::Revoke, &envelope, NO_TOKEN), &[], None);
         }

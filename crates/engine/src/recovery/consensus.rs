@@ -1,194 +1,156 @@
-//! Agreement on one value, whichever ranks die meanwhile.
+//! Agreement on one value over a tree, whichever ranks die meanwhile.
 //!
-//! The members take the chair in turn, each once all before it are out. The chair gathers votes
-//! unless it already holds a proposal, hands its proposal to everyone, waits until each that remains
-//! has said that it holds it, and only then lets them go. So once any rank has returned, all that
-//! remain hold its value, and no later chair can propose another.
-//!
-//! A rank that has returned keeps nothing but the fact: its engine refuses further messages of that
-//! agreement, and a refusal counts as being out, just as a death does.
+//! A member's *guardian* is its nearest ancestor that is not out, or else the lowest member that is not, which is
+//! the *chair*. Votes are added up on their way to the chair. Its proposal goes down, receipts come up once a
+//! whole subtree holds it, and only then does the release go down. So once any rank has returned, all that remain
+//! hold its value; and since a chair that holds a proposal hands out that one, no later chair can choose another.
 
-use std::sync::Arc;
+use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use datatype::Scratch;
 
+use super::assembly::{Assembly, Step, Transfer};
 use super::tally::Tally;
-use crate::ids::COLLECTIVE;
-use crate::protocol::{FIRST_AGREEMENT, STEPS, is_agreement, number_of};
-use crate::request::flag;
-use crate::{Class, Comm, Engine, Error, Group, RequestId, Result, State};
+use crate::Result;
+use crate::letter::Letter;
 
-/// Each has a tag of its own. The first two carry a tally, and are synchronous so that they can be refused.
-#[derive(Clone, Copy)]
-enum Step {
-    Vote,
-    Proposal,
-    Receipt,
-    Release,
+const FAN_OUT: u32 = 4;
+
+/// A member whose guardian this rank is.
+struct Ward<'a> {
+    member: u32,
+    /// The vote of one that is adopted with a proposal in hand is taken, but not waited for: a rank that has
+    /// returned sends none.
+    _vote: Option<Transfer<'a>>,
 }
 
-/// One agreement.
-pub struct Consensus {
-    pub comm: Comm,
-    /// Of both groups, in an order that all share. A member is a rank here.
-    pub members: Group,
-    pub own: u32,
-    number: u32,
+/// One rank's part in an agreement.
+struct Consensus<'a> {
+    assembly: &'a Assembly,
+    /// Of this rank's subtree.
+    votes: Tally,
+    wards: Vec<Ward<'a>>,
+    held: Option<Tally>,
 }
 
-/// A request, with the memory that it uses.
-struct Transfer<'a>(&'a Engine, RequestId, Arc<Scratch>);
-
-impl Transfer<'_> {
-    async fn finish(self) -> Result<Vec<u8>> {
-        let len = self.0.completion(self.1).await.into_result()?.len;
-        Ok(self.2.buffer().truncated(len).to_vec())
+/// Gives the bitwise OR of the members' `bits`, and who is absent.
+pub async fn decide(assembly: &Assembly, bits: [u64; 4]) -> Tally {
+    let Assembly { comm, members, own, .. } = assembly;
+    let acknowledged = comm.members().acknowledged.load(Ordering::Relaxed) as usize;
+    let dead: Vec<_> = comm.lane().lock().dead_of(comm.members()).collect();
+    let dead = dead.into_iter().filter_map(|peer| members.rank_of(peer));
+    let (acknowledged, dead) = (dead.clone().take(acknowledged).collect(), dead.collect());
+    let votes = Tally { bits, dead, acknowledged, ..Tally::default() };
+    let mut consensus = Consensus { assembly, votes, wards: Vec::new(), held: None };
+    consensus.gather(consensus.children(*own..own + 1)).await;
+    if !consensus.await_release().await {
+        consensus.preside().await;
     }
+    consensus.release().await;
+    let tally = consensus.held.take().expect("a proposal comes before the release");
+    assembly.adjourn(&tally);
+    tally
 }
 
-/// An agreement may be dropped before its end. The id of a request that has been taken does no harm.
-impl Drop for Transfer<'_> {
-    fn drop(&mut self) {
-        self.0.cancel(self.1);
-        self.0.detach_with(self.1, self.2.clone());
-    }
-}
-
-impl Consensus {
-    pub fn begin(comm: &Comm) -> Self {
-        let mut groups = Vec::from_iter(comm.members().sides().map(|side| side.addressed.clone()));
-        groups.sort_by_key(|group| comm.engine().process(group.peer(0)));
-        let members = groups.into_iter().reduce(|first, second| first.union(&second)).unwrap_or_default();
-        let (own, mut number) = (members.rank_of(comm.engine().me()).expect("this process is a member"), 0);
-        for side in comm.members().sides() {
-            number = comm.lane().lock().contexts.get(side.id.context).map_or(0, |it| it.agreements.begin());
-        }
-        Self { comm: comm.clone(), members, own, number }
+impl<'a> Consensus<'a> {
+    /// Those that come after this rank.
+    fn children(&self, parents: Range<u32>) -> Range<u32> {
+        let first_child = |parent: u32| parent.saturating_mul(FAN_OUT).saturating_add(1);
+        let Assembly { own, members, .. } = self.assembly;
+        first_child(parents.start).max(own + 1)..first_child(parents.end).min(members.size())
     }
 
-    /// 1 for the later group of an intercommunicator, and otherwise 0.
-    pub fn own_side(&self) -> usize {
-        (!self.comm.group().contains(self.members.peer(0))).into()
-    }
-
-    /// The communicator that reaches a member, and its rank there.
-    fn route(&self, member: u32) -> (&Comm, u32) {
-        let mut sides = self.comm.local_side().into_iter().chain([&self.comm]);
-        let route = sides.find_map(|it| Some((it, it.addressed().rank_of(self.members.peer(member))?)));
-        route.expect("each member is in one of the groups")
-    }
-
-    /// `contexts` are this rank's for a shrunken communicator.
-    pub async fn decide(&self, flag: u32, contexts: Option<[u32; 2]>) -> Tally {
-        let acknowledged = self.comm.members().acknowledged.load(Ordering::Relaxed) as usize;
-        let dead: Vec<_> = self.comm.lane().lock().dead_of(self.comm.members()).collect();
-        let dead = dead.into_iter().filter_map(|peer| self.members.rank_of(peer));
-        let mut vote = Tally { acknowledged: dead.clone().take(acknowledged).collect(), ..Tally::default() };
-        vote.cleared[self.own_side()] = !flag;
-        vote.dead.extend(dead);
-        vote.contexts.extend(contexts.map(|ids| (self.own, ids)));
-        let tally = self.reach(vote).await;
-        self.adjourn(&tally);
-        tally
-    }
-
-    async fn reach(&self, vote: Tally) -> Tally {
-        let mut held = None;
-        for chair in 0..self.own {
-            if self.follow(chair, &vote, &mut held).await.is_ok() {
-                return held.expect("the proposal came before the release");
+    /// Nobody has returned, so each of these members votes here or departs. Then its children answer for themselves.
+    async fn gather(&mut self, members: Range<u32>) {
+        let mut awaited = Vec::from_iter(members.rev());
+        while let Some(member) = awaited.pop() {
+            if let Ok(vote) = self.assembly.read(member, Step::Vote).await {
+                self.votes.add(vote);
+                self.wards.push(Ward { member, _vote: None });
+            } else {
+                self.note_absence(member);
+                awaited.extend(self.children(member..member + 1));
             }
         }
-        self.preside(vote, held).await
     }
 
-    /// Fails if the chair is out before it has let this rank go.
-    async fn follow(&self, chair: u32, vote: &Tally, held: &mut Option<Tally>) -> Result<()> {
-        self.send(chair, Step::Vote, vote.encode()).finish().await?;
-        *held = Some(self.receive(chair, Step::Proposal).await?);
-        self.send(chair, Step::Receipt, Scratch::bytes(0).into()).finish().await?;
-        self.post(chair, Step::Release, 0).finish().await.map(drop)
+    fn note_absence(&mut self, member: u32) {
+        if self.assembly.has_died(member) { &mut self.votes.dead } else { &mut self.votes.finalized }
+            .insert(member);
     }
 
-    async fn preside(&self, vote: Tally, held: Option<Tally>) -> Tally {
-        let others = self.own + 1..self.members.size();
-        // With a proposal in hand, votes are taken but not waited for: a rank that has returned sends none.
-        let (tally, _votes) = match held {
-            Some(tally) => (tally, others.clone().map(|member| self.post(member, Step::Vote, 0)).collect()),
-            None => (self.gather(vote).await, Vec::new()),
+    /// For a member that is out. One that has voted gets out alive only by returning.
+    fn has_returned(&self, member: u32) -> bool {
+        self.held.as_ref().is_some_and(|tally| !tally.is_absent(member)) && !self.assembly.has_died(member)
+    }
+
+    /// Says no if all members before this one are out, and none is known to have returned.
+    async fn await_release(&mut self) -> bool {
+        let (own, parent) = (self.assembly.own, |member: &u32| Some(member.checked_sub(1)? / FAN_OUT));
+        for guardian in std::iter::successors(parent(&own), parent).chain(0..own) {
+            if self.follow(guardian).await.is_ok() || self.has_returned(guardian) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Fails if the guardian is out before it has let this rank go. One that takes the vote owes a ruling.
+    async fn follow(&mut self, guardian: u32) -> Result<()> {
+        let assembly = self.assembly;
+        let (vote, _rest) = assembly.write(guardian, Step::Vote, &self.votes);
+        vote.finish().await?;
+        while let Some(proposal) = assembly.read(guardian, Step::Ruling).await? {
+            self.held = Some(proposal);
+            self.propose().await;
+            assembly.send(guardian, Step::Receipt, Scratch::bytes(0), 0).finish().await?;
+        }
+        Ok(())
+    }
+
+    async fn preside(&mut self) {
+        let predecessors = 0..self.assembly.own;
+        let orphans = self.children(predecessors.clone());
+        if self.held.is_some() {
+            self.wards.extend(self.adopt(orphans));
+        } else {
+            predecessors.for_each(|member| self.note_absence(member));
+            self.gather(orphans).await;
+            self.held = Some(self.votes.clone());
+        }
+        self.propose().await;
+    }
+
+    fn adopt(&self, orphans: Range<u32>) -> Vec<Ward<'a>> {
+        let take_vote = |member| Some(self.assembly.post(member, Step::Vote, Scratch::bytes(0)));
+        orphans.map(|member| Ward { member, _vote: take_vote(member) }).collect()
+    }
+
+    /// Returns once all that remain below this rank hold the proposal.
+    async fn propose(&mut self) {
+        let (assembly, mut untold) = (self.assembly, std::mem::take(&mut self.wards));
+        while !untold.is_empty() {
+            let told =
+                untold.drain(..).map(|ward| (assembly.write(ward.member, Step::Ruling, &self.held), ward));
+            for ((proposal, _rest), ward) in Vec::from_iter(told) {
+                let receipt = || assembly.post(ward.member, Step::Receipt, Scratch::bytes(0));
+                if proposal.finish().await.is_ok() && receipt().finish().await.is_ok() {
+                    self.wards.push(ward);
+                } else if !self.has_returned(ward.member) {
+                    untold.extend(self.adopt(self.children(ward.member..ward.member + 1)));
+                }
+            }
+        }
+    }
+
+    /// Those below a ward that dies now will be refused, and so know as much.
+    async fn release(&self) {
+        let release = |ward: &Ward<'_>| {
+            self.assembly.send(ward.member, Step::Ruling, Letter::of(&None::<Tally>).head, 0)
         };
-        let (proposal, mut holders) = (tally.encode(), Vec::new());
-        let proposals = others.map(|member| (member, self.send(member, Step::Proposal, proposal.clone())));
-        for (member, sent) in Vec::from_iter(proposals) {
-            if sent.finish().await.is_ok() && self.post(member, Step::Receipt, 0).finish().await.is_ok() {
-                holders.push(member);
-            }
-        }
-        let releases = holders.into_iter().map(|it| self.send(it, Step::Release, Scratch::bytes(0).into()));
-        for release in Vec::from_iter(releases) {
+        for release in Vec::from_iter(self.wards.iter().map(release)) {
             let _ = release.finish().await;
         }
-        tally
-    }
-
-    /// Nobody has returned, or this rank would hold a proposal. So each later rank votes here or departs.
-    async fn gather(&self, mut tally: Tally) -> Tally {
-        for member in (0..self.members.size()).filter(|&member| member != self.own) {
-            let vote = if member > self.own { self.receive(member, Step::Vote).await.ok() } else { None };
-            match (vote, self.comm.state_of(self.members.peer(member))) {
-                (Some(vote), _) => tally.add(vote),
-                (None, State::Failed) => _ = tally.dead.insert(member),
-                (None, _) => _ = tally.finalized.insert(member),
-            }
-        }
-        tally
-    }
-
-    /// Refuses what else comes for this agreement, and adopts the deaths that others knew of first.
-    fn adjourn(&self, tally: &Tally) {
-        let mut state = self.comm.lane().lock();
-        for context in self.comm.members().sides().map(|side| side.id.context) {
-            state.contexts.get(context).map(|it| it.agreements.open.remove(&self.number));
-            state.turn_away(context | COLLECTIVE, |tag| is_agreement(tag) && number_of(tag) == self.number);
-        }
-        for &member in tally.dead.iter().filter(|&&member| member != self.own) {
-            state.adopt_state(self.members.peer(member), State::Failed);
-        }
-    }
-
-    /// The error for a member whose absence is one: a death before a finalization.
-    pub fn complaint(&self, tally: &Tally) -> Option<Error> {
-        let (&member, class, fate) = match tally.dead.difference(&tally.acknowledged).next() {
-            Some(member) => (member, Class::ProcFailed, "has died, and not every rank has acknowledged that"),
-            None => {
-                let member = tally.finalized.difference(&tally.dead).next()?;
-                (member, Class::ProcFinalized, "has finalized without taking part in the agreement")
-            }
-        };
-        let ((_, rank), comm) = (self.route(member), self.comm.members());
-        Some(Error::new(class, format!("rank {rank} of {} {fate}", comm.name())).about(rank).on(comm.id))
-    }
-
-    fn tag(&self, step: Step) -> u32 {
-        FIRST_AGREEMENT + self.number * STEPS + step as u32
-    }
-
-    fn send(&self, member: u32, step: Step, bytes: Arc<Scratch>) -> Transfer<'_> {
-        let flags = if matches!(step, Step::Vote | Step::Proposal) { flag::SYNCHRONOUS } else { 0 };
-        let (side, rank) = self.route(member);
-        let sending = side.sending(COLLECTIVE, rank, self.tag(step), flags);
-        Transfer(side.engine(), side.lane().start_send(sending, &bytes.buffer(), None), bytes)
-    }
-
-    fn post(&self, member: u32, step: Step, room: usize) -> Transfer<'_> {
-        let ((side, rank), bytes) = (self.route(member), Scratch::bytes(room));
-        let posting = side.posting(COLLECTIVE, rank, self.tag(step));
-        Transfer(side.engine(), side.lane().start_receive(&posting, &bytes.buffer(), None), bytes.into())
-    }
-
-    async fn receive(&self, member: u32, step: Step) -> Result<Tally> {
-        let bytes = self.post(member, step, Tally::most_bytes(self.members.size())).finish().await?;
-        postcard::from_bytes(&bytes).map_err(Error::other)
     }
 }

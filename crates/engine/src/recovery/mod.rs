@@ -1,13 +1,16 @@
 //! Going on after ranks have died or left: the User-Level Failure Mitigation interface.
 
+mod assembly;
 mod consensus;
 mod tally;
 
 use std::sync::atomic::Ordering;
 
-use consensus::Consensus;
+use assembly::Assembly;
+use consensus::decide;
 
-use crate::construct::Contexts;
+use crate::comm::digest;
+use crate::construct::{Ballot, Contexts};
 use crate::lane::Runner;
 use crate::{Comm, Error, Group, Result};
 
@@ -51,14 +54,14 @@ impl Comm {
         self.engine().block_on_lane(self.lane(), call, self.agree_later(flag))
     }
 
-    /// Takes a place in the order of agreements now. If the future is dropped, the others wait until this rank leaves.
+    /// Takes a place in the order of agreements now. Once polled, the future must be run to its end, as a task is.
     pub fn agree_later(&self, flag: u32) -> impl Future<Output = Agreement> + Send + use<> {
-        let consensus = Consensus::begin(self);
+        let (assembly, side, mut cleared) = (Assembly::convene(self), self.own_side(), [0; 4]);
+        cleared[side] = (!flag).into();
+        let heard_side = side ^ usize::from(self.local_side().is_some());
         async move {
-            let tally = consensus.decide(flag, None).await;
-            let is_inter = consensus.comm.local_side().is_some();
-            let flag = !tally.cleared[consensus.own_side() ^ usize::from(is_inter)];
-            Agreement { flag, error: consensus.complaint(&tally) }
+            let tally = decide(&assembly, cleared).await;
+            Agreement { flag: !(tally.bits[heard_side] as u32), error: assembly.complaint(&tally) }
         }
     }
 
@@ -69,21 +72,21 @@ impl Comm {
 
     /// As [`Self::agree_later`], for [`Self::shrink`].
     pub fn shrink_later(&self) -> impl Future<Output = Result<Self>> + Send + use<> {
-        let consensus = Consensus::begin(self);
-        let contexts = Contexts::reserve(self.engine(), self.local_side().is_some());
+        let assembly = Assembly::convene(self);
+        let key = digest((self.members().key, "shrink", assembly.number));
+        let reserved = Contexts::bid(self.engine(), self.local_side().is_some(), key);
         async move {
-            let (comm, ids) = (&consensus.comm, contexts.as_ref().ok().map(Contexts::ids));
-            let tally = consensus.decide(if ids.is_some() { u32::MAX } else { 0 }, ids).await;
-            let contexts = contexts?;
-            ensure!(tally.cleared == [0; 2], Other, "another rank has no room for a communicator");
-            let is_present = tally.survivors().any(|(member, _)| member == consensus.own);
-            ensure!(is_present, ProcFailed, "the other ranks count this one as dead or cut off");
-            let shrunk = contexts.assemble(comm, |side| {
-                let all = tally.survivors().map(|(member, ids)| (consensus.members.peer(member), ids[side]));
-                all.filter(|&(peer, _)| [comm.group(), comm.addressed()][side].contains(peer)).collect()
+            let mut ballot = reserved.as_ref().map_or(Ballot::default(), |(bid, _)| bid.ballot());
+            ballot.is_full = reserved.is_err().into();
+            let tally = decide(&assembly, bytemuck::cast(ballot)).await;
+            let ((bid, contexts), Assembly { comm, members, own, .. }) = (reserved?, &assembly);
+            ensure!(!tally.is_absent(*own), ProcFailed, "the other ranks count this one as dead or cut off");
+            let [ours, addressed] = [comm.group(), comm.addressed()].map(|group| {
+                group.without(tally.absent().filter_map(|member| group.rank_of(members.peer(member))))
             });
-            ensure!(shrunk.addressed().size() > 0, ProcFailed, "no rank of the remote group is left");
-            Ok(shrunk)
+            ensure!(addressed.size() > 0, ProcFailed, "no rank of the remote group is left");
+            let shrunk = contexts.assemble(comm, key, [&ours, &addressed]);
+            bid.settle(&bytemuck::cast(tally.bits), &shrunk).map(|()| shrunk)
         }
     }
 }
