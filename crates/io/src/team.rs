@@ -1,8 +1,8 @@
 //! The messages of one collective call on a file.
 
 use bytemuck::Pod;
-use datatype::{Buffer, Elements, Primitive};
-use engine::collective::{Allgather, Alltoall, Bcast, Blocks};
+use datatype::{Buffer, Elements, Operator, Primitive};
+use engine::collective::{Allgather, Allreduce, Alltoall, Bcast, Blocks, Operands};
 use engine::{Comm, Result};
 
 use crate::error::{self, fail};
@@ -83,12 +83,27 @@ impl Team {
         self.0.later(Bcast { data, root: self.0.root(root as i64)? }).await.map(drop)
     }
 
+    async fn least<const N: usize>(&self, mut values: [i64; N]) -> Result<[i64; N]> {
+        // SAFETY: the collective ends within this call.
+        let output = unsafe { Elements::new(values.as_mut_ptr().cast(), N, &Primitive::Int64.into()) };
+        let operands = Operands { input: output.clone(), output, op: Operator::Min.into() };
+        self.0.later(Allreduce(operands)).await.map(|_| values)
+    }
+
+    /// The lowest rank that has a value, and that value.
+    async fn first(&self, mine: Option<u32>) -> Result<Option<(usize, u32)>> {
+        let [first] =
+            self.least([mine.map_or(i64::MAX, |it| (self.rank() as i64) << 32 | i64::from(it))]).await?;
+        Ok((first != i64::MAX).then_some(((first >> 32) as usize, first as u32)))
+    }
+
     /// Waits for all ranks, and fails if any has: with this rank's error, or else the lowest rank's.
     pub async fn agree<T>(&self, mine: Result<T>) -> Result<T> {
         let mut text = mine.as_ref().err().map(error::encode).unwrap_or_default();
-        let lens = self.allgather([text.len() as u64]).await?.concat();
-        let Some(rank) = lens.iter().position(|len| *len > 0) else { return mine };
-        text.resize(lens[rank] as usize, 0);
+        let Some((rank, len)) = self.first(mine.is_err().then_some(text.len() as u32)).await? else {
+            return mine;
+        };
+        text.resize(len as usize, 0);
         self.broadcast(&mut text, rank).await?;
         mine.and(Err(error::decode(&text, rank)))
     }
@@ -103,8 +118,12 @@ impl Team {
 
     /// Waits for all ranks, and fails unless they all give the same value for an argument.
     pub async fn same(&self, name: &str, value: u64) -> Result<()> {
-        let values = self.allgather([value]).await?;
-        if let Some(rank) = values.iter().position(|value| *value != values[0]) {
+        let value = value as i64;
+        let [least, not_most, first] =
+            self.least([value, !value, if self.rank() == 0 { value } else { i64::MAX }]).await?;
+        if least != !not_most
+            && let Some((rank, _)) = self.first((value != first).then_some(0)).await?
+        {
             fail!(NotSame, "{name} must be the same on all ranks, but ranks 0 and {rank} differ");
         }
         Ok(())

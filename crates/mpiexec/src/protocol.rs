@@ -34,8 +34,12 @@ pub enum Order {
         world: u32,
         id: u64,
     },
-    /// A rank's new state, for the node table.
-    Mark(Member, Fate),
+    /// The new state of some of a world's ranks, for the node table.
+    Mark {
+        world: u32,
+        ranks: Vec<std::ops::Range<u32>>,
+        fate: Fate,
+    },
     Address(Member, Vec<u8>),
     /// For the ranks that read standard input. Empty at its end.
     Input(#[serde(with = "serde_bytes")] Vec<u8>),
@@ -100,7 +104,7 @@ pub enum Input {
     Forwarded(Vec<RangeInclusive<u32>>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Fate {
     Finalizing,
     Finalized,

@@ -139,6 +139,20 @@ pub fn live(
     Some(program)
 }
 
+/// A split that succeeds on a rank must give that rank the right group.
+fn split(comm: &Comm, mut script: Rng) -> engine::Result<()> {
+    let (colours, keys) = (script.u64(1..5), script.i32(1..40));
+    let terms =
+        |peer| (Some(script.u64(..=colours)).filter(|&colour| colour > 0), script.i32(-keys..keys), peer);
+    let mut all = Vec::from_iter(comm.group().peers().map(terms));
+    let (colour, key, _) = all[comm.rank() as usize];
+    let part = comm.split("MPI_Comm_split", colour, key)?;
+    all.sort_by_key(|&(_, key, _)| key);
+    let mates = colour.map(|_| all.iter().filter(|it| it.0 == colour).map(|it| it.2).collect());
+    assert_eq!(part.map(|part| part.group().clone()), mates);
+    Ok(())
+}
+
 async fn run(mut comm: Comm, last_phase: Option<u32>, record: Rc<Record>) {
     let me = comm.rank();
     for phase in 0..PHASES {
@@ -152,9 +166,10 @@ async fn run(mut comm: Comm, last_phase: Option<u32>, record: Rc<Record>) {
             (Rng::with_seed(!record.seed ^ u64::from(phase) << 60), bits(comm.group().peers()));
         let (is_revoked_anyway, revokes) = (script.u32(..10) == 0, script.bool());
         let revoker = Some(script.u32(..comm.size())).filter(|_| is_revoked_anyway);
-        let work = match script.bool() {
-            true => messages::exchange(&comm, script, revoker).await,
-            false => collectives::any(&comm, script).await,
+        let work = match script.u32(..5) {
+            0 => split(&comm, script),
+            1 | 2 => messages::exchange(&comm, script, revoker).await,
+            _ => collectives::any(&comm, script).await,
         };
         if let Err(error) = &work {
             let is_explained = record.departed.get() & members != 0

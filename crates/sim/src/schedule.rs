@@ -51,7 +51,7 @@ impl Schedule {
             // Short rings, and more busy peers than are polled.
             0 if seed % 2 == 1 => rng.u32(34..=70),
             // Agreement goes over a tree, which has four levels from 22 ranks on.
-            0..40 if seed % 2 == 0 => rng.u32(7..=30),
+            0..40 if seed.is_multiple_of(2) => rng.u32(7..=30),
             0..10 => rng.u32(8..=16),
             _ => rng.u32(2..=6),
         };

@@ -11,7 +11,8 @@ int main(void) {
     MPI_Comm_split(MPI_COMM_WORLD, rank / 2, 0, &half);
     /* Rank 1 finalizes instead of joining. */
     if (rank != 1) {
-        CHECK_ERROR(MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, rank < 2 ? 2 : 0, 0, &inter), MPIX_ERR_PROC_FINALIZED);
+        CHECK_ERROR(MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, rank < 2 ? 2 : 0, 0, &inter), MPIX_ERR_PROC_FINALIZED,
+                    rank == 0 ? "has finalized" : "the other group cannot join");
     }
     /* The first group's leader stays, so the other cannot learn of the fault from its departure. */
     if (rank >= 2) MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);

@@ -111,15 +111,6 @@ impl<'a> Sorting<'a> {
         self.tell_while(link, member, value, async {}).await;
     }
 
-    async fn swap<T: Serialize + DeserializeOwned + Default>(
-        &self,
-        link: &Link<'_>,
-        member: u32,
-        value: &T,
-    ) -> T {
-        self.tell_while(link, member, value, self.hear(link, member)).await
-    }
-
     async fn tell_while<T>(
         &self,
         link: &Link<'_>,
@@ -156,17 +147,24 @@ impl<'a> Sorting<'a> {
     ) -> ByColour<Run> {
         let mut asked = Vec::new();
         for edge in (0..corners.ilog2()).map(|dimension| 1 << dimension) {
-            let leaving =
-                entries.extract_if(.., |colour, _| (digest(colour) as u32 ^ corner) & edge != 0).collect();
-            let mut come: ByColour<Stretch> = self.swap(link, member_at(corner ^ edge), &leaving).await;
-            asked.push((member_at(corner ^ edge), Vec::from_iter(come.keys().copied())));
+            let leaving: ByColour<Stretch>;
+            (entries, leaving) =
+                entries.into_iter().partition(|(colour, _)| (digest(colour) as u32 ^ corner) & edge == 0);
+            let (member, asks) = (member_at(corner ^ edge), !leaving.is_empty() && !link.has_failed());
+            let mut come: ByColour<Stretch> =
+                self.tell_while(link, member, &leaving, self.hear(link, member)).await;
+            asked.push((member, asks, Vec::from_iter(come.keys().copied())));
             (corner & edge != 0).then(|| std::mem::swap(&mut entries, &mut come));
             append(&mut entries, come);
         }
         let mut known =
             ByColour::from_iter(entries.into_iter().map(|(colour, it)| (colour, it.map(in_order))));
-        for (member, colours) in asked.into_iter().rev() {
-            known.append(&mut self.swap(link, member, &answers(&known, &colours)).await);
+        for (member, asks, colours) in asked.into_iter().rev() {
+            let learn = async { if asks { self.hear(link, member).await } else { ByColour::new() } };
+            known.append(&mut match colours.is_empty() {
+                true => learn.await,
+                false => self.tell_while(link, member, &answers(&known, &colours), learn).await,
+            });
         }
         known
     }

@@ -68,9 +68,9 @@ impl Agent {
                     outbox.push_back(Up::Trouble { world, status, message });
                 }
             }
-            Order::Mark(member, fate) => {
-                if let Some(world) = self.worlds.get(&member.world) {
-                    world.mark(member.rank, fate);
+            Order::Mark { world, ranks, fate } => {
+                if let Some(world) = self.worlds.get(&world) {
+                    ranks.into_iter().for_each(|ranks| world.mark(ranks, fate));
                 }
             }
             Order::Address(member, address) => {

@@ -156,14 +156,14 @@ impl LocalWorld {
         self.node_table.local_ranks()[local_rank].in_session.load(Ordering::Acquire)
     }
 
-    pub fn mark(&self, rank: u32, fate: Fate) {
+    pub fn mark(&self, ranks: std::ops::Range<u32>, fate: Fate) {
         let state = match fate {
             Fate::Finalizing => State::Finalizing,
             Fate::Finalized => State::Finalized,
             Fate::Exited => State::Exited,
             Fate::Failed => State::Failed,
         };
-        self.node_table.mark(rank, state);
+        self.node_table.mark_all(ranks, state);
     }
 
     pub fn release(&self, from_all: bool) {

@@ -9,6 +9,7 @@ mod grace;
 mod hosts;
 mod input;
 mod journals;
+mod marks;
 mod news;
 mod observer;
 mod output;
@@ -36,6 +37,7 @@ use crate::tree::Branches;
 use crate::{Error, Result};
 use hosts::{HERE, Hosts};
 use input::Keyboard;
+use marks::Marks;
 use observer::Observer;
 use output::Output;
 pub use patron::Patron;
@@ -64,6 +66,7 @@ struct Root {
     hosts: Hosts,
     worlds: Vec<Roster>,
     output: Output,
+    marks: Marks,
     keyboard: Keyboard,
     patron: Option<Patron>,
     /// Published ports, by service.
@@ -103,6 +106,7 @@ pub fn run(
         options,
         hosts,
         worlds: Vec::new(),
+        marks: Marks::default(),
         keyboard: Keyboard::default(),
         patron,
         names: HashMap::new(),
@@ -164,6 +168,7 @@ impl Root {
             }
             self.keyboard.watch(&mut watch);
             self.output.watch(&mut watch);
+            watch.until(self.marks.due(Instant::now()));
             watch.until(self.grace.notice);
             watch.until(self.next_signal.map(|(at, _)| at));
             watch.until(self.time_limit);
@@ -206,6 +211,7 @@ impl Root {
         self.signal_failing_worlds(now);
         self.tend_observer(now);
         loop {
+            self.marks.due(now).is_some_and(|due| due <= now).then(|| self.tell_marks());
             self.start_next_programs();
             self.review_stalls();
             self.node.tick();
@@ -228,7 +234,15 @@ impl Root {
     }
 
     fn order(&mut self, host: Option<HostId>, order: Order) {
+        // Any other order may rely on what has happened before it.
+        (!matches!(order, Order::Address(..) | Order::Credit(_))).then(|| self.tell_marks());
         self.node.deliver(Down { host, order });
+    }
+
+    fn tell_marks(&mut self) {
+        for order in self.marks.take(Instant::now(), self.hosts.list.len()) {
+            self.node.deliver(Down { host: None, order });
+        }
     }
 
     fn signalled(&mut self, signal: i32) {

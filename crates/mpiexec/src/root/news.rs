@@ -116,7 +116,7 @@ impl Root {
     /// clean up and finalize must not sleep until they are killed.
     pub(super) fn mark(&mut self, member: Member, fate: Fate) {
         if !self.is_ending(member.world) || self.matters_in_grace(fate) {
-            self.order(None, Order::Mark(member, fate));
+            self.marks.add(member, fate);
         }
         if fate != Fate::Finalizing {
             self.note_finalized(member);

@@ -57,7 +57,8 @@ fn barrier(process: Process) -> Option<Process> {
 /// Every third rank has made another communicator first, so the ranks' ids for the duplicate differ.
 fn dup(mut process: Process) -> Option<Process> {
     let (world, me) = (&process.world, process.world.rank());
-    let _own = (me % 3 == 0).then(|| Comm::from_group(CALL, world.session(), &Group::range(me, 1), ""));
+    let _own =
+        me.is_multiple_of(3).then(|| Comm::from_group(CALL, world.session(), &Group::range(me, 1), ""));
     let duplicate = world.dup(CALL).expect(WELL);
     check_group(&duplicate, world.size(), |rank| rank);
     process.comms.push(duplicate);
@@ -116,7 +117,7 @@ fn agree(process: Process) -> Option<Process> {
 /// Only every fifth rank has not freed the duplicate, so the word must pass through those that have.
 fn revoke(mut process: Process) -> Option<Process> {
     let me = process.world.rank();
-    if let Some(comm) = process.comms.pop().filter(|_| me % 5 == 0) {
+    if let Some(comm) = process.comms.pop().filter(|_| me.is_multiple_of(5)) {
         (me == 0).then(|| comm.revoke());
         assert_eq!(comm.probe(0, 0).map_err(|error| error.class()).err(), Some(Class::Revoked));
     }
