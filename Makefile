@@ -9,7 +9,7 @@ STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage
 PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' TEST_ABI='$(ON)' \
 	cargo test --quiet --package campion-xtask --test programs --
 
-.PHONY: all install demo test programs programs-in-vm conformance mpi4py applications benchmark lint coverage
+.PHONY: all install demo test programs programs-in-vm verbs psm3 conformance mpi4py applications benchmark lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
@@ -40,6 +40,15 @@ AT_ONCE ?= 2
 programs-in-vm:
 	@TEST_PREFIX='$(abspath $(TREE))' TEST_VM='$(or $(VM),$(error set VM to a command; see docs/testing.md))' \
 		$(PROGRAMS) --test-threads $(AT_ONCE) $(addprefix --skip ,$(SKIP))
+
+# The test programs and mpi4py's suite on a real verbs provider, in an emulated machine. It takes an hour or more.
+verbs: all
+	@tests/fabrics/verbs '$(STAGE)' $(PARTS)
+
+# Some programs on the real psm3 provider, between two test hosts. It needs root.
+psm3:
+	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
+	@tests/fabrics/psm3 '$(STAGE)'
 
 # ssh, slurm, srun, launchers, mpirun, crowd or cost: jobs on test hosts. These need root.
 cluster-%:

@@ -16,6 +16,8 @@ SETTINGS: dict[str, dict[str, str]] = {
     "tcp": {"CAMPION_TRANSPORT": "tcp", "CAMPION_TCP_INTERFACES": "lo"},
     # Unless told otherwise, ofi_rxm fills 64 MiB of receive buffers in each rank as it starts.
     "ofi": {"CAMPION_TRANSPORT": "ofi", "CAMPION_TCP_INTERFACES": "lo", "FI_OFI_RXM_MSG_RX_SIZE": "32"},
+    # For scripts/guest.
+    "verbs": {"CAMPION_TRANSPORT": "ofi", "CAMPION_OFI_PROVIDER": "verbs;ofi_rxm"},
     # Without these MPICH spins, and with more ranks than cores runs out of time.
     "mpich": {"MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "200"},
 }

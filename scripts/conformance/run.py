@@ -37,7 +37,7 @@ def run_one(suite: MpichSuite, test: Test, library: Library) -> list[Result]:
 
 
 def jobs(library: Library, results: Results, arguments: argparse.Namespace) -> Iterator[Job]:
-    parts, ranks = EVERYTHING[library.name]
+    parts, ranks = EVERYTHING.get(library.name, EVERYTHING["ofi"])
     earlier = results.of(library.name).values() if arguments.resume else []
     passed = {result.test for result in earlier if result.verdict == "passed"}
     for part in arguments.parts or parts:
@@ -90,7 +90,7 @@ def main() -> int:
             work = jobs(library, results, arguments)
             verdicts = list(pool.map(partial(record, library=library, results=results), work))
         passed &= all(verdicts) or name == "mpich"
-    print(results.table(list(EVERYTHING)))
+    print(results.table(list(dict.fromkeys([*EVERYTHING, *names]))))
     print(*(line for name in names if name != "mpich" for line in results.shortfalls(name)), sep="\n")
     return int(not passed)
 

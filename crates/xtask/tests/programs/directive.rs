@@ -26,6 +26,7 @@ fn words(text: &str) -> Result<Vec<String>, String> {
 fn over(network: &str, run: &Run) -> Result<Run, String> {
     let (transport, strict) = match network {
         "tcp" | "ofi" => (network, "0"),
+        "verbs" => ("ofi", "0"),
         "strict" => ("ofi", "1"),
         "encrypted" => ("tcp", "0"),
         "none" => return Ok(run.clone()),
@@ -35,6 +36,7 @@ fn over(network: &str, run: &Run) -> Result<Run, String> {
     let mut run = run.clone();
     run.env.extend(settings.map(|(name, value)| (format!("CAMPION_{name}"), value.into())));
     run.env.extend((network == "encrypted").then(|| ("CAMPION_TRUST".into(), "nothing".into())));
+    run.env.extend((network == "verbs").then(|| ("CAMPION_OFI_PROVIDER".into(), "verbs;ofi_rxm".into())));
     // Unless told otherwise, ofi_rxm fills 64 MiB of receive buffers in each rank as it starts.
     run.env.push(("FI_OFI_RXM_MSG_RX_SIZE".into(), "32".into()));
     Ok(run)
@@ -65,6 +67,12 @@ fn parse(line: &str) -> Result<Vec<Run>, String> {
             _ => return Err(bad()),
         }
     }
+    // That machine is slow, so it has each run once, and none that is only about other transports.
+    if std::env::var("TEST_NETWORK").is_ok_and(|name| name == "verbs") {
+        let is_for_fabric =
+            networks.is_some_and(|list| ["verbs", "ofi", "strict"].iter().any(|it| list.contains(it)));
+        return is_for_fabric.then(|| over("verbs", &run)).into_iter().collect();
+    }
     match networks {
         Some(list) => list.split(',').map(|network| over(network, &run)).collect(),
         None => Ok(vec![run]),
@@ -90,6 +98,10 @@ pub fn read(source: &Path) -> Result<Vec<Run>, String> {
     let lines = text.lines().filter_map(|line| {
         ["// test:", "! test:", "# test:"].iter().find_map(|mark| line.strip_prefix(mark))
     });
-    let runs = lines.map(parse).collect::<Result<Vec<_>, _>>()?.concat();
-    if runs.is_empty() { Err("it has no `// test:` line; see docs/testing.md".into()) } else { Ok(runs) }
+    let lines = lines.map(parse).collect::<Result<Vec<_>, _>>()?;
+    if lines.is_empty() {
+        Err("it has no `// test:` line; see docs/testing.md".into())
+    } else {
+        Ok(lines.concat())
+    }
 }

@@ -74,7 +74,7 @@ fn main() {
             continue;
         }
         let mut runs = match directive::read(&path) {
-            Ok(runs) if runs_once => vec![directive::widest(&runs)],
+            Ok(runs) if runs_once && !runs.is_empty() => vec![directive::widest(&runs)],
             Ok(runs) => runs,
             Err(problem) => {
                 trials.push(Trial::test(name, move || Err(problem.into())));
