@@ -50,14 +50,20 @@ impl Window {
 
         // SAFETY: the target lies in the window. For another process it only serves to list runs.
         let memory = unsafe { Buffer::new(address as *mut u8, target.count, target.datatype) };
+        if self.fabric_integer(access, &target).is_some() {
+            return self.start_on_fabric(call, (access, requested), &target, &memory);
+        }
         if part.reach != Reach::Mapped {
             if self.try_gather(call, (access, requested), (part, &target), &memory)? {
                 return Ok(RequestId::SENT);
             }
-            // Operations on one target keep their order.
+            // Accumulates on one target keep their order.
             self.dispatch(call, target.rank..target.rank + 1, Occasion::Flush)?;
             match part.reach {
                 Reach::Process(pid) => self.home.empty_inbox_of(target.rank, pid)?,
+                _ if self.suits_rdma(access, target.rank, &memory) => {
+                    return self.start_on_fabric(call, (access, requested), &target, &memory);
+                }
                 _ => return self.send_access(call, access, &target, address, requested),
             }
         }

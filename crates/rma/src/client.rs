@@ -7,7 +7,7 @@ use engine::{Class, Error, Mode, Outcome, RequestId, Result, TAG_LIMIT};
 
 use crate::attached::unattached;
 use crate::batch::Batch;
-use crate::bookkeeping::Transfer;
+use crate::bookkeeping::{Outstanding, Transfer};
 use crate::request::{self, FIRST_FREE_TAG, INLINE_LIMIT, Kind, REQUEST, Request};
 use crate::window::{Part, Window};
 use crate::{Access, Target};
@@ -35,7 +35,7 @@ impl Window {
     }
 
     /// Does what must come before a request for an access.
-    fn prepare(&self, call: &'static str, rank: u32) -> Result<&Part> {
+    pub(crate) fn prepare(&self, call: &'static str, rank: u32) -> Result<&Part> {
         let part = self.part(rank)?;
         self.check_present(part, rank)?;
         self.take_promised_lock(call, rank)?;
@@ -74,7 +74,7 @@ impl Window {
         requested: bool,
     ) -> Result<RequestId> {
         let (comm, rank) = (self.comm(), target.rank);
-        let (engine, part) = (comm.engine(), self.prepare(call, rank)?);
+        let part = self.prepare(call, rank)?;
         let (kind, operator) = match access {
             Access::Put(_) => (Kind::Put, Operator::Replace),
             Access::Get(_) => (Kind::Get, Operator::NoOp),
@@ -104,9 +104,21 @@ impl Window {
         }
         outstanding.unconfirmed += 1;
         outstanding.needs_confirming |= access.result().is_none();
+        Ok(self.track(&mut outstanding, rank, transfers, requested))
+    }
+
+    /// Leaves an operation's transfers for a flush to wait for, and gives its request.
+    pub(crate) fn track(
+        &self,
+        outstanding: &mut Outstanding,
+        rank: u32,
+        transfers: Vec<Transfer>,
+        requested: bool,
+    ) -> RequestId {
+        let (comm, engine) = (self.comm(), self.comm().engine());
         if !requested || transfers.is_empty() {
             outstanding.transfers.extend(transfers);
-            return Ok(RequestId::SENT);
+            return RequestId::SENT;
         }
         // Both the user and a flush may wait for it.
         let (users, owner, window) = (comm.external_for_task(), engine.clone(), comm.id());
@@ -120,7 +132,7 @@ impl Window {
             outcome
         });
         outstanding.transfers.push_back(Transfer { id, is_reply: false });
-        Ok(users)
+        users
     }
 
     /// Sends a request that the target answers once it has served all those before.
@@ -136,7 +148,7 @@ impl Window {
         if byte.buffer().to_vec() == [1] { Ok(()) } else { Err(unattached(rank)) }
     }
 
-    fn conclude(&self, rank: u32, error: Option<Error>) -> Result<()> {
+    pub(crate) fn conclude(&self, rank: u32, error: Option<Error>) -> Result<()> {
         match error {
             Some(error) if matches!(error.class(), Class::ProcFinalized | Class::ProcFailed) => {
                 Err(self.home.gone(rank))
@@ -174,14 +186,14 @@ impl Window {
         result
     }
 
+    /// Sends a request that has no answer.
+    pub(crate) fn tell(&self, rank: u32, kind: Kind) -> Result<()> {
+        request::post_bytes(self.comm(), &self.new_request(kind).encode(), rank, REQUEST)
+    }
+
     pub(crate) fn tell_own_server(&self, kind: Kind) {
         if self.server.lock().unwrap().is_some() {
-            let _ = request::post_bytes(
-                self.comm(),
-                &self.new_request(kind).encode(),
-                self.comm().rank(),
-                REQUEST,
-            );
+            let _ = self.tell(self.comm().rank(), kind);
         }
     }
 

@@ -161,15 +161,15 @@ impl Window {
         ranks.ok_or_else(|| Error::new(Class::Group, "group has a process that is not in the window"))
     }
 
-    fn signal(&self, ranks: &[u32], tag: u32) -> Result<()> {
+    pub(crate) fn signal(&self, ranks: &[u32], tag: u32) -> Result<()> {
         ranks.iter().try_for_each(|&rank| request::post(self.comm(), &Buffer::empty(), (), rank, tag))
     }
 
-    fn listen(&self, ranks: &[u32], tag: u32) -> Result<Vec<RequestId>> {
+    pub(crate) fn listen(&self, ranks: &[u32], tag: u32) -> Result<Vec<RequestId>> {
         ranks.iter().map(|&rank| self.comm().irecv(&Buffer::empty(), rank, tag)).collect()
     }
 
-    fn await_signals(&self, call: &'static str, receives: Vec<RequestId>) -> Result<()> {
+    pub(crate) fn await_signals(&self, call: &'static str, receives: Vec<RequestId>) -> Result<()> {
         let wait = |result: Result<()>, id| {
             result.and(self.comm().engine().wait_owned(call, id).into_result().map(drop))
         };

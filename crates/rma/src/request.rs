@@ -7,6 +7,8 @@ use engine::{Comm, Mode, RequestId, Result};
 pub const REQUEST: u32 = 0;
 pub const POSTED: u32 = 1;
 pub const COMPLETED: u32 = 2;
+/// Its sender has done with the receiver's memory on the fabric.
+pub const RELEASED: u32 = 3;
 pub const FIRST_FREE_TAG: u32 = 4;
 
 /// A datatype and data up to this long travel with their request.
@@ -28,6 +30,10 @@ pub enum Kind {
     LockShared,
     LockExclusive,
     Unlock,
+    /// Answered with whether the origin may use the fabric on the rank's part.
+    Enter,
+    /// From a rank that has let this one do so.
+    Leaving,
     /// From the rank itself: it has released its own lock, or is leaving.
     Retry,
     Stop,

@@ -2,13 +2,15 @@
 //! origin's order, which is the order that accumulates must keep.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 
 use datatype::{Buffer, Datatype, Primitive, Scratch};
 use engine::{ANY, Class, Outcome, Result};
 
 use crate::batch::records;
-use crate::request::{self, HEADER, INLINE_LIMIT, Kind, REQUEST, Request, scratch_of};
+use crate::request::{self, HEADER, INLINE_LIMIT, Kind, RELEASED, REQUEST, Request, scratch_of};
 use crate::window::{Flavour, Home};
 use crate::{Access, LockKind};
 
@@ -68,6 +70,8 @@ impl Server {
                 self.answer(origin, request.tag);
                 self.unlock(origin);
             }
+            Kind::Enter => return self.let_in(origin, request.tag),
+            Kind::Leaving => return self.let_go(origin).await,
             Kind::Retry | Kind::Stop => self.grant(),
             Kind::Batch => return self.batch(origin, request, inline).await,
             _ => return self.access(origin, request, inline).await,
@@ -78,6 +82,32 @@ impl Server {
     fn answer(&mut self, origin: u32, tag: u32) {
         let _ =
             request::post_bytes(&self.home.comm, &[(!self.faulty.remove(&origin)).into()], origin, tag + 1);
+    }
+
+    fn let_in(&self, origin: u32, tag: u32) -> Result<()> {
+        let Some(fabric) = &self.home.fabric else { return Ok(()) };
+        let mut visits = fabric.visits.lock().unwrap();
+        let is_open = !visits.is_leaving;
+        visits.visitors.extend(is_open.then_some(origin));
+        drop(visits);
+        request::post_bytes(&self.home.comm, &[is_open.into()], origin, tag + 1)
+    }
+
+    async fn let_go(&self, host: u32) -> Result<()> {
+        let (comm, engine) = (&self.home.comm, self.home.comm.engine());
+        if !self.home.fabric.as_ref().is_some_and(|it| it.visits.lock().unwrap().departed.insert(host)) {
+            return Ok(());
+        }
+        // A flush may be waiting for them too, and a request wakes only one waiter.
+        let (peer, started) = (comm.group().peer(host), engine.rdma_under_way(comm.group().peer(host)));
+        let are_over = || !engine.rdma_under_way(peer).iter().any(|id| started.contains(id));
+        poll_fn(
+            |context| {
+                if are_over() { Poll::Ready(()) } else { (context.waker().wake_by_ref(), Poll::Pending).1 }
+            },
+        )
+        .await;
+        request::post_bytes(comm, &[], host, RELEASED)
     }
 
     fn unlock(&mut self, origin: u32) {

@@ -10,6 +10,7 @@ use os::{Mapping, Span, handover};
 
 use crate::control::Control;
 use crate::inbox::INBOX;
+use crate::visitors::Fabric;
 use crate::window::{Flavour, Home, Part, Reach, Window};
 
 const PAGE: usize = 4096;
@@ -195,14 +196,21 @@ impl Window {
         {
             os::numa::prefer_node(Span { address: own_address, len: given.len }, node);
         }
-        let addresses = comm.allgather_values(call, own_address as u64)?;
+        let own = Some(Span { address: own_address, len: given.len })
+            .filter(|_| by_requests && flavour != Flavour::Dynamic);
+        // SAFETY: as the caller promises; the registration ends when this rank leaves the window.
+        let ([a, b, c, d], registration) =
+            own.and_then(|own| unsafe { Fabric::offer(&comm, own) }).unwrap_or_default();
+        let addresses = comm.allgather_values(call, [own_address as u64, a, b, c, d])?;
+        let fabric = Fabric::agreed(addresses.iter().map(|&[_, pass @ ..]| pass), registration);
+        let has_fabric_atomics = fabric.as_ref().is_some_and(|it| it.has_atomics);
 
         let part = |(other, card): (usize, &Card)| {
             let (reach, address) = match () {
                 () if other == rank => (Reach::Mapped, own_address),
-                () if by_requests => (Reach::Requests, addresses[other] as usize),
+                () if by_requests => (Reach::Requests, addresses[other][0] as usize),
                 () if allocated => (Reach::Mapped, mapped_at(other)),
-                () => (Reach::Process(card.pid), addresses[other] as usize),
+                () => (Reach::Process(card.pid), addresses[other][0] as usize),
             };
             Part {
                 memory: Span { address, len: card.len },
@@ -220,6 +228,7 @@ impl Window {
             segment,
             inboxes,
             by_requests,
+            fabric,
             flavour,
             attached,
             gathered,
@@ -232,7 +241,8 @@ impl Window {
         // In a job that survives deaths, each operation on a dead rank fails by itself.
         let gathers = (by_requests || inboxes.is_some()) && !home.comm.engine().job().survive;
         let loans = home.comm.engine().is_checking().then(Box::default);
-        let is_watched = home.comm.engine().job().survive || home.comm.engine().is_traced();
+        let is_watched =
+            home.comm.engine().job().survive || home.comm.engine().is_traced() || has_fabric_atomics;
         let is_under_valgrind = os::valgrind::is_running();
         let window = Self {
             home,

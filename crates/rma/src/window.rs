@@ -9,6 +9,7 @@ use os::{Mapping, Span, valgrind};
 use crate::bookkeeping::{Active, Found, Gathered, Outstanding};
 use crate::control::Control;
 use crate::regions::Regions;
+use crate::visitors::Fabric;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flavour {
@@ -48,6 +49,7 @@ pub(crate) struct Home {
     /// The offset of the first inbox.
     pub inboxes: Option<usize>,
     pub by_requests: bool,
+    pub fabric: Option<Fabric>,
     pub flavour: Flavour,
     pub attached: Mutex<Regions>,
     pub gathered: Mutex<Gathered>,
@@ -67,7 +69,7 @@ pub struct Window {
     /// There have been plain stores or loads since the last fence.
     pub(crate) unfenced: AtomicBool,
     pub(crate) next_tag: AtomicU32,
-    /// The job is traced, or must survive a death, so no call may take a shortcut.
+    /// The job is traced or must survive a death, or atomics are the fabric's, so no call may take a shortcut.
     pub(crate) is_watched: bool,
     pub(crate) is_under_valgrind: bool,
     pub(crate) server: Mutex<Option<RequestId>>,
@@ -188,7 +190,7 @@ impl Window {
 
     /// Memcheck does not see other processes write this rank's part.
     pub(crate) fn define_own_part(&self) {
-        if !self.home.by_requests {
+        if !self.home.by_requests || self.home.fabric.is_some() {
             valgrind::define(self.parts[self.comm().rank() as usize].memory);
         }
     }
@@ -208,14 +210,19 @@ impl Window {
             // Shrinking is a barrier among those that remain.
             let _ = self.comm().shrink(call);
         }
-        self.withdraw(call);
+        self.leave(call, true);
         flushed.or_else(|error| if error.rank().is_some() { Ok(()) } else { Err(error) })
     }
 
     /// Leaves the window without waiting for the others. Once this returns no other rank touches
     /// this one's memory, and their operations on it fail.
     pub fn withdraw(&self, call: &'static str) {
+        self.leave(call, false);
+    }
+
+    fn leave(&self, call: &'static str, together: bool) {
         self.release_everything(call);
+        self.leave_fabric(call, together);
         let rank = self.comm().rank();
         let _ = self.home.await_condition(call, move |home| home.control(rank).withdraw());
         let _ = self.home.empty_own_inbox();

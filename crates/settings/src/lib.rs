@@ -44,6 +44,8 @@ declare! {
         "RDMA adapters that all reach each other, such as `mlx5_0,mlx5_2`; each rank takes the nearest. By default they are those on the fastest network.";
     OFI_LIBRARY: Kind::Text, "libfabric.so.1",
         "The name or path of the libfabric library to load.";
+    OFI_ATOMICS: Kind::Choice(&["auto", "on", "off"]), "auto",
+        "Whether windows use libfabric's atomics. By default they do where the adapter does them. `on` takes a provider's emulation too, and turns off its cache of registrations.";
     OFI_STRICT: Kind::Switch, "0",
         "For testing: makes a software provider demand what InfiniBand demands, with very short queues.";
     CHECK: Kind::Switch, "0",

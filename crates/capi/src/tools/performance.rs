@@ -33,6 +33,9 @@ pub(super) static VARIABLES: &[Variable] = variables! {
     unexpected_bytes, true, "The memory that those messages take.";
     network_staged_bytes, false, "Bytes sent over a network by way of Campion's buffers, headers included.";
     network_direct_bytes, false, "Bytes fetched over a network straight from the sender's buffer into the receiver's.";
+    rdma_get_bytes, false, "Bytes that gets have read from other ranks' windows by RDMA.";
+    rdma_put_bytes, false, "Bytes that puts have written to other ranks' windows by RDMA.";
+    fabric_atomics, false, "Integers in windows on which this process has used the fabric's atomics.";
     @ways
     Inline, "messages_inline", "Messages sent eagerly in the cells of a ring.";
     Buffered, "messages_buffered", "Messages sent eagerly through a buffer.";

@@ -1,6 +1,7 @@
 //! A process's engine, and how it starts.
 
 mod contacts;
+mod rdma;
 mod session;
 mod threads;
 
@@ -9,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use bootstrap::{Job, Report};
+pub use rdma::Registration;
 pub use session::Session;
 use transport::network::Network;
 
@@ -124,7 +126,7 @@ impl Engine {
     }
 
     /// Whether a process shares memory with this one.
-    pub(crate) fn is_local(&self, peer: PeerId) -> bool {
+    pub fn is_local(&self, peer: PeerId) -> bool {
         self.lanes.locals.binary_search(&peer).is_ok()
     }
 

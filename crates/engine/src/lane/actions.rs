@@ -100,9 +100,8 @@ impl LaneState {
             let Some(sent) = self.protocol.transmit(&mut self.links) else { break };
             moved |= sent;
         }
-        // This thread may leave, and no peer announces such work.
         if self.has_sleeper && (self.has_backlog() || self.has_pieces()) {
-            self.doorbell.ring();
+            self.rouse_sleeper();
         }
         moved
     }
@@ -126,7 +125,12 @@ impl LaneState {
             Action::Help(id, len, ticket) => _ = self.start_copy(id, len, ticket, true),
             Action::Abandon(peer) => match (self.protocol.peers.known(peer).map(|it| it.route), shm, network)
             {
-                (Some(Route::Shm(local)), Some(shm), _) => shm.endpoint.abandon(local.into()),
+                (Some(Route::Shm(local)), Some(shm), network) => {
+                    shm.endpoint.abandon(local.into());
+                    // A window's atomics go over the fabric within a host too.
+                    let process = self.protocol.peers.process(peer);
+                    network.iter_mut().for_each(|it| _ = it.rdma().is_some().then(|| it.abandon(process)));
+                }
                 (Some(Route::Network(process)), _, Some(network)) => network.abandon(process),
                 _ => {}
             },

@@ -105,6 +105,10 @@ impl LaneState {
                 *count = count.wrapping_add(1);
                 protocol.on_frame(peer, frame);
             }
+            Event::Fetched(_, id) if protocol.requests[RequestId(id)].is_rdma() => {
+                protocol.requests.finish(RequestId(id));
+                protocol.requests.release(RequestId(id));
+            }
             Event::Fetched(_, id) => {
                 *is_heard = true;
                 let len = protocol.requests.pending(RequestId(id)).map(|slot| slot.status.len);
@@ -158,6 +162,11 @@ impl LaneState {
         }
         self.has_sleeper = true;
         has_work
+    }
+
+    /// For work that no peer announces, of a thread that may leave.
+    pub fn rouse_sleeper(&self) {
+        self.has_sleeper.then(|| self.doorbell.ring());
     }
 
     pub fn end_sleep(&mut self) {

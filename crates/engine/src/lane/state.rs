@@ -112,8 +112,15 @@ impl LaneState {
         let traffic = self.links.network.as_ref().map(|network| network.traffic()).unwrap_or_default();
         let posted_receives =
             self.contexts.iter().flat_map(|(_, it)| &it.queues).map(|it| it.posted.len() as u64).sum();
-        let (network_staged_bytes, network_direct_bytes) = (traffic.staged_bytes, traffic.fetched_bytes);
-        Counters { network_staged_bytes, network_direct_bytes, posted_receives, ..self.protocol.counters }
+        Counters {
+            network_staged_bytes: traffic.staged_bytes,
+            network_direct_bytes: traffic.fetched_bytes,
+            rdma_get_bytes: traffic.rdma_get_bytes,
+            rdma_put_bytes: traffic.rdma_put_bytes,
+            fabric_atomics: traffic.atomics,
+            posted_receives,
+            ..self.protocol.counters
+        }
     }
 
     pub fn note_probe(&mut self, posting: &Posting) {

@@ -59,7 +59,8 @@ impl Protocol {
                 Some(Work::Send) if self.settle_revoked(id) => {}
                 Some(Work::Send) => self.settle_send(id),
                 Some(Work::Receive) => self.settle_receive(id),
-                _ => {}
+                Some(Work::External) => self.settle_rdma(id),
+                None => {}
             }
             self.requests.wake(id);
         }
@@ -82,6 +83,15 @@ impl Protocol {
         let is_lost = !self.settle_revoked(id) && state.is_some();
         if is_lost && (is_moving || (state == Some(State::Failed) && self.unpost(id))) {
             self.end(id, Some(self.impossible(id)));
+        }
+    }
+
+    pub fn settle_rdma(&mut self, id: RequestId) {
+        let slot = &self.requests[id];
+        if slot.is_rdma() && self.peers.state(slot.peer) >= State::Exited {
+            self.requests[id].error =
+                Some(error!(ProcFailed, "the target of a one-sided operation has ended"));
+            self.requests.finish(id);
         }
     }
 

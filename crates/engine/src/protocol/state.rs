@@ -26,6 +26,10 @@ pub struct Counters {
     pub network_staged_bytes: u64,
     /// Received over a network straight from the sender's buffer into the user's.
     pub network_direct_bytes: u64,
+    /// What windows have done over a fabric, with no part for their targets.
+    pub rdma_get_bytes: u64,
+    pub rdma_put_bytes: u64,
+    pub fabric_atomics: u64,
 }
 
 impl Counters {

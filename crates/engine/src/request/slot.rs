@@ -46,7 +46,7 @@ impl Posting {
 pub enum Work {
     Send,
     Receive,
-    /// A task or a generalized request, which its owner finishes.
+    /// A task or a generalized request, which its owner finishes, or an access by RDMA.
     #[default]
     External,
 }
@@ -135,6 +135,11 @@ impl Slot {
     }
 
     /// Whether a future of this engine completes it, and not the program.
+    /// No other external request moves.
+    pub fn is_rdma(&self) -> bool {
+        self.work == Work::External && self.phase == Phase::Moving
+    }
+
     pub fn is_task(&self) -> bool {
         self.work == Work::External && self.peer == ANY
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use os::Span;
 
+use super::rdma::Rdma;
 use crate::process::{ProcessId, Ticket};
 
 /// How to reach a process, and the secret of its job, which a caller must prove that it knows.
@@ -53,6 +54,10 @@ pub struct Traffic {
     pub staged_bytes: u64,
     /// Fetched straight from a peer's buffers into the user's.
     pub fetched_bytes: u64,
+    /// What has been started through [`Rdma`]. Atomics count by the integer.
+    pub rdma_get_bytes: u64,
+    pub rdma_put_bytes: u64,
+    pub atomics: u64,
 }
 
 /// How frames reach one peer.
@@ -134,6 +139,10 @@ pub trait Network: Send {
 
     /// For a peer that has been heard from.
     fn path_to(&mut self, _peer: ProcessId) -> Option<Path> {
+        None
+    }
+
+    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
         None
     }
 }

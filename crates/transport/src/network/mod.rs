@@ -10,6 +10,7 @@ mod interface;
 mod ofi;
 mod options;
 mod queue;
+pub mod rdma;
 pub mod record;
 mod routes;
 mod socket;

@@ -36,6 +36,8 @@ pub struct Options {
     /// Names; empty for all adapters on the best network.
     pub adapters: String,
     pub strict: bool,
+    /// Whether windows use the provider's atomics; `None` leaves it to the provider's kind.
+    pub atomics: Option<bool>,
     /// Where the kernel describes the hardware.
     pub sysfs: std::path::PathBuf,
     /// How many processes this one may come to talk to.
@@ -68,6 +70,7 @@ impl Options {
             provider: settings::OFI_PROVIDER.text(),
             adapters: settings::OFI_ADAPTERS.text(),
             strict: settings::OFI_STRICT.is_on(),
+            atomics: Some(settings::OFI_ATOMICS.text()).filter(|it| it != "auto").map(|it| it == "on"),
             sysfs: "/sys".into(),
             peers: 0,
             turn: 0,

@@ -6,8 +6,8 @@ use os::Span;
 use rustc_hash::FxHashSet;
 
 use super::ofi::{Detour, Fabric};
-use super::record::encode;
 use super::{Choice, Event, Network, Path, Sink, Traffic, socket::Address, transport::table::Transport};
+use super::{rdma::Rdma, record::encode};
 use crate::process::{ProcessId, Ticket};
 
 pub struct Routes {
@@ -154,6 +154,11 @@ impl Network for Routes {
         Traffic {
             staged_bytes: ours.staged_bytes + theirs.staged_bytes,
             fetched_bytes: ours.fetched_bytes + theirs.fetched_bytes,
+            ..ours
         }
+    }
+
+    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        self.fabric.rdma()
     }
 }

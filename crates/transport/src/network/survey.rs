@@ -34,7 +34,7 @@ pub fn fabrics(options: &Options) -> Vec<(&'static str, String)> {
     providers::prepare_environment(options, true);
     match Library::load(&options.library) {
         Ok(library) => {
-            let offers = providers::KNOWN.iter().flat_map(|it| library.offers(it.name, Memory::Any));
+            let offers = providers::KNOWN.iter().flat_map(|it| library.offers(it.name, Memory::Any, false));
             let found = offers.map(|offer| offer.description.clone()).unique();
             rows.extend([("libfabric", library.version()), ("providers", list(found))]);
         }

@@ -6,6 +6,7 @@ use campion_transport::ProcessId;
 use campion_transport::network::address::Address;
 use campion_transport::network::record::encode;
 use campion_transport::network::{Choice, Contact, Options};
+use rustix::process::{Resource, Rlimit};
 
 use crate::rig::{Book, Kind, Node, id, job, job_with, pattern, run, spans};
 
@@ -139,6 +140,26 @@ fn meet<const N: usize>(mut nodes: [Node; N]) -> Vec<Node> {
     run(&mut nodes, |nodes| (1..N as u32).filter(|&rank| nodes[0].net.is_drained(id(rank))).count() == N - 1);
     nodes.iter_mut().for_each(|node| node.frames.clear());
     nodes.into()
+}
+
+/// `net`, which later releases take for `tcp`, is the one provider that is small enough to open so often.
+#[test]
+fn a_crowd_that_calls_at_once_is_heard_with_no_help_from_the_directory() {
+    let count = std::env::var("TEST_CROWD").map_or(100, |count| count.parse().unwrap());
+    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+    rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    let (book, options) = (Book::default(), Options { provider: "net".to_owned(), ..Kind::Ofi.options() });
+    let mut nodes: Vec<_> =
+        (0..=count).map(|rank| Node::open(&options, false, id(rank), &book).unwrap()).collect();
+    book.lock().unwrap().insert(id(0), nodes[0].contact());
+    nodes[1..].iter_mut().for_each(|node| node.send(id(0), &node.id.rank.to_le_bytes()));
+    run(&mut nodes, |nodes| {
+        std::mem::take(&mut nodes[0].frames)
+            .into_iter()
+            .for_each(|(from, frame)| nodes[0].send(from, &frame));
+        nodes[1..].iter().all(|node| node.frames == [(id(0), node.id.rank.to_le_bytes().to_vec())])
+    });
+    assert!(nodes.iter().all(|node| node.lost.is_empty()));
 }
 
 #[test]

@@ -12,7 +12,7 @@ mod abi;
 #[test]
 fn the_declarations_agree_with_the_headers() {
     let mut source = "#include <stddef.h>\n".to_owned();
-    for header in ["fabric", "fi_cm", "fi_domain", "fi_endpoint", "fi_errno", "fi_rma"] {
+    for header in ["fabric", "fi_atomic", "fi_cm", "fi_domain", "fi_endpoint", "fi_errno", "fi_rma"] {
         source += &format!("#include <rdma/{header}.h>\n");
     }
     let whole = [

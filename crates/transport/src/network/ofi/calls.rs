@@ -4,10 +4,10 @@ use std::os::fd::RawFd;
 
 use os::{Span, window};
 
-use super::channel::{Stage, cut};
-use super::libfabric::{READ_BY_PEER, READ_INTO, Remote};
+use super::libfabric::{READ_BY_PEER, Verb};
 use super::{packet::FRAME_LIMIT, table::Fabric};
-use crate::network::{Event, Network, Path, Sink, Traffic, record::encode};
+use crate::network::rdma::{Rdma, Remote};
+use crate::network::{Network, Path, Sink, Traffic, record::encode};
 use crate::process::{ProcessId, Ticket};
 
 impl Network for Fabric {
@@ -53,7 +53,7 @@ impl Network for Fabric {
 
     unsafe fn expose(&mut self, to: ProcessId, token: u32, spans: &[Span]) -> Option<Ticket> {
         let (index, spans) = (self.entry(to), window(spans, 0, usize::MAX));
-        let regions = self.register(&spans, READ_BY_PEER).filter(|_| !self.channels[index].is_lost())?;
+        let regions = self.regions(&spans, READ_BY_PEER).filter(|_| !self.channels[index].is_lost())?;
         let ticket = encode(&(token, regions.iter().map(|region| region.remote).collect::<Vec<_>>()));
         self.exposed.insert(token, (index, spans, regions));
         self.channels[index].exposed += 1;
@@ -66,21 +66,9 @@ impl Network for Fabric {
 
     unsafe fn fetch(&mut self, from: ProcessId, ticket: &[u8], token: u32, spans: &[Span]) -> bool {
         let Ok((_, sources)) = postcard::from_bytes::<(u32, Vec<Remote>)>(ticket) else { return false };
-        let (index, spans) = (self.entry(from), window(spans, 0, usize::MAX));
-        let Some(endpoint) = self.endpoint.as_ref().filter(|_| self.channels[index].stage == Stage::Open)
-        else {
-            return false;
-        };
-        let plan = |regions| cut(token, &sources, &spans, regions, endpoint.offer.limits.message);
-        let Some(reads) = self.register(&spans, READ_INTO).and_then(plan) else { return false };
-        if reads.is_empty() {
-            self.context.report(Event::Fetched(from, token));
-        } else {
-            self.channels[index].fetches.insert(token, reads.len());
-            self.channels[index].unposted.extend(reads);
-        }
+        let Some(reads) = self.cut(token, Verb::Read, &sources, spans) else { return false };
         self.traffic.fetched_bytes += spans.iter().map(|span| span.len as u64).sum::<u64>();
-        self.post(index);
+        self.enqueue(from, token, reads);
         true
     }
 
@@ -120,5 +108,11 @@ impl Network for Fabric {
 
     fn traffic(&self) -> Traffic {
         self.traffic
+    }
+
+    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        // A raw key would have to be mapped for each access.
+        let has_plain_keys = self.beacon.as_ref().is_some_and(|it| it.remote.raw_key.is_none());
+        (has_plain_keys && self.may_use_rdma()).then_some(self)
     }
 }

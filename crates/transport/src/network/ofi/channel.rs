@@ -4,39 +4,14 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use os::Span;
-
-use super::libfabric::{Code, Endpoint, Job, Region, Remote, TRY_AGAIN, Transfer};
+use super::libfabric::{Code, Endpoint, Job, Local, TRY_AGAIN, Transfer, Verb};
 use super::packet::{Header, Window, first_body};
 use crate::ProcessId;
-use crate::network::{Contact, Event, context::Context, frames::Frames, queue::Queue};
+use crate::network::{Contact, Event, context::Context, frames::Frames, queue::Queue, rdma::Remote};
 
 /// Among packets that the peer has not acknowledged, one in so many is not injected. So if they fill a queue of the
 /// provider's, one of them is under way, and its failure is heard of.
 const TRACER_PERIOD: u16 = 8;
-
-/// Cuts a fetch into reads, wherever a span ends on either side. `None` if the source is too short.
-pub fn cut(
-    token: u32,
-    from: &[Remote],
-    to: &[Span],
-    regions: Vec<Region>,
-    most: usize,
-) -> Option<Vec<Transfer>> {
-    let (mut reads, mut sources, mut source) = (Vec::new(), from.iter(), Remote::default());
-    let mut regions = regions.into_iter().map(Arc::new);
-    for (mut target, region) in to.iter().map(|&target| (target, regions.next())) {
-        while target.len > 0 {
-            source = if source.len > 0 { source } else { *sources.next().filter(|it| it.len > 0)? };
-            let len = target.len.min(source.len).min(most);
-            let (remote, local) = (Remote { len, ..source }, Span { len, ..target });
-            reads.push(Transfer { token, remote, local, region: region.clone() });
-            target = Span { address: target.address + len, len: target.len - len };
-            (source.base, source.len) = (source.base.checked_add(len as u64)?, source.len - len);
-        }
-    }
-    Some(reads)
-}
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Stage {
@@ -69,7 +44,9 @@ pub struct UnderWay {
     pub sends: usize,
     pub tracers: usize,
     pub probes: usize,
-    pub transfers: usize,
+    /// Transfers that touch the user's memory, and those that do not.
+    pub direct: usize,
+    pub staged: usize,
 }
 
 impl UnderWay {
@@ -78,20 +55,21 @@ impl UnderWay {
             Job::Send => &mut self.sends,
             Job::Tracer => &mut self.tracers,
             Job::Probe => &mut self.probes,
-            Job::Transfer(_) => &mut self.transfers,
+            Job::Transfer(Transfer { local: Local::Direct(..), .. }) => &mut self.direct,
+            Job::Transfer(_) => &mut self.staged,
         }
     }
 
     pub fn all(self) -> usize {
-        self.sends + self.tracers + self.probes + self.transfers
+        self.sends + self.tracers + self.probes + self.direct + self.staged
     }
 }
 
 /// A peer that has given no sign of life since it was checked on.
 pub struct Doubt {
     pub silence: os::Silence,
-    /// Checks in a row at which the provider has refused a probe.
-    pub refusals: u32,
+    /// While a probe is due: the checks since the provider first refused it.
+    pub refusals: Option<u32>,
 }
 
 #[derive(Default)]
@@ -113,8 +91,10 @@ pub struct Channel {
     /// How many buffers it may fetch.
     pub exposed: usize,
     pub unposted: VecDeque<Transfer>,
-    /// For each fetch's token, how many of its reads have yet to succeed.
-    pub fetches: rustc_hash::FxHashMap<u32, usize>,
+    /// For each token, how many of its transfers have yet to succeed.
+    pub unfinished: rustc_hash::FxHashMap<u32, usize>,
+    /// What the atomics that are under way work on. No provider need keep their order.
+    pub atomics: Vec<Remote>,
     pub under_way: UnderWay,
     /// Since when it has had something to post and got nowhere, and when it is to try again.
     pub stalled_since: Option<Instant>,
@@ -131,7 +111,7 @@ impl Channel {
 
     /// Whether anything here waits for the peer.
     pub fn is_awaited(&self) -> bool {
-        let has_work = self.backlog.len() + self.fetches.len() + self.exposed > 0;
+        let has_work = self.backlog.len() + self.unfinished.len() + self.exposed > 0;
         has_work || self.stage != Stage::Open || self.window.unacknowledged() > 0 || self.window.has_gap()
     }
 
@@ -165,27 +145,63 @@ impl Channel {
         Ok(())
     }
 
-    /// # Safety
-    /// The local spans of the transfers stay valid until those have ended.
-    pub unsafe fn post_transfers(&mut self, peer: usize, endpoint: &mut Endpoint) -> Result<(), Code> {
-        let Some(Link { handle, .. }) = self.link else { return Ok(()) };
-        while self.stage == Stage::Open && !self.unposted.is_empty() {
-            endpoint.has_room(self.under_way.transfers).then_some(()).ok_or(TRY_AGAIN)?;
-            // SAFETY: as the caller promises.
-            unsafe { endpoint.transfer(handle, peer, &mut self.unposted) }?;
-            self.under_way.transfers += 1;
+    pub fn post_probe(&mut self, peer: usize, endpoint: &mut Endpoint) -> Result<(), Code> {
+        if let (Some(link), Some(Doubt { refusals: due @ Some(_), .. })) = (&self.link, &mut self.doubt) {
+            endpoint.probe(link.handle, peer, link.beacon)?;
+            (*due, self.under_way.probes) = (None, self.under_way.probes + 1);
         }
         Ok(())
     }
 
-    /// Ends the fetches, once no adapter can write to their buffers any more.
-    pub fn abort(&mut self, context: &Context) {
-        self.fetches.drain().for_each(|(token, _)| context.report(Event::Aborted(token)));
+    /// # Safety
+    /// The local spans of the transfers stay valid until those have ended.
+    pub unsafe fn post_transfers(&mut self, peer: usize, endpoint: &mut Endpoint) -> Result<(), Code> {
+        let Some(Link { handle, .. }) = self.link else { return Ok(()) };
+        while let Some(next) = self.unposted.front().filter(|_| self.stage == Stage::Open) {
+            let (remote, is_direct) = (next.remote, matches!(next.local, Local::Direct(..)));
+            let atomic = next.is_atomic().then_some(remote);
+            let end = |it: &Remote| it.base + it.len as u64;
+            let overlaps =
+                |it: &Remote| it.key == remote.key && it.base < end(&remote) && remote.base < end(it);
+            if atomic.is_some() && self.atomics.iter().any(overlaps) {
+                break;
+            }
+            endpoint
+                .has_room(self.under_way.direct + self.under_way.staged)
+                .then_some(())
+                .ok_or(TRY_AGAIN)?;
+            // SAFETY: as the caller promises.
+            unsafe { endpoint.transfer(handle, peer, &mut self.unposted) }?;
+            *if is_direct { &mut self.under_way.direct } else { &mut self.under_way.staged } += 1;
+            self.atomics.extend(atomic);
+        }
+        Ok(())
     }
 
-    /// Notes that a read has succeeded, and says whether it was the last of its fetch.
-    pub fn finish(&mut self, token: u32) -> bool {
-        self.fetches.entry(token).and_modify(|left| *left -= 1);
-        self.fetches.get(&token) == Some(&0) && self.fetches.remove(&token).is_some()
+    /// Ends the fetches and actions, once no adapter can touch their buffers any more.
+    pub fn abort(&mut self, context: &Context) {
+        self.unfinished.drain().for_each(|(token, _)| context.report(Event::Aborted(token)));
+    }
+
+    /// Takes a transfer that has succeeded, with its packet, and says whether it was the last of its token.
+    ///
+    /// # Safety
+    /// Its spans are valid.
+    pub unsafe fn finish(&mut self, transfer: &Transfer, mut packet: &[u8]) -> bool {
+        let Transfer { token, remote, ref local, .. } = *transfer;
+        match *local {
+            Local::Direct(span, _) => _ = (transfer.verb == Verb::Read).then(|| os::valgrind::define(span)),
+            Local::Staged { ref results, .. } => results.iter().for_each(|&span| {
+                // SAFETY: as the caller promises.
+                unsafe {
+                    (span.address as *mut u8).copy_from_nonoverlapping(packet[..span.len].as_ptr(), span.len)
+                };
+                os::valgrind::define(span);
+                packet = &packet[span.len..];
+            }),
+        }
+        self.atomics.retain(|it| !transfer.is_atomic() || *it != remote);
+        self.unfinished.entry(token).and_modify(|left| *left -= 1);
+        self.unfinished.get(&token) == Some(&0) && self.unfinished.remove(&token).is_some()
     }
 }

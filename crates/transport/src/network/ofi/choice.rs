@@ -23,8 +23,12 @@ pub fn open(options: &Options) -> Result<Endpoint, String> {
     let (library, mut failures) = (Library::load(&options.library)?, Vec::new());
     for provider in &providers {
         for &memory in memory_schemes(provider, options) {
-            let offers = library.offers(provider.name, memory);
-            for mut offer in ordered(offers, provider, &usable, options)? {
+            let atomics = options
+                .atomics
+                .unwrap_or(provider.has_atomics || (options.strict && !provider.is_hardware()));
+            let offers = [true, false].into_iter().filter(|&it| atomics || !it);
+            let offers = offers.map(|it| library.offers(provider.name, memory, it)).find(|it| !it.is_empty());
+            for mut offer in ordered(offers.unwrap_or_default(), provider, &usable, options)? {
                 offer.dialect += &partition(provider).unwrap_or_default();
                 match Endpoint::open(offer, options.strict) {
                     Ok(endpoint) => return Ok(endpoint),

@@ -10,10 +10,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::libfabric::Remote;
 use crate::ProcessId;
-use crate::network::record::encode;
 use crate::network::socket::Address;
+use crate::network::{rdma::Remote, record::encode};
 
 /// What a process publishes, after the address of its sockets.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,6 @@
 use std::time::{Duration, Instant};
 
 use super::channel::{Channel, Doubt, Stage};
-use super::libfabric::TRY_AGAIN;
 use super::manners::{MEMORY_ADVICE, is_short_of_memory};
 use super::table::Fabric;
 
@@ -14,7 +13,7 @@ const PERIOD: Duration = Duration::from_millis(200);
 /// How many quiet peers one check turns to, of those that are awaited and of the others. So the cost does not
 /// grow with the job, whose launcher or tree tells of most deaths.
 const TURNS: [usize; 2] = [32, 8];
-/// Checks in a row at which a probe is refused, that show a hidden connection to have broken.
+/// A probe that is refused at every try, for so many checks, shows a hidden connection to have broken.
 const REFUSALS: u32 = 3;
 /// How long the transfers of a lost peer get to fail.
 const TRANSFER_LIMIT: Duration = Duration::from_secs(10);
@@ -24,7 +23,7 @@ impl Fabric {
         self.agenda.next_check = Some(now + PERIOD);
         let (count, limit) = (self.channels.len(), self.context.options.patience.min(TRANSFER_LIMIT));
         let is_stuck = |it: &Channel| {
-            it.under_way.transfers > 0 && matches!(it.stage, Stage::Lost(time) if now >= time + limit)
+            it.under_way.direct > 0 && matches!(it.stage, Stage::Lost(time) if now >= time + limit)
         };
         self.channels.iter().any(is_stuck).then(|| self.close());
         for (class, turns) in TURNS.into_iter().enumerate() {
@@ -35,7 +34,7 @@ impl Fabric {
             let order = (first..count).chain(0..first).filter(|&index| is_turn(&self.channels[index]));
             for index in order.take(turns).collect::<Vec<_>>() {
                 self.channels[index].doubt =
-                    Some(Doubt { silence: os::Silence::new(now, 2 * PERIOD), refusals: 0 });
+                    Some(Doubt { silence: os::Silence::new(now, 2 * PERIOD), refusals: None });
                 self.agenda.turns[class] = index + 1;
             }
         }
@@ -49,31 +48,19 @@ impl Fabric {
     }
 
     fn probe(&mut self, index: usize) -> Result<(), String> {
-        let (Some(endpoint), channel) = (&mut self.endpoint, &mut self.channels[index]) else {
+        let (Some(endpoint), channel) = (&self.endpoint, &mut self.channels[index]) else {
             return Ok(());
         };
         let is_awaited = channel.is_awaited();
-        let (Some(doubt), Some(link), Stage::Open) = (&mut channel.doubt, &channel.link, channel.stage)
-        else {
-            return Ok(());
-        };
+        let (Some(doubt), Stage::Open) = (&mut channel.doubt, channel.stage) else { return Ok(()) };
         // The question shows the peer any gap before it, and one that has given us up says so.
-        if is_awaited && channel.window.ask() {
-            self.agenda.listed.insert(index);
-        }
-        // Whatever is under way would fail in its place.
-        if channel.under_way.all() > 0 {
-            doubt.refusals = 0;
-            return Ok(());
-        }
-        match endpoint.probe(link.handle, index, link.beacon) {
-            Ok(()) => (channel.under_way.probes, doubt.refusals) = (1, 0),
-            Err(TRY_AGAIN) => {
-                doubt.refusals += u32::from(endpoint.under_way() < endpoint.offer.limits.transmits)
-            }
-            Err(code) => return Err(self.explain(code)),
-        }
-        match self.manners.has_connections && doubt.refusals >= REFUSALS {
+        is_awaited.then(|| channel.window.ask());
+        self.agenda.listed.insert(index);
+        // Whatever is under way would fail in its place, except an atomic that `ofi_rxm` awaits the answer to.
+        let is_due = channel.under_way.all() == channel.atomics.len();
+        let is_unexplained = endpoint.under_way() < endpoint.offer.limits.transmits;
+        doubt.refusals = is_due.then(|| doubt.refusals.map_or(0, |count| count + u32::from(is_unexplained)));
+        match self.manners.has_connections && doubt.refusals >= Some(REFUSALS) {
             true if is_short_of_memory() => Err(self.out_of_memory()),
             true => Err(format!("{} has lost its connection", self.description)),
             false => Ok(()),

@@ -58,8 +58,8 @@ impl Fabric {
             return false;
         };
         let before = (channel.backlog.len(), channel.unposted.len());
-        let packets = channel.post_packets(index, endpoint);
-        // SAFETY: no fetch ends while any of its transfers is under way.
+        let packets = channel.post_probe(index, endpoint).and(channel.post_packets(index, endpoint));
+        // SAFETY: no token is given back while any of its direct transfers is under way.
         let posted = packets.and(unsafe { channel.post_transfers(index, endpoint) });
         let moved = before != (channel.backlog.len(), channel.unposted.len());
         let is_stalled = lookup != Lookup::Over || posted == Err(TRY_AGAIN);
@@ -109,20 +109,22 @@ impl Fabric {
                 moved |= !matches!(job, Job::Probe);
                 match (job, result) {
                     _ if channel.is_lost() => {
-                        _ = (channel.under_way.transfers == 0).then(|| channel.abort(context))
+                        _ = (channel.under_way.direct == 0).then(|| channel.abort(context))
                     }
                     (_, Err(code)) => failures.push((index, code)),
                     // A send may have got no further than this host.
-                    (Job::Send | Job::Tracer, Ok(())) => {}
-                    (Job::Probe, Ok(())) => channel.is_heard |= !channel.window.has_gap(),
-                    (Job::Transfer(transfer), Ok(())) => {
+                    (Job::Send | Job::Tracer, Ok(_)) => {}
+                    (Job::Probe, Ok(_)) => channel.is_heard |= !channel.window.has_gap(),
+                    (Job::Transfer(transfer), Ok(packet)) => {
                         channel.is_heard = true;
-                        channel
-                            .finish(transfer.token)
-                            .then(|| sink(Event::Fetched(channel.id, transfer.token)));
+                        // SAFETY: its token has not been given back, since the peer is not lost.
+                        if unsafe { channel.finish(&transfer, packet) } {
+                            sink(Event::Fetched(channel.id, transfer.token));
+                        }
                     }
                 }
-                agenda.listed.extend(channel.retry_at.map(|_| index));
+                (channel.retry_at.is_some() || !channel.unposted.is_empty())
+                    .then(|| agenda.listed.insert(index));
             }
         });
         let deafness: Option<Code> = endpoint.post_receives().err().filter(|&code| code != TRY_AGAIN);

@@ -26,15 +26,24 @@ pub struct Provider<'a> {
     pub caches_if_unregistered: bool,
     /// A post to a dead peer crashes the process.
     pub dies_with_peers: bool,
+    /// Its adapters do atomics. The others have the target emulate them, which gains nothing over a window's server.
+    pub has_atomics: bool,
 }
 
 const fn provider(name: &str, adapters: Adapters) -> Provider<'_> {
-    Provider { name, adapters, partition: None, caches_if_unregistered: false, dies_with_peers: false }
+    Provider {
+        name,
+        adapters,
+        partition: None,
+        caches_if_unregistered: false,
+        dies_with_peers: false,
+        has_atomics: false,
+    }
 }
 
 /// Best first. Those without adapters are slower than Campion's own TCP.
 pub const KNOWN: [Provider; 9] = [
-    Provider { partition: Some("SLINGSHOT_VNIS"), ..provider("cxi", Adapters::Offered) },
+    Provider { partition: Some("SLINGSHOT_VNIS"), has_atomics: true, ..provider("cxi", Adapters::Offered) },
     Provider { caches_if_unregistered: true, ..provider("efa", Adapters::Offered) },
     Provider { partition: Some("FI_OPX_UUID"), ..provider("opx", Adapters::Picked) },
     Provider { partition: Some("FI_PSM2_UUID"), ..provider("psm2", Adapters::Picked) },
@@ -96,7 +105,10 @@ pub fn prepare_environment(options: &Options, has_hardware: bool) {
     let large = (options.peers > 256).then_some(("FI_UNIVERSE_SIZE", &*universe));
     // With this, removing a lost peer's address ends its transfers.
     let for_all = [("FI_AV_REMOVE_CLEANUP", "1")];
-    let variables = for_hardware.into_iter().chain(large).filter(|_| has_hardware).chain(for_all);
+    // With atomics, `ofi_rxm` fails on a key that the cache gives twice, and then forgets the first use of it too.
+    let uncached = (options.atomics == Some(true)).then_some(("FI_MR_CACHE_MAX_COUNT", "0"));
+    let variables =
+        for_hardware.into_iter().chain(large).chain(uncached).filter(|_| has_hardware).chain(for_all);
     for (name, value) in variables.filter(|it| std::env::var_os(it.0).is_none()) {
         // SAFETY: only a thread that reads the environment past Rust's lock at this moment is at risk, as it is from
         // the providers themselves, several of which set variables as they start.

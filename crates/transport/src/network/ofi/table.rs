@@ -47,6 +47,7 @@ pub struct Fabric {
     pub(super) passes: FxHashMap<u64, usize>,
     /// For each token, the peer that may fetch, and what.
     pub(super) exposed: FxHashMap<u32, (usize, Spans, Vec<Region>)>,
+    pub(super) windows: Vec<Region>,
     pub(super) traffic: Traffic,
     /// Wakes a sleeper for what the provider's descriptor does not report.
     pub(super) timer: OwnedFd,
@@ -88,7 +89,7 @@ impl Fabric {
         let failed = |code| format!("{description} registers no memory: {}", offer.library.explain(code));
         let (beacon, host) = (beacon.map_err(failed)?, interfaces::host_name());
         let card = Card { dialect: offer.dialect.clone(), name: domain.name.clone(), host };
-        let (channels, index, passes, exposed, traffic, agenda) = Default::default();
+        let (channels, index, passes, exposed, windows, traffic, agenda) = Default::default();
         Ok(Self {
             endpoint: Some(endpoint),
             beacon,
@@ -102,6 +103,7 @@ impl Fabric {
             index,
             passes,
             exposed,
+            windows,
             traffic,
             timer,
             agenda,
@@ -156,21 +158,21 @@ impl Fabric {
     /// Stops all that touches the user's memory on a peer's behalf, and reports the reason if there is one.
     pub(super) fn lose(&mut self, index: usize, reason: Option<String>) {
         let Some(channel) = Some(&mut self.channels[index]).filter(|it| !it.is_lost()) else { return };
-        let Channel { id, stage, pass, link, fetches, under_way, exposed, retry_at, .. } =
+        let Channel { id, stage, pass, link, unfinished, under_way, exposed, retry_at, .. } =
             std::mem::take(channel);
         // A peer that has not been answered must not take a farewell for an answer.
         let (link, now) = (link.filter(|_| stage == Stage::Open), Instant::now());
         *channel =
-            Channel { id, stage: Stage::Lost(now), pass, link, fetches, under_way, ..Channel::default() };
+            Channel { id, stage: Stage::Lost(now), pass, link, unfinished, under_way, ..Channel::default() };
         retry_at.inspect(|&time| _ = self.agenda.retries.remove(&(time, index)));
         if let Some(reason) = reason {
             self.context.report(Event::Lost(id, reason));
             self.bid_farewell(index);
         }
-        let is_safe = under_way.transfers == 0 || !self.manners.mishandles_reads;
-        (is_safe && under_way.all() + exposed > 0).then(|| self.sever(index));
+        let is_safe = under_way.direct + under_way.staged == 0 || !self.manners.mishandles_reads;
+        (is_safe && under_way.all() + exposed + self.windows.len() > 0).then(|| self.sever(index));
         self.exposed.retain(|_, (to, ..)| *to != index);
-        (under_way.transfers == 0).then(|| self.channels[index].abort(&self.context));
+        (under_way.direct == 0).then(|| self.channels[index].abort(&self.context));
     }
 
     /// Ends a peer's operations on our memory, and has ours on its memory fail, where the provider can. Closing a
@@ -190,7 +192,7 @@ impl Fabric {
     pub(super) fn close(&mut self) {
         (0..self.channels.len()).for_each(|index| self.lose(index, Some(CLOSED.to_owned())));
         // A region that is bound to the endpoint would keep it open.
-        self.beacon = None;
+        (self.beacon, self.windows) = Default::default();
         if let Some(endpoint) = self.endpoint.take().filter(|_| self.manners.mishandles_reads) {
             // This provider writes only inside calls of ours, and there will be none.
             endpoint.domain.descriptor().inspect(|it| _ = epoll::delete(&self.context.epoll, it));

@@ -14,10 +14,15 @@ declare! {
     constants {
         FI_MSG: u64 = 1 << 1;
         FI_RMA: u64 = 1 << 2;
+        FI_ATOMIC: u64 = 1 << 4;
         FI_READ: u64 = 1 << 8;
+        FI_WRITE: u64 = 1 << 9;
         FI_RECV: u64 = 1 << 10;
         FI_SEND: u64 = 1 << 11;
         FI_REMOTE_READ: u64 = 1 << 12;
+        FI_REMOTE_WRITE: u64 = 1 << 13;
+        FI_COMPLETION: u64 = 1 << 24;
+        FI_DELIVERY_COMPLETE: u64 = 1 << 28;
         FI_CONTEXT: u64 = 1 << 59;
         FI_CONTEXT2: u64 = 1 << 52;
         FI_ASYNC_IOV: u64 = 1 << 57;
@@ -47,6 +52,23 @@ declare! {
         FI_GET_RAW_MR: c_int = 8;
         FI_MAP_RAW_MR: c_int = 9;
         FI_UNMAP_KEY: c_int = 10;
+        FI_INT32: c_int = 4;
+        FI_UINT32: c_int = 5;
+        FI_INT64: c_int = 6;
+        FI_UINT64: c_int = 7;
+        FI_MIN: c_int = 0;
+        FI_MAX: c_int = 1;
+        FI_SUM: c_int = 2;
+        FI_PROD: c_int = 3;
+        FI_LOR: c_int = 4;
+        FI_LAND: c_int = 5;
+        FI_BOR: c_int = 6;
+        FI_BAND: c_int = 7;
+        FI_LXOR: c_int = 8;
+        FI_BXOR: c_int = 9;
+        FI_ATOMIC_READ: c_int = 10;
+        FI_ATOMIC_WRITE: c_int = 11;
+        FI_CSWAP: c_int = 12;
         FI_EAGAIN: c_int = libc::EAGAIN;
         FI_EINVAL: c_int = libc::EINVAL;
         FI_ENOKEY: c_int = 266;
@@ -85,6 +107,11 @@ declare! {
         op_context: Any, flags: u64, len: usize, buf: Any, data: u64, tag: u64, olen: usize, err: c_int,
         prov_errno: c_int, err_data: Any, err_data_size: usize,
     }
+    struct fi_rma_iov { addr: u64, len: usize, key: u64, }
+    struct fi_msg_rma {
+        msg_iov: *const libc::iovec, desc: *const Any, iov_count: usize, addr: u64, rma_iov: *const fi_rma_iov,
+        rma_iov_count: usize, context: Any, data: u64,
+    }
     #[derive(Default)] struct fi_context2 { internal: [usize; 8], }
 
     struct fid { fclass: usize, context: Any, ops: *const fi_ops, }
@@ -93,7 +120,10 @@ declare! {
     struct fid_av { fid: fid, ops: *const fi_ops_av, }
     struct fid_cq { fid: fid, ops: *const fi_ops_cq, }
     struct fid_mr { fid: fid, mem_desc: Any, key: u64, }
-    struct fid_ep { fid: fid, ops: *const fi_ops_ep, cm: *const fi_ops_cm, msg: *const fi_ops_msg, rma: *const fi_ops_rma, }
+    struct fid_ep {
+        fid: fid, ops: *const fi_ops_ep, cm: *const fi_ops_cm, msg: *const fi_ops_msg, rma: *const fi_ops_rma,
+        tagged: Any, atomic: *const fi_ops_atomic,
+    }
 
     struct fi_ops {
         size: usize,
@@ -139,5 +169,17 @@ declare! {
     struct fi_ops_rma {
         size: usize,
         read: unsafe extern "C" fn(Fid, Any, usize, Any, u64, u64, u64, Any) -> isize,
+        readv: Any, readmsg: Any, write: Any, writev: Any,
+        writemsg: unsafe extern "C" fn(Fid, *const fi_msg_rma, u64) -> isize,
+    }
+    struct fi_ops_atomic {
+        size: usize, write: Any, writev: Any, writemsg: Any, inject: Any,
+        readwrite: unsafe extern "C" fn(Fid, Any, usize, Any, Any, Any, u64, u64, u64, c_int, c_int, Any) -> isize,
+        readwritev: Any, readwritemsg: Any,
+        compwrite:
+            unsafe extern "C" fn(Fid, Any, usize, Any, Any, Any, Any, Any, u64, u64, u64, c_int, c_int, Any) -> isize,
+        compwritev: Any, compwritemsg: Any, writevalid: Any,
+        readwritevalid: unsafe extern "C" fn(Fid, c_int, c_int, *mut usize) -> c_int,
+        compwritevalid: unsafe extern "C" fn(Fid, c_int, c_int, *mut usize) -> c_int,
     }
 }

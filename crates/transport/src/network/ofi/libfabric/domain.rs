@@ -9,8 +9,9 @@ use os::Span;
 
 use super::abi::*;
 use super::library::{Limits, Offer};
-use super::object::{Code, Handle, Object, RawKey, Region, Remote, call, checked};
+use super::object::{Code, Handle, Object, Region, call, checked};
 use crate::network::interface::random;
+use crate::network::rdma::{RawKey, Remote};
 
 /// `ucx` has the longest.
 const NAME_LIMIT: usize = 1024;
@@ -96,7 +97,8 @@ impl Domain {
     /// Registers memory, unless it is for local use and the provider does not demand that.
     pub fn register(&self, span: Span, access: u64) -> Result<Option<Region>, Code> {
         let (Self { domain, limits, .. }, Span { address, len }) = (self, span);
-        if access != FI_REMOTE_READ && !limits.demands(FI_MR_LOCAL) {
+        let is_for_peers = access & FI_REMOTE_READ != 0;
+        if !is_for_peers && !limits.demands(FI_MR_LOCAL) {
             return Ok(None);
         }
         let attempt = |_| {
@@ -122,7 +124,7 @@ impl Domain {
         let raw_key = limits.demands(FI_MR_RAW).then(|| RawKey::of(&object)).transpose()?;
         let key = if raw_key.is_some() { 0 } else { key };
         let region = Region { object, span, access, remote: Remote { base, key, raw_key, len } };
-        if key == FI_KEY_NOTAVAIL && access == FI_REMOTE_READ { Err(FI_ENOKEY) } else { Ok(Some(region)) }
+        if key == FI_KEY_NOTAVAIL && is_for_peers { Err(FI_ENOKEY) } else { Ok(Some(region)) }
     }
 
     /// `None` if the provider cannot wake a sleeper.

@@ -1,4 +1,4 @@
-//! Posts sends, receives and reads, and keeps their memory in place until they complete.
+//! Posts sends, receives and transfers, and keeps their memory in place until they complete.
 
 use std::collections::VecDeque;
 use std::mem::{MaybeUninit, zeroed};
@@ -7,23 +7,16 @@ use os::{Span, valgrind::sending};
 use rustc_hash::FxHashMap;
 
 use super::abi::*;
-use super::object::{Code, Object, RawKey, Region, Remote, call, checked};
+use super::object::{Code, Object, Region, call, checked};
+use super::transfer::{Local, Transfer, Verb, codes};
 use super::{domain::Domain, library::Offer, strict::Strict};
+use crate::network::rdma::{Atomic, Integer, RawKey, Remote};
 
 type Result<T, E = Code> = std::result::Result<T, E>;
 
 /// The most that `ofi_rxm` sends in one go.
 pub const PACKET_LIMIT: usize = 16 * 1024;
 const BATCH: usize = 16;
-
-/// One RDMA read.
-pub struct Transfer {
-    /// Names the fetch that it is a part of.
-    pub token: u32,
-    pub remote: Remote,
-    pub local: Span,
-    pub region: Option<std::sync::Arc<Region>>,
-}
 
 /// What has been posted for a peer.
 pub enum Job {
@@ -37,8 +30,8 @@ pub enum Job {
 
 pub enum Completion<'a> {
     Packet(&'a [u8]),
-    /// With the number that the peer was given in the post.
-    Ended(usize, Job, Result<()>),
+    /// With the number that the peer was given in the post, and the packet that the job had.
+    Ended(usize, Job, Result<&'a [u8]>),
 }
 
 /// One operation's context, and the packet that it gets on first need. Both stay in place if it moves.
@@ -122,7 +115,7 @@ impl Endpoint {
         if slot.packet.len() < len {
             let mut packet = vec![0; PACKET_LIMIT];
             let span = Span { address: packet.as_mut_ptr() as usize, len: PACKET_LIMIT };
-            let region = self.domain.register(span, FI_SEND | FI_RECV | FI_READ);
+            let region = self.domain.register(span, FI_SEND | FI_RECV | FI_READ | FI_WRITE);
             (slot.region, slot.packet) =
                 (region.map_err(|it| if may_wait { FI_EAGAIN } else { it })?, packet);
         }
@@ -202,21 +195,79 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Posts the first of a queue.
+    /// The most integers in one atomic, if the provider has it.
+    pub fn atomic_limit(&self, integer: Integer, operation: Atomic) -> Option<usize> {
+        let (endpoint, [kind, code], mut most) = (&self.domain.endpoint, codes(integer, operation), 0);
+        self.offer.limits.has_atomics.then_some(())?;
+        // SAFETY: an endpoint with that capability has these queries.
+        let valid = unsafe {
+            match operation {
+                Atomic::CompareAndSwap => {
+                    call!(endpoint, fid_ep.atomic.compwritevalid(kind, code, &mut most))
+                }
+                _ => call!(endpoint, fid_ep.atomic.readwritevalid(kind, code, &mut most)),
+            }
+        };
+        Some(if self.strict.is_some() { Strict::atomic_limit(operation, most) } else { most })
+            .filter(|&most| valid == 0 && most > 0)
+    }
+
+    /// Posts the first of a queue. It ends only once it has taken effect at the peer.
     ///
     /// # Safety
-    /// Its local span stays writable until it has ended or the endpoint is dropped.
+    /// If it is direct, its span stays valid until it has ended or the endpoint is dropped.
     pub unsafe fn transfer(&mut self, to: u64, peer: usize, queue: &mut VecDeque<Transfer>) -> Result<()> {
-        let Transfer { remote: remote @ Remote { base, len, .. }, local, ref region, .. } = queue[0];
-        self.prepare(0)?;
+        let Transfer { verb, remote: remote @ Remote { base, len, .. }, ref local, .. } = queue[0];
+        let (span, region) = match local {
+            Local::Direct(span, region) => self.prepare(0).map(|_| (*span, Some(region.as_deref())))?,
+            Local::Staged { operands, .. } => {
+                let room = if verb == Verb::Write { 0 } else { len };
+                let (slot, span) = self.prepare(room + operands.len())?;
+                slot.packet[room..span.len].copy_from_slice(operands);
+                (span, None)
+            }
+        };
         let key = self.key_for(remote)?;
-        // SAFETY: as the caller promises.
-        let job = self.post(
-            (local, Some(region.as_deref()), FI_READ),
-            |endpoint, [start, memory, context]| unsafe {
-                call!(endpoint, fid_ep.rma.read(start, len, memory, to, base, key, context))
-            },
-        )?;
+        let access = if verb == Verb::Write { FI_WRITE } else { FI_READ };
+        // SAFETY: as the caller promises, or else all lies in the slot. Only with FI_ASYNC_IOV would a provider
+        // look at a description again, and that is for calls with several buffers.
+        let job = self.post((span, region, access), |endpoint, [start, memory, context]| unsafe {
+            match verb {
+                Verb::Read => call!(endpoint, fid_ep.rma.read(start, len, memory, to, base, key, context)),
+                Verb::Write => {
+                    let (near, far) =
+                        (libc::iovec { iov_base: start, iov_len: len }, fi_rma_iov { addr: base, len, key });
+                    let (msg_iov, desc, rma_iov) = (&raw const near, &raw const memory, &raw const far);
+                    let message = fi_msg_rma {
+                        msg_iov,
+                        desc,
+                        iov_count: 1,
+                        addr: to,
+                        rma_iov,
+                        rma_iov_count: 1,
+                        context,
+                        data: 0,
+                    };
+                    call!(endpoint, fid_ep.rma.writemsg(&message, FI_COMPLETION | FI_DELIVERY_COMPLETE))
+                }
+                // Each fetches, since only the answer shows on every provider that it has been done.
+                Verb::Atomic(integer, operation) => {
+                    let ([kind, code], count) = (codes(integer, operation), len / integer.size());
+                    let (table, operands) = (&*(*endpoint.fid.cast::<fid_ep>()).atomic, start.byte_add(len));
+                    let (fid, m) = (endpoint.fid, memory);
+                    if operation == Atomic::CompareAndSwap {
+                        let old = operands.byte_add(len);
+                        (table.compwrite)(
+                            fid, operands, count, m, old, m, start, m, to, base, key, kind, code, context,
+                        )
+                    } else {
+                        (table.readwrite)(
+                            fid, operands, count, m, start, m, to, base, key, kind, code, context,
+                        )
+                    }
+                }
+            }
+        })?;
         *job = queue.pop_front().map(|transfer| (peer, Job::Transfer(transfer)));
         Ok(())
     }
@@ -252,7 +303,7 @@ impl Endpoint {
         let Some((mut slot, job)) = self.posted.remove(&(context as usize)) else { return };
         slot.unmap(&self.domain);
         if let Some((peer, job)) = job {
-            sink(Completion::Ended(peer, job, result.map(drop)));
+            sink(Completion::Ended(peer, job, result.map(|_| &slot.packet[..])));
         } else {
             self.receives -= 1;
             // A stranger's packet may be too long.

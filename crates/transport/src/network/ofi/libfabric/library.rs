@@ -110,14 +110,16 @@ impl Library {
         unsafe { text((self.strerror)(error.abs())) }
     }
 
-    /// What a provider offers of reliable datagrams with RDMA reads, in libfabric's order.
-    pub fn offers(&self, provider: &str, memory: Memory) -> Vec<Offer> {
+    /// What a provider offers of reliable datagrams with RDMA, and perhaps atomics, in libfabric's order.
+    pub fn offers(&self, provider: &str, memory: Memory, atomics: bool) -> Vec<Offer> {
         let Ok(provider) = CString::new(provider) else { return Vec::new() };
         // SAFETY: `fi_dupinfo(NULL)` gives zeroed hints with all their attributes, and
         // `fi_freeinfo` frees the name that `strdup` made. The list is libfabric's own.
         keeping_signals(|| unsafe {
             let Some(hints) = (self.dupinfo)(null()).as_mut() else { return Vec::new() };
-            hints.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ;
+            hints.caps =
+                FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ | FI_WRITE | FI_REMOTE_WRITE;
+            hints.caps |= if atomics { FI_ATOMIC } else { 0 };
             hints.mode = MODES;
             (*hints.ep_attr).r#type = FI_EP_RDM;
             (*hints.fabric_attr).prov_name = libc::strdup(provider.as_ptr());
@@ -134,7 +136,7 @@ impl Library {
             let (mut list, mut offers) = (null_mut(), Vec::new());
             let error = (self.getinfo)(self.version.min(WRITTEN_FOR), null(), null(), 0, hints, &mut list);
             while error == 0 && !list.is_null() {
-                offers.push(Offer::new(*self, list));
+                offers.push(Offer::new(*self, list, atomics));
                 list = std::mem::replace(&mut (*list).next, null_mut());
             }
             (self.freeinfo)(hints);
@@ -165,7 +167,7 @@ unsafe impl Send for Offer {}
 impl Offer {
     /// # Safety
     /// `info` is from `fi_getinfo`, and is cut from its list before this is dropped.
-    unsafe fn new(library: Library, info: *mut fi_info) -> Self {
+    unsafe fn new(library: Library, info: *mut fi_info, has_atomics: bool) -> Self {
         // SAFETY: libfabric fills in all attributes of an offer, and its address is null or in the format named.
         unsafe {
             let fi_info { addr_format, src_addr: address, mode, .. } = *info;
@@ -188,6 +190,7 @@ impl Offer {
                 packet: max_msg_size,
                 transmits: transmit.size.min(256),
                 receives: receive.size.min(64),
+                has_atomics,
                 key_bytes: domain.mr_key_size,
                 modes: mode | transmit.mode | receive.mode,
                 memory_modes: domain.mr_mode & !(FI_MR_BASIC | IDLE_MEMORY_MODES) | implied,
@@ -215,6 +218,7 @@ pub struct Limits {
     /// Sends and reads under way.
     pub transmits: usize,
     pub(super) receives: usize,
+    pub(super) has_atomics: bool,
     pub(super) key_bytes: usize,
     pub(super) modes: u64,
     pub(super) memory_modes: c_int,

@@ -18,8 +18,11 @@ mod library;
 mod object;
 mod raw_key;
 mod strict;
+mod transfer;
 
 pub use abi::{FI_EAGAIN as TRY_AGAIN, FI_READ as READ_INTO, FI_REMOTE_READ as READ_BY_PEER};
-pub use endpoint::{Completion, Endpoint, Job, PACKET_LIMIT, Transfer};
+pub use abi::{FI_REMOTE_WRITE as WRITE_BY_PEER, FI_WRITE as WRITE_FROM};
+pub use endpoint::{Completion, Endpoint, Job, PACKET_LIMIT};
 pub use library::{Library, Memory, Offer};
-pub use object::{Code, Region, Remote};
+pub use object::{Code, Region};
+pub use transfer::{Local, Transfer, Verb};

@@ -2,9 +2,8 @@
 
 use std::ffi::c_int;
 
-use serde::{Deserialize, Serialize};
-
 use super::abi::{Any, Fid};
+use crate::network::rdma::Remote;
 
 /// A positive error number of libfabric's.
 pub type Code = c_int;
@@ -70,25 +69,4 @@ pub struct Region {
     pub(super) span: os::Span,
     pub(super) access: u64,
     pub remote: Remote,
-}
-
-/// Registered memory, as a peer names it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Remote {
-    pub base: u64,
-    pub key: u64,
-    /// It stands in for `key`.
-    pub raw_key: Option<RawKey>,
-    pub len: usize,
-}
-
-/// As in `ucx`.
-pub const RAW_KEY_LIMIT: usize = 64;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RawKey {
-    pub(super) base: u64,
-    pub(super) len: usize,
-    /// Serde knows no longer arrays.
-    pub(super) bytes: [[u8; RAW_KEY_LIMIT / 2]; 2],
 }

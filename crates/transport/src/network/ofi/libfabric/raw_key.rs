@@ -1,7 +1,8 @@
 //! `FI_MR_RAW`: a key that is longer than a word, which a peer has to map to one of its own before use.
 
 use super::abi::{FI_GET_RAW_MR, FI_MAP_RAW_MR, FI_UNMAP_KEY, fi_mr_map_raw, fi_mr_raw_attr};
-use super::object::{Code, Object, RAW_KEY_LIMIT, RawKey};
+use super::object::{Code, Object};
+use crate::network::rdma::{RAW_KEY_LIMIT, RawKey};
 
 impl RawKey {
     pub(super) fn of(region: &Object) -> Result<Self, Code> {

@@ -5,6 +5,7 @@ use os::Span;
 use super::abi::{FI_EAGAIN, FI_EINVAL, FI_MR_LOCAL, FI_MR_PROV_KEY, FI_MR_VIRT_ADDR};
 use super::library::Offer;
 use super::object::{Code, Region};
+use crate::network::rdma::Atomic;
 
 /// One post in this many is told to try again.
 const REFUSAL_PERIOD: u64 = 5;
@@ -27,6 +28,11 @@ impl Strict {
         self.0 += 1;
         is_valid.then_some(()).ok_or(FI_EINVAL)?;
         if self.0.is_multiple_of(REFUSAL_PERIOD) { Err(FI_EAGAIN) } else { Ok(()) }
+    }
+
+    /// Slingshot, too, has no product, and takes few integers at a time.
+    pub fn atomic_limit(operation: Atomic, most: usize) -> usize {
+        if operation == Atomic::Prod { 0 } else { most.min(3) }
     }
 
     /// Software providers ignore descriptors, so this check stands in for the adapter's.
