@@ -36,6 +36,9 @@ run failure 'all its addresses \(172.17.0.1\) lead back to host' $interfaces=doc
 run failure 'names nothing on host[12]; it has .*eth0 10.77.0.[12]/24' $interfaces=ib0 ./exchange
 
 # Only the ranks' network is cut, so the launcher cannot be what notices.
+cut="$(command -v nft) 'add table ip6 cut; add chain ip6 cut in { type filter hook input priority 0; policy drop; }'"
 run failure 'rank [01] .*cannot be reached \(its host (has not answered for 2 s|no longer answers)' \
-    $interfaces=fd77::/64 CAMPION_HOST_TIMEOUT=2 ./long_silence \
-    "$(command -v nft) 'add table ip6 cut; add chain ip6 cut in { type filter hook input priority 0; policy drop; }'"
+    $interfaces=fd77::/64 CAMPION_HOST_TIMEOUT=2 ./long_silence "$cut"
+ip netns exec host1 nft delete table ip6 cut
+run failure 'rank [01] .*cannot be reached \(its host, host[12], has not answered on tcp;ofi_rxm on eth0 for 2 s\)' \
+    $interfaces=fd77::/64 CAMPION_TRANSPORT=ofi CAMPION_HOST_TIMEOUT=2 ./long_silence "$cut"

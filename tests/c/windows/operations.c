@@ -3,6 +3,7 @@
 // test: ranks=3 env=CAMPION_SINGLE_COPY=0
 // test: ranks=3 env=CAMPION_TRANSPORT=tcp env=CAMPION_TCP_INTERFACES=lo
 // test: ranks=3 networks=strict
+// test: ranks=3 networks=ofi env=CAMPION_OFI_ATOMICS=on
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD

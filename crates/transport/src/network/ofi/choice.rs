@@ -23,9 +23,7 @@ pub fn open(options: &Options) -> Result<Endpoint, String> {
     let (library, mut failures) = (Library::load(&options.library)?, Vec::new());
     for provider in &providers {
         for &memory in memory_schemes(provider, options) {
-            let atomics = options
-                .atomics
-                .unwrap_or(provider.has_atomics || (options.strict && !provider.is_hardware()));
+            let atomics = options.atomics.unwrap_or(provider.has_atomics);
             let offers = [true, false].into_iter().filter(|&it| atomics || !it);
             let offers = offers.map(|it| library.offers(provider.name, memory, it)).find(|it| !it.is_empty());
             for mut offer in ordered(offers.unwrap_or_default(), provider, &usable, options)? {

@@ -7,7 +7,8 @@ use libc::{SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGSEGV, SIGTERM, so
 use libloading::os::unix as dl;
 
 use super::abi::*;
-use super::object::{Object, RAW_KEY_LIMIT, call};
+use super::object::{Object, call};
+use crate::network::rdma::RAW_KEY_LIMIT;
 
 const OLDEST: u32 = 1 << 16 | 9;
 /// The version whose rules this code follows. From it on, EFA reads by RDMA unasked.
