@@ -57,7 +57,7 @@ impl Fabric {
         is_awaited.then(|| channel.window.ask());
         self.agenda.listed.insert(index);
         // Whatever is under way would fail in its place, except an atomic that `ofi_rxm` awaits the answer to.
-        let is_due = channel.under_way.all() == channel.atomics.len();
+        let is_due = self.manners.takes_probes && channel.under_way.all() == channel.atomics.len();
         let is_unexplained = endpoint.under_way() < endpoint.offer.limits.transmits;
         doubt.refusals = is_due.then(|| doubt.refusals.map_or(0, |count| count + u32::from(is_unexplained)));
         match self.manners.has_connections && doubt.refusals >= Some(REFUSALS) {

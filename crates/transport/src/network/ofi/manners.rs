@@ -29,6 +29,8 @@ pub struct Manners {
     pub mishandles_reads: bool,
     /// An operation on a dead or cut-off peer ends, be it only by severing.
     pub ends_operations: bool,
+    /// A read from a dead peer fails or is refused. Elsewhere it only waits, or crashes the process as on `ucx`.
+    pub takes_probes: bool,
     /// Its descriptor, if it has one, becomes readable with no call of ours. PSM's never does.
     pub wakes_sleepers: bool,
 }
@@ -44,6 +46,7 @@ impl Manners {
             has_connections,
             can_sever,
             ends_operations: (can_sever && !mishandles_reads) || is("verbs") || is("cxi"),
+            takes_probes: has_connections || is("cxi") || is("efa"),
             wakes_sleepers: has_connections || is("cxi") || is("efa"),
         }
     }
