@@ -9,7 +9,7 @@ STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage
 PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' TEST_ABI='$(ON)' \
 	cargo test --quiet --package campion-xtask --test programs --
 
-.PHONY: all install demo test programs programs-in-vm verbs psm3 conformance mpi4py applications benchmark lint coverage
+.PHONY: all install demo test programs programs-in-vm verbs psm3 nfs conformance mpi4py applications benchmark lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
@@ -49,6 +49,11 @@ verbs: all
 psm3:
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
 	@tests/fabrics/psm3 '$(STAGE)'
+
+# Files on Linux's NFS server with two clients, in an emulated machine. It needs root and nfs-kernel-server.
+nfs:
+	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
+	@tests/nfs/run '$(STAGE)'
 
 # ssh, slurm, srun, launchers, mpirun, crowd or cost: jobs on test hosts. These need root.
 cluster-%:
