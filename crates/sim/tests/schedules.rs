@@ -23,6 +23,7 @@ fn short_collectives_stay_within_twice_the_bound_on_rounds() {
 
 #[test]
 fn no_rank_pays_more_than_the_logarithm_of_the_job() {
-    let table = scale::Table::measure([128, 384, 1024]);
+    // None is a power of two, and all have one shape, so that each step meets new peers alike.
+    let table = scale::Table::measure([96, 192, 768]);
     assert!(table.faults().is_empty(), "{table}{:#?}", table.faults());
 }
