@@ -6,14 +6,11 @@ use rustix::io::{Errno, Result};
 
 use crate::network::queue::Queue;
 
-/// The plain bytes that are encrypted for one system call. The peer decrypts one batch while the next is made.
-const BATCH: usize = 2 * RECORD_LIMIT;
-
 pub struct Encrypting {
     encryptor: Encryptor,
-    /// What the socket has yet to take of one batch.
+    /// What the socket has yet to take of one record.
     unsent: Queue,
-    /// How many plain bytes are in that batch.
+    /// How many plain bytes are in that record.
     held: usize,
 }
 
@@ -22,7 +19,7 @@ impl Encrypting {
         Self { encryptor, unsent: Queue::default(), held: 0 }
     }
 
-    /// Says how many plain bytes the socket has taken, in whole batches. The next call must start with the rest, some
+    /// Says how many plain bytes the socket has taken, in whole records. The next call must start with the rest, some
     /// of which are encrypted already.
     ///
     /// # Safety
@@ -31,12 +28,10 @@ impl Encrypting {
         let (len, mut sent) = (spans.iter().map(|span| span.len).sum::<usize>(), 0);
         while sent < len {
             if self.unsent.is_empty() {
-                // Batches of one size leave no short one at the end.
-                self.held = (len - sent).div_ceil((len - sent).div_ceil(BATCH));
-                for start in (0..self.held).step_by(RECORD_LIMIT) {
-                    // SAFETY: as the caller promises.
-                    unsafe { self.encrypt(spans, sent + start, RECORD_LIMIT.min(self.held - start)) };
-                }
+                // Records of one size leave no short one at the end.
+                self.held = (len - sent).div_ceil((len - sent).div_ceil(RECORD_LIMIT));
+                // SAFETY: as the caller promises.
+                unsafe { self.encrypt(&window(spans, sent, self.held)) };
             }
             match send(&self.unsent) {
                 Ok(taken) => self.unsent.consume(taken),
@@ -51,15 +46,15 @@ impl Encrypting {
         Ok(sent)
     }
 
-    unsafe fn encrypt(&mut self, spans: &[Span], start: usize, len: usize) {
-        let (record, mut at) = (self.unsent.room(OVERHEAD + len), HEADER);
-        for Span { address, len } in window(spans, start, len) {
+    unsafe fn encrypt(&mut self, spans: &[Span]) {
+        let (record, mut at) = (self.unsent.room(OVERHEAD + self.held), HEADER);
+        for &Span { address, len } in spans {
             // SAFETY: the span is readable, and the slice is as long.
             unsafe { record[at..at + len].as_mut_ptr().copy_from_nonoverlapping(address as *const u8, len) };
             at += len;
         }
         self.encryptor.encrypt(record);
-        self.unsent.extend(OVERHEAD + len);
+        self.unsent.extend(OVERHEAD + self.held);
     }
 }
 
