@@ -41,7 +41,7 @@ programs-in-vm:
 	@TEST_PREFIX='$(abspath $(TREE))' TEST_VM='$(or $(VM),$(error set VM to a command; see docs/testing.md))' \
 		$(PROGRAMS) --test-threads $(AT_ONCE) $(addprefix --skip ,$(SKIP))
 
-# The test programs and mpi4py's suite on a real verbs provider, in an emulated machine. It takes an hour or more.
+# The test programs and mpi4py's suite on a real verbs provider, in an emulated machine.
 verbs: all
 	@tests/fabrics/verbs '$(STAGE)' $(PARTS)
 

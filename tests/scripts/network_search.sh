@@ -26,7 +26,7 @@ interfaces=CAMPION_TCP_INTERFACES
 run 0 '^$' ./exchange
 run 0 '^$' $interfaces=docker0,dead0,eth0 ./exchange
 run 0 '^$' $interfaces=fd77::/64 ./exchange
-run 0 '^$' $interfaces=eth0 CAMPION_TRANSPORT=ofi CAMPION_OFI_STRICT=1 ./exchange
+run 0 '^$' $interfaces=eth0 CAMPION_TRANSPORT=ofi CAMPION_TRUST=network CAMPION_OFI_STRICT=1 ./exchange
 run failure 'has not answered on tcp;ofi_rxm on dead0 for 2 s.*CAMPION_TRANSPORT=tcp' \
     CAMPION_TRANSPORT=ofi $interfaces=dead0 CAMPION_HOST_TIMEOUT=2 ./exchange
 

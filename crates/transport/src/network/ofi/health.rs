@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::channel::{Channel, Doubt, Stage};
-use super::manners::{MEMORY_ADVICE, is_short_of_memory};
+use super::manners::is_short_of_memory;
 use super::table::Fabric;
 
 const PERIOD: Duration = Duration::from_millis(200);
@@ -106,9 +106,5 @@ impl Fabric {
         let wait = format!("waiting up to {seconds} seconds (see {setting})");
         self.context.warn(format!("a rank on host {host} does not answer on {device}; {wait}{remedy}"));
         Ok(())
-    }
-
-    fn out_of_memory(&self) -> String {
-        format!("libfabric's {} is out of memory; {MEMORY_ADVICE}", self.description)
     }
 }

@@ -13,7 +13,7 @@ use rustix::time::{TimerfdClockId, TimerfdFlags, timerfd_create};
 use super::channel::{Channel, Stage};
 use super::greeting::Card;
 use super::libfabric::{Code, Endpoint, READ_BY_PEER, Region};
-use super::manners::Manners;
+use super::manners::{MEMORY_ADVICE, Manners, is_short_of_memory};
 use super::packet::{FAREWELL, Header};
 use crate::ProcessId;
 use crate::network::descriptors::{explain, with_descriptor};
@@ -121,7 +121,14 @@ impl Fabric {
         })
     }
 
+    pub(super) fn out_of_memory(&self) -> String {
+        format!("libfabric's {} is out of memory; {MEMORY_ADVICE}", self.description)
+    }
+
     pub(super) fn explain(&self, code: Code) -> String {
+        if code == libc::ENOMEM && is_short_of_memory() {
+            return self.out_of_memory();
+        }
         let error = self.endpoint.as_ref().map(|it| it.offer.library.explain(code)).unwrap_or_default();
         format!("{} reports: {error}", self.description)
     }
