@@ -6,6 +6,7 @@
  *                only ever reported.
  * MOCK_FAULT     "domain": no domain opens. "monitor": EFA's cache cannot watch the address space.
  *                On ucx, "register": only packets can be registered. "damage": a long read misses its last byte.
+ *                "inject": FI_UCX_INJECT_LIMIT is offered, and any injection crashes, as one to a dead peer does.
  * MOCK_LOG       A file that gets a line for each domain that has opened. */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -60,6 +61,7 @@ static struct fi_info **offer(struct fi_info **end, const char *fabric, uint64_t
         info->mode = mode;
         info->domain_attr->mr_mode = memory_mode;
         if (memory_mode & FI_MR_RAW) info->domain_attr->mr_key_size = UCX_KEY;
+        if (is("MOCK_FAULT", "inject")) info->tx_attr->inject_size = atoi(getenv("FI_UCX_INJECT_LIMIT") ?: "1024");
         if (device)
             inet_pton(AF_INET, device, &((struct sockaddr_in *)info->src_addr)->sin_addr);
         else
@@ -142,6 +144,8 @@ static ssize_t raw_read(struct fid_ep *ep, void *start, size_t len, void *memory
     return real_rma->read(ep, start, len, memory, from, address, *(uint64_t *)key, context);
 }
 
+static ssize_t fatal_inject(struct fid_ep *ep, const void *start, size_t len, fi_addr_t to) { abort(); }
+
 static int long_name(fid_t ep, void *name, size_t *len) {
     int error = *len < UCX_NAME ? -FI_ETOOSMALL : real_names->getname(ep, name, len);
     *len = UCX_NAME;
@@ -154,6 +158,8 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
         raw_rma = *(real_rma = (*ep)->rma), raw_rma.read = raw_read, (*ep)->rma = &raw_rma;
         long_names = *(real_names = (*ep)->cm), long_names.getname = long_name, (*ep)->cm = &long_names;
     }
+    if (!error && is("MOCK_FAULT", "inject"))
+        direct_messages = *(*ep)->msg, direct_messages.inject = fatal_inject, (*ep)->msg = &direct_messages;
     if (error || strcmp(info->fabric_attr->name, "efa-direct")) return error;
     direct_ops = *(*ep)->ops, direct_ops.getopt = direct_getopt, (*ep)->ops = &direct_ops;
     direct_messages = *(real_messages = (*ep)->msg), direct_messages.send = direct_send, (*ep)->msg = &direct_messages;

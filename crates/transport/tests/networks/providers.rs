@@ -7,7 +7,7 @@ use std::process::Command;
 use campion_transport::network::{Choice, Options};
 use campion_transport::{SPAN_LIMIT, TICKET_LIMIT};
 
-use crate::rig::{Book, Node, id, pattern, run, spans};
+use crate::rig::{Book, Node, id, job_with, pattern, run, spans};
 
 /// A host with four NUMA nodes on two sockets. All real cores are in node 2.
 struct Host(PathBuf);
@@ -146,6 +146,19 @@ fn ucx_is_chosen_where_verbs_offers_nothing_and_is_read_with_raw_keys() {
         talk(&host.options(), "ucx");
         let survivor = open(&Options { survive: true, ..host.options() }).unwrap();
         assert!(survivor.warnings.try_recv().unwrap().starts_with("using TCP, not mlx5_0"));
+    });
+}
+
+#[test]
+fn nothing_is_injected_on_ucx_for_a_peer_that_has_exited() {
+    on_mock(&[("MOCK_PROVIDER", "ucx"), ("MOCK_DOMAINS", "ucx"), ("MOCK_FAULT", "inject")], |host| {
+        host.add("mlx5_0", "InfiniBand", 200, 0);
+        let mut nodes = job_with::<2>(&host.options());
+        assert_eq!(nodes[0].net.name(), "ofi (ucx)");
+        nodes[0].send(id(1), b"there");
+        run(&mut nodes, |nodes| nodes[1].frames.len() == 1);
+        nodes[0].net.note_exit(id(1));
+        run(&mut nodes[..1], |nodes| nodes[0].lost.len() == 1);
     });
 }
 

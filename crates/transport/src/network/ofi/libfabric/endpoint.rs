@@ -165,11 +165,11 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Sends a packet of which nothing more will be heard.
+    /// Sends a packet of which nothing more will be heard, unless it is too long. Not every provider checks that.
     pub fn inject(&mut self, to: u64, parts: [&[u8]; 2]) -> Result<()> {
         let (endpoint, packet) = (&self.domain.endpoint, parts.concat());
-        let is_short = self.can_inject(packet.len());
-        self.strict.as_mut().map_or(Ok(()), |strict| strict.admit(is_short))?;
+        self.can_inject(packet.len()).then_some(()).ok_or(FI_EINVAL)?;
+        self.strict.as_mut().map_or(Ok(()), |strict| strict.admit(true))?;
         let (start, len) = (packet.as_ptr().cast(), packet.len());
         // SAFETY: the provider has done with the packet when it returns.
         checked(sending(&[], || unsafe { call!(endpoint, fid_ep.msg.inject(start, len, to)) }))
