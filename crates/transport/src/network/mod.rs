@@ -39,20 +39,21 @@ pub fn open_streams(config: Config) -> Result<Box<dyn Network>, String> {
 /// Starts the best network that the options allow.
 pub fn open_with(config: Config, options: &Options) -> Result<Box<dyn Network>, String> {
     let setting = settings::TRANSPORT.name;
+    let open = || Fabric::new(config.clone(), options.clone(), ofi::open(options)?);
     let fabric = match options.choice {
         _ if config.host_only => None,
         Choice::Tcp => None,
-        Choice::Ofi => Some(ofi::open(options).map_err(|why| format!("{setting} is ofi, but {why}"))?),
+        Choice::Ofi => Some(open().map_err(|why| format!("{setting} is ofi, but {why}"))?),
         Choice::Auto => {
             let named = [&options.provider, &options.adapters].into_iter().find(|it| !it.is_empty()).cloned();
             let remedy = format!("To use TCP without this warning, set {setting}=tcp");
             let warn = |faster, reason| (config.warn)(format!("using TCP, not {faster}: {reason}. {remedy}"));
             let faster = ofi::choice::linked_adapters(options).into_iter().next().or(named);
-            faster.and_then(|faster| ofi::open(options).map_err(|reason| warn(faster, reason)).ok())
+            faster.and_then(|faster| open().map_err(|reason| warn(faster, reason)).ok())
         }
     };
     Ok(match fabric {
-        Some(endpoint) => Box::new(Routes::open(Fabric::new(config, options.clone(), endpoint)?)?),
+        Some(fabric) => Box::new(Routes::open(fabric)?),
         None => Box::new(Transport::open(config, options.clone())?),
     })
 }

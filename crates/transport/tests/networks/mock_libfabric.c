@@ -7,6 +7,7 @@
  * MOCK_FAULT     "domain": no domain opens. "monitor": EFA's cache cannot watch the address space.
  *                On ucx, "register": only packets can be registered. "damage": a long read misses its last byte.
  *                "inject": FI_UCX_INJECT_LIMIT is offered, and any injection crashes, as one to a dead peer does.
+ *                "memory": nothing can be registered.
  * MOCK_LOG       A file that gets a line for each domain that has opened. */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -132,7 +133,7 @@ static int raw_control(fid_t fid, int command, void *argument) {
 static int raw_register(fid_t domain, const void *start, size_t len, uint64_t access, uint64_t offset, uint64_t key,
                         uint64_t flags, struct fid_mr **region, void *context) {
     static _Atomic uint64_t keys;
-    if (is("MOCK_FAULT", "register") && len > 16384) return -FI_ENOMEM;
+    if (is("MOCK_FAULT", "memory") || (is("MOCK_FAULT", "register") && len > 16384)) return -FI_ENOMEM;
     int error = real_memory->reg(domain, start, len, access, offset, ++keys, flags, region, context);
     if (!error) raw_region = *(*region)->fid.ops, raw_region.control = raw_control, (*region)->fid.ops = &raw_region;
     return error;

@@ -241,6 +241,20 @@ fn an_adapter_that_fails_is_never_left_for_tcp_in_silence() {
 }
 
 #[test]
+fn an_endpoint_that_registers_nothing_is_left_for_tcp_with_a_warning() {
+    on_mock(&[("MOCK_PROVIDER", "ucx"), ("MOCK_DOMAINS", "ucx"), ("MOCK_FAULT", "memory")], |host| {
+        host.add("mlx5_0", "InfiniBand", 200, 0);
+        let node = open(&host.options()).unwrap();
+        let warning = node.warnings.try_recv().unwrap();
+        assert!(
+            warning.starts_with("using TCP, not mlx5_0") && warning.contains("registers no memory"),
+            "{warning}"
+        );
+        assert_eq!(node.net.name(), "tcp");
+    });
+}
+
+#[test]
 fn psm3_over_sockets_does_not_pass_for_the_adapter() {
     on_mock(&[("MOCK_PROVIDER", "psm3"), ("MOCK_DOMAINS", "autoselect_one:eth0;eth1 eth0 eth1")], |host| {
         let forced = Options { choice: Choice::Ofi, ..host.options() };
