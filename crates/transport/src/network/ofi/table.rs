@@ -30,9 +30,13 @@ pub struct Detour {
 }
 
 pub struct Fabric {
+    /// Regions are declared first: one that is bound to the endpoint would keep it open past its receive buffers.
+    pub(super) beacon: Option<Region>,
+    /// For each token, the peer that may fetch, and what.
+    pub(super) exposed: FxHashMap<u32, (usize, Spans, Vec<Region>)>,
+    pub(super) windows: Vec<Region>,
     /// `None` once it has had to be closed. Declared before all that it may write to.
     pub(super) endpoint: Option<Endpoint>,
-    pub(super) beacon: Option<Region>,
     /// On the heap, since a cache of registrations takes only what can be written.
     _beacon_byte: Vec<u8>,
     pub context: Arc<Context>,
@@ -45,9 +49,6 @@ pub struct Fabric {
     pub(super) index: FxHashMap<ProcessId, usize>,
     /// The peer to which each pass was given.
     pub(super) passes: FxHashMap<u64, usize>,
-    /// For each token, the peer that may fetch, and what.
-    pub(super) exposed: FxHashMap<u32, (usize, Spans, Vec<Region>)>,
-    pub(super) windows: Vec<Region>,
     pub(super) traffic: Traffic,
     /// Wakes a sleeper for what the provider's descriptor does not report.
     pub(super) timer: OwnedFd,
