@@ -5,6 +5,7 @@
  * MOCK_DOMAINS   Its devices, separated by spaces. Each may have an address, as in mlx5_0@192.0.2.1, which is
  *                only ever reported.
  * MOCK_FAULT     "domain": no domain opens. "monitor": EFA's cache cannot watch the address space.
+ *                "queue": reading completions fails.
  *                On ucx, "register": only packets can be registered. "damage": a long read misses its last byte.
  *                "inject": FI_UCX_INJECT_LIMIT is offered, and any injection crashes, as one to a dead peer does.
  *                "memory": nothing can be registered.
@@ -167,6 +168,15 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     return 0;
 }
 
+static ssize_t failing_read(struct fid_cq *queue, void *entries, size_t count) { return -FI_EIO; }
+
+static int open_failing_queue(struct fid_domain *domain, struct fi_cq_attr *wanted, struct fid_cq **queue, void *context) {
+    static struct fi_ops_cq failing;
+    int error = real_domain->cq_open(domain, wanted, queue, context);
+    if (!error) failing = *(*queue)->ops, failing.read = failing_read, (*queue)->ops = &failing;
+    return error;
+}
+
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain, void *context) {
     int has_cache = is("MOCK_PROVIDER", "efa") && !(info->domain_attr->mr_mode & FI_MR_LOCAL);
     if (is("MOCK_FAULT", "domain")) return -FI_ENOMEM;
@@ -174,6 +184,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     int error = real_fabric->domain(fabric, carrier, domain, context);
     if (error) return error;
     domain_ops = *(real_domain = (*domain)->ops), domain_ops.endpoint = open_endpoint, (*domain)->ops = &domain_ops;
+    if (is("MOCK_FAULT", "queue")) domain_ops.cq_open = open_failing_queue;
     if (is("MOCK_PROVIDER", "ucx")) {
         raw_domain = *(*domain)->fid.ops, raw_domain.control = raw_control, (*domain)->fid.ops = &raw_domain;
         raw_memory = *(real_memory = (*domain)->mr), raw_memory.reg = raw_register, (*domain)->mr = &raw_memory;

@@ -255,6 +255,17 @@ fn an_endpoint_that_registers_nothing_is_left_for_tcp_with_a_warning() {
 }
 
 #[test]
+fn a_failed_completion_queue_is_named_and_not_taken_for_silence() {
+    on_mock(&[VERBS, ("MOCK_DOMAINS", "mlx5_0@127.0.0.1"), ("MOCK_FAULT", "queue")], |host| {
+        host.add("mlx5_0", "InfiniBand", 200, 0);
+        let mut nodes: [Node; 2] = job_with(&host.options());
+        nodes[0].send(id(1), b"there");
+        run(&mut nodes, |nodes| !nodes[0].lost.is_empty());
+        assert!(nodes[0].lost[0].1.contains("mlx5_0 reports: Input/output error"), "{:?}", nodes[0].lost);
+    });
+}
+
+#[test]
 fn psm3_over_sockets_does_not_pass_for_the_adapter() {
     on_mock(&[("MOCK_PROVIDER", "psm3"), ("MOCK_DOMAINS", "autoselect_one:eth0;eth1 eth0 eth1")], |host| {
         let forced = Options { choice: Choice::Ofi, ..host.options() };

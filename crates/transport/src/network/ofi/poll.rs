@@ -87,7 +87,9 @@ impl Fabric {
         };
         let (mut failures, mut greetings, mut unwelcome, mut moved) =
             (Vec::new(), Vec::new(), Vec::new(), false);
+        let mut broken = None;
         let has_any = endpoint.poll(|completion| match completion {
+            Completion::Broken(code) => broken = Some(code),
             Completion::Packet(packet) => {
                 let Some((header, body)) = packet::split(packet) else { return };
                 if header.kind == GREETING {
@@ -127,7 +129,8 @@ impl Fabric {
                     .then(|| agenda.listed.insert(index));
             }
         });
-        let deafness: Option<Code> = endpoint.post_receives().err().filter(|&code| code != TRY_AGAIN);
+        let deafness: Option<Code> =
+            endpoint.post_receives().err().filter(|&code| code != TRY_AGAIN).or(broken);
         failures.extend(deafness.into_iter().flat_map(|code| (0..channels.len()).map(move |it| (it, code))));
         for (index, code) in failures {
             let reason = (!self.channels[index].is_lost()).then(|| self.explain(code));

@@ -72,7 +72,9 @@ declare! {
         FI_EAGAIN: c_int = libc::EAGAIN;
         FI_EINVAL: c_int = libc::EINVAL;
         FI_ENOKEY: c_int = 266;
+        FI_EINTR: c_int = libc::EINTR;
         FI_EAVAIL: c_int = 259;
+        FI_EOVERRUN: c_int = 268;
     }
     struct fi_info {
         next: *mut fi_info, caps: u64, mode: u64, addr_format: u32, src_addrlen: usize, dest_addrlen: usize,

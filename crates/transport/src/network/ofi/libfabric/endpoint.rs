@@ -32,6 +32,8 @@ pub enum Completion<'a> {
     Packet(&'a [u8]),
     /// With the number that the peer was given in the post, and the packet that the job had.
     Ended(usize, Job, Result<&'a [u8]>),
+    /// The queue itself has failed, or has overrun and lost completions.
+    Broken(Code),
 }
 
 /// One operation's context, and the packet that it gets on first need. Both stay in place if it moves.
@@ -284,9 +286,15 @@ impl Endpoint {
             if count == -FI_EAVAIL as isize {
                 let mut room: [fi_cq_err_entry; 2] = zeroed();
                 if call!(queue, fid_cq.ops.readerr(room.as_mut_ptr(), 0)) > 0 {
-                    self.complete(room[0].op_context, Err(room[0].err.abs()), &mut sink);
+                    match room[0].err.abs() {
+                        FI_EOVERRUN => sink(Completion::Broken(FI_EOVERRUN)),
+                        code => self.complete(room[0].op_context, Err(code), &mut sink),
+                    }
                 }
                 return true;
+            }
+            if count < 0 && ![FI_EAGAIN, FI_EINTR].contains(&(-count as Code)) {
+                sink(Completion::Broken(-count as Code));
             }
             let entries = &mut entries[..count.max(0) as usize];
             // No provider promises the order of completions.
