@@ -2,7 +2,7 @@
 
 use datatype::{Buffer, Category, Operator, Primitive, Representation};
 use engine::rdma::{Action, Atomic, Integer};
-use engine::{RequestId, Result};
+use engine::{Class, Error, RequestId, Result};
 use os::{Span, Spans};
 
 use crate::bookkeeping::Transfer;
@@ -153,7 +153,10 @@ impl Window {
         let mut visits = fabric.visits.lock().unwrap();
         if rank != comm.rank() && !visits.hosts.contains(&rank) && !visits.departed.contains(&rank) {
             drop(visits);
-            self.hear(call, self.ask(rank, Kind::Enter)?).map_err(|_| self.home.gone(rank))?;
+            // A refusal means that the rank has taken its part back.
+            let explain =
+                |error: Error| if error.class() == Class::RmaRange { self.home.gone(rank) } else { error };
+            self.hear(call, self.ask(rank, Kind::Enter)?).map_err(explain)?;
             visits = fabric.visits.lock().unwrap();
             visits.hosts.insert(rank);
         }
