@@ -80,9 +80,10 @@ def main() -> int:
     if not jobs:
         sys.exit(f"no case of {' or '.join(chosen)} has {' or '.join(words)} in its name")
     ours = Path(options.use.get(OURS, [options.prefix])[0]).expanduser()
-    needs_fortran = OURS in options.libraries and any(job.label.startswith(suites.PACKAGED) for job in jobs)
-    if needs_fortran and ours.exists() and not (ours / "lib/libmpifort.so.12").exists():
-        sys.exit(f"LAMMPS and PETSc load the Fortran library, which {ours} lacks; install with ABIS=mpich,fortran")
+    is_packaged = OURS in options.libraries and any(job.cases[0] in suites.PACKAGED for job in jobs)
+    missing = [name for name in ("libmpifort.so.12", "libmpi.so.40") if not (ours / "lib" / name).exists()]
+    if is_packaged and ours.exists() and missing:
+        sys.exit(f"LAMMPS and PETSc load {missing[0]}, which {ours} lacks; install with all ABIS")
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         race = Race([find(name, options, Path(folder).resolve()) for name in dict.fromkeys(options.libraries)])
         for job in jobs:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from conformance.library import TIMED_OUT
+from conformance.library import ROOT, TIMED_OUT
 
 OURS = "campion"
 CORES = len(os.sched_getaffinity(0))
@@ -82,10 +82,16 @@ class Library:
     def compiler_flags(self) -> list[str]:
         return [f"-I{self.prefix}/include", f"-L{self.prefix}/lib", f"-Wl,-rpath-link,{self.prefix}/lib", "-lmpi"]
 
+    def stand_ins(self) -> Path:
+        built, source = self.folder / "libgaps.so", ROOT / "benchmarks/programs/intel_gaps.c"
+        if not built.exists():
+            subprocess.run(["cc", "-shared", "-fPIC", source, "-o", built], check=True)
+        return built
+
     def launch(self, ranks: int, command: Command, limit: float, tcp: bool = False, packaged: bool = False) -> Run:
         """Runs a program on this library, whichever one of the same ABI it was linked with.
 
-        A `packaged` one brings its own MPICH, with libraries for Fortran and C++.
+        A `packaged` one brings its own MPI, with libraries for Fortran and C++.
         """
         flags = self.flags or shlex.split(self.kind.fitting if ranks <= CORES else self.kind.crowded)
         variables = {
@@ -96,6 +102,7 @@ class Library:
         variables |= {**self.kind.variables, **(self.kind.tcp if tcp else {})}
         # A program's own search path comes before LD_LIBRARY_PATH, but not before what is loaded already.
         others = [self.prefix / f"lib/libmpi{language}.so.12" for language in ("fort", "cxx") if packaged]
+        others += [self.stand_ins()] if packaged and self.name == "intel" else []
         preloaded = ":".join(str(path) for path in [self.file, *others] if path.exists())
         # Campion's launcher sees to that by itself.
         if packaged and self.name == OURS:

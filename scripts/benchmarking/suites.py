@@ -92,8 +92,14 @@ def lammps(_library: Library, _ranks: int) -> Command:
     return [installed("lammps") / "bin/lmp", "-log", "none", "-in", PROGRAMS / "liquid.lmp"]
 
 
-def petsc(_library: Library, _ranks: int) -> Command:
-    return [installed("petsc-hdf5") / "bin/python", PROGRAMS / "solve.py"]
+def debian_lammps(_library: Library, _ranks: int) -> Command:
+    home = installed("openmpi-applications") / "usr"
+    libraries = ":".join(map(str, [home / "lib", *home.glob("lib/*-linux-gnu")]))
+    return ["env", f"LD_LIBRARY_PATH={libraries}", home / "bin/lmp", "-log", "none", "-in", PROGRAMS / "liquid.lmp"]
+
+
+def petsc(package: str, _library: Library, _ranks: int) -> Command:
+    return [installed(package) / "bin/python", PROGRAMS / "solve.py"]
 
 
 def mpi4py(_library: Library, _ranks: int) -> Command:
@@ -102,22 +108,25 @@ def mpi4py(_library: Library, _ranks: int) -> Command:
 
 # Each program's command, and what its output has if all went well on RANKS ranks. A group is its own time.
 OWN_TIME = r"^([\d.]+) seconds on RANKS ranks"
+LOOP_TIME = r"^Loop time of ([\d.]+) on RANKS procs for 5000 steps with 500 atoms"
 WHOLE: dict[str, tuple[Callable[[Library, int], Command], str]] = {
     "hpcc": (hpcc, r"^Success=1$.*^CommWorldProcs=RANKS$"),
-    "LAMMPS": (lammps, r"^Loop time of ([\d.]+) on RANKS procs for 5000 steps with 500 atoms"),
-    "PETSc": (petsc, OWN_TIME),
+    "LAMMPS for MPICH": (lammps, LOOP_TIME),
+    "LAMMPS for Open MPI": (debian_lammps, LOOP_TIME),
+    "PETSc for MPICH": (partial(petsc, "petsc-hdf5"), OWN_TIME),
+    "PETSc for Open MPI": (partial(petsc, "petsc-openmpi"), OWN_TIME),
     "mpi4py": (mpi4py, OWN_TIME),
 }
-# These come with an MPICH of their own, and need symbols of it that Intel MPI lacks.
-PACKAGED = ("LAMMPS", "PETSc")
+# These come built, and run on Campion and on the libraries of their own ABI.
+PACKAGED = {name: "openmpi" if "Open MPI" in name else "mpich" for name in WHOLE if " for " in name}
 
 
 def programs(counts: list[int]) -> Iterator[Job]:
-    energies: dict[int, list[str]] = {}
+    energies: dict[tuple[str, int], list[str]] = {}
 
     def start(name: str, ranks: int, library: Library, _: list[str], limit: float) -> tuple[Run, Figures] | None:
         prepare, success = WHOLE[name]
-        if name in PACKAGED and library.name not in ("mpich", OURS):
+        if library.name != OURS and PACKAGED.get(name, library.abi) != library.abi:
             return None
         run = library.launch(ranks, prepare(library, ranks), limit, packaged=name in PACKAGED)
         output = (library.folder / "hpccoutf.txt").read_text() if name == "hpcc" else run.output
@@ -126,7 +135,7 @@ def programs(counts: list[int]) -> Iterator[Job]:
             return run, {}
         # LAMMPS does not check itself, so it must give the same energies on every library.
         energy = re.findall(r"^ +\d+ +500 +(\S+) *$", output, re.MULTILINE)
-        if name == "LAMMPS" and (not energy or energies.setdefault(ranks, energy) != energy):
+        if success == LOOP_TIME and (not energy or energies.setdefault((name, ranks), energy) != energy):
             return run, {}
         row = f"{name}, {ranks} ranks"
         own = {("Without start-up, s", row): float(found[1])} if found.groups() else {}
