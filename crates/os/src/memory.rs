@@ -1,5 +1,7 @@
 //! Hints for large runs of this process's memory.
 
+pub use rustix::param::page_size;
+
 use crate::Span;
 
 /// The size and alignment of a transparent huge page, where pages have 4 KiB.
@@ -13,7 +15,7 @@ pub fn prefer_huge_pages(Span { address, len }: Span) {
 
 /// Maps a span's pages in one call, which is cheaper than a fault for each. The kernel may decline.
 pub fn populate(Span { address, len }: Span) {
-    let within = address % 4096;
+    let within = address % page_size();
     // SAFETY: this advice changes no content.
     unsafe { libc::madvise((address - within) as _, len + within, libc::MADV_POPULATE_WRITE) };
 }

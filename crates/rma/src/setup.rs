@@ -13,7 +13,6 @@ use crate::inbox::INBOX;
 use crate::visitors::Fabric;
 use crate::window::{Flavour, Home, Part, Reach, Window};
 
-const PAGE: usize = 4096;
 /// Parts that start at multiples of this do not contend for cache lines.
 const LINE_PAIR: usize = 128;
 
@@ -159,7 +158,7 @@ impl Window {
         }
         let too_large =
             || Error::new(Class::NoMem, "the window's parts add up to more than the address space");
-        let alignment = cards.iter().map(|card| card.alignment).fold(PAGE, usize::max);
+        let alignment = cards.iter().map(|card| card.alignment).fold(os::memory::page_size(), usize::max);
         let mut starts = offsets(&cards, allocated, alignment).ok_or_else(too_large)?;
         let shared = if together { share(call, &comm, starts[cards.len()])? } else { None };
         let by_requests = shared.is_none() && cards.len() > 1;

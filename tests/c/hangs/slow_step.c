@@ -9,7 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, COUNT = PAGE / sizeof(int) };
+#define PAGE getpagesize()
+enum { COUNT = 1024 };
 static int faults, input[COUNT] = {1}, *result;
 static _Atomic int is_touched;
 

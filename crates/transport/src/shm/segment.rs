@@ -9,6 +9,7 @@ use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
+use os::memory::page_size;
 use os::{Mapping, Span};
 
 use super::arrivals::Arrivals;
@@ -32,6 +33,7 @@ const REGION_BUDGET: usize = (2 << 20) - PAGE;
 const RING_BUDGET: usize = 1 << 20;
 /// Long enough for a line to have left the reader's own cache when it is written again.
 const LONGEST_RING: usize = 512 << 10;
+/// The smallest page, which is also the distance at which the processor confuses addresses.
 const PAGE: usize = 4096;
 /// The pools' bytes start here. A payload after a 60-byte header is then aligned, and is not near the place in
 /// a page where most long buffers start, so that a load is not mistaken for a store that is under way.
@@ -145,7 +147,8 @@ impl Segment {
         let small_at = rings_end.next_multiple_of(PAGE) + POOL_START;
         let large_at = small_at + POOL * Size::Small.stride();
         let large = (REGION_BUDGET.saturating_sub(large_at) / Size::Large.stride()).clamp(POOL / 2, POOL);
-        let region = (large_at + large * Size::Large.stride() + 64 + STAGE).next_multiple_of(PAGE);
+        // No page has two owners, who may be on two NUMA nodes.
+        let region = (large_at + large * Size::Large.stride() + 64 + STAGE).next_multiple_of(page_size());
         let memory = Mapping::part(file, ranks * region, lane, lanes)?;
         Ok(Self { memory, ranks, region, ring_capacity, pools: [(small_at, POOL), (large_at, large)] })
     }
