@@ -2,7 +2,7 @@
 # test: ranks=alone
 set -euo pipefail
 cp -a "$PREFIX" tree
-PYTHONPATH=$ROOT/packaging python3 -B -c 'import links, pathlib; links.replace_links(pathlib.Path("tree"))'
+PYTHONPATH=$ROOT/packaging/wheel python3 -B -c 'import links, pathlib; links.replace_links(pathlib.Path("tree"))'
 [[ -z $(find tree -type l) ]]
 
 python3 - <<'END'

@@ -9,7 +9,7 @@ from pathlib import Path
 from links import replace_links
 from wheel.wheelfile import WheelFile
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def workspace_field(name: str) -> str:
@@ -24,7 +24,7 @@ def build_wheel(wheel_directory: str, config_settings: object = None, metadata_d
         "Metadata-Version": "2.4",
         "Name": "campion-mpi",
         "Version": version,
-        "Summary": "An implementation of MPI 5.0, with MPICH's ABI and the standard ABI",
+        "Summary": "An implementation of MPI 5.0 that also runs programs built for MPICH or Open MPI",
         "License-Expression": workspace_field("license"),
     }
     layout = {"Wheel-Version": "1.0", "Generator": "campion", "Root-Is-Purelib": "false", "Tag": tag}
