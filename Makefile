@@ -3,19 +3,25 @@ PREFIX ?= /usr/local
 PROFILE ?= release
 # `fortran` adds the Fortran libraries of `mpich` and `openmpi`.
 ABIS ?= mpich,standard,openmpi,fortran
+# Rust's name for the machine to build for. conda's compilers set that variable even for this one.
+TARGET = $(CARGO_BUILD_TARGET)
 
-XTASK = cargo run --quiet --package campion-xtask --
-STAGE = $(abspath $(or $(CARGO_TARGET_DIR),target))/stage
+XTASK = env -u CARGO_BUILD_TARGET XTASK_TARGET='$(TARGET)' cargo run --quiet --package campion-xtask --
+BUILT = $(abspath $(or $(CARGO_TARGET_DIR),target)/$(TARGET))
+STAGE = $(BUILT)/stage
 PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' TEST_ABI='$(ON)' \
 	cargo test --quiet --package campion-xtask --test programs --
 
-.PHONY: all install demo test programs programs-in-vm verbs psm3 nfs conformance mpi4py applications benchmark lint coverage
+.PHONY: all install deb demo test programs programs-in-vm programs-on-arm verbs psm3 nfs conformance mpi4py applications benchmark lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
 
 install:
 	@$(XTASK) install "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))" $(PROFILE) '$(ABIS)'
+
+deb:
+	@packaging/deb/build '$(BUILT)/debian'
 
 demo: all
 	'$(STAGE)/bin/mpicc' -O2 examples/c/heat.c -o '$(STAGE)/heat' -lm
@@ -40,6 +46,13 @@ AT_ONCE ?= 2
 programs-in-vm:
 	@TEST_PREFIX='$(abspath $(TREE))' TEST_VM='$(or $(VM),$(error set VM to a command; see docs/testing.md))' \
 		$(PROGRAMS) --test-threads $(AT_ONCE) $(addprefix --skip ,$(SKIP))
+
+# The same for aarch64, in QEMU's user mode.
+programs-on-arm: override TARGET = aarch64-unknown-linux-gnu
+programs-on-arm:
+	@$(MAKE) --no-print-directory all programs-in-vm --jobs 1 TARGET=$(TARGET) VM='$(abspath scripts/emulate-arm)' \
+		MPICH_CC=aarch64-linux-gnu-gcc MPICH_CXX=aarch64-linux-gnu-g++ MPICH_FC=aarch64-linux-gnu-gfortran \
+		SKIP='$(SKIP) $(shell grep -v '^#' tests/beyond-qemu.txt)'
 
 # The test programs and mpi4py's suite on a real verbs provider, in an emulated machine.
 verbs: all

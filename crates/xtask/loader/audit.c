@@ -42,9 +42,17 @@ static char **arguments, **environment;
 static char path[PATH_MAX + sizeof REDIRECTS[0][0]], *in_folder;
 static bool is_starting = true, has_open_mpi;
 
-static long kernel(long call, long first, long second, long third) {
-    __asm__ volatile("syscall" : "+a"(call) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
+static long kernel(long call, long first, long second, long third, long fourth) {
+#ifdef __aarch64__
+    register long x8 __asm__("x8") = call, x0 __asm__("x0") = first, x1 __asm__("x1") = second;
+    register long x2 __asm__("x2") = third, x3 __asm__("x3") = fourth;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
+    return x0;
+#else
+    register long r10 __asm__("r10") = fourth;
+    __asm__ volatile("syscall" : "+a"(call) : "D"(first), "S"(second), "d"(third), "r"(r10) : "rcx", "r11", "memory");
     return call;
+#endif
 }
 
 /* What follows `prefix` in `text`, or null. */
@@ -105,7 +113,7 @@ static bool exists(const char *name, const char *suffix) {
     while (name[length]) length++;
     char whole[length + sizeof ".40"];
     append(append(whole, name), suffix);
-    return kernel(SYS_access, (long)whole, R_OK, 0) == 0;
+    return kernel(SYS_faccessat, AT_FDCWD, (long)whole, R_OK, 0) == 0;
 }
 
 char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
@@ -137,7 +145,7 @@ static size_t static_tls(const struct link_map *object) {
     if (!entry || entry->d_tag != DT_FLAGS || !(entry->d_un.d_val & DF_STATIC_TLS)) return 0;
     const ElfW(Ehdr) *header = (const void *)object->l_addr;
     /* A library that was linked for a fixed address has no header here. */
-    if (kernel(SYS_msync, (long)header, 1, MS_ASYNC) || !after((const char *)header, ELFMAG)) return 0;
+    if (kernel(SYS_msync, (long)header, 1, MS_ASYNC, 0) || !after((const char *)header, ELFMAG)) return 0;
     const ElfW(Phdr) *segments = (const void *)(object->l_addr + header->e_phoff);
     for (const ElfW(Phdr) *it = segments; it < segments + header->e_phnum; it++)
         if (it->p_type == PT_TLS) return it->p_memsz + it->p_align;
@@ -178,8 +186,8 @@ static void make_room_for_static_tls(size_t needed) {
     entries[count] = setting, entries[count + 1] = 0;
 
     static char program[PATH_MAX];
-    if (kernel(SYS_readlink, (long)"/proc/self/exe", (long)program, sizeof program - 1) > 0)
-        kernel(SYS_execve, (long)program, (long)arguments, (long)entries);
+    if (kernel(SYS_readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)program, sizeof program - 1) > 0)
+        kernel(SYS_execve, (long)program, (long)arguments, (long)entries, 0);
 }
 
 unsigned la_objopen(struct link_map *object, Lmid_t namespace, uintptr_t *cookie) {

@@ -1,6 +1,7 @@
 //! `libmpi_cxx.so.40`, which C++ programs that were built for Open MPI 4 load.
 
 use crate::steps::{is_stale, run, write};
+use crate::target;
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,7 +10,7 @@ use table::Abi;
 const SONAME: &str = "libmpi_cxx.so.40";
 
 fn compiler() -> Command {
-    Command::new(std::env::var_os("CXX").unwrap_or_else(|| "c++".into()))
+    Command::new(target::cxx_compiler())
 }
 
 pub fn has_compiler() -> bool {

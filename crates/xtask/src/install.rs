@@ -1,7 +1,7 @@
 //! Builds the libraries and commands, and lays out the installed tree.
 
 use crate::steps::{VERSION, is_stale, run, workspace, write};
-use crate::{c, cxx, fortran, link, loader};
+use crate::{c, cxx, fortran, link, loader, target};
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -69,8 +69,9 @@ impl Install {
             })
         };
         ensure!(!prefix.is_empty(), "PREFIX is empty; set it to the folder to install in");
-        let target =
+        let mut built =
             std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace().join("target"), PathBuf::from);
+        built.extend(target::triple());
         Ok(Self {
             prefix: prefix.into(),
             profile: profile.to_owned(),
@@ -80,7 +81,7 @@ impl Install {
                 .filter(|name| *name != "fortran")
                 .map(named)
                 .collect::<Result<_>>()?,
-            built: target.join(if profile == "dev" { "debug" } else { profile }),
+            built: built.join(if profile == "dev" { "debug" } else { profile }),
         })
     }
 
@@ -90,6 +91,10 @@ impl Install {
         cargo
             .args(["build", "--profile", &self.profile, "--manifest-path"])
             .arg(workspace().join("Cargo.toml"));
+        if let Some(triple) = target::triple() {
+            let linker = format!("target.{triple}.linker={:?}", target::c_compiler());
+            cargo.args(["--target", &triple, "--config", &linker]);
+        }
         cargo.args(has_launcher.then_some("-pcampion-mpiexec"));
         run(cargo.args(self.abis.iter().map(|abi| format!("-pcampion-abi-{}", abi.name()))))?;
 
@@ -180,6 +185,12 @@ impl Install {
 
     /// Manual pages and completion scripts, which `campion` writes from its own tables.
     fn manuals(&self) -> Result<()> {
+        if target::is_foreign() {
+            eprintln!(
+                "Left out the manual pages and completions: `campion` writes them, and cannot run here."
+            );
+            return Ok(());
+        }
         for (arguments, file) in [
             (["manual", "mpiexec"], "man/man1/mpiexec.1"),
             (["manual", "campion"], "man/man1/campion.1"),
@@ -233,7 +244,7 @@ impl Install {
                 &script
                     .replace("@PRELUDE@", &(toolchain.prelude)())
                     .replace("@VARIABLE@", variable)
-                    .replace("@COMPILER@", &compiler.replace("@FC@", &fortran::compiler())),
+                    .replace("@COMPILER@", &compiler.replace("@FC@", &fortran::wrapped_compiler())),
             )?;
             fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
         }

@@ -1,6 +1,7 @@
 //! Turns an ABI's static library into the shared one, with exactly the symbols of the table.
 
 use crate::steps::{is_stale, run, write};
+use crate::target;
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -41,7 +42,7 @@ fn aliases(abi: Abi) -> String {
 }
 
 pub fn c_compiler() -> Command {
-    Command::new(std::env::var_os("CC").unwrap_or_else(|| "cc".into()))
+    Command::new(target::c_compiler())
 }
 
 /// Links the library in `folder`, where cargo has put the static one.

@@ -10,6 +10,7 @@ mod link;
 mod loader;
 mod settings_page;
 mod steps;
+mod target;
 
 use anyhow::{Result, bail};
 use std::path::PathBuf;

@@ -5,6 +5,7 @@
 //! put one ABI's symbols over the other's, and slow every process that a rank starts.
 
 use std::collections::{BTreeSet, HashSet};
+use std::env::consts::ARCH;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
@@ -81,7 +82,7 @@ pub fn audit_module(ours: &Path) -> Option<PathBuf> {
     let entry = ours.join("campion/$PLATFORM/audit.so");
     // An older loader would slow every call between libraries, and any ignores a longer entry.
     let is_usable = glibc_version() >= Some((2, 35)) && entry.as_os_str().len() < 255;
-    (is_usable && ours.join("campion/x86_64/audit.so").exists()).then_some(entry)
+    (is_usable && ours.join(format!("campion/{ARCH}/audit.so")).exists()).then_some(entry)
 }
 
 /// The words of a script's `#!` line.

@@ -50,5 +50,6 @@ pub fn report() -> Result<String> {
 /// The folder of the libraries that were installed with this command.
 pub(super) fn libraries() -> Option<PathBuf> {
     let folder = std::env::current_exe().ok()?.parent()?.parent()?.join("lib");
-    ["libmpi.so.12", "libmpi_abi.so.1"].iter().any(|name| folder.join(name).exists()).then_some(folder)
+    let names = ["libmpi.so.12", "libmpi.so.40", "libmpi_abi.so.1"];
+    names.iter().any(|name| folder.join(name).exists()).then_some(folder)
 }

@@ -116,6 +116,10 @@ impl Image {
             pid
         }?;
         let child = Child { pid: Pid::from_raw(pid).expect("a child's id is positive"), reaped: false };
+        // An emulator lets this thread go on at once, and the next child must find the group made.
+        if !matches!(surroundings.group, Group::Of(_)) {
+            let _ = rustix::process::setpgid(Some(child.pid), None);
+        }
         handover.error.map_or(Ok(child), Err)
     }
 }

@@ -10,8 +10,8 @@ mod interfaces;
 mod procedure;
 mod types;
 
-use crate::link;
 use crate::steps::{is_stale, run, write};
+use crate::{link, target};
 use anyhow::Result;
 use procedure::{Procedure, Style};
 use std::path::{Path, PathBuf};
@@ -27,13 +27,14 @@ pub const INCLUDES: [&str; 3] = ["mpif.h", "mpi.mod", "mpi_f08.mod"];
 /// The other `mpi_f08`, within the build's folder, and the folder that it is installed in.
 pub const FOR_COMPONENTS: (&str, &str) = ("components/mpi_f08.mod", "include/components");
 
-pub fn compiler() -> String {
-    std::env::var("FC").unwrap_or_else(|_| "gfortran".into())
+/// What the wrappers run, on the machine that they are for.
+pub fn wrapped_compiler() -> String {
+    if target::is_foreign() { "gfortran".into() } else { target::fortran_compiler() }
 }
 
 /// The bindings rely on gfortran's symbol names, module files and array descriptors.
 pub fn has_compiler() -> bool {
-    Command::new(compiler())
+    Command::new(target::fortran_compiler())
         .arg("--version")
         .output()
         .is_ok_and(|output| output.stdout.starts_with(b"GNU Fortran"))
@@ -103,7 +104,7 @@ pub fn build(abi: Abi, folder: &Path, prefix: &Path, is_optimised: bool) -> Resu
         let (prefix, level) = (prefix.canonicalize()?, if is_optimised { "-O1" } else { "-O0" });
         for folder in sources.iter().filter(|it| it.ends_with("modules.f90")).filter_map(|it| it.parent()) {
             let flags = [level, "-fPIC", "-ffree-line-length-none", "-c", "modules.f90"];
-            run(Command::new(compiler()).current_dir(folder).args(flags))?;
+            run(Command::new(target::fortran_compiler()).current_dir(folder).args(flags))?;
         }
         run(link::c_compiler()
             .current_dir(folder)

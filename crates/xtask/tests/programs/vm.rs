@@ -7,7 +7,8 @@ use std::time::Duration;
 /// Set for the run in the machine.
 const INSIDE: &str = "TEST_INSIDE_VM";
 /// What that run needs of the environment.
-const PASSED_ON: [&str; 5] = ["CARGO_MANIFEST_DIR", "TEST_PREFIX", "TEST_NETWORK", "TEST_ONLY", "TEST_RUNS"];
+const PASSED_ON: [&str; 6] =
+    ["CARGO_MANIFEST_DIR", "TEST_ABI", "TEST_PREFIX", "TEST_NETWORK", "TEST_ONLY", "TEST_RUNS"];
 /// Time limits are so many times as long there, since its processors may be emulated.
 pub const SLOWDOWN: u64 = 3;
 /// A program that takes this long there is named.
