@@ -10,6 +10,11 @@ fn engines_come_through_seeded_schedules() {
 }
 
 #[test]
+fn a_send_that_leaves_after_its_receiver_has_finalized_ends() {
+    assert!(run(4916).early_finalizations > 0);
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     (1000..1020).for_each(|seed| assert_eq!(run(seed), run(seed)));
 }

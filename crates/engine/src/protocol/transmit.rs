@@ -226,10 +226,12 @@ impl Protocol {
         Some(())
     }
 
+    /// Not for a peer that has departed meanwhile, whose connection may end first.
     fn hold_until_flushed(&mut self, id: RequestId) {
+        let is_read = self.still_receives(self.requests[id].peer, self.requests[id].session);
         let slot = &mut self.requests[id];
         let peer = self.peers.entry(slot.peer);
-        if peer.route.is_network() {
+        if peer.route.is_network() && is_read {
             slot.holds += 1;
             peer.unflushed.push(id);
         }
