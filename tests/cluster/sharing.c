@@ -1,9 +1,20 @@
 /* Each way in which the ranks of a host share memory, for tests that put something between them. */
 #include "../c/check.h"
 #include <mpi.h>
+#include <unistd.h>
 
 enum { LONG = 1 << 20 };
 static int sent[LONG], received[LONG], exposed;
+
+/* A file beside the data would do too, but only in a folder that is writable and has locks. */
+static int has_pointer_in_memory(void) {
+    for (int descriptor = 0; descriptor < 1024; descriptor++) {
+        char link[32], target[64] = "";
+        snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+        if (readlink(link, target, sizeof target - 1) > 0 && strstr(target, "memfd:campion-pointer")) return 1;
+    }
+    return 0;
+}
 
 int main(void) {
     int rank, size, unit, *own, *next;
@@ -36,6 +47,7 @@ int main(void) {
 
     int mode = MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
     CHECK_EQ(MPI_File_open(MPI_COMM_WORLD, "shared", mode, MPI_INFO_NULL, &file), MPI_SUCCESS);
+    CHECK(has_pointer_in_memory());
     CHECK_EQ(MPI_File_write_shared(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_SUCCESS);
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_File_get_position_shared(file, &position);

@@ -71,7 +71,10 @@ impl SharedPointer {
         }
         team.agree(Ok(())).await?;
         // A lock belongs to the open file, which a descriptor that is handed over shares with its sender.
-        let reopened = || open(format!("/proc/self/fd/{}", receiver?.take()?.as_raw_fd()), false).ok();
+        let reopened = || {
+            let handed = receiver?.take()?;
+            open(format!("/proc/self/fd/{}", handed.as_raw_fd()), false).ok()
+        };
         let file = own.map(File::from).or_else(reopened);
         let everywhere = !team.allgather([file.is_some().into()]).await?.contains(&[0]);
         let store = match file.filter(|_| everywhere) {
