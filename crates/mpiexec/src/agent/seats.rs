@@ -65,8 +65,11 @@ pub fn gpu_variables(start: &Start, program: &Program, place: usize) -> Vec<Stri
     let Some(binding) = &start.gpus else { return Vec::new() };
     let mut lists = GPU_LISTS.map(|name| std::env::var(name).ok().map(|list| binding.share(&list, place)));
     if lists.iter().all(Option::is_none) {
-        // The last would be applied on top of ROCR's.
         lists[..3].fill(binding.share_of_all(place));
+    }
+    // AMD's HIP takes CUDA's list as places in ROCR's, so narrowing both would leave most ranks no GPU.
+    if let [Some(_), rocr, ..] = &mut lists {
+        *rocr = None;
     }
     let is_free = |name: &&str| program.environment.iter().all(|(own, _)| own != name);
     GPU_LISTS

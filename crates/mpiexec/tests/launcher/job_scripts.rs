@@ -167,6 +167,18 @@ fn ranks_find_the_variables_of_other_launchers() {
 }
 
 #[test]
+fn only_one_of_the_lists_that_hip_reads_is_narrowed() {
+    let job = "mpiexec -n 2 -gpus-per-proc 1 sh -c 'echo $CUDA_VISIBLE_DEVICES/$ROCR_VISIBLE_DEVICES'";
+    for (lists, wanted) in [
+        ("", ["0/", "1/"]),
+        ("ROCR_VISIBLE_DEVICES=2,3", ["/2", "/3"]),
+        ("ROCR_VISIBLE_DEVICES=0,1 CUDA_VISIBLE_DEVICES=0,1", ["0/0,1", "1/0,1"]),
+    ] {
+        assert_eq!(run(&format!("{lists} {job}")).lines(), wanted, "{lists}");
+    }
+}
+
+#[test]
 fn bindings_are_made_and_reported() {
     let [a, b, ..] = bootstrap::cpu_list()[..] else { panic!("this test needs two processors") };
     let cpus = |flags: &str| {
