@@ -40,8 +40,10 @@ int main(void) {'
     printf 'SHOW(sizeof(MPI_%s))\n' Status Aint Count Offset Fint Comm
     echo '}'
 } >constants.c
-cc constants.c -fPIC -w -I"$headers" -L"$PREFIX/lib" -Wl,-rpath,"$PREFIX/lib" -l:libmpi.so.40 -ldl -o program && ./program >theirs.txt
-mpicc_openmpi constants.c -fPIC -w -ldl -o program && ./program >ours.txt
+cc constants.c -fPIC -w -I"$headers" -L"$PREFIX/lib" -Wl,-rpath,"$PREFIX/lib" -l:libmpi.so.40 -ldl -o program
+./program >theirs.txt
+mpicc_openmpi constants.c -fPIC -w -ldl -o program
+./program >ours.txt
 diff theirs.txt ours.txt
 
 # Fortran's integers, in both directions.
@@ -57,7 +59,8 @@ int main(void) {'
     echo '}'
 } >integers.c
 (($(grep -c ^BOTH integers.c) > 100))
-mpicc_openmpi -I"$ROOT/tests/c" integers.c -o program && ./program
+mpicc_openmpi -I"$ROOT/tests/c" integers.c -o program
+./program
 
 # Programs set aside room for their copies of the objects.
 sizes() { nm -D -S --defined-only "$1/libmpi.so.40" | awk '$4 ~ /^ompi_/ && $3 ~ /[BD]/ { print $4, $2 }' | LC_ALL=C sort; }
@@ -66,8 +69,10 @@ LC_ALL=C join <(sizes "$PREFIX/lib") <(sizes "$libraries") | awk '$2 != $3 { pri
 defined "$libraries/libmpi.so.40" | grep -E '^(P?MPIX?_[A-Z][a-z_][a-z0-9_]*|OMPI_C_.*)$' | all_of 800 libmpi.so.40
 
 # With and without copies of the objects, at high and at low addresses.
-cc "$ROOT/examples/c/heat.c" "${theirs[@]}" -l:libmpi.so.40 -lm -fPIC -o program && mpiexec -n 2 ./program
-cc "$ROOT/tests/c/environment/openmpi.c" "${theirs[@]}" -l:libmpi.so.40 -fno-pie -no-pie -o program && mpiexec -n 2 ./program
+cc "$ROOT/examples/c/heat.c" "${theirs[@]}" -l:libmpi.so.40 -lm -fPIC -o program
+mpiexec -n 2 ./program
+cc "$ROOT/tests/c/environment/openmpi.c" "${theirs[@]}" -l:libmpi.so.40 -fno-pie -no-pie -o program
+mpiexec -n 2 ./program
 cc "$ROOT/tests/c/environment/openmpi.c" "${theirs[@]}" -l:libmpi.so.40 -Wl,--no-as-needed -lopen-pal -o program
 mpiexec -n 2 sh -c ./program
 
