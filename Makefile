@@ -32,6 +32,8 @@ test:
 		|| (echo "the tests need libfabric's headers; install libfabric-dev or libfabric-devel" >&2; false)
 	@command -v valgrind >/dev/null || (apt-get update -qq && apt-get install -qq -y --no-install-recommends valgrind) \
 		|| (echo "the tests need Valgrind; install it" >&2; false)
+	@command -v meson >/dev/null || (apt-get update -qq && apt-get install -qq -y --no-install-recommends meson) \
+		|| (echo "the tests need Meson; install it" >&2; false)
 	cargo test --workspace
 
 # Only the C and Fortran programs whose path contains a word of $(ONLY). Those with no wrapper are left out.

@@ -85,9 +85,10 @@ impl LocalWorld {
         for (local_rank, (&rank, &appnum)) in locals.iter().zip(appnums).enumerate() {
             let member = Member { world: start.number, rank };
             outbox.extend(start.reports_bindings.then(|| Up::Say(seats.describe(member, local_rank, host))));
-            let is_fed =
-                matches!(&start.input, Input::Forwarded(ranks) if ranks.iter().any(|it| it.contains(&rank)));
-            let fed = is_fed.then(|| feeder.open()).transpose()?;
+            let readers = if let Input::Forwarded(ranks) = &start.input { &ranks[..] } else { &[] };
+            let has_several = || readers.iter().cloned().flatten().nth(1).is_some();
+            let is_fed = readers.iter().any(|it| it.contains(&rank));
+            let fed = is_fed.then(|| feeder.open(has_several())).transpose()?;
             let input = match &fed {
                 Some(pipe) => pipe.as_fd(),
                 None if start.input == Input::Direct(rank) => rustix::stdio::stdin(),

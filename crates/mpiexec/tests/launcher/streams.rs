@@ -25,6 +25,20 @@ fn input_reaches_one_rank_whole_and_binary_output_is_unchanged() {
 }
 
 #[test]
+fn a_rank_that_never_reads_its_input_holds_up_no_other_unless_that_is_said() {
+    let idle = "sh -c 'until [ -e done ]; do sleep 0.05; done'";
+    for hosts in ["", "-launcher fork -hosts a,b"] {
+        let ran =
+            run(&format!("seq 500000 | mpiexec {hosts} -s all -n 1 sh -c 'wc -l; touch done' : -n 1 {idle}"));
+        assert_eq!(ran.lines(), ["500000"], "{hosts}");
+    }
+    let ran = run(&format!(
+        "head -c 70000000 /dev/zero | mpiexec -s all -n 1 wc -c : -n 1 {idle} 2> >(grep -m1 -o '64 MiB behind' && touch done)"
+    ));
+    assert_eq!(ran.lines(), ["64 MiB behind", "70000000"]);
+}
+
+#[test]
 fn a_prompt_shows_and_is_answered_on_a_terminal() {
     let ran = run(r#"mkfifo keys; exec 3<>keys
         script -qfec "mpiexec sh -c 'printf name?; read name; echo hello \$name' : true" /dev/null <keys |
