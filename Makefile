@@ -52,8 +52,9 @@ programs-in-vm:
 # The same for aarch64, in QEMU's user mode.
 programs-on-arm: override TARGET = aarch64-unknown-linux-gnu
 programs-on-arm:
-	@$(MAKE) --no-print-directory all programs-in-vm --jobs 1 TARGET=$(TARGET) VM='$(abspath scripts/emulate-arm)' \
-		MPICH_CC=aarch64-linux-gnu-gcc MPICH_CXX=aarch64-linux-gnu-g++ MPICH_FC=aarch64-linux-gnu-gfortran \
+	@$(MAKE) --no-print-directory all programs-in-vm --jobs 1 TARGET=$(TARGET) RUNS=$(or $(RUNS),one) \
+		VM='$(abspath scripts/emulate-arm)' MPICH_CC=aarch64-linux-gnu-gcc \
+		MPICH_CXX=aarch64-linux-gnu-g++ MPICH_FC=aarch64-linux-gnu-gfortran \
 		SKIP='$(SKIP) $(shell grep -v '^#' tests/beyond-qemu.txt)'
 
 # The test programs and mpi4py's suite on a real verbs provider, in an emulated machine.
