@@ -58,7 +58,9 @@ def scalapack(run: Run, home: Path) -> list[str]:
     values = {"number of (proc|problem|block|N|matrix sizes)": 1, "values of [MN]$": 48, "values of [MN]B$": 16}
     values |= dict(zip(["values of P", "values of Q"], grid(run.ranks), strict=True))
     for program, name in SCALAPACK_INPUTS.items():
-        (run.folder / name).write_text(with_values((programs / name).read_text(), values))
+        text = with_values((programs / name).read_text(), values)
+        # The condition estimator, PDLACON, branches on uninitialised memory, and its ranks then part ways.
+        (run.folder / name).write_text(re.sub(r"^T(?=.*Test Cond)", "F", text, flags=re.MULTILINE))
         output = run.parallel([programs / program])
         verdicts = [r"[1-9]\d* tests completed and passed", " 0 tests completed and failed", " 0 tests skipped"]
         results += [line for verdict in verdicts for line in lines(verdict, output)]
@@ -121,12 +123,12 @@ def boost(run: Run, home: Path) -> list[str]:
 
 
 def mpi4py(run: Run, home: Path) -> list[str]:
-    """The package's own tests, on plain arrays. All must pass on every rank."""
+    """The package's own tests, on plain arrays. All must pass on every rank. Open MPI skips more."""
     tests: Command = [python(home), home.parent / "test/runtests.py", "--no-builddir", "--no-numpy", "-q"]
     output = run.parallel([*tests, "--exclude", "spawn"])
     if len(lines(r"^OK\b", output)) != run.ranks:
         raise Failure(output)
-    return sorted(lines(r"^Ran \d+ tests|^OK.*", output))
+    return lines(r"^Ran \d+ tests", output)
 
 
 def cp2k(run: Run, home: Path) -> list[str]:
