@@ -6,6 +6,11 @@
 
 use super::*;
 
+/// What a revocation has in place of a source and a tag.
+fn key_words(members: &Members) -> (u32, u32) {
+    (members.key as u32, (members.key >> 32) as u32)
+}
+
 impl Protocol {
     pub fn is_revoked(&self, context: u32) -> bool {
         !self.damage.revoked.is_empty() && self.damage.revoked.contains(&(context & !COLLECTIVE))
@@ -44,9 +49,11 @@ impl Protocol {
     }
 
     pub(super) fn on_revoke(&mut self, envelope: &Envelope) {
-        let Some(context) = self.contexts.resolve(envelope) else {
-            let is_meant = |it: &&Arc<Members>| it.sides().any(|side| side.wire_id() == envelope.context);
-            let freed = self.contexts.freed.iter().filter(|_| envelope.derived == 0).rfind(is_meant).cloned();
+        // The word may come long after the communicator was freed here, when another has its id.
+        let is_meant = |members: &&Arc<Members>| key_words(members) == (envelope.source, envelope.tag);
+        let found = self.contexts.resolve(envelope);
+        let Some(context) = found.filter(|&id| self.contexts.members(id).iter().all(is_meant)) else {
+            let freed = self.contexts.freed.iter().rfind(is_meant).cloned();
             return freed.into_iter().for_each(|members| self.hear_revocation(&members));
         };
         if !self.is_revoked(context) {
@@ -121,8 +128,8 @@ impl Protocol {
     fn tell_revoked(&mut self, members: &Members, rank: u32) {
         let peer = members.addressed.peer(rank);
         if peer != self.peers.me && self.departure(peer, members.session).is_none() {
-            let (context, derived) = (members.wire_id(), members.derived);
-            let envelope = Envelope { context, derived, ..Envelope::default() };
+            let (source, tag) = key_words(members);
+            let envelope = Envelope { context: members.wire_id(), source, tag, derived: members.derived };
             self.tell(peer, Header::with_envelope(Kind::Revoke, &envelope, NO_TOKEN), &[], None);
         }
     }
