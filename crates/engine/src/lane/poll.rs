@@ -106,6 +106,7 @@ impl LaneState {
                 protocol.on_frame(peer, frame);
             }
             Event::Fetched(_, id) if protocol.requests[RequestId(id)].is_rdma() => {
+                *is_heard = true;
                 protocol.requests.finish(RequestId(id));
                 protocol.requests.release(RequestId(id));
             }
