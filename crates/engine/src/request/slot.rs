@@ -5,7 +5,7 @@ use super::*;
 /// Where a message is going and what it says of itself.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Envelope {
-    /// The receiver's context.
+    /// The context's id or name, which all members share.
     pub context: u32,
     pub source: u32,
     pub tag: u32,
@@ -134,12 +134,12 @@ impl Slot {
         RequestId::of(self.token)
     }
 
-    /// Whether a future of this engine completes it, and not the program.
     /// No other external request moves.
     pub fn is_rdma(&self) -> bool {
         self.work == Work::External && self.phase == Phase::Moving
     }
 
+    /// Whether a future of this engine completes it, and not the program.
     pub fn is_task(&self) -> bool {
         self.work == Work::External && self.peer == ANY
     }
