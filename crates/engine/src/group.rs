@@ -11,6 +11,8 @@ use crate::{PeerId, Result};
 /// or than so many for each run.
 const LISTED: usize = 256;
 const LISTED_PER_RUN: usize = 8;
+/// So many runs that are out of order are searched one by one. More get a hash of all members.
+const SCANNED_RUNS: usize = 32;
 
 #[derive(Debug, Clone)]
 pub struct Group {
@@ -23,6 +25,8 @@ pub struct Group {
 struct Pieces {
     /// Each with the rank of its first member.
     runs: Box<[(u32, Run)]>,
+    /// Whether the members rise from first to last.
+    rises: bool,
     /// All members, or none.
     listed: Box<[PeerId]>,
     ranks: OnceLock<FxHashMap<PeerId, u32>>,
@@ -85,8 +89,9 @@ impl Group {
         let runs: Box<[_]> = runs.into_iter().map(|run| (size, (size += run.count, run).1)).collect();
         let is_listed = size as usize <= LISTED.max(LISTED_PER_RUN * runs.len());
         let listed = runs.iter().filter(|_| is_listed).flat_map(|(_, run)| run.iter()).collect();
+        let rises = runs.iter().flat_map(|(_, run)| [run.first, run.last()]).is_sorted();
         Self {
-            pieces: Some(Arc::new(Pieces { runs, listed, ranks: OnceLock::new() })),
+            pieces: Some(Arc::new(Pieces { runs, rises, listed, ranks: OnceLock::new() })),
             ..Self::range(0, size)
         }
     }
@@ -120,10 +125,14 @@ impl Group {
     }
 
     pub fn rank_of(&self, peer: PeerId) -> Option<u32> {
+        let rank_in = |(first, run): &(u32, Run)| Some(first + run.index_of(peer)?);
         match self.pieces.as_deref() {
             None => self.whole.index_of(peer),
-            Some(Pieces { runs, listed, .. }) if listed.is_empty() => {
-                runs.iter().find_map(|(first, run)| Some(first + run.index_of(peer)?))
+            Some(Pieces { runs, rises: true, .. }) => {
+                runs[..runs.partition_point(|(_, run)| run.first <= peer)].last().and_then(rank_in)
+            }
+            Some(Pieces { runs, listed, .. }) if listed.is_empty() && runs.len() <= SCANNED_RUNS => {
+                runs.iter().find_map(rank_in)
             }
             Some(pieces) => pieces.ranks.get_or_init(|| self.peers().zip(0..).collect()).get(&peer).copied(),
         }
