@@ -20,6 +20,8 @@ use crate::process;
 /// How long a rank waits for the root to show its plea, and then for the launcher to end it.
 pub const PLEADING: Duration = Duration::from_secs(2);
 const ENDING: Duration = Duration::from_secs(1);
+/// A new steward takes a moment to open its door, so only so many failures in a row are told.
+const FAILED_LOOKS: u32 = 16;
 
 /// Shows the cause if there is one, has the launcher end the job, and does not return.
 pub type Abort = fn(i32, Option<&str>) -> !;
@@ -39,6 +41,7 @@ pub struct Thread {
     role: Role,
     /// When to see who the steward is, and how long before that the last look was.
     look: (Instant, Duration),
+    failed_looks: u32,
     mail: Mail,
     /// These four are told again to each new steward.
     report: Option<Box<Waiting>>,
@@ -60,6 +63,7 @@ impl Thread {
             abort,
             role: Role::Seeker,
             look,
+            failed_looks: 0,
             mail,
             report,
             is_over,
@@ -144,6 +148,14 @@ impl Thread {
             (_, Some(steward)) => Channel::connect(self.host.door(steward)).map(|it| Role::Ward(steward, it)),
             (_, None) => Office::open(self.host.clone(), now).map(|office| Role::Steward(office.into())),
         };
+        self.failed_looks = if role.is_ok() { 0 } else { self.failed_looks.saturating_add(1) };
+        if let (Err(cause), FAILED_LOOKS) = (&role, self.failed_looks) {
+            let rank = self.host.charter.rank;
+            process::say(&format!(
+                "warning: rank {rank} cannot keep watch ({cause}), so a deadlock or a death may go unreported; \
+                 if descriptors are short, raise `ulimit -n`"
+            ));
+        }
         self.role = role.unwrap_or(Role::Seeker);
         let flush = (!self.flushes.is_empty()).then_some(Note::Flush);
         let (report, plea) = (self.report.take().map(Note::Waiting), self.plea.take().map(Note::Plea));
