@@ -59,7 +59,7 @@ impl Protocol {
     fn on_refusal(&mut self, id: RequestId, is_revoked: bool) {
         let Slot { posting: Posting { peer, context, .. }, token, envelope, .. } = self.requests[id];
         if is_revoked && self.contexts.get(context).is_some() {
-            self.on_revoke(&self.contexts.wire_name(context & !COLLECTIVE));
+            self.learn_of_revocation(context & !COLLECTIVE);
         }
         self.requests.active(token, Work::Send, peer).inspect(|&id| self.on_refused(id));
         self.serve_wants(peer, &envelope);

@@ -56,6 +56,10 @@ impl Protocol {
             let freed = self.contexts.freed.iter().rfind(is_meant).cloned();
             return freed.into_iter().for_each(|members| self.hear_revocation(&members));
         };
+        self.learn_of_revocation(context);
+    }
+
+    pub(super) fn learn_of_revocation(&mut self, context: u32) {
         if !self.is_revoked(context) {
             // It may be the own side of an intercommunicator, which its partitioned transfers share.
             let all = self.contexts.iter().filter_map(|(_, it)| it.members.as_ref());
