@@ -13,8 +13,9 @@ outage() {
 }
 for transport in tcp ofi; do for when in first idle busy; do outage $transport $when; done; done
 cut-off host2 && touch cut && sleep 11
-for log in {tcp,ofi}.{first,idle,busy}.log; do
-    timeout 30 sh -c "until grep -qE 'host host2 (does not answer calls|has fallen silent)' $log; do sleep 0.1; done"
+# A fabric has no connection to fall silent, so where nothing is under way the host is named by the launcher alone.
+for log in tcp.{first,idle,busy}.log ofi.{first,busy}.log; do
+    timeout 30 sh -c "until grep -qE 'host host2 (does not answer (calls|on)|has fallen silent)' $log; do sleep 0.1; done"
 done
 reconnect && touch mended
 for job in "${jobs[@]}"; do wait "$job" || { tail ./*.log && exit 1; }; done
