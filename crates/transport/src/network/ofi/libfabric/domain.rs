@@ -131,7 +131,10 @@ impl Domain {
     pub fn may_sleep(&self) -> Option<bool> {
         let (fabric, mut queue) = (self.fabric.fid, self.wait.map(|_| self.queue.fid)?);
         // SAFETY: fi_trywait on one queue that has a descriptor.
-        let tried = checked(unsafe { (*(*fabric.cast::<fid_fabric>()).ops).trywait?(fabric, &mut queue, 1) });
+        let tried = unsafe {
+            let try_wait = (*(*fabric.cast::<fid_fabric>()).ops).trywait?;
+            checked(os::valgrind::sending(&[], || try_wait(fabric, &mut queue, 1)))
+        };
         matches!(tried, Ok(()) | Err(FI_EAGAIN)).then_some(tried.is_ok())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::mem::{MaybeUninit, zeroed};
 
-use os::{Span, valgrind::sending};
+use os::Span;
 use rustc_hash::FxHashMap;
 
 use super::abi::*;
@@ -149,7 +149,7 @@ impl Endpoint {
         // SAFETY: it is a memory region.
         let descriptor = region.map(|region| unsafe { (*region.object.fid.cast::<fid_mr>()).mem_desc });
         let arguments = [span.address as Any, descriptor.unwrap_or_default(), context.cast()];
-        checked(sending(&[], || call(&self.domain.endpoint, arguments)))?;
+        checked(call(&self.domain.endpoint, arguments))?;
         let slot = self.free.pop().expect("a slot is prepared");
         Ok(&mut self.posted.entry(context as usize).or_insert((slot, None)).1)
     }
@@ -174,7 +174,7 @@ impl Endpoint {
         self.strict.as_mut().map_or(Ok(()), |strict| strict.admit(true))?;
         let (start, len) = (packet.as_ptr().cast(), packet.len());
         // SAFETY: the provider has done with the packet when it returns.
-        checked(sending(&[], || unsafe { call!(endpoint, fid_ep.msg.inject(start, len, to)) }))
+        checked(unsafe { call!(endpoint, fid_ep.msg.inject(start, len, to)) })
     }
 
     pub fn send(&mut self, to: u64, [head, body]: [&[u8]; 2], job: (usize, Job)) -> Result<()> {
@@ -281,8 +281,7 @@ impl Endpoint {
         // SAFETY: the queue has this format, and fills as many entries as it returns. Later
         // releases have a longer error entry, for which the second is the room.
         unsafe {
-            // A provider in software does its sending here.
-            let count = sending(&[], || call!(queue, fid_cq.ops.read(room, BATCH)));
+            let count = call!(queue, fid_cq.ops.read(room, BATCH));
             if count == -FI_EAVAIL as isize {
                 let mut room: [fi_cq_err_entry; 2] = zeroed();
                 if call!(queue, fid_cq.ops.readerr(room.as_mut_ptr(), 0)) > 0 {

@@ -13,9 +13,12 @@ pub fn checked(result: impl TryInto<c_int>) -> Result<(), Code> {
 }
 
 /// Calls an operation from a table of the object's class, as the inline functions of libfabric's headers do.
+/// A provider in software may do its sending inside any of them.
 macro_rules! call {
     ($object:expr, $class:ident.$table:ident.$operation:ident($($argument:expr),*)) => {
-        ((*(*$object.fid.cast::<$class>()).$table).$operation)($object.fid, $($argument),*)
+        os::valgrind::sending(&[], || {
+            ((*(*$object.fid.cast::<$class>()).$table).$operation)($object.fid, $($argument),*)
+        })
     };
 }
 pub(super) use call;
