@@ -18,8 +18,9 @@ FI_CXI_COLL_MCAST_TOKEN=hunter2 doctor 0 -f doctor-hosts
 has 'finished +3 of 3' 'Links: 6 of 6 work' 'host2 +eth0 +tcp +yes +4 +[0-9.]+ to [0-9.]+ +[0-9.]+ to [0-9.]+$' \
     'head +switch ' 'FI_CXI_COLL_MCAST_TOKEN' 'No problem found'
 expect 1 "" grep hunter2 report
-doctor 0 -hosts host1,host2 -x CAMPION_TRANSPORT=ofi
-has 'host1 +eth0 +ofi \(tcp;ofi_rxm\) +no +2 '
+doctor 1 -hosts host1,host2 -x CAMPION_TRANSPORT=ofi
+has 'host1 +eth0 +ofi \(tcp;ofi_rxm\) +no +2 ' '^  host1, host2: .* unencrypted; set'
+doctor 0 -hosts host1,host2 -x CAMPION_TRANSPORT=ofi -x CAMPION_TRUST=network
 
 # Each host's login gets its own faults.
 cat >faulty-ssh <<END
