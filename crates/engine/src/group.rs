@@ -114,7 +114,7 @@ impl Group {
     }
 
     /// The process that has a rank, which must be below the size.
-    #[inline]
+    #[inline(always)]
     pub fn peer(&self, rank: u32) -> PeerId {
         let Some(pieces) = &self.pieces else { return self.whole.at(rank) };
         pieces.listed.get(rank as usize).copied().unwrap_or_else(|| pieces.search(rank))

@@ -26,6 +26,7 @@ fn receive(comm: &Comm, buffer: &Buffer, from: End) -> Outcome {
     }
 }
 
+#[inline(never)]
 fn from_nobody(comm: &Comm) -> Outcome {
     comm.check_not_revoked().map(|()| FROM_NOBODY).into()
 }
@@ -69,7 +70,7 @@ fn packed_copy(buffer: &Buffer) -> (Buffer, Scratch) {
     (copy, scratch)
 }
 
-#[inline]
+#[inline(always)]
 pub fn MPI_Recv(
     buf: Address,
     count: usize,

@@ -11,8 +11,8 @@ impl Protocol {
     /// The message in a frame, if it is plain, and a new receive would be the one to take it.
     #[inline(always)]
     pub fn plain_message<'a>(&mut self, posting: &Posting, frame: &'a [u8]) -> Option<(Key, &'a [u8])> {
-        let (envelope, bytes) =
-            parse_short(frame).filter(|(it, _)| self.contexts.is_for(it.context, posting.context))?;
+        let (envelope, bytes) = parse_short(frame)?;
+        self.contexts.is_for(envelope.context, posting.context).then_some(())?;
         let (key, posted) = (envelope.key(), &mut self.contexts.queues(posting.context).posted);
         let is_first = posting.key.accepts(key) && (posted.len() == 0 || posted.find(key).is_none());
         is_first.then_some((key, bytes))
