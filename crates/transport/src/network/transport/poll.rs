@@ -32,7 +32,9 @@ impl Transport {
     /// Attends to all that the epoll set reports, and to what has fallen due.
     fn look(&mut self, now: Instant, sink: Sink) -> bool {
         let (mut moved, mut room) = (self.attend_alarms(now), [const { MaybeUninit::uninit() }; 64]);
-        let ready = epoll::wait(&self.context.epoll, &mut room, Some(&Default::default()));
+        // rustix leaves the size of the absent signal mask unset, which Valgrind would blame on the program.
+        let (set, room) = (&self.context.epoll, &mut room);
+        let ready = os::valgrind::sending(&[], move || epoll::wait(set, room, Some(&Default::default())));
         for &epoll::Event { flags, data, .. } in ready.map_or(&[][..], |(events, _)| events) {
             match data.u64() as usize {
                 index if index < self.peers.len() => self.serve(index, flags, sink),
