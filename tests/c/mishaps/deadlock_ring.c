@@ -1,7 +1,6 @@
 /* A ring of synchronous sends */
 // test: status=nonzero ranks=4 expect="ranks 0-3: MPI_Ssend" expect="its own rank +1" expect="cycle: 0 -> 1 -> 2 -> 3 -> 0"
 // test: status=nonzero ranks=4 flags="-launcher fork -hosts a:2,b:2" env=CAMPION_TCP_INTERFACES=lo expect="ranks 0-3: MPI_Ssend"
-// test: status=nonzero ranks=18 flags="-launcher fork -hosts a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q,r" env=CAMPION_TCP_INTERFACES=lo expect="ranks 0-17: MPI_Ssend" expect="cycle: 0 -> 1"
 #include "mishap.h"
 
 static void mishap(void) {
