@@ -46,7 +46,7 @@ programs:
 TREE ?= $(STAGE)
 AT_ONCE ?= 2
 programs-in-vm:
-	@TEST_PREFIX='$(abspath $(TREE))' TEST_VM='$(or $(VM),$(error set VM to a command; see docs/testing.md))' \
+	@TEST_PREFIX='$(abspath $(TREE))' TEST_VM='$(or $(VM),$(error set VM to a command; see docs/contributing/testing.md))' \
 		$(PROGRAMS) --test-threads $(AT_ONCE) $(addprefix --skip ,$(SKIP))
 
 # The same for aarch64, in QEMU's user mode.

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times Campion beside other MPI libraries, and prints Markdown tables. See docs/performance.md."""
+"""Times Campion beside other MPI libraries, and prints Markdown tables. See docs/reference/performance.md."""
 
 import argparse
 import shlex

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs other people's test suites on Campion and on MPICH, and prints a table of all results so far.
 
-With no part, it runs everything that docs/conformance.md shows. Logs go to target/conformance.
+With no part, it runs everything that docs/reference/conformance.md shows. Logs go to target/conformance.
 """
 
 import argparse

@@ -10,4 +10,4 @@ for source in "$ROOT"/tests/c/*/*.c "$ROOT"/examples/c/*.c; do
     mpicc -E -I"$ROOT/tests/c" "$source" | awk -v root="\"$ROOT/" '/^# / { own = index($3, root) == 1 && $3 !~ /\/include\//; next } own'
 done | names >called
 if comm -23 exported called | grep .; then echo "no test calls these" && exit 1; fi
-if grep '`MPI[A-Za-z0-9_]*` *[,|]' "$ROOT/docs/coverage.md"; then echo "these have no body" && exit 1; fi
+if grep '`MPI[A-Za-z0-9_]*` *[,|]' "$ROOT/docs/reference/coverage.md"; then echo "these have no body" && exit 1; fi

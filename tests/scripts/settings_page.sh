@@ -3,4 +3,4 @@
 set -euo pipefail
 campion info | grep -o '^ *CAMPION_[A-Z_]*' | tr -d ' ' | sort -u >settings
 [[ -s settings ]]
-grep -o '^| `CAMPION_[A-Z_]*' "$ROOT/docs/settings.md" | tr -d '|` ' | sort | diff settings -
+grep -o '^| `CAMPION_[A-Z_]*' "$ROOT/docs/reference/settings.md" | tr -d '|` ' | sort | diff settings -

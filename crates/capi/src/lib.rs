@@ -1,7 +1,7 @@
 //! The body of each function of MPI's C interface, written once for all ABIs and both count widths.
 //!
 //! A body is a `pub fn` with the C function's name, in a public module. The ABI crates find it and
-//! generate its exports. `docs/c-interface.md` says how to write one.
+//! generate its exports. `docs/contributing/c-interface.md` says how to write one.
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 // What all chapters share.

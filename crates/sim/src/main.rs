@@ -1,4 +1,4 @@
-//! The simulator's commands, which docs/testing.md describes.
+//! The simulator's commands, which docs/contributing/testing.md describes.
 
 use std::process::ExitCode;
 

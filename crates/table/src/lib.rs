@@ -1,6 +1,6 @@
 //! The one table of MPI's functions and constants, and the code made from it.
 //!
-//! The table is the text files beside this crate's `src`; `docs/c-interface.md` gives their format.
+//! The table is the text files beside this crate's `src`; `docs/contributing/c-interface.md` gives their format.
 //! They are part of the source, so a malformed line is a panic that quotes it.
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,4 @@
-//! `docs/coverage.md`: which functions have a body.
+//! `docs/reference/coverage.md`: which functions have a body.
 
 use table::bodies::Bodies;
 

@@ -34,5 +34,5 @@ fn perform() -> Result<()> {
 
 fn generated_pages() -> [(PathBuf, String); 2] {
     [("coverage", coverage::page()), ("settings", settings_page::page())]
-        .map(|(name, text)| (workspace().join(format!("docs/{name}.md")), text))
+        .map(|(name, text)| (workspace().join(format!("docs/reference/{name}.md")), text))
 }

@@ -1,4 +1,4 @@
-//! `docs/settings.md`, from the table of settings.
+//! `docs/reference/settings.md`, from the table of settings.
 
 use settings::{Kind, Setting};
 

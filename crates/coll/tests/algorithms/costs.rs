@@ -86,7 +86,7 @@ fn transfers_in_flight_are_bounded() {
 }
 
 #[test]
-#[ignore = "prints the table in docs/collectives.md; run it in release mode"]
+#[ignore = "prints the table in docs/reference/collectives.md; run it in release mode"]
 fn table_for_4096_ranks() {
     let job = Job::blocked(4096, 64);
     let short = ["barrier", "bcast", "gather", "scatter", "allgather", "alltoall", "reduce", "allreduce"];

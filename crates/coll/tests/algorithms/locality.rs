@@ -115,7 +115,7 @@ fn reductions_keep_their_bits_under_any_binding() {
 }
 
 #[test]
-#[ignore = "prints the table in docs/collectives.md"]
+#[ignore = "prints the table in docs/reference/collectives.md"]
 fn table_for_two_sockets() {
     let job = in_blocks(1, 16);
     let short =

@@ -30,7 +30,7 @@ fn over(network: &str, run: &Run) -> Result<Run, String> {
         "strict" => ("ofi", "1"),
         "encrypted" => ("tcp", "0"),
         "none" => return Ok(run.clone()),
-        _ => return Err(format!("there is no network {network:?}; see docs/testing.md")),
+        _ => return Err(format!("there is no network {network:?}; see docs/contributing/testing.md")),
     };
     let settings = [("TRANSPORT", transport), ("OFI_STRICT", strict), ("TCP_INTERFACES", "lo")];
     let mut run = run.clone();
@@ -47,7 +47,7 @@ fn parse(line: &str) -> Result<Vec<Run>, String> {
     let (abis, status, timeout) = (vec!["mpich".into()], "0".into(), "60".into());
     let mut run = Run { ranks: vec!["2".into()], abis, status, timeout, ..Run::default() };
     for word in words(line)? {
-        let bad = || format!("cannot understand {word:?} in a test: line; see docs/testing.md");
+        let bad = || format!("cannot understand {word:?} in a test: line; see docs/contributing/testing.md");
         match word.split_once('=').ok_or_else(bad)? {
             ("ranks", list) => run.ranks = list.split(',').map(String::from).collect(),
             ("abi", "both") => run.abis = vec!["mpich".into(), "standard".into()],
@@ -100,7 +100,7 @@ pub fn read(source: &Path) -> Result<Vec<Run>, String> {
     });
     let lines = lines.map(parse).collect::<Result<Vec<_>, _>>()?;
     if lines.is_empty() {
-        Err("it has no `// test:` line; see docs/testing.md".into())
+        Err("it has no `// test:` line; see docs/contributing/testing.md".into())
     } else {
         Ok(lines.concat())
     }

@@ -1,5 +1,5 @@
 //! Compiles each self-checking program in `tests/` and `examples/` against an installed tree, and
-//! runs it as its `test:` lines say. `docs/testing.md` describes those lines.
+//! runs it as its `test:` lines say. `docs/contributing/testing.md` describes those lines.
 
 mod directive;
 mod program;

@@ -33,7 +33,8 @@ pub fn role() -> Role {
 /// Boots the machine once, and ends with its status.
 pub fn run_there() -> ! {
     let words = shlex::split(&std::env::var("TEST_VM").unwrap()).unwrap_or_default();
-    let (program, arguments) = words.split_first().expect("VM should be a command; see docs/testing.md");
+    let (program, arguments) =
+        words.split_first().expect("VM should be a command; see docs/contributing/testing.md");
     let variables = PASSED_ON.iter().filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?)));
     let status = Command::new(program)
         .args(arguments)
