@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs installed applications on Campion and on the MPI that they were built for. See docs/applications.md."""
+"""Runs installed applications on Campion and on their own MPI. See docs/reference/conformance.md."""
 
 import argparse
 import sys
