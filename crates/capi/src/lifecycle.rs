@@ -128,7 +128,8 @@ fn report_handles(engine: &Engine) {
     ];
     let left: Vec<_> = counts.into_iter().flatten().collect();
     if !left.is_empty() {
-        engine.warn(format!("check: rank {} has not freed {} by MPI_Finalize", engine.me(), left.join(", ")));
+        let text = format!("the program has not freed {} by MPI_Finalize", left.join(", "));
+        engine.findings().report(engine::check::Mistake::HandleLeak, text);
     }
 }
 

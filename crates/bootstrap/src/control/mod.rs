@@ -114,6 +114,8 @@ pub enum Report {
     Warning(String),
     /// A mistake that check mode has found. The job goes on, but its status will not be 0.
     Finding(String),
+    /// A warning or a note of check mode's, which leaves the status alone.
+    Remark(String),
     Waiting(Box<judge::Waiting>),
 }
 
@@ -122,7 +124,7 @@ impl Report {
     pub(crate) fn show(self) {
         match self {
             Self::Warning(text) => crate::process::say(&format!("warning: {text}")),
-            Self::Finding(text) => crate::process::say(&format!("check: {text}")),
+            Self::Finding(text) | Self::Remark(text) => crate::process::say(&format!("check: {text}")),
             Self::Waiting(_) => {}
         }
     }

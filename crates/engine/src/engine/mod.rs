@@ -14,7 +14,7 @@ pub use rdma::Registration;
 pub use session::Session;
 use transport::network::Network;
 
-use crate::check::{Checker, Loans};
+use crate::check::{Checker, Findings, Loans};
 use crate::connections::Connections;
 use crate::diagnosis::tracing::Tracer;
 use crate::goal::{Goal, Wait};
@@ -28,6 +28,7 @@ pub struct Engine {
     has_opened_network: Mutex<bool>,
     threads: Mutex<Vec<Thread>>,
     checking: bool,
+    findings: Arc<Findings>,
     job: Arc<Job>,
 }
 
@@ -79,12 +80,22 @@ impl Engine {
         let lanes = Lanes::new(job.clone(), options, locals.into())
             .map_err(|cause| error!(Other, "cannot map this host's shared memory: {cause}; {remedy}"))?;
         let (checking, mut first) = (settings::CHECK.is_on(), lanes.first.lock());
-        checking.then(|| first.observers.push(Box::new(Checker::new(job.launcher.clone()))));
+        let findings = Findings::new(job.launcher.clone());
+        checking.then(|| first.observers.push(Box::new(Checker::new(findings.clone()))));
         journal::is_on().then(|| first.observers.push(Box::<Tracer>::default()));
         drop(first);
         let (connections, progress) = (Connections::new(job.launcher.clone()), Progress::new(lanes.into()));
         let (sessions, has_opened_network, threads) = Default::default();
-        Ok(Arc::new(Self { progress, sessions, connections, has_opened_network, threads, checking, job }))
+        Ok(Arc::new(Self {
+            progress,
+            sessions,
+            connections,
+            has_opened_network,
+            threads,
+            checking,
+            findings,
+            job,
+        }))
     }
 
     #[inline]
@@ -98,9 +109,14 @@ impl Engine {
         self.checking
     }
 
+    /// Where check mode's findings go.
+    pub fn findings(&self) -> &Arc<Findings> {
+        &self.findings
+    }
+
     /// In check mode, for `completion`, a call that completes the one-sided operations on `targets`.
     pub fn settle_loans(&self, loans: &Loans, completion: &str, targets: &Range<u32>) {
-        loans.settle(&self.lanes, completion, targets);
+        loans.settle(&self.findings, completion, targets);
     }
 
     /// Whether calls and messages are being recorded.

@@ -89,6 +89,7 @@ impl Root {
                 self.output.say(&format!("check: {member}: {text}"));
                 self.note_status(1);
             }
+            News::Report(Report::Remark(text)) => self.output.say(&format!("check: {member}: {text}")),
             // The clerk of its host keeps it.
             News::Report(Report::Waiting(_)) => {}
         }

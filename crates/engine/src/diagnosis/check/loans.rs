@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use datatype::Buffer;
 
 use super::buffers::digest;
-use super::messages::Checker;
-use crate::lane::Lanes;
+use super::findings::Findings;
+use super::kinds::Mistake;
 
 struct Loan {
     call: &'static str,
@@ -28,14 +28,14 @@ impl Loans {
 
     /// For `completion`, a call that completes the operations on `targets`.
     #[cold]
-    pub(crate) fn settle(&self, lanes: &Lanes, completion: &str, targets: &Range<u32>) {
+    pub(crate) fn settle(&self, findings: &Findings, completion: &str, targets: &Range<u32>) {
         // Once another thread's flush has had the lock, its buffers may be gone.
         let mut loans = self.0.lock().unwrap();
         for loan @ Loan { call, target, .. } in loans.extract_if(.., |it| targets.contains(&it.target)) {
             if digest(&loan.buffer) != loan.digest {
                 let buffer = format!("the buffer of {call} to rank {target}");
                 let text = format!("{buffer} was changed before {completion} completed it");
-                lanes.first.lock().with_observer(|it: &mut Checker, protocol| it.find(protocol, text));
+                findings.report(Mistake::BufferChanged, text);
             }
         }
     }

@@ -3,19 +3,16 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use bootstrap::{Launcher, Report};
 use datatype::{Buffer, Elements};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::buffers::{digest, hull, name_of, overlap, signature};
-use crate::diagnosis::place::place;
+use super::findings::Findings;
+use super::kinds::Mistake;
 use crate::ids::COLLECTIVE;
 use crate::protocol::{Event, Header, Kind, Observer, Protocol, numbered};
 use crate::request::{Slot, Token, Work, flag};
 use crate::{PeerId, RequestId, Status};
-
-/// A rank says no more than this, each thing once.
-const MOST_FINDINGS: usize = 20;
 
 thread_local!(static CALL: Cell<&'static str> = const { Cell::new("") });
 
@@ -32,8 +29,7 @@ pub fn message(call: &'static str, elements: &Elements) -> Buffer {
 }
 
 pub struct Checker {
-    launcher: Arc<dyn Launcher>,
-    findings: FxHashSet<String>,
+    findings: Arc<Findings>,
     /// Those of requests that have been taken are swept out now and then.
     records: FxHashMap<RequestId, Record>,
     /// What senders have said of their messages: the signature, and words for it.
@@ -65,39 +61,47 @@ fn is_programs(protocol: &Protocol, context: u32) -> bool {
 
 impl Observer for Checker {
     fn see(&mut self, protocol: &mut Protocol, event: Event<'_>) {
-        let finding = match event {
-            Event::Send(id) => self.on_send(protocol, id).and(None),
-            Event::Post(id) => self.on_receive(protocol, id),
-            Event::Match(id, send) => {
-                self.on_receive(protocol, id).into_iter().for_each(|text| self.find(protocol, text));
-                self.on_match(protocol, id, send)
+        match event {
+            Event::Send(id) => _ = self.on_send(protocol, id),
+            Event::Post(id) => {
+                let found = self.on_receive(protocol, id);
+                self.find(protocol, Mistake::BufferOverlap, found);
             }
-            Event::End(id) if protocol.requests[id].work == Work::Send => self.on_sent(protocol, id),
-            Event::Refusal(id) => self.on_refusal(protocol, id),
-            Event::Close(context) if is_programs(protocol, context) => never_received(protocol, context),
+            Event::Match(id, send) => {
+                let found = self.on_receive(protocol, id);
+                self.find(protocol, Mistake::BufferOverlap, found);
+                let found = self.on_match(protocol, id, send);
+                self.find(protocol, Mistake::MessageType, found);
+            }
+            Event::End(id) if protocol.requests[id].work == Work::Send => {
+                let found = self.on_sent(protocol, id);
+                self.find(protocol, Mistake::BufferChanged, found);
+            }
+            Event::Refusal(id) => {
+                let found = self.on_refusal(protocol, id);
+                self.find(protocol, Mistake::MessageLost, found);
+            }
+            Event::Close(context) if is_programs(protocol, context) => {
+                let found = never_received(protocol, context);
+                self.find(protocol, Mistake::MessageLost, found);
+            }
             Event::Note(peer, Kind::Label, header, words) => {
                 let label = (header.receive, String::from_utf8_lossy(words).into_owned());
-                self.labels.insert((peer, header.send), label).and(None)
+                self.labels.insert((peer, header.send), label);
             }
-            _ => None,
-        };
-        finding.into_iter().for_each(|text| self.find(protocol, text));
+            _ => {}
+        }
     }
 }
 
 impl Checker {
-    pub fn new(launcher: Arc<dyn Launcher>) -> Self {
-        let (findings, records, labels) = Default::default();
-        Self { launcher, findings, records, labels }
+    pub fn new(findings: Arc<Findings>) -> Self {
+        let (records, labels) = Default::default();
+        Self { findings, records, labels }
     }
 
-    /// The job goes on, but ends with a status that is not 0.
-    pub(super) fn find(&mut self, protocol: &mut Protocol, text: String) {
-        if self.findings.len() < MOST_FINDINGS && self.findings.insert(text.clone()) {
-            let launcher = self.launcher.clone();
-            let noticed = |place: String| if place.is_empty() { place } else { format!(" (noticed{place})") };
-            protocol.requests.defer(move || launcher.report(Report::Finding(text + &noticed(place()))));
-        }
+    fn find(&self, protocol: &mut Protocol, mistake: Mistake, found: Option<String>) {
+        found.into_iter().for_each(|text| self.findings.defer(protocol, mistake, text));
     }
 
     /// Starts a record, if the request is the program's and has none.
@@ -196,7 +200,8 @@ impl Checker {
             let is_left = |it: &Slot| it.session == session && !it.has(flag::DETACHED);
             for id in protocol.requests.ids(|it| is_left(it) && checker.records.contains_key(&it.id())) {
                 let request = checker.words_for(protocol, id);
-                checker.find(protocol, format!("the request of {request} was never completed before {call}"));
+                let text = format!("the request of {request} was never completed before {call}");
+                checker.findings.defer(protocol, Mistake::RequestLeak, text);
             }
         });
     }

@@ -4,10 +4,14 @@
 //! program's then waits for its receive, and every blocking collective for all ranks, as the standard allows.
 
 mod buffers;
+mod findings;
+mod kinds;
 mod loans;
 mod messages;
 
 pub(crate) use buffers::{name_of, signature};
+pub use findings::Findings;
+pub use kinds::Mistake;
 pub use loans::Loans;
 pub(crate) use messages::{Checker, and_more, could_be_buffered};
 pub use messages::{enter, message};
