@@ -38,6 +38,7 @@ mod status;
 mod sync;
 pub mod topology;
 
+pub use callers::Place;
 pub use comm::Comm;
 pub use construct::Resource;
 pub use diagnosis::check;

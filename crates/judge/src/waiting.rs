@@ -25,7 +25,7 @@ pub struct Waiting {
     pub traffic: Vec<Traffic>,
     /// Near misses, and whatever else may explain the wait.
     pub notes: Vec<String>,
-    /// The program's own line or function, if an inquiry asked for it.
+    /// The program's own line or function, if an inquiry asked for it. Further lines have other frames.
     pub place: Option<String>,
     /// Changes whenever the rank does anything.
     pub spell: u32,
@@ -122,9 +122,11 @@ impl Waiting {
             Naming::None => all.dedup(),
             _ => all.extend((self.more > 0).then(|| format!("{} more", self.more))),
         }
-        let place = self.place.as_deref().unwrap_or_default();
+        let mut frames = self.place.iter().flat_map(|place| place.lines());
+        let place = frames.next().unwrap_or_default();
         let waits = if all.is_empty() { "" } else { " waits for " };
-        let notes = self.notes.iter().map(|note| format!("\n    {note}")).join("");
+        let notes =
+            self.notes.iter().map(String::as_str).chain(frames).map(|note| format!("\n    {note}")).join("");
         format!("{}{place}{waits}{}{notes}", self.call, all.join(", and "))
     }
 }

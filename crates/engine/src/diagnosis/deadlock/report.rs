@@ -5,10 +5,10 @@
 use std::time::{Duration, Instant};
 
 use bootstrap::Report;
+use callers::Stack;
 use judge::{LOCATE, Patience, Prospect, Ranks, Waiting};
 
 use super::detector::{Detector, Spell};
-use crate::diagnosis::place::place;
 use crate::goal::{UNREPORTED, Wait};
 use crate::lane::Runner;
 
@@ -69,7 +69,7 @@ impl Detector {
             is_alone && waiting.prospect == Prospect::Nothing && patience > Patience::Briefly;
         let warns = is_overdue && waiting.prospect != Prospect::Open;
         if is_lone_deadlock || warns || (is_asked && inquiry & LOCATE != 0) {
-            waiting.place = Some(place());
+            waiting.place = Some(Stack::here().story());
         }
         if is_lone_deadlock {
             job.launcher.abort(1, &format!("deadlock: the only rank can never be woken\n  {waiting}"));

@@ -1,0 +1,13 @@
+//! Where the program has called from. A [`Place`] is cheap to take, and is put into words only when reported.
+
+mod frame;
+mod modules;
+mod place;
+mod python;
+mod stack;
+mod symbols;
+mod unwind;
+
+pub use frame::{Frame, Owner};
+pub use place::Place;
+pub use stack::Stack;
