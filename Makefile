@@ -86,6 +86,11 @@ mpi4py:
 	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
 	@scripts/conformance/run.py --prefix '$(STAGE)' --ranks 2 --no-numpy 'mpi4py/[!u]*,ulfm,util_[!p]*,util_pkl5'
 
+# Scores check mode on the MPI Bugs Initiative. It is fetched, unless $(MBI) is a checkout.
+.PHONY: mbi
+mbi: all
+	@scripts/mbi.py --prefix '$(STAGE)' $(if $(MBI),--suite '$(MBI)') $(ONLY)
+
 # Packaged applications, on the optimised build and on the MPICH or Open MPI that they were built for.
 applications: all
 	@scripts/applications.py --prefix '$(STAGE)' $(ONLY)
