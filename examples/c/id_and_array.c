@@ -1,7 +1,7 @@
-// An id and an array in one message, in three ways.
+// An id and an array in one message, in three ways, of which two are standard MPI.
 // Threads on every rank but 0 send arrays to rank 0, in any order, which files each under its id without
 // copying it. The same arrays without ids give the speed to compare with. Usage: id_and_array [KiB] [rounds]
-// test: ranks=3 cflags=-pthread expect="peek:"
+// test: ranks=3 cflags=-pthread expect="with_id:"
 // test: ranks=3 cflags=-pthread env=CAMPION_SINGLE_COPY=0
 #include <mpi.h>
 #include <pthread.h>
@@ -14,7 +14,7 @@
 #define EXPECT(condition) ((condition) ? 0 : (fputs("wrong: " #condition "\n", stderr), MPI_Abort(WORLD, 1)))
 
 enum { THREADS = 3 };
-static enum { PLAIN, STRUCT, TAG, PEEK, WAYS } way;
+static enum { PLAIN, STRUCT, TAG, WITH_ID, WAYS } way;
 static int length, rounds;
 // One for each id. A sender fills its own, and rank 0 receives them all.
 static double **rows;
@@ -34,7 +34,8 @@ static void *produce(void *argument) {
     int id = (int)(intptr_t)argument;
     MPI_Datatype both = id_and_array(&id, rows[id]);
     for (int round = 0; round < rounds; round++) {
-        if (way == STRUCT || way == PEEK) MPI_Send(MPI_BOTTOM, 1, both, 0, 0, WORLD);
+        if (way == WITH_ID) MPIX_Send_with_id(id, rows[id], length, MPI_DOUBLE, 0, 0, WORLD);
+        else if (way == STRUCT) MPI_Send(MPI_BOTTOM, 1, both, 0, 0, WORLD);
         else MPI_Send(rows[id], length, MPI_DOUBLE, 0, way == TAG ? id : 0, WORLD);
     }
     MPI_Type_free(&both);
@@ -60,19 +61,17 @@ static void receive_by_tag(void) {
     MPI_Mrecv(rows[status.MPI_TAG], length, MPI_DOUBLE, &message, MPI_STATUS_IGNORE);
 }
 
-// With MPIX_Mpeek, the id can be any value of up to 256 bytes.
-static void receive_by_peeking(void) {
-    int id;
-    MPI_Message message;
-    MPI_Mprobe(MPI_ANY_SOURCE, 0, WORLD, &message, MPI_STATUS_IGNORE);
-    MPIX_Mpeek(&id, 1, MPI_INT, message, MPI_STATUS_IGNORE);
-    MPI_Datatype both = id_and_array(&id, rows[id]);
-    MPI_Mrecv(MPI_BOTTOM, 1, both, &message, MPI_STATUS_IGNORE);
-    MPI_Type_free(&both);
+// Says where an array lands. NULL refuses it.
+static void *row_of(MPI_Count id, MPI_Count count, void *all) { return count <= length ? ((double **)all)[id] : NULL; }
+
+// Campion's own call, for any 64-bit id.
+static void receive_with_id(void) {
+    MPI_Count id;
+    MPIX_Recv_with_id(&id, row_of, rows, MPI_DOUBLE, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
 static void collect(int ids) {
-    const char *names[] = {"plain", "struct", "tag", "peek"};
+    const char *names[] = {"plain", "struct", "tag", "with_id"};
     size_t bytes = length * sizeof(double);
     double *spare = memset(malloc(bytes), 0xff, bytes);
     for (int id = 0; id < ids; id++) memset(rows[id], 0xff, bytes);
@@ -81,10 +80,10 @@ static void collect(int ids) {
     for (int turn = 0; turn < ids * rounds; turn++) {
         if (way == STRUCT) receive_struct(&spare);
         else if (way == TAG) receive_by_tag();
-        else if (way == PEEK) receive_by_peeking();
+        else if (way == WITH_ID) receive_with_id();
         else MPI_Recv(rows[turn % ids], length, MPI_DOUBLE, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
     }
-    printf("%6s: %6.0f MB/s\n", names[way], 1e-6 * ids * rounds * bytes / (MPI_Wtime() - start));
+    printf("%7s: %6.0f MB/s\n", names[way], 1e-6 * ids * rounds * bytes / (MPI_Wtime() - start));
     for (int id = 0; id < ids; id++) {
         double first = way == PLAIN ? rows[id][0] : (double)id * length;
         for (int i = 0; i < length; i++) EXPECT(rows[id][i] == first + i);

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::Arc;
 
 use os::cache::{copy_shared, end_streaming, stream};
 use os::{Span, Spans};
 
-use crate::bounds::Bounds;
 use crate::layout::{Layout, ListBuilder, Pack, Unpack, Visitor};
 use crate::{Datatype, Primitive, Runs, Stride};
 
@@ -98,15 +98,50 @@ impl Buffer {
         for Stride { address, len, step, count } in strides {
             list.append(Layout::run(address as isize, len).repeat(count, step));
         }
-        let layout = list.finish();
+        Self::of_layout(list.finish(), None)
+    }
+
+    /// The bytes of each of `parts` in turn. It may be used as long as they all may.
+    pub fn joined(parts: &[Buffer]) -> Self {
+        let mut list = ListBuilder::default();
+        parts.iter().for_each(|part| part.add_to(&mut list));
+        Self::of_layout(list.finish(), None)
+    }
+
+    /// A copy of `head`, which the result and its clones own, and then these bytes.
+    pub fn after(&self, head: &[u8]) -> Self {
+        let (mut owned, mut list) = (Arc::new_uninit_slice(head.len()), ListBuilder::default());
+        let first = Arc::get_mut(&mut owned).expect("it is new").as_mut_ptr().cast::<u8>();
+        // SAFETY: it has room, and is used only through the layout from here on.
+        unsafe { first.copy_from_nonoverlapping(head.as_ptr(), head.len()) };
+        list.append(Layout::run(first as isize, head.len()));
+        self.add_to(&mut list);
+        Self::of_layout(list.finish(), Some(owned))
+    }
+
+    fn add_to(&self, list: &mut ListBuilder) {
+        match &self.scattered {
+            _ if self.len == 0 => {}
+            None => list.append(Layout::run(self.base as isize, self.len)),
+            Some(items) if self.skipped == 0 && self.len.is_multiple_of(items.size()) => {
+                list.push(
+                    items.0.layout.repeat(self.len / items.size(), items.extent()).moved(self.base as isize),
+                );
+            }
+            Some(_) => {
+                self.runs(0, self.len).for_each(|run| list.append(Layout::run(run.address as isize, run.len)))
+            }
+        }
+    }
+
+    fn of_layout(layout: Layout, owned: Option<Arc<[MaybeUninit<u8>]>>) -> Self {
         let len = layout.size;
-        if layout.node.is_none() {
+        if len == 0 || (layout.node.is_none() && owned.is_none()) {
             return Self { base: layout.displacement as *mut u8, len, skipped: 0, scattered: None };
         }
-        // There is one item, and the type is never handed out, so its bounds do not matter.
         let signature = Datatype::predefined(Primitive::Byte).0.signature.times(len);
-        let datatype = Datatype::derived(layout, signature, Bounds::EMPTY).expect("a flat list is not deep");
-        Self { base: std::ptr::null_mut(), len, skipped: 0, scattered: Some(datatype) }
+        let scattered = Some(Datatype::unbounded(layout, signature, owned));
+        Self { base: std::ptr::null_mut(), len, skipped: 0, scattered }
     }
 
     #[inline]

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use crate::Primitive;
 use crate::bounds::{Bounds, Origin, Range};
@@ -21,6 +23,8 @@ pub(crate) struct TypeMap {
     pub dense: bool,
     pub signature: Signature,
     pub bounds: Bounds,
+    /// Memory that the layout names and that lives as long as it does.
+    pub _owned: Option<Arc<[MaybeUninit<u8>]>>,
 }
 
 static PREDEFINED: [TypeMap; Primitive::ALL.len()] = {
@@ -61,6 +65,7 @@ impl TypeMap {
             dense: extent.len() as usize == size,
             signature: Signature { count: (size != 0) as usize, item: Item::Primitive(primitive) },
             bounds: Bounds { extent, data, alignment },
+            _owned: None,
         }
     }
 }
@@ -76,14 +81,22 @@ impl Datatype {
             return Err(Error::TooDeep);
         }
         let dense = layout.size == 0 || layout.node.is_none() && bounds.extent.len() == layout.size as isize;
-        Ok(Self(Shared::new(TypeMap { layout, dense, signature, bounds })))
+        Ok(Self(Shared::new(TypeMap { layout, dense, signature, bounds, _owned: None })))
     }
 
     /// One item that stands for `count` of these, `at` bytes into `section`. It has no bounds.
     pub(crate) fn laid_over(&self, section: &Section, at: isize, count: usize) -> Self {
         let layout = section.lay(&self.0.layout.repeat(count, self.extent()), at);
-        let signature = self.0.signature.times(count);
-        Self(Shared::new(TypeMap { layout, dense: false, signature, bounds: Bounds::EMPTY }))
+        Self::unbounded(layout, self.0.signature.times(count), None)
+    }
+
+    /// A type for one item at absolute addresses. It is never handed out, so its bounds do not matter.
+    pub(crate) fn unbounded(
+        layout: Layout,
+        signature: Signature,
+        _owned: Option<Arc<[MaybeUninit<u8>]>>,
+    ) -> Self {
+        Self(Shared::new(TypeMap { layout, dense: false, signature, bounds: Bounds::EMPTY, _owned }))
     }
 
     /// The bytes of data in one item.

@@ -47,7 +47,9 @@ pub use error::{Class, Error, Result};
 pub use group::{Group, Likeness};
 pub use ids::{CommId, PeerId};
 pub use journal::mark_helper_thread;
-pub use messaging::{Delivery, Interrupt, Mailbox, PartitionedReceive, PartitionedSend, SendBuffer};
+pub use messaging::{
+    Delivery, HeadRoom, Headed, Interrupt, Mailbox, PartitionedReceive, PartitionedSend, SendBuffer,
+};
 pub use node_table::State;
 pub use options::Options;
 pub use p2p::Mode;

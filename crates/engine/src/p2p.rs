@@ -24,10 +24,21 @@ impl Comm {
     /// `kind` is 0, or `COLLECTIVE`.
     #[inline(always)]
     pub(crate) fn try_send_on(&self, kind: u32, buffer: &Buffer, dest: u32, tag: u32) -> bool {
+        self.try_send_after(kind, [], buffer, (dest, tag))
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_send_after(
+        &self,
+        kind: u32,
+        head: impl AsRef<[u8]>,
+        buffer: &Buffer,
+        (dest, tag): Address,
+    ) -> bool {
         let members = self.members();
         let (peer, context) = (members.addressed.peer(dest), members.wire_id() | kind);
         members.derived == 0
-            && self.lane().try_send(members, peer, context, Key::new(self.rank(), tag), buffer)
+            && self.lane().try_send(members, peer, context, Key::new(self.rank(), tag), head, buffer)
     }
 
     /// Does all of a receive if that needs no request, and otherwise nothing. The source and the tag are valid.

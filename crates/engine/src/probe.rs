@@ -33,11 +33,16 @@ impl Comm {
     /// Takes a message out of matching, so that it can only be received by its id.
     #[inline]
     pub fn match_message(&self, source: u32, tag: u32) -> Result<Probed> {
+        self.match_message_in("MPI_Mprobe", source, tag)
+    }
+
+    #[inline]
+    pub(crate) fn match_message_in(&self, call: &'static str, source: u32, tag: u32) -> Result<Probed> {
         self.check_source(source, tag)?;
         let posting = self.posting(0, source, tag);
         let pacing = Some(&self.engine().pacing);
         let quick = if self.engine().is_traced() { None } else { self.lane().try_match(&posting, pacing) };
-        quick.map_or_else(|| self.look_blocking("MPI_Mprobe", &posting, Protocol::match_message), Ok)
+        quick.map_or_else(|| self.look_blocking(call, &posting, Protocol::match_message), Ok)
     }
 
     pub fn try_match_message(&self, source: u32, tag: u32) -> Result<Option<Probed>> {
@@ -97,7 +102,7 @@ impl Comm {
 
 /// Messages that a probe has matched. Each call gives `None` if the id names none.
 impl Progress {
-    fn lane_of_message(&self, id: MessageId) -> &Lane {
+    pub(crate) fn lane_of_message(&self, id: MessageId) -> &Lane {
         self.lanes.get(id.0 as usize % LANES)
     }
 
@@ -107,12 +112,19 @@ impl Progress {
     }
 
     /// Copies the message's first packed bytes, at most [`crate::HEAD_LIMIT`], and gives a status that counts them.
-    /// It waits only for those of a message that was given back while it was still on its way.
     pub fn peek_matched(&self, id: MessageId, out: &mut [u8]) -> Option<Status> {
+        self.look_at_matched(id, out).map(|(_, status, len)| Status { len, ..status })
+    }
+
+    /// The same, with the communicator and the whole message's status before the count. It waits only for the
+    /// bytes of a message that was given back while it was still on its way.
+    pub(crate) fn look_at_matched(&self, id: MessageId, out: &mut [u8]) -> Option<(CommId, Status, usize)> {
         let lanes = 1 << self.lane_of_message(id).index;
         let read = |state: &mut LaneState| {
-            let Some((_, message)) = state.matched.get(&id) else { return Some(None) };
-            state.read_head(message, out).map(|len| Some(message.key.status(len)))
+            let Some((posting, message)) = state.matched.get(&id) else { return Some(None) };
+            state
+                .read_head(message, out)
+                .map(|len| Some((state.comm_id(posting.context), message.status(), len)))
         };
         self.wait_until(&Wait { call: "a look at a message's head", lanes, goal: Goal::Polled }, read).ok()?
     }
@@ -130,13 +142,23 @@ impl Progress {
     pub fn start_matched(&self, id: MessageId, buffer: &Buffer) -> Option<RequestId> {
         self.lane_of_message(id).start_matched(id, buffer, 0)
     }
+
+    pub(crate) fn discard_matched(&self, id: MessageId) {
+        let mut state = self.lane_of_message(id).lock();
+        state.matched.remove(&id).inspect(|(_, it)| state.refuse(it, false));
+    }
+
+    pub(crate) fn put_back_matched(&self, id: MessageId) {
+        let mut state = self.lane_of_message(id).lock();
+        state.matched.remove(&id).into_iter().for_each(|(posting, it)| state.put_back(posting.context, it));
+    }
 }
 
 /// Owns a message that a probe has matched. Dropping it puts the message back.
 pub struct Matched {
     comm: Comm,
     /// `None` once the message is taken, since the id may then come to name another.
-    id: Option<MessageId>,
+    pub(crate) id: Option<MessageId>,
     status: Status,
 }
 
@@ -167,15 +189,12 @@ impl Matched {
 
     /// Uses the message up without receiving it.
     pub fn discard(mut self) {
-        let mut state = self.comm.lane().lock();
-        self.id.take().and_then(|id| state.matched.remove(&id)).inspect(|(_, it)| state.refuse(it, false));
+        self.id.take().inspect(|&id| self.comm.engine().discard_matched(id));
     }
 }
 
 impl Drop for Matched {
     fn drop(&mut self) {
-        let Some(id) = self.id else { return };
-        let mut state = self.comm.lane().lock();
-        state.matched.remove(&id).into_iter().for_each(|(posting, it)| state.put_back(posting.context, it));
+        self.id.inspect(|&id| self.comm.engine().put_back_matched(id));
     }
 }

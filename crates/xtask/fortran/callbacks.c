@@ -64,6 +64,11 @@ void start_grequest(__typeof__(MPI_Grequest_start) *start, void *query_fn, void 
     if (ierror) *ierror = code;
 }
 
+void *place_array(MPI_Count id, MPI_Count count, void *self) {
+    struct placer *placer = self;
+    return placer->function(&id, &count, placer->state);
+}
+
 typedef void conversion(void *, MPI_Fint *, MPI_Count *, void *, MPI_Offset *, MPI_Aint *, int *);
 
 struct representation {

@@ -67,6 +67,12 @@ void start_grequest(__typeof__(MPI_Grequest_start) *start, void *query_fn, void 
                     int *handle, int *ierror);
 void register_datarep(__typeof__(MPI_Register_datarep_c) *define, char *name, void *read, void *write, void *extent,
                       MPI_Aint *state, int *ierror, size_t length);
+/* A Fortran function that places arrays and its state, as the state of `place_array`. */
+struct placer {
+    void *(*function)(MPI_Count *id, MPI_Count *count, void *state);
+    void *state;
+};
+MPIX_Place_function place_array;
 int get_attribute(void *function, MPI_Aint object, int keyval, MPI_Aint *value, int *flag);
 
 #pragma GCC visibility pop

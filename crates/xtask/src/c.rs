@@ -6,7 +6,7 @@ use table::{Abi, Constant, Direction, Function, HANDLES, Kind, Parameter, Value}
 const POOL: &str = "pool";
 
 /// `Comm` gives `MPI_Comm`, and `X_Grequest_poll_function` gives `MPIX_Grequest_poll_function`.
-fn mpi_type(name: &str) -> String {
+pub fn mpi_type(name: &str) -> String {
     if name.starts_with("X_") { format!("MPI{name}") } else { format!("MPI_{name}") }
 }
 
@@ -47,7 +47,8 @@ fn prototype(function: &Function, name: &str) -> String {
     let parameters = if parameters.is_empty() { "void".into() } else { parameters.join(", ") };
     let result =
         if function.returns_void { "void".into() } else { type_of(function.returns.unwrap_or(Kind::Int)) };
-    format!("{result} {name}({parameters});\n")
+    let star = if function.returns == Some(Kind::Pointer) { "*" } else { "" };
+    format!("{result} {star}{name}({parameters});\n")
 }
 
 fn constant(abi: Abi, constant: &Constant) -> String {

@@ -28,6 +28,16 @@ pub unsafe trait SendBuf {
     /// The result is only read, and only while the bytes are alive, in place and unchanged.
     #[doc(hidden)]
     unsafe fn readable(&self) -> Buffer;
+
+    /// The two parts of a pair, which can be sent without being joined.
+    ///
+    /// # Safety
+    /// As for `readable`.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn pair(&self) -> Option<(Buffer, Buffer)> {
+        None
+    }
 }
 
 /// What can be received into: [`trait@Data`], slices and vectors of it, and `&mut`s and `Box`es of those. A

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use datatype::Buffer;
-use os::Span;
 
 use super::buffers::{RecvBuf, SendBuf};
 use super::shape::Shape;
@@ -37,7 +36,7 @@ macro_rules! __buffers_of_one {
 }
 
 macro_rules! sent_from {
-    ($([$($parameters:tt)*] $type:ty, $indirect:expr, |$this:ident| $buffer:expr;)*) => {$(
+    ($([$($parameters:tt)*] $type:ty, $indirect:expr, |$this:ident| $buffer:expr $(, $pair:expr)?;)*) => {$(
         // SAFETY: the buffer is what the value holds or points to.
         unsafe impl<$($parameters)*> SendBuf for $type {
             const INDIRECT: bool = $indirect;
@@ -48,6 +47,13 @@ macro_rules! sent_from {
                 // SAFETY: passed on to the caller.
                 unsafe { $buffer }
             }
+
+            $(#[inline(always)]
+            unsafe fn pair(&self) -> Option<(Buffer, Buffer)> {
+                let $this = self;
+                // SAFETY: passed on to the caller.
+                unsafe { $pair }
+            })?
         }
     )*};
 }
@@ -89,10 +95,12 @@ received_into! {
 macro_rules! tuples {
     ($(($($part:ident $index:tt),*))*) => {$(
         sent_from! {
-            [$($part: SendBuf),*] ($($part,)*), $($part::INDIRECT)&&*, |it| joined(&[$(it.$index.readable()),*]);
+            [$($part: SendBuf),*] ($($part,)*), $($part::INDIRECT)&&*,
+            |it| Buffer::joined(&[$(it.$index.readable()),*]),
+            ([$($index),*].len() == 2).then(|| (it.0.readable(), it.1.readable()));
         }
         received_into! {
-            [$($part: RecvBuf),*] ($($part,)*), |it| joined(&[$(it.$index.writable()),*]);
+            [$($part: RecvBuf),*] ($($part,)*), |it| Buffer::joined(&[$(it.$index.writable()),*]);
         }
     )*};
 }
@@ -103,20 +111,6 @@ tuples! {
     (A 0, B 1, C 2, D 3)
     (A 0, B 1, C 2, D 3, E 4)
     (A 0, B 1, C 2, D 3, E 4, F 5)
-}
-
-/// # Safety
-/// The result is used only as each of the parts may be.
-unsafe fn joined(parts: &[Buffer]) -> Buffer {
-    let mut spans = os::Spans::new();
-    for part in parts.iter().filter(|part| !part.is_empty()) {
-        match part.contiguous() {
-            Some(first) => spans.push(Span { address: first as usize, len: part.len() }),
-            None => spans.extend(part.runs(0, part.len())),
-        }
-    }
-    // SAFETY: the spans are the parts' memory.
-    unsafe { Buffer::from_spans(spans) }
 }
 
 // SAFETY: an array is its items and nothing else.

@@ -67,6 +67,15 @@ pub fn zeroed<T: Data>() -> T {
     unsafe { std::mem::zeroed() }
 }
 
+/// The value whose packed bytes these are.
+#[inline]
+pub fn unpacked<T: Data>(bytes: &[u8]) -> T {
+    let mut value = zeroed::<T>();
+    // SAFETY: the buffer is used only in this statement.
+    unsafe { value.writable() }.unpack(0, bytes);
+    value
+}
+
 /// How many whole items `bytes` of a message hold, if nothing is left over.
 pub fn count_in<T: Data>(bytes: usize) -> Option<usize> {
     let count = bytes.checked_div(T::SHAPE.packed).unwrap_or(0);

@@ -1,8 +1,9 @@
 //! Sends and receives that borrow their buffers until they return.
 
 use datatype::Buffer;
-use engine::Mode;
+use engine::{HEAD_LIMIT, HeadRoom, Mode};
 
+use super::message::{head_len, land};
 use crate::comm::narrow;
 use crate::process::without_unwinding;
 use crate::{Comm, Data, RecvBuf, Result, SendBuf, Status, data};
@@ -44,6 +45,17 @@ impl Comm {
     fn send_in(&self, mode: Mode, data: &impl SendBuf, dest: usize, tag: u32) -> Result<()> {
         let (comm, dest) = (self.live()?, narrow(dest)?);
         // SAFETY: the send ends within this call.
+        if let (Mode::Standard, Some((head, array))) = (mode, unsafe { data.pair() })
+            && let (Some(first), 1..=HEAD_LIMIT) = (head.contiguous(), head.len())
+        {
+            // SAFETY: those are the head's bytes, which are borrowed and have no padding.
+            let head = unsafe { std::slice::from_raw_parts(first, head.len()) };
+            if !comm.try_send_headed(head, &array, dest, tag) {
+                without_unwinding(|| comm.send_headed(head, &array, dest, tag))?;
+            }
+            return Ok(());
+        }
+        // SAFETY: as above.
         let data = unsafe { data.readable() };
         if mode == Mode::Standard && comm.try_send(&data, dest, tag) {
             return Ok(());
@@ -120,7 +132,8 @@ impl Comm {
         tag: u32,
         place: impl FnOnce(H, usize) -> &'a mut [T],
     ) -> Result<(H, Status)> {
-        self.message(source, tag)?.recv_with(place)
+        let (from, mut room) = ((narrow(source)?, tag), HeadRoom::default());
+        land(self.live()?.match_headed("recv_with", &mut room, head_len::<H>(), from)?, place)
     }
 
     /// Sends and receives at once, so that a ring of ranks cannot block. Both messages have the same tag.

@@ -1,10 +1,11 @@
 //! Messages that are matched first and received afterwards.
 
+use std::any::type_name;
 use std::fmt;
 use std::future::poll_fn;
 use std::task::Poll;
 
-use engine::{HEAD_LIMIT, Matched};
+use engine::{HEAD_LIMIT, HeadRoom, Headed, Matched};
 
 use crate::comm::narrow;
 use crate::data::{self, buffer_of};
@@ -100,14 +101,11 @@ impl Message {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn head<H: Data>(&self) -> Result<H> {
-        const { assert!(H::SHAPE.packed <= HEAD_LIMIT, "a head takes at most 256 bytes") };
-        let (mut head, bytes) = (data::zeroed::<H>(), &mut [0; HEAD_LIMIT][..H::SHAPE.packed]);
+        let bytes = &mut [0; HEAD_LIMIT][..head_len::<H>()];
         if self.0.read_head(bytes) < bytes.len() {
             return Err(self.status().is_not::<H>("enough for a head of type"));
         }
-        // SAFETY: the buffer is used only in this statement.
-        unsafe { head.writable() }.unpack(0, bytes);
-        Ok(head)
+        Ok(data::unpacked(bytes))
     }
 
     /// Receives all of it into a buffer, as [`Comm::recv_into`] does.
@@ -160,15 +158,11 @@ impl Message {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn recv_with<'a, H: Data, T: Data>(
-        self,
+        mut self,
         place: impl FnOnce(H, usize) -> &'a mut [T],
     ) -> Result<(H, Status)> {
-        let ((head, len), this) = self.check(|this| {
-            let (head, status) = (this.head::<H>()?, this.status());
-            let len = data::count_in::<T>(status.bytes - H::SHAPE.packed);
-            Ok((head, len.ok_or_else(|| status.is_not::<T>("its head and a whole number of"))?))
-        })?;
-        this.recv_into(&mut (head, place(head, len))).map(|status| (head, status))
+        process::check_open()?;
+        land(self.0.headed(&mut HeadRoom::default(), head_len::<H>()), place)
     }
 
     /// Starts to receive it into a buffer, as [`Comm::irecv`] does.
@@ -224,6 +218,32 @@ impl Message {
     fn count<T: Data>(&self) -> Result<usize> {
         self.status().count::<T>().ok_or_else(|| self.status().is_not::<T>("a whole number of"))
     }
+}
+
+pub(super) const fn head_len<H: Data>() -> usize {
+    const { assert!(H::SHAPE.packed <= HEAD_LIMIT, "a head takes at most 256 bytes") };
+    H::SHAPE.packed
+}
+
+/// Receives a message's array where `place` says.
+#[inline]
+pub(super) fn land<'a, H: Data, T: Data>(
+    message: Headed<'_>,
+    place: impl FnOnce(H, usize) -> &'a mut [T],
+) -> Result<(H, Status)> {
+    let len = data::count_in::<T>(message.array_len()).filter(|_| message.head().len() == H::SHAPE.packed);
+    let Some(len) = len else {
+        let (head, item) = (type_name::<H>(), type_name::<T>());
+        let reason = format!(
+            "that is not one {head} and a whole number of {item}; receive it as the types that were sent"
+        );
+        return Err(message.refuse(&reason).into());
+    };
+    let head = data::unpacked::<H>(message.head());
+    // SAFETY: the receive ends within this call.
+    let into = unsafe { place(head, len).writable() };
+    process::check_open()?;
+    Ok((head, Status::at_end(without_unwinding(|| message.land(into)).into())?))
 }
 
 impl fmt::Debug for Message {

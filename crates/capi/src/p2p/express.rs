@@ -55,6 +55,22 @@ pub fn MPI_Isend_express(
     MPI_Send_express(buf, count, datatype, dest, tag, comm)
 }
 
+#[inline(always)]
+pub fn MPIX_Send_with_id_express(
+    id: i64,
+    buf: Address,
+    count: i64,
+    datatype: Handle,
+    dest: c_int,
+    tag: c_int,
+    comm: Handle,
+) -> Option<()> {
+    let array = dense!(buf, count, datatype, dense_bytes);
+    Ref::<Communicator>::existing(comm)?
+        .try_send_headed(id.to_ne_bytes(), &array, dest as u32, tag as u32)
+        .then_some(())
+}
+
 /// Wildcards, whose values depend on the ABI, are left to the body.
 #[inline(always)]
 pub fn MPI_Irecv_express(

@@ -8,6 +8,7 @@ pub mod probe;
 pub mod receive;
 pub mod send;
 pub mod status;
+pub mod with_id;
 
 use crate::prelude::*;
 use engine::ANY;

@@ -23,7 +23,10 @@ fn give(probed: Option<Probed>, message: Out, status: Option<Status>) -> Result 
 
 /// What `call` gives for a message; `None` for `MPI_MESSAGE_NO_PROC`.
 #[inline(always)]
-fn with_message<T>(message: Handle, call: impl FnOnce(&Engine, MessageId) -> Option<T>) -> Result<Option<T>> {
+pub(super) fn with_message<T>(
+    message: Handle,
+    call: impl FnOnce(&'static Engine, MessageId) -> Option<T>,
+) -> Result<Option<T>> {
     if message == ABI.MPI_MESSAGE_NO_PROC {
         return Ok(None);
     }

@@ -83,10 +83,20 @@ impl Lane {
 
 /// Starting operations.
 impl Lane {
-    /// Sends a small plain message at once, if nothing stands before it. It then needs no request.
+    /// Sends a small plain message at once, if nothing stands before it. It then needs no request. The `head`
+    /// goes first, and costs nothing if it is an empty array.
     #[inline(always)]
-    pub fn try_send(&self, members: &Members, peer: PeerId, context: u32, key: Key, buffer: &Buffer) -> bool {
-        let (mut state, len) = (self.lock_to_start(), buffer.len());
+    pub fn try_send(
+        &self,
+        members: &Members,
+        peer: PeerId,
+        context: u32,
+        key: Key,
+        head: impl AsRef<[u8]>,
+        buffer: &Buffer,
+    ) -> bool {
+        let (mut state, head_len) = (self.lock_to_start(), head.as_ref().len());
+        let len = head_len + buffer.len();
         let clear = state.clear_route(peer, len).filter(|_| !members.is_revoked.load(Ordering::Relaxed));
         let Some((route, is_buffered)) = clear else { return false };
         let is_sent = match (route, &mut state.links.shm) {
@@ -95,11 +105,13 @@ impl Lane {
                 SHORT + len,
                 #[inline(always)]
                 move |frame| {
-                    buffer.pack(0, &mut frame[SHORT..]);
+                    let head = head.as_ref();
+                    buffer.pack(0, &mut frame[SHORT + head.len()..]);
+                    frame[SHORT..][..head.len()].copy_from_slice(head);
                     write_short(frame, context, key);
                 },
             ),
-            _ => route == Route::Own && state.send_plain_to_self(context, key, buffer),
+            _ => route == Route::Own && head_len == 0 && state.send_plain_to_self(context, key, buffer),
         };
         if is_sent {
             state.count_sent(len);

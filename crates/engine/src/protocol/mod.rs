@@ -36,3 +36,4 @@ pub(crate) use self::{agreements::*, contexts::*, explain::*, frame::*};
 pub(crate) use self::{message::*, peer::*, state::*, transmit::*};
 pub use message::{HEAD_LIMIT, MessageId, Probed};
 pub use state::Counters;
+pub(crate) use transmit::CLEAR_LIMIT;

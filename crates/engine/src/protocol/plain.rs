@@ -47,7 +47,11 @@ impl Protocol {
 }
 
 impl Message {
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self.body, Body::Bytes(_)) && self.send == NO_TOKEN
+    }
+
     pub(super) fn is_plain_for(&self, buffer: &Buffer) -> bool {
-        matches!(self.body, Body::Bytes(_)) && self.send == NO_TOKEN && fits(buffer, self.len)
+        self.is_plain() && fits(buffer, self.len)
     }
 }

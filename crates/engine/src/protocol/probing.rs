@@ -68,6 +68,19 @@ impl Protocol {
         Some(self.receive_plain(message, buffer))
     }
 
+    /// As `receive_matched`, for just what follows the first `skipped` bytes. The buffer has that length.
+    pub fn receive_rest(&mut self, id: MessageId, skipped: usize, buffer: &Buffer) -> bool {
+        if !self.needs_no_requests() || !self.matched.get(&id).is_some_and(|(_, it)| it.is_plain()) {
+            return false;
+        }
+        if let Some((_, Message { body: Body::Bytes(bytes), len, .. })) = self.matched.remove(&id) {
+            buffer.unpack(0, &bytes[skipped..len]);
+            self.count_received(len);
+            self.spares.keep(bytes);
+        }
+        true
+    }
+
     /// Copies a message's first bytes, up to [`HEAD_LIMIT`], and says how many; `None` if they are still to come.
     pub fn read_head(&self, message: &Message, out: &mut [u8]) -> Option<usize> {
         let len = out.len().min(message.len).min(HEAD_LIMIT);

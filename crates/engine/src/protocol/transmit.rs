@@ -6,7 +6,7 @@ use super::*;
 /// Bounds the time for which one peer's bytes keep the lock.
 const FRAMES_PER_TURN: usize = 4;
 /// The longest message that may go with no request, and that no transport cuts.
-const CLEAR_LIMIT: usize = 8 << 10;
+pub const CLEAR_LIMIT: usize = 8 << 10;
 const UNCUT: usize = 500;
 
 /// Some bytes of a buffer, which follow a frame's head.

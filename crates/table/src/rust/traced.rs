@@ -20,7 +20,7 @@ const LOCAL: [&str; 11] = [
 ];
 
 /// In the others, only those with one of these are.
-const COLLECTIVE: [&str; 16] = [
+const COLLECTIVE: [&str; 17] = [
     "_Comm_create",
     "_Comm_dup",
     "_Comm_idup",
@@ -36,6 +36,7 @@ const COLLECTIVE: [&str; 16] = [
     "_Comm_revoke",
     "_Mpeek",
     "_Recv_until",
+    "_with_id",
     "_Request_get_status",
 ];
 

@@ -41,6 +41,8 @@ impl Entry<'_> {
             _ if self.procedure.omits(parameter) => "0".into(),
             Kind::Buffer if self.procedure.has_descriptor() => self.array(name),
             Kind::Buffer => format!("as_buffer({name})"),
+            Kind::Callback("X_Place_function") => "place_array".into(),
+            Kind::Pointer if self.has("place_fn") => format!("&(struct placer){{place_fn, {name}}}"),
             Kind::String | Kind::Arguments => self.text(parameter),
             Kind::Status => format!("as_status({name})"),
             Kind::Int if name.ends_with("weights") => format!("as_weights({name})"),

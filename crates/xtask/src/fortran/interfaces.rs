@@ -1,6 +1,7 @@
 //! The explicit interfaces of the `mpi` and `mpi_f08` modules.
 
 use super::procedure::{PREFIXES, Procedure, Style, symbol};
+use crate::c::mpi_type;
 use table::{Abi, Direction, Kind, Parameter};
 
 /// Callbacks that only the functions of MPI-1 take.
@@ -53,8 +54,11 @@ fn declaration(procedure: &Procedure, parameter: &Parameter, as_pointer: bool) -
             format!("type(*), dimension(..), asynchronous{intent} :: {name}\n")
         }
         Kind::Buffer => format!("type(*), dimension(..){intent} :: {name}\n"),
+        Kind::Callback("X_Place_function") if style == Style::Classic => {
+            format!("integer(8), external :: {name}\n")
+        }
         Kind::Callback(_) if style == Style::Classic => format!("external :: {name}\n"),
-        Kind::Callback(callback) => format!("procedure(MPI_{callback}) :: {name}\n"),
+        Kind::Callback(callback) => format!("procedure({}) :: {name}\n", mpi_type(callback)),
         _ if name == "buffer_addr" && style == Style::Classic => any_type(),
         _ if as_pointer && ["baseptr", "buffer_addr"].contains(&name) => {
             format!("type(c_ptr){intent} :: {name}\n")
@@ -83,6 +87,7 @@ fn body_with(procedure: &Procedure, name: &str, as_pointer: bool, binding: &str)
         };
     }
     let head = match procedure.function.returns {
+        Some(Kind::Pointer) => "type(c_ptr) function".into(),
         Some(kind) => type_of(procedure, kind) + " function",
         None => "subroutine".into(),
     };
