@@ -119,6 +119,7 @@ impl Install {
         write(&self.prefix.join("include/mpi_openmpi.h"), &c::header(Abi::OpenMpi))?;
         write(&self.prefix.join("include/mpi-ext.h"), include_str!("../templates/mpi-ext.h"))?;
         write(&self.prefix.join("include/campion_pool.h"), &c::pool_header())?;
+        self.python("python/campion")?;
         for &abi in &self.abis {
             self.copy(&link::shared_library(abi, &self.built)?, "lib")?;
             let (aliases, toolchain): (&[_], _) = match abi {
@@ -180,6 +181,21 @@ impl Install {
         fs::create_dir_all(self.prefix.join(place))?;
         self.copy(&folder.join(module), place)?;
         self.toolchain(&FORTRAN)?;
+        Ok(())
+    }
+
+    /// A folder of the Python package, and those in it.
+    fn python(&self, folder: &str) -> Result<()> {
+        let place = format!("lib/{folder}");
+        fs::create_dir_all(self.prefix.join(&place))?;
+        for entry in workspace().join(folder).read_dir()? {
+            let entry = entry?;
+            match entry.file_name().to_string_lossy() {
+                name if name == "__pycache__" => {}
+                name if entry.path().is_dir() => self.python(&format!("{folder}/{name}"))?,
+                _ => self.copy(&entry.path(), &place)?,
+            }
+        }
         Ok(())
     }
 

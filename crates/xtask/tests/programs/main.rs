@@ -12,13 +12,22 @@ use std::process::Command;
 use std::sync::Arc;
 use vm::Role;
 
-const FOLDERS: [&str; 5] = ["tests/c", "tests/fortran", "tests/scripts", "examples/c", "examples/fortran"];
+const FOLDERS: [&str; 7] = [
+    "tests/c",
+    "tests/fortran",
+    "tests/python",
+    "tests/scripts",
+    "examples/c",
+    "examples/fortran",
+    "examples/python",
+];
 
 fn sources(folder: &Path, found: &mut Vec<PathBuf>) {
     for path in folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()) {
         match path.extension().and_then(|extension| extension.to_str()) {
             _ if path.is_dir() => sources(&path, found),
             Some("c" | "cpp" | "f" | "f90" | "sh") => found.push(path),
+            Some("py") if folder.ends_with("python") => found.push(path),
             _ => {}
         }
     }
@@ -48,10 +57,10 @@ fn tree(arguments: &Arguments) -> Tree {
     Tree { prefix: root.join(prefix), scratch: scratch.join("programs"), root }
 }
 
-/// Scripts compile as they go, so they stay out of a virtual machine.
+/// Scripts compile or fetch as they go, so they stay out of a virtual machine.
 fn is_chosen(path: &str, role: Role) -> bool {
     let words = std::env::var("TEST_ONLY").unwrap_or_default();
-    (role == Role::Both || !path.ends_with(".sh"))
+    (role == Role::Both || !(path.ends_with(".sh") || path.ends_with(".py")))
         && (words.trim().is_empty() || words.split_whitespace().any(|word| path.contains(word)))
 }
 

@@ -55,6 +55,26 @@ impl Program {
         self.source.extension().unwrap().to_str().unwrap()
     }
 
+    fn is_script(&self) -> bool {
+        matches!(self.language(), "sh" | "py")
+    }
+
+    /// Has the command run a Python that has mpi4py on this ABI, NumPy, and the tree's package.
+    fn add_python(&self, command: &mut Command) {
+        let fetch = |name| {
+            let mut fetch = Command::new(self.tree.root.join("scripts/fetch"));
+            let output = fetch.arg(name).stderr(Stdio::inherit()).output().unwrap();
+            assert!(output.status.success(), "cannot fetch {name}");
+            PathBuf::from(String::from_utf8(output.stdout).unwrap().trim())
+        };
+        let (lib, abi) = (self.tree.prefix.join("lib"), table::Abi::named(self.abi).unwrap());
+        command
+            .arg(fetch("mpi4py").join("bin/python"))
+            .env("PYTHONPATH", std::env::join_paths([lib.join("python"), fetch("cloudpickle")]).unwrap())
+            .env("MPI4PY_LIBMPI", lib.join(abi.soname()))
+            .env("OPENBLAS_NUM_THREADS", "1");
+    }
+
     pub fn compiler(&self) -> PathBuf {
         let name = match self.language() {
             "cpp" => "mpicxx",
@@ -83,10 +103,10 @@ impl Program {
         }
         fs::create_dir_all(&folder).unwrap();
         let name = self.source.file_stem().unwrap();
-        let program = if self.language() == "sh" { self.source.clone() } else { folder.join(name) };
+        let program = if self.is_script() { self.source.clone() } else { folder.join(name) };
         if self.role == Role::Run {
             fs::copy(compiled.join(name), &program).unwrap();
-        } else if self.language() != "sh" {
+        } else if !self.is_script() {
             self.compile(runs, &program, &folder)?;
         }
         let start = std::time::Instant::now();
@@ -128,6 +148,9 @@ impl Program {
             command.args(["bash", "-euo", "pipefail"]);
         } else if ranks != "alone" {
             command.arg(bin.join("mpiexec")).args(&run.flags).args(["-n", ranks]);
+        }
+        if self.language() == "py" {
+            self.add_python(&mut command);
         }
         command.arg(program).args(&run.args).current_dir(folder).envs(run.env.iter().cloned());
         command.env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));

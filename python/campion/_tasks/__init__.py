@@ -1,0 +1,12 @@
+"""The executor. Imports point down this list.
+
+executor   the public class, and the thread behind it
+graph      futures, and who waits for whom
+crew       keeps a host's workers fed, and replaces them
+worker     the process that runs tasks
+children   what a task can call
+parcels    values as pickles, with their large buffers in the arena
+functions  keeps functions' pickles
+failures   exceptions
+arena      the memory that a crew shares
+"""
