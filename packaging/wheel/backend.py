@@ -39,7 +39,7 @@ def build_wheel(wheel_directory: str, config_settings: object = None, metadata_d
             place = path.relative_to(packages) if is_python else f"{stem}.data/data/{path.relative_to(tree)}"
             wheel.write(str(path), str(place))
         # So that mpi4py's Shrink works in a program that never imports the package.
-        wheel.writestr("campion.pth", "import campion\n")
+        wheel.writestr("campion.pth", "import sys; sys.version_info < (3, 10) or __import__('campion')\n")
         for licence in sorted(ROOT.glob("LICENSE-*")):
             wheel.write(str(licence), f"{stem}.dist-info/licenses/{licence.name}")
         for file, fields in (("METADATA", metadata), ("WHEEL", layout)):

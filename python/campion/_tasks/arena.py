@@ -22,6 +22,7 @@ _END, _WARM_BYTES = 64, 65
 # Words of the header before each block.
 _NEXT, _ORDER, _OWNER, _IS_WARM = -8, -7, -6, -5
 _HEADER = 64
+_MFD_CLOEXEC = 1
 _FIRST_SIZE = 64 << 20
 # Free blocks keep their pages up to this sum, since a fresh page costs more than copying into it.
 _WARM_LIMIT = 256 << 20
@@ -30,6 +31,14 @@ _WARM_LIMIT = 256 << 20
 def reopen(descriptor: int, flags: int) -> int:
     """A descriptor of the same file that shares no flag or lock with the first."""
     return os.open(f"/proc/self/fd/{descriptor}", flags)
+
+
+def _new_file() -> int:
+    """conda's Pythons lack `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"campion", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def _order_of(length: int) -> int:
@@ -46,7 +55,7 @@ def _loan_type(order: int) -> Any:
 
 class Arena:
     def __init__(self, inherited: int | None = None) -> None:
-        self.descriptor = os.memfd_create("campion") if inherited is None else reopen(inherited, os.O_RDWR)
+        self.descriptor = _new_file() if inherited is None else reopen(inherited, os.O_RDWR)
         weakref.finalize(self, os.close, self.descriptor).atexit = False
         if inherited is None:
             os.ftruncate(self.descriptor, _FIRST_SIZE)

@@ -67,11 +67,13 @@ def command_for(module: str, call: str) -> list[str]:
 
 
 class _Worker:
-    def __init__(self, arena: Arena, lifeline: int) -> None:
+    def __init__(self, arena: Arena) -> None:
         self.arena, self.block = arena, arena.allocate(SLOTS * SLOT_BYTES)
         self.slots = arena.view(self.block)
         (starts, unused), (self.reports, reports) = os.pipe(), os.pipe()
         self.starts = reopen(starts, os.O_RDWR | os.O_NONBLOCK)
+        lifeline, self.lifeline = os.pipe()
+        _held.update((self.starts, self.lifeline))
         inherited = arena.descriptor, lifeline, starts, reports
         try:
             command = command_for("worker", f"main{(*inherited, self.block[0])}")
@@ -80,7 +82,7 @@ class _Worker:
                 command, stdin=subprocess.DEVNULL, pass_fds=inherited, start_new_session=True
             )
         finally:
-            for end in starts, unused, reports:
+            for end in lifeline, starts, unused, reports:
                 os.close(end)
         # Each job's ticket, and what is in its slot.
         self.jobs: deque[tuple[Any, bytes]] = deque()
@@ -117,6 +119,7 @@ class _Worker:
     def bury(self) -> int:
         self.kill()
         os.close(self.reports)
+        _close(self.lifeline)
         return self.process.wait()
 
 
@@ -140,8 +143,6 @@ class Crew:
 
     def run(self) -> None:
         """Until the source is over. Workers are started as they are needed, and none is left."""
-        self._lifeline, held = os.pipe()
-        _held.add(held)
         try:
             while not self._source.is_over():
                 self._watch_clock()
@@ -155,9 +156,6 @@ class Crew:
                         self._read(self._workers[descriptor])
         finally:
             self._dismiss()
-            _held.remove(held)
-            os.close(held)
-            os.close(self._lifeline)
 
     def _deadline(self, worker: _Worker) -> float:
         if not worker.jobs or worker.is_overdue:
@@ -194,7 +192,7 @@ class Crew:
         if len(workers) < self._size:
             unserved = len(self._returned) + self._source.waiting() - sum(not worker.depth for worker in workers)
             for _ in range(min(unserved, self._size - len(workers))):
-                worker = _Worker(self._arena, self._lifeline)
+                worker = _Worker(self._arena)
                 self._workers[worker.reports] = worker
                 self._poll.register(worker.reports, select.POLLIN)
 
@@ -232,7 +230,7 @@ class Crew:
         del self._workers[worker.reports]
         status = worker.bury()
         self._returned.extendleft(worker.take_back())
-        os.close(worker.starts)
+        _close(worker.starts)
         self._arena.reclaim(worker.process.pid)
         self._arena.free(worker.block)
         self._failed_starts = 0 if worker.depth else self._failed_starts + 1
@@ -249,7 +247,7 @@ class Crew:
 
     def _dismiss(self) -> None:
         for worker in self._workers.values():
-            os.close(worker.starts)
+            _close(worker.starts)
             if worker.jobs or not worker.depth:
                 worker.kill()
         deadline = time.monotonic() + _EXIT_SECONDS
@@ -261,8 +259,13 @@ class Crew:
             self._arena.free(worker.block)
 
 
-# The lifelines' write ends, which a forked child must not keep open.
+# The ends of pipes whose closing ends a worker, and which a forked child must not keep open.
 _held: set[int] = set()
+
+
+def _close(end: int) -> None:
+    _held.remove(end)
+    os.close(end)
 
 
 def _let_go() -> None:

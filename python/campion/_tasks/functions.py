@@ -68,7 +68,8 @@ def _is_fixed(value: Any, readings: list[_Reading]) -> bool:
         readings.append((value, names, captured))
         return all(_is_fixed(item, readings) for item in captured)
     # What a module defines goes by its name.
-    return callable(value) and b"__main__" not in (data := pickle.dumps(value)) and pickle.loads(data) is value
+    has_name = callable(value) and hasattr(value, "__name__")
+    return has_name and b"__main__" not in (data := pickle.dumps(value)) and pickle.loads(data) is value
 
 
 def kept_pickle(function: object) -> bytes | None:

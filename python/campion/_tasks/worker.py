@@ -13,7 +13,7 @@ import sys
 import time
 
 from . import functions
-from .arena import Arena, reopen
+from .arena import Arena
 from .children import Parent
 from .failures import pack_error
 from .parcels import Job, Outcome, discard, failure, unpack
@@ -25,10 +25,9 @@ REPORT = struct.Struct("qd")
 
 def _die_with_parent(lifeline: int) -> None:
     """The kernel kills this process and those of its tasks when the pipe's other end closes."""
-    own = reopen(lifeline, os.O_RDONLY | os.O_NONBLOCK)
-    fcntl.fcntl(own, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(own, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(own, fcntl.F_SETFL, os.O_ASYNC)
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _call(job: Job, arena: Arena) -> object:
@@ -67,9 +66,8 @@ def main(memory: int, lifeline: int, starts: int, reports: int, first_slot: int)
     bytes(30 << 20)
     arena = Arena(memory)
     os.close(memory)
-    os.close(lifeline)
-    os.set_inheritable(starts, False)
-    os.set_inheritable(reports, False)
+    for descriptor in lifeline, starts, reports:
+        os.set_inheritable(descriptor, False)
     slots = arena.view((first_slot, SLOTS * SLOT_BYTES))
     with open(reports, "wb") as output:
         # A forked child must not hide this process's death.
