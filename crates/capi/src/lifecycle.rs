@@ -129,7 +129,7 @@ fn report_handles(engine: &Engine) {
     let left: Vec<_> = counts.into_iter().flatten().collect();
     if !left.is_empty() {
         let text = format!("the program has not freed {} by MPI_Finalize", left.join(", "));
-        engine.findings().report(engine::check::Mistake::HandleLeak, text);
+        engine.findings().report_at(engine::Place::here(), engine::check::Mistake::HandleLeak, text);
     }
 }
 

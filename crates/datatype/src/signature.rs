@@ -35,8 +35,15 @@ pub(crate) struct Summary {
     shift: u64,
 }
 
-const MODULUS: u128 = (1 << 61) - 1;
+const MODULUS: u64 = (1 << 61) - 1;
 const BASE: u64 = 0x0123_4567_9abc_def1;
+
+/// `left * right + sum`, all below the modulus. Since 2^61 leaves 1, it needs no division.
+fn multiply_add(left: u64, right: u64, sum: u64) -> u64 {
+    let whole = u128::from(left) * u128::from(right) + u128::from(sum);
+    let folded = (whole as u64 & MODULUS) + (whole >> 61) as u64;
+    if folded >= MODULUS { folded - MODULUS } else { folded }
+}
 
 impl Summary {
     const NOTHING: Self = Self { size: 0, external_size: 0, elements: 0, hash: 0, shift: 1 };
@@ -59,8 +66,8 @@ impl Summary {
             size: self.size.wrapping_add(next.size),
             external_size: self.external_size.wrapping_add(next.external_size),
             elements: self.elements.wrapping_add(next.elements),
-            hash: ((self.hash as u128 * next.shift as u128 + next.hash as u128) % MODULUS) as u64,
-            shift: (self.shift as u128 * next.shift as u128 % MODULUS) as u64,
+            hash: multiply_add(self.hash, next.shift, next.hash),
+            shift: multiply_add(self.shift, next.shift, 0),
         }
     }
 

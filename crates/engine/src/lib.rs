@@ -37,6 +37,7 @@ mod runs;
 mod status;
 mod sync;
 pub mod topology;
+mod wildcards;
 
 pub use callers::Place;
 pub use comm::Comm;

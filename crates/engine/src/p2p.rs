@@ -83,7 +83,11 @@ impl Comm {
     /// The source and the tag are valid.
     #[inline(never)]
     pub(crate) fn start_receive(&self, buffer: &Buffer, source: u32, tag: u32, flags: u16) -> RequestId {
-        self.lane().start_receive(&self.posting(0, source, tag).with(flags), buffer, None)
+        let posting = self.posting(0, source, tag).with(flags);
+        if self.engine().is_checking() {
+            return self.start_checked_receive(posting, buffer);
+        }
+        self.lane().start_receive(&posting, buffer, None)
     }
 
     #[inline]

@@ -4,9 +4,8 @@ use std::task::Context;
 
 use crate::diagnosis::deadlock::Detector;
 use crate::protocol::{MessageId, Probed, Protocol};
+use crate::wildcards::{Attempt, Look};
 use crate::{comm::Comm, goal::*, lane::*, matching::Key, prelude::*, progress::Progress, request::*};
-
-type Look<T> = fn(&mut Protocol, &Posting) -> Option<T>;
 
 impl Comm {
     pub fn probe(&self, source: u32, tag: u32) -> Result<Status> {
@@ -41,7 +40,8 @@ impl Comm {
         self.check_source(source, tag)?;
         let posting = self.posting(0, source, tag);
         let pacing = Some(&self.engine().pacing);
-        let quick = if self.engine().is_traced() { None } else { self.lane().try_match(&posting, pacing) };
+        let is_watched = self.engine().is_traced() || self.engine().is_checking();
+        let quick = if is_watched { None } else { self.lane().try_match(&posting, pacing) };
         quick.map_or_else(|| self.look_blocking(call, &posting, Protocol::match_message), Ok)
     }
 
@@ -82,7 +82,14 @@ impl Comm {
     fn look_blocking<T>(&self, call: &'static str, posting: &Posting, look: Look<T>) -> Result<T> {
         let _call = self.traced(call);
         (posting.peer == ANY).then(|| self.lane().lock().hear_all_senders(posting.context));
-        self.engine().wait_until(&self.wait_for(call, Goal::Probe(*posting)), |state| look(state, posting))
+        let (engine, wait) = (self.engine(), self.wait_for(call, Goal::Probe(*posting)));
+        if engine.is_checking() {
+            let found = self.look_checked(posting, look, |it| {
+                engine.wait_until(&wait, |state| it(state).then_some(()))
+            })?;
+            return Ok(found.expect("the wait has ended with a message"));
+        }
+        engine.wait_until(&wait, |state| look(state, posting))
     }
 
     fn look_once<T>(&self, source: u32, tag: u32, look: Look<T>) -> Result<Option<T>> {
@@ -90,12 +97,27 @@ impl Comm {
             return Ok(None);
         }
         self.check_source(source, tag)?;
-        let (engine, posting, mut has_changed) = (self.engine(), self.posting(0, source, tag), false);
-        let found = engine.test_for(1 << self.lane().index, &Goal::Probe(posting), |state| {
+        let posting = self.posting(0, source, tag);
+        if self.engine().is_checking() {
+            let attempt =
+                |it: &mut Attempt<'_>| self.test_probe(&posting, |state| it(state).then_some(())).map(drop);
+            return self.look_checked(&posting, look, attempt);
+        }
+        self.test_probe(&posting, |state| look(state, &posting))
+    }
+
+    #[inline(always)]
+    fn test_probe<T>(
+        &self,
+        posting: &Posting,
+        mut look: impl FnMut(&mut Protocol) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let (engine, mut has_changed) = (self.engine(), false);
+        let found = engine.test_for(1 << self.lane().index, &Goal::Probe(*posting), |state| {
             has_changed = state.damage.changes != 0;
-            look(state, &posting).map(Ok).or_else(|| Detector::dead_source(state, &posting).map(Err))
+            look(state).map(Ok).or_else(|| Detector::dead_source(state, posting).map(Err))
         });
-        let futile = || has_changed.then(|| engine.detector.futile_probe(self.lane(), &posting))?.map(Err);
+        let futile = || has_changed.then(|| engine.detector.futile_probe(self.lane(), posting))?.map(Err);
         found.or_else(futile).transpose()
     }
 }

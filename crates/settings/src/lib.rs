@@ -50,6 +50,10 @@ declare! {
         "For testing: makes a software provider demand what InfiniBand demands, with very short queues.";
     CHECK: Kind::Switch, "0",
         "Looks for mistakes in the program's use of MPI, as `mpiexec --check` does.";
+    CHECK_SUPPRESSIONS: Kind::Text, "",
+        "A file that lists the findings which check mode leaves out, by kind and by library, function or source file.";
+    CHECK_SEED: Kind::Number, "0",
+        "In check mode, any number but 0 decides which sender each receive from any source takes.";
     TRACE_MEMORY: Kind::Number, "16M",
         "The memory in which each rank keeps events for `mpiexec --trace`. When it is full, those from the middle of the run are dropped.";
     DEADLOCK: Kind::Choice(&["end", "warn", "off"]), "end",

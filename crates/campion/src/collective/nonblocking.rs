@@ -20,6 +20,14 @@ impl<C: Collective, K: Send + Sync> Collective for Keeping<C, K> {
     fn operands(&self) -> Option<&engine::collective::Operands> {
         self.0.operands()
     }
+
+    fn kind(&self) -> &'static str {
+        self.0.kind()
+    }
+
+    fn terms(&self, comm: &engine::Comm) -> engine::collective::Terms {
+        self.0.terms(comm)
+    }
 }
 
 impl Call<'_> {

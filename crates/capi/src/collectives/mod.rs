@@ -22,7 +22,7 @@ macro_rules! collectives {
         }
 
         pub fn $nonblocking($($argument: $type,)* $comm: Ref<Communicator>, request: Out) -> Result {
-            crate::requests::give($comm.start($body), request)
+            crate::requests::give($comm.start_as(stringify!($nonblocking), $body), request)
         }
 
         pub fn $persistent(
@@ -31,7 +31,7 @@ macro_rules! collectives {
             _hints: Option<Ref<crate::info::Info>>,
             request: Out,
         ) -> Result {
-            let operation = $comm.persistent($body);
+            let operation = $comm.persistent_as(stringify!($persistent), $body);
             crate::requests::persistent($comm.id(), move || Ok(operation.start()), request)
         }
     )*};
@@ -63,8 +63,16 @@ fn refuse_alias<T>() -> Result<T> {
 /// The commonest overlap of the two buffers, which is also the only one that is cheap to find.
 #[inline]
 fn check_apart(one: &Buffer, other: &Buffer) -> Result {
-    let same = one.contiguous().is_some() && one.contiguous() == other.contiguous();
+    let start = |it: &Buffer| it.contiguous().map(<*mut u8>::addr).or_else(|| start_of_typed(it));
+    let same = start(one).is_some_and(|first| Some(first) == start(other));
     if same && !one.is_empty() && !other.is_empty() { refuse_alias() } else { Ok(()) }
+}
+
+/// In check mode a buffer that is one run remembers its datatype too.
+#[cold]
+fn start_of_typed(buffer: &Buffer) -> Option<usize> {
+    buffer.datatype().filter(|it| it.is_contiguous())?;
+    Some(buffer.runs(0, buffer.len()).next()?.address)
 }
 
 /// The arguments that describe a buffer with a block for each peer. They are checked only where they count.
@@ -131,7 +139,7 @@ fn listed(
             if buf.0 == ABI.MPI_IN_PLACE { 0 } else { displacement.get::<isize>().wrapping_mul(unit) };
         blocks.push(match counts[peer] {
             0 => Buffer::empty(),
-            count => type_of(peer)?.buffer(Address(buf.0.wrapping_add_signed(offset)), count)?,
+            count => type_of(peer)?.block(Address(buf.0.wrapping_add_signed(offset)), count)?,
         });
     }
     Ok(Blocks::Listed(blocks))

@@ -13,7 +13,7 @@ type Block = (Address, i64, Lazy<Type>);
 
 #[inline(always)]
 fn buffer_of((buf, items, datatype): Block) -> Result<Buffer> {
-    datatype.get()?.buffer(buf, count(items, "the count of this rank's block")?)
+    datatype.get()?.block(buf, count(items, "the count of this rank's block")?)
 }
 
 /// This rank's block, on a rank that has all the blocks too.
@@ -67,7 +67,7 @@ collectives! {
     (buffer: Address, items: i64, datatype: Lazy<Type>, root: c_int; comm) {
         match root_of(&comm, root)? {
             Root::BESIDE => Bcast { data: Buffer::empty(), root: Root::BESIDE },
-            root => Bcast { data: datatype.get()?.buffer(buffer, count(items, "count")?)?, root },
+            root => Bcast { data: datatype.get()?.block(buffer, count(items, "count")?)?, root },
         }
     }
 

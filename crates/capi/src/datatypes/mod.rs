@@ -235,6 +235,18 @@ impl Ref<Type> {
         if IS_ON.load(Relaxed) { self.checked_message(call, buf, count) } else { self.buffer(buf, count) }
     }
 
+    /// As [`Self::buffer`], for a collective, whose ranks' datatypes check mode compares.
+    #[inline(always)]
+    pub(crate) fn block(&self, buf: Address, count: usize) -> Result<Buffer> {
+        if IS_ON.load(Relaxed) { self.checked_block(buf, count) } else { self.buffer(buf, count) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn checked_block(&self, buf: Address, count: usize) -> Result<Buffer> {
+        Ok(self.elements(buf, count)?.typed_buffer())
+    }
+
     #[cold]
     #[inline(never)]
     fn checked_message(&self, call: &'static str, buf: Address, count: usize) -> Result<Buffer> {

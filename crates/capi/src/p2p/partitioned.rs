@@ -18,11 +18,19 @@ impl Persistent for Sending {
     fn start(&self) -> Result<RequestId> {
         Ok(self.0.as_ref().map_or(RequestId::SENT, PartitionedSend::start))
     }
+
+    fn is_partitioned(&self) -> bool {
+        true
+    }
 }
 
 impl Persistent for Receiving {
     fn start(&self) -> Result<RequestId> {
         self.0.as_ref().map_or_else(|| Ok(engine()?.completed(Ok(FROM_NOBODY).into())), |it| Ok(it.start()))
+    }
+
+    fn is_partitioned(&self) -> bool {
+        true
     }
 }
 

@@ -109,7 +109,19 @@ pub fn MPI_Startall(count: usize, array_of_requests: Array) -> Result {
     })
 }
 
+/// In check mode, for a `call` that gives a request up.
+fn check_abandoning(call: &str, handle: Handle) -> Result {
+    let Some(id) = crate::check::IS_ON.load(Relaxed).then(|| awaited(handle)).flatten() else {
+        return Ok(());
+    };
+    let is_partitioned =
+        |it: Ref<Request>| matches!(&it.sort, Sort::Persistent(it, _) if it.is_partitioned());
+    engine()?.check_abandoning(call, id, Ref::existing(handle).is_some_and(is_partitioned));
+    Ok(())
+}
+
 pub fn MPI_Cancel(request: Out) -> Result {
+    check_abandoning("MPI_Cancel", request.get())?;
     let id = match checked(request.get())? {
         Some(id) => id,
         None => {
@@ -126,6 +138,7 @@ pub fn MPI_Cancel(request: Out) -> Result {
 }
 
 pub fn MPI_Request_free(request: Out) -> Result {
+    check_abandoning("MPI_Request_free", request.get())?;
     let mut id = checked(request.get())?;
     if id.is_none() {
         let found = Ref::<Request>::find(request.get(), "request")?;

@@ -14,6 +14,10 @@ pub(crate) const INACTIVE: u32 = u32::MAX;
 /// An operation that `MPI_Start` can start again and again.
 pub trait Persistent: Any + Send + Sync {
     fn start(&self) -> Result<RequestId>;
+
+    fn is_partitioned(&self) -> bool {
+        false
+    }
 }
 
 impl<F: Fn() -> Result<RequestId> + Send + Sync + 'static> Persistent for F {

@@ -23,7 +23,7 @@ fn allgather(
 ) -> Result<NeighbourAllgather> {
     let topology = topology(comm)?;
     let neighbours = &topology.neighbours;
-    let mine = datatype.buffer(buf, if neighbours.destinations.is_empty() { 0 } else { count })?;
+    let mine = datatype.block(buf, if neighbours.destinations.is_empty() { 0 } else { count })?;
     Ok(NeighbourAllgather { mine, into: into.blocks(neighbours.sources.len())?, topology })
 }
 

@@ -4,7 +4,7 @@ use bootstrap::hardware::Locality;
 
 use super::*;
 
-const PERSISTENT_TAGS: Range<u32> = TAG_LIMIT + 1..FIRST_AGREEMENT;
+const PERSISTENT_TAGS: Range<u32> = TAG_LIMIT + 1..COMPARISON_TAGS.start;
 
 /// A collective that can be started any number of times, each after the last has ended.
 pub struct Persistent(Box<dyn Fn() -> RequestId + Send + Sync>);
@@ -37,17 +37,17 @@ impl Comm {
     #[inline]
     pub fn run(&self, call: &'static str, operation: &impl Collective) -> Result<()> {
         if self.engine().is_checking() {
-            self.check_blocking(call, operation);
+            self.check_in_call(call, Form::Blocking, operation);
         }
         if self.size() == 1 {
             self.check_not_revoked()?;
         }
-        self.run_unchecked(call, operation)
+        self.run_with(self.next_tags(false), call, operation)
     }
 
     #[inline]
-    pub(crate) fn run_unchecked(&self, call: &'static str, operation: &impl Collective) -> Result<()> {
-        let mut link = Link::new(self, self.next_tags(false), Some(call));
+    pub(super) fn run_with(&self, tags: Tags, call: &'static str, operation: &impl Collective) -> Result<()> {
+        let mut link = Link::new(self, tags, Some(call));
         let poll = pin!(operation.run(&link)).poll(&mut Context::from_waker(Waker::noop()));
         assert!(poll.is_ready(), "a blocking link never makes its collective wait");
         link.finish()
@@ -55,8 +55,13 @@ impl Comm {
 
     /// Starts a collective as a request.
     pub fn start(&self, operation: impl Collective + 'static) -> RequestId {
+        self.start_as(operation.kind(), operation)
+    }
+
+    /// The same, where `call` names it in check mode's findings.
+    pub fn start_as(&self, call: &'static str, operation: impl Collective + 'static) -> RequestId {
         if self.engine().is_checking() {
-            return self.start_checked(operation);
+            return self.start_checked(call, operation);
         }
         self.start_with(self.next_tags(true), operation)
     }
@@ -77,17 +82,23 @@ impl Comm {
     /// All members make their persistent collectives in one order, but may start them in any. So each keeps
     /// one tag for life, from a range that the others never use.
     pub fn persistent(&self, operation: impl Collective + 'static) -> Persistent {
-        if self.engine().is_checking() {
-            self.check_blocking("a persistent collective's init", &operation);
-        }
+        self.persistent_as(operation.kind(), operation)
+    }
+
+    /// The same, where `call` names it in check mode's findings.
+    pub fn persistent_as(&self, call: &'static str, operation: impl Collective + 'static) -> Persistent {
         let made = self.count_persistent();
         let tag = PERSISTENT_TAGS.start + made % PERSISTENT_TAGS.len() as u32;
         let (comm, operation, tags) =
             (self.clone(), Arc::new(operation), Tags { addressed: tag, local: tag });
+        if self.engine().is_checking() {
+            self.check_in_call(call, Form::Persistent, &*operation);
+            return Persistent(Box::new(move || comm.restart_checked(tags, operation.clone())));
+        }
         Persistent(Box::new(move || comm.start_with(tags, operation.clone())))
     }
 
-    fn future<C: Collective, T>(
+    pub(super) fn future<C: Collective, T>(
         &self,
         tags: Tags,
         operation: C,

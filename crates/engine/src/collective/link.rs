@@ -68,6 +68,14 @@ impl<'a> Link<'a> {
         self.error.get_or_init(|| error);
     }
 
+    pub(super) fn comm(&self) -> &'a Comm {
+        self.comm
+    }
+
+    pub(super) fn error(&self) -> Option<&Error> {
+        self.error.get()
+    }
+
     pub(crate) fn has_failed(&self) -> bool {
         self.error.get().is_some()
     }
@@ -156,8 +164,7 @@ impl Channel for Link<'_> {
     }
 
     fn demand_full_buffers(&self) {
-        // Within one group, check mode has a better report.
-        self.exact.set(!self.comm.engine().is_checking() || self.is_inter());
+        self.exact.set(true);
     }
 
     #[inline]

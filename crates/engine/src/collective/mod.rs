@@ -6,19 +6,21 @@ mod hosts;
 mod link;
 mod operation;
 mod operations;
+mod terms;
 mod values;
 
 use std::pin::{Pin, pin};
 use std::task::{Context, ready};
 
+use callers::Place;
 use coll::{Channel, Plan, Sink, inter};
 use datatype::{Elements, Operator, Primitive, Scratch};
 
-use crate::check::{Checker, name_of, signature};
+use crate::check::{Checker, Mistake, name_of, signature};
 use crate::lane::{Lane, Origin};
-use crate::{comm::Comm, diagnosis::place::place, protocol::FIRST_AGREEMENT, topology::Topology};
+use crate::{comm::Comm, comm::digest, protocol::COMPARISON_TAGS, topology::Topology};
 use crate::{prelude::*, request::*};
 
-pub use self::{driver::Persistent, link::Link, operation::*, operations::*};
+pub use self::{driver::Persistent, link::Link, operation::*, operations::*, terms::Terms};
 pub use coll::{Blocks, Operands, Shares};
-use link::Tags;
+use {check::Form, link::Tags, values::bytes_of};

@@ -6,10 +6,10 @@ use super::*;
 
 /// Implements [`Collective`]. A reduction names its `operands`, and needs its buffers filled.
 macro_rules! collective {
-    ($name:ident($this:ident, $link:ident), $(operands: $of:expr,)? $(terms: $terms:expr,)? run: $run:expr) => {
+    ($name:ident($this:ident, $link:ident), $(operands: $of:expr,)? $(terms($comm:pat): $terms:expr,)? run: $run:expr) => {
         impl Collective for $name {
             $(fn operands(&$this) -> Option<&Operands> { Some(&$of) })?
-            $(fn terms(&$this) -> Terms { $terms })?
+            $(fn terms(&$this, $comm: &Comm) -> Terms { $terms })?
 
             async fn run(&$this, $link: &Link<'_>) {
                 if $this.operands().is_some() {
@@ -33,7 +33,7 @@ pub struct Bcast {
 }
 
 collective!(Bcast(self, link),
-    terms: Terms::of_bytes(self.data.len()).rooted(self.root),
+    terms(comm): Terms::of_bcast(comm, self),
     run: {
         link.demand_full_buffers();
         match self.root {
@@ -51,7 +51,7 @@ pub struct Gather {
 }
 
 collective!(Gather(self, link),
-    terms: Terms::of_blocks(self.mine.as_ref(), &self.all).rooted(self.root),
+    terms(comm): Terms::of_gather(comm, self),
     run: match self.root {
         Root::Within(root) => coll::gather(link, self.mine.as_ref(), &self.all, root).await,
         Root::Between(at) => inter::gather(link, &self.mine.clone().unwrap_or_default(), &self.all, at).await,
@@ -62,7 +62,7 @@ collective!(Gather(self, link),
 pub struct Scatter(pub Gather);
 
 collective!(Scatter(self, link),
-    terms: self.0.terms(),
+    terms(comm): self.0.terms(comm).reversed(),
     run: {
         let Gather { mine, all, root } = &self.0;
         match *root {
@@ -79,7 +79,7 @@ pub struct Allgather {
 }
 
 collective!(Allgather(self, link),
-    terms: Terms::of_blocks(self.mine.as_ref(), &self.all),
+    terms(comm): Terms::of_allgather(comm, self),
     run: match &self.mine {
         Some(mine) if link.is_inter() => inter::allgather(link, mine, &self.all).await,
         mine => coll::allgather(link, mine.as_ref(), &self.all).await,
@@ -93,7 +93,7 @@ pub struct Alltoall {
 }
 
 collective!(Alltoall(self, link),
-    terms: Terms::of_blocks(None, &self.into),
+    terms(comm): Terms::of_alltoall(comm, self),
     run: match &self.data {
         Some(data) if link.is_inter() => inter::alltoall(link, data, &self.into).await,
         Some(data) => coll::alltoall(link, data, &self.into).await,
@@ -104,7 +104,7 @@ collective!(Alltoall(self, link),
 pub struct Reduce(pub Operands, pub Root);
 
 collective!(Reduce(self, link), operands: self.0,
-    terms: Terms::of_reduction(&self.0).rooted(self.1),
+    terms(comm): Terms::of_reduction(comm, &self.0, Some(self.1)),
     run: match self.1 {
         Root::Within(root) => coll::reduce(link, &self.0, root).await,
         Root::Between(root) => inter::reduce(link, &self.0, root).await,
@@ -121,10 +121,13 @@ collective!(Allreduce(self, link), operands: self.0, run: match link.is_inter() 
 
 pub struct ReduceScatter(pub Operands, pub Shares);
 
-collective!(ReduceScatter(self, link), operands: self.0, run: match link.is_inter() {
-    true => inter::reduce_scatter(link, &self.0, &self.1).await,
-    false => coll::reduce_scatter(link, &self.0, &self.1).await,
-});
+collective!(ReduceScatter(self, link), operands: self.0,
+    terms(comm): Terms::of_reduce_scatter(comm, self),
+    run: match link.is_inter() {
+        true => inter::reduce_scatter(link, &self.0, &self.1).await,
+        false => coll::reduce_scatter(link, &self.0, &self.1).await,
+    }
+);
 
 /// For intracommunicators only.
 pub struct Scan(pub Operands);
@@ -142,7 +145,7 @@ pub struct NeighbourAllgather {
     pub into: Blocks,
 }
 
-collective!(NeighbourAllgather(self, link), run: {
+collective!(NeighbourAllgather(self, link), terms(_): Terms::of_neighbour_allgather(self), run: {
     let Self { topology, mine, into } = self;
     coll::neighbour_exchange(link, &topology.neighbours, |_| mine.clone(), |at| into.get(at)).await
 });
@@ -153,7 +156,7 @@ pub struct NeighbourAlltoall {
     pub into: Blocks,
 }
 
-collective!(NeighbourAlltoall(self, link), run: {
+collective!(NeighbourAlltoall(self, link), terms(_): Terms::of_neighbour_alltoall(self), run: {
     let Self { topology, data, into } = self;
     coll::neighbour_exchange(link, &topology.neighbours, |at| data.get(at), |at| into.get(at)).await
 });

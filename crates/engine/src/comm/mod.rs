@@ -40,6 +40,8 @@ struct History {
     /// How many blocking, non-blocking and persistent collectives have been made, and how many communicators.
     collectives: [AtomicU32; 3],
     children: AtomicU32,
+    /// How many of them all check mode has compared.
+    comparisons: AtomicU32,
     plan: OnceLock<Arc<Plan>>,
     /// How many partitioned requests have been made, by whether they send, the other rank and the tag. Consecutive
     /// tags with equal counts share an entry, so a program that takes a new tag each time needs no more memory.
@@ -227,6 +229,10 @@ impl Comm {
 
     pub(crate) fn count_persistent(&self) -> u32 {
         self.0.history.collectives[2].fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(crate) fn count_comparison(&self) -> u32 {
+        self.0.history.comparisons.fetch_add(1, Ordering::Relaxed)
     }
 
     /// The tag of the next blocking collective. Members start their collectives one at a time.

@@ -2,5 +2,4 @@
 
 pub mod check;
 pub mod deadlock;
-pub mod place;
 pub mod tracing;

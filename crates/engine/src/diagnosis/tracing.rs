@@ -69,7 +69,7 @@ impl Observer for Tracer {
                 self.latest = cause(protocol, id).or(self.latest);
             }
             Event::End(id) => self.latest = cause(protocol, id).or(self.latest),
-            Event::Unexpected(peer) => self.unexpected = Some(peer),
+            Event::Unexpected(peer, ..) => self.unexpected = Some(peer),
             Event::Note(peer, protocol::Kind::Excuse, header, _) => {
                 let delay =
                     Delay { culprit: Process { job: header.offset, rank: header.source }, time: header.len };

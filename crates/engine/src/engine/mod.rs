@@ -14,7 +14,7 @@ pub use rdma::Registration;
 pub use session::Session;
 use transport::network::Network;
 
-use crate::check::{Checker, Findings, Loans};
+use crate::check::{Checker, Findings, Loans, Orders, Races, Suppressions, abandoning};
 use crate::connections::Connections;
 use crate::diagnosis::tracing::Tracer;
 use crate::goal::{Goal, Wait};
@@ -29,6 +29,7 @@ pub struct Engine {
     threads: Mutex<Vec<Thread>>,
     checking: bool,
     findings: Arc<Findings>,
+    pub(crate) orders: Option<Orders>,
     job: Arc<Job>,
 }
 
@@ -80,7 +81,10 @@ impl Engine {
         let lanes = Lanes::new(job.clone(), options, locals.into())
             .map_err(|cause| error!(Other, "cannot map this host's shared memory: {cause}; {remedy}"))?;
         let (checking, mut first) = (settings::CHECK.is_on(), lanes.first.lock());
-        let findings = Findings::new(job.launcher.clone());
+        let suppressions = checking.then(Suppressions::from_settings).transpose().map_err(Error::other)?;
+        let findings = Findings::new(job.launcher.clone(), suppressions.unwrap_or_default());
+        let orders = Orders::from_settings().filter(|_| checking);
+        checking.then(|| first.observers.push(Box::new(Races::new(findings.clone()))));
         checking.then(|| first.observers.push(Box::new(Checker::new(findings.clone()))));
         journal::is_on().then(|| first.observers.push(Box::<Tracer>::default()));
         drop(first);
@@ -94,6 +98,7 @@ impl Engine {
             threads,
             checking,
             findings,
+            orders,
             job,
         }))
     }
@@ -112,6 +117,13 @@ impl Engine {
     /// Where check mode's findings go.
     pub fn findings(&self) -> &Arc<Findings> {
         &self.findings
+    }
+
+    /// In check mode, for a `call` that cancels or frees an active request.
+    #[cold]
+    pub fn check_abandoning(&self, call: &str, id: RequestId, is_partitioned: bool) {
+        let found = abandoning(call, self.lanes.of(id).lock().requests.get(id), is_partitioned);
+        found.into_iter().for_each(|(mistake, text)| self.findings.report(mistake, text));
     }
 
     /// In check mode, for `completion`, a call that completes the one-sided operations on `targets`.

@@ -4,6 +4,8 @@ use super::*;
 
 /// Agreements use the highest collective tags, one for each step.
 pub const FIRST_AGREEMENT: u32 = 0xe000_0000;
+/// The tags just below are those by which check mode compares the ranks' collectives.
+pub const COMPARISON_TAGS: Range<u32> = 0xd000_0000..FIRST_AGREEMENT;
 pub const STEPS: u32 = 4;
 const NUMBERS: u32 = 1 << 26;
 

@@ -50,6 +50,9 @@ pub enum Kind {
     /// When traced, comes before a collective's message: rank `source` of job `offset` has delayed
     /// the sender by `len` nanoseconds.
     Excuse,
+    /// In check mode, comes before a message: what is new in the sender's clock. With `send` it has nothing, and
+    /// asks for the receiver's once that send is matched.
+    Clock,
 }
 
 /// Starts every frame but a short message. With the ring's mark it fills one cache line.

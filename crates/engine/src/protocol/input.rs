@@ -49,7 +49,9 @@ impl Protocol {
             (Kind::Hello, ..) => self.on_hello(peer),
             (Kind::Welcome, ..) => self.peers.entry(peer).welcomed = true,
             (Kind::Goodbye, ..) => self.on_goodbye(peer, len),
-            (Kind::Label | Kind::Excuse, ..) => self.show(Event::Note(peer, kind, header, body)),
+            (Kind::Label | Kind::Excuse | Kind::Clock, ..) => {
+                self.show(Event::Note(peer, kind, header, body))
+            }
             // News of a request that has ended in another way.
             _ => {}
         }

@@ -49,6 +49,32 @@ impl Protocol {
         self.remove_message(context, place).into_iter().for_each(|message| self.deliver(id, message));
     }
 
+    /// Posts a receive so that no message matches it until [`Self::unpark`].
+    #[cold]
+    pub fn park(&mut self, posting: &Posting, buffer: &Buffer) -> RequestId {
+        /// No rank, nor the source of a query.
+        const NOBODY: u32 = ANY - 2;
+        let slot = self.requests.start_receive(posting, buffer);
+        let id = slot.id();
+        slot.order = self.contexts.queues(posting.context).posted.push(Key::new(NOBODY, 0), id);
+        self.post_with_care(id);
+        id
+    }
+
+    /// Posts such a receive again, last in its queue, as one from `source`.
+    #[cold]
+    pub fn unpark(&mut self, id: RequestId, source: u32) {
+        self.unpost(id);
+        let (context, key) = (self.requests[id].context, Key::new(source, self.requests[id].key.tag()));
+        let queues = self.contexts.queues(context);
+        if let Some(place) = queues.unexpected.find(key) {
+            return self.deliver_unexpected(id, context, place);
+        }
+        self.requests[id].order = queues.posted.push(key, id);
+        let posting = self.requests[id].posting;
+        self.ask_paused(&posting);
+    }
+
     /// Takes a receive out of its queue, unless it is matched.
     pub fn unpost(&mut self, id: RequestId) -> bool {
         let slot = &self.requests[id];
@@ -236,7 +262,7 @@ impl Protocol {
         if is_over || (self.is_revoked(context) && !is_agreement(envelope.tag)) {
             return self.refuse(&message, self.is_revoked(context));
         }
-        self.observe(|| Event::Unexpected(message.peer));
+        self.observe(|| Event::Unexpected(message.peer, context, message.key));
         self.enqueue(context, Message { arrival: self.arrivals, ..message });
     }
 }

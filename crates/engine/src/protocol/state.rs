@@ -61,7 +61,8 @@ pub enum Event<'a> {
     Post(RequestId),
     /// A receive, and the peer's send if that waits to hear.
     Match(RequestId, Token),
-    Unexpected(PeerId),
+    /// A message that finds no receive: its sender, context and key.
+    Unexpected(PeerId, u32, Key),
     Refusal(RequestId),
     End(RequestId),
     Close(u32),
@@ -87,7 +88,7 @@ pub struct Protocol {
     pub(super) fresh: Vec<PeerId>,
     pub(super) backlog: Vec<PeerId>,
     /// Counts messages as they come.
-    pub(super) arrivals: u64,
+    pub arrivals: u64,
     /// Where the unexpected messages lie whose senders could retract them.
     pub(super) retractable: FxHashMap<(PeerId, Token), (u32, Place)>,
     /// The messages that probes have matched, and the number of the last.

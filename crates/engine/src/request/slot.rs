@@ -89,6 +89,9 @@ pub mod flag {
     pub const SEALED: u16 = 1024;
     /// A sealed send of a task, for which no rank starts its helper thread.
     pub const OF_TASK: u16 = 2048;
+    /// In check mode: a receive from any source, and the send of a buffered send's copy.
+    pub const WILDCARD: u16 = 4096;
+    pub const COPIED: u16 = 8192;
 }
 
 /// One end of a message whose bytes stay with the sender until it is matched.

@@ -3,10 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use bootstrap::{Launcher, Report};
+use callers::Place;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::kinds::{Mistake, Severity};
-use crate::diagnosis::place::place;
+use super::suppressions::Suppressions;
 use crate::protocol::Protocol;
 
 /// A rank says no more than this of one kind, each thing once.
@@ -14,25 +15,42 @@ const MOST_OF_A_KIND: usize = 10;
 
 pub struct Findings {
     launcher: Arc<dyn Launcher>,
+    suppressions: Suppressions,
     said: Mutex<FxHashMap<Mistake, FxHashSet<String>>>,
 }
 
 impl Findings {
-    pub(crate) fn new(launcher: Arc<dyn Launcher>) -> Arc<Self> {
-        Arc::new(Self { launcher, said: Mutex::default() })
+    pub(crate) fn new(launcher: Arc<dyn Launcher>, suppressions: Suppressions) -> Arc<Self> {
+        Arc::new(Self { launcher, suppressions, said: Mutex::default() })
     }
 
-    /// Reports a mistake that this thread has noticed. It must hold no lane's lock. A fatal one ends the job.
+    /// Reports a mistake that this thread has noticed. It must hold no lane's lock. A fatal one ends the job,
+    /// unless it is suppressed.
     #[cold]
     pub fn report(&self, mistake: Mistake, text: String) {
-        let mut said = self.said.lock().unwrap();
-        let said_before = said.entry(mistake).or_default();
-        if said_before.len() >= MOST_OF_A_KIND || !said_before.insert(text.clone()) {
-            return;
+        let place = Place::here();
+        if self.is_new(place, mistake, &text) {
+            let noticed = Some(place.to_string()).filter(|it| !it.is_empty());
+            self.say(mistake, text + &noticed.map(|it| format!(" (noticed{it})")).unwrap_or_default());
         }
-        drop(said);
-        let place = Some(place()).filter(|it| !it.is_empty()).map(|it| format!(" (noticed{it})"));
-        let text = format!("{text}{} [{}]", place.unwrap_or_default(), mistake.name());
+    }
+
+    /// The same for the call that was made at `place`. Only `text` shows where that is.
+    #[cold]
+    pub fn report_at(&self, place: Place, mistake: Mistake, text: String) {
+        self.is_new(place, mistake, &text).then(|| self.say(mistake, text));
+    }
+
+    fn is_new(&self, place: Place, mistake: Mistake, text: &str) -> bool {
+        !self.suppressions.cover(mistake, place) && {
+            let mut said = self.said.lock().unwrap();
+            let said = said.entry(mistake).or_default();
+            said.len() < MOST_OF_A_KIND && said.insert(text.to_owned())
+        }
+    }
+
+    fn say(&self, mistake: Mistake, text: String) {
+        let text = format!("{text} [{}]", mistake.name());
         match mistake.severity() {
             Severity::Fatal => self.launcher.abort(1, &format!("check: {text}")),
             Severity::Error => self.launcher.report(Report::Finding(text)),

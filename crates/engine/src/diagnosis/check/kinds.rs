@@ -53,6 +53,7 @@ kinds! {
 
     RequestLeak "request-leak" Error;
     RequestActive "request-active" Error;
+    ReceiveFreed "receive-freed" Warning;
     HandleLeak "handle-leak" Warning;
 
     BufferChanged "buffer-changed" Error;

@@ -54,7 +54,7 @@ pub fn and_more(others: usize) -> String {
     if others == 0 { String::new() } else { format!(", and {others} more,") }
 }
 
-fn is_programs(protocol: &Protocol, context: u32) -> bool {
+pub fn is_programs(protocol: &Protocol, context: u32) -> bool {
     protocol.contexts.members(context).is_some_and(|members| members.derived == 0)
         && !protocol.contexts.is_internal(context)
 }
@@ -128,7 +128,7 @@ impl Checker {
         match slot.work {
             Work::Send => format!("{call} to {rank} with {tag} on {comm}"),
             Work::Receive => format!("{call} from {rank} with {tag} on {comm}"),
-            Work::External => format!("a non-blocking {call}"),
+            Work::External => call.to_owned(),
         }
     }
 
@@ -197,7 +197,7 @@ impl Checker {
     /// For a session that `call` is about to close.
     pub fn find_uncompleted(protocol: &mut Protocol, call: &str, session: u32) {
         protocol.with_observer(|checker: &mut Self, protocol| {
-            let is_left = |it: &Slot| it.session == session && !it.has(flag::DETACHED);
+            let is_left = |it: &Slot| it.session == session && !it.has(flag::DETACHED | flag::COPIED);
             for id in protocol.requests.ids(|it| is_left(it) && checker.records.contains_key(&it.id())) {
                 let request = checker.words_for(protocol, id);
                 let text = format!("the request of {request} was never completed before {call}");
