@@ -1,5 +1,6 @@
 //! Every form of Wait, Test and Request_get_status.
 
+use crate::errors::codes;
 use crate::prelude::*;
 use crate::process::engine;
 use crate::requests::object::{INACTIVE, Request, Sort};
@@ -132,7 +133,9 @@ impl Faults {
         match self.0.into_iter().filter_map(|(_, error)| error).min_by_key(Error::leniency) {
             // A wrong handle is a wrong argument, not an operation that failed.
             Some(first) if first.class() == ABI.MPI_ERR_REQUEST => Err(first),
-            Some(first) => Err(first.in_status()),
+            // With no status to look at, a program could not learn that it has to recover.
+            Some(first) if statuses.are_ignored() && codes::calls_for_recovery(first.class()) => Err(first),
+            Some(first) => Err(first.in_status(call)),
             None => Ok(()),
         }
     }

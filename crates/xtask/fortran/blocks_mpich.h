@@ -30,4 +30,4 @@ extern char F08(argv_null), F08(argvs_null);
 
 /* A predefined attribute's key is this much more in Fortran than in C. */
 #define KEY_OFFSET 1
-#define IS_PREDEFINED_KEY(key) ((key >= MPI_TAG_UB && key <= MPI_APPNUM) || (key >= MPI_WIN_BASE && key <= MPI_WIN_MODEL))
+#define IS_PREDEFINED_KEY(key) ((key >= MPI_TAG_UB && key <= MPIX_FT) || (key >= MPI_WIN_BASE && key <= MPI_WIN_MODEL))

@@ -28,7 +28,7 @@ fn predefined(comm: &Communicator, keyval: c_int) -> Option<usize> {
             (ABI.MPI_WTIME_IS_GLOBAL, (job.placement.hosts() <= 1).into()),
             (ABI.MPI_APPNUM, job.appnum as c_int),
             (ABI.MPI_UNIVERSE_SIZE, job.universe_size as c_int),
-            (ABI.MPI_FT, settings::SURVIVE.is_on().into()),
+            (ABI.MPIX_FT, job.survive.into()),
         ]
     });
     values.iter().find(|(key, _)| *key == keyval).map(|(_, value)| std::ptr::from_ref(value) as usize)

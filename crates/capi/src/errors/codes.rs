@@ -2,6 +2,7 @@
 //!
 //! A code of ours is its class plus a multiple of [`STEP`], so the class outlives the text. Open MPI's
 //! ABI has no room for such codes, and its programs compare with classes, so there the code is the class.
+//! So it is in every ABI for the errors that programs recover from. Such a code has the text of its latest error.
 //! The user's classes and codes count up from `MPI_ERR_LASTCODE`.
 
 use super::class::Class;
@@ -23,19 +24,28 @@ pub(crate) struct Added {
     pub(crate) text: Option<String>,
 }
 
-static RECENT: Mutex<VecDeque<(c_int, String)>> = Mutex::new(VecDeque::new());
+/// Each error's code, thread and text.
+static RECENT: Mutex<VecDeque<(c_int, usize, String)>> = Mutex::new(VecDeque::new());
 pub(crate) static ADDED: Mutex<BTreeMap<c_int, Added>> = Mutex::new(BTreeMap::new());
 pub(crate) static LAST_CLASS: AtomicI32 = AtomicI32::new(0);
 
+/// Whether a class is one of User-Level Failure Mitigation's.
+pub(crate) fn calls_for_recovery(class: c_int) -> bool {
+    [ABI.MPIX_ERR_PROC_FAILED, ABI.MPIX_ERR_PROC_FAILED_PENDING, ABI.MPIX_ERR_REVOKED].contains(&class)
+}
+
 pub(super) fn remember(class: Class, text: String) -> c_int {
-    let mut recent = lock(&RECENT);
-    let serial = recent.back().map(|(code, _)| code / STEP + 1);
-    let serial = serial.filter(|serial| *serial <= ABI.MPI_ERR_LASTCODE / STEP).unwrap_or(FIRST_SERIAL);
+    static SERIAL: AtomicI32 = AtomicI32::new(FIRST_SERIAL);
+    let (mut recent, mut code) = (lock(&RECENT), class.value());
+    if ABI.family != Family::OpenMpi && !calls_for_recovery(code) {
+        let serial = SERIAL.load(Relaxed);
+        SERIAL.store(if serial < ABI.MPI_ERR_LASTCODE / STEP { serial + 1 } else { FIRST_SERIAL }, Relaxed);
+        code += serial * STEP;
+    }
     if recent.len() == KEPT {
         recent.pop_front();
     }
-    let code = class.value() + if ABI.family == Family::OpenMpi { 0 } else { serial * STEP };
-    recent.push_back((code, text));
+    recent.push_back((code, os::thread::id(), text));
     code
 }
 
@@ -60,8 +70,10 @@ pub fn text_of(code: c_int) -> Option<String> {
     let Some(class) = predefined_class(code) else {
         return lock(&ADDED).get(&code).map(|added| added.text.clone().unwrap_or_default());
     };
-    let recent = lock(&RECENT).iter().rfind(|(known, _)| *known == code).map(|(_, text)| text.clone());
-    Some(recent.unwrap_or_else(|| format!("{} ({})", class.meaning(), class.name())))
+    let recent = lock(&RECENT);
+    // The last of equals: so this thread's latest error with that code, or else any thread's.
+    let latest = recent.iter().filter(|it| it.0 == code).max_by_key(|it| it.1 == os::thread::id());
+    Some(latest.map_or_else(|| format!("{} ({})", class.meaning(), class.name()), |it| it.2.clone()))
 }
 
 /// The value of the attribute `MPI_LASTUSEDCODE`, which the user reads in place.

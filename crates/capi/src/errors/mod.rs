@@ -28,6 +28,8 @@ enum Cause {
     Ours(Class, String),
     /// A code that is passed on as it is, such as one that a user's callback returned.
     Code(c_int),
+    /// `MPI_ERR_IN_STATUS`, for the request that has this code and text.
+    InStatus(c_int, String),
 }
 
 /// Returns an error: `fail!(Rank, "dest is {dest}, but the communicator has {size} ranks")`.
@@ -89,15 +91,21 @@ impl Error {
     }
 
     /// What a call on several requests returns when this is the first error in its statuses.
-    pub fn in_status(mut self) -> Self {
-        self.0.cause = Cause::Ours(Class::InStatus, self.to_string());
+    pub fn in_status(mut self, call: &str) -> Self {
+        self.0.cause = Cause::InStatus(self.code(call), self.to_string());
         self
+    }
+
+    /// What a handler is told in place of `MPI_ERR_IN_STATUS`, as the standard has it.
+    pub(crate) fn code_in_status(&self) -> Option<c_int> {
+        if let Cause::InStatus(code, _) = self.0.cause { Some(code) } else { None }
     }
 
     /// The number of its class.
     pub fn class(&self) -> c_int {
         match self.0.cause {
             Cause::Ours(class, _) => class.value(),
+            Cause::InStatus(..) => ABI.MPI_ERR_IN_STATUS,
             Cause::Code(code) => codes::class_of(code).unwrap_or(ABI.MPI_ERR_UNKNOWN),
         }
     }
@@ -106,7 +114,7 @@ impl Error {
     pub fn code(&self, call: &str) -> c_int {
         match &self.0.cause {
             // Programs compare with this class directly, and the statuses hold the detail.
-            Cause::Ours(Class::InStatus, _) => ABI.MPI_ERR_IN_STATUS,
+            Cause::InStatus(..) => ABI.MPI_ERR_IN_STATUS,
             Cause::Ours(class, _) => codes::remember(*class, format!("{call}: {self}")),
             Cause::Code(code) => *code,
         }
@@ -117,6 +125,7 @@ impl Display for Error {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.0.cause {
             Cause::Ours(class, text) => write!(out, "{text} ({})", class.name()),
+            Cause::InStatus(_, text) => write!(out, "{text} ({})", Class::InStatus.name()),
             Cause::Code(code) => match codes::text_of(*code).filter(|text| !text.is_empty()) {
                 Some(text) => out.write_str(&text),
                 None => write!(out, "error code {code}"),

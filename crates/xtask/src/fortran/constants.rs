@@ -2,7 +2,8 @@
 
 use table::{Abi, Constant, Value};
 
-const ATTRIBUTE_KEYS: [&str; 12] = [
+const ATTRIBUTE_KEYS: [&str; 13] = [
+    "MPIX_FT",
     "MPI_TAG_UB",
     "MPI_HOST",
     "MPI_IO",
@@ -15,6 +16,14 @@ const ATTRIBUTE_KEYS: [&str; 12] = [
     "MPI_WIN_DISP_UNIT",
     "MPI_WIN_CREATE_FLAVOR",
     "MPI_WIN_MODEL",
+];
+
+/// The constants for surviving a death, each with its name in the draft standard.
+pub const RECOVERY: [(&str, &str); 4] = [
+    ("MPIX_FT", "MPI_FT"),
+    ("MPIX_ERR_PROC_FAILED", "MPI_ERR_PROC_FAILED"),
+    ("MPIX_ERR_PROC_FAILED_PENDING", "MPI_ERR_PROC_FAILED_PENDING"),
+    ("MPIX_ERR_REVOKED", "MPI_ERR_REVOKED"),
 ];
 
 /// A constant as its name, its type in the table, and its value in Fortran.
@@ -40,10 +49,14 @@ fn entry(constant: &Constant) -> Vec<Entry> {
 fn entries() -> impl Iterator<Item = Entry> {
     let kinds =
         [("MPI_INTEGER_KIND", 4), ("MPI_ADDRESS_KIND", 8), ("MPI_COUNT_KIND", 8), ("MPI_OFFSET_KIND", 8)];
-    kinds
-        .map(|(name, bytes)| (name, "int", bytes))
-        .into_iter()
-        .chain(table::constants().into_iter().flat_map(|it| entry(&it)))
+    let own = Vec::from_iter(table::constants().iter().flat_map(entry));
+    let drafted = RECOVERY.map(|(name, draft)| {
+        own.iter()
+            .find(|it| it.0 == name)
+            .map(|&(_, kind, value)| (draft, kind, value))
+            .expect("it is in the table")
+    });
+    kinds.map(|(name, bytes)| (name, "int", bytes)).into_iter().chain(own).chain(drafted)
 }
 
 /// Valid in both fixed and free form.

@@ -22,7 +22,8 @@ pub const SONAME: &str = "libmpifort.so.12";
 /// It has all of Open MPI's Fortran symbols, so the libraries of that ABI's modules only name it.
 const OPEN_MPI_SONAME: &str = "libmpi_mpifh.so.40";
 pub const OPEN_MPI_MODULES: [&str; 2] = ["libmpi_usempi_ignore_tkr.so.40", "libmpi_usempif08.so.40"];
-pub const INCLUDES: [&str; 3] = ["mpif.h", "mpi.mod", "mpi_f08.mod"];
+pub const INCLUDES: [&str; 6] =
+    ["mpif.h", "mpif-ext.h", "mpi.mod", "mpi_ext.mod", "mpi_f08.mod", "mpi_f08_ext.mod"];
 
 /// The other `mpi_f08`, within the build's folder, and the folder that it is installed in.
 pub const FOR_COMPONENTS: (&str, &str) = ("components/mpi_f08.mod", "include/components");
@@ -55,6 +56,19 @@ fn with_handles(template: &str) -> String {
         .replace("@HANDLE_PROCEDURES@", &types::procedures())
 }
 
+const EXTENSIONS: &str = include_str!("../../fortran/mpif-ext.h");
+
+/// Where programs written for Open MPI look for the calls that survive a death.
+fn extension_modules() -> String {
+    let calls =
+        table::functions().into_iter().filter(|it| it.in_fortran && it.name.starts_with("MPIX_Comm_"));
+    let calls = calls.flat_map(|it| procedure::PREFIXES.map(|prefix| format!("{prefix}{}", it.name)));
+    let names: Vec<_> = calls.chain(constants::RECOVERY.map(|(name, _)| name.to_owned())).collect();
+    let module =
+        |base| format!("module {base}_ext\nuse {base}, only: {}\n{EXTENSIONS}end module\n", names.join(", "));
+    ["mpi", "mpi_f08"].map(module).concat()
+}
+
 /// The files that only one ABI has. Open MPI's has no interfaces, since its programs come compiled.
 fn own_sources(abi: Abi) -> Vec<(&'static str, String)> {
     if abi == Abi::OpenMpi {
@@ -73,10 +87,11 @@ fn own_sources(abi: Abi) -> Vec<(&'static str, String)> {
             .replace("@INTERFACES@", classic)
     };
     vec![
-        ("modules.f90", modules(false, &interfaces::all(Style::Classic, false))),
+        ("modules.f90", modules(false, &interfaces::all(Style::Classic, false)) + &extension_modules()),
         ("components/modules.f90", modules(true, "")),
         ("blocks_mpich.h", include_str!("../../fortran/blocks_mpich.h").into()),
         ("mpif.h", constants::include_file()),
+        ("mpif-ext.h", EXTENSIONS.into()),
     ]
 }
 
