@@ -9,7 +9,7 @@ TARGET = $(CARGO_BUILD_TARGET)
 XTASK = env -u CARGO_BUILD_TARGET XTASK_TARGET='$(TARGET)' cargo run --quiet --package campion-xtask --
 BUILT = $(abspath $(or $(CARGO_TARGET_DIR),target)/$(TARGET))
 STAGE = $(BUILT)/stage
-PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' TEST_ABI='$(ON)' \
+PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' TEST_ABI='$(ON)' TEST_SANITIZER='$(UNDER)' \
 	cargo test --quiet --package campion-xtask --test programs --
 
 .PHONY: all install deb demo test programs programs-in-vm programs-on-arm verbs psm3 nfs conformance mpi4py applications benchmark lint coverage

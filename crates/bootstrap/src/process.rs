@@ -103,6 +103,7 @@ pub fn say(message: &str) {
 
 /// Ends this process without running exit handlers, which could call MPI again.
 pub fn exit(code: i32) -> ! {
+    os::sanitizer::set_hidden(false);
     // SAFETY: the call has no preconditions.
     unsafe { libc::_exit(exit_status(code).into()) }
 }

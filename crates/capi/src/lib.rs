@@ -9,6 +9,7 @@ pub mod abi;
 mod addresses;
 mod allocator;
 pub mod args;
+pub mod attention;
 pub mod attributes;
 pub mod cxx;
 pub mod errors;
@@ -47,7 +48,6 @@ pub mod windows;
 
 pub use abi::{ABI, Handle};
 pub use errors::{Class, Error, Result};
-pub use os::idle::note_caller;
 
 /// What nearly every body uses.
 pub(crate) mod prelude {

@@ -64,6 +64,7 @@ pub(crate) fn start() -> Result<&'static Arc<Engine>> {
     if ENGINE.get().is_none() {
         let joined = Engine::join()?;
         ENGINE.get_or_init(|| joined);
+        crate::attention::review();
     }
     engine()
 }

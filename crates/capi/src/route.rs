@@ -11,7 +11,7 @@ use crate::prelude::*;
 use crate::requests::Request;
 use crate::session::Session;
 use crate::windows::Window;
-use crate::{comm, files, handlers, lock, process, windows};
+use crate::{attention, comm, files, handlers, lock, process, windows};
 use engine::CommId;
 
 /// A handler, and the handle that it is told.
@@ -81,15 +81,19 @@ pub fn raise(error: Error, call: &str, blame: Blame) -> c_int {
     if let Blame::Nobody = blame {
         return if error.class() == ABI.MPI_ERR_ARG { ABI.MPI_T_ERR_INVALID } else { error.class() };
     }
-    let ((object, handler), mut code) = (listener(&error, blame), error.code(call));
+    let ((object, handler), code) = (listener(&error, blame), error.code(call));
     match *handler {
         Errhandler::Fatal => process::abort(error.class(), &format!("{call}: {error}")),
-        Errhandler::Return => {}
+        Errhandler::Return => code,
         Errhandler::User(kind, function, ref convention) => {
-            convention.call_handler(function, kind, object, &mut code)
+            let told = error.code_in_status().unwrap_or(code);
+            let mut answer = told;
+            // The handler may never return.
+            drop(error);
+            attention::outside(|| convention.call_handler(function, kind, object, &mut answer));
+            if answer == told { code } else { answer }
         }
     }
-    code
 }
 
 /// The body of `MPI_*_call_errhandler`, which succeeds if the handler returns.

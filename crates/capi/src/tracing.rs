@@ -1,6 +1,6 @@
 //! What the exports need to record their calls.
 
-pub use journal::{Call, is_on};
+use journal::Call;
 
 use crate::comm::Communicator;
 use crate::prelude::*;

@@ -43,6 +43,7 @@ pub use callers::Place;
 pub use comm::Comm;
 pub use construct::Resource;
 pub use diagnosis::check;
+pub use diagnosis::steps::{Listener, Passage, Step};
 pub use engine::{Engine, Registration, Session};
 pub use error::{Class, Error, Result};
 pub use group::{Group, Likeness};

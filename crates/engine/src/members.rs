@@ -22,6 +22,8 @@ pub struct Members {
     pub session: u32,
     /// Picks a context derived from the one on the wire; 0 for that context itself.
     pub derived: u64,
+    /// Whether a small message may go with no request.
+    pub may_send_at_once: bool,
     /// An intercommunicator's own side.
     pub local: Option<Arc<Members>>,
     pub is_revoked: AtomicBool,

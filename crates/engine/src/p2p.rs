@@ -37,7 +37,7 @@ impl Comm {
     ) -> bool {
         let members = self.members();
         let (peer, context) = (members.addressed.peer(dest), members.wire_id() | kind);
-        members.derived == 0
+        members.may_send_at_once
             && self.lane().try_send(members, peer, context, Key::new(self.rank(), tag), head, buffer)
     }
 
@@ -102,8 +102,7 @@ impl Comm {
     /// As [`Self::irecv`], with no call between, unless something is wrong or watches.
     #[inline(always)]
     pub fn try_irecv(&self, buffer: &Buffer, source: u32, tag: u32) -> Option<RequestId> {
-        (self.is_destination(source, tag) && !self.engine().is_checking() && !self.engine().is_traced())
-            .then_some(())?;
+        (self.is_destination(source, tag) && !self.engine().is_watched()).then_some(())?;
         Some(self.lane().start_receive(&self.posting(0, source, tag), buffer, None))
     }
 

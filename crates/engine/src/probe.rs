@@ -40,8 +40,7 @@ impl Comm {
         self.check_source(source, tag)?;
         let posting = self.posting(0, source, tag);
         let pacing = Some(&self.engine().pacing);
-        let is_watched = self.engine().is_traced() || self.engine().is_checking();
-        let quick = if is_watched { None } else { self.lane().try_match(&posting, pacing) };
+        let quick = if self.engine().is_watched() { None } else { self.lane().try_match(&posting, pacing) };
         quick.map_or_else(|| self.look_blocking(call, &posting, Protocol::match_message), Ok)
     }
 

@@ -9,6 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::sanitizer::hidden;
+
 /// Threads are looked at one by one, so each must be seen twice, and not have run in between.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
@@ -32,22 +34,23 @@ struct Threads {
 
 static THREADS: Mutex<Threads> = Mutex::new(Threads { roles: BTreeMap::new(), seen: None });
 /// One registered thread, usually the only one, which need not look at its thread-local storage.
-static FIRST_CALLER: AtomicUsize = AtomicUsize::new(0);
+static FIRST_CALLER: AtomicUsize = AtomicUsize::new(VACANT);
+const VACANT: usize = 0;
+const BARRED: usize = 1;
 
 struct Registration(u32);
 
 thread_local! {
     static REGISTRATION: Registration = {
-        threads().roles.entry(own_id()).or_insert(Role::Caller);
-        let _ = FIRST_CALLER.compare_exchange(0, crate::thread::id(), Relaxed, Relaxed);
+        hidden(|| _ = threads().roles.entry(own_id()).or_insert(Role::Caller));
         Registration(own_id())
     };
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        let _ = FIRST_CALLER.compare_exchange(crate::thread::id(), 0, Relaxed, Relaxed);
-        threads().roles.remove(&self.0);
+        let _ = FIRST_CALLER.compare_exchange(crate::thread::id(), VACANT, Relaxed, Relaxed);
+        hidden(|| threads().roles.remove(&self.0));
     }
 }
 
@@ -59,23 +62,36 @@ fn own_id() -> u32 {
     rustix::thread::gettid().as_raw_nonzero().get() as u32
 }
 
+/// Whether this thread can do without [`register`].
+#[inline(always)]
+pub fn is_first_caller() -> bool {
+    FIRST_CALLER.load(Relaxed) == crate::thread::id()
+}
+
+/// Says whether any thread may pass [`is_first_caller`].
+pub fn favour_first_caller(may_pass: bool) {
+    FIRST_CALLER.store(if may_pass { VACANT } else { BARRED }, Relaxed);
+}
+
 /// Records that this thread has called MPI.
 #[inline(always)]
 pub fn note_caller() {
-    if FIRST_CALLER.load(Relaxed) != crate::thread::id() {
+    if !is_first_caller() {
         register();
     }
 }
 
 #[cold]
 #[inline(never)]
-fn register() {
-    let _ = REGISTRATION.try_with(|_| ());
+pub fn register() {
+    if REGISTRATION.try_with(|_| ()).is_ok() && FIRST_CALLER.load(Relaxed) == VACANT {
+        let _ = FIRST_CALLER.compare_exchange(VACANT, crate::thread::id(), Relaxed, Relaxed);
+    }
 }
 
 /// For a thread of the library's own, which does nothing on the program's behalf.
 pub fn ignore_this_thread() {
-    register();
+    let _ = REGISTRATION.try_with(|_| ());
     threads().roles.insert(own_id(), Role::Ignored);
 }
 

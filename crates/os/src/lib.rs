@@ -9,6 +9,7 @@ mod mapping;
 pub mod memory;
 pub mod numa;
 pub mod remote_memory;
+pub mod sanitizer;
 mod shared_memory;
 mod silence;
 mod span;

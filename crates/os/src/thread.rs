@@ -62,6 +62,7 @@ pub fn while_deaf<T>(action: impl FnOnce() -> T) -> T {
 
 /// Starts a thread of the library's own, to which no signal for the process is delivered.
 pub fn spawn_deaf(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
+    let body = || crate::sanitizer::hidden(body);
     let thread = while_deaf(|| std::thread::Builder::new().name(name.to_owned()).spawn(body));
     // It names itself only once it runs, which on a busy core can be much later.
     let name = std::ffi::CString::new(name)?;

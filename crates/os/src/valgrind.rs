@@ -8,6 +8,7 @@ const RUNNING_ON_VALGRIND: usize = 0x1001;
 const CHANGE_ERROR_DISABLEMENT: usize = 0x1801;
 const MEMCHECK: usize = (b'M' as usize) << 24 | (b'C' as usize) << 16;
 const CHECK_ADDRESSABLE: usize = MEMCHECK + 4;
+const GET_VALIDITY: usize = MEMCHECK + 8;
 const DEFINE_IF_ADDRESSABLE: usize = MEMCHECK + 11;
 
 /// Gives 0 outside Valgrind.
@@ -37,6 +38,18 @@ fn request(code: usize, first: usize, second: usize) -> usize {
 #[inline]
 pub fn is_running() -> bool {
     request(RUNNING_ON_VALGRIND, 0, 0) != 0
+}
+
+/// Valgrind's other tools do not answer this request, here about no bytes.
+pub fn is_memcheck() -> bool {
+    request(GET_VALIDITY, 0, 0) == 1
+}
+
+/// For bytes that another process or an adapter has written: reports those that the program does not own, and
+/// defines the others.
+pub fn received(span: Span) {
+    request(CHECK_ADDRESSABLE, span.address, span.len);
+    define(span);
 }
 
 /// Says that the bytes have values. Those that the program does not own stay forbidden.

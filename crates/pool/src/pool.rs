@@ -90,7 +90,7 @@ impl Pool {
         let thread = std::thread::Builder::new().name("campion-pool".to_owned());
         let service = thread.spawn(move || {
             engine::mark_helper_thread();
-            service::run(&for_thread, &its_session, pass)
+            os::sanitizer::hidden(move || service::run(&for_thread, &its_session, pass))
         });
         let service =
             service.map_err(|cause| Error::Other(format!("cannot start the pool's thread: {cause}")))?;

@@ -241,7 +241,7 @@ impl Window {
         let gathers = (by_requests || inboxes.is_some()) && !home.comm.engine().job().survive;
         let loans = home.comm.engine().is_checking().then(Box::default);
         let is_watched =
-            home.comm.engine().job().survive || home.comm.engine().is_traced() || has_fabric_atomics;
+            home.comm.engine().job().survive || home.comm.engine().is_watched() || has_fabric_atomics;
         let is_under_valgrind = os::valgrind::is_running();
         let window = Self {
             home,

@@ -1,21 +1,23 @@
-/* The categories list every variable, and there are no events to list. */
+/* The categories list every variable and event. */
 // test: ranks=1 abi=both
 #include "check.h"
 
 static void variables(void) {
     char name[128];
-    int categories, controls, performances, listed[2] = {0}, indices[128], value, counts[3];
+    int categories, controls, performances, events, listed[3] = {0}, indices[128], value, counts[3];
     MPI_T_category_get_num(&categories), MPI_T_cvar_get_num(&controls), MPI_T_pvar_get_num(&performances);
     for (int category = 0; category < categories; category++) {
         MPI_T_category_get_info(category, name, &(int){sizeof name}, NULL, NULL, &counts[0], &counts[1], &counts[2]);
         CHECK(!MPI_T_category_get_index(name, &value) && value == category);
-        CHECK(!MPI_T_category_get_num_events(category, &value) && value == 0 && counts[2] == 0);
-        CHECK(!MPI_T_category_get_events(category, 0, indices) && !MPI_T_category_get_categories(category, 0, indices));
+        CHECK(!MPI_T_category_get_num_events(category, &value) && counts[2] == 0);
+        CHECK(!MPI_T_category_get_events(category, value, indices) && (!value || indices[value - 1] == value - 1));
+        CHECK(!MPI_T_category_get_categories(category, 0, indices));
         CHECK(!MPI_T_category_get_cvars(category, counts[0], indices) && (!counts[0] || indices[counts[0] - 1] < controls));
         CHECK(!MPI_T_category_get_pvars(category, counts[1], indices) && (!counts[1] || indices[counts[1] - 1] < performances));
-        listed[0] += counts[0], listed[1] += counts[1];
+        listed[0] += counts[0], listed[1] += counts[1], listed[2] += value;
     }
     CHECK(listed[0] == controls && listed[1] == performances && performances > 0);
+    CHECK(!MPI_T_event_get_num(&events) && listed[2] == events && events > 0);
     CHECK(!MPI_T_category_changed(&value) && !MPI_T_category_changed(counts) && value == counts[0]);
 
     MPI_T_cvar_handle control;
@@ -39,14 +41,14 @@ static void events(void) {
     MPI_T_event_instance never = 0;
     MPI_Count time;
     MPI_Info info;
-    int value;
-    CHECK(!MPI_T_event_get_num(&value) && value == 0 && !MPI_T_source_get_num(&value) && value == 0);
+    int value, events, sources;
+    CHECK(!MPI_T_event_get_num(&events) && !MPI_T_source_get_num(&sources));
     CHECK_EQ(MPI_T_event_get_index("any", &value), MPI_T_ERR_INVALID_NAME);
     int by_index[] = {
-        MPI_T_event_get_info(0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-        MPI_T_event_handle_alloc(0, NULL, MPI_INFO_NULL, &none),
-        MPI_T_source_get_info(0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-        MPI_T_source_get_timestamp(0, &time),
+        MPI_T_event_get_info(events, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+        MPI_T_event_handle_alloc(-1, NULL, MPI_INFO_NULL, &none),
+        MPI_T_source_get_info(sources, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+        MPI_T_source_get_timestamp(sources, &time),
     };
     int by_handle[] = {
         MPI_T_event_callback_get_info(none, MPI_T_CB_REQUIRE_NONE, &info),

@@ -100,5 +100,5 @@ pub fn MPI_Iprobe_express(
     // SAFETY: it is an argument of the call in progress.
     let _: Option<Status> = unsafe { Argument::take(status, "") }.ok()?;
     let (source, tag) = super::origin(source, tag).ok()??;
-    (!comm.engine().is_traced() && comm.pass_idle_probe(source, tag)).then(|| flag.set(false))
+    (!comm.engine().is_watched() && comm.pass_idle_probe(source, tag)).then(|| flag.set(false))
 }

@@ -1,5 +1,6 @@
-//! Categories: one holds the control variables, and one the performance variables.
+//! Categories: one holds the control variables, and one the performance variables and the events.
 
+use super::events::EVENTS;
 use super::performance::VARIABLES;
 use super::{count, give_index, nth, put, put_text};
 use crate::prelude::*;
@@ -9,6 +10,7 @@ struct Category {
     about: &'static str,
     controls: usize,
     performances: usize,
+    events: usize,
 }
 
 fn categories() -> [Category; 2] {
@@ -18,12 +20,14 @@ fn categories() -> [Category; 2] {
             about: "Campion's settings.",
             controls: settings::ALL.len(),
             performances: 0,
+            events: 0,
         },
         Category {
             name: "traffic",
             about: "This process's messages and queues.",
             controls: 0,
             performances: VARIABLES.len(),
+            events: EVENTS.len(),
         },
     ]
 }
@@ -78,10 +82,9 @@ pub fn MPI_T_category_get_categories(cat_index: c_int, len: c_int, indices: Arra
 }
 
 pub fn MPI_T_category_get_events(cat_index: c_int, len: c_int, indices: Array) -> Result {
-    list(cat_index, len, indices, |_| 0)
+    list(cat_index, len, indices, |category| category.events)
 }
 
 pub fn MPI_T_category_get_num_events(cat_index: c_int, num_events: Out) -> Result {
-    nth(&categories(), cat_index)?;
-    num_events.give(0)
+    num_events.give(nth(&categories(), cat_index)?.events)
 }

@@ -1,6 +1,6 @@
 //! Control variables: Campion's settings. A tool may change them until MPI is initialized.
 
-use super::{count, find, give_index, nth, put, put_bytes, put_text, ready};
+use super::{count, events, find, give_index, nth, put, put_bytes, put_text, ready};
 use crate::prelude::*;
 use settings::{ALL, Kind as Sort, Setting};
 use std::ffi::CStr;
@@ -115,6 +115,7 @@ fn enumeration(handle: Handle) -> Result<(&'static str, &'static [&'static str])
     ready()?;
     match ALL.get(handle.0.wrapping_sub(1) as usize) {
         Some(Setting { name, kind: Sort::Choice(words), .. }) => Ok((name, words)),
+        _ if handle == events::ENUMERATION => Ok(("event_elements", &events::ELEMENTS)),
         _ => fail!(ToolInvalidHandle, "enumtype is {handle}, which is no enumeration"),
     }
 }

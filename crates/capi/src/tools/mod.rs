@@ -2,6 +2,7 @@
 
 pub mod categories;
 pub mod control;
+mod delivery;
 pub mod events;
 pub mod performance;
 
@@ -18,13 +19,15 @@ fn ready() -> Result {
     Ok(())
 }
 
+/// Undoes one `MPI_T_init_thread`. `end` runs before the last is undone.
+fn leave(end: fn()) -> Result {
+    (USERS.load(Relaxed) == 1).then(end);
+    USERS.fetch_update(Relaxed, Relaxed, |users| users.checked_sub(1)).map_or_else(|_| ready(), |_| Ok(()))
+}
+
 pub fn MPI_T_init_thread(required: c_int, provided: Out) -> Result {
     USERS.fetch_add(1, Relaxed);
     provided.give(ThreadLevel::at_least(required).value())
-}
-
-pub fn MPI_T_finalize() -> Result {
-    USERS.fetch_update(Relaxed, Relaxed, |users| users.checked_sub(1)).map_or_else(|_| ready(), |_| Ok(()))
 }
 
 fn nth<T>(all: &[T], index: c_int) -> Result<&T> {

@@ -53,7 +53,10 @@ impl Variable {
     }
 }
 
-pub struct Experiment;
+/// A pointer to an empty one would lie past its block, which LeakSanitizer would then take for lost.
+pub struct Experiment {
+    _filler: u8,
+}
 
 impl Object for Experiment {
     const KIND: Kind = Kind::PerformanceSession;
@@ -161,7 +164,7 @@ pub fn MPI_T_pvar_get_info(
 
 pub fn MPI_T_pvar_session_create(session: Out) -> Result {
     ready()?;
-    session.give(Ref::new(Experiment)?.handle())
+    session.give(Ref::new(Experiment { _filler: 0 })?.handle())
 }
 
 pub fn MPI_T_pvar_session_free(session: Out) -> Result {

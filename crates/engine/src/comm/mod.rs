@@ -74,7 +74,9 @@ impl Comm {
             engine.connections.connect_through(id, outsiders.map(|peer| engine.process(peer).job).collect());
         }
         let own_side = local.as_ref().map(|local| local.0.members.clone());
-        let members = Arc::new(Members { id, session: session.id, local: own_side, ..members });
+        let may_send_at_once = members.derived == 0 && !engine.is_watched();
+        let members =
+            Arc::new(Members { id, session: session.id, local: own_side, may_send_at_once, ..members });
         context.lane.lock().attach(&members);
         let (session, history) = (session.clone(), History::default());
         Self(Arc::new(Shared { context, members, session, rank, local, history }))
@@ -90,7 +92,7 @@ impl Comm {
     /// A context there, if this process has a use for lanes.
     pub(crate) fn reserve_on_lane(&self, lane: usize) -> Option<Reserved> {
         let engine = self.engine();
-        (engine.allows_threads() && !engine.is_checking() && !engine.is_traced()).then_some(())?;
+        (engine.allows_threads() && !engine.is_watched()).then_some(())?;
         Reserved::on(engine.lanes.open(lane)?).ok()
     }
 

@@ -2,4 +2,6 @@
 
 pub mod check;
 pub mod deadlock;
+pub mod overruns;
+pub mod steps;
 pub mod tracing;

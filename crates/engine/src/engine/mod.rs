@@ -10,13 +10,14 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use bootstrap::{Job, Report};
+use os::sanitizer;
 pub use rdma::Registration;
 pub use session::Session;
 use transport::network::Network;
 
 use crate::check::{Checker, Findings, Loans, Orders, Races, Suppressions, abandoning};
 use crate::connections::Connections;
-use crate::diagnosis::tracing::Tracer;
+use crate::diagnosis::{overruns::Overruns, steps::Listener, tracing::Tracer};
 use crate::goal::{Goal, Wait};
 use crate::lane::Lanes;
 use crate::{Counters, Error, Group, Options, PeerId, Progress, RequestId, Result};
@@ -30,6 +31,7 @@ pub struct Engine {
     checking: bool,
     findings: Arc<Findings>,
     pub(crate) orders: Option<Orders>,
+    is_watched: bool,
     job: Arc<Job>,
 }
 
@@ -87,6 +89,8 @@ impl Engine {
         checking.then(|| first.observers.push(Box::new(Races::new(findings.clone()))));
         checking.then(|| first.observers.push(Box::new(Checker::new(findings.clone()))));
         journal::is_on().then(|| first.observers.push(Box::<Tracer>::default()));
+        sanitizer::checks_addresses().then(|| first.observers.push(Box::new(Overruns)));
+        let is_watched = !first.observers.is_empty() || sanitizer::checks_threads();
         drop(first);
         let (connections, progress) = (Connections::new(job.launcher.clone()), Progress::new(lanes.into()));
         let (sessions, has_opened_network, threads) = Default::default();
@@ -99,6 +103,7 @@ impl Engine {
             checking,
             findings,
             orders,
+            is_watched,
             job,
         }))
     }
@@ -131,10 +136,15 @@ impl Engine {
         loans.settle(&self.findings, completion, targets);
     }
 
-    /// Whether calls and messages are being recorded.
+    /// Whether check mode, a trace or a sanitizer must see every call.
     #[inline]
-    pub fn is_traced(&self) -> bool {
-        journal::is_on()
+    pub fn is_watched(&self) -> bool {
+        self.is_watched
+    }
+
+    /// Starts or stops telling a tool of messages.
+    pub fn set_listener(&self, listener: Option<Listener>) {
+        self.lanes.set_observer(listener);
     }
 
     /// Shows a warning, once however many ranks give it.

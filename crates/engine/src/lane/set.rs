@@ -7,12 +7,15 @@ use super::*;
 /// Where threads have lanes of their own, one that nobody has polled for so long is visited.
 const UNATTENDED: Duration = Duration::from_micros(100);
 
+type Preparation = Box<dyn Fn(&mut Protocol) + Send>;
+
 pub struct Lanes {
     pub first: Arc<Lane>,
     others: [OnceLock<Arc<Lane>>; LANES],
     /// A bit for each lane that exists. Sets of lanes are given in the same way.
     open: AtomicU8,
-    opening: Mutex<()>,
+    /// Held to open a lane. It is what must be done to a new one.
+    opening: Mutex<Option<Preparation>>,
     has_network: AtomicBool,
     /// Whether several of the program's threads may call at once.
     pub allow_threads: AtomicBool,
@@ -32,15 +35,23 @@ impl Lanes {
 
     /// `None` if its memory cannot be mapped.
     pub fn open(&self, index: usize) -> Option<&Arc<Lane>> {
-        let _opening = self.opening.lock().unwrap();
+        let opening = self.opening.lock().unwrap();
         if self.all() >> index & 1 == 0 {
-            let state = LaneState::new(self, index).ok()?;
+            let mut state = LaneState::new(self, index).ok()?;
+            opening.iter().for_each(|prepare| prepare(&mut state));
             self.others[index].get_or_init(|| Lane::new(state));
             self.open.fetch_or(1 << index, Ordering::SeqCst);
             // Whoever sleeps must now listen here too.
             self.doorbell.ring();
         }
         Some(self.get(index))
+    }
+
+    /// Replaces the observer of all lanes, those that open later included.
+    pub fn set_observer<O: Observer + Copy>(&self, observer: Option<O>) {
+        let mut opening = self.opening.lock().unwrap();
+        self.each().for_each(|lane| lane.visit().set_observer(observer));
+        *opening = Some(Box::new(move |protocol| protocol.set_observer(observer)));
     }
 
     pub fn adopt(&self, network: Box<dyn Network>) {

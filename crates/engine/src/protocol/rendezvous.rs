@@ -103,7 +103,7 @@ impl Protocol {
             self.counters.ways[way as usize] += 1;
         } else if slot.work == Work::Receive && os::valgrind::is_running() {
             // The sender or an adapter may have written them.
-            slot.buffer.runs(0, slot.status.len).for_each(os::valgrind::define);
+            slot.buffer.runs(0, slot.status.len).for_each(os::valgrind::received);
         }
         self.end(id, None);
     }

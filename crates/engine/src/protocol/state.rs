@@ -61,8 +61,8 @@ pub enum Event<'a> {
     Post(RequestId),
     /// A receive, and the peer's send if that waits to hear.
     Match(RequestId, Token),
-    /// A message that finds no receive: its sender, context and key.
-    Unexpected(PeerId, u32, Key),
+    /// A message from a peer, with its context, has found no receive.
+    Unexpected(PeerId, u32, Status),
     Refusal(RequestId),
     End(RequestId),
     Close(u32),
@@ -70,7 +70,7 @@ pub enum Event<'a> {
     Note(PeerId, Kind, &'a Header, &'a [u8]),
 }
 
-/// Check mode, or tracing. While there is one, every message has a request.
+/// Check mode, tracing, a sanitizer or a tool. While there is one, every message has a request.
 pub trait Observer: Any + Send {
     fn see(&mut self, protocol: &mut Protocol, event: Event<'_>);
 }

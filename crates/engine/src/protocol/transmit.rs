@@ -118,6 +118,15 @@ impl Protocol {
         Some(writer.moved)
     }
 
+    /// Replaces the observer of a type, at any time.
+    pub fn set_observer<O: Observer>(&mut self, observer: Option<O>) {
+        self.observers.retain(|it| !(&**it as &dyn std::any::Any).is::<O>());
+        self.observers.extend(observer.map(|it| Box::new(it) as _));
+        if !self.observers.is_empty() {
+            self.peers.ids(|_| true).into_iter().for_each(|peer| self.peers.entry(peer).clear = 0);
+        }
+    }
+
     /// Lets small messages go with no request, or stops that, as a peer's queue and state now allow.
     pub(super) fn review_clear(&mut self, id: PeerId) {
         let is_plain = self.peers.state(id) == State::Running && self.observers.is_empty();

@@ -12,7 +12,7 @@ use capi::Handle;
 use capi::abi::Kind;
 use capi::args::{self, Argument};
 use capi::handlers::Blame;
-use capi::{route, tracing};
+use capi::{attention, route, tracing};
 use std::ffi::c_int;
 ";
 
@@ -170,15 +170,12 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
     let values = each(&|_, _, value| value.replace("from_wide", "guess") + ", ");
     let names = each(&|name, _, _| format!("{name}, "));
     // Each layer ends in a jump to the next, so none saves a register for another's sake.
-    let (mut inner, mut code) = (String::new(), format!("capi::note_caller();\n  {code}"));
-    if is_traced(function) {
-        let shown = name.trim_end_matches("_c");
-        let traced = format!("let _call = tracing::enter({shown:?}, {comm}); untraced_{name}({names})");
-        inner += &format!("#[inline(never)] {}", define("untraced_", &code));
-        inner += &format!("#[cold] #[inline(never)] {}", define("traced_", &traced));
-        code =
-            format!("if tracing::is_on() {{ traced_{name}({names}) }} else {{ untraced_{name}({names}) }}");
-    }
+    let general = format!("{}{name}", if express.is_some() { "general_" } else { "P" });
+    let record = format!("let _call = tracing::enter({:?}, {comm});", name.trim_end_matches("_c"));
+    let record = if is_traced(function) { &record } else { "" };
+    let attended = format!("let _attention = attention::Attention::begin(); {record} {general}({names})");
+    let mut inner = format!("#[cold] #[inline(never)] {}", define("attended_", &attended));
+    let mut code = format!("if attention::is_due() {{ return attended_{name}({names}); }}\n  {code}");
     if let Some(express) = express {
         inner += &format!("#[inline(never)] {}", define("general_", &code));
         code = format!("if {express}({values}).is_some() {{ 0 }} else {{ general_{name}({names}) }}");

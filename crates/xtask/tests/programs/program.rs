@@ -50,6 +50,11 @@ fn finish(command: &mut Command, log: &Path, last_words: Option<&[String]>) -> (
     (status.code().or(status.signal().map(|signal| 128 + signal)).unwrap(), output())
 }
 
+/// `address`, `thread` or `valgrind`. Each makes a program fail if it finds anything.
+fn sanitizer() -> Option<String> {
+    std::env::var("TEST_SANITIZER").ok().filter(|name| !name.is_empty())
+}
+
 impl Program {
     fn language(&self) -> &str {
         self.source.extension().unwrap().to_str().unwrap()
@@ -132,7 +137,8 @@ impl Program {
             .arg("-o")
             .arg(program)
             .arg("-lm")
-            .args(runs.iter().flat_map(|run| &run.cflags));
+            .args(runs.iter().flat_map(|run| &run.cflags))
+            .args(sanitizer().filter(|name| name != "valgrind").map(|name| format!("-fsanitize={name}")));
         match finish(&mut command, &folder.join("output.log"), None) {
             (0, _) => Ok(()),
             (_, output) => Err(format!("it does not compile:\n{output}")),
@@ -151,6 +157,15 @@ impl Program {
         }
         if self.language() == "py" {
             self.add_python(&mut command);
+        }
+        if sanitizer().is_some_and(|name| name == "valgrind") {
+            command.args([
+                "valgrind",
+                "-q",
+                "--leak-check=full",
+                "--read-inline-info=no",
+                "--error-exitcode=97",
+            ]);
         }
         command.arg(program).args(&run.args).current_dir(folder).envs(run.env.iter().cloned());
         command.env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));

@@ -97,7 +97,8 @@ impl Observer for Races {
                 self.posted.insert(id, start);
             }
             Event::Match(id, send) => self.on_match(protocol, id, send),
-            Event::Unexpected(peer, context, key) if !self.latest.is_empty() => {
+            Event::Unexpected(peer, context, message) if !self.latest.is_empty() => {
+                let key = Key::new(message.source, message.tag);
                 self.note_rivals(protocol, context, Sent { peer, key, arrival: protocol.arrivals });
             }
             Event::End(id) if protocol.requests[id].work == Work::Receive => _ = self.posted.remove(&id),
