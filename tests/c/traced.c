@@ -58,6 +58,21 @@ static void atomics(void) {
     MPI_Win_free(&win);
 }
 
+// The two halves have one name, and the same function is called on them from two lines.
+static void halves(void) {
+    MPI_Comm half;
+    MPI_Win win;
+    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &half), MPI_Comm_set_name(half, "half");
+    for (int i = 0; i < 3 + rank % 2; i++) MPI_Barrier(half); // in a loop
+    MPI_Barrier(half); // once
+    MPI_Win_create(in, sizeof in, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_Win_set_name(win, "cells");
+    MPI_Win_fence(0, win);
+    if (rank == 0) MPI_Put(out, 3072, MPI_CHAR, 1, 0, 3072, MPI_CHAR, win);
+    if (rank == 2) MPI_Get(out, 256, MPI_INT, 3, 0, 256, MPI_INT, win);
+    MPI_Win_fence(0, win);
+    MPI_Win_free(&win), MPI_Comm_free(&half);
+}
+
 static void polls(void) {
     for (int i = 0, found; i < 1000; i++) MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 }
@@ -106,6 +121,7 @@ int main(int argc, char **argv) {
     if (!strcmp(job, "ring")) ring();
     else if (!strcmp(job, "threads")) threads();
     else if (!strcmp(job, "atomics")) atomics();
+    else if (!strcmp(job, "halves")) halves();
     else if (!strcmp(job, "polls")) polls();
     else if (!strcmp(job, "spawn")) spawn(argv[0]);
     else if (!strcmp(job, "late")) late();

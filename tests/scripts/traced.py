@@ -43,8 +43,8 @@ class Page(HTMLParser):
         self.source = Path("r.html").read_text(encoding="utf-8")
         self.feed(self.source)
         data = json.loads(next(text for text in self.texts if text.startswith('{"cells"')))
-        self.bytes, self.messages, self.waited = (
-            {(cell[0], cell[1]): cell[place] for cell in data["cells"] if cell[place]} for place in (2, 3, 4)
+        self.bytes, self.messages, self.waited, self.accessed = (
+            {(cell[0], cell[1]): cell[place] for cell in data["cells"] if cell[place]} for place in (2, 3, 4, 5)
         )
 
     def handle_starttag(self, tag, attrs):
@@ -52,6 +52,11 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.texts.append(data)
+
+
+def site(text):
+    lines = Path(os.environ["ROOT"], "tests/c/traced.c").read_text().splitlines()
+    return f"traced.c:{next(number for number, line in enumerate(lines, 1) if text in line)}"
 
 
 def span(event):
@@ -111,6 +116,22 @@ class Calls(Traced):
         self.assertRegex(self.profile, r"\n  MPI_Isend +90 .* 30\.0 MiB\n")
         traffic = Page().bytes
         self.assertEqual({way for way in traffic if traffic[way] >> 20 == 10}, {(0, 1), (1, 2), (2, 0)})
+
+    def test_sites_communicators_and_one_sided_bytes_have_rows(self):
+        self.trace("-n 4 ./program halves")
+        for row in [
+            f"{site('// in a loop')} +MPI_Barrier +14 .*",
+            f"{site('// once')} +MPI_Barrier +4 .*",
+            f"{site('MPI_Put(')} +MPI_Put +1 .* 3.0 KiB",
+            "MPI_Get +1 .* 1.0 KiB",
+            "half +0, 2 +8 .*",
+            "half +1, 3 +10 .*",
+            "the window cells +0-3 +1. .* 4.0 KiB",
+        ]:
+            self.assertRegex(self.profile, f"\n  {row}\n")
+        self.assertEqual(Page().accessed, {(0, 1): 3072, (2, 3): 1024})
+        put = next(it["args"] for it in self.slices if it["name"] == "MPI_Put")
+        self.assertEqual((put["site"], put["one-sided bytes"]), (site("MPI_Put("), 3072))
 
     def test_names_stay_text(self):
         self.trace("-n 2 ./program ring '</title><script>'")
@@ -187,7 +208,7 @@ class Failures(Traced):
         self.trace("-n 2 ./program deadlock", 1)
         awaited = {rank: it["args"]["waited for"] for rank, it in self.unfinished().items()}
         self.assertEqual(awaited, {"rank 0": "rank 1", "rank 1": "rank 0"})
-        self.assertRegex(self.profile, r"\n  rank 0 +MPI_Probe +MPI_COMM_WORLD +rank 1 ")
+        self.assertRegex(self.profile, rf"\n  rank 0 +MPI_Probe +MPI_COMM_WORLD +rank 1 +{site('MPI_Probe(')} ")
 
     def test_a_timeout_leaves_a_trace(self):
         self.trace("--timeout 0.5 -n 2 ./program hang", 124)

@@ -5,5 +5,5 @@
 # test: args=Limits networks=none
 compiler=mpicc
 [[ $ABI == mpich ]] || compiler=mpicc_abi
-$compiler -I"$ROOT/tests/c" "$ROOT/tests/c/traced.c" -pthread -o program
+$compiler -g -I"$ROOT/tests/c" "$ROOT/tests/c/traced.c" -pthread -o program
 python3 -B "$ROOT/tests/scripts/traced.py" "$@"

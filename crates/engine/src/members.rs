@@ -61,6 +61,10 @@ impl Members {
         self.owner().returns_errors.load(Ordering::Relaxed)
     }
 
+    pub fn for_journal(&self) -> journal::Communicator {
+        journal::Communicator { key: self.owner().key, name: self.name() }
+    }
+
     pub fn name(&self) -> String {
         let name = self.owner().name.lock().unwrap();
         if name.is_empty() { format!("a communicator of {}", self.addressed.size()) } else { name.clone() }

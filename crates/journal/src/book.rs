@@ -4,12 +4,13 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use bytemuck::Zeroable;
+use callers::Place;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{Journal, Kind, Limit, NONE, Name, OpenCall, Peer, Process, Record, Total};
+use crate::{Comm, Journal, Kind, Limit, NONE, Name, OpenCall, Peer, Process, Record, Sums, Total};
 
-/// So many of the names and the totals are kept for functions, whatever the communicators take.
-const KEPT_FOR_CALLS: usize = 512;
+/// So many of the totals are kept for calls with no site, whatever the sites take.
+const KEPT_FOR_CALLS: usize = 1024;
 /// Past so many pairs of peer and tag, messages with a new pair are not told apart.
 const MOST_STREAMS: usize = 100_000;
 /// A collective's tag is its number on the communicator, so those are counted in a few streams.
@@ -21,6 +22,10 @@ pub struct Book {
     journal: Journal,
     me: Process,
     names: FxHashMap<String, u16>,
+    /// Many places have one site, since they differ in their callers.
+    places: FxHashMap<Place, u16>,
+    sites: FxHashMap<String, u16>,
+    comms: FxHashMap<u64, u16>,
     totals: FxHashMap<(u16, u16), u16>,
     peers: FxHashMap<Process, u16>,
     /// How many messages each stream has had.
@@ -38,29 +43,57 @@ fn append<T>(table: &mut [T], count: &mut u32, spare: usize, row: T) -> Option<u
     Some(*count as u16)
 }
 
+/// Finds a text in a table, or adds it.
+fn number_of(
+    text: &str,
+    index: &mut FxHashMap<String, u16>,
+    table: &mut [Name],
+    count: &mut u32,
+) -> Option<u16> {
+    if let Some(&number) = index.get(text) {
+        return Some(number);
+    }
+    append(table, count, 0, Name::new(text)).inspect(|&number| _ = index.insert(text.to_owned(), number))
+}
+
 impl Book {
     pub fn new(mut journal: Journal, me: Process) -> Self {
         let head = &mut journal.tables().head;
         head.began = crate::now();
         head.ended = head.began;
-        let (names, totals, peers, streams, free_places) = Default::default();
-        Self { journal, me, names, totals, peers, streams, free_places, threads: 0 }
+        let (names, places, sites, comms, totals, peers, streams, free_places) = Default::default();
+        Self { journal, me, names, places, sites, comms, totals, peers, streams, free_places, threads: 0 }
     }
 
-    fn name(&mut self, text: &str, spare: usize) -> Option<u16> {
-        if let Some(&number) = self.names.get(text) {
-            return Some(number);
-        }
+    fn name(&mut self, text: &str) -> Option<u16> {
         let tables = self.journal.tables();
-        let number = append(&mut tables.names, &mut tables.head.names, spare, Name::new(text))?;
-        self.names.insert(text.to_owned(), number);
-        Some(number)
+        number_of(text, &mut self.names, &mut tables.names, &mut tables.head.names)
     }
 
-    fn comm(&mut self, name: Option<&str>) -> u16 {
-        let Some(name) = name else { return NONE };
-        let number = self.name(name, KEPT_FOR_CALLS);
-        self.within(Limit::Communicators, number).unwrap_or(NONE)
+    pub fn known_site(&self, place: Place) -> Option<u16> {
+        self.places.get(&place).copied()
+    }
+
+    pub fn add_site(&mut self, place: Place, text: &str) -> u16 {
+        let tables = self.journal.tables();
+        let number = match text {
+            "" => Some(NONE),
+            _ => number_of(text, &mut self.sites, &mut tables.sites, &mut tables.head.sites),
+        };
+        let number = self.within(Limit::Sites, number).unwrap_or(NONE);
+        *self.places.entry(place).or_insert(number)
+    }
+
+    fn comm(&mut self, comm: Option<&Communicator>) -> u16 {
+        let Some(&Communicator { key, ref name }) = comm else { return NONE };
+        let (tables, row) =
+            (self.journal.tables(), Comm { key, sums: Sums::zeroed(), name: Name::new(name) });
+        if let Some(&number) = self.comms.get(&key) {
+            tables.comms[usize::from(number) - 1].name = row.name;
+            return number;
+        }
+        let number = append(&mut tables.comms, &mut tables.head.comms, 0, row);
+        self.within(Limit::Communicators, number).map_or(NONE, |it| *self.comms.entry(key).or_insert(it))
     }
 
     /// Notes that a limit was passed if there was no room for a row.
@@ -71,15 +104,15 @@ impl Book {
         number
     }
 
-    fn total(&mut self, name: u16, comm: u16) -> Option<u16> {
-        if let Some(&number) = self.totals.get(&(name, comm)) {
+    fn total(&mut self, name: u16, site: u16) -> Option<u16> {
+        if let Some(&number) = self.totals.get(&(name, site)) {
             return Some(number);
         }
-        let (tables, spare) = (self.journal.tables(), if comm == NONE { 0 } else { KEPT_FOR_CALLS });
-        let row = Total { name: name.into(), comm: comm.into(), ..Total::zeroed() };
+        let (tables, spare) = (self.journal.tables(), if site == NONE { 0 } else { KEPT_FOR_CALLS });
+        let row = Total { name: name.into(), site: site.into(), sums: Sums::zeroed() };
         let number = append(&mut tables.totals, &mut tables.head.totals, spare, row);
-        let number = self.within(Limit::Communicators, number)?;
-        self.totals.insert((name, comm), number);
+        let number = self.within(Limit::Sites, number)?;
+        self.totals.insert((name, site), number);
         Some(number)
     }
 
@@ -106,8 +139,8 @@ impl Book {
     }
 
     /// Gives the call's place.
-    pub fn open(&mut self, name: &str, comm: Option<&str>, thread: u32) -> Option<usize> {
-        let (name, comm, time) = (self.name(name, 0)?, self.comm(comm), crate::now());
+    pub fn open(&mut self, name: &str, site: u16, comm: Option<&Communicator>, thread: u32) -> Option<usize> {
+        let (name, comm, time) = (self.name(name)?, self.comm(comm), crate::now());
         let is_first = self.open_calls() == 0;
         let tables = self.journal.tables();
         let place = match self.free_places.pop() {
@@ -121,7 +154,7 @@ impl Book {
         if is_first {
             tables.head.busy_since = time;
         }
-        let record = Record { time, comm, thread, repeats: 1, ..Record::zeroed() };
+        let record = Record { time, site, comm, thread, repeats: 1, ..Record::zeroed() };
         tables.calls[place] = OpenCall { record, waiting_since: 0 };
         compiler_fence(Ordering::SeqCst);
         tables.calls[place].record.name = name;
@@ -134,20 +167,18 @@ impl Book {
         record.value = now - record.time;
         self.call(place).record.name = NONE;
         self.free_places.push(place);
-        let total = self.total(record.name, record.comm).or_else(|| self.total(record.name, NONE));
+        let total = self.total(record.name, record.site).or_else(|| self.total(record.name, NONE));
         let is_last = self.open_calls() == 0;
         let tables = self.journal.tables();
         tables.head.ended = now;
         if is_last {
             tables.head.busy += now - std::mem::take(&mut tables.head.busy_since);
         }
-        if let Some(total) = total.map(|number| &mut tables.totals[usize::from(number) - 1]) {
-            total.count += 1;
-            total.time += record.value;
-            total.longest = total.longest.max(record.value);
-            total.bytes_sent += record.bytes;
+        total.inspect(|&number| tables.totals[usize::from(number) - 1].sums.add(&Sums::of(&record)));
+        if record.comm != NONE {
+            tables.comms[usize::from(record.comm) - 1].sums.add(&Sums::of(&record));
         }
-        let key = |it: &Record| (it.kind, it.name, it.comm, it.thread, it.messages);
+        let key = |it: &Record| (it.kind, it.name, it.site, it.comm, it.thread, it.messages);
         let goes_on = |last: &&mut Record| {
             key(last) == key(&record) && record.time - (last.time + last.value) < POLLING_GAP
         };
@@ -166,7 +197,7 @@ impl Book {
         });
         let Message { kind, tag, bytes, collective, .. } = *message;
         let (kind, collective) = (kind as u8, collective.into());
-        let (comm, value) = (self.comm(message.comm.as_deref()), self.number(message));
+        let (comm, value) = (self.comm(message.comm.as_ref()), self.number(message));
         if let Some(place) = call {
             let call = &mut self.call(place).record;
             (call.peer, call.tag, call.collective) = (peer, tag, collective);
@@ -215,5 +246,11 @@ pub struct Message {
     pub tag: u32,
     pub bytes: u64,
     pub collective: bool,
-    pub comm: Option<String>,
+    pub comm: Option<Communicator>,
+}
+
+pub struct Communicator {
+    /// The same on all its members, and on no other.
+    pub key: u64,
+    pub name: String,
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// In place of the number of a name or a peer. Real ones count from 1.
+/// In place of the number of a name, a communicator or a peer. Real ones count from 1.
 pub const NONE: u16 = 0;
 
 /// Each struct lists its widest fields first, and the build fails if it has padding.
@@ -38,6 +38,8 @@ plain! {
         /// A bit for each [`Limit`] that was passed.
         passed: u64,
         names: u32,
+        sites: u32,
+        comms: u32,
         totals: u32,
         peers: u32,
         /// The places in the table of open calls that have ever been used.
@@ -49,22 +51,38 @@ plain! {
         bytes: [u8; 128],
     }
 
-    /// All calls of one function on one communicator.
-    struct Total {
+    /// Some calls, added up.
+    struct Sums {
         count: u64,
         time: u64,
         longest: u64,
         bytes_sent: u64,
-        name: u32,
-        comm: u32,
+        /// The bytes of windows that they have put, got or accumulated.
+        bytes_accessed: u64,
     }
 
-    /// What was sent to a process, and how long it was waited for.
+    /// All calls of one function from one site.
+    struct Total {
+        sums: Sums,
+        name: u32,
+        site: u32,
+    }
+
+    /// A communicator with its latest name, and all calls on it.
+    struct Comm {
+        /// The same on all its members.
+        key: u64,
+        sums: Sums,
+        name: Name,
+    }
+
+    /// What was sent to a process, what was accessed of its windows, and how long it was waited for.
     struct Peer {
         job: u64,
         rank: u64,
         messages: u64,
         bytes: u64,
+        accessed: u64,
         waited: u64,
     }
 
@@ -82,6 +100,8 @@ plain! {
         value: u64,
         /// A message's, or those that a call sent.
         bytes: u64,
+        /// The bytes of windows that a call accessed.
+        accessed: u64,
         /// The messages that were sent or matched during a call.
         messages: u32,
         /// How many fruitless tests in a row a call stands for.
@@ -95,16 +115,19 @@ plain! {
         name: u16,
         comm: u16,
         peer: u16,
+        site: u16,
         /// Whom a call waited for longest, and for how many microseconds.
-        awaited: u32,
+        awaited: u16,
         waited: u32,
     }
 
     struct Tables {
         head: Head,
         calls: [OpenCall; 1024],
-        names: [Name; 2048],
-        totals: [Total; 4096],
+        names: [Name; 1024],
+        sites: [Name; 4096],
+        comms: [Comm; 2048],
+        totals: [Total; 8192],
         peers: [Peer; 16384],
     }
 }
@@ -123,6 +146,7 @@ pub enum Limit {
     Calls,
     Peers,
     Streams,
+    Sites,
 }
 
 impl Head {
@@ -148,6 +172,21 @@ impl Record {
     }
 }
 
+impl Sums {
+    pub fn of(call: &Record) -> Self {
+        let Record { value: time, bytes, accessed, .. } = *call;
+        Self { count: 1, time, longest: time, bytes_sent: bytes, bytes_accessed: accessed }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.count += other.count;
+        self.time += other.time;
+        self.longest = self.longest.max(other.longest);
+        self.bytes_sent += other.bytes_sent;
+        self.bytes_accessed += other.bytes_accessed;
+    }
+}
+
 impl Peer {
     pub fn process(&self) -> Process {
         Process { job: self.job, rank: self.rank as u32 }
@@ -155,7 +194,7 @@ impl Peer {
 }
 
 impl Name {
-    pub(crate) fn new(text: &str) -> Self {
+    pub fn new(text: &str) -> Self {
         let mut name = Self::zeroed();
         name.bytes.iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte);
         name

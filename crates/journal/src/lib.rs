@@ -9,7 +9,7 @@ mod layout;
 mod memory;
 mod recorder;
 
-pub use book::Message;
-pub use layout::{Head, Kind, Limit, NONE, Name, OpenCall, Peer, Process, Record, Total};
+pub use book::{Communicator, Message};
+pub use layout::{Comm, Head, Kind, Limit, NONE, Name, OpenCall, Peer, Process, Record, Sums, Total};
 pub use memory::{Contents, Journal, now};
-pub use recorder::{Call, Delay, Wait, enter, is_on, mark_helper_thread, note, start};
+pub use recorder::{Call, Delay, Wait, enter, is_on, mark_helper_thread, note, note_access, start};

@@ -9,7 +9,7 @@ use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, from_bytes_mut, pod_re
 use os::{Mapping, SharedMemory};
 
 use crate::layout::Tables;
-use crate::{Head, Name, OpenCall, Peer, Record, Total};
+use crate::{Comm, Head, Name, OpenCall, Peer, Record, Total};
 
 /// Nanoseconds on the host's steady clock.
 pub fn now() -> u64 {
@@ -64,18 +64,19 @@ impl Journal {
         self.tables().head.ended = now();
     }
 
-    /// The tables, for [`Contents::read`].
-    pub fn contents(&mut self) -> Vec<u8> {
-        let tables = self.tables();
-        let head = &tables.head;
-        [
-            bytes_of(head),
-            used(&tables.calls, head.calls),
-            used(&tables.names, head.names),
-            used(&tables.totals, head.totals),
-            used(&tables.peers, head.peers),
-        ]
-        .concat()
+    pub fn contents(&mut self) -> Contents {
+        let Tables { head, calls, names, sites, comms, totals, peers } = &*self.tables();
+        let mut open_calls = used(calls, head.calls);
+        open_calls.retain(|call| call.record.name != crate::NONE);
+        Contents {
+            head: *head,
+            open_calls,
+            names: used(names, head.names),
+            sites: used(sites, head.sites),
+            comms: used(comms, head.comms),
+            totals: used(totals, head.totals),
+            peers: used(peers, head.peers),
+        }
     }
 
     /// The records that remain, oldest first, leaving out the first `skipped` of them.
@@ -96,8 +97,8 @@ fn place(number: u64, room: usize) -> usize {
     if number < room { number } else { start + (number - start) % (room - start) }
 }
 
-fn used<T: Pod>(table: &[T], count: u32) -> &[u8] {
-    cast_slice(&table[..table.len().min(count as usize)])
+fn used<T: Pod>(table: &[T], count: u32) -> Vec<T> {
+    table[..table.len().min(count as usize)].to_vec()
 }
 
 /// The tables of a rank that has ended.
@@ -105,21 +106,41 @@ pub struct Contents {
     pub head: Head,
     pub open_calls: Vec<OpenCall>,
     pub names: Vec<Name>,
+    pub sites: Vec<Name>,
+    pub comms: Vec<Comm>,
     pub totals: Vec<Total>,
     pub peers: Vec<Peer>,
 }
 
 impl Contents {
-    pub fn read(mut bytes: &[u8]) -> Option<Self> {
-        fn take<T: Pod>(bytes: &mut &[u8], count: u32) -> Option<Vec<T>> {
-            let table = bytes.split_off(..count as usize * size_of::<T>())?;
-            Some(table.chunks_exact(size_of::<T>()).map(pod_read_unaligned).collect())
+    /// For [`Self::read`]: the head, and then each table after its length.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        fn table<T: Pod>(rows: &[T]) -> Vec<u8> {
+            [bytes_of(&(rows.len() as u32)), cast_slice(rows)].concat()
         }
-        let head: Head = take(&mut bytes, 1)?[0];
-        let mut open_calls: Vec<OpenCall> = take(&mut bytes, head.calls)?;
-        open_calls.retain(|call| call.record.name != crate::NONE);
-        let (names, totals) = (take(&mut bytes, head.names)?, take(&mut bytes, head.totals)?);
-        Some(Self { head, open_calls, names, totals, peers: take(&mut bytes, head.peers)? })
+        let Self { head, open_calls, names, sites, comms, totals, peers } = self;
+        let head = bytes_of(head).to_vec();
+        [head, table(open_calls), table(names), table(sites), table(comms), table(totals), table(peers)]
+            .concat()
+    }
+
+    pub fn read(mut bytes: &[u8]) -> Option<Self> {
+        fn one<T: Pod>(bytes: &mut &[u8]) -> Option<T> {
+            bytes.split_off(..size_of::<T>()).map(pod_read_unaligned)
+        }
+        fn table<T: Pod>(bytes: &mut &[u8]) -> Option<Vec<T>> {
+            (0..one::<u32>(bytes)?).map(|_| one(bytes)).collect()
+        }
+        let bytes = &mut bytes;
+        Some(Self {
+            head: one(bytes)?,
+            open_calls: table(bytes)?,
+            names: table(bytes)?,
+            sites: table(bytes)?,
+            comms: table(bytes)?,
+            totals: table(bytes)?,
+            peers: table(bytes)?,
+        })
     }
 
     /// Given how many records remain: how many come before those that were dropped, and how many those are.

@@ -6,7 +6,9 @@ use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use crate::book::{Book, Message};
+use callers::Place;
+
+use crate::book::{Book, Communicator, Message};
 use crate::{Journal, Kind, NONE, Process, now};
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
@@ -65,13 +67,13 @@ pub fn mark_helper_thread() {
 /// A call that is being recorded, until this is dropped.
 pub struct Call(());
 
-/// Opens a call, unless this thread is in one already. `comm` gives its communicator's name.
+/// Opens a call, unless this thread is in one already.
 #[inline(always)]
 #[must_use]
-pub fn enter(name: &str, comm: impl FnOnce() -> Option<String>) -> Option<Call> {
+pub fn enter(name: &str, comm: impl FnOnce() -> Option<Communicator>) -> Option<Call> {
     #[cold]
     #[inline(never)]
-    fn record(name: &str, comm: impl FnOnce() -> Option<String>) -> Option<Call> {
+    fn record(name: &str, comm: impl FnOnce() -> Option<Communicator>) -> Option<Call> {
         let Thread { is_helper: false, call: None, .. } = THREAD.get() else { return None };
         Call::open(name, comm())
     }
@@ -86,10 +88,22 @@ fn is_test(name: &str) -> bool {
         .any(|it| name.starts_with(it))
 }
 
+/// A new place is put into words at once, since the rank may be killed. That reads files, so it holds no lock.
+fn site_of(place: Place) -> u16 {
+    let add = || {
+        let words = place.to_string();
+        with(|book, _, _| {
+            Some(book.add_site(place, words.strip_prefix(" at ").unwrap_or(words.trim_start())))
+        })
+    };
+    with(|book, _, _| book.known_site(place)).or_else(add).unwrap_or(NONE)
+}
+
 impl Call {
-    fn open(name: &str, comm: Option<String>) -> Option<Self> {
+    fn open(name: &str, comm: Option<Communicator>) -> Option<Self> {
+        let site = site_of(Place::here());
         with(|book, thread, number| {
-            thread.call = Some(book.open(name, comm.as_deref(), number)?);
+            thread.call = Some(book.open(name, site, comm.as_ref(), number)?);
             (thread.is_testing, thread.delay, thread.waited) = (is_test(name), None, 0);
             Some(Self(()))
         })
@@ -119,6 +133,15 @@ pub fn note(message: &Message) {
     });
 }
 
+/// This thread's call has put, got or accumulated so many bytes of a process's window.
+pub fn note_access(target: Process, bytes: u64) {
+    with(|book, thread, _| {
+        book.peer(target, |peer| peer.accessed += bytes);
+        book.call(thread.call?).record.accessed += bytes;
+        Some(())
+    });
+}
+
 /// So many nanoseconds that one process cost another.
 #[derive(Debug, Clone, Copy)]
 pub struct Delay {
@@ -135,7 +158,7 @@ impl Wait {
         with(|book, thread, _| {
             let awaited = awaited.map_or(NONE, |process| book.peer(process, |_| {}));
             let call = book.call(thread.call?);
-            (call.waiting_since, call.record.awaited) = (now(), awaited.into());
+            (call.waiting_since, call.record.awaited) = (now(), awaited);
             Some(())
         });
     }
@@ -167,7 +190,7 @@ impl Wait {
             let awaited = thread.delay.map_or(NONE, |delay| book.peer(delay.culprit, |_| {}));
             let microseconds = thread.delay.map_or(0, |delay| delay.time / 1000);
             let call = book.call(thread.call?);
-            (call.waiting_since, call.record.awaited) = (0, awaited.into());
+            (call.waiting_since, call.record.awaited) = (0, awaited);
             call.record.waited = microseconds.try_into().unwrap_or(u32::MAX);
             Some(())
         });

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use journal::{Contents, Process};
+use journal::{Contents, Name, Process};
 
 use crate::Soundings;
 
@@ -35,8 +35,8 @@ impl Run {
     }
 
     /// The place of the peer that a record names.
-    pub(crate) fn peer(&self, contents: &Contents, number: u32) -> Option<usize> {
-        self.place_of(contents.peers.get((number as usize).checked_sub(1)?)?.process())
+    pub(crate) fn peer(&self, contents: &Contents, number: u16) -> Option<usize> {
+        self.place_of(contents.peers.get(usize::from(number).checked_sub(1)?)?.process())
     }
 
     pub(crate) fn host_name(&self, rank: usize) -> &str {
@@ -48,14 +48,24 @@ impl Run {
     }
 }
 
-/// A journal's names, by their numbers.
-pub(crate) struct Names(Vec<String>);
+/// A journal's texts, by their numbers.
+pub(crate) struct Names {
+    pub calls: Texts,
+    pub sites: Texts,
+    pub comms: Texts,
+}
+
+pub(crate) struct Texts(Vec<String>);
 
 impl Names {
     pub fn of(contents: &Contents) -> Self {
-        Self(contents.names.iter().map(journal::Name::text).collect())
+        let [calls, sites] =
+            [&contents.names, &contents.sites].map(|it| Texts(it.iter().map(Name::text).collect()));
+        Self { calls, sites, comms: Texts(contents.comms.iter().map(|comm| comm.name.text()).collect()) }
     }
+}
 
+impl Texts {
     pub fn get(&self, number: impl Into<u32>) -> Option<&str> {
         self.0.get((number.into() as usize).checked_sub(1)?).map(String::as_str)
     }

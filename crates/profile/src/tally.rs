@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
-use journal::{Contents, Limit, Total};
+use bytemuck::Zeroable;
+use journal::{Contents, Limit, Record, Sums, Total};
 
 use crate::run::Names;
 use crate::spool::Spool;
@@ -11,10 +13,15 @@ use crate::{Run, words};
 
 /// A larger job's ranks share the rows and columns of its maps.
 const MOST_CELLS: usize = 256;
-const MOST_NAMES: usize = 4096;
+/// Sites or communicators after so many share a row.
+const MOST_ROWS: usize = 16_384;
+const OTHERS: &str = "(others)";
+/// Of a communicator's ranks, only the first few runs are named.
+const MOST_RUNS: usize = 3;
 const MOST_PAIRS: usize = 10;
 
-const OMISSIONS: [(Limit, &str); 3] = [
+const OMISSIONS: [(Limit, &str); 4] = [
+    (Limit::Sites, "a rank called MPI from too many sites, so some calls are counted with none"),
     (
         Limit::Communicators,
         "a rank had too many communicators to keep apart, so some calls are counted with none",
@@ -23,13 +30,13 @@ const OMISSIONS: [(Limit, &str); 3] = [
     (Limit::Peers, "a rank had too many peers, so the traffic and waits of some are left out"),
 ];
 
-/// The calls of one function, or on one communicator.
-#[derive(Default, Clone)]
-pub struct Calls {
-    pub count: u64,
-    pub time: u64,
-    pub longest: u64,
-    pub bytes: u64,
+/// The calls on one communicator, and the ranks that made them.
+pub struct Communicator {
+    pub name: String,
+    pub sums: Sums,
+    pub first_ranks: Vec<Range<usize>>,
+    pub rank_count: usize,
+    last_rank: Option<usize>,
 }
 
 #[derive(Default, Clone)]
@@ -41,12 +48,14 @@ pub struct RankTotals {
     pub kept_waiting: u64,
     pub messages: u64,
     pub bytes: u64,
+    pub accessed: u64,
 }
 
 /// A call that a rank never came back from.
 pub struct Unfinished {
     pub rank: usize,
     pub call: String,
+    pub site: Option<String>,
     pub comm: Option<String>,
     pub awaited: Option<usize>,
     pub time: u64,
@@ -54,8 +63,11 @@ pub struct Unfinished {
 
 #[derive(Default)]
 pub struct Profile {
-    by_call: BTreeMap<String, Calls>,
-    by_comm: BTreeMap<String, Calls>,
+    pub by_call: BTreeMap<String, Sums>,
+    /// By site and function.
+    pub by_site: BTreeMap<(String, String), Sums>,
+    /// By their keys.
+    pub by_comm: BTreeMap<Option<u64>, Communicator>,
     pub ranks: Vec<RankTotals>,
     /// The longest waits: their time, who waited, and for whom.
     pub waits: BTreeSet<(Reverse<u64>, usize, usize)>,
@@ -63,23 +75,28 @@ pub struct Profile {
     /// What the ranks' tables had no room for.
     pub omissions: BTreeSet<&'static str>,
     pub ranks_per_cell: usize,
-    /// By the row of the rank and the column of its peer: bytes and messages sent, and time waited.
-    pub cells: BTreeMap<(usize, usize), [u64; 3]>,
+    /// By the row of the rank and the column of its peer: bytes and messages sent, time waited, and bytes accessed.
+    pub cells: BTreeMap<(usize, usize), [u64; 4]>,
 }
 
-fn add_to(table: &mut BTreeMap<String, Calls>, name: &str, total: &Total) {
-    let name = if table.len() < MOST_NAMES || table.contains_key(name) { name } else { "(others)" };
-    let row = table.entry(name.to_owned()).or_default();
-    row.count += total.count;
-    row.time += total.time;
-    row.longest = row.longest.max(total.longest);
-    row.bytes += total.bytes_sent;
-}
+impl Communicator {
+    fn new(name: String) -> Self {
+        Self { name, sums: Sums::zeroed(), first_ranks: Vec::new(), rank_count: 0, last_rank: None }
+    }
 
-fn longest_first(table: &BTreeMap<String, Calls>) -> Vec<(&str, &Calls)> {
-    let mut rows: Vec<_> = table.iter().map(|(name, calls)| (name.as_str(), calls)).collect();
-    rows.sort_by_key(|(_, calls)| Reverse(calls.time));
-    rows
+    /// Ranks come in order.
+    fn add(&mut self, rank: usize, sums: &Sums) {
+        self.sums.add(sums);
+        if self.last_rank.replace(rank) == Some(rank) {
+            return;
+        }
+        self.rank_count += 1;
+        let has_room = self.first_ranks.len() < MOST_RUNS;
+        match self.first_ranks.last_mut() {
+            Some(run) if run.end == rank => run.end += 1,
+            _ => self.first_ranks.extend(has_room.then_some(rank..rank + 1)),
+        }
+    }
 }
 
 impl Profile {
@@ -104,22 +121,20 @@ impl Profile {
         contents.head.busy += until_end(contents.head.busy_since);
         for open in std::mem::take(&mut contents.open_calls) {
             let (record, time) = (open.record, until_end(open.record.time));
-            let (name, comm) = (record.name.into(), record.comm.into());
-            contents.totals.push(Total {
-                count: 1,
-                time,
-                longest: time,
-                bytes_sent: record.bytes,
-                name,
-                comm,
-            });
-            if let Some(peer) = contents.peers.get_mut((record.awaited as usize).wrapping_sub(1)) {
+            let (name, site) = (record.name.into(), record.site.into());
+            let sums = Sums::of(&Record { value: time, ..record });
+            contents.totals.push(Total { sums, name, site });
+            if let Some(comm) = contents.comms.get_mut(usize::from(record.comm).wrapping_sub(1)) {
+                comm.sums.add(&sums);
+            }
+            if let Some(peer) = contents.peers.get_mut(usize::from(record.awaited).wrapping_sub(1)) {
                 peer.waited += until_end(open.waiting_since);
             }
             self.unfinished.push(Unfinished {
                 rank,
-                call: names.get(name).unwrap_or_default().to_owned(),
-                comm: names.get(comm).map(str::to_owned),
+                call: names.calls.get(name).unwrap_or_default().to_owned(),
+                site: names.sites.get(site).map(str::to_owned),
+                comm: names.comms.get(record.comm).map(str::to_owned),
                 awaited: run.peer(contents, record.awaited).filter(|_| open.waiting_since != 0),
                 time,
             });
@@ -129,9 +144,20 @@ impl Profile {
     fn add_calls(&mut self, rank: usize, contents: &Contents) {
         let (names, head, own) = (Names::of(contents), &contents.head, &mut self.ranks[rank]);
         (own.is_known, own.lifetime, own.in_mpi) = (true, head.ended.saturating_sub(head.began), head.busy);
-        for total in &contents.totals {
-            add_to(&mut self.by_call, names.get(total.name).unwrap_or_default(), total);
-            names.get(total.comm).into_iter().for_each(|comm| add_to(&mut self.by_comm, comm, total));
+        for &Total { ref sums, name, site } in &contents.totals {
+            let call = names.calls.get(name).unwrap_or_default().to_owned();
+            self.by_call.entry(call.clone()).or_insert_with(Sums::zeroed).add(sums);
+            let Some(site) = names.sites.get(site) else { continue };
+            let mut key = (site.to_owned(), call);
+            if self.by_site.len() >= MOST_ROWS && !self.by_site.contains_key(&key) {
+                key.0 = OTHERS.to_owned();
+            }
+            self.by_site.entry(key).or_insert_with(Sums::zeroed).add(sums);
+        }
+        for comm in contents.comms.iter().filter(|comm| comm.sums.count > 0) {
+            let has_row = self.by_comm.len() < MOST_ROWS || self.by_comm.contains_key(&Some(comm.key));
+            let new = || Communicator::new(if has_row { comm.name.text() } else { OTHERS.to_owned() });
+            self.by_comm.entry(has_row.then_some(comm.key)).or_insert_with(new).add(rank, &comm.sums);
         }
     }
 
@@ -140,11 +166,17 @@ impl Profile {
             let own = &mut self.ranks[rank];
             own.messages += peer.messages;
             own.bytes += peer.bytes;
+            own.accessed += peer.accessed;
             own.waited += peer.waited;
             let Some(other) = run.place_of(peer.process()) else { continue };
             let cell =
                 self.cells.entry((rank / self.ranks_per_cell, other / self.ranks_per_cell)).or_default();
-            *cell = [cell[0] + peer.bytes, cell[1] + peer.messages, cell[2] + peer.waited];
+            *cell = [
+                cell[0] + peer.bytes,
+                cell[1] + peer.messages,
+                cell[2] + peer.waited,
+                cell[3] + peer.accessed,
+            ];
             if other != rank && peer.waited > 0 {
                 self.ranks[other].kept_waiting += peer.waited;
                 self.waits.insert((Reverse(peer.waited), rank, other));
@@ -155,12 +187,9 @@ impl Profile {
         }
     }
 
-    pub fn calls(&self) -> Vec<(&str, &Calls)> {
-        longest_first(&self.by_call)
-    }
-
-    pub fn comms(&self) -> Vec<(&str, &Calls)> {
-        longest_first(&self.by_comm)
+    /// The bytes of all one-sided operations.
+    pub fn accessed(&self) -> u64 {
+        self.sum(|rank| rank.accessed)
     }
 
     pub fn sum(&self, of: impl Fn(&RankTotals) -> u64) -> u64 {

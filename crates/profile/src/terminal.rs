@@ -17,11 +17,15 @@ pub fn text(profile: &Profile, run: &Run) -> String {
         bytes(profile.sum(|rank| rank.bytes)),
         counted(profile.sum(|rank| rank.messages), "message"),
     );
+    if profile.accessed() > 0 {
+        text += &format!("Their one-sided operations moved {}.\n", bytes(profile.accessed()));
+    }
     text.extend(profile.finding(run).map(|finding| finding + "\n"));
     let all = [
         tables::unfinished(profile, run),
         tables::by_call(profile),
-        tables::by_comm(profile),
+        tables::by_site(profile),
+        tables::by_comm(profile, run),
         tables::by_rank(profile, run, MOST_ROWS),
         tables::waits(profile, run),
     ];
@@ -30,7 +34,7 @@ pub fn text(profile: &Profile, run: &Run) -> String {
 }
 
 fn lay_out(table: &Table) -> String {
-    let mut lines = vec![table.columns.to_vec()];
+    let mut lines = vec![table.columns.clone()];
     lines.extend(table.rows.iter().take(MOST_ROWS).map(|row| row.cells.iter().map(String::as_str).collect()));
     let mut text = format!("\n{}\n", table.title);
     for line in &lines {

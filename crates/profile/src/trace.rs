@@ -181,7 +181,7 @@ impl<'a> Track<'a, '_> {
         self.events.add(Event { ph: "i", name, cat: "remark", ..event })
     }
 
-    fn name_of(&self, peer: u32) -> &'a str {
+    fn name_of(&self, peer: u16) -> &'a str {
         self.run
             .peer(self.contents, peer)
             .map_or("a process of another job", |peer| &self.run.ranks[peer].name)
@@ -194,13 +194,16 @@ impl<'a> Track<'a, '_> {
                 args[name] = value();
             }
         };
-        let (comm, is_single) = (self.names.get(record.comm), record.messages == 1 || !record.is(Kind::Call));
+        let (comm, is_single) =
+            (self.names.comms.get(record.comm), record.messages == 1 || !record.is(Kind::Call));
         add("communicator", comm.is_some(), &|| comm.into());
-        add("peer", is_single, &|| self.name_of(record.peer.into()).into());
+        add("site", record.site != 0, &|| self.names.sites.get(record.site).into());
+        add("peer", is_single, &|| self.name_of(record.peer).into());
         add("tag", is_single && record.collective == 0, &|| record.tag.into());
         add("messages", record.messages > 1, &|| record.messages.into());
         add("bytes", !record.is(Kind::Call), &|| record.bytes.into());
         add("bytes sent", record.is(Kind::Call) && record.bytes > 0, &|| record.bytes.into());
+        add("one-sided bytes", record.accessed > 0, &|| record.accessed.into());
         add("calls", record.repeats > 1, &|| record.repeats.into());
         add("waited for", record.awaited != 0, &|| self.name_of(record.awaited).into());
         add("waited in us", record.waited != 0, &|| record.waited.into());
@@ -213,7 +216,7 @@ impl<'a> Track<'a, '_> {
             args["unfinished"] = true.into();
         }
         let dur = microseconds(self.clock.align(record.time + record.value) - self.clock.align(record.time));
-        let name = self.names.get(record.name).unwrap_or_default();
+        let name = self.names.calls.get(record.name).unwrap_or_default();
         self.events.add(Event { ph: "X", name, cat: "call", dur: Some(dur), args, ..event })
     }
 

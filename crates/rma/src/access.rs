@@ -22,10 +22,21 @@ impl Window {
         requested: bool,
     ) -> Result<RequestId> {
         let request = self.start_access(call, access, target, requested)?;
+        if self.is_watched {
+            self.show_access(call, access, &target, requested);
+        }
+        Ok(request)
+    }
+
+    /// For check mode and tracing.
+    #[cold]
+    fn show_access(&self, call: &'static str, access: Access<'_>, target: &Target<'_>, requested: bool) {
         if let (Some(loans), Some(data), false) = (&self.loans, access.data(), requested) {
             loans.note(call, target.rank, data);
         }
-        Ok(request)
+        let whole = target.count * target.datatype.size();
+        let sent = access.data().filter(|_| access.result().is_none());
+        self.comm().trace_access(call, target.rank, sent.map_or(whole, Buffer::len));
     }
 
     #[inline(always)]

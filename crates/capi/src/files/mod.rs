@@ -22,7 +22,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 /// What an `MPI_File` stands for.
 pub struct File {
-    file: io::File,
+    pub(crate) file: io::File,
     /// As the program gave it.
     name: String,
     amode: c_int,

@@ -128,7 +128,15 @@ impl Comm {
     #[inline(always)]
     #[must_use]
     pub fn traced(&self, call: &str) -> Option<journal::Call> {
-        journal::enter(call, || Some(self.members().name()))
+        journal::enter(call, || Some(self.members().for_journal()))
+    }
+
+    /// Records that a call has accessed so many bytes of a rank's window.
+    pub fn trace_access(&self, call: &str, rank: u32, bytes: usize) {
+        if journal::is_on() {
+            let (_call, target) = (self.traced(call), self.engine().process(self.addressed().peer(rank)));
+            journal::note_access(journal::Process { job: target.job, rank: target.rank }, bytes as u64);
+        }
     }
 
     /// As [`crate::Progress::spawn`], for a future that runs none of the program's code, and so may go on while

@@ -54,7 +54,7 @@ fn note(protocol: &Protocol, kind: Kind, id: RequestId, envelope: Envelope, len:
         tag: envelope.tag,
         bytes: len as u64,
         collective: slot.context & COLLECTIVE != 0,
-        comm: protocol.contexts.members(slot.context).map(|members| members.name()),
+        comm: protocol.contexts.members(slot.context).map(|members| members.for_journal()),
     });
 }
 

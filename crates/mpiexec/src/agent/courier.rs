@@ -27,7 +27,7 @@ impl Courier {
     pub fn tick(&mut self, outbox: &mut Outbox) {
         let Some((member, journal)) = self.journals.front_mut().filter(|_| !self.is_away) else { return };
         let (bytes, is_last) = match self.sent {
-            None => (journal.contents(), false),
+            None => (journal.contents().to_bytes(), false),
             Some(sent) => {
                 let records: Vec<_> = journal.records(sent).take(RECORDS_PER_PIECE).collect();
                 (bytemuck::cast_slice(&records).to_vec(), records.len() < RECORDS_PER_PIECE)

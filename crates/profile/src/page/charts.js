@@ -70,7 +70,7 @@ function heatMap(section, measure, format, ramp, [rowTitle, columnTitle], senten
   const { pen, box, write } = surface(canvas, top + side + 8, (x, y) => {
     const [row, column] = [y - top, x - left].map((place) => Math.floor(place / pitch));
     if (groups[row] && groups[column]) {
-      return sentence(who(groups[row]), who(groups[column]), cellAt.get(row * count + column) ?? [0, 0, 0]);
+      return sentence(who(groups[row]), who(groups[column]), cellAt.get(row * count + column) ?? [0, 0, 0, 0]);
     }
   });
   const filled = cells.map((cell) => [cell[0], cell[1], cell[2 + measure]]).filter((cell) => cell[2] > 0);
@@ -143,8 +143,13 @@ function timeChart(section) {
 function draw() {
   const measure = +document.querySelector("[name=measure]:checked").value;
   const [traffic, waiting, chart] = ["traffic", "waiting", "time"].map((id) => document.getElementById(id));
-  heatMap(traffic, measure, [bytes, messages][measure], BLUES, ["Sender", "Receiver"],
-    (from, to, cell) => `${from} to ${to}\n${bytes(cell[0])} in ${cell[1].toLocaleString()} messages`);
+  if (measure === 3) {
+    heatMap(traffic, measure, bytes, BLUES, ["Origin", "Target"],
+      (origin, target, cell) => `${origin} in the windows of ${target}\n${bytes(cell[3])}`);
+  } else {
+    heatMap(traffic, measure, [bytes, messages][measure], BLUES, ["Sender", "Receiver"],
+      (from, to, cell) => `${from} to ${to}\n${bytes(cell[0])} in ${cell[1].toLocaleString()} messages`);
+  }
   heatMap(waiting, 2, time, ORANGES, ["Rank that waited", "Rank that was late"],
     (waiter, late, cell) => `${waiter} waited for ${late}\n${time(cell[2])}`);
   timeChart(chart);

@@ -28,6 +28,8 @@ pub fn html(profile: &Profile, run: &Run) -> String {
             "Sent",
         ),
     ];
+    let one_sided = (bytes(profile.accessed()), "put, got or accumulated".to_owned(), "One-sided");
+    let figures = figures.into_iter().chain((profile.accessed() > 0).then_some(one_sided));
     let figure = |(value, note, name)| format!("<div><dt>{name}</dt><dd><b>{value}</b> {note}</dd></div>");
     let notice = |class: &str, words: Option<String>| {
         words.map(|words| format!("<p class=\"notice {class}\">{}</p>", text(&words))).unwrap_or_default()
@@ -46,8 +48,10 @@ pub fn html(profile: &Profile, run: &Run) -> String {
         finding = notice("", profile.finding(run)),
         unfinished = section(&tables::unfinished(profile, run)),
         calls = section(&tables::by_call(profile)),
+        sites = section(&tables::by_site(profile)),
+        one_sided = if profile.accessed() > 0 { "" } else { " hidden" },
         waits = section(&tables::waits(profile, run)),
-        comms = section(&tables::by_comm(profile)),
+        comms = section(&tables::by_comm(profile, run)),
         ranks = section(&tables::by_rank(profile, run, MOST_ROWS)),
         data = data(profile, run),
     )
@@ -96,6 +100,7 @@ fn data(profile: &Profile, run: &Run) -> String {
             ],
         })
     });
-    let cells = profile.cells.iter().map(|(&(row, column), &[a, b, c])| [row as u64, column as u64, a, b, c]);
+    let cells =
+        profile.cells.iter().map(|(&(row, column), &[a, b, c, d])| [row as u64, column as u64, a, b, c, d]);
     json!({ "groups": Vec::from_iter(groups), "cells": Vec::from_iter(cells) }).to_string()
 }

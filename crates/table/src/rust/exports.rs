@@ -171,7 +171,13 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
     let names = each(&|name, _, _| format!("{name}, "));
     // Each layer ends in a jump to the next, so none saves a register for another's sake.
     let general = format!("{}{name}", if express.is_some() { "general_" } else { "P" });
-    let record = format!("let _call = tracing::enter({:?}, {comm});", name.trim_end_matches("_c"));
+    let object = function.parameters.iter().find_map(|it| match (it.kind, it.direction) {
+        (Kind::Handle(kind @ ("Comm" | "Win" | "File")), Direction::In) => Some((kind, raw(abi, it).1)),
+        _ => None,
+    });
+    let (kind, object) = object.unwrap_or(("Comm", comm));
+    let record =
+        format!("let _call = tracing::enter({:?}, Kind::{kind}, {object});", name.trim_end_matches("_c"));
     let record = if is_traced(function) { &record } else { "" };
     let attended = format!("let _attention = attention::Attention::begin(); {record} {general}({names})");
     let mut inner = format!("#[cold] #[inline(never)] {}", define("attended_", &attended));
