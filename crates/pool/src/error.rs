@@ -12,6 +12,9 @@ pub enum Error {
     Full(String),
     #[error("this is the pool's last agent and tasks remain, so it cannot leave; run them, or admit another")]
     LastAgent,
+    /// The journal cannot be used, here or on another agent, so the pool has stopped.
+    #[error("{message}")]
+    Journal { kind: std::io::ErrorKind, message: String },
     /// This agent has lost the pool.
     #[error("{0}")]
     Broken(String),

@@ -7,7 +7,8 @@
 
 mod cards;
 mod error;
-mod joining;
+mod ids;
+mod journal;
 mod options;
 mod pool;
 mod protocol;
@@ -16,9 +17,23 @@ mod service;
 mod spill;
 mod store;
 mod task;
+mod threads;
+mod watcher;
 
 pub use error::{Error, Result};
 pub use options::Options;
-pub use pool::{Pool, RESULT_LIMIT};
+pub use pool::{Next, Pool, Push};
 pub use report::{Progress, Summary, Traffic};
-pub use task::Task;
+pub use task::{Fate, NewTask, Outcome, Payload, Task};
+
+/// Reads one file of a journal, with no regard for checksums.
+#[cfg(fuzzing)]
+pub fn fuzz_journal(bytes: &[u8]) {
+    let (mut records, file) = (journal::Records::default(), task::FileId { run: 1, slot: 0 });
+    if records.scan(file, bytes, bytes.len() as u64).is_ok() {
+        let replay = records.replay();
+        let bodies =
+            replay.done.iter().map(|(_, body)| body).chain(replay.pending.iter().map(|it| &it.payload));
+        assert!(bodies.map(task::Body::size).sum::<u64>() <= bytes.len() as u64, "a record counts twice");
+    }
+}

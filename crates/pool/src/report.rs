@@ -12,7 +12,7 @@ pub struct Progress {
     pub running: u64,
     /// Finished, each counted once.
     pub done: u64,
-    /// Given up after three attempts.
+    /// Out of attempts.
     pub failed: u64,
     /// Gone with the last agent that held them.
     pub lost: u64,
@@ -26,11 +26,17 @@ pub struct Progress {
 pub struct Summary {
     /// The number of tasks that were finished.
     pub done: u64,
-    /// The ids of tasks that killed their agent, or were given up, three times.
+    /// The ids of tasks that have failed, in order.
     pub failed: Vec<u64>,
+    /// Why each of those has.
+    pub reasons: Vec<String>,
     /// The ids of tasks whose every holder died.
     pub lost: Vec<u64>,
-    /// The id and result of each task that gave one, on agents that asked for results.
+    /// The number of tasks that were cancelled, or dropped by a stop.
+    pub cancelled: u64,
+    /// Whether an agent has stopped the pool.
+    pub stopped: bool,
+    /// The id and result of each task that gave one, on agents that asked for results and have not read it.
     pub results: Vec<(u64, Vec<u8>)>,
 }
 
@@ -54,5 +60,19 @@ impl Progress {
     pub(crate) fn at_end(summary: &Summary, agents: u64) -> Self {
         let (failed, lost) = (summary.failed.len() as u64, summary.lost.len() as u64);
         Self { queued: 0, running: 0, done: summary.done, failed, lost, agents }
+    }
+}
+
+impl Summary {
+    pub(crate) fn complaint(&self) -> String {
+        let (failed, lost) = (self.failed.len(), self.lost.len());
+        let example =
+            self.failed.first().zip(self.reasons.first()).map(|(id, reason)| {
+                format!("; task {id}: {:?}", reason.chars().take(200).collect::<String>())
+            });
+        format!(
+            "a task pool has ended with tasks undone: {failed} failed, and {lost} were lost{}",
+            example.unwrap_or_default()
+        )
     }
 }

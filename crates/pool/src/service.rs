@@ -1,16 +1,17 @@
 //! The service thread, which carries an agent's messages and payloads while its program computes.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use bootstrap::Report;
 use engine::{Delivery, Engine, Mailbox, ProcessId, Session};
 
-use crate::Progress;
 use crate::cards::Pass;
 use crate::protocol::{Agent, Effect};
 use crate::task::Who;
+use crate::threads::lock;
+use crate::watcher::Watcher;
 
 /// Any other tag is a payload's ticket, plus one.
 const CONTROL: u32 = 0;
@@ -19,8 +20,6 @@ const SERVINGS: usize = 4;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 /// The last messages may be for agents that no longer listen.
 const LAST_WORDS: Duration = Duration::from_secs(1);
-
-pub type Watcher = Box<dyn FnMut(Progress) + Send>;
 
 pub struct State {
     pub agent: Agent,
@@ -45,16 +44,7 @@ impl Shared {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// A watcher that panics is not called again, and the pool goes on.
-    pub fn show(&self, progress: Progress) {
-        let mut watcher = self.watcher.lock().unwrap_or_else(PoisonError::into_inner);
-        let show = std::panic::AssertUnwindSafe(|| watcher.iter_mut().for_each(|watch| watch(progress)));
-        if std::panic::catch_unwind(show).is_err() {
-            *watcher = None;
-        }
+        lock(&self.state)
     }
 }
 
@@ -147,7 +137,8 @@ impl Service<'_> {
             self.keep_time(agent, eventful);
         }
         effects.append(&mut agent.flush());
-        let (goes_on, concerns_program) = (agent.node.ending().is_none(), agent.has_news());
+        let (goes_on, concerns_program) =
+            (agent.node.ending().is_none(), std::mem::take(&mut agent.has_news));
         drop(state);
         if concerns_program {
             self.shared.changed.notify_all();
@@ -170,14 +161,9 @@ impl Service<'_> {
             self.suspicion = now.checked_add(quiet).filter(|_| settings::DEADLOCK.text() != "off");
         }
         if self.suspicion.take_if(|due| now >= *due).is_some()
-            && let Some(laggards) = agent.node.ledger().map(|ledger| ledger.laggards())
-            && let Some(first) = laggards.first()
+            && let Some(text) = agent.node.ledger().and_then(|ledger| ledger.obstruction())
         {
-            let (rank, others) = (first.rank, laggards.len() - 1);
-            self.engine.job().launcher.report(Report::Warning(format!(
-                "a task pool has no task left, but world rank {rank} and {others} more of its agents have \
-                 not asked for one; it ends once each agent waits for a task or has left"
-            )));
+            agent.warn(&text);
         }
     }
 
@@ -191,8 +177,9 @@ impl Service<'_> {
                 self.engine.introduce(process(who), self.pass.read_card(who, &card));
             }
             Effect::Meet(..) => {}
-            Effect::Progress(progress) => self.shared.show(progress),
+            Effect::Progress(progress) => lock(&self.shared.watcher).iter().for_each(|it| it.show(progress)),
             Effect::Warn(text) => self.engine.job().launcher.report(Report::Warning(text)),
+            Effect::Complain(text) => self.engine.job().launcher.report(Report::Failure(text)),
         }
     }
 }

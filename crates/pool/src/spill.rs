@@ -26,6 +26,10 @@ impl Spill {
         Ok(Self { file, limit, used: 0, gaps: [(0, u64::MAX)].into(), written: 0, trouble: None })
     }
 
+    pub fn is_unlimited(&self) -> bool {
+        self.limit == u64::MAX
+    }
+
     pub fn has_room(&self, len: u64) -> bool {
         len <= self.limit - self.used
     }

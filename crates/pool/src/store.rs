@@ -1,4 +1,5 @@
-//! An agent's payloads: in memory within its budget, and past that in its spill file.
+//! An agent's payloads: in memory within its budget, and past that in its spill file. Results have a second
+//! such budget, since those that are kept must not take the room that tasks need to go on.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -15,35 +16,43 @@ enum Kept {
 pub struct Store {
     kept: BTreeMap<Key, Kept>,
     budget: u64,
-    in_memory: u64,
+    /// Of payloads, and of results.
+    in_memory: [u64; 2],
     pub peak_memory: u64,
     pub spill: Option<Spill>,
 }
 
 impl Store {
     pub fn new(budget: u64, spill: Option<Spill>) -> Self {
-        Self { kept: BTreeMap::new(), budget, in_memory: 0, peak_memory: 0, spill }
+        Self { kept: BTreeMap::new(), budget, in_memory: [0; 2], peak_memory: 0, spill }
     }
 
-    fn fits_in_memory(&self, len: u64) -> bool {
-        len <= self.budget.saturating_sub(self.in_memory)
+    fn fits_in_memory(&self, len: u64, is_result: bool) -> bool {
+        len <= self.budget.saturating_sub(self.in_memory[usize::from(is_result)])
     }
 
+    /// For a payload.
     pub fn has_room(&self, len: u64) -> bool {
-        self.fits_in_memory(len) || self.spill.as_ref().is_some_and(|spill| spill.has_room(len))
+        self.fits_in_memory(len, false) || self.spill.as_ref().is_some_and(|spill| spill.has_room(len))
     }
 
-    /// Says whether there was room. A payload that is about to run stays in memory in any case.
-    pub fn put(&mut self, key: Key, payload: &Payload, about_to_run: bool) -> bool {
+    /// Says whether there was room. What the program waits for stays in memory in any case, and so does a
+    /// result that cannot be spilled.
+    pub fn put(&mut self, key: Key, payload: &Payload, is_awaited: bool) -> bool {
         let len = payload.len() as u64;
-        let kept = if about_to_run || self.fits_in_memory(len) {
-            self.in_memory += len;
-            self.peak_memory = self.peak_memory.max(self.in_memory);
-            Some(Kept::Memory(payload.clone()))
-        } else {
-            self.spill.as_mut().and_then(|spill| spill.write(payload)).map(Kept::Spilled)
-        };
-        kept.map(|kept| self.kept.insert(key, kept)).is_some()
+        if !is_awaited && !self.fits_in_memory(len, key.is_result()) {
+            let may_spill = |spill: &&mut Spill| !key.is_result() || spill.is_unlimited();
+            if let Some(extent) = self.spill.as_mut().filter(may_spill).and_then(|it| it.write(payload)) {
+                self.kept.insert(key, Kept::Spilled(extent));
+                return true;
+            } else if !key.is_result() {
+                return false;
+            }
+        }
+        self.in_memory[usize::from(key.is_result())] += len;
+        self.peak_memory = self.peak_memory.max(self.in_memory.iter().sum());
+        self.kept.insert(key, Kept::Memory(payload.clone()));
+        true
     }
 
     /// Gives nothing if the payload is not here, or cannot be read back.
@@ -56,7 +65,9 @@ impl Store {
 
     pub fn remove(&mut self, key: Key) {
         match (self.kept.remove(&key), &mut self.spill) {
-            (Some(Kept::Memory(payload)), _) => self.in_memory -= payload.len() as u64,
+            (Some(Kept::Memory(payload)), _) => {
+                self.in_memory[usize::from(key.is_result())] -= payload.len() as u64
+            }
             (Some(Kept::Spilled(extent)), Some(spill)) => spill.free(extent),
             _ => {}
         }

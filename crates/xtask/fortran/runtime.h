@@ -1,5 +1,6 @@
 /* What the generated Fortran entry points share. Statuses are the same in Fortran and in C, as are
  * most of MPICH's handles, so most arguments pass straight through. */
+#include <campion_pool.h>
 #include <mpi.h>
 #include <stdbool.h>
 #include <stddef.h>

@@ -3,7 +3,8 @@
 use table::{Abi, Constant, Direction, Function, HANDLES, Kind, Parameter, Value};
 
 /// The chapter that has a header of its own.
-const POOL: &str = "pool";
+pub const POOL: &str = "pool";
+pub const POOL_TEMPLATE: &str = include_str!("../templates/campion_pool.h");
 
 /// `Comm` gives `MPI_Comm`, and `X_Grequest_poll_function` gives `MPIX_Grequest_poll_function`.
 pub fn mpi_type(name: &str) -> String {
@@ -126,6 +127,8 @@ pub fn header(abi: Abi) -> String {
 
 pub fn pool_header() -> String {
     let functions = table::functions().into_iter().filter(|function| function.chapter == POOL);
-    let table: String = functions.map(|function| prototype(&function, &function.name)).collect();
-    include_str!("../templates/campion_pool.h").replace("@TABLE@", &table)
+    let table: String = functions
+        .flat_map(|it| ["", "P"].map(|prefix| prototype(&it, &format!("{prefix}{}", it.name))))
+        .collect();
+    POOL_TEMPLATE.replace("@TABLE@", &table)
 }

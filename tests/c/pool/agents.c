@@ -1,6 +1,7 @@
 /* Order, locality, fetching ahead, leaving, progress, and calls that are wrong. */
-// test: ranks=4 abi=both expect="tasks undone: 1 failed three times, and 0 were lost"
+// test: ranks=4 abi=both
 // test: ranks=4 flags="-launcher fork -hosts a:2,b:2" env=CAMPION_TCP_INTERFACES=lo
+// test: args="results alone" env=CAMPION_DEADLOCK_QUIET_SECONDS=1 status=endless expect="one must take them"
 // test: args=late env=CAMPION_DEADLOCK_QUIET_SECONDS=1 status=endless expect="rank 1 and 0 more of its agents"
 #include "pool.h"
 
@@ -72,7 +73,6 @@ static void leavers_hand_over(void) {
 }
 
 static void mistakes_are_named(void) {
-    static char large[(64 << 10) + 1];
     MPIX_Pool pool;
     MPI_Count id, size;
     void *payload;
@@ -80,9 +80,10 @@ static void mistakes_are_named(void) {
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     CHECK_ERROR(MPIX_Pool_create(MPI_COMM_SELF, hints("memory", "1G", NULL), &pool), MPI_ERR_ARG, "no unit");
     CHECK_ERROR(MPIX_Pool_create(MPI_COMM_SELF, hints("copies", "3", NULL), &pool), MPI_ERR_ARG, "1 or 2");
+    CHECK_ERROR(MPIX_Pool_create(MPI_COMM_SELF, hints("attempts", "0", NULL), &pool), MPI_ERR_ARG, "1 to 255");
     CHECK_ERROR(MPIX_Pool_join(MPI_COMM_SELF, MPI_INFO_NULL, &pool), MPI_ERR_ARG, "intercommunicator");
     CHECK_ERROR(MPIX_Pool_give_up(MPIX_POOL_NULL), MPI_ERR_ARG, "no pool");
-    MPIX_Pool_create(MPI_COMM_SELF, hints("results", " TRUE ", NULL), &pool);
+    MPIX_Pool_create(MPI_COMM_SELF, hints("results", " TRUE ", "report_failures", "false", NULL), &pool);
     CHECK_ERROR(MPIX_Pool_finish(pool, NULL, 0), MPI_ERR_ARG, "no task");
     CHECK_ERROR(MPIX_Pool_push(pool, 1, 0, NULL, 8), MPI_ERR_BUFFER, "null");
     CHECK_ERROR(MPIX_Pool_get_count(pool, MPIX_POOL_DONE, &id), MPI_ERR_ARG, "until");
@@ -91,7 +92,7 @@ static void mistakes_are_named(void) {
     for (int attempt = 0; attempt < 3; attempt++) {
         CHECK_EQ(take(pool, 0), 9);
         CHECK_ERROR(MPIX_Pool_take(pool, &got, &id, &payload, &size), MPI_ERR_ARG, "still has a task");
-        CHECK_ERROR(MPIX_Pool_finish(pool, large, sizeof large), MPI_ERR_ARG, "limit");
+        CHECK_ERROR(MPIX_Pool_get_input(pool, 0, &id, &payload, &size), MPI_ERR_ARG, "has 0 inputs");
         push(pool, 10, 0, 0);
         MPIX_Pool_give_up(pool);
     }
@@ -138,9 +139,18 @@ static void a_forgotten_take_is_reported(void) {
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+static void tasks_that_nobody_takes_are_reported(void) {
+    MPIX_Pool pool = create(hints("results", "true", NULL));
+    MPI_Count id;
+    int what;
+    push(pool, 1, 0, 8);
+    MPIX_Pool_next_result(pool, -1, &what, &id, NULL, NULL);
+}
+
 int main(int argc, char **argv) {
     (void)argv;
     start();
+    if (argc > 2) tasks_that_nobody_takes_are_reported();
     if (argc > 1) a_forgotten_take_is_reported();
     priorities_come_first();
     own_tasks_come_first();

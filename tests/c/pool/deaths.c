@@ -1,9 +1,10 @@
 /* Agents that die at chosen points. */
 // test: ranks=4 flags="--survive" args=runner expect="survived"
-// test: ranks=4 flags="--survive" args="holder 1" expect="survived"
+// test: ranks=4 flags="--survive" args="holder 1" status=1 expect="0 failed, and 5 were lost" expect="survived"
 // test: ranks=4 flags="--survive" args="holder 2" expect="survived"
 // test: ranks=4 flags="--survive -launcher fork -hosts a:2,b:2" env=CAMPION_TCP_INTERFACES=lo args="holder 2" expect="survived"
-// test: ranks=5 flags="--survive" args=poison expect="survived"
+// test: ranks=5 flags="--survive" args=poison status=1 expect="its agent, world rank" expect="survived"
+// test: ranks=8 flags="--survive" args=crashes status=1 expect="4 failed, and 0 were lost" expect="survived"
 // test: ranks=4 flags="--survive" env=CAMPION_HOST_TIMEOUT=1 args=keepers expect="survived"
 #include <fcntl.h>
 
@@ -27,6 +28,30 @@ static void runner_dies(int always) {
     MPIX_Comm_shrink(MPI_COMM_WORLD, &survivors);
     MPI_Comm_size(survivors, &left);
     CHECK_EQ(ranks - left, always ? 3 : 1);
+}
+
+static int deaths_so_far(void) {
+    MPI_Group failed;
+    int count;
+    MPIX_Comm_get_failed(MPI_COMM_WORLD, &failed);
+    MPI_Group_size(failed, &count);
+    MPI_Group_free(&failed);
+    return count;
+}
+
+/* With the default options, four tasks that crash could kill twelve agents. The tasks between them wait, so that no
+ * two crash at once. */
+static void some_tasks_crash(void) {
+    MPIX_Pool pool = create(hints(NULL));
+    for (int id = 1; rank == 0 && id <= 200; id++) push(pool, id, -id, SIZE);
+    /* It fails on a rank that is slow to leave it, if the first task has crashed by then. */
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (MPI_Count id; (id = take(pool, SIZE)); finish(pool, id)) {
+        if (id % 50 == 25) raise(SIGKILL);
+        while (deaths_so_far() < (id + 25) / 50) usleep(1000);
+    }
+    CHECK_EQ(count_of(pool, MPIX_POOL_DONE), 196);
 }
 
 static void await_death_of(int victim) {
@@ -58,6 +83,7 @@ int main(int argc, char **argv) {
     start();
     CHECK(argc > 1);
     if (!strcmp(argv[1], "holder")) holder_dies(argv[2]);
+    else if (!strcmp(argv[1], "crashes")) some_tasks_crash();
     else if (!strcmp(argv[1], "keepers")) all_keepers_die();
     else runner_dies(!strcmp(argv[1], "poison"));
     puts("survived");

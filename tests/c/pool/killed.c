@@ -13,7 +13,8 @@ static void note(const MPIX_Pool_progress *progress, void *unused) {
 }
 
 static MPIX_Pool run(int two, int spills, int seeder) {
-    MPIX_Pool pool = create(hints("results", "true", "copies", two ? "2" : "1", "memory", spills ? "0" : "9999999", NULL));
+    MPIX_Pool pool = create(hints("results", "true", "report_failures", "false",
+                                  "copies", two ? "2" : "1", "memory", spills ? "0" : "9999999", NULL));
     if (death) MPIX_Pool_on_progress(pool, note, NULL);
     if (rank == seeder) CHECK_EQ(push(pool, 1, 0, SIZE), MPI_SUCCESS);
     for (MPI_Count id; (id = take(pool, SIZE)); finish(pool, id)) {

@@ -14,7 +14,7 @@ static void a_busy_holder_serves_what_it_has_spilled(void) {
         push(pool, 1, 0, SIZE);
         push(pool, 2, 1, 8);
         CHECK_EQ(take(pool, 8), 2);
-        CHECK_EQ(count_of(pool, MPIX_POOL_BYTES_SPILLED), SIZE + 8);
+        CHECK_EQ(count_of(pool, MPIX_POOL_BYTES_SPILLED), SIZE);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 1) {

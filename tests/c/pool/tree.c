@@ -4,7 +4,6 @@
 // test: ranks=3 args="files 20 500000"
 #include <dirent.h>
 #include <fcntl.h>
-#include <semaphore.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -19,22 +18,20 @@ static void run(MPI_Count id) {
     if (2 * id > tasks && id % 250 == 0) sleep(long_seconds);
 }
 
-static void note(const MPIX_Pool_progress *progress, void *all_done) {
-    if (progress->done == tasks) sem_post(all_done);
-}
-
 /* The coordinator takes no task itself, so any payload that it touched would be another's. */
 static void through_pool(void) {
     MPIX_Pool pool = create(hints("results", rank == 0 ? "true" : "false", NULL));
-    sem_t all_done;
-    sem_init(&all_done, 0, 0);
-    if (rank == 0) MPIX_Pool_on_progress(pool, note, &all_done), sem_wait(&all_done);
+    MPI_Count id, *result;
+    for (int what, seen = 0; rank == 0 && seen < tasks; seen++) {
+        MPIX_Pool_next_result(pool, -1, &what, &id, &result, NULL);
+        CHECK(what == MPIX_POOL_RESULTS && *result == id);
+    }
     if (rank == 1) push(pool, 1, 0, size);
-    for (MPI_Count id; (id = take(pool, size)); finish(pool, id)) push_children(pool, id, tasks, size), run(id);
+    for (; (id = take(pool, size)); finish(pool, id)) push_children(pool, id, tasks, size), run(id);
     fetched = count_of(pool, MPIX_POOL_BYTES_FETCHED);
     if (rank == 0) {
         MPI_Count control = count_of(pool, MPIX_POOL_BYTES_CONTROL) / tasks;
-        check_tree(pool, tasks);
+        CHECK_EQ(count_of(pool, MPIX_POOL_DONE), tasks);
         CHECK(fetched == 0 && count_of(pool, MPIX_POOL_BYTES_SERVED) == 0 && control < size / 100);
         printf("the coordinator moved no payload, and received %lld bytes a task\n", (long long)control);
     }

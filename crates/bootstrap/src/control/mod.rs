@@ -117,6 +117,8 @@ pub enum Report {
     /// A warning or a note of check mode's, which leaves the status alone.
     Remark(String),
     Waiting(Box<judge::Waiting>),
+    /// Work has been left undone. The job goes on, but its status will not be 0.
+    Failure(String),
 }
 
 impl Report {
@@ -125,6 +127,7 @@ impl Report {
         match self {
             Self::Warning(text) => crate::process::say(&format!("warning: {text}")),
             Self::Finding(text) | Self::Remark(text) => crate::process::say(&format!("check: {text}")),
+            Self::Failure(text) => crate::process::say(&text),
             Self::Waiting(_) => {}
         }
     }

@@ -24,17 +24,19 @@
 //! ```
 
 mod error;
+mod handle;
 mod options;
 mod task;
 
 use std::fmt;
-use std::marker::PhantomData;
+use std::ops::Deref;
 
-pub use ::pool::{Progress, Summary, Traffic};
+pub use ::pool::{Fate, Outcome, Progress, Summary, Traffic};
+pub use handle::Handle;
 pub use options::Options;
 pub use task::Task;
 
-use crate::{Comm, Result};
+use crate::Result;
 use error::error;
 
 /// One agent of a pool. Dropping it [leaves](Self::leave) the pool.
@@ -45,42 +47,21 @@ use error::error;
 /// assert!(pool.take()?.is_none(), "nobody has pushed a task");
 /// # Ok::<(), campion::Error>(())
 /// ```
-pub struct Pool<'comm> {
-    raw: pool::Pool,
-    /// An agent leaves before its rank finalizes.
-    comm: PhantomData<&'comm Comm>,
-}
+pub struct Pool<'comm>(Handle<'comm>);
 
 impl<'comm> Pool<'comm> {
-    /// Adds a task of priority 0. It is in the pool, with its copies, when this returns.
-    ///
-    /// The id is yours to choose, and names the task in the [`Summary`]. With no room for the payload this
-    /// waits, and fails with [`Error::Full`] if waiting cannot help.
+    /// For the calls that other threads make while this one takes tasks.
     ///
     /// ```
     /// # let world = campion::init()?;
     /// let mut pool = campion::pool::Pool::new(&world)?;
-    /// pool.push(7, vec![0; 500_000])?;
-    /// # pool.take()?.unwrap().finish([])?;
+    /// let handle = pool.handle();
+    /// std::thread::scope(|scope| scope.spawn(|| handle.stop()).join().unwrap());
+    /// assert!(pool.is_stopped());
     /// # Ok::<(), campion::Error>(())
     /// ```
-    pub fn push(&mut self, id: u64, payload: impl Into<Vec<u8>>) -> Result<()> {
-        self.push_with_priority(id, 0, payload)
-    }
-
-    /// As [`push`](Self::push). A task of higher priority is taken first.
-    ///
-    /// ```
-    /// # let world = campion::init()?;
-    /// let mut pool = campion::pool::Pool::new(&world)?;
-    /// pool.push_with_priority(1, 10, "pressing")?;
-    /// pool.push(2, "ordinary")?;
-    /// assert_eq!(pool.take()?.unwrap().id(), 1);
-    /// # while let Some(task) = pool.take()? { task.finish([])? }
-    /// # Ok::<(), campion::Error>(())
-    /// ```
-    pub fn push_with_priority(&mut self, id: u64, priority: i32, payload: impl Into<Vec<u8>>) -> Result<()> {
-        self.raw.push(id, priority, payload.into()).map_err(error)
+    pub fn handle(&self) -> Handle<'comm> {
+        self.0.clone()
     }
 
     /// Waits for a task. It gives `None` once every agent waits here and no task is left.
@@ -95,7 +76,7 @@ impl<'comm> Pool<'comm> {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn take(&mut self) -> Result<Option<Task<'_>>> {
-        Ok(self.raw.take().map_err(error)?.map(|raw| Task { raw, pool: &mut self.raw }))
+        Ok(self.0.raw.take().map_err(error)?.map(|raw| Task { raw, pool: &self.0.raw }))
     }
 
     /// Hands over all that this agent holds, and leaves. The last agent cannot while tasks remain.
@@ -117,37 +98,9 @@ impl<'comm> Pool<'comm> {
         self.raw.leave().map_err(error)
     }
 
-    /// Makes agents of the ranks that this side has spawned, or met at a port. They call [`Options::join`].
-    ///
-    /// `both` is what [`Comm::spawn`], [`Comm::accept`] or [`Comm::connect`] gave. Every member of this side
-    /// calls it; the pool's other agents take no part.
-    ///
-    /// ```
-    /// use campion::{Spawn, pool::Options};
-    ///
-    /// let world = campion::launch(1)?;
-    /// let mut pool = match world.family() {
-    ///     Some(both) => Options::new().join(both)?,
-    ///     None => {
-    ///         let mut pool = Options::new().joinable(true).create(&world)?;
-    ///         pool.push(1, "work")?;
-    ///         pool.admit(&world.spawn(0, &[Spawn::new(std::env::current_exe().unwrap(), 1)])?)?;
-    ///         pool
-    ///     }
-    /// };
-    /// while let Some(task) = pool.take()? {
-    ///     task.finish([])?;
-    /// }
-    /// assert_eq!(pool.summary().unwrap().done, 1);
-    /// # Ok::<(), campion::Error>(())
-    /// ```
-    pub fn admit(&mut self, both: &Comm) -> Result<()> {
-        self.raw.admit(both.bridge()?).map_err(error)
-    }
-
     /// Has `watcher` called up to ten times a second as the pool moves on, and once at its end.
     ///
-    /// It runs on the service thread, so it should be quick.
+    /// It runs on a thread of its own, and skips to the latest news if it is slow.
     ///
     /// ```
     /// # let world = campion::init()?;
@@ -156,10 +109,11 @@ impl<'comm> Pool<'comm> {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn on_progress(&mut self, watcher: impl FnMut(Progress) + Send + 'static) {
-        self.raw.on_progress(watcher);
+        self.raw.on_progress(watcher).expect("a thread can be started");
     }
 
-    /// How the pool ended, once [`take`](Self::take) has said that it has.
+    /// How the pool ended, once [`take`](Self::take) has said that it has. It takes over the results that
+    /// have not been read.
     ///
     /// ```
     /// # let world = campion::init()?;
@@ -184,8 +138,22 @@ impl<'comm> Pool<'comm> {
     }
 }
 
+impl<'comm> Deref for Pool<'comm> {
+    type Target = Handle<'comm>;
+
+    fn deref(&self) -> &Handle<'comm> {
+        &self.0
+    }
+}
+
+impl Drop for Pool<'_> {
+    fn drop(&mut self) {
+        self.raw.close();
+    }
+}
+
 impl fmt::Debug for Pool<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Pool").field("summary", &self.summary()).finish_non_exhaustive()
+        formatter.debug_struct("Pool").field("summary", &self.raw.totals()).finish_non_exhaustive()
     }
 }

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-use super::Pool;
 use super::error::error;
+use super::{Handle, Pool};
 use crate::{Comm, Result};
 
 /// One agent's choices. Agents of a pool may choose differently, except for [`joinable`](Self::joinable).
@@ -25,6 +25,10 @@ use crate::{Comm, Result};
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Options(pool::Options);
+
+fn wrap<'comm>(raw: pool::Pool) -> Pool<'comm> {
+    Pool(Handle { raw: raw.into(), comm: PhantomData })
+}
 
 impl Options {
     /// The defaults.
@@ -82,7 +86,8 @@ impl Options {
         Self(pool::Options { spill_limit: bytes, ..self.0 })
     }
 
-    /// How many agents hold each task that this one pushes: 1, the default, or 2 to outlive a death.
+    /// How many agents hold each task that this one pushes: 1, or 2 to outlive a death, which is the default
+    /// under `mpiexec --survive`.
     ///
     /// ```
     /// # use campion::pool::Options;
@@ -93,10 +98,11 @@ impl Options {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn copies(self, copies: u8) -> Self {
-        Self(pool::Options { copies: copies.into(), ..self.0 })
+        Self(pool::Options { copies: Some(copies.into()), ..self.0 })
     }
 
-    /// Whether this agent's [`Summary`](super::Summary) has all tasks' results, in the order of their ids.
+    /// Whether this agent gets all tasks' results: [as they come](Handle::next_result), or else in its
+    /// [`Summary`](super::Summary), in the order of their ids.
     ///
     /// ```
     /// let world = campion::launch(2)?;
@@ -113,7 +119,90 @@ impl Options {
         Self(pool::Options { results, ..self.0 })
     }
 
-    /// Whether other processes can be [admitted](Pool::admit) later. All founders must say so.
+    /// How often each task that this agent pushes is tried before it has failed: by default 3 times.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let mut pool = Options::new().attempts(1).create(&world)?;
+    /// pool.push(1, "work")?;
+    /// drop(pool.take()?);
+    /// assert!(pool.take()?.is_none());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn attempts(self, attempts: u8) -> Self {
+        Self(pool::Options { attempts: attempts.into(), ..self.0 })
+    }
+
+    /// Whether the results of the tasks that this agent pushes stay in the pool for tasks and listeners that
+    /// come later, as by default. Turn it off in a pool that runs without end.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let mut pool = Options::new().keep_results(false).create(&world)?;
+    /// assert!(pool.take()?.is_none());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn keep_results(self, keep_results: bool) -> Self {
+        Self(pool::Options { keep_results, ..self.0 })
+    }
+
+    /// Whether the tasks of one priority that this agent pushes go oldest first.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let mut pool = Options::new().fifo(true).create(&world)?;
+    /// pool.push(1, "older")?;
+    /// pool.push(2, "newer")?;
+    /// assert_eq!(pool.take()?.unwrap().id(), 1);
+    /// # while let Some(task) = pool.take()? { task.finish([])? }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn fifo(self, fifo: bool) -> Self {
+        Self(pool::Options { fifo, ..self.0 })
+    }
+
+    /// If any agent turns this off, failed and lost tasks do not show in the job's status.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let mut pool = Options::new().report_failures(false).create(&world)?;
+    /// pool.push(1, "work")?;
+    /// pool.take()?.unwrap().fail("as expected", false)?;
+    /// assert!(pool.take()?.is_none());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn report_failures(self, report_failures: bool) -> Self {
+        Self(pool::Options { report_failures, ..self.0 })
+    }
+
+    /// A folder that all agents name and share, from which the same program resumes when it is run again.
+    /// A task that is pushed outside any other needs an id of its own, and is skipped if the journal has it.
+    ///
+    /// ```
+    /// # use campion::pool::Options;
+    /// # let world = campion::init()?;
+    /// let folder = std::env::temp_dir().join(format!("journal-{}", std::process::id()));
+    /// for run in 0..2 {
+    ///     let mut pool = Options::new().journal(&folder).create(&world)?;
+    ///     assert_eq!(pool.resumed(), run);
+    ///     pool.push(1, "work")?;
+    ///     while let Some(task) = pool.take()? {
+    ///         assert_eq!(run, 0);
+    ///         task.finish([])?;
+    ///     }
+    /// }
+    /// # std::fs::remove_dir_all(folder).unwrap();
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn journal(self, folder: impl Into<PathBuf>) -> Self {
+        Self(pool::Options { journal: Some(folder.into()), ..self.0 })
+    }
+
+    /// Whether other processes can be [admitted](Handle::admit) later. All founders must say so.
     ///
     /// ```
     /// # use campion::pool::Options;
@@ -139,10 +228,10 @@ impl Options {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn create(self, comm: &Comm) -> Result<Pool<'_>> {
-        Ok(Pool { raw: pool::Pool::create(comm.live()?, Ok(self.0)).map_err(error)?, comm: PhantomData })
+        pool::Pool::create(comm.live()?, Ok(self.0)).map(wrap).map_err(error)
     }
 
-    /// Makes this rank an agent of the pool that [admits](Pool::admit) it from the other side of `both`.
+    /// Makes this rank an agent of the pool that [admits](Handle::admit) it from the other side of `both`.
     ///
     /// ```
     /// # use campion::{Port, pool::Options};
@@ -167,7 +256,7 @@ impl Options {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn join(self, both: &Comm) -> Result<Pool<'_>> {
-        Ok(Pool { raw: pool::Pool::join(both.bridge()?, Ok(self.0)).map_err(error)?, comm: PhantomData })
+        pool::Pool::join(both.bridge()?, Ok(self.0)).map(wrap).map_err(error)
     }
 }
 

@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use pool::Push;
+
 use super::error::error;
+use super::handle::new_task;
 use crate::Result;
 
-/// A task in hand. Dropping it unfinished puts it back without its children; the third time, it has failed.
+/// A task in hand. Dropping it unfinished puts it back without its children; that counts as an attempt.
 ///
 /// ```
 /// # let world = campion::init()?;
@@ -21,7 +24,7 @@ use crate::Result;
 #[must_use = "a task that is not finished runs again"]
 pub struct Task<'pool> {
     pub(super) raw: pool::Task,
-    pub(super) pool: &'pool mut pool::Pool,
+    pub(super) pool: &'pool pool::Pool,
 }
 
 impl Task<'_> {
@@ -63,7 +66,7 @@ impl Task<'_> {
 
     /// Adds a child of priority 0, which joins the queue when this task is finished.
     ///
-    /// It waits for room as [`Pool::push`](super::Pool::push) does.
+    /// It waits for room as [`Handle::push`](super::Handle::push) does.
     ///
     #[doc = with_task!()]
     /// task.push(6, "more")?;
@@ -94,12 +97,72 @@ impl Task<'_> {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn push_with_priority(&mut self, id: u64, priority: i32, payload: impl Into<Vec<u8>>) -> Result<()> {
-        self.pool.push(id, priority, payload.into()).map_err(error)
+        self.pool.push(new_task(id, priority, payload, &[]), Push::ChildOf(&self.raw)).map_err(error)
+    }
+
+    /// Adds a child that runs once the tasks with the ids in `after` are done, such as its siblings.
+    ///
+    #[doc = with_task!()]
+    /// task.push(6, "part")?;
+    /// task.push_after(7, &[6], "sum of the parts")?;
+    /// task.finish([])?;
+    /// # while let Some(task) = pool.take()? { task.finish([])? }
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn push_after(&mut self, id: u64, after: &[u64], payload: impl Into<Vec<u8>>) -> Result<()> {
+        self.pool.push(new_task(id, 0, payload, after), Push::ChildOf(&self.raw)).map_err(error)
+    }
+
+    /// The id and result of each task that it has waited for.
+    ///
+    #[doc = with_task!()]
+    /// assert_eq!(task.inputs().len(), 0);
+    /// # task.finish([])?;
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn inputs(&self) -> impl ExactSizeIterator<Item = (u64, &[u8])> {
+        self.raw.inputs.iter().map(|(id, result)| (*id, &result[..]))
+    }
+
+    /// [Stops](super::Handle::stop) the pool. This task may still finish, and counts.
+    ///
+    #[doc = with_task!()]
+    /// task.stop_pool();
+    /// task.finish("the answer")?;
+    /// assert!(pool.take()?.is_none());
+    /// assert_eq!(pool.summary().unwrap().done, 1);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn stop_pool(&self) {
+        self.pool.stop();
+    }
+
+    /// Whether the pool has been stopped, so that a long task had better be dropped.
+    ///
+    #[doc = with_task!()]
+    /// assert!(!task.is_stopped());
+    /// # task.finish([])?;
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn is_stopped(&self) -> bool {
+        self.pool.is_stopped()
+    }
+
+    /// Ends this attempt, without its children. The task has failed unless it may `retry` and has attempts left.
+    ///
+    #[doc = with_task!()]
+    /// task.fail("no convergence", false)?;
+    /// assert!(pool.take()?.is_none());
+    /// assert_eq!(pool.summary().unwrap().reasons, ["no convergence"]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn fail(self, reason: impl fmt::Display, retry: bool) -> Result<()> {
+        self.pool.fail(&self.raw, &reason.to_string(), retry).map_err(error)
     }
 
     /// Ends the task. It counts once, with its children and its result, even if a death makes it run twice.
     ///
-    /// A result has at most 64 KiB, and may be empty.
+    /// A result has any size, and may be empty.
     ///
     #[doc = with_task!()]
     /// task.finish("answer")?;
@@ -108,14 +171,24 @@ impl Task<'_> {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn finish(self, result: impl AsRef<[u8]>) -> Result<()> {
-        self.pool.finish(result.as_ref()).map_err(error)
+        self.finish_with(result.as_ref().to_vec())
+    }
+
+    /// As [`finish`](Self::finish), with no copy of the result.
+    ///
+    #[doc = with_task!()]
+    /// task.finish_with(vec![0; 1 << 20])?;
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn finish_with(self, result: Vec<u8>) -> Result<()> {
+        self.pool.finish(&self.raw, result.into()).map_err(error)
     }
 }
 
 impl Drop for Task<'_> {
     fn drop(&mut self) {
         // It fails only if the task is finished.
-        let _ = self.pool.give_up();
+        let _ = self.pool.give_up(&self.raw);
     }
 }
 

@@ -90,6 +90,10 @@ impl Root {
                 self.note_status(1);
             }
             News::Report(Report::Remark(text)) => self.output.say(&format!("check: {member}: {text}")),
+            News::Report(Report::Failure(text)) => {
+                self.output.say(&text);
+                self.note_status(1);
+            }
             // The clerk of its host keeps it.
             News::Report(Report::Waiting(_)) => {}
         }

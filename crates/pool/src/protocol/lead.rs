@@ -11,6 +11,8 @@ use crate::task::Who;
 pub struct Lead {
     pub ledger: Ledger,
     me: Who,
+    /// Otherwise it needs deputies only once it is leaving.
+    mortal: bool,
     /// The number of batches so far, and how many of them each deputy has confirmed.
     index: u64,
     deputies: BTreeMap<Who, u64>,
@@ -25,15 +27,17 @@ pub struct Lead {
 
 impl Lead {
     /// The first coordinator. The founders know it, and its deputies start with the same ledger.
-    pub fn found(me: Who, ledger: Ledger) -> Self {
-        let deputies = ledger.agents().take(KEEPERS).skip(1).map(|who| (who, 0)).collect();
-        Self { deputies, told: ledger.agents().collect(), resending: false, ..Self::take_over(me, ledger) }
+    pub fn found(me: Who, ledger: Ledger, mortal: bool) -> Self {
+        let deputies = ledger.agents().take(KEEPERS).skip(1).filter(|_| mortal).map(|who| (who, 0)).collect();
+        let told = ledger.agents().collect();
+        Self { deputies, told, resending: false, ..Self::take_over(me, ledger, mortal) }
     }
 
-    pub fn take_over(me: Who, ledger: Ledger) -> Self {
+    pub fn take_over(me: Who, ledger: Ledger, mortal: bool) -> Self {
         Self {
             ledger,
             me,
+            mortal,
             index: 0,
             deputies: BTreeMap::new(),
             entries: Vec::new(),
@@ -87,7 +91,8 @@ impl Lead {
         self.index += 1;
         self.held.push_back((self.index, notices.into_iter().map(|(to, it)| (to, it.into())).collect()));
         let (index, before) = (self.index, std::mem::take(&mut self.deputies));
-        for deputy in self.ledger.agents().take(KEEPERS).filter(|&who| who != self.me) {
+        let keepers = if self.mortal || !self.ledger.stays(self.me) { KEEPERS } else { 1 };
+        for deputy in self.ledger.agents().take(keepers).filter(|&who| who != self.me) {
             let message = match before.get(&deputy) {
                 Some(_) => Message::Log { index, entries: entries.clone() },
                 None => Message::Snapshot { index, ledger: Box::new(self.ledger.clone()) },

@@ -57,6 +57,8 @@ pub enum Effect {
     Meet(Who, Card),
     Progress(Progress),
     Warn(String),
+    /// The job's status must not be 0.
+    Complain(String),
 }
 
 impl From<Notice> for Message {

@@ -8,6 +8,9 @@ use super::message::{Effect, Message};
 use super::orders::{Order, Request};
 use crate::task::Who;
 
+/// The ledger keeps orders until it hears that they were seen, which an agent that only listens must say too.
+const UNREPORTED_ORDERS: u64 = 64;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     /// In good order.
@@ -31,6 +34,7 @@ enum Role {
 
 pub struct Node {
     me: Who,
+    mortal: bool,
     role: Role,
     /// With its slot.
     coordinator: Option<(Who, u32)>,
@@ -50,14 +54,15 @@ pub struct Node {
 
 impl Node {
     /// `founders` are in the order of seniority, and none for an agent that joins later.
-    pub fn new(me: Who, founders: &[Who]) -> Self {
+    pub fn new(me: Who, founders: &[Who], mortal: bool) -> Self {
         let role = match founders.iter().position(|&who| who == me) {
-            Some(0) => Role::Coordinator(Lead::found(me, Ledger::new(founders))),
+            Some(0) => Role::Coordinator(Lead::found(me, Ledger::new(founders), mortal)),
             Some(1..KEEPERS) => Role::Deputy(Ledger::new(founders)),
             _ => Role::Plain,
         };
         Self {
             me,
+            mortal,
             role,
             coordinator: founders.first().map(|&who| (who, 0)),
             down: BTreeSet::new(),
@@ -83,6 +88,11 @@ impl Node {
 
     pub fn has_unsent(&self) -> bool {
         self.requests_sent < self.requests_confirmed + self.unconfirmed.len() as u64
+    }
+
+    /// Whether it has pushed tasks that the ledger has not taken.
+    pub fn has_untaken_tasks(&self) -> bool {
+        self.unconfirmed.iter().any(|request| matches!(request, Request::Commit { .. }))
     }
 
     pub fn next_order(&mut self) -> Option<Order> {
@@ -175,7 +185,7 @@ impl Node {
     fn send_requests(&mut self) {
         let sent = (self.requests_sent - self.requests_confirmed) as usize;
         let Some((coordinator, _)) = self.coordinator.filter(|_| self.is_active()) else { return };
-        if !self.has_unsent() {
+        if !self.has_unsent() && self.orders_seen - self.orders_reported < UNREPORTED_ORDERS {
             return;
         }
         if std::mem::replace(&mut self.orders_reported, self.orders_seen) != self.orders_seen {
@@ -184,7 +194,10 @@ impl Node {
         let requests: Vec<_> = self.unconfirmed.range(sent..).cloned().collect();
         let first = self.requests_sent;
         self.requests_sent += requests.len() as u64;
-        self.send(coordinator, Message::Requests { first, requests });
+        match &mut self.role {
+            Role::Coordinator(lead) if coordinator == self.me => lead.enter(self.me, first, requests),
+            _ => self.send(coordinator, Message::Requests { first, requests }),
+        }
     }
 
     fn consider_succession(&mut self) {
@@ -192,7 +205,7 @@ impl Node {
         let Some(heir) = ledger.agents().find(|who| !self.down.contains(who)) else { return };
         if heir == self.me {
             if let Role::Deputy(ledger) = std::mem::replace(&mut self.role, Role::Plain) {
-                self.role = Role::Coordinator(Lead::take_over(self.me, ledger));
+                self.role = Role::Coordinator(Lead::take_over(self.me, ledger, self.mortal));
             }
         } else if self.is_orphaned() && self.pinged.replace(heir) != Some(heir) {
             self.effects.extend(ledger.card_of(heir).map(|card| Effect::Meet(heir, card)));

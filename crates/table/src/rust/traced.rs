@@ -5,7 +5,8 @@ use crate::Function;
 /// In these chapters, a function is recorded unless its name has one of the words below.
 const CHAPTERS: [&str; 7] =
     ["point-to-point", "partitioned", "collectives", "one-sided", "io", "processes", "pool"];
-const LOCAL: [&str; 11] = [
+const LOCAL: [&str; 12] = [
+    "_is_stopped",
     "_get_",
     "_Get_count",
     "_Status_",

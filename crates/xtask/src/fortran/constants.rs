@@ -56,7 +56,13 @@ fn entries() -> impl Iterator<Item = Entry> {
             .map(|&(_, kind, value)| (draft, kind, value))
             .expect("it is in the table")
     });
-    kinds.map(|(name, bytes)| (name, "int", bytes)).into_iter().chain(own).chain(drafted)
+    let pool = crate::c::POOL_TEMPLATE.lines().filter_map(of_pool);
+    kinds.map(|(name, bytes)| (name, "int", bytes)).into_iter().chain(own).chain(drafted).chain(pool)
+}
+
+fn of_pool(line: &'static str) -> Option<Entry> {
+    let (name, value) = line.strip_prefix("#define ")?.split_once(' ')?;
+    Some((name, "int", value.parse().ok()?))
 }
 
 /// Valid in both fixed and free form.

@@ -3,7 +3,7 @@
 use super::aliases::Alias;
 use super::procedure::{PREFIXES, Procedure, Style, symbol};
 use super::types;
-use crate::c::type_of;
+use crate::c::{POOL, type_of};
 use std::collections::HashMap;
 use table::{Abi, Direction, Kind, Parameter};
 
@@ -171,6 +171,7 @@ impl Entry<'_> {
     fn array(&self, name: &str) -> String {
         let has_datatype = self.procedure.parameters().any(|it| it.kind == Kind::Handle("Datatype"));
         if has_datatype
+            || self.procedure.function.chapter == POOL
             || ["MPI_Win_create", "MPI_Win_attach", "MPI_Get_address"].contains(&self.procedure.function.body)
         {
             format!("as_array({name})")

@@ -60,7 +60,7 @@ fn declaration(procedure: &Procedure, parameter: &Parameter, as_pointer: bool) -
         Kind::Callback(_) if style == Style::Classic => format!("external :: {name}\n"),
         Kind::Callback(callback) => format!("procedure({}) :: {name}\n", mpi_type(callback)),
         _ if name == "buffer_addr" && style == Style::Classic => any_type(),
-        _ if as_pointer && ["baseptr", "buffer_addr"].contains(&name) => {
+        _ if name.ends_with("_ptr") || (as_pointer && ["baseptr", "buffer_addr"].contains(&name)) => {
             format!("type(c_ptr){intent} :: {name}\n")
         }
         _ => format!("{}{intent} :: {name}{shape}\n", type_of(procedure, kind)),

@@ -1,11 +1,11 @@
-//! What the ledger holds for each agent and each task.
+//! What the ledger holds for each agent, task and result.
 
 use std::collections::{BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::orders::{Card, Notice, Order, Spec};
-use crate::task::{Key, Who};
+use crate::task::{Body, Key, Outcome, Who};
 
 /// An agent's place in the order of seniority. It is never reused.
 pub(super) type Slot = u32;
@@ -20,34 +20,30 @@ pub enum Standing {
     Gone,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Doing {
-    /// The program runs outside any task, and could still push one.
-    #[default]
-    OwnWork,
-    Waiting,
-    /// It will run this task once the copies are in place.
-    Claiming(Key),
-    Running(Key),
-}
-
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Member {
     pub who: Who,
     pub standing: Standing,
-    pub doing: Doing,
     pub greeted: bool,
     pub host: u64,
     pub(super) card: Option<Card>,
-    pub(super) wants_results: bool,
     pub watches: bool,
+    /// How many tasks its program waits for, beyond those that it has claimed.
+    pub wanted: u32,
+    /// The tasks that it has claimed or is running.
+    pub hands: Vec<Key>,
     pub reserved: Option<Key>,
+    pub holds_open: bool,
+    /// Outcomes that wait for their results to reach it, or for their turn.
+    pub owed: VecDeque<Outcome<Body>>,
+    pub deliveries: u64,
+    /// Its program waits for an outcome.
+    pub collects: bool,
     pub held: BTreeSet<Key>,
     pub incoming: BTreeSet<Key>,
-    pub batches: Vec<Batch>,
-    /// It has refused a copy, or waits to push, and has had nothing to drop since.
+    pub batches: VecDeque<Batch>,
+    /// It has refused a copy, and has had nothing to drop since.
     pub full: bool,
-    pub blocked: bool,
     /// How many orders it must have seen to know of the last `Drop`.
     pub last_drop: u64,
     pub requests_taken: u64,
@@ -73,22 +69,38 @@ impl Member {
     pub fn stays(&self) -> bool {
         self.standing == Standing::Staying
     }
+
+    /// Otherwise its program runs outside any task, and could still push one.
+    pub fn waits(&self) -> bool {
+        self.wanted > 0 || self.collects
+    }
+
+    /// Says whether the task was in its hands.
+    pub fn let_go(&mut self, key: Key) -> bool {
+        self.hands.iter().position(|&it| it == key).map(|place| self.hands.swap_remove(place)).is_some()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum State {
     /// In a batch of this agent's.
     Staged(Slot),
+    /// For the results of other tasks.
+    Awaiting,
     Queued,
     /// This agent fetches it while it runs another. An idle agent may still take it.
     Reserved(Slot),
+    /// This agent will run it once the copies are in place.
     Claimed(Slot),
     /// Until its batch is committed.
     Running(Slot),
+    /// It is no task, but the result of one.
+    Result,
 }
 
+/// A task, or a result that agents hold.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Task {
+pub struct Item {
     pub spec: Spec,
     pub state: State,
     pub arrival: u64,
@@ -97,14 +109,44 @@ pub struct Task {
     pub copying: Vec<(Slot, Slot)>,
     pub starved: bool,
     pub(super) strikes: u8,
+    /// An agent has died while it ran this task.
+    pub(super) is_suspect: bool,
+    /// A task's share of the results in `spec.after`, and how many have not come.
+    pub(super) inputs: Box<[Option<Body>]>,
+    pub(super) missing: u32,
+    /// How many outcomes and inputs name this result.
+    pub(super) uses: u32,
 }
 
-/// Tasks that join the queue together, once each has its copies.
+impl Item {
+    pub fn staged(spec: Spec, slot: Slot) -> Self {
+        Self {
+            holders: spec.body.key().map(|_| slot).into_iter().collect(),
+            inputs: vec![None; spec.after.len()].into(),
+            missing: spec.after.len() as u32,
+            spec,
+            state: State::Staged(slot),
+            arrival: 0,
+            copying: Vec::new(),
+            starved: false,
+            strikes: 0,
+            is_suspect: false,
+            uses: 1,
+        }
+    }
+
+    pub fn needs_holders(&self) -> bool {
+        self.spec.body.key().is_some()
+    }
+}
+
+/// Tasks that join the queue together, with their parent's result, once each has its copies.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Batch {
-    pub parent: Option<(Key, Vec<u8>)>,
-    pub tasks: Vec<Key>,
+    pub parent: Option<(Key, Body)>,
+    pub items: Vec<Key>,
     pub(super) unprotected: BTreeSet<Key>,
+    pub(super) ticket: Option<u64>,
 }
 
 /// A queued task is listed under `All`, and under each of its holders and their hosts.
@@ -114,6 +156,7 @@ pub enum List {
     Host(u64),
     Holder(Slot),
     Reserved,
+    Suspects,
 }
 
 /// A list, a priority and an arrival.

@@ -1,118 +1,181 @@
 //! A task's life. Its children and its result count together with its end, or not at all.
 
 use super::Ledger;
-use super::records::{Batch, Doing, Slot, State, Task};
-use crate::protocol::orders::{Order, Spec};
-use crate::task::Key;
-
-/// After so many agents have died with a task or given it up, it has failed.
-const ATTEMPTS: u8 = 3;
+use super::records::{Batch, Item, Slot, State};
+use crate::protocol::orders::{Blame, Order, Policy, Spec};
+use crate::task::{Body, Fate, Key};
 
 impl Ledger {
-    pub(super) fn stage(&mut self, slot: Slot, tasks: &[(Key, Spec)], result: Option<Vec<u8>>) {
-        let member = &mut self.members[slot as usize];
-        let parent = match (member.doing, result) {
-            (Doing::Running(key), Some(result)) => Some((key, result)),
-            _ => None,
-        };
-        member.doing = Doing::OwnWork;
-        for &(key, spec) in tasks {
-            let (state, holders, copying) = (State::Staged(slot), vec![slot], Vec::new());
-            let task = Task { spec, state, arrival: 0, holders, copying, starved: false, strikes: 0 };
-            self.tasks.insert(key, task);
-            member.held.insert(key);
-            self.changed.insert(key);
+    pub(super) fn stage(
+        &mut self,
+        slot: Slot,
+        tasks: &[(Key, Spec)],
+        parent: &Option<(Key, Body)>,
+        ticket: Option<u64>,
+    ) {
+        let mut specs = tasks.to_vec();
+        if let Some((parent, result)) = parent {
+            self.member_mut(slot).let_go(*parent);
+            specs.extend(result.key().map(|key| (key, self.spec_of_result(*parent, result))));
         }
-        let tasks: Vec<_> = tasks.iter().map(|&(key, _)| key).collect();
-        let batch = Batch { parent, unprotected: tasks.iter().copied().collect(), tasks };
-        if batch.tasks.is_empty() { self.commit(slot, batch) } else { member.batches.push(batch) }
+        let (items, unprotected) = Default::default();
+        let mut batch = Batch { parent: parent.clone(), items, unprotected, ticket };
+        for (key, spec) in specs {
+            if spec.body.key().is_some() {
+                self.member_mut(slot).held.insert(key);
+                self.changed.insert(key);
+                batch.unprotected.insert(key);
+            }
+            if !key.is_result() {
+                self.open += 1;
+                self.by_id.iter_mut().for_each(|by_id| by_id.extend([(spec.id, key)]));
+            }
+            self.items.insert(key, Box::new(Item::staged(spec, slot)));
+            batch.items.push(key);
+        }
+        if batch.unprotected.is_empty() {
+            self.commit(slot, batch);
+        } else {
+            self.member_mut(slot).batches.push_back(batch);
+        }
     }
 
-    /// Notes that a staged task has its copies.
+    /// Its task cannot run again, so a result has two holders wherever agents can die.
+    fn spec_of_result(&self, task: Key, result: &Body) -> Spec {
+        let Spec { id, name, policy, .. } = self.items[&task].spec;
+        let policy = Policy { copies: 1 + u8::from(policy.mortal), ..policy };
+        Spec { id, priority: 0, body: result.clone(), after: Box::default(), name, policy }
+    }
+
+    /// Notes that a staged item has its copies.
     pub(super) fn protect(&mut self, slot: Slot, key: Key) {
         let batches = &mut self.member_mut(slot).batches;
-        let is_last = |batch: &mut Batch| batch.unprotected.remove(&key) && batch.unprotected.is_empty();
-        if let Some(place) = batches.iter_mut().position(is_last) {
-            let batch = batches.remove(place);
+        if let Some(place) = batches.iter_mut().position(|batch| batch.unprotected.remove(&key))
+            && batches[place].unprotected.is_empty()
+            && let Some(batch) = batches.remove(place)
+        {
             self.commit(slot, batch);
         }
     }
 
     pub(super) fn commit(&mut self, slot: Slot, batch: Batch) {
-        for key in batch.tasks {
-            self.arrivals += 1;
-            let arrival = self.arrivals;
-            self.edit(key, |task| (task.state, task.arrival) = (State::Queued, arrival));
+        for key in batch.items {
+            match key.is_result() {
+                true => self.edit(key, |result| result.state = State::Result),
+                false => self.await_inputs(key),
+            }
         }
         if let Some((key, result)) = batch.parent {
-            let id = self.remove_task(key);
-            self.summary.done += 1;
-            self.summary.results.extend((!result.is_empty()).then_some((id, result)));
-        } else {
-            self.order(slot, Order::Stored(true));
+            self.end_task(key, Fate::Done(result));
         }
-        self.review_claim(slot);
+        batch.ticket.into_iter().for_each(|ticket| self.order(slot, Order::Answer { ticket, yes: true }));
+        self.to_review.insert(slot);
     }
 
-    pub(super) fn abort(&mut self, slot: Slot, batch: Batch) {
-        for key in batch.tasks {
-            self.remove_task(key);
-        }
-        match batch.parent {
-            Some((key, _)) => self.requeue(key, true),
-            None => self.order(slot, Order::Stored(false)),
-        }
-        self.review_claim(slot);
+    pub(super) fn enqueue(&mut self, key: Key) {
+        const MIDDLE: u64 = 1 << 48;
+        self.arrivals += 1;
+        let number = self.arrivals;
+        self.edit(key, |task| {
+            task.state = State::Queued;
+            task.arrival = if task.spec.policy.fifo { MIDDLE - number } else { MIDDLE + number };
+        });
     }
 
-    fn review_claim(&mut self, slot: Slot) {
-        if let Doing::Claiming(key) = self.member(slot).doing {
-            self.changed.insert(key);
+    /// A pusher that does not wait to hear of this takes its tasks for pushed, so they are lost.
+    pub(super) fn abort(&mut self, slot: Slot, batch: Batch, blame: Blame) {
+        for key in batch.items {
+            match (&batch.parent, batch.ticket) {
+                (None, None) => self.end_task(key, Fate::Lost),
+                _ => drop(self.remove_item(key)),
+            }
         }
+        batch.parent.into_iter().for_each(|(key, _)| self.requeue(key, Some(blame.clone())));
+        batch.ticket.into_iter().for_each(|ticket| self.order(slot, Order::Answer { ticket, yes: false }));
+        self.to_review.insert(slot);
     }
 
-    pub(super) fn give_back(&mut self, slot: Slot, blame: bool) {
-        match std::mem::take(&mut self.member_mut(slot).doing) {
-            Doing::Running(key) => self.requeue(key, blame),
-            Doing::Claiming(key) => self.requeue(key, false),
-            Doing::OwnWork | Doing::Waiting => {}
-        }
-    }
-
-    fn requeue(&mut self, key: Key, blame: bool) {
-        self.edit(key, |task| (task.state, task.strikes) = (State::Queued, task.strikes + u8::from(blame)));
-        if self.tasks[&key].strikes >= ATTEMPTS {
-            let id = self.remove_task(key);
-            self.summary.failed.push(id);
+    pub(super) fn give_back(&mut self, slot: Slot, key: Key, blame: Option<Blame>) {
+        if self.member_mut(slot).let_go(key) {
+            self.requeue(key, blame);
         }
     }
 
-    /// For a task that nobody holds.
+    fn requeue(&mut self, key: Key, blame: Option<Blame>) {
+        self.edit(key, |task| {
+            task.state = State::Queued;
+            task.strikes += u8::from(blame.is_some());
+        });
+        let task = &self.items[&key];
+        match blame {
+            Some(Blame { reason, may_retry })
+                if !may_retry || (task.strikes >= task.spec.policy.attempts && !self.summary.stopped) =>
+            {
+                self.end_task(key, Fate::Failed(reason));
+            }
+            _ if self.summary.stopped => self.discard(key),
+            _ => {}
+        }
+    }
+
+    /// For an item that nobody holds.
     pub(super) fn lose(&mut self, key: Key) {
-        match self.tasks[&key].state {
+        match self.items[&key].state {
             // Its runner has the payload in hand.
-            State::Running(_) => return,
+            State::Running(_) => {}
             State::Staged(slot) => {
                 let batches = &mut self.member_mut(slot).batches;
-                let place = batches.iter().position(|batch| batch.tasks.contains(&key));
-                let batch = batches.remove(place.expect("a staged task is in a batch"));
-                return self.abort(slot, batch);
+                let place = batches.iter().position(|batch| batch.items.contains(&key));
+                let batch = place.and_then(|it| batches.remove(it)).expect("a staged item is in a batch");
+                let reason = "a child or its result could not be read back from the spill folder".to_owned();
+                self.abort(slot, batch, Blame { reason, may_retry: true });
             }
-            State::Queued => {}
-            State::Reserved(slot) => self.unreserve(slot),
-            State::Claimed(slot) => self.start_waiting(slot),
+            State::Result => self.lose_result(key),
+            _ => self.end_task(key, Fate::Lost),
         }
-        let id = self.remove_task(key);
-        self.summary.lost.push(id);
     }
 
-    /// Has every copy dropped, and gives the task's id.
-    fn remove_task(&mut self, key: Key) -> u64 {
-        self.edit(key, |task| task.state = State::Staged(0));
-        let task = self.tasks.remove(&key).expect("the task was just edited");
-        for slot in task.holders.into_iter().chain(task.copying.into_iter().map(|(to, _)| to)) {
-            self.drop_copy(key, slot);
+    /// Whether the task is in the pool, and nobody has begun it.
+    pub(super) fn is_pending(&self, key: Key) -> bool {
+        !matches!(self.items[&key].state, State::Staged(_) | State::Running(_) | State::Result)
+    }
+
+    pub(super) fn cancel(&mut self, id: u64) -> bool {
+        self.catch_up();
+        let tasks = self.items.iter().filter(|(key, _)| !key.is_result());
+        let by_id = self.by_id.get_or_insert_with(|| tasks.map(|(&key, it)| (it.spec.id, key)).collect());
+        let namesakes = by_id.range((id, Key::default())..).take_while(|(other, _)| *other == id);
+        let mut keys: Vec<_> = namesakes.map(|&(_, key)| key).collect();
+        keys.retain(|&key| self.is_pending(key));
+        keys.iter().for_each(|&key| self.end_task(key, Fate::Cancelled));
+        !keys.is_empty()
+    }
+
+    /// For a task of a pool that has been stopped.
+    pub(super) fn discard(&mut self, key: Key) {
+        self.remove_item(key);
+        self.summary.cancelled += 1;
+    }
+
+    /// Frees its taker, and has every copy dropped.
+    pub(super) fn remove_item(&mut self, key: Key) -> Spec {
+        match self.items[&key].state {
+            State::Reserved(slot) => self.unreserve(slot),
+            State::Claimed(slot) => {
+                self.member_mut(slot).let_go(key);
+                self.start_waiting(slot);
+            }
+            _ => {}
         }
-        task.spec.id
+        self.edit(key, |item| item.state = State::Staged(0));
+        let item = self.items.remove(&key).expect("the item was just edited");
+        self.end_repair(key);
+        if !key.is_result() {
+            self.open -= 1;
+            self.by_id.as_mut().map(|by_id| by_id.remove(&(item.spec.id, key)));
+            self.forget_inputs(key, &item);
+        }
+        item.holders_to_be().for_each(|slot| self.drop_copy(key, slot));
+        item.spec
     }
 }

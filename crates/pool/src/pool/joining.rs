@@ -6,9 +6,9 @@ use engine::{Comm, Mode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Pool;
 use crate::cards::{Pass, contact_of, who_is};
-use crate::protocol::Answer;
-use crate::{Error, Options, Pool, Result};
+use crate::{Error, Options, Result};
 
 /// The pool's key and secret, or why there are none.
 type Invitation = std::result::Result<(u64, Sealed), String>;
@@ -35,7 +35,7 @@ fn hear<T: DeserializeOwned>(bridge: &Comm, from: u32) -> Result<T> {
 impl Pool {
     /// Makes agents of the remote group, which calls [`Self::join`]. Every member of the local group
     /// calls this, and its first rank does the work.
-    pub fn admit(&mut self, bridge: &Comm) -> Result<()> {
+    pub fn admit(&self, bridge: &Comm) -> Result<()> {
         let bridge = private(bridge)?;
         if bridge.rank() != 0 {
             return Ok(());
@@ -62,7 +62,7 @@ impl Pool {
         say(bridge, rank, &invitation)
     }
 
-    fn enrol(&mut self, bridge: &Comm, ranks: &[u32]) -> Result<()> {
+    fn enrol(&self, bridge: &Comm, ranks: &[u32]) -> Result<()> {
         let engine = bridge.engine();
         let card = |&rank: &u32| {
             let peer = bridge.addressed().peer(rank);
@@ -72,9 +72,9 @@ impl Pool {
             Ok((who, contact.map(|contact| self.pass.write_card(who, &contact)).unwrap_or_default()))
         };
         let joiners = ranks.iter().map(card).collect::<Result<_>>()?;
-        self.tell(|agent| agent.admit(joiners));
+        let ticket = self.tell(|agent| agent.admit(joiners));
         let text = "every agent of the pool must be joinable, and none that joins may have been one before";
-        let admitted = matches!(self.await_answer()?, Some(Answer::Admitted(true)));
+        let admitted = self.wait(None, |agent| agent.answer(ticket))? == Some(true);
         admitted.then_some(()).ok_or_else(|| Error::Invalid(text.to_owned()))
     }
 

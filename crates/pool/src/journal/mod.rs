@@ -1,0 +1,17 @@
+//! The journal, from which a pool resumes. `docs/reference/pool-journal.md` gives its format.
+//!
+//! It is a folder in which each agent of each run appends to a file of its own, so that no payload passes
+//! through the coordinator and no file has two writers. A task counts as done only if the tasks that lead
+//! to it do. So whatever tails the files lose, what is left is a state that the pool could have been in.
+
+mod folder;
+mod format;
+mod replay;
+#[cfg(test)]
+mod tests;
+
+pub use folder::{Journal, read, replay};
+pub use format::Log;
+#[cfg(any(test, fuzzing))]
+pub use replay::Records;
+pub use replay::Replay;
