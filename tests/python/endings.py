@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 PROGRAM = """
-import campion, subprocess, sys
-executor = campion.Executor(1, **eval(sys.argv[2]))
+import campion, os, subprocess, sys
+executor = campion.Executor(**eval(sys.argv[2]))
 future = executor.submit(subprocess.run, "echo started; exec sleep 100", shell=True)
 exec(sys.argv[1])
 """
@@ -18,7 +18,7 @@ ENDINGS = [
     (signal.SIGINT, "with executor: future.result()"),
 ]
 
-for options in sys.argv[1:] or ["{}"]:
+for options in "{}", "dict(journal=str(os.getpid()))":
     for number, ending in ENDINGS:
         command = [sys.executable, "-c", PROGRAM, ending, options]
         program = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, process_group=0)

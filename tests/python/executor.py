@@ -1,5 +1,6 @@
 """The executor's promises, which hold with a launcher and without."""
-# test: ranks=alone expect=OK
+# test: ranks=alone,2 expect=OK
+# test: ranks=2 abi=openmpi args=Tasks.test_map_and_sizes expect=OK
 
 import ctypes
 import dataclasses

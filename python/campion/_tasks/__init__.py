@@ -1,6 +1,10 @@
 """The executor. Imports point down this list.
 
 executor   the public class, and the thread behind it
+job        rank 0 calls the other ranks to its pools
+spread     tasks and outcomes go through a pool
+pool       the pool's C interface
+identity   what a journal knows a task by
 graph      futures, and who waits for whom
 crew       keeps a host's workers fed, and replaces them
 worker     the process that runs tasks

@@ -2,6 +2,7 @@
 
 import atexit
 import concurrent.futures
+import operator
 import os
 import queue
 import sys
@@ -12,10 +13,12 @@ from concurrent.futures import BrokenExecutor, Future
 from types import TracebackType
 from typing import Any, Literal, TypeVar
 
+from . import job
 from .arena import Arena
 from .crew import Bell, Crew
 from .failures import Stopped
 from .graph import Graph
+from .spread import Spreader
 
 Result = TypeVar("Result")
 
@@ -23,7 +26,12 @@ Result = TypeVar("Result")
 class Executor(concurrent.futures.Executor):
     """Runs tasks in worker processes, which it replaces when they crash.
 
-    It has up to `max_workers`, by default one for each core. A task that runs for `time_limit` seconds is killed.
+    With no launcher it has up to `max_workers`, by default one for each core. Under a launcher each rank has that
+    many, by default one, and every rank must reach the first `Executor()`: rank 0 goes on, and the others serve it
+    and exit when it does. `local=True` keeps an executor to its own rank instead.
+
+    A task that runs for `time_limit` seconds is killed. With a `journal` folder, a task that has finished in an
+    earlier run gives its result again without running.
     """
 
     def __init__(
@@ -31,15 +39,18 @@ class Executor(concurrent.futures.Executor):
         max_workers: int | None = None,
         *,
         time_limit: float | None = None,
+        journal: str | os.PathLike[str] | None = None,
+        local: bool = False,
     ) -> None:
-        size = len(os.sched_getaffinity(0)) if max_workers is None else max_workers
-        if size <= 0:
+        if max_workers is not None and (max_workers := operator.index(max_workers)) <= 0:
             raise ValueError("max_workers must be greater than 0")
-        if time_limit is not None and not time_limit > 0:
+        if time_limit is not None and not (time_limit := float(time_limit)) > 0:
             raise ValueError("time_limit must be a number of seconds above 0, or None")
+        pool = job.open_pool(max_workers, time_limit, None if journal is None else os.path.abspath(journal), local)
         arena, bell = Arena(), Bell()
         graph = self._graph = Graph(arena, bell.ring)
-        driver = Crew(graph, arena, bell, size, time_limit)
+        size = max_workers or job.cores()
+        driver = Spreader(graph, arena, bell, pool) if pool else Crew(graph, arena, bell, size, time_limit)
         self._thread = _Thread(graph, arena, driver.run)
         weakref.finalize(self, graph.close).atexit = False
 

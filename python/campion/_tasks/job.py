@@ -1,0 +1,112 @@
+"""Makes an executor's pool: of all the job's ranks, or of this process alone for a journal's sake."""
+
+import atexit
+import ctypes
+import functools
+import marshal
+import os
+import signal
+import sys
+import threading
+import traceback
+from ctypes import byref, c_void_p
+from typing import NoReturn
+
+from .._library import library
+from .pool import Pool, Terms, call, number
+from .spread import serve
+
+# A process with none of these is alone, and needs no MPI to learn that.
+_LAUNCHERS = "_CAMPION_TICKET PMI_ PMIX_ SLURM_STEP_ OMPI_COMM_ MV2_COMM_ PALS_ JSM_ FLUX_JOB_"
+_THREAD_MULTIPLE = 3
+_TERMS_LIMIT = 8192
+_lock = threading.Lock()
+
+
+def _finalize(process: int) -> None:
+    if os.getpid() == process and not number("MPI_Finalized"):
+        call("MPI_Finalize")
+
+
+def _copy_of(parent: c_void_p) -> c_void_p:
+    if not number("MPI_Initialized"):
+        number("MPI_Init_thread", None, None, _THREAD_MULTIPLE)
+        call("MPI_Comm_set_errhandler", parent, library().errors_return)
+        atexit.register(_finalize, os.getpid())
+    call("MPI_Comm_dup", parent, byref(comm := c_void_p()))
+    call("MPI_Comm_set_errhandler", comm, library().errors_return)
+    return comm
+
+
+@functools.cache
+def _alone() -> c_void_p:
+    return _copy_of(library().alone)
+
+
+@functools.cache
+def _job() -> c_void_p | None:
+    """A copy of the world, if that has other ranks."""
+    if not any(name.startswith(tuple(_LAUNCHERS.split())) for name in os.environ):
+        return None
+    world = library().world
+    try:
+        comm = _copy_of(world)
+    except RuntimeError as error:
+        raise RuntimeError("every rank must call Executor(); for workers of this rank's own, add local=True") from error
+    return comm if number("MPI_Comm_size", comm) > 1 else None
+
+
+def _announce(comm: c_void_p, terms: Terms) -> None:
+    data = marshal.dumps(tuple(terms))
+    for rank in range(1, number("MPI_Comm_size", comm)):
+        # The pool does without a rank that has died.
+        library().functions.MPI_Send(data, len(data), library().byte, rank, 0, comm)
+
+
+def _hear(comm: c_void_p) -> Terms | None:
+    """None once rank 0 has gone."""
+    data, status = ctypes.create_string_buffer(_TERMS_LIMIT), (c_void_p * 8)()
+    failed = library().functions.MPI_Recv(data, len(data), library().byte, 0, 0, comm, status)
+    return None if failed else Terms(*marshal.loads(data))
+
+
+def _serve(pool: Pool) -> None:
+    try:
+        serve(pool)
+    finally:
+        pool.free()
+
+
+def _follow(comm: c_void_p) -> NoReturn:
+    """Serves each executor that rank 0 makes."""
+    if threading.current_thread() is threading.main_thread():
+        # Ctrl-C is for rank 0, which then stops its pools.
+        signal.signal(signal.SIGINT, lambda *_: None)
+    threads: list[threading.Thread] = []
+    while terms := _hear(comm):
+        try:
+            pool = Pool(comm, terms)
+        except RuntimeError:
+            # The others go on without this rank, or rank 0 has the same error.
+            traceback.print_exc(limit=0)
+        else:
+            threads.append(threading.Thread(target=_serve, args=(pool,), daemon=True))
+            threads[-1].start()
+    for thread in threads:
+        thread.join()
+    sys.exit()
+
+
+def open_pool(workers: int | None, time_limit: float | None, journal: str | None, is_local: bool) -> Pool | None:
+    """None if there is neither another rank nor a journal."""
+    with _lock:
+        if is_local or (comm := _job()) is None:
+            return Pool(_alone(), Terms(workers or cores(), time_limit, journal)) if journal else None
+        if number("MPI_Comm_rank", comm):
+            _follow(comm)
+        _announce(comm, terms := Terms(workers or 1, time_limit, journal))
+        return Pool(comm, terms)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
