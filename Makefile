@@ -95,6 +95,11 @@ mbi: all
 applications: all
 	@scripts/applications.py --prefix '$(STAGE)' $(ONLY)
 
+# LAMMPS, PETSc, HDF5 and FEniCSx in check mode, which must find nothing and take at most 1.3 times as long.
+.PHONY: applications-checked
+applications-checked: all
+	@scripts/applications.py --prefix '$(STAGE)' --check $(ONLY) --ranks 2
+
 # Application steps and whole programs, beside other MPI libraries. $(ARGS) goes to the script.
 benchmark: all
 	@scripts/benchmark.py --prefix '$(STAGE)' $(ARGS)

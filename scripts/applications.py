@@ -7,13 +7,18 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from itertools import product
 from pathlib import Path
 
 from application_runs import cases, symbols
 from application_runs.run import Command, Failure, Run
+from conformance.findings import REMARK
 from conformance.library import ROOT, fetch
 
 OPEN_MPI_FLAGS = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+# How many times as long a run may take in check mode, and the applications that are held to that.
+CHECK_COST = 1.3
+CHECKED = ["mpich/lammps", "mpich/petsc", "mpich/hdf5", "mpich/fenicsx"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ ALL: dict[str, list[tuple[Packages, Case]]] = {
         (Packages("lammps", "mpiexec"), cases.lammps),
         (Packages("petsc-hdf5", "mpiexec"), cases.petsc),
         (Packages("petsc-hdf5", "mpiexec"), cases.hdf5),
+        (Packages("fenicsx", "mpiexec"), cases.fenicsx),
         (Packages("scalapack", "mpiexec.hydra", is_debian=True), cases.scalapack),
     ],
     "openmpi/debian": [
@@ -80,6 +86,36 @@ def compare(packages: Packages, case: Case, prefix: Path, ranks: int, timeout: i
         raise Failure("\n".join(["Campion gave:", *results[0], "The other gave:", *results[1]]))
 
 
+def is_cheap_to_check(name: str, ranks: int, options: argparse.Namespace) -> bool:
+    """Compares the best of some runs with and without check mode, in turns. A finding fails its run."""
+    (packages, case), prefix = APPLICATIONS[name], options.prefix.resolve()
+    runs: tuple[list[Run], list[Run]] = [], []
+    results = set()
+    for is_checked in [False, True] * options.repeats:
+        with tempfile.TemporaryDirectory() as folder:
+            mpiexec: Command = [prefix / "bin/mpiexec", *["--check"] * is_checked]
+            runs[is_checked].append(Run(mpiexec, prefix, packages.variables(), ranks, Path(folder), options.timeout))
+            results.add(tuple(case(runs[is_checked][-1], packages.home)))
+    if len(results) > 1:
+        raise Failure(f"the results differ: {results}")
+    plain, checked = (min(run.seconds for run in some) for some in runs)
+    remarks = sorted({kind for run in runs[True] for kind in REMARK.findall(run.output)})
+    print(f"{name:25} {ranks:5} {plain:7.2f} s {checked:7.2f} s {checked / plain:6.2f} ", *remarks, flush=True)
+    return checked <= CHECK_COST * plain
+
+
+def check_all(names: list[str], options: argparse.Namespace) -> bool:
+    print(f"{'':25} {'ranks':>5} {'plain':>9} {'--check':>9} {'ratio':>6}  warnings and notes")
+    passed = True
+    for name, ranks in product(names, options.ranks):
+        try:
+            passed &= is_cheap_to_check(name, ranks, options)
+        except Failure as failure:
+            print(f"{name:25} {ranks:5} FAILED: {failure}", flush=True)
+            passed = False
+    return passed
+
+
 def has_all_symbols(packages: Packages, prefix: Path) -> bool:
     files, taken, missing = symbols.compare(packages.home, prefix)
     print(f"{packages.name}: {files} files take {len(taken)} symbols from Open MPI; missing:", *missing or ["none"])
@@ -92,12 +128,16 @@ def main() -> int:
     parser.add_argument("-p", "--prefix", type=Path, default=ROOT / "target/stage", help="Campion's installed tree")
     parser.add_argument("-n", "--ranks", type=int, nargs="+", default=[2, 4])
     parser.add_argument("-t", "--timeout", type=int, default=300, help="seconds for each program")
+    parser.add_argument("--check", action="store_true", help="compare check mode with a plain run, on Campion alone")
+    parser.add_argument("-r", "--repeats", type=int, default=3, help="for --check: runs of each; the best counts")
     options, passed = parser.parse_args(), True
     prefix = options.prefix.resolve()
     matches = {word: [name for name in APPLICATIONS if fnmatch(f"/{name}/", f"*/{word}/*")] for word in options.names}
     if unknown := [word for word in matches if not matches[word]]:
         parser.error(f"there is no application {unknown[0]}")
     chosen = {name: APPLICATIONS[name] for names in matches.values() for name in names} or APPLICATIONS
+    if options.check:
+        return int(not check_all(list(chosen) if options.names else CHECKED, options))
     print(f"{'':25} {'ranks':>5} {'Campion':>9} {'its own':>9}  results, and what Campion's ranks loaded from {prefix}")
     for name, (packages, case) in chosen.items():
         for ranks in options.ranks:

@@ -2,6 +2,7 @@
 returns what must be the same on both libraries."""
 
 import math
+import os
 import re
 import shutil
 import sysconfig
@@ -43,6 +44,12 @@ def lammps(run: Run, home: Path) -> list[str]:
 
 def petsc(run: Run, home: Path) -> list[str]:
     return lines("^result: .*", run.parallel([python(home), INPUTS / "poisson.py"]))
+
+
+def fenicsx(run: Run, home: Path) -> list[str]:
+    """It compiles its forms with the package's own compiler, and keeps them."""
+    command: Command = [python(home), INPUTS / "fenicsx_poisson.py", "96"]
+    return lines("^result: .*", run.parallel(command, PATH=f"{home}/bin:{os.environ['PATH']}"))
 
 
 def hdf5(run: Run, home: Path) -> list[str]:

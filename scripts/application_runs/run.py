@@ -29,6 +29,7 @@ class Run:
     folder: Path
     timeout: int
     seconds: float = 0
+    output: str = ""
     loaded: set[Path] = field(default_factory=set)
 
     def serial(self, command: Command, text: str = "", **variables: str) -> str:
@@ -48,6 +49,7 @@ class Run:
         start = time.monotonic()
         output = self.serial([*self.mpiexec, "-n", str(self.ranks), *logged], text, **variables)
         self.seconds += time.monotonic() - start
+        self.output += output
         self.check_libraries(logs)
         return output
 

@@ -11,6 +11,7 @@ TIMED_OUT = 124
 SETTINGS: dict[str, dict[str, str]] = {
     "campion": {},
     "standard": {},
+    "check": {"CAMPION_CHECK": "1"},
     # The wheel has a module for each family, and picks by the library's symbols.
     "openmpi": {"MPI4PY_LIBMPI": "libmpi.so.40"},
     "tcp": {"CAMPION_TRANSPORT": "tcp", "CAMPION_TCP_INTERFACES": "lo"},

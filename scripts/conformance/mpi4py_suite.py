@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 
+import findings
 from library import Library, fetch
 from results import Result
 
@@ -44,6 +45,8 @@ class Mpi4pySuite:
     def jobs(self, part: str) -> dict[str, list[str]]:
         """Python's arguments for each job of a part: nothing for all of the suite, `futures`, or modules."""
         tests = [str(self.source / "test/main.py"), "--no-builddir", "-v", *([] if self.numpy else ["--no-numpy"])]
+        for pattern, _, _ in findings.mistakes() if self.library.name == "check" else []:
+            tests += ["-x", pattern.removeprefix("mpi4py/")] * pattern.startswith("mpi4py/")
         futures = [str(self.source / "demo/futures/test_futures.py"), "-v"]
         both = {"futures-spawned": futures, "futures-pooled": ["-m", "mpi4py.futures", *futures]}
         if part in ("", "futures"):
@@ -62,5 +65,8 @@ class Mpi4pySuite:
         logs = [path.read_text(errors="replace") for path in sorted(log.parent.glob(f"{log.name}.*"))]
         found = verdicts([text for text in logs if text])
         found["the job's end"] = ("failed", f"status {status}") if status or not found else ("passed", "")
+        if self.library.name == "check":
+            kinds = findings.kinds_found(log.read_text(errors="replace"))
+            found["the job's findings"] = findings.verdict(job, kinds) if kinds else ("passed", "")
         area = f"{suite}, {ranks} rank{'s' if ranks > 1 else ''}"
         return [Result(area, f"{job} {test}", *verdict) for test, verdict in found.items()]

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import findings
 from library import ROOT, TIMED_OUT, Library, environment_of, fetch
 from results import Result
 
@@ -113,7 +114,10 @@ class MpichSuite:
                 if os.access(neighbour, os.X_OK):
                     (Path(folder) / neighbour.name).symlink_to(neighbour)
             status = library.launch(command, seconds, folder, log, settings)
-        lines = [line.strip().lower() for line in log.read_text(errors="replace").splitlines() if line.strip()]
+        output = findings.without_remarks(log.read_text(errors="replace"))
+        if library.name == "check" and (kinds := findings.kinds_found(output)):
+            return findings.verdict(test.name, kinds)
+        lines = [line.strip().lower() for line in output.splitlines() if line.strip()]
         # The same rules as the suite's own driver.
         passed = {
             "": status == 0 and lines == ["no errors"],

@@ -28,6 +28,8 @@ EVERYTHING = {
     "tcp": (["mpi4py", *C], [2]),
     "ofi": (["mpi4py"], [2]),
     "strict": (["mpi4py"], [2]),
+    # The programs in `errors` and `ft` are wrong on purpose.
+    "check": (["mpi4py", *(part for part in C if part not in ("errors", "ft")), *FORTRAN], [2]),
 }
 Job = Callable[[], list[Result]]
 
