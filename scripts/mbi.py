@@ -33,13 +33,15 @@ NOTE = r"check: rank \d+: note:"
 LEAK = r"has not freed .*\d {}"
 EPOCH = r"MPI_ERR_RMA_SYNC|\[[\w-]*(?:epoch|assert)[\w-]*\]"
 CONFLICT = r"\[buffer-(?:changed|overlap)\]|\[[\w-]*(?:conflict|race)\]"
-ORDER = r"\[collective-(?:call|missing)\]|^mpiexec: deadlock|has finalized, so the"
+ORDER = r"\[collective-(?:call|missing)\]|\[message-lost\]|^mpiexec: deadlock|MPIX_ERR_PROC_FINALIZED"
+# A deadlock's report shows two ranks that wait on different communicators.
+TWO_COMMUNICATORS = r"waits for .* on ((?:MPI_COMM_|a |the ).*)\n(?:.*\n)*?.*waits for .* on (?!\1$)(?:MPI_COMM_|a |the )"
 # For each of the suite's labels, the words that name its cause.
 CAUSES = {
     "BufferingHazard": r"only because small sends are buffered",
     "CallMatching": ORDER,
     "CommunicatorLeak": LEAK.format("communicator"),
-    "CommunicatorMatching": r"waiting, but on|such a message .* but on|on another communicator",
+    "CommunicatorMatching": rf"waiting, but on|{TWO_COMMUNICATORS}",
     "DatatypeMatching": r"\[(?:message|collective)-type\]",
     "DoubleEpoch": EPOCH,
     "GlobalConcurrency": CONFLICT,
@@ -64,6 +66,13 @@ CAUSES = {
     "RootMatching": r"\[collective-root\]",
     "TagMatching": r"but has tag",
     "TypeLeak": LEAK.format("datatype"),
+}
+# Labels that the standard does not bear out. They are scored as they stand.
+DISPUTED = {
+    r"P2PCallMatching_I?[sS]end_.*_ok": "both ranks send first, which works only if a send is buffered",
+    r"ReqLifecycle_MissingWait_(Isend|Send_init)_": "the send's request is freed, which is allowed",
+    r"InvalidParam_Src_": "the source -1 is MPI_PROC_NULL in MPICH's ABI",
+    r"MessageRace_tag_2_2_": "no wildcard has two senders; the second receive has no send",
 }
 
 
@@ -160,6 +169,9 @@ def report(outcomes: list[Outcome]) -> float:
     show("Flagged, but not for the labelled cause", [it for it in wrong if it.is_flagged and not it.names_cause])
     show("Flagged, though labelled correct", [it for it in outcomes if it.label == CORRECT and it.is_flagged])
     show("Timed out", [it for it in outcomes if it.has_timed_out])
+    print("\nLabelled against the standard, and scored as labelled:")
+    for pattern, reason in DISPUTED.items():
+        print(f"  {pattern}, {sum(bool(re.match(pattern, it.name)) for it in outcomes)}: {reason}")
     print()
     f1(outcomes, "without warnings", lambda it: it.says(ERROR))
     f1(outcomes, "with notes too", lambda it: it.says(ERROR, WARNING, NOTE))

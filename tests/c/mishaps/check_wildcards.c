@@ -2,6 +2,7 @@
 // test: args=unordered ranks=3 flags=--check status=0 expect="note: the receive or probe from any rank at check_wildcards.c:" expect="matched rank 1, but could have matched rank 2 [wildcard-race]" reject=theft
 // test: args=probed ranks=3 flags=--check status=0 expect=[wildcard-race] reject=theft
 // test: args=named ranks=3 flags=--check status=0 expect="could have taken the message of rank 2" expect=[wildcard-theft]
+// test: args=robbed ranks=3 flags=--check status=nonzero expect="has taken the message of rank 1" expect=[wildcard-theft]
 // test: args=broadcast ranks=3 flags=--check status=0 expect=[wildcard-race]
 // test: args=barrier ranks=3 flags=--check reject="check:"
 // test: args=relayed ranks=3 flags=--check reject="check:" networks=tcp
@@ -40,6 +41,7 @@ int main(int argc, char **argv) {
     if (rank == 2) hear(1);
     if (IS("barrier")) MPI_Barrier(WORLD);
     if (IS("broadcast")) MPI_Bcast(&value, 1, MPI_INT, 2, WORLD);
+    if (IS("robbed") && rank == 0) take(1, 0);
     if (rank == 2) MPI_Send(&rank, 1, MPI_INT, 0, 0, WORLD);
     if (rank == 0) CHECK_EQ(take(IS("named") ? 2 : MPI_ANY_SOURCE, IS("probed")), 2);
     return MPI_Finalize();

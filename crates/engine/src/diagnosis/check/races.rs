@@ -101,7 +101,7 @@ impl Observer for Races {
                 let key = Key::new(message.source, message.tag);
                 self.note_rivals(protocol, context, Sent { peer, key, arrival: protocol.arrivals });
             }
-            Event::End(id) if protocol.requests[id].work == Work::Receive => _ = self.posted.remove(&id),
+            Event::End(id) if protocol.requests[id].work == Work::Receive => self.on_end(protocol, id),
             Event::End(id) if self.own_synchronous.remove(&id) => {
                 let learns = (protocol.requests[id].peer, protocol.arrivals + 1);
                 self.keep(protocol, Pending { id: Some(id), learns, wildcard: None });
@@ -241,7 +241,9 @@ impl Races {
         if !self.latest.is_empty() {
             for rival in self.rivals(context, found).iter().filter(|rival| rival.number < number) {
                 self.note_race(protocol, rival, source);
-                (!wanted.accepts(rival.found.key)).then(|| self.note_theft(protocol, rival, &new));
+                if !wanted.accepts(rival.found.key) {
+                    self.note_theft(protocol, rival, "could have taken", source, wanted);
+                }
             }
             for tag in [found.key.tag(), ANY] {
                 let earlier = self.latest.get_mut(&(context, tag)).into_iter().flatten();
@@ -286,14 +288,25 @@ impl Races {
         }
     }
 
-    fn note_theft(&mut self, protocol: &mut Protocol, thief: &Match, victim: &Match) {
+    fn note_theft(&mut self, protocol: &mut Protocol, thief: &Match, takes: &str, sender: u32, needs: Key) {
         if self.thieves.insert(thief.place) {
-            let (comm, sender) = (protocol.contexts.name(thief.context), victim.found.key.source());
-            let (from, tag) =
-                (numbered("rank", victim.wanted.source()), numbered("tag", victim.wanted.tag()));
-            let later = format!("which a later receive from {from} with {tag} needs, and left that waiting");
-            let rest = format!("on {comm} could have taken the message of rank {sender}, {later}");
+            let (from, tag) = (numbered("rank", needs.source()), numbered("tag", needs.tag()));
+            let (comm, later) = (protocol.contexts.name(thief.context), format!("from {from} with {tag}"));
+            let rest =
+                format!("on {comm} {takes} the message of rank {sender} that a later receive {later} needs");
             self.report(protocol, thief.place, Mistake::WildcardTheft, rest);
+        }
+    }
+
+    /// A receive whose sender has left may fail before the message comes that would have shown the race.
+    fn on_end(&mut self, protocol: &mut Protocol, id: RequestId) {
+        let (slot, Some((number, _))) = (&protocol.requests[id], self.posted.remove(&id)) else { return };
+        let (Posting { context, key, .. }, is_cancelled) = (slot.posting, slot.status.cancelled);
+        let of_context = self.latest.iter().filter(|it| it.0.0 == context).flat_map(|it| it.1);
+        let is_thief = |it: &Match| it.number < number && key.source() == it.found.key.source();
+        let mut thieves = of_context.map(|it| it.of).filter(|it| is_thief(it) && key.accepts(it.found.key));
+        if let Some(thief) = (!is_cancelled).then(|| thieves.next()).flatten() {
+            self.note_theft(protocol, &thief, "has taken", key.source(), key);
         }
     }
 
