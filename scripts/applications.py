@@ -90,11 +90,12 @@ def is_cheap_to_check(name: str, ranks: int, options: argparse.Namespace) -> boo
     """Compares the best of some runs with and without check mode, in turns. A finding fails its run."""
     (packages, case), prefix = APPLICATIONS[name], options.prefix.resolve()
     runs: tuple[list[Run], list[Run]] = [], []
+    variables = packages.variables() | {"CAMPION_CHECK_SUPPRESSIONS": str(cases.INPUTS / "suppressions.txt")}
     results = set()
     for is_checked in [False, True] * options.repeats:
         with tempfile.TemporaryDirectory() as folder:
             mpiexec: Command = [prefix / "bin/mpiexec", *["--check"] * is_checked]
-            runs[is_checked].append(Run(mpiexec, prefix, packages.variables(), ranks, Path(folder), options.timeout))
+            runs[is_checked].append(Run(mpiexec, prefix, variables, ranks, Path(folder), options.timeout))
             results.add(tuple(case(runs[is_checked][-1], packages.home)))
     if len(results) > 1:
         raise Failure(f"the results differ: {results}")

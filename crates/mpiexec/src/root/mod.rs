@@ -74,6 +74,8 @@ struct Root {
     /// Output that each host has yet to be credited with.
     owed: HashMap<HostId, usize>,
     warned: HashSet<String>,
+    /// How many of check mode's warnings and notes have come, by kind.
+    remarks: HashMap<String, usize>,
     judge: Judge,
     desk: Desk,
     observer: Option<Observer>,
@@ -112,6 +114,7 @@ pub fn run(
         names: HashMap::new(),
         owed: HashMap::new(),
         warned: HashSet::new(),
+        remarks: HashMap::new(),
         judge: Judge::new(HERE),
         desk: Desk::open(),
         outcome: Outcome::default(),

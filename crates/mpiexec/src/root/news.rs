@@ -89,7 +89,7 @@ impl Root {
                 self.output.say(&format!("check: {member}: {text}"));
                 self.note_status(1);
             }
-            News::Report(Report::Remark(text)) => self.output.say(&format!("check: {member}: {text}")),
+            News::Report(Report::Remark(text)) => self.remark(member, &text),
             News::Report(Report::Failure(text)) => {
                 self.output.say(&text);
                 self.note_status(1);
@@ -97,6 +97,14 @@ impl Root {
             // The clerk of its host keeps it.
             News::Report(Report::Waiting(_)) => {}
         }
+    }
+
+    /// In a large job every rank has much the same to say, so only the first few of a kind are shown.
+    fn remark(&mut self, member: Member, text: &str) {
+        const MOST_OF_A_KIND: usize = 10;
+        let count = self.remarks.entry(text.rsplit(' ').next().unwrap_or_default().to_owned()).or_default();
+        *count += 1;
+        (*count <= MOST_OF_A_KIND).then(|| self.output.say(&format!("check: {member}: {text}")));
     }
 
     pub(super) fn give_credit(&mut self) {
