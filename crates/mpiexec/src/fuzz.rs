@@ -19,6 +19,7 @@ pub fn hosts(text: &str) {
         assert!(binding.is_none_or(|binding| !binding.share("0,1,x", 4095).is_empty()));
     }
     crate::cli::parameters::tuning(text);
+    crate::runner::fuzz(text);
     let listed = [Rankfile::parse(text), Rankfile::parse_map(text)].map(|rankfile| {
         let mut programs = [Program::new("x").ranks(1)];
         rankfile?.apply(&mut programs).map(|()| programs[0].hosts.clone())

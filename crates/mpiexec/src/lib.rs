@@ -4,6 +4,7 @@
 //! that host's ranks; the local one shares the root's thread, and the others hang in a *tree*.
 
 mod agent;
+mod armour;
 mod binding;
 #[doc(hidden)]
 pub mod cli;
@@ -16,6 +17,7 @@ mod protocol;
 mod reach;
 mod remote;
 mod root;
+mod runner;
 mod slurm;
 mod source;
 mod system;

@@ -23,6 +23,7 @@ pub use run::{Rank, Run};
 use spool::Spool;
 use tally::Profile;
 use target::Target;
+pub use words::visible;
 
 /// What the user has asked to see.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -8,6 +8,7 @@ mod mapping;
 pub(crate) mod parameters;
 mod parser;
 mod policies;
+mod run;
 mod scope;
 mod starter;
 mod status;
@@ -23,7 +24,7 @@ use bootstrap::control::{RELEASE, SERVE_FLAG};
 use crate::plan::{Launch, Options};
 use crate::root::Patron;
 use crate::system::Signals;
-use crate::{Error, Result, doctor, reach, refuse, remote, root};
+use crate::{Error, Result, doctor, reach, refuse, remote, root, runner};
 use info::libraries;
 use manual::Subcommand;
 use parser::Command;
@@ -86,20 +87,31 @@ fn run(mut launch: Launch, patron: Option<Patron>) -> Result<u8> {
     Ok(root::run(launch, Some(signals), patron)?.status)
 }
 
-fn examine(flags: &[OsString]) -> Result<u8> {
+/// A job of this very program under `mpiexec`'s flags, unless they ask for help.
+fn own_job(flags: &[OsString], mistake: &str, usage: &str) -> Result<Option<Launch>> {
     let program =
         std::env::current_exe().map_err(|cause| Error(format!("cannot find this program: {cause}")))?;
-    let usage =
-        "campion doctor [-f FILE | -hosts HOST,...] [-launcher HOW] [-x NAME=VALUE] [-timeout SECONDS]";
     match arguments::parse([flags, &[program.into()]].concat())? {
         Command::Run(mut launch) if matches!(&launch.programs[..], [only] if only.command.len() == 1) => {
             adopt_settings(&mut launch);
             launch.options.libraries = libraries();
-            doctor::run(*launch)
+            Ok(Some(*launch))
         }
-        Command::Run(_) => refuse!("the doctor runs no program; write `{usage}`"),
-        Command::Help | Command::Version => print(&format!("Usage: {usage}\n")),
+        Command::Run(_) => refuse!("{mistake}; write `{usage}`"),
+        Command::Help | Command::Version => print(&format!("Usage: {usage}\n")).map(|_| None),
     }
+}
+
+fn examine(flags: &[OsString]) -> Result<u8> {
+    let usage =
+        "campion doctor [-f FILE | -hosts HOST,...] [-launcher HOW] [-x NAME=VALUE] [-timeout SECONDS]";
+    own_job(flags, "the doctor runs no program", usage)?.map_or(Ok(0), doctor::run)
+}
+
+fn run_commands(arguments: &[OsString]) -> Result<u8> {
+    let (wishes, flags) = run::parse(arguments)?;
+    let launch = own_job(&flags, "commands come from one file", run::USAGE)?;
+    launch.map_or(Ok(0), |launch| runner::run(wishes, launch, |launch| run(launch, None)))
 }
 
 static SUBCOMMANDS: &[Subcommand] = &[
@@ -117,6 +129,11 @@ static SUBCOMMANDS: &[Subcommand] = &[
         name: "status",
         about: "Show who waits for whom in a running job; give its process id if there are several",
         run: |arguments| print(&status::ask(arguments)?),
+    },
+    Subcommand {
+        name: "run",
+        about: "Run a file of commands on all cores or slots, with a file of output for each, retries and resume",
+        run: run_commands,
     },
     Subcommand {
         name: "manual",
@@ -143,6 +160,7 @@ fn dispatch(arguments: &[OsString]) -> Result<u8> {
     match (SUBCOMMANDS.iter().find(|known| known.name == name), &*name) {
         (Some(subcommand), _) => (subcommand.run)(&arguments[1..]),
         (None, doctor::probe::FLAG) => doctor::probe::run(&arguments[1..]),
+        (None, runner::FLAG) => runner::serve(&arguments[1..]),
         (None, SERVE_FLAG) => run(
             Launch { programs: Vec::new(), options: Options::default() },
             Some(Patron::on_standard_input()?),

@@ -21,7 +21,7 @@ use rustix::stdio;
 
 use crate::plan::{Allocation, Launch, Options, Program, Slots, Streams};
 use crate::system::Signals;
-use crate::{Error, Result, root};
+use crate::{Error, Result, armour, root};
 use record::{Brief, Results};
 
 /// For all of a host's trials, which take a tenth of a second each on a sound network.
@@ -58,7 +58,7 @@ pub fn run(Launch { mut programs, options }: Launch) -> Result<u8> {
     let usual = brief.start_limit.saturating_add(brief.patience.saturating_mul(2)).saturating_add(TRIALS);
     let limit = options.timeout.unwrap_or(usual);
     let probe = Program {
-        command: vec![program.command[0].clone(), probe::FLAG.into(), record::encode(&brief).into()],
+        command: vec![program.command[0].clone(), probe::FLAG.into(), armour::encode(&brief).into()],
         environment: program.environment,
         named_variables_only: program.named_variables_only,
         folder: Some("/".into()),
@@ -118,7 +118,7 @@ fn examine(launch: Launch, names: &[String], origin: &str, limit: Duration) -> i
 pub fn fuzz(bytes: &[u8]) {
     let record = |part: &[u8]| {
         let frame = [&(part.len() as u32).to_le_bytes(), part].concat();
-        record::decode::<(usize, record::Record)>(hex::encode(frame).as_bytes())
+        armour::decode::<(usize, record::Record)>(hex::encode(frame).as_bytes())
     };
     let records = bytes.split(|&byte| byte == b'\n').filter_map(record).map(|(host, it)| it.line(host));
     let log = String::from_iter(records) + &String::from_utf8_lossy(bytes);

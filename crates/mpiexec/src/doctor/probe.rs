@@ -13,9 +13,9 @@ use transport::ProcessId;
 use transport::network::{self, Config, Contact, Network, Options, survey};
 
 use super::lane::{Lane, News, Order, Trial};
-use super::record::{self, Brief, Record};
+use super::record::{Brief, Record};
 use super::{host, pairs};
-use crate::{Error, Result, refuse};
+use crate::{Error, Result, armour, refuse};
 
 /// The argument that makes `campion` a probe.
 pub const FLAG: &str = "--probe";
@@ -29,7 +29,7 @@ fn tell(job: &Job, record: Record) {
 }
 
 pub fn run(arguments: &[OsString]) -> Result<u8> {
-    let Some(brief) = arguments.first().and_then(|it| record::decode::<Brief>(it.as_encoded_bytes())) else {
+    let Some(brief) = arguments.first().and_then(|it| armour::decode::<Brief>(it.as_encoded_bytes())) else {
         refuse!("{FLAG} is for `campion doctor` alone, which must be the same release on all hosts");
     };
     let job = Arc::new(bootstrap::join()?);
@@ -60,7 +60,7 @@ fn id(job: &Job, host: usize, lane: usize) -> ProcessId {
 
 /// The addresses of a host's lanes, once it has started. There are none if it has ended, or never will start.
 fn addresses(job: &Job, host: usize) -> Result<Option<Vec<Vec<u8>>>> {
-    Ok(job.launcher.address_of(host as u32)?.map(|text| record::decode(&text).unwrap_or_default()))
+    Ok(job.launcher.address_of(host as u32)?.map(|text| armour::decode(&text).unwrap_or_default()))
 }
 
 fn open(job: &Arc<Job>, lane: usize, options: &Options) -> Result<Box<dyn Network>> {
@@ -121,7 +121,7 @@ impl Plan<'_> {
 
 fn try_links(job: &Job, brief: &Brief, networks: Vec<Box<dyn Network>>) -> Result<()> {
     let ours: Vec<_> = networks.iter().map(|network| network.address()).collect();
-    job.launcher.publish_address(record::encode(&ours).as_bytes())?;
+    job.launcher.publish_address(armour::encode(&ours).as_bytes())?;
     let start = |network| {
         let ((orders, their_orders), (their_news, news)) = (channel(), channel());
         let lane = Lane::new(network, their_orders, their_news, brief.patience);

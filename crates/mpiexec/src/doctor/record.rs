@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bootstrap::control::frame::{self, Decoder};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::armour::{decode, encode};
 
 /// Tells a record from whatever else is printed.
 const MARK: &str = "campion-doctor-record ";
@@ -43,16 +43,6 @@ pub struct Measure {
     pub latency: f64,
     /// In MB/s.
     pub bandwidth: f64,
-}
-
-pub fn encode(message: &impl Serialize) -> String {
-    hex::encode(frame::encode(message))
-}
-
-pub fn decode<T: DeserializeOwned>(text: &[u8]) -> Option<T> {
-    let mut decoder = Decoder::default();
-    decoder.feed(&hex::decode(text).ok()?);
-    decoder.take().ok()?
 }
 
 impl Record {

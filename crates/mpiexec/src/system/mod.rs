@@ -1,4 +1,4 @@
-//! The launcher's dealings with the kernel. All of its `unsafe` is here, but for the doctor's transfers.
+//! The launcher's dealings with the kernel. All of its `unsafe` is here, but for the transfers of `doctor` and `runner`.
 
 mod ends;
 mod kill_on_exit;

@@ -8,6 +8,7 @@ mod grace;
 mod hosts;
 mod job_scripts;
 mod pauses;
+mod runner;
 mod schedulers;
 mod streams;
 mod support;

@@ -1,0 +1,67 @@
+//! Running one command.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{read, retry_on_intr};
+use rustix::pipe::{PipeFlags, pipe_with};
+
+use super::post::PIECE;
+use crate::system::{Exit, Group, Image, KillOnExit, Surroundings};
+
+/// Between looks at a command that has closed its output. Nearly always it is just ending.
+const PAUSES: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(50)];
+
+/// Passes on what the command writes to either stream, and gives `None` if its time is up. All that it has started
+/// in its process group ends with it, or with this process.
+pub fn run(
+    text: &str,
+    limit: Option<Duration>,
+    mut pass: impl FnMut(usize, &[u8]),
+) -> io::Result<Option<Exit>> {
+    let shell = std::env::var_os("SHELL").filter(|it| !it.is_empty()).unwrap_or("/bin/sh".into());
+    let words = [shell.clone(), "-c".into(), OsString::from(text)];
+    let image = Image::new(Path::new(&shell), &words, std::env::vars_os(), Path::new("."))?;
+    let (input, (out, its_out), (err, its_err)) =
+        (File::open("/dev/null")?, pipe_with(PipeFlags::CLOEXEC)?, pipe_with(PipeFlags::CLOEXEC)?);
+    let streams = [input.as_fd(), its_out.as_fd(), its_err.as_fd()];
+    let surroundings =
+        Surroundings { variables: &[], streams, inherited: None, group: Group::New, cpus: None };
+    let child =
+        image.spawn(&surroundings).map_err(|cause| io::Error::other(format!("{shell:?}: {cause}")))?;
+    let killer = KillOnExit::to_group(child.pid)?;
+    drop((its_out, its_err));
+
+    let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+    let (mut open, mut pause, mut piece) = (vec![(0, out), (1, err)], PAUSES[0], vec![0; PIECE]);
+    while !open.is_empty() || !child.has_ended() {
+        let left = deadline.map(|it| it.saturating_duration_since(Instant::now()));
+        if left == Some(Duration::ZERO) {
+            return Ok(None);
+        } else if open.is_empty() {
+            std::thread::sleep(pause);
+            pause = PAUSES[1].min(2 * pause);
+        } else if let Some(place) = await_readable(&open, left)? {
+            let (stream, pipe) = open.remove(place);
+            let len = retry_on_intr(|| read(&pipe, &mut piece[..]))?;
+            if len > 0 {
+                pass(stream, &piece[..len]);
+                open.push((stream, pipe));
+            }
+        }
+    }
+    drop(killer);
+    Ok(Some(child.wait()))
+}
+
+fn await_readable(pipes: &[(usize, OwnedFd)], limit: Option<Duration>) -> io::Result<Option<usize>> {
+    let mut watched = Vec::from_iter(pipes.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)));
+    let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
+    retry_on_intr(|| poll(&mut watched, limit.as_ref()))?;
+    Ok(watched.iter().position(|it| !it.revents().is_empty()))
+}
