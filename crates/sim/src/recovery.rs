@@ -35,13 +35,15 @@ pub struct Record {
     decisions: RefCell<BTreeMap<u32, Decision>>,
     /// The ranks that have made their communicator. None dies before all have.
     ready: Cell<u32>,
+    /// The ranks that have finalized because of the last revocation.
+    dismissed: Cell<u32>,
     summary: RefCell<Summary>,
 }
 
 impl Record {
     pub fn new(seed: u64, size: u32) -> Self {
-        let (departed, decisions, ready, summary) = Default::default();
-        Self { seed, stages: vec![0; size as usize].into(), departed, decisions, ready, summary }
+        let (departed, decisions, ready, dismissed, summary) = Default::default();
+        Self { seed, stages: vec![0; size as usize].into(), departed, decisions, ready, dismissed, summary }
     }
 
     pub fn has_begun(&self) -> bool {
@@ -159,7 +161,7 @@ async fn run(mut comm: Comm, last_phase: Option<u32>, record: Rc<Record>) {
         if last_phase == Some(phase) {
             record.summary.borrow_mut().early_finalizations += 1;
             record.depart(me);
-            break;
+            return record.enter(me, STAGES);
         }
         record.enter(me, 3 * phase);
         let (mut script, members) =
@@ -205,4 +207,20 @@ async fn run(mut comm: Comm, last_phase: Option<u32>, record: Rc<Record>) {
         record.decide(me, Decision::Shrunk(comm.group().peers().collect()));
     }
     record.enter(me, STAGES);
+    dismiss(&comm, me, &record);
+}
+
+/// The first member revokes, and each of the others waits for the one before it, which finalizes once it has heard.
+fn dismiss(comm: &Comm, me: u32, record: &Record) {
+    match comm.rank().checked_sub(1) {
+        None => comm.revoke(),
+        Some(before) => {
+            let error = comm.probe(before, 0).expect_err("nothing is sent");
+            if error.class() != Class::Revoked {
+                assert_eq!(record.dismissed.get() & 1 << comm.group().peer(before), 0, "rank {me}: {error}");
+                return;
+            }
+        }
+    }
+    record.dismissed.set(record.dismissed.get() | 1 << me);
 }

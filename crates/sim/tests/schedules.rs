@@ -15,6 +15,11 @@ fn a_send_that_leaves_after_its_receiver_has_finalized_ends() {
 }
 
 #[test]
+fn news_of_a_departure_does_not_overtake_a_revocation() {
+    assert_eq!(run(620).deaths, 0);
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     (1000..1020).for_each(|seed| assert_eq!(run(seed), run(seed)));
 }

@@ -1,8 +1,8 @@
 //! Revoked communicators.
 //!
-//! The rank that revokes tells every member, if they are few or share its memory. Otherwise each member that
-//! hears passes the word on to a few others, even if it has lately freed the communicator. In case one dies before
-//! it has, each member that knows passes the word on again whenever a process departs.
+//! Each member that hears passes the word on before it acts, so that news of its departure cannot overtake the word.
+//! It tells all the others if they are few. Otherwise it tells some, even if it has lately freed the communicator,
+//! and again whenever a process departs, in case that one had yet to pass it on.
 
 use super::*;
 
@@ -37,15 +37,14 @@ impl Protocol {
     pub fn revoke(&mut self, members: &Members) {
         if !self.is_revoked(members.id.context) {
             self.revoke_here(members.id.context);
-            for side in members.sides().filter(|_| self.revoker_tells_all(members)).collect::<Vec<_>>() {
-                (0..side.addressed.size()).for_each(|rank| self.tell_revoked(side, rank));
+            // On one host it is cheap to depend on no other member.
+            let is_local = |peer| self.peers.locals.binary_search(&peer).is_ok();
+            if members.is_large() && members.sides().flat_map(|side| side.addressed.peers()).all(is_local) {
+                for side in members.sides() {
+                    (0..side.addressed.size()).for_each(|rank| self.tell_revoked(side, rank));
+                }
             }
         }
-    }
-
-    fn revoker_tells_all(&self, members: &Members) -> bool {
-        let mut all = members.sides().flat_map(|side| side.addressed.peers());
-        !members.is_large() || all.all(|peer| self.peers.locals.binary_search(&peer).is_ok())
     }
 
     pub(super) fn on_revoke(&mut self, envelope: &Envelope) {
@@ -88,7 +87,7 @@ impl Protocol {
     fn hear_revocation(&mut self, members: &Members) {
         let is_news = !members.is_revoked.load(Ordering::Relaxed);
         members.sides().for_each(|side| side.is_revoked.store(true, Ordering::Relaxed));
-        if is_news && (!self.damage.dead.is_empty() || !self.revoker_tells_all(members)) {
+        if is_news {
             members.sides().for_each(|side| self.pass_revocation_on(side));
         }
     }
@@ -108,12 +107,13 @@ impl Protocol {
 
     pub fn repeat_revocations(&mut self) {
         for context in self.damage.revoked.clone() {
-            self.contexts.members(context).cloned().inspect(|members| self.pass_revocation_on(members));
+            let members = self.contexts.members(context).filter(|it| it.is_large()).cloned();
+            members.inspect(|members| self.pass_revocation_on(members));
         }
     }
 
-    /// Tells the members at distances 1, 2, 4 and so on, or the next after each that remains. A process that has
-    /// finalized leaves that to the others, since it has said its last word to its peers.
+    /// Of many members it tells those at distances 1, 2, 4 and so on, or the next after each that remains. A process
+    /// that has finalized leaves that to the others, since it has said its last word to its peers.
     fn pass_revocation_on(&mut self, members: &Members) {
         let (group, is_nameless) = (&members.addressed, members.wire_id() == ROOT && members.derived == 0);
         if is_nameless || (members.session == WORLD_MODEL && self.damage.own_state > State::Running) {
@@ -123,9 +123,9 @@ impl Protocol {
         let mut distance = 0;
         while distance < group.size() {
             let rank = (own + distance) % group.size();
-            let remains = self.departure(group.peer(rank), members.session).is_none();
+            let leaps = members.is_large() && self.departure(group.peer(rank), members.session).is_none();
             self.tell_revoked(members, rank);
-            distance = if remains { (distance + 1).next_power_of_two() } else { distance + 1 };
+            distance = if leaps { (distance + 1).next_power_of_two() } else { distance + 1 };
         }
     }
 
