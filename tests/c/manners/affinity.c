@@ -1,8 +1,9 @@
 // The library never sets the affinity of any thread.
 // test: ranks=alone,2,5
-// test: ranks=2 flags="--bind-to none" networks=none,tcp
+// test: ranks=2 flags="--bind-to none" networks=none,tcp,ofi
 #define _GNU_SOURCE
 #include "refusal.h"
+#include <dlfcn.h>
 #include <sched.h>
 #include <signal.h>
 
@@ -22,6 +23,11 @@ int main(void) {
     CPU_SET(cpu, &first);
     CHECK_EQ(sched_setaffinity(0, sizeof first, &first), 0);
     CHECK_EQ(sched_setaffinity(0, sizeof usable, &usable), 0);
+    // PSM's library, which libfabric may need, visits one core as it is loaded and then goes back.
+    const char *transport = getenv("CAMPION_TRANSPORT");
+    if (transport && !strcmp(transport, "ofi")) CHECK(dlopen("libfabric.so.1", RTLD_NOW));
+    CHECK_EQ(sched_getaffinity(0, sizeof first, &first), 0);
+    CHECK(CPU_EQUAL(&first, &usable));
     // In a thread that blocks signals, such as the helper, the call ends the process.
     signal(SIGSYS, count_call);
     refuse_call(SYS_sched_setaffinity, SECCOMP_RET_TRAP);

@@ -1,6 +1,8 @@
 /* Mid-sized messages stay intact, in order and buffered through a quick run of them. */
-// test: ranks=2,3
-// test: ranks=2 env=CAMPION_SPIN_MICROSECONDS=0
+// test: ranks=2,3 networks=none
+// test: ranks=2 env=CAMPION_SPIN_MICROSECONDS=0 networks=none,tcp
+// A fabric buffers no more than 16 KiB unless it is told to.
+// test: ranks=2 env=CAMPION_WAY=buffered
 #include "pattern.h"
 
 /* So many rounds use each of a pair's buffers several times. */
