@@ -87,7 +87,8 @@ fn parse_entry(text: &str) -> Result<Slots> {
     }
     let name = checked_name(name)?.to_ascii_lowercase();
     let host = user.map(checked_name).transpose()?.map_or(name.clone(), |user| format!("{user}@{name}"));
-    Ok(Slots { host, count: count.or(limit).unwrap_or(1), limit })
+    let count = count.or(limit);
+    Ok(Slots { host, count: count.unwrap_or(1), is_count_given: count.is_some(), limit })
 }
 
 /// Removes the spaces that people type around a sign.
@@ -124,7 +125,7 @@ mod tests {
 
     #[test]
     fn both_syntaxes_and_untidy_typing_agree() {
-        let clean = [Slots::new("a", 2), Slots::new("b.example", 1), Slots::new("fd00::1", 3)];
+        let clean = [Slots::new("a", 2), Slots::uncounted("b.example"), Slots::new("fd00::1", 3)];
         for text in [
             "a:2\nb.example\n[fd00::1]:3",
             "# nodes\n\n\tA\tSLOTS = 2  # two\r\nB.Example\r\nfd00::1 slots=3\r\n",
@@ -132,7 +133,7 @@ mod tests {
         ] {
             assert_eq!(parse(text).unwrap(), clean, "{text:?}");
         }
-        let limited = Slots { host: "Ann@a".to_owned(), count: 4, limit: Some(4) };
+        let limited = Slots { limit: Some(4), ..Slots::new("Ann@a", 4) };
         assert_eq!(parse("a user=Ann max-slots=4").unwrap(), [limited]);
     }
 

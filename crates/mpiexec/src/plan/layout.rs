@@ -40,12 +40,18 @@ pub struct Slots {
     pub host: String,
     /// Ranks that it takes at each turn. A relative name has 0 for those of the host that it stands for.
     pub count: u32,
+    /// Otherwise the count is 1, where Open MPI's would be the host's cores.
+    pub is_count_given: bool,
     /// Ranks that the host may take in all.
     pub limit: Option<u32>,
 }
 
 impl Slots {
     pub fn new(host: impl Into<String>, count: u32) -> Self {
-        Self { host: host.into(), count, limit: None }
+        Self { host: host.into(), count, is_count_given: true, limit: None }
+    }
+
+    pub fn uncounted(host: impl Into<String>) -> Self {
+        Self { is_count_given: false, ..Self::new(host, 1) }
     }
 }

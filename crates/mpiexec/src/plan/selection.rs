@@ -67,9 +67,9 @@ impl Selection {
             chosen.sort_by_key(|it| if is_ascending { it.count } else { !it.count });
         }
         if self.forbids_oversubscription {
-            // One slot is also what a host with no count has, where Open MPI counts its cores.
             let cores = usable_cores() as u32;
-            let room = |it: Slots| (it.host, if it.count == 1 { cores } else { it.count });
+            let room =
+                |it: Slots| (it.host, if it.count == 1 && !it.is_count_given { cores } else { it.count });
             let rooms: HashMap<_, _> = merged(&chosen).into_iter().map(room).collect();
             chosen.iter_mut().for_each(|it| it.limit = it.limit.into_iter().chain([rooms[&it.host]]).min());
         }

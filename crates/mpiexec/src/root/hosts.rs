@@ -32,7 +32,7 @@ impl Hosts {
         let name = bootstrap::host_name();
         let allocation = Allocation::find()?;
         let allocated =
-            allocation.as_ref().map_or_else(|| vec![Slots::new(&name, 1)], |found| found.hosts.clone());
+            allocation.as_ref().map_or_else(|| vec![Slots::uncounted(&name)], |found| found.hosts.clone());
         let given = if options.hosts.is_empty() { &allocated } else { &options.hosts };
         let mut named = HashSet::new();
         let list = options.selection.apply(given, &allocated, &mut named)?;

@@ -206,6 +206,7 @@ fn what_cannot_hold_is_refused() {
         ("--cpu-set 3-1", 2, "not a list of cores"),
         ("-f hosts -H +n3", 2, "no host +n3"),
         ("-f hosts -n 7 --nooversubscribe", 2, "ask for fewer ranks"),
+        ("-H localhost:1 -n 2 --nooversubscribe", 2, "ask for fewer ranks"),
         ("--nolocal", 2, "no host is left"),
         ("-rankmap '(0,4000000000,9)'", 2, "more than"),
         ("--tune lines", 2, "lines: line 1"),
