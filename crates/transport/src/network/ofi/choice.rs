@@ -15,6 +15,14 @@ pub fn linked_adapters(options: &Options) -> Vec<String> {
     adapters::all(&options.sysfs).into_iter().filter(|it| it.has_link).map(|it| it.name).collect()
 }
 
+pub fn runs_over_sockets(offer: &Offer, options: &Options) -> bool {
+    match Provider::named(&offer.provider).adapters {
+        Adapters::Offered | Adapters::Picked => false,
+        Adapters::PickedOrNone => !adapters::all(&options.sysfs).iter().any(|it| is_on(offer, it)),
+        Adapters::None => true,
+    }
+}
+
 /// Opens the best endpoint that the options allow, or says what was tried.
 pub fn open(options: &Options) -> Result<Endpoint, String> {
     let present = adapters::all(&options.sysfs);

@@ -2,7 +2,6 @@
 
 use super::channel::{Answer, Link, Stage};
 use super::greeting::{Card, Greeting};
-use super::providers::Provider;
 use super::table::Fabric;
 use crate::ProcessId;
 use crate::network::{Contact, Event, Trust, record::encode};
@@ -64,7 +63,7 @@ impl Fabric {
         let (body, Some(endpoint)) = (encode(&self.greeting(index)), &self.endpoint) else { return };
         let (provider, trust) = (&endpoint.offer.provider, settings::TRUST.name);
         let is_exposed = host != self.card.host && self.context.options.trust != Trust::Network;
-        if is_exposed && !Provider::named(provider).is_hardware() {
+        if is_exposed && self.runs_over_sockets {
             self.context.warn(format!(
                 "libfabric's {provider} carries messages between hosts unencrypted; \
                  set {}=tcp to encrypt them, or {trust}=network if that is not needed",

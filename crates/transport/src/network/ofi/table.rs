@@ -11,6 +11,7 @@ use rustix::event::epoll;
 use rustix::time::{TimerfdClockId, TimerfdFlags, timerfd_create};
 
 use super::channel::{Channel, Stage};
+use super::choice::runs_over_sockets;
 use super::greeting::Card;
 use super::libfabric::{Code, Endpoint, READ_BY_PEER, Region};
 use super::manners::{MEMORY_ADVICE, Manners, is_short_of_memory};
@@ -45,6 +46,7 @@ pub struct Fabric {
     pub(super) description: String,
     pub(super) card: Card,
     pub(super) manners: Manners,
+    pub(super) runs_over_sockets: bool,
     pub(super) channels: Vec<Channel>,
     pub(super) index: FxHashMap<ProcessId, usize>,
     /// The peer to which each pass was given.
@@ -92,6 +94,7 @@ impl Fabric {
         let card = Card { dialect: offer.dialect.clone(), name: domain.name.clone(), host };
         let (channels, index, passes, exposed, windows, traffic, agenda) = Default::default();
         Ok(Self {
+            runs_over_sockets: runs_over_sockets(offer, &context.options),
             endpoint: Some(endpoint),
             beacon,
             _beacon_byte: byte,
