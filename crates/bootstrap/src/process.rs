@@ -6,16 +6,13 @@ use std::sync::atomic::Ordering;
 
 use node_table::NodeTable;
 use rustix::process::{PTracer, Pid};
-use rustix::rand::{GetRandomFlags, getrandom};
 use rustix::thread::{CpuSet, sched_getaffinity};
 
 use crate::error::{Context, Result};
 
 /// Up to 256 bytes from the kernel's generator.
 pub fn random<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom(&mut bytes[..], GetRandomFlags::empty()).context("cannot get random bytes")?;
-    Ok(bytes)
+    os::random().context("cannot get random bytes")
 }
 
 pub fn host_name() -> String {

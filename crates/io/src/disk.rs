@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 use datatype::Buffer;
-use os::{Mapping, Span, remote_memory, valgrind};
+use os::{Mapping, Span, remote_memory, retried, valgrind};
 
 use crate::{locks, system::FileSystem};
 
@@ -46,15 +46,6 @@ impl Drop for Lock<'_> {
     fn drop(&mut self) {
         // If this fails, closing the file still lets go.
         let _ = locks::set(&self.disk.file, libc::F_UNLCK, &self.range);
-    }
-}
-
-fn retried(mut call: impl FnMut() -> isize) -> io::Result<usize> {
-    loop {
-        match usize::try_from(call()).map_err(|_| io::Error::last_os_error()) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            result => return result,
-        }
     }
 }
 

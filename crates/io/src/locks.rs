@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 
 use engine::Result;
+use os::retried;
 
 use crate::team::Team;
 
@@ -16,13 +17,7 @@ fn fcntl(file: &File, command: i32, kind: i32, range: &Range<usize>) -> io::Resu
     let (l_start, l_len) = (range.start as i64, range.len() as i64);
     let lock = libc::flock { l_type: kind as i16, l_whence: libc::SEEK_SET as i16, l_start, l_len, l_pid: 0 };
     // SAFETY: the call only reads `lock`.
-    while unsafe { libc::fcntl(file.as_raw_fd(), command, &lock) } != 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(error);
-        }
-    }
-    Ok(())
+    retried(|| unsafe { libc::fcntl(file.as_raw_fd(), command, &lock) } as isize).map(drop)
 }
 
 /// Waits until the range can be given this kind of lock.

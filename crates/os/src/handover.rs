@@ -11,7 +11,6 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
     SendFlags, recvmsg, sendmsg,
 };
-use rustix::rand::{GetRandomFlags, getrandom};
 
 const ANCILLARY: usize = rustix::cmsg_space!(ScmRights(1));
 
@@ -22,12 +21,6 @@ fn socket_address(name: u64) -> io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("campion-handover-{name:016x}"))
 }
 
-fn random() -> io::Result<u64> {
-    let mut bytes = [0; 8];
-    getrandom(&mut bytes[..], GetRandomFlags::empty())?;
-    Ok(u64::from_ne_bytes(bytes))
-}
-
 pub struct Receiver {
     socket: UnixDatagram,
     pub address: Address,
@@ -35,7 +28,7 @@ pub struct Receiver {
 
 impl Receiver {
     pub fn open() -> io::Result<Self> {
-        let address = [random()?, random()?];
+        let address = [crate::random()?, crate::random()?].map(u64::from_ne_bytes);
         Ok(Self { socket: UnixDatagram::bind_addr(&socket_address(address[0])?)?, address })
     }
 

@@ -30,3 +30,20 @@ pub fn rarely() {}
 fn checked<T: Default + PartialOrd>(result: T) -> std::io::Result<T> {
     if result < T::default() { Err(std::io::Error::last_os_error()) } else { Ok(result) }
 }
+
+/// Makes a system call again for as long as signals interrupt it.
+pub fn retried(mut call: impl FnMut() -> isize) -> std::io::Result<usize> {
+    loop {
+        match checked(call()) {
+            Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {}
+            result => return result.map(isize::unsigned_abs),
+        }
+    }
+}
+
+/// Up to 256 bytes from the kernel's generator.
+pub fn random<const N: usize>() -> std::io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    rustix::rand::getrandom(&mut bytes[..], rustix::rand::GetRandomFlags::empty())?;
+    Ok(bytes)
+}

@@ -61,8 +61,8 @@ impl Window {
 
         // SAFETY: the target lies in the window. For another process it only serves to list runs.
         let memory = unsafe { Buffer::new(address as *mut u8, target.count, target.datatype) };
-        if self.fabric_integer(access, &target).is_some() {
-            return self.start_on_fabric(call, (access, requested), &target, &memory);
+        if let integer @ Some(_) = self.fabric_integer(access, &target) {
+            return self.start_on_fabric(call, (access, requested), (&target, integer), &memory);
         }
         if part.reach != Reach::Mapped {
             if self.try_gather(call, (access, requested), (part, &target), &memory)? {
@@ -73,7 +73,7 @@ impl Window {
             match part.reach {
                 Reach::Process(pid) => self.home.empty_inbox_of(target.rank, pid)?,
                 _ if self.suits_rdma(access, target.rank, &memory) => {
-                    return self.start_on_fabric(call, (access, requested), &target, &memory);
+                    return self.start_on_fabric(call, (access, requested), (&target, None), &memory);
                 }
                 _ => return self.send_access(call, access, &target, address, requested),
             }

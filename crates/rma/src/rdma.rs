@@ -89,10 +89,10 @@ impl Window {
         &self,
         call: &'static str,
         (access, requested): (Access<'_>, bool),
-        target: &Target<'_>,
+        (target, integer): (&Target<'_>, Option<Integer>),
         memory: &Buffer,
     ) -> Result<RequestId> {
-        let (rank, integer) = (target.rank, self.fabric_integer(access, target));
+        let rank = target.rank;
         let (part, sent) = (self.prepare(call, rank)?, access.data().map_or(0, Buffer::len));
         let fetched = if access.result().is_some() { memory.len() - sent } else { 0 };
         let (mut transfers, mut offset, mut has_sent_requests) = (Vec::new(), 0, false);

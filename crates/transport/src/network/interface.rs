@@ -148,7 +148,5 @@ pub trait Network: Send {
 }
 
 pub(super) fn random<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("the kernel gives random bytes");
-    bytes
+    os::random().expect("the kernel gives random bytes")
 }
