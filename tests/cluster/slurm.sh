@@ -38,6 +38,9 @@ batch "0,1 2,3" "-N1 -n2 --gpus-per-task=2" "mpiexec printenv CUDA_VISIBLE_DEVIC
 batch $'host1 host2 host3\n1' "-N3" 'mpiexec -n 1 ./job spawn && srun -N1 -n1 printenv SLURM_STEP_ID'
 
 batch 'Links: 12 of 12 work' -N4 'campion doctor'
+seq -f 'echo %g' 40 >list
+expect 0 820 salloc -Q -N2 -n4 sh -c 'campion run --results from-login list && cat from-login/*.out | awk "{ s += \$1 } END { print s }"'
+batch 40 "-N2 -n4 --gpus-per-task=1" 'campion run --results from-batch list && cat from-batch/*.out | wc -l'
 
 when_computing scancel --name save
 expect 0 "host1 host2" sh -c "sbatch -w host1,host2 -J save -o saved --wrap 'mpiexec ./job save'
