@@ -12,7 +12,7 @@ STAGE = $(BUILT)/stage
 PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' TEST_ABI='$(ON)' TEST_SANITIZER='$(UNDER)' \
 	cargo test --quiet --package campion-xtask --test programs --
 
-.PHONY: all install deb demo test programs programs-in-vm programs-on-arm verbs psm3 nfs conformance mpi4py applications benchmark lint coverage
+.PHONY: all install deb demo test programs programs-in-vm programs-on-arm verbs psm3 nfs conformance mpi4py debuggers fenicsx applications benchmark lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
@@ -90,6 +90,15 @@ mpi4py:
 .PHONY: mbi
 mbi: all
 	@scripts/mbi.py --prefix '$(STAGE)' $(if $(MBI),--suite '$(MBI)') $(ONLY)
+
+# gdb on a rank and as a parallel debugger. It needs gdb.
+debuggers:
+	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
+	@tests/debuggers/run.py '$(STAGE)'
+
+# A FEniCSx script with a collective on one rank, under mpiexec and under srun. It needs root and micromamba.
+fenicsx: all
+	@tests/cluster/run '$(STAGE)' fenicsx
 
 # Packaged applications, on the optimised build and on the MPICH or Open MPI that they were built for.
 applications: all

@@ -6,3 +6,5 @@ job=$!
 trap 'kill $job' EXIT
 until campion status $job >answer && [[ $(grep -c "at deadlock_subset.c" answer) == 2 ]]; do sleep 0.1; done
 cat answer
+pid=$(sed -n "s/^  on $(uname -n): .*rank 2 is pid \([0-9]*\).*/\1/p" answer)
+grep -qzx PMI_RANK=2 "/proc/$pid/environ"

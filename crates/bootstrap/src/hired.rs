@@ -58,14 +58,18 @@ impl Hired {
     fn start(&self) -> Result<Channel> {
         let start = || -> io::Result<_> {
             let (ours, theirs) = UnixStream::pair()?;
-            let program = installed_command().unwrap_or_else(|| "campion".into());
-            Command::new(program).arg(SERVE_FLAG).stdin(OwnedFd::from(theirs)).spawn()?;
+            Command::new(campion_command()).arg(SERVE_FLAG).stdin(OwnedFd::from(theirs)).spawn()?;
             let channel = Channel::new(ours)?;
             channel.send(&Commission::Terms { release: RELEASE.to_owned(), secret: self.secret }, &[])?;
             Ok(channel)
         };
         start().context("this needs Campion's mpiexec, or else the `campion` command on PATH")
     }
+}
+
+/// The path of `campion`, or else its name, to be looked for on `PATH`.
+pub fn campion_command() -> PathBuf {
+    installed_command().unwrap_or_else(|| "campion".into())
 }
 
 /// The command that was installed with the library that this code is in.

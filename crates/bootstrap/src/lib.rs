@@ -20,6 +20,7 @@ pub mod seal;
 
 pub use control::Report;
 pub use error::{Error, Result};
+pub use hired::campion_command;
 pub use job::{Job, Launcher, Post, create_segment};
 pub use placement::{Block, Placement};
 pub use process::{cpu_list, die, exit_status, host_name, is_this_host, lineage, random};

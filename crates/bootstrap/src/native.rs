@@ -50,10 +50,9 @@ pub fn join(ticket: &str) -> Result<Option<Job>> {
     } else {
         channel.take_files()?
     };
-    if world.placement.size() > 1 {
-        channel.send(&Request::Agree(settings::Terms::in_force()), &[]).context(LOST)?;
-        channel.receive::<Reply>().context(LOST)?;
-    }
+    // The answer also waits for a parallel debugger.
+    channel.send(&Request::Agree(settings::Terms::in_force()), &[]).context(LOST)?;
+    channel.receive::<Reply>().context(LOST)?;
     let node_table = NodeTable::open(node_table)
         .context("cannot map the memory shared with mpiexec; raise `ulimit -v`")?;
 

@@ -28,7 +28,11 @@ pub fn file_name(path: &str) -> &str {
 impl Frame {
     /// Such as "ring.c:12".
     pub fn line(&self) -> Option<String> {
-        self.source.as_ref().map(|(path, line)| format!("{}:{line}", file_name(path)))
+        let (path, line) = self.source.as_ref()?;
+        let name = file_name(path);
+        // These names say nothing without their folder.
+        let folder = path.rsplit('/').nth(1).filter(|_| ["__init__.py", "mod.rs"].contains(&name));
+        Some(folder.map_or_else(|| format!("{name}:{line}"), |folder| format!("{folder}/{name}:{line}")))
     }
 
     /// The function, or else its module.
@@ -43,6 +47,7 @@ impl fmt::Display for Frame {
         match self.line() {
             Some(line) => write!(out, "{} at {line}", self.name()),
             None if self.function.is_empty() => write!(out, "a function in {}", self.name()),
+            None if self.owner == Owner::Program => out.write_str(&self.function),
             None => write!(out, "{} in {}", self.function, file_name(&self.module)),
         }
     }

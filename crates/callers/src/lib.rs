@@ -1,5 +1,6 @@
 //! Where the program has called from. A [`Place`] is cheap to take, and is put into words only when reported.
 
+mod crash;
 mod frame;
 mod modules;
 mod place;
@@ -8,6 +9,7 @@ mod stack;
 mod symbols;
 mod unwind;
 
+pub use crash::{BACKTRACE_FLAG, report_crashes};
 pub use frame::{Frame, Owner};
 pub use place::Place;
-pub use stack::Stack;
+pub use stack::{Stack, backtrace};

@@ -43,7 +43,10 @@ pub fn locate(address: usize) -> Option<Location> {
 /// `/proc/self/exe` would be the loader for a program that was started by `ld.so`.
 pub static EXECUTABLE: LazyLock<String> = LazyLock::new(|| {
     // SAFETY: the call has no preconditions.
-    let headers = unsafe { libc::getauxval(libc::AT_PHDR) };
+    let [headers, loader] = [libc::AT_PHDR, libc::AT_BASE].map(|kind| unsafe { libc::getauxval(kind) });
+    if loader != 0 {
+        return std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned();
+    }
     let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
     let path = |line: &str| {
         let (start, end) = line.split_once(' ')?.0.split_once('-')?;

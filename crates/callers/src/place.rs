@@ -30,6 +30,7 @@ pub struct Place(Option<&'static Kept>);
 struct Kept {
     stack: Stack,
     frames: OnceLock<Vec<Frame>>,
+    users_frame: OnceLock<Option<Frame>>,
 }
 
 static KEPT: Mutex<BTreeMap<&Stack, Place>> = Mutex::new(BTreeMap::new());
@@ -76,7 +77,8 @@ impl Place {
         let mut all = KEPT.lock().unwrap();
         let known = all.get(&stack).copied();
         known.or((all.len() >= MOST_PLACES).then(Self::default)).unwrap_or_else(|| {
-            let kept: &Kept = Box::leak(Box::new(Kept { stack, frames: OnceLock::new() }));
+            let kept: &Kept =
+                Box::leak(Box::new(Kept { stack, frames: OnceLock::new(), users_frame: OnceLock::new() }));
             *all.entry(&kept.stack).or_insert(Self(Some(kept)))
         })
     }
@@ -88,7 +90,7 @@ impl Place {
 
     /// The one that is most likely the user's own line.
     pub fn users_frame(self) -> Option<&'static Frame> {
-        stack::users(self.frames()).map(|own| &self.frames()[own])
+        self.0.and_then(|kept| kept.users_frame.get_or_init(|| kept.stack.users_frame()).as_ref())
     }
 
     /// As it is displayed, but with no word of libraries.

@@ -65,7 +65,7 @@ api! {
     PyThreadState_Next(Pointer) -> Pointer;
 }
 
-pub fn function(name: &CStr) -> Option<NonNull<c_void>> {
+fn function(name: &CStr) -> Option<NonNull<c_void>> {
     // SAFETY: the name is a C string.
     unsafe {
         let found = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
@@ -89,6 +89,13 @@ pub fn lines() -> Lines {
     API.as_ref().and_then(Api::lines).unwrap_or_default()
 }
 
+/// For the copy of a process that has crashed. It hangs if another thread had the GIL.
+pub fn lines_of_only_thread() -> Lines {
+    // SAFETY: the state is this thread's own.
+    let read = |api: &Api| api.own_thread().map(|it| unsafe { api.with_gil(|| api.read(it)) });
+    API.as_ref().and_then(read).unwrap_or_default()
+}
+
 pub fn frame(&(code, line): &Line) -> Frame {
     let (function, path) = CODE.lock().unwrap().get(&code).cloned().unwrap_or_default();
     let is_installed = path.starts_with("<frozen") || INSTALLED.iter().any(|it| path.contains(it));
@@ -97,11 +104,17 @@ pub fn frame(&(code, line): &Line) -> Frame {
 }
 
 impl Api {
+    /// This thread's state, if the interpreter runs and knows it.
+    fn own_thread(&self) -> Option<Pointer> {
+        // SAFETY: neither needs the GIL.
+        unsafe { ((self.Py_IsInitialized)() != 0).then(|| (self.PyGILState_GetThisThreadState)()) }
+            .filter(|&it| it != 0)
+    }
+
     fn lines(&'static self) -> Option<Lines> {
+        let thread = self.own_thread()?;
         // SAFETY: none of these needs the GIL, and the state is this thread's own.
         unsafe {
-            ((self.Py_IsInitialized)() != 0).then_some(())?;
-            let thread = Some((self.PyGILState_GetThisThreadState)()).filter(|&it| it != 0)?;
             let first = (self.PyInterpreterState_ThreadHead)((self.PyThreadState_GetInterpreter)(thread));
             if (first == thread && (self.PyThreadState_Next)(thread) == 0) || (self.PyGILState_Check)() != 0 {
                 return Some(self.with_gil(|| self.read(thread)));

@@ -55,7 +55,20 @@ fn demangled(name: &str) -> String {
     };
     let fortran =
         || name.strip_prefix("__")?.split_once("_MOD_").map(|(module, it)| format!("{module}::{it}"));
-    rust.or_else(cxx).or_else(fortran).unwrap_or_else(|| name.to_owned())
+    rust.or_else(cxx).or_else(fortran).or_else(|| cython(name)).unwrap_or_else(|| name.to_owned())
+}
+
+/// In `__pyx_pw_8petsc4py_5PETSc_3Vec_91norm` each part has its length in front, and the last a serial number.
+fn cython(name: &str) -> Option<String> {
+    let (mut rest, mut text) = (name.strip_prefix("__pyx_")?.split_once('_')?.1, String::new());
+    loop {
+        let part = rest.trim_start_matches(|it: char| it.is_ascii_digit());
+        let split = rest[..rest.len() - part.len()].parse().ok().and_then(|len| part.split_at_checked(len));
+        match split.and_then(|(part, after)| Some((part, after.strip_prefix('_')?))) {
+            Some((part, after)) => (text, rest) = (text + part + ".", after),
+            None => return Some(text + part),
+        }
+    }
 }
 
 /// They can fill a screen.

@@ -69,8 +69,14 @@ pub(crate) fn start() -> Result<&'static Arc<Engine>> {
     engine()
 }
 
-/// Ends the whole job.
+/// Ends the whole job, and says where the program is.
 pub fn abort(code: c_int, message: &str) -> ! {
+    let story = engine::Stack::here().story();
+    let message = &if story.is_empty() {
+        message.to_owned()
+    } else {
+        format!("{message}\ncalled{story}").replace('\n', "\n    ")
+    };
     match ENGINE.get() {
         Some(engine) => engine.job().launcher.abort(code, message),
         None => bootstrap::die(code, message),

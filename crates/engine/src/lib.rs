@@ -39,7 +39,7 @@ mod sync;
 pub mod topology;
 mod wildcards;
 
-pub use callers::Place;
+pub use callers::{Place, Stack};
 pub use comm::Comm;
 pub use construct::Resource;
 pub use diagnosis::check;

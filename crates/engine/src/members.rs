@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::{CommId, Group};
+use crate::{CommId, Group, Place};
 
 /// The parent of contexts that groups derive with no communicator.
 pub const ROOT: u32 = 0;
@@ -35,6 +35,7 @@ pub struct Members {
     pub partitioned: OnceLock<(Arc<Members>, u32)>,
     pub returns_errors: AtomicBool,
     pub name: Mutex<String>,
+    pub made: Place,
 }
 
 impl Members {
@@ -65,7 +66,15 @@ impl Members {
         journal::Communicator { key: self.owner().key, name: self.name() }
     }
 
+    /// One that has none is called by where it was made, for which the program's files are read once.
     pub fn name(&self) -> String {
+        let is_unnamed = self.owner().name.lock().unwrap().is_empty();
+        let place = if is_unnamed { self.owner().made.headline() } else { String::new() };
+        self.plain_name() + if place.is_empty() { "" } else { " made" } + &place
+    }
+
+    /// For words that will probably never be shown.
+    pub fn plain_name(&self) -> String {
         let name = self.owner().name.lock().unwrap();
         if name.is_empty() { format!("a communicator of {}", self.addressed.size()) } else { name.clone() }
     }

@@ -18,7 +18,7 @@ pub const CONFIRMING: (Duration, Duration) = (Duration::from_millis(200), Durati
 /// What the clerk's owner must do.
 #[derive(Debug)]
 pub enum Errand {
-    /// Asks this host's waiting ranks to report, with this number.
+    /// Asks this host's waiting ranks to report, with this number. [`Clerk::house`] must be called too.
     Inquire(u32),
     /// For the clerk of a child.
     Down(u32, Question),
@@ -47,6 +47,8 @@ struct Pending {
 }
 
 pub struct Clerk {
+    host: String,
+    pids: Vec<(Process, u32)>,
     heard: BTreeMap<Process, Heard>,
     /// Whether each is silent. It is then not asked until it speaks.
     children: BTreeMap<u32, bool>,
@@ -66,6 +68,8 @@ impl Clerk {
         let (heard, children, pending, confirmation, errands) = Default::default();
         let confirming = CONFIRMING.0;
         Self {
+            host: String::new(),
+            pids: Vec::new(),
             heard,
             children,
             pending,
@@ -76,6 +80,11 @@ impl Clerk {
             has_stirred: false,
             errands,
         }
+    }
+
+    /// Takes this host's name, and the ids of its ranks' living processes.
+    pub fn house(&mut self, host: String, pids: Vec<(Process, u32)>) {
+        (self.host, self.pids) = (host, pids);
     }
 
     /// Takes the report of one of this host's ranks.
@@ -189,7 +198,8 @@ impl Clerk {
                 let answers = in_question.filter(|it| it.waiting.inquiry == self.inquiry);
                 answers.for_each(|it| tally.kept.insert(it.waiting.process.span()));
             }
-            Ask::Describe { is_warning } => {
+            Ask::Describe { is_warning, is_status } => {
+                is_status.then(|| tally.census.add_host(&self.host, &self.pids, &question.ranks));
                 for Heard { waiting, is_warned_of, .. } in in_question {
                     *is_warned_of |= is_warning;
                     tally.has_other_threads |= waiting.prospect == Prospect::OtherThreads;

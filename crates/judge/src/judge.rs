@@ -161,7 +161,7 @@ impl Judge {
             (Ask::Locate(_), charge) => {
                 let is_warning = charge.is_some_and(|charge| charge != Charge::Proven);
                 let ranks = if charge.is_some() { trial.ranks.clone() } else { tally.kept };
-                self.put(trial, Ask::Describe { is_warning }, ranks)
+                self.put(trial, Ask::Describe { is_warning, is_status: charge.is_none() }, ranks)
             }
             (Ask::Describe { .. }, None) => {
                 self.wants_status = false;

@@ -5,6 +5,7 @@
 //! the [`Judge`]. A question goes down the tree and the answers are merged on their way up, so no process
 //! learns what each rank waits for.
 
+mod census;
 mod clerk;
 mod cycle;
 mod judge;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::census::Census;
 use crate::cycle::Successors;
 use crate::lines::Lines;
 use crate::ranks::Ranks;
@@ -31,8 +32,8 @@ pub(crate) enum Ask {
     Confirm,
     /// Has the ranks find their source lines, for up to so long. Which have?
     Locate(Duration),
-    /// What do the ranks wait for?
-    Describe { is_warning: bool },
+    /// What do the ranks wait for? For a status, also: where are all processes?
+    Describe { is_warning: bool, is_status: bool },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +78,7 @@ pub(crate) struct Tally {
     pub has_tests: bool,
     pub lines: Lines,
     pub successors: Successors,
+    pub census: Census,
 }
 
 impl Tally {
@@ -94,6 +96,7 @@ impl Tally {
         other.remaining.into_iter().for_each(|(job, count)| self.note_remaining(job, count));
         self.has_other_threads |= other.has_other_threads;
         self.has_tests |= other.has_tests;
+        self.census.merge(other.census);
         self.lines.merge(other.lines);
         self.successors.merge(other.successors);
     }

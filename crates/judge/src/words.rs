@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::census::Census;
 use crate::lines::LINES_SHOWN;
 use crate::message::{Charge, Tally};
 use crate::ranks::{Process, Ranks};
@@ -41,7 +42,23 @@ pub fn status(waiting: &Ranks, tally: &Tally, rolls: &[Roll]) -> String {
     let groups = [(others.without(&ended), "not waiting in MPI"), (ended, "ended")];
     let lines = groups.iter().filter(|(ranks, _)| !ranks.is_empty());
     let text: String = lines.map(|(ranks, state)| format!("\n  {}: {state}", name(ranks, rolls))).collect();
-    text + &states(waiting, tally, rolls)
+    text + &states(waiting, tally, rolls) + &processes(&tally.census, rolls)
+}
+
+/// A line for every few processes of a host.
+fn processes(census: &Census, rolls: &[Roll]) -> String {
+    let place = |Process { job, rank }| (rolls.iter().position(|roll| roll.job == job), rank);
+    let word = |&(process, pid): &(Process, u32)| {
+        format!("rank {}{} is pid {pid}", process.rank, of_world(place(process).0.unwrap_or_default()))
+    };
+    let mut text = String::new();
+    for (host, pids) in census.by_host(place) {
+        text.extend(pids.chunks(4).map(|few| format!("\n  on {host}: {}", few.iter().map(word).join(", "))));
+    }
+    text.extend(
+        (census.left_out > 0).then(|| format!("\n  {} more processes are not shown", census.left_out)),
+    );
+    text
 }
 
 /// A line for each state that ranks are in, and the cycle if there is one.

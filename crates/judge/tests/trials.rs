@@ -262,6 +262,26 @@ fn status_shows_those_that_wait_and_the_others() {
     assert_eq!(text, "\n  ranks 2-3: not waiting in MPI\n  ranks 0-1: MPI_Recv waits for rank 2");
 }
 
+#[test]
+fn status_of_a_large_job_keeps_the_process_that_the_others_wait_for() {
+    let mut court =
+        Court::new((0..1024).map(|rank| waits(rank, [1001]).filter(|_| rank != 1001)).collect(), 4, 8);
+    for (host, clerk) in (0..).zip(&mut court.clerks) {
+        clerk.house(
+            format!("n{host}"),
+            (4 * host..4 * host + 4).map(|rank| (process(rank), 5000 + rank)).collect(),
+        );
+    }
+    assert!(court.outcome().is_none());
+    court.judge.want_status();
+    let Some(Act::Status(text)) = court.outcome() else { panic!("no status") };
+    assert!(text.contains("\n  on n1: rank 4 is pid 5004, rank 5 is pid 5005, rank 6 is"), "{text}");
+    assert!(
+        text.ends_with("\n  on n250: rank 1001 is pid 6001\n  768 more processes are not shown"),
+        "{text}"
+    );
+}
+
 /// All wait, directly or not, for one rank that computes, but for the last two, which are deadlocked.
 #[test]
 fn a_healthy_job_takes_few_questions_and_short_answers() {

@@ -75,7 +75,11 @@ impl Node {
         self.waits.intercept(self.host, &mut self.outbox);
         while let Some(errand) = self.waits.clerk.poll(Instant::now()) {
             match errand {
-                Errand::Inquire(number) => self.agent.inquire(number),
+                Errand::Inquire(number) => {
+                    self.agent.inquire(number);
+                    let (host, pids) = self.agent.residents();
+                    self.waits.clerk.house(host, pids);
+                }
                 Errand::Down(host, it) => {
                     self.branches.forward(&Down { host: Some(host), order: Order::Question(it) })
                 }

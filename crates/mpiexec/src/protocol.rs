@@ -54,6 +54,8 @@ pub enum Order {
     },
     SignalWorld(u32, i32),
     Signal(i32),
+    /// Passes Ctrl-C to the debugger that is this rank's first process.
+    Interrupt(Member),
     /// For a host's clerk, from the one above or from the judge.
     Question(judge::Question),
     /// Asks for the next piece of a journal.
@@ -93,6 +95,16 @@ pub struct Start {
     pub reports_bindings: bool,
     /// Whether each rank keeps a journal, and with how many bytes for events.
     pub journal: Option<u64>,
+    pub debugger: Option<Debugger>,
+}
+
+/// What `--debug-rank` asks for.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Debugger {
+    pub rank: u32,
+    pub command: Vec<String>,
+    /// Whether it gets the root's terminal itself, and not pipes.
+    pub has_terminal: bool,
 }
 
 /// Who reads the launcher's standard input.
@@ -133,6 +145,12 @@ pub enum Up {
     NextProgram {
         world: u32,
         after: u64,
+    },
+    /// Some ranks' process ids: when they start, and each again when it joins, perhaps from behind a wrapper.
+    Processes {
+        world: u32,
+        executable: OsString,
+        pids: Vec<(u32, i32)>,
     },
     Terms(Member, settings::Terms),
     Ended(Member, Ending),

@@ -56,6 +56,8 @@ declare! {
         "In check mode, any number but 0 decides which sender each receive from any source takes.";
     TRACE_MEMORY: Kind::Number, "16M",
         "The memory in which each rank keeps events for `mpiexec --trace`. When it is full, those from the middle of the run are dropped.";
+    BACKTRACE: Kind::Switch, "1",
+        "Shows where a rank has crashed. With `0` the library installs no signal handler.";
     DEADLOCK: Kind::Choice(&["end", "warn", "off"]), "end",
         "What a proven deadlock does: `end` the job with a report, only `warn`, or nothing. `off` also silences the warning of a possible one.";
     DEADLOCK_QUIET_SECONDS: Kind::Number, "10",

@@ -1,5 +1,6 @@
-/* The library installs no signal handler, and its calls survive being interrupted. */
+/* The library handles no signal but those of a crash, and its calls survive being interrupted. */
 // test: ranks=2
+// test: ranks=2 env=CAMPION_BACKTRACE=0
 // test: ranks=2 env=CAMPION_TRANSPORT=tcp env=CAMPION_TCP_INTERFACES=lo
 #include "check.h"
 #include <signal.h>
@@ -25,7 +26,10 @@ int main(int argc, char **argv) {
         MPI_Bcast(data, 1 << 18, MPI_INT, round % 2, MPI_COMM_WORLD);
         CHECK_EQ(data[round * 9999], round);
     }
-    for (int number = 1; number < NSIG; number++)
-        if (sigaction(number, NULL, &after) == 0) CHECK(after.sa_handler == before[number].sa_handler);
+    for (int number = 1; number < NSIG; number++) {
+        int is_crash = number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL || number == SIGABRT;
+        if (sigaction(number, NULL, &after) == 0)
+            CHECK_EQ(after.sa_handler != before[number].sa_handler, is_crash && !getenv("CAMPION_BACKTRACE"));
+    }
     MPI_Finalize();
 }

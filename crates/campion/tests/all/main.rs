@@ -4,6 +4,7 @@ mod collectives;
 mod departures;
 mod dropped;
 mod files;
+mod frames;
 mod futures;
 mod launching;
 mod messages;

@@ -59,6 +59,9 @@ impl Engine {
     pub fn join() -> Result<Arc<Self>> {
         settings::check_all().map_err(Error::other)?;
         let job = bootstrap::join().map_err(Error::other)?;
+        if settings::BACKTRACE.is_on() {
+            callers::report_crashes(format!("rank {}", job.rank), &bootstrap::campion_command());
+        }
         let engine = Self::new(job, Options::from_settings())?;
         if settings::HELPER_THREAD.is_on() {
             let (later, start) = (Arc::downgrade(&engine), &engine.lanes.summons.start);

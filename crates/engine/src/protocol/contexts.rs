@@ -79,8 +79,12 @@ impl Contexts {
         self.get(id).filter(|context| !context.closed)
     }
 
+    pub fn peek(&self, id: u32) -> Option<&Context> {
+        self.all.get(index(id)).filter(|context| context.id == id & !COLLECTIVE)
+    }
+
     pub fn members(&self, id: u32) -> Option<&Arc<Members>> {
-        self.all.get(index(id)).filter(|context| context.id == id & !COLLECTIVE)?.members.as_ref()
+        self.peek(id)?.members.as_ref()
     }
 
     /// Whether its messages are the library's own.

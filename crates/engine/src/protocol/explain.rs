@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// Near misses are sought among so many waiting messages, of so many communicators besides the receive's own.
+const SEARCHED: usize = 1000;
+
 /// Such as "tag 7", or "any tag".
 pub fn numbered(what: &str, number: u32) -> String {
     if number == ANY { format!("any {what}") } else { format!("{what} {number}") }
@@ -32,7 +35,8 @@ impl Protocol {
         self.departure_error(if slot.work == Work::Send { send } else { "receive" }, slot)
     }
 
-    pub fn departure_error(&self, what: &str, &Posting { peer, key, context, .. }: &Posting) -> Error {
+    pub fn departure_error(&self, what: &str, posting: &Posting) -> Error {
+        let &Posting { peer, key, context, .. } = posting;
         let (comm, rank) = (self.contexts.name(context), key.source());
         let operation = match self.contexts.partitioned_tag(context) {
             _ if context & COLLECTIVE != 0 => "collective operation".to_owned(),
@@ -57,8 +61,43 @@ impl Protocol {
             _ => format!("rank {rank} of {comm}"),
         };
         let class = if is_death { Class::ProcFailed } else { Class::ProcFinalized };
-        let error = Error::new(class, format!("{who} {fate}, so the {operation} can never complete"));
+        let miss = (!is_death && !what.ends_with("send")).then(|| self.near_miss(posting)).flatten();
+        let miss = miss.map(|miss| format!("; {miss}")).unwrap_or_default();
+        let error = Error::new(class, format!("{who} {fate}, so the {operation} can never complete{miss}"));
         if peer == ANY { error } else { error.about(rank) }.on(self.comm_id(context))
+    }
+
+    /// Whether the program knows a context's messages only as steps of one of its calls.
+    pub fn is_hidden(&self, context: u32) -> bool {
+        context & COLLECTIVE != 0 || self.contexts.is_internal(context)
+    }
+
+    /// A waiting message that differs from the wanted one in just its tag, source or communicator.
+    pub fn near_miss(&self, wanted: &Posting) -> Option<String> {
+        // The tags of a partitioned transfer's messages are not the program's.
+        let is_plain = |id| !self.is_hidden(id) && self.contexts.partitioned_tag(id).is_none();
+        is_plain(wanted.context).then_some(())?;
+        let own = self.contexts.peek(wanted.context).map(|context| (wanted.context, context));
+        let others =
+            self.contexts.iter().take(SEARCHED).filter(|&(id, _)| id != wanted.context && is_plain(id));
+        let waiting = own.into_iter().chain(others).flat_map(|(id, context)| {
+            context.queues[0].unexpected.iter().map(move |(_, message)| (id, message))
+        });
+        let misses = waiting.take(SEARCHED).filter_map(|(id, message)| {
+            let has_tag = [ANY, message.key.tag()].contains(&wanted.key.tag());
+            let fits = [has_tag, [ANY, message.peer].contains(&wanted.peer), id == wanted.context];
+            (fits.iter().filter(|&&fits| !fits).count() == 1).then_some((fits, id, message.key))
+        });
+        let text = match misses.min_by_key(|&(fits, ..)| fits)? {
+            ([false, ..], _, key) => {
+                format!("a message from that source is waiting, but has tag {}", key.tag())
+            }
+            ([_, false, _], _, key) => {
+                format!("a message with that tag is waiting, but from rank {}", key.source())
+            }
+            (_, id, _) => format!("such a message is waiting, but on {}", self.contexts.name(id)),
+        };
+        Some(format!("near miss: {text}"))
     }
 
     /// The dead of a communicator, oldest death first.

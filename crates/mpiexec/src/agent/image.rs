@@ -11,7 +11,7 @@ use bootstrap::decoy;
 use super::linkage;
 use super::trouble::Trouble;
 use crate::plan::{Program, is_named};
-use crate::protocol::Start;
+use crate::protocol::{Debugger, Start};
 use crate::system::{Image, find_program};
 
 type Environment = BTreeMap<OsString, OsString>;
@@ -34,6 +34,7 @@ const STATIC_TLS: &str = "glibc.rtld.optional_static_tls=4096";
 
 pub struct Prepared {
     pub image: Image,
+    pub path: PathBuf,
     /// Whether another MPI library could start beneath it, and make each rank a job of one.
     pub needs_decoy: bool,
 }
@@ -73,7 +74,20 @@ pub fn prepare(start: &Start, program: &Program, host: &str) -> Result<Prepared,
     if needs_decoy {
         environment.remove(OsStr::new(decoy::COMPONENT.0));
     }
-    Ok(Prepared { image: Image::new(&path, &program.command, environment, folder)?, needs_decoy })
+    Ok(Prepared { image: Image::new(&path, &program.command, environment, folder)?, path, needs_decoy })
+}
+
+/// The program behind a debugger. That gets its path, since it would not search as [`prepare`] does.
+pub fn prepare_debugger(
+    start: &Start,
+    program: &Program,
+    path: &Path,
+    debugger: &Debugger,
+    host: &str,
+) -> Result<Prepared, Trouble> {
+    let words = debugger.command.iter().map(Into::into).chain([path.into()]);
+    let command = words.chain(program.command[1..].iter().cloned()).collect();
+    prepare(start, &Program { command, ..program.clone() }, host)
 }
 
 /// Has every process beneath a rank load Campion's libraries or, failing that, those that are seen to need it.

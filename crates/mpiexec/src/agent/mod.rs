@@ -96,6 +96,9 @@ impl Agent {
             Order::Input(bytes) => self.feeder.accept(bytes),
             Order::Credit(bytes) => self.credit.refund(bytes),
             Order::Signal(signal) => self.signal(signal),
+            Order::Interrupt(member) => {
+                self.worlds.get(&member.world).into_iter().for_each(|world| world.interrupt(member.rank))
+            }
             Order::NextPiece => self.courier.is_away = false,
             Order::TellTime(asked) => outbox.push_back(Up::Observed(Observation::Time {
                 host: self.host,
@@ -109,6 +112,12 @@ impl Agent {
     /// Asks the ranks that wait to say for what.
     pub fn inquire(&self, number: u32) {
         self.worlds.values().for_each(|world| world.inquire(number));
+    }
+
+    /// What the job calls this host, and the ids of the ranks' processes.
+    pub fn residents(&self) -> (String, Vec<(judge::Process, u32)>) {
+        let name = self.worlds.values().next().map(|world| world.host_name.clone());
+        (name.unwrap_or_default(), self.worlds.values().flat_map(LocalWorld::pids).collect())
     }
 
     fn signal(&mut self, signal: i32) {

@@ -33,7 +33,10 @@ pub struct Rank {
     pub next: Option<Channel>,
     /// Whether its fate has gone to the root.
     reported: bool,
-    pid: Pid,
+    /// The process that has joined, or else the child.
+    pub pid: Pid,
+    /// Its debugger speaks for it, and may be kept open after the program has died.
+    pub is_debugged: bool,
     /// Whether it has joined for the world's present program.
     joined: bool,
     ever_joined: bool,
@@ -60,6 +63,7 @@ impl Rank {
             next: None,
             ever_joined: false,
             has_departed: false,
+            is_debugged: false,
             reported,
             pid,
             joined,
@@ -154,6 +158,10 @@ impl Rank {
         (self.pid, self.joined, self.ever_joined, self.channel) = (pid, true, true, Some(channel));
     }
 
+    pub fn interrupt_child(&self) {
+        self.child.iter().for_each(|child| _ = kill_process(child.pid, Signal::INT));
+    }
+
     /// Signals those of its processes that a signal to `group` misses.
     pub fn signal_strays(&self, signal: Signal, group: Pid) {
         let child = self.child.as_ref().map(|child| child.pid);
@@ -174,7 +182,7 @@ impl Rank {
         if let Some(channel) = &self.channel {
             watch.readable(channel, source(RankSource::Requests));
         }
-        watch.until(self.death_due.filter(|_| !self.reported));
+        watch.until(self.death_due.filter(|_| !self.reported && !self.is_debugged));
     }
 
     pub fn ended_processes(&self) -> impl Iterator<Item = RankSource> + use<> {
@@ -203,6 +211,7 @@ impl Rank {
         let exit = match self.exit {
             _ if self.reported => return None,
             Some(exit) if self.wrapped.is_none() => exit,
+            _ if self.is_debugged => return None,
             _ if self.death_due.is_some_and(|due| due <= Instant::now()) => Exit::Unseen,
             _ => return None,
         };

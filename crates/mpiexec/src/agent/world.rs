@@ -25,7 +25,7 @@ use super::streams::{Credit, Feeder, Tap};
 use super::trouble::Trouble;
 use crate::protocol::{Fate, HostId, Input, Outbox, Start, Stream, Up};
 use crate::source::{RankSource, Source};
-use crate::system::{Group, KillOnExit, Surroundings, Watch};
+use crate::system::{Group, KillOnExit, Loan, Surroundings, Watch};
 
 pub fn ranks_on(host: HostId, start: &Start) -> Vec<u32> {
     let place = start.hosts.iter().position(|&other| other == host);
@@ -41,7 +41,7 @@ pub struct LocalWorld {
     node_table: NodeTable,
     node_table_file: OwnedFd,
     segment: os::SharedMemory,
-    host_name: String,
+    pub host_name: String,
     /// By local rank.
     ranks: Vec<Rank>,
     layout: Layout,
@@ -54,6 +54,8 @@ pub struct LocalWorld {
     impatient_at: Option<Instant>,
     /// Callers that the job is being ended for. Hanging up would set off errors of their own.
     turned_away: Vec<Channel>,
+    /// After the ranks, so that the debugger is gone when the terminal is taken back.
+    loan: Option<Loan>,
 }
 
 impl LocalWorld {
@@ -81,6 +83,7 @@ impl LocalWorld {
         let decoy = Decoy::open()?;
 
         let mut ranks = Vec::with_capacity(locals.len());
+        let mut loan = None;
         let mut leader: Option<(Pid, KillOnExit)> = None;
         for (local_rank, (&rank, &appnum)) in locals.iter().zip(appnums).enumerate() {
             let member = Member { world: start.number, rank };
@@ -100,21 +103,41 @@ impl LocalWorld {
                 image::rank_variables(Ticket { agent, member }, size, local_rank, locals.len());
             variables.extend(gpu_variables(&start, &start.programs[appnum], others + local_rank));
             variables.extend(lure.into_iter().flat_map(Decoy::variables));
-            let child = images[&appnum]
-                .image
+            let (program, usual) = (&start.programs[appnum], &images[&appnum]);
+            let debugger = start.debugger.as_ref().filter(|it| it.rank == rank);
+            let debugged = debugger
+                .map(|it| image::prepare_debugger(&start, program, &usual.path, it, host))
+                .transpose()?;
+            let has_terminal = debugger.is_some_and(|it| it.has_terminal);
+            let (streams, group) = if has_terminal {
+                loan = Some(Loan::prepare()?);
+                ([input, rustix::stdio::stdout(), rustix::stdio::stderr()], Group::Foreground)
+            } else {
+                // No rank is reaped meanwhile, so the group lasts even if its leader has ended.
+                let group = leader.as_ref().map_or(Group::New, |&(pid, _)| Group::Of(pid));
+                ([input, out_end.as_fd(), err_end.as_fd()], group)
+            };
+            let child = (debugged.as_ref().unwrap_or(usual).image)
                 .spawn(&Surroundings {
                     variables: &variables,
                     inherited: lure.map(Decoy::end),
-                    streams: [input, out_end.as_fd(), err_end.as_fd()],
-                    // No rank is reaped meanwhile, so the group lasts even if its leader has ended.
-                    group: leader.as_ref().map_or(Group::New, |&(pid, _)| Group::Of(pid)),
+                    streams,
+                    group,
                     cpus: assignment.masks[local_rank].as_deref().map(cpu_set).as_ref(),
                 })
-                .map_err(|error| image::refused(&start.programs[appnum], host, &error))?;
-            if leader.is_none() {
+                .map_err(|error| image::refused(program, host, &error))?;
+            loan.iter_mut().filter(|_| has_terminal).for_each(|loan| loan.borrower = Some(child.pid));
+            // Keys must not signal the other ranks.
+            if leader.is_none() && (!has_terminal || locals.len() == 1) {
                 leader = Some((child.pid, KillOnExit::to_group(child.pid)?));
             }
             ranks.push(Rank::new(member, appnum as u32, child, [out, err]));
+            ranks[local_rank].is_debugged = debugger.is_some();
+        }
+        for program in ranks.chunk_by(|left, right| left.appnum == right.appnum) {
+            let executable = images[&(program[0].appnum as usize)].path.clone().into();
+            let pids = program.iter().map(|rank| (rank.member.rank, rank.pid.as_raw_pid())).collect();
+            outbox.push_back(Up::Processes { world: start.number, executable, pids });
         }
 
         let (group, kill_on_exit) = leader.expect("a host is only given a world that has a rank there");
@@ -136,6 +159,7 @@ impl LocalWorld {
             decoy,
             impatient_at: None,
             turned_away: Vec::new(),
+            loan,
         })
     }
 
@@ -173,6 +197,16 @@ impl LocalWorld {
 
     pub fn inquire(&self, number: u32) {
         self.node_table.inquire(number);
+    }
+
+    pub fn pids(&self) -> impl Iterator<Item = (judge::Process, u32)> {
+        let process = |rank: &Rank| judge::Process { job: self.world.id, rank: rank.member.rank };
+        let living = self.ranks.iter().filter(|rank| !rank.has_gone());
+        living.map(move |rank| (process(rank), rank.pid.as_raw_pid().cast_unsigned()))
+    }
+
+    pub fn interrupt(&self, rank: u32) {
+        self.local_rank_of(rank).inspect(|&local_rank| self.ranks[local_rank].interrupt_child());
     }
 
     pub fn signal(&mut self, signal: Signal) {
@@ -222,6 +256,8 @@ impl LocalWorld {
             let number = rank.member.rank;
             rank.ended_processes().for_each(|source| self.serve(number, source, host, credit, outbox));
         }
+        self.loan.take_if(|_| !self.ranks.iter().any(|rank| rank.is_debugged && rank.child_pid().is_some()));
+        self.loan.iter().for_each(Loan::undo_suspension);
     }
 
     fn next_request(&mut self, local_rank: usize) -> Option<Request> {
@@ -259,7 +295,17 @@ impl LocalWorld {
                 Reply::Address(known.clone())
             }
             Request::Ask(question) => return outbox.push_back(Up::Ask(member, question)),
-            Request::Agree(terms) => return outbox.push_back(Up::Terms(member, terms)),
+            Request::Agree(terms) => {
+                let (pid, world) = (local.pid.as_raw_pid(), member.world);
+                if let Ok(path) = std::fs::read_link(format!("/proc/{pid}/exe")) {
+                    outbox.push_back(Up::Processes {
+                        world,
+                        executable: path.into(),
+                        pids: vec![(member.rank, pid)],
+                    });
+                }
+                return outbox.push_back(Up::Terms(member, terms));
+            }
             Request::Join { .. } | Request::Ticket => {
                 Reply::Refused("this process has joined already".to_owned())
             }

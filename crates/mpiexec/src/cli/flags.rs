@@ -188,6 +188,10 @@ flags! {
         |p| p.value().map(|names| p.set(&settings::TCP_INTERFACES, names))?;
     ["--check", "-check_mpi", "-check-mpi"] "" "Look for mistakes in the program's use of MPI."
         |p| p.set(&settings::CHECK, "1");
+    ["--debug-rank"] "RANK" "Run this rank under a debugger, on this terminal. The job outlasts a deadlock or a failure until the debugger is left."
+        |p| p.options.debugged = Some(p.job_text()?.parse().map_err(|_| Error("a rank's number must come next".into()))?);
+    ["--debug-with"] "COMMAND" "What --debug-rank puts in front of the program, such as 'lldb --'. The default is 'gdb --args'."
+        |p| p.options.debugger = shlex::split(&p.job_text()?).filter(|words| !words.is_empty()).ok_or_else(|| Error("the command is empty, or a quote is not closed".into()))?;
     ["--trace"] "FILE" "Write a trace of the ranks' calls and messages to FILE, for Perfetto."
         |p| p.options.wishes.trace = Some(output_file(p)?);
     ["--profile"] "" "At the end, show the time by call and by rank, and who kept whom waiting."
@@ -214,8 +218,8 @@ flags! {
     ["-v", "-verbose", "-d", "--debug-devel", "--debug-daemons", "--debug-daemons-file", "--show-progress", "--display-comm", "--display-comm-finalize", "-prot", "-p", "--parseable", "--parsable"] "" "`campion info` and `campion doctor` show what Campion finds and chooses";
     ["--display-topo", "--output-proctable"] "[=VALUE]" "--display-map shows where the ranks are";
     ["--get-stack-traces", "--report-state-on-timeout"] "" "`campion status` shows what each rank waits for";
-    ["--debug", "-tv", "-gdb", "--stop-on-exec", "--stop-in-init", "--stop-in-app"] "[=VALUE]" "no debugger is started or waited for; put one in front of the program";
-    ["--debugger", "--xterm", "-gdb-args", "-gtool", "-gtoolfile"] "VALUE" "no tool is started; put it in front of the program";
+    ["--debug", "-tv", "-gdb", "--stop-on-exec", "--stop-in-init", "--stop-in-app"] "[=VALUE]" "--debug-rank runs a rank under a debugger";
+    ["--debugger", "--xterm", "-gdb-args", "-gtool", "-gtoolfile"] "VALUE" "no tool is started; put it in front of the program, or see --debug-rank";
     ["-aps", "-mps"] "" "--profile shows where the time went";
     ["--preload-binary"] "" "nothing is copied; the program must be at the same path on every host";
     ["--preload-files"] "FILE,..." "nothing is copied; the files must be on every host";

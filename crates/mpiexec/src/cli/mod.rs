@@ -23,6 +23,7 @@ use bootstrap::control::{RELEASE, SERVE_FLAG};
 
 use crate::plan::{Launch, Options};
 use crate::root::Patron;
+pub use crate::system::Mpir;
 use crate::system::Signals;
 use crate::{Error, Result, doctor, reach, refuse, remote, root, runner};
 use info::libraries;
@@ -32,7 +33,7 @@ use parser::Command;
 /// For a command line that makes no sense.
 const USAGE_STATUS: u8 = 2;
 
-pub fn mpiexec() -> ExitCode {
+pub fn mpiexec(mpir: Option<&'static Mpir>) -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     if arguments.first().is_some_and(|first| first == reach::AGENT_FLAG) {
         let served = remote::serve_parent(arguments.get(1)).map(|()| 0);
@@ -41,15 +42,16 @@ pub fn mpiexec() -> ExitCode {
             served.map_err(|cause| Error(format!("{}: {cause}", bootstrap::host_name()))),
         );
     }
-    conclude("mpiexec", launch(arguments))
+    conclude("mpiexec", launch(arguments, mpir))
 }
 
-fn launch(arguments: Vec<OsString>) -> Result<u8> {
+fn launch(arguments: Vec<OsString>, mpir: Option<&'static Mpir>) -> Result<u8> {
     match arguments::parse(arguments)? {
         Command::Help => print(&flags::help()),
         Command::Version => print(&format!("mpiexec (Campion) {RELEASE}\n")),
         Command::Run(mut launch) => {
             adopt_settings(&mut launch);
+            launch.options.mpir = mpir;
             run(*launch, None)
         }
     }
@@ -150,7 +152,7 @@ static SUBCOMMANDS: &[Subcommand] = &[
 pub fn campion() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     if arguments.first().is_some_and(|first| first == reach::AGENT_FLAG) {
-        return mpiexec();
+        return mpiexec(None);
     }
     conclude("campion", dispatch(&arguments))
 }
@@ -161,6 +163,10 @@ fn dispatch(arguments: &[OsString]) -> Result<u8> {
         (Some(subcommand), _) => (subcommand.run)(&arguments[1..]),
         (None, doctor::probe::FLAG) => doctor::probe::run(&arguments[1..]),
         (None, runner::FLAG) => runner::serve(&arguments[1..]),
+        (None, callers::BACKTRACE_FLAG) => {
+            let text = callers::backtrace(arguments[1..].iter().map(|word| word.to_string_lossy()));
+            Ok(std::io::stderr().write_all(text.as_bytes()).is_err().into())
+        }
         (None, SERVE_FLAG) => run(
             Launch { programs: Vec::new(), options: Options::default() },
             Some(Patron::on_standard_input()?),

@@ -167,6 +167,10 @@ pub struct Options {
     pub timeout: Option<Duration>,
     pub universe_size: Option<u32>,
     pub wishes: profile::Wishes,
+    /// The rank that runs under a debugger, and the words that start that.
+    pub debugged: Option<u32>,
+    pub debugger: Vec<String>,
+    pub mpir: Option<&'static crate::system::Mpir>,
 }
 
 impl Default for Options {
@@ -189,6 +193,9 @@ impl Default for Options {
             timeout: None,
             universe_size: None,
             wishes: profile::Wishes::default(),
+            debugged: None,
+            debugger: vec!["gdb".into(), "--args".into()],
+            mpir: None,
         }
     }
 }

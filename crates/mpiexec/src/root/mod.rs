@@ -2,6 +2,7 @@
 
 mod connections;
 mod console;
+mod debuggers;
 mod doctor;
 mod dynamic;
 mod files;
@@ -26,7 +27,7 @@ use std::time::{Duration, Instant};
 
 use bootstrap::control::desk::Desk;
 use judge::Judge;
-use libc::{SIGCONT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+use libc::{SIGCONT, SIGINT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 
 use crate::node::Node;
 use crate::plan::{Launch, Options};
@@ -35,6 +36,7 @@ use crate::source::Source;
 use crate::system::{Signals, Watch, suspend};
 use crate::tree::Branches;
 use crate::{Error, Result};
+use debuggers::Debuggers;
 use hosts::{HERE, Hosts};
 use input::Keyboard;
 use marks::Marks;
@@ -78,6 +80,7 @@ struct Root {
     remarks: HashMap<String, usize>,
     judge: Judge,
     desk: Desk,
+    debuggers: Debuggers,
     observer: Option<Observer>,
     outcome: Outcome,
     /// Under `--survive`, the status in case no rank ends well.
@@ -117,6 +120,7 @@ pub fn run(
         remarks: HashMap::new(),
         judge: Judge::new(HERE),
         desk: Desk::open(),
+        debuggers: Debuggers::default(),
         outcome: Outcome::default(),
         first_death: None,
         any_ended_well: false,
@@ -173,7 +177,7 @@ impl Root {
             self.output.watch(&mut watch);
             watch.until(self.marks.due(Instant::now()));
             watch.until(self.grace.notice);
-            watch.until(self.next_signal.map(|(at, _)| at));
+            watch.until(self.next_signal.map(|(at, _)| at).filter(|_| !self.waits_for_debugger()));
             watch.until(self.time_limit);
             watch.until(self.next_world_signal());
             watch.until(self.judge.deadline());
@@ -207,7 +211,8 @@ impl Root {
             self.give_up = Some(now + LAST_OUTPUT);
         }
         self.tend_grace(now);
-        if let Some((_, signal)) = self.next_signal.take_if(|(at, _)| *at <= now) {
+        let is_spared = self.waits_for_debugger();
+        if let Some((_, signal)) = self.next_signal.take_if(|(at, _)| *at <= now && !is_spared) {
             self.order(None, Order::Signal(signal));
             self.next_signal = (signal != SIGKILL).then_some((now + CLEAN_UP, SIGKILL));
         }
@@ -216,6 +221,7 @@ impl Root {
         loop {
             self.marks.due(now).is_some_and(|due| due <= now).then(|| self.tell_marks());
             self.start_next_programs();
+            self.release_held_ranks();
             self.review_stalls();
             self.node.tick();
             let quiet = self.node.outbox.is_empty();
@@ -257,6 +263,7 @@ impl Root {
                 suspend();
                 self.order(None, Order::Signal(SIGCONT));
             }
+            SIGINT if self.interrupt_debuggers() => {}
             _ => self.end_on_signal(signal),
         }
     }
@@ -265,6 +272,7 @@ impl Root {
     fn fail(&mut self, status: u8, cause: String) {
         if !self.stopping {
             self.output.say(&cause);
+            self.debuggers.table.iter_mut().for_each(|table| table.announce_abort(&cause));
             self.outcome.cause = Some(cause);
             self.stop(status);
         }

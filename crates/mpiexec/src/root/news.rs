@@ -38,6 +38,7 @@ impl Root {
                     None => world.askers.entry(member.rank).or_default().push(host),
                 }
             }
+            Up::Processes { world, executable, pids } => self.note_processes(world, &executable, &pids),
             Up::Terms(member, terms) => self.compare_terms(member, terms),
             Up::NextProgram { world, after } => {
                 let roster = &mut self.worlds[world as usize];

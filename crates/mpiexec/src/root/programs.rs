@@ -1,7 +1,7 @@
 //! The programs that a world's ranks run: their ranks must agree on settings, and the next starts when the
 //! last has ended everywhere.
 
-use bootstrap::control::{Answer, Member};
+use bootstrap::control::Member;
 use settings::Terms;
 
 use super::Root;
@@ -12,10 +12,9 @@ impl Root {
     /// A rank that differs gets no answer, so that it has sent nothing by the time that it is ended.
     pub(super) fn compare_terms(&mut self, member: Member, terms: Terms) {
         let roster = &mut self.worlds[member.world as usize];
-        let host = roster.hosts[member.rank as usize];
         let (first, agreed) = roster.turn.terms.get_or_insert_with(|| (member.rank, terms.clone()));
         match agreed.compare(*first, &terms, member.rank) {
-            Ok(()) => self.order(Some(host), Order::Answer(member, Answer::Yes)),
+            Ok(()) => self.let_in(member),
             Err(difference) => self.miscarry(member.world, 1, difference),
         }
     }

@@ -31,6 +31,12 @@ impl Root {
             let terminal = (settings::TERMINAL.name.into(), "1".into());
             programs.iter_mut().for_each(|program| program.environment.insert(0, terminal.clone()));
         }
+        if let Some(rank) = self.options.debugged {
+            self.options.stdin = vec![rank..=rank];
+            let warns = (settings::DEADLOCK.name.into(), "warn".into());
+            let programs = programs.iter_mut().filter(|_| !settings::DEADLOCK.is_given());
+            programs.for_each(|program| program.environment.insert(0, warns.clone()));
+        }
         self.start_world(programs, None)
     }
 
@@ -59,7 +65,8 @@ impl Root {
         if let Some(rank) =
             readers.iter().map(|ranks| *ranks.start()).find(|&rank| rank as usize >= placed.len())
         {
-            refuse!("-stdin names rank {rank}, but the job has {} ranks", placed.len());
+            let flag = if self.options.debugged.is_some() { "--debug-rank" } else { "-stdin" };
+            refuse!("{flag} names rank {rank}, but the job has {} ranks", placed.len());
         }
 
         let (mut new, is_in_step) = (Vec::new(), self.node.branches.is_in_step());
@@ -89,6 +96,8 @@ impl Root {
             && !spawned
             && hosts != [HERE]
             && !self.node.branches.carries_environment();
+        let debugger = if spawned { None } else { self.prepare_debuggers(&programs, &by_rank) };
+        let on_terminal = debugger.as_ref().filter(|it| it.has_terminal).map(|it| Input::Direct(it.rank));
         let mut start = Start {
             number: self.worlds.len() as u32,
             world,
@@ -104,7 +113,8 @@ impl Root {
                 .or_else(|| GpuBinding::find(|name| std::env::var(name).ok())),
             libraries: self.options.libraries.clone(),
             redirect: settings::REDIRECT.is_on(),
-            input: self.route_input(readers, &by_rank),
+            input: on_terminal.unwrap_or_else(|| self.route_input(readers, &by_rank)),
+            debugger,
             reports_bindings: self.options.shows.bindings,
             host_names: hosts.iter().map(|&host| self.hosts.name(host).to_owned()).collect(),
             hosts,

@@ -2,14 +2,18 @@
 
 mod ends;
 mod kill_on_exit;
+mod mpir;
 mod signals;
 mod spawn;
+mod terminal;
 mod watch;
 
 pub use ends::{Descendant, Lookout};
 pub use kill_on_exit::KillOnExit;
+pub use mpir::{Mpir, ProcessTable};
 pub use signals::{Signals, describe_signal, suspend};
 pub use spawn::{Child, Exit, Group, Image, Surroundings, find_program};
+pub use terminal::{Loan, is_in_foreground};
 pub use watch::Watch;
 
 use std::io;

@@ -56,6 +56,8 @@ pub enum Group {
     Of(Pid),
     /// A new one, deaf to the signals that a scheduler sends to every process of a job.
     Sheltered,
+    /// A new one, which takes the terminal on standard input.
+    Foreground,
 }
 
 struct Handover<'a> {
@@ -142,13 +144,16 @@ fn become_program(handover: &Handover<'_>) -> io::Result<()> {
         sched_setaffinity(None, cpus)?;
     }
     let group = match surroundings.group {
-        Group::New | Group::Sheltered => 0,
+        Group::New | Group::Sheltered | Group::Foreground => 0,
         Group::Of(leader) => leader.as_raw_pid(),
     };
     // SAFETY: these are plain system calls, on strings and lists that the handover keeps alive.
     unsafe {
         checked(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong))?;
         checked(libc::setpgid(0, group))?;
+        if let Group::Foreground = surroundings.group {
+            checked(libc::tcsetpgrp(libc::STDIN_FILENO, libc::getpid()))?;
+        }
         for (target, stream) in (0..).zip(surroundings.streams) {
             checked(libc::dup2(stream.as_raw_fd(), target))?;
         }

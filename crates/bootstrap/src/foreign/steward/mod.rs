@@ -108,6 +108,13 @@ impl Steward {
         }
     }
 
+    /// Takes this host's name, and its ranks with their process ids.
+    pub fn house(&mut self, host: String, pids: impl Iterator<Item = (u32, u32)>) {
+        let living = pids.filter(|&(rank, pid)| pid != 0 && !self.has_gone(rank));
+        let pids = living.map(|(rank, pid)| (Process { job: self.charter.job, rank }, pid)).collect();
+        self.clerk.house(host, pids);
+    }
+
     /// Takes each local rank's state, and whether it has a session open.
     pub fn observe(&mut self, locals: impl Iterator<Item = (u32, State, bool)> + Clone, now: Instant) {
         let rests = |&(_, state, in_session): &_| state < State::Finalized && !{ in_session };

@@ -154,7 +154,12 @@ impl Office {
                 Duty::Send(rank, letter) => mail.queue(rank, &letter),
                 Duty::Drop(rank) => mail.abandon(rank),
                 Duty::Mark(ranks, state) => self.host.node_table.mark_all(ranks, state),
-                Duty::Inquire(number) => self.host.node_table.inquire(number),
+                Duty::Inquire(number) => {
+                    self.host.node_table.inquire(number);
+                    let pids =
+                        self.host.locals.iter().enumerate().map(|(at, &rank)| (rank, self.host.pid(at)));
+                    self.steward.house(host_name(), pids);
+                }
                 Duty::Say(text) => process::say(&text),
                 Duty::Status(status) => self.desk.answer(&status),
                 Duty::Over => self.announce(Notice::Over),

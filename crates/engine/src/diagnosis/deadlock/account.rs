@@ -23,8 +23,8 @@ const OPERATIONS_SHOWN: usize = 3;
 
 impl Detector {
     /// With no `wait`, the program is testing, and any of its requests may be the one. `has_tests` says that it
-    /// has tested since anything happened.
-    pub(super) fn account(&self, wait: Option<&Wait<'_>>, has_tests: bool) -> Waiting {
+    /// has tested since anything happened, and `is_shown` that a user will read the words.
+    pub(super) fn account(&self, wait: Option<&Wait<'_>>, has_tests: bool, is_shown: bool) -> Waiting {
         let (goal, job) = (wait.map(|wait| wait.goal), &self.lanes.job);
         let (ids, partitions) = (goal.map(|goal| goal.requests()), self.partitions.lock().unwrap());
         let is_polling = self.lanes.each().any(|lane| lane.tasks.polling() > 0);
@@ -70,10 +70,12 @@ impl Detector {
         };
         let describe = |need: &Need| {
             let mut state = self.lanes.get(need.lane).visit();
-            let lock = || format!("any rank to let go of {}", state.contexts.name(need.posting.context));
+            let context = need.posting.context;
+            let plain = state.contexts.members(context).filter(|_| !is_shown).map(|it| it.plain_name());
+            let comm = plain.unwrap_or_else(|| state.contexts.name(context));
             let operation = match goal {
-                Some(Goal::Memory(..)) => Operation::plain(lock()),
-                _ => words::operation(&state, need, partitions.get(&need.id)),
+                Some(Goal::Memory(..)) => Operation::plain(format!("any rank to let go of {comm}")),
+                _ => words::operation(&state, need, &comm, partitions.get(&need.id)),
             };
             (operation, words::note(&mut state, need))
         };

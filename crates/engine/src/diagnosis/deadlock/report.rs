@@ -57,7 +57,9 @@ impl Detector {
         }
         let has_tests = spell.has_tests;
         drop(spell);
-        let mut waiting = Waiting { spell: activity, patience, inquiry, ..self.account(wait, has_tests) };
+        let is_located = is_asked && inquiry & LOCATE != 0;
+        let account = self.account(wait, has_tests, is_located || is_overdue || job.size == 1);
+        let mut waiting = Waiting { spell: activity, patience, inquiry, ..account };
         let next = now + ((now - since) / 8).clamp(BETWEEN_REVIEWS.0, BETWEEN_REVIEWS.1);
         let review = (patience > Patience::Briefly).then_some((waiting.prospect, next));
         let earlier = std::mem::replace(&mut self.spell.lock().unwrap().review, review);
@@ -68,7 +70,7 @@ impl Detector {
         let is_lone_deadlock =
             is_alone && waiting.prospect == Prospect::Nothing && patience > Patience::Briefly;
         let warns = is_overdue && waiting.prospect != Prospect::Open;
-        if is_lone_deadlock || warns || (is_asked && inquiry & LOCATE != 0) {
+        if is_lone_deadlock || warns || is_located {
             waiting.place = Some(Stack::here().story());
         }
         if is_lone_deadlock {
@@ -89,7 +91,11 @@ impl Detector {
 
     /// What [`Self::look`] would report of a wait that has lasted a while.
     pub fn report_of(&self, wait: &Wait<'_>) -> Waiting {
-        Waiting { spell: self.activity(), patience: Patience::Awhile, ..self.account(Some(wait), false) }
+        Waiting {
+            spell: self.activity(),
+            patience: Patience::Awhile,
+            ..self.account(Some(wait), false, false)
+        }
     }
 
     /// A job of one warns by itself, twice as slowly each time.
