@@ -58,7 +58,7 @@ thread_local!(static PATHS: RefCell<Paths> = RefCell::default());
 impl Place {
     /// Takes a few nanoseconds for each frame, once this thread has been here.
     ///
-    /// In a Python program it takes the GIL, so the caller must hold no lock that an MPI call takes.
+    /// In a Python program it takes the GIL, so the caller should hold no lock that an MPI call takes.
     #[inline(never)]
     pub fn here() -> Self {
         let lines = python::lines();

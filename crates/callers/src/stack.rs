@@ -4,9 +4,9 @@ use crate::frame::{Frame, Owner, file_name};
 use crate::modules::{self, Location};
 use crate::{python, symbols, unwind};
 
-/// The starts of the names of Campion's functions and those of Rust's run-time library, and of tools' wrappers.
-const OWN_FUNCTIONS: [&str; 9] =
-    ["campion", "std::", "core::", "alloc::", "__rust", "MPI_", "PMPI_", "MPIX_", "PMPIX_"];
+/// The starts of the names of Campion's functions and those of Rust's and Cython's run-time libraries, and of tools' wrappers.
+const OWN_FUNCTIONS: [&str; 10] =
+    ["campion", "std::", "core::", "alloc::", "__rust", "__Pyx_", "MPI_", "PMPI_", "MPIX_", "PMPIX_"];
 /// The starts of the names of files that are part of Campion or of the system.
 const OWN_FILES: [&str; 6] = ["libmpifort", "libmpichfort", "libmpi_", "libc.so", "libpthread", "ld-linux"];
 /// A program's outermost function.

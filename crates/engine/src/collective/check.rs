@@ -105,7 +105,8 @@ impl Comm {
     }
 
     fn noted(&self, call: &'static str, id: RequestId) -> RequestId {
-        Checker::note_collective(&mut self.lane().lock(), id, call);
+        let posted = Place::here();
+        Checker::note_collective(&mut self.lane().lock(), id, call, posted);
         id
     }
 

@@ -12,13 +12,17 @@ use super::kinds::Mistake;
 use crate::ids::COLLECTIVE;
 use crate::protocol::{Event, Header, Kind, Observer, Protocol, numbered};
 use crate::request::{Slot, Token, Work, flag};
-use crate::{PeerId, RequestId, Status};
+use crate::{PeerId, Place, RequestId, Status};
 
 thread_local!(static CALL: Cell<&'static str> = const { Cell::new("") });
+thread_local!(static POSTED: Cell<Place> = Cell::default());
 
 /// Names the call that this thread is in, for the operations that it starts.
 pub fn enter(call: &'static str) {
     CALL.set(call);
+    // No other call can leave a request behind.
+    let leaves_request = call.starts_with("MPI_I") || call.starts_with("MPI_Start");
+    POSTED.set(if leaves_request { Place::here() } else { Place::default() });
 }
 
 /// The buffer of a point-to-point `call`, in the form that check mode examines.
@@ -39,6 +43,7 @@ pub struct Checker {
 #[derive(Clone, Copy, Default)]
 struct Record {
     call: &'static str,
+    posted: Place,
     digest: u64,
     /// A standard send that only check mode makes wait for its receive.
     could_be_buffered: bool,
@@ -110,14 +115,20 @@ impl Checker {
         let is_plain = slot.context & COLLECTIVE == 0 && is_programs(protocol, slot.context);
         let is_typed = slot.buffer.datatype().is_some() && !CALL.get().is_empty();
         (is_plain && is_typed && !self.records.contains_key(&id))
-            .then(|| self.record(protocol, id, CALL.get()))
+            .then(|| self.record(protocol, id, CALL.get(), POSTED.get()))
     }
 
-    fn record(&mut self, protocol: &Protocol, id: RequestId, call: &'static str) -> &mut Record {
+    fn record(
+        &mut self,
+        protocol: &Protocol,
+        id: RequestId,
+        call: &'static str,
+        posted: Place,
+    ) -> &mut Record {
         if self.records.len() > 2 * protocol.requests.capacity() {
             self.records.retain(|&id, _| protocol.requests.get(id).is_some());
         }
-        self.records.entry(id).or_insert(Record { call, ..Record::default() })
+        self.records.entry(id).or_insert(Record { call, posted, ..Record::default() })
     }
 
     /// Such as "MPI_Isend to rank 1 with tag 3 on MPI_COMM_WORLD".
@@ -190,8 +201,8 @@ impl Checker {
     }
 
     /// Notes the request of a non-blocking collective.
-    pub fn note_collective(protocol: &mut Protocol, id: RequestId, kind: &'static str) {
-        protocol.with_observer(|checker: &mut Self, protocol| _ = checker.record(protocol, id, kind));
+    pub fn note_collective(protocol: &mut Protocol, id: RequestId, kind: &'static str, posted: Place) {
+        protocol.with_observer(|checker: &mut Self, protocol| _ = checker.record(protocol, id, kind, posted));
     }
 
     /// For a session that `call` is about to close.
@@ -201,7 +212,12 @@ impl Checker {
             for id in protocol.requests.ids(|it| is_left(it) && checker.records.contains_key(&it.id())) {
                 let request = checker.words_for(protocol, id);
                 let text = format!("the request of {request} was never completed before {call}");
-                checker.findings.defer(protocol, Mistake::RequestLeak, text);
+                let (findings, posted) = (checker.findings.clone(), checker.records[&id].posted);
+                protocol.requests.defer(move || {
+                    let place = Some(posted.to_string()).filter(|it| !it.is_empty());
+                    let place = place.map(|it| format!(" (posted{it})")).unwrap_or_default();
+                    findings.report_at(posted, Mistake::RequestLeak, text + &place);
+                });
             }
         });
     }

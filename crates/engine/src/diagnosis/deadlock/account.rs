@@ -70,7 +70,7 @@ impl Detector {
         };
         let describe = |need: &Need| {
             let mut state = self.lanes.get(need.lane).visit();
-            let context = need.posting.context;
+            let context = partitions.get(&need.id).map_or(need.posting.context, |it| it.to.context);
             let plain = state.contexts.members(context).filter(|_| !is_shown).map(|it| it.plain_name());
             let comm = plain.unwrap_or_else(|| state.contexts.name(context));
             let operation = match goal {
