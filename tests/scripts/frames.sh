@@ -45,6 +45,11 @@ mpifort -g user.f90 -o user
 fails -n 1 ./user
 has "called at user.f90:5"
 has "at user.f90:12"
+# gfortran's run-time library keeps its signals.
+sed -i 's/call exchange/call abort/' user.f90 && mpifort -g user.f90 -o user
+fails -n 1 ./user
+has "Backtrace"
+if grep "has crashed" said; then exit 1; fi
 
 # CDLL lets go of the GIL, as mpi4py does, and PyDLL keeps it.
 mkdir site-packages

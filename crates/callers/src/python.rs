@@ -1,4 +1,4 @@
-//! The Python frames of this thread, through functions of CPython's stable ABI since 3.10.
+//! The Python frames of this thread, through public functions that CPython has had since 3.9. No layout is assumed.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -49,8 +49,6 @@ api! {
     PyErr_Restore(Pointer, Pointer, Pointer);
     PyFrame_GetCode(Pointer) -> Pointer;
     PyFrame_GetLineNumber(Pointer) -> c_int;
-    PyGC_Disable() -> c_int;
-    PyGC_Enable() -> c_int;
     PyGILState_Ensure() -> c_int;
     PyGILState_GetThisThreadState() -> Pointer;
     PyGILState_Release(c_int);
@@ -58,12 +56,21 @@ api! {
     PyThreadState_GetFrame(Pointer) -> Pointer;
     PyThreadState_GetInterpreter(Pointer) -> Pointer;
     PyUnicode_AsUTF8AndSize(Pointer, Option<&mut isize>) -> *const c_char;
-    // These are outside the stable ABI, but public and the same in every version.
+    // Only these are outside the stable ABI.
     PyFrame_GetBack(Pointer) -> Pointer;
     PyGILState_Check() -> c_int;
     PyInterpreterState_ThreadHead(Pointer) -> Pointer;
     PyThreadState_Next(Pointer) -> Pointer;
 }
+
+type Switch = unsafe extern "C" fn() -> c_int;
+
+/// Disables and enables the collector. Python 3.9 lacks them, and makes no object when its frames are read.
+static COLLECTOR: LazyLock<Option<[Switch; 2]>> = LazyLock::new(|| {
+    let functions = [function(c"PyGC_Disable")?, function(c"PyGC_Enable")?];
+    // SAFETY: they have this type.
+    Some(functions.map(|it| unsafe { std::mem::transmute::<NonNull<c_void>, Switch>(it) }))
+});
 
 fn function(name: &CStr) -> Option<NonNull<c_void>> {
     // SAFETY: the name is a C string.
@@ -160,11 +167,11 @@ impl Api {
         // SAFETY: all but the first call are made with the GIL.
         unsafe {
             let gil = (self.PyGILState_Ensure)();
-            let was_collecting = (self.PyGC_Disable)() != 0;
+            let paused = COLLECTOR.filter(|[disable, _]| disable() != 0);
             (self.PyErr_Fetch)(&mut kind, &mut value, &mut traceback);
             let result = action();
             (self.PyErr_Restore)(kind, value, traceback);
-            was_collecting.then(|| (self.PyGC_Enable)());
+            paused.inspect(|[_, enable]| _ = enable());
             (self.PyGILState_Release)(gil);
             result
         }

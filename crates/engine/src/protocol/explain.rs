@@ -74,8 +74,10 @@ impl Protocol {
 
     /// A waiting message that differs from the wanted one in just its tag, source or communicator.
     pub fn near_miss(&self, wanted: &Posting) -> Option<String> {
-        // The tags of a partitioned transfer's messages are not the program's.
-        let is_plain = |id| !self.is_hidden(id) && self.contexts.partitioned_tag(id).is_none();
+        // The tags of a partitioned transfer's messages are not the program's. They may come before its context
+        // has members.
+        let is_whole = |id| self.contexts.members(id).is_some_and(|it| it.partitioned.get().is_none());
+        let is_plain = |id| !self.is_hidden(id) && is_whole(id);
         is_plain(wanted.context).then_some(())?;
         let own = self.contexts.peek(wanted.context).map(|context| (wanted.context, context));
         let others =

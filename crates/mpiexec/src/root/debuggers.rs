@@ -7,23 +7,13 @@ use bootstrap::control::{Answer, Member};
 
 use super::Root;
 use super::hosts::HERE;
+use super::roster::Debuggers;
 use crate::plan::Program;
 use crate::protocol::{Debugger, HostId, Order};
 use crate::system::{ProcessTable, is_in_foreground};
 
 /// As the name of a program, or a part of it between hyphens.
 const NAMES: [&str; 4] = ["gdb", "lldb", "rocgdb", "cgdb"];
-
-/// All of it is about the first world.
-#[derive(Default)]
-pub struct Debuggers {
-    /// The ranks whose first process is a debugger.
-    ranks: Vec<u32>,
-    pub table: Option<ProcessTable>,
-    /// The ranks that wait in `MPI_Init` for a parallel debugger, and whether the time for that is over.
-    held: Vec<Member>,
-    is_under_way: bool,
-}
 
 fn is_debugger(program: &Program) -> bool {
     let name = Path::new(&program.command[0]).file_name().and_then(OsStr::to_str);

@@ -36,14 +36,13 @@ use crate::source::Source;
 use crate::system::{Signals, Watch, suspend};
 use crate::tree::Branches;
 use crate::{Error, Result};
-use debuggers::Debuggers;
 use hosts::{HERE, Hosts};
 use input::Keyboard;
 use marks::Marks;
 use observer::Observer;
 use output::Output;
 pub use patron::Patron;
-use roster::Roster;
+use roster::{Debuggers, Roster};
 
 /// After a failure, time for the others to print their own account, such as a usage message.
 const LAST_WORDS: Duration = Duration::from_millis(100);

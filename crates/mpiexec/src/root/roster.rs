@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Instant;
 
+use bootstrap::control::Member;
 use node_table::Release;
 use settings::Terms;
 
 use crate::protocol::HostId;
+use crate::system::ProcessTable;
 
 /// What the root knows of one world.
 #[derive(Default)]
@@ -67,4 +69,15 @@ pub struct Turn {
     pub left: BTreeSet<u32>,
     /// Whether any rank's next program waits.
     pub is_over_for_some: bool,
+}
+
+/// What the root keeps for debuggers, about the first world alone.
+#[derive(Default)]
+pub struct Debuggers {
+    /// The ranks whose first process is a debugger.
+    pub(super) ranks: Vec<u32>,
+    pub(super) table: Option<ProcessTable>,
+    /// The ranks that wait in `MPI_Init` for a parallel debugger, and whether the time for that is over.
+    pub(super) held: Vec<Member>,
+    pub(super) is_under_way: bool,
 }
