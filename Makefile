@@ -97,7 +97,8 @@ debuggers:
 	@tests/debuggers/run.py '$(STAGE)'
 
 # A FEniCSx script with a collective on one rank, under mpiexec and under srun. It needs root and micromamba.
-fenicsx: all
+fenicsx:
+	@$(MAKE) --no-print-directory all PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
 	@tests/cluster/run '$(STAGE)' fenicsx
 
 # Packaged applications, on the optimised build and on the MPICH or Open MPI that they were built for.

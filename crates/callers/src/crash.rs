@@ -24,10 +24,11 @@ pub const BACKTRACE_FLAG: &str = "--backtrace";
 const SIGNALS: [(c_int, &str); 5] =
     [(SIGSEGV, "SIGSEGV"), (SIGBUS, "SIGBUS"), (SIGFPE, "SIGFPE"), (SIGILL, "SIGILL"), (SIGABRT, "SIGABRT")];
 /// Each with its limit in seconds. The last three are ways to write, of which the first that works ends the copy.
-const STEPS: [(fn(&mut Notes), u32); 5] =
+const STEPS: [(Step, u32); 5] =
     [(note_native, 2), (note_python, 1), (run_command, 20), (write_names, 5), (write_addresses, 5)];
 const SIGNAL_STACK: usize = 64 << 10;
 
+type Step = fn(&mut Notes);
 type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 struct Reporter {

@@ -145,7 +145,7 @@ impl Api {
                 let is_wanted = shared.lock().unwrap();
                 IS_STUCK.store(false, Ordering::Relaxed);
                 // SAFETY: the asker does not return while its lock is held.
-                is_wanted.then(|| answer.send(unsafe { self.read(thread) }))
+                is_wanted.then(|| _ = answer.send(unsafe { self.read(thread) }))
             };
             // SAFETY: the asker has seen that the interpreter runs.
             unsafe { self.with_gil(read) };
