@@ -36,9 +36,9 @@ pub const MAX_RANKS_PER_HOST: u32 = 4096;
 pub struct Program {
     pub(crate) command: Vec<OsString>,
     pub(crate) ranks: Option<u32>,
-    /// Whether it takes all slots if it has no count, as a lone program does.
+    /// Whether it only serves the user's programs. It takes no slot, and no flag chooses its host.
     #[serde(skip)]
-    pub(crate) fills_slots: bool,
+    pub(crate) is_aide: bool,
     pub(crate) environment: Vec<(OsString, OsString)>,
     pub(crate) folder: Option<PathBuf>,
     /// Folders to look in before `PATH`.

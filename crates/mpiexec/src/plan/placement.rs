@@ -57,16 +57,16 @@ fn merged(hosts: &[Slots], layout: Layout) -> Vec<(&Slots, u64)> {
 /// program, or else one. `taken` turns of `hosts` are passed over, and so are the slots that earlier
 /// programs have filled of the same list. Full lists start again.
 pub fn place(programs: &mut [Program], hosts: &[Slots], layout: Layout, taken: usize) -> Result<Vec<String>> {
-    let lone = programs.len() == 1;
+    let lone = programs.iter().filter(|it| !it.is_aide).count() == 1;
     let mut placed = Vec::new();
     let mut load = HashMap::<&str, u32>::new();
     // For each list, the ranks that its hosts have taken, by layout.
     let mut filled = HashMap::<&[Slots], HashMap<(&str, Layout), u64>>::new();
-    for Program { hosts: own, layout: own_layout, ranks, ranks_in_a_row, fills_slots, .. } in programs {
+    for Program { hosts: own, layout: own_layout, ranks, ranks_in_a_row, .. } in programs {
         let (list, taken) = if own.is_empty() { (hosts, taken) } else { (&own[..], 0) };
         let (layout, filled) = (own_layout.unwrap_or(layout), filled.entry(list).or_default());
         let all_slots = || turns(list, layout).take(MAX_RANKS as usize + 1).count() as u32;
-        let ranks = *ranks.get_or_insert_with(|| if lone || *fills_slots { all_slots() } else { 1 }) as usize;
+        let ranks = *ranks.get_or_insert_with(|| if lone { all_slots() } else { 1 }) as usize;
         if ranks == 0 || placed.len() + ranks > MAX_RANKS as usize {
             refuse!("a program needs at least one rank, and a job can have {MAX_RANKS}");
         }

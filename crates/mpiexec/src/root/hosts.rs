@@ -52,7 +52,7 @@ impl Hosts {
     /// Settles the programs' own lists as the job's was.
     pub fn select(&self, programs: &mut [Program], options: &Options) -> Result<()> {
         let mut named = self.base.1.clone();
-        for program in programs {
+        for program in programs.iter_mut().filter(|it| !it.is_aide) {
             program.hosts = options.selection.apply(&program.hosts, &self.base.0, &mut named)?;
         }
         Ok(())

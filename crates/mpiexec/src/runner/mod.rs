@@ -71,7 +71,6 @@ pub fn run(wishes: Wishes, mut launch: Launch, start: impl FnOnce(Launch) -> Res
     let Launch { programs, options } = &mut launch;
     let workers = &mut programs[0];
     workers.command.extend([FLAG.into(), armour::encode(&brief).into()]);
-    workers.fills_slots = true;
     if options.hosts.is_empty() && workers.hosts.is_empty() && Allocation::find()?.is_none() {
         workers.ranks.get_or_insert(usable_cores() as u32);
     }
@@ -80,6 +79,7 @@ pub fn run(wishes: Wishes, mut launch: Launch, start: impl FnOnce(Launch) -> Res
         environment: workers.environment.clone(),
         hosts: vec![Slots::new(bootstrap::host_name(), 1)],
         ranks: Some(1),
+        is_aide: true,
         ..Program::default()
     };
     programs.push(collector);

@@ -115,3 +115,11 @@ fn results_come_from_other_hosts_and_a_command_is_a_job_of_its_own() {
     ));
     assert_eq!(ran.lines().concat(), "222222aab");
 }
+
+#[test]
+fn flags_that_choose_hosts_are_about_the_workers() {
+    for flags in ["-launcher fork -hosts localhost,b --nolocal", "-hosts localhost:2 --nooversubscribe"] {
+        let ran = run(&format!("echo 'echo a' | campion run {flags} - && cat campion-results/1.out"));
+        assert_eq!(ran.lines(), ["a"], "{flags}");
+    }
+}
