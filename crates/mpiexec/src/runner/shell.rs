@@ -12,10 +12,13 @@ use rustix::io::{read, retry_on_intr};
 use rustix::pipe::{PipeFlags, pipe_with};
 
 use super::post::PIECE;
+use crate::plan::is_named;
 use crate::system::{Exit, Group, Image, KillOnExit, Surroundings};
 
 /// Between looks at a command that has closed its output. Nearly always it is just ending.
 const PAUSES: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(50)];
+/// A command that saw these would take itself for one rank of many, and might leave the writing to rank 0.
+const RANK_VARIABLES: [&str; 4] = ["PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_*"];
 
 /// Passes on what the command writes to either stream, and gives `None` if its time is up. All that it has started
 /// in its process group ends with it, or with this process.
@@ -26,7 +29,9 @@ pub fn run(
 ) -> io::Result<Option<Exit>> {
     let shell = std::env::var_os("SHELL").filter(|it| !it.is_empty()).unwrap_or("/bin/sh".into());
     let words = [shell.clone(), "-c".into(), OsString::from(text)];
-    let image = Image::new(Path::new(&shell), &words, std::env::vars_os(), Path::new("."))?;
+    let environment =
+        std::env::vars_os().filter(|it| !RANK_VARIABLES.iter().any(|name| is_named(&it.0, name)));
+    let image = Image::new(Path::new(&shell), &words, environment, Path::new("."))?;
     let (input, (out, its_out), (err, its_err)) =
         (File::open("/dev/null")?, pipe_with(PipeFlags::CLOEXEC)?, pipe_with(PipeFlags::CLOEXEC)?);
     let streams = [input.as_fd(), its_out.as_fd(), its_err.as_fd()];

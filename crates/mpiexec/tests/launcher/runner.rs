@@ -123,3 +123,9 @@ fn flags_that_choose_hosts_are_about_the_workers() {
         assert_eq!(ran.lines(), ["a"], "{flags}");
     }
 }
+
+#[test]
+fn a_command_knows_its_slot_but_is_no_rank() {
+    let list = "echo 'echo $PMI_RANK$PMI_SIZE$OMPI_COMM_WORLD_RANK$OMPI_COMM_WORLD_SIZE/$MPI_LOCALRANKID'";
+    assert_eq!(run(&format!("{list} | campion run -j 1 - && cat campion-results/1.out")).lines(), ["/0"]);
+}
