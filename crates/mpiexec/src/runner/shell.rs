@@ -17,6 +17,8 @@ use crate::system::{Exit, Group, Image, KillOnExit, Surroundings};
 
 /// Between looks at a command that has closed its output. Nearly always it is just ending.
 const PAUSES: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(50)];
+/// How long output may wait for more. Each piece costs the one collector an open and a close, which NFS makes slow.
+const GATHERING: Duration = Duration::from_secs(1);
 /// A command that saw these would take itself for one rank of many, and might leave the writing to rank 0.
 const RANK_VARIABLES: [&str; 4] = ["PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_*"];
 
@@ -44,23 +46,39 @@ pub fn run(
 
     let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
     let (mut open, mut pause, mut piece) = (vec![(0, out), (1, err)], PAUSES[0], vec![0; PIECE]);
+    let (mut held, mut due) = ([Vec::<u8>::new(), Vec::new()], None::<Instant>);
+    let mut flush = |held: &mut [Vec<u8>; 2]| {
+        for (stream, bytes) in held.iter_mut().enumerate().filter(|it| !it.1.is_empty()) {
+            pass(stream, bytes.as_slice());
+            bytes.clear();
+        }
+    };
     while !open.is_empty() || !child.has_ended() {
-        let left = deadline.map(|it| it.saturating_duration_since(Instant::now()));
-        if left == Some(Duration::ZERO) {
+        let now = Instant::now();
+        let left = deadline.into_iter().chain(due).min().map(|it| it.saturating_duration_since(now));
+        if deadline.is_some_and(|it| it <= now) {
+            drop(killer);
+            flush(&mut held);
             return Ok(None);
+        } else if due.is_some_and(|it| it <= now) || held.iter().any(|it| it.len() == PIECE) {
+            flush(&mut held);
+            due = None;
         } else if open.is_empty() {
             std::thread::sleep(pause);
             pause = PAUSES[1].min(2 * pause);
         } else if let Some(place) = await_readable(&open, left)? {
             let (stream, pipe) = open.remove(place);
-            let len = retry_on_intr(|| read(&pipe, &mut piece[..]))?;
+            let room = PIECE - held[stream].len();
+            let len = retry_on_intr(|| read(&pipe, &mut piece[..room]))?;
             if len > 0 {
-                pass(stream, &piece[..len]);
+                held[stream].extend_from_slice(&piece[..len]);
+                due = due.or_else(|| Some(Instant::now() + GATHERING));
                 open.push((stream, pipe));
             }
         }
     }
     drop(killer);
+    flush(&mut held);
     Ok(Some(child.wait()))
 }
 

@@ -129,3 +129,9 @@ fn a_command_knows_its_slot_but_is_no_rank() {
     let list = "echo 'echo $PMI_RANK$PMI_SIZE$OMPI_COMM_WORLD_RANK$OMPI_COMM_WORLD_SIZE/$MPI_LOCALRANKID'";
     assert_eq!(run(&format!("{list} | campion run -j 1 - && cat campion-results/1.out")).lines(), ["/0"]);
 }
+
+#[test]
+fn output_is_filed_while_its_command_runs() {
+    let list = "echo 'echo a; until [ -s campion-results/1.out ]; do sleep 0.05; done; echo b'";
+    assert_eq!(run(&format!("{list} | campion run -j 1 - && cat campion-results/1.out")).lines(), ["a", "b"]);
+}
