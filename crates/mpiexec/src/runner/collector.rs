@@ -15,7 +15,7 @@ use super::brief::Brief;
 use super::list::Command;
 use super::log::{self, DONE, Entry, Log, trouble};
 use super::post::{self, Event, Message, explain};
-use crate::{Result, refuse};
+use crate::{Result, refuse, system};
 
 /// The log has the rest.
 const FAILURES_SHOWN: usize = 20;
@@ -117,7 +117,8 @@ impl Files<'_> {
             Event::Output(stream, bytes) => {
                 sizes[stream] += bytes.len() as u64;
                 let file = File::options().append(true).create(true).open(&paths[stream]);
-                file.and_then(|mut file| file.write_all(bytes)).map_err(trouble(&paths[stream]))
+                let written = file.and_then(|mut file| file.write_all(bytes).map(|()| file));
+                written.and_then(system::close).map_err(trouble(&paths[stream]))
             }
             Event::End { failure, is_last, seconds, host } => {
                 let (result, sizes) = (failure.unwrap_or(DONE), *sizes);

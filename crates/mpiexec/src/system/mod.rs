@@ -16,7 +16,9 @@ pub use spawn::{Child, Exit, Group, Image, Surroundings, find_program};
 pub use terminal::{Loan, is_in_foreground};
 pub use watch::Watch;
 
+use std::fs::File;
 use std::io;
+use std::os::fd::IntoRawFd;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -55,6 +57,12 @@ pub fn date() -> String {
     // SAFETY: the call writes 26 bytes at most, and `time` needs no place for its result.
     unsafe { libc::ctime_r(&libc::time(std::ptr::null_mut()), text.as_mut_ptr().cast()) };
     String::from_utf8_lossy(&text).trim_end_matches(['\0', '\n']).to_owned()
+}
+
+/// NFS may tell of a full disk or quota only here, and dropping the file would ignore that.
+pub fn close(file: File) -> io::Result<()> {
+    // SAFETY: the descriptor is this call's own, and is not used again.
+    checked(unsafe { libc::close(file.into_raw_fd()) }).map(drop)
 }
 
 fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
