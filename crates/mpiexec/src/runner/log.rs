@@ -30,9 +30,9 @@ impl<'a> Entry<'a> {
     }
 
     /// After a power cut the log may be ahead of the files, and the user may have removed them.
-    fn is_done(&self, folder: &Path) -> bool {
+    fn has_its_files(&self, folder: &Path) -> bool {
         let size = |stream| fs::metadata(output(folder, self.number, stream)).ok().map(|it| it.len());
-        self.result == DONE && size(0) == Some(self.sizes[0]) && size(1).unwrap_or(0) == self.sizes[1]
+        size(0) == Some(self.sizes[0]) && size(1).unwrap_or(0) == self.sizes[1]
     }
 }
 
@@ -82,7 +82,13 @@ impl Log {
         }
         let last_entries =
             HashMap::<_, _>::from_iter(lines.lines().filter_map(Entry::parse).map(|it| (it.number, it)));
-        Ok((lock, pending(commands, last_entries.values().filter(|it| it.is_done(folder)))))
+        let (done, void): (Vec<&Entry>, Vec<&Entry>) =
+            last_entries.values().filter(|it| it.result == DONE).partition(|it| it.has_its_files(folder));
+        // Otherwise a rerun that is cut short could leave files of just those sizes, and pass for done.
+        for entry in void {
+            log.add(Entry { result: "has lost its files", ..*entry })?;
+        }
+        Ok((lock, pending(commands, done.into_iter())))
     }
 
     /// Cuts off a line that a kill has torn.

@@ -135,3 +135,11 @@ fn output_is_filed_while_its_command_runs() {
     let list = "echo 'echo a; until [ -s campion-results/1.out ]; do sleep 0.05; done; echo b'";
     assert_eq!(run(&format!("{list} | campion run -j 1 - && cat campion-results/1.out")).lines(), ["a", "b"]);
 }
+
+#[test]
+fn files_that_come_back_do_not_make_a_command_done_again() {
+    let ran = run("echo 'echo a; echo ran >>runs' >list; campion run list; rm campion-results/1.out
+        printf '\\ntrue' | campion run --resume -; echo a >campion-results/1.out
+        campion run --resume list && cat runs");
+    assert_eq!(ran.lines(), ["ran", "ran"]);
+}
