@@ -15,6 +15,7 @@ use super::brief::Brief;
 use super::list::Command;
 use super::log::{self, DONE, Entry, Log, trouble};
 use super::post::{self, Event, Message, explain};
+use super::relay::Relay;
 use crate::{Result, refuse, system};
 
 /// The log has the rest.
@@ -32,7 +33,9 @@ struct Files<'a> {
     bar: ProgressBar,
 }
 
-pub fn collect(world: &Comm, pool: &Pool, brief: &Brief) -> Result<()> {
+pub fn collect(world: &Comm, pool: &Pool, brief: &Brief, relay: &Relay) -> Result<()> {
+    // After a signal it stays for the commands' last output.
+    relay.set_busy(true);
     let pending =
         fs::read(&brief.pending).map_err(|cause| explain(format!("cannot get the commands: {cause}")))?;
     let commands: Vec<Command> = postcard::from_bytes(&pending).map_err(explain)?;
@@ -53,8 +56,15 @@ pub fn collect(world: &Comm, pool: &Pool, brief: &Brief) -> Result<()> {
     };
     files.bar.tick();
     std::thread::scope(|scope| {
-        scope.spawn(|| feed(world, pool, &commands).unwrap_or_else(|cause| post::give_up(world, &cause)));
-        files.listen(world).unwrap_or_else(|cause| post::give_up(world, &cause));
+        scope.spawn(|| match feed(world, pool, &commands) {
+            Err(cause) if !relay.is_ending() => post::give_up(world, &cause),
+            _ => {}
+        });
+        if let Err(cause) = files.listen(world) {
+            files.bar.finish_and_clear();
+            relay.set_busy(false);
+            post::give_up(world, &cause);
+        }
     });
     let (failures, log) = (files.failures, folder.join("log.tsv"));
     drop(files);

@@ -6,6 +6,7 @@ mod collector;
 mod list;
 mod log;
 mod post;
+mod relay;
 mod shell;
 mod worker;
 
@@ -27,6 +28,7 @@ use crate::{Error, Result, armour, refuse};
 use brief::Brief;
 use log::Log;
 use post::explain;
+use relay::Relay;
 
 /// The argument that makes `campion` a rank of this job.
 pub const FLAG: &str = "--run-commands";
@@ -100,6 +102,7 @@ pub fn serve(arguments: &[OsString]) -> Result<u8> {
     let Some(brief) = arguments.first().and_then(|it| armour::decode::<Brief>(it.as_encoded_bytes())) else {
         refuse!("{FLAG} is for `campion run` alone, which must be the same release on all hosts");
     };
+    let relay = Relay::start().map_err(explain)?;
     let engine = Engine::join().map_err(explain)?;
     engine.allow_threads();
     let (session, world, _) = Session::open_world(&engine).map_err(explain)?;
@@ -117,7 +120,7 @@ pub fn serve(arguments: &[OsString]) -> Result<u8> {
     let pool =
         Pool::create(&world, Ok(options)).unwrap_or_else(|cause| post::give_up(&world, &explain(cause)));
     let work = if is_collector { collector::collect } else { worker::work };
-    work(&world, &pool, &brief).unwrap_or_else(|cause| post::give_up(&world, &cause));
+    work(&world, &pool, &brief, &relay).unwrap_or_else(|cause| post::give_up(&world, &cause));
     drop(pool);
     session.close("campion run");
     Ok(0)

@@ -12,6 +12,7 @@ use rustix::io::{read, retry_on_intr};
 use rustix::pipe::{PipeFlags, pipe_with};
 
 use super::post::PIECE;
+use super::relay::Relay;
 use crate::plan::is_named;
 use crate::system::{Exit, Group, Image, KillOnExit, Surroundings};
 
@@ -27,6 +28,7 @@ const RANK_VARIABLES: [&str; 4] = ["PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", "O
 pub fn run(
     text: &str,
     limit: Option<Duration>,
+    relay: &Relay,
     mut pass: impl FnMut(usize, &[u8]),
 ) -> io::Result<Option<Exit>> {
     let shell = std::env::var_os("SHELL").filter(|it| !it.is_empty()).unwrap_or("/bin/sh".into());
@@ -41,7 +43,7 @@ pub fn run(
         Surroundings { variables: &[], streams, inherited: None, group: Group::New, cpus: None };
     let child =
         image.spawn(&surroundings).map_err(|cause| io::Error::other(format!("{shell:?}: {cause}")))?;
-    let killer = KillOnExit::to_group(child.pid)?;
+    let killer = (KillOnExit::to_group(child.pid)?, relay.aim(child.pid));
     drop((its_out, its_err));
 
     let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));

@@ -68,7 +68,7 @@ fn the_log_of_format_1_is_read() {
 fn a_signal_leaves_no_process_and_loses_nothing_that_was_done() {
     for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
         let ran = run(&format!(
-            r"printf '%s\n' 'echo a >>ran' '[ -e pid ] || {{ sleep 60 & echo $! >pid; wait; }}' >list
+            r"printf '%s\n' 'echo a >>ran' '[ -e pid ] || sh -c echo\ \$\$\>pid\;exec\ sleep\ 60; true' >list
             campion run -j 1 list & until [ -s pid ] && grep -q done campion-results/log.tsv; do sleep 0.02; done
             kill -{} $!; wait $! || campion run --resume list && cat ran pid",
             signal.as_raw()
@@ -142,4 +142,20 @@ fn files_that_come_back_do_not_make_a_command_done_again() {
         printf '\\ntrue' | campion run --resume -; echo a >campion-results/1.out
         campion run --resume list && cat runs");
     assert_eq!(ran.lines(), ["ran", "ran"]);
+}
+
+#[test]
+fn commands_get_signals_and_time_to_save_but_are_not_done() {
+    let ran = run(
+        r#"echo '[ -e up ] && exit; trap "touch told" USR1; trap "sleep 0.3; echo saved; exit" TERM; touch up; while :; do sleep 0.02; done' >list
+        campion run list & until [ -e up ]; do sleep 0.02; done; kill -USR1 $!; until [ -e told ]; do sleep 0.02; done
+        kill $!; wait $!; echo $?; cat campion-results/1.out; campion run --resume list; cut -f 2 campion-results/log.tsv"#,
+    );
+    assert_eq!(ran.out, "143\nsaved\nresult\nwas interrupted\ndone\n", "{}", ran.err);
+}
+
+#[test]
+fn a_worker_that_can_start_nothing_leaves() {
+    let ran = run("seq -f 'echo %g' 9 | SHELL=/absent campion run -j 2 -");
+    assert!(ran.status == 1 && ran.err.contains(r#"cannot run commands: "/absent""#), "{}", ran.err);
 }
