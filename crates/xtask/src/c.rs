@@ -2,6 +2,8 @@
 
 use table::{Abi, Constant, Direction, Function, HANDLES, Kind, Parameter, Value};
 
+use crate::attributes;
+
 /// The chapter that has a header of its own.
 pub const POOL: &str = "pool";
 pub const POOL_TEMPLATE: &str = include_str!("../templates/campion_pool.h");
@@ -111,12 +113,16 @@ pub fn header(abi: Abi) -> String {
     }
     table += "\n";
     table.extend(table::constants().iter().map(|it| constant(abi, it)));
+    table += &attributes::definitions(abi);
     for prefix in ["", "P"] {
         table += "\n";
         let is_public = |it: &Function| it.is_in(abi) && it.chapter != POOL && !it.name.starts_with("MPII_");
         let functions = table::functions().into_iter().filter(is_public);
-        table.extend(functions.map(|function| prototype(&function, &format!("{prefix}{}", function.name))));
+        table.extend(
+            functions.map(|it| attributes::of(&it) + &prototype(&it, &format!("{prefix}{}", it.name))),
+        );
     }
+    table += attributes::END;
     let template = match abi {
         Abi::Mpich => include_str!("../templates/mpi.h"),
         Abi::Standard => include_str!("../templates/mpi_abi.h"),

@@ -1,6 +1,7 @@
 //! What the Makefile runs: installs Campion, and writes the pages that are made from the table.
 #![forbid(unsafe_code)]
 
+mod attributes;
 mod c;
 mod coverage;
 mod cxx;
