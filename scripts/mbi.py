@@ -47,7 +47,7 @@ CAUSES = {
     "GlobalConcurrency": CONFLICT,
     "GroupLeak": LEAK.format("group"),
     "IHCallMatching": ORDER,
-    "InvalidBuffer": r"MPI_ERR_(?:BUFFER|BASE|SIZE|RMA_RANGE)|\[(?:buffer|window)-[\w-]+\]",
+    "InvalidBuffer": r"MPI_ERR_(?:BUFFER|BASE|SIZE|RMA_RANGE)|base is a null pointer|\[(?:buffer|window)-[\w-]+\]",
     "InvalidCommunicator": r"MPI_ERR_(?:COMM|TOPOLOGY)",
     "InvalidDatatype": r"MPI_ERR_TYPE",
     "InvalidOperator": r"MPI_ERR_OP",

@@ -11,5 +11,7 @@ mod unwind;
 
 pub use crash::{BACKTRACE_FLAG, report_crashes};
 pub use frame::{Frame, Owner};
+pub use modules::{Location, locate};
 pub use place::Place;
 pub use stack::{Stack, backtrace};
+pub use unwind::{Call, walk};

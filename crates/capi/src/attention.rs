@@ -1,4 +1,4 @@
-//! Calls that need work before and after their body: for a trace, a tool's events or ThreadSanitizer.
+//! Calls that need work before and after their body: for a trace, a tool's events, ThreadSanitizer or checked windows.
 //!
 //! An export tests anyway whether its thread is the process's first caller. While calls need attention no
 //! thread passes that test, so there is no other.
@@ -39,7 +39,8 @@ pub fn is_due() -> bool {
 /// Follows any change in whether calls need attention.
 pub(crate) fn review() {
     let after_call = lock(&AFTER_CALL);
-    let is_on = journal::is_on() || sanitizer::checks_threads() || after_call.is_some();
+    let is_on =
+        journal::is_on() || sanitizer::checks_threads() || after_call.is_some() || hazards::windows::exist();
     if IS_ON.swap(is_on, Relaxed) != is_on {
         os::idle::favour_first_caller(!is_on);
     }

@@ -99,6 +99,16 @@ fn finish_other(
             request.inspect(|_| object.current.store(INACTIVE, Relaxed));
             report(outcome, status).map_err(|error| error.within(Some(*comm)))
         }
+        Sort::Lending(loan, persistent) => {
+            loan.end("a wait or test", outcome.status.len);
+            let comm = persistent.as_ref().map(|(_, comm)| *comm);
+            match request {
+                Some(_) if comm.is_some() => object.current.store(INACTIVE, Relaxed),
+                Some(request) => drop(object.free(request)),
+                None => {}
+            }
+            report(outcome, status).map_err(|error| if comm.is_some() { error.within(comm) } else { error })
+        }
         Sort::Generalized(generalized) => generalized.clone().conclude(outcome, status, request),
     })
 }

@@ -48,6 +48,7 @@ pub mod windows;
 
 pub use abi::{ABI, Handle};
 pub use errors::{Class, Error, Result};
+pub use hazards::windows::converse;
 
 /// What nearly every body uses.
 pub(crate) mod prelude {

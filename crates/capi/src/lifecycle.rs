@@ -110,7 +110,9 @@ pub fn MPI_Comm_get_parent(parent: Out) -> Result {
 /// Only a warning, since the standard lets a program leave handles behind.
 fn report_handles(engine: &Engine) {
     fn count<T: Object>(noun: &str) -> Option<String> {
-        let count = T::table().all().len();
+        counted(T::table().all().len(), noun)
+    }
+    fn counted(count: usize, noun: &str) -> Option<String> {
         (count > 0).then(|| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }))
     }
     if !engine.is_checking() {
@@ -122,7 +124,10 @@ fn report_handles(engine: &Engine) {
         count::<Group>("group"),
         count::<Info>("info object"),
         count::<Operation>("operation"),
-        count::<Request>("persistent or generalized request"),
+        counted(
+            Request::table().all().iter().filter(|it| !it.is_plain()).count(),
+            "persistent or generalized request",
+        ),
         count::<crate::files::File>("file"),
         count::<crate::windows::Window>("window"),
     ];

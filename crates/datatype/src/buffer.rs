@@ -9,7 +9,7 @@ use os::cache::{copy_shared, end_streaming, stream};
 use os::{Span, Spans};
 
 use crate::layout::{Layout, ListBuilder, Pack, Unpack, Visitor};
-use crate::{Datatype, Primitive, Runs, Stride};
+use crate::{Datatype, Primitive, Runs, Stride, Strides};
 
 /// How much is staged at a time between two scattered buffers. It stays in the first-level cache.
 pub(crate) const CHUNK: usize = 8192;
@@ -80,6 +80,23 @@ impl Buffer {
     /// Known only for a buffer that is scattered, or is from [`crate::Elements::typed_buffer`].
     pub fn datatype(&self) -> Option<&Datatype> {
         self.scattered.as_ref()
+    }
+
+    /// The address, count and datatype that it was made from, if it knows them.
+    pub fn items(&self) -> Option<(usize, usize, &Datatype)> {
+        let datatype = self.scattered.as_ref().filter(|_| self.skipped == 0)?;
+        Some((self.base as usize, self.len.checked_div(datatype.size())?, datatype))
+    }
+
+    /// The same bytes, as one run if a datatype with no gaps only says what they hold.
+    pub fn untyped(&self) -> Self {
+        match self.items() {
+            // SAFETY: these are the buffer's own bytes.
+            Some((_, count, datatype)) if datatype.is_contiguous() => unsafe {
+                Self::new(self.base, count, datatype)
+            },
+            _ => self.clone(),
+        }
     }
 
     /// Separate runs of bytes as one message.
@@ -284,6 +301,12 @@ impl Buffer {
             self.skipped + offset,
             len,
         )
+    }
+
+    /// All its runs, in evenly spaced groups.
+    pub fn strides(&self) -> Strides {
+        let byte = Primitive::Byte.into();
+        self.scattered.as_ref().unwrap_or(&byte).strides(self.base as usize, self.skipped, self.len)
     }
 
     #[inline]

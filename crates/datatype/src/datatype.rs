@@ -99,6 +99,16 @@ impl Datatype {
         Self(Shared::new(TypeMap { layout, dense: false, signature, bounds: Bounds::EMPTY, _owned }))
     }
 
+    /// A type with the same signature, whose items have no gaps.
+    pub fn packed(&self) -> Self {
+        if self.is_contiguous() && self.true_lb() == 0 {
+            return self.clone();
+        }
+        let (layout, all) = (Layout::run(0, self.size()), Range::new(0, self.size() as isize, Origin::Data));
+        let (signature, bounds) = (self.0.signature.clone(), Bounds { extent: all, data: all, alignment: 1 });
+        Self(Shared::new(TypeMap { layout, dense: true, signature, bounds, _owned: None }))
+    }
+
     /// The bytes of data in one item.
     #[inline]
     pub fn size(&self) -> usize {

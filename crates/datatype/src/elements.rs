@@ -256,6 +256,16 @@ impl Room {
 }
 
 impl Buffer {
+    /// Room for its packed bytes, and a buffer there that knows as much of their types as this one does.
+    pub fn packed_room(&self) -> (Self, Scratch) {
+        let Some((_, count, datatype)) = self.items() else {
+            let room = Scratch::bytes(self.len());
+            return (room.buffer(), room);
+        };
+        let room = Scratch::new(count, &datatype.packed());
+        (room.elements.typed_buffer(), room)
+    }
+
     /// Its first bytes as `count` items, if it is one aligned run with room for them, and they have no gaps.
     pub fn as_elements(&self, count: usize, datatype: &Datatype) -> Option<Elements> {
         let base = self.contiguous().filter(|base| base.addr().is_multiple_of(16))?;

@@ -23,17 +23,14 @@ impl Window {
     ) -> Result<RequestId> {
         let request = self.start_access(call, access, target, requested)?;
         if self.is_watched {
-            self.show_access(call, access, &target, requested);
+            self.show_access(call, access, &target);
         }
         Ok(request)
     }
 
-    /// For check mode and tracing.
+    /// For tracing.
     #[cold]
-    fn show_access(&self, call: &'static str, access: Access<'_>, target: &Target<'_>, requested: bool) {
-        if let (Some(loans), Some(data), false) = (&self.loans, access.data(), requested) {
-            loans.note(call, target.rank, data);
-        }
+    fn show_access(&self, call: &'static str, access: Access<'_>, target: &Target<'_>) {
         let whole = target.count * target.datatype.size();
         let sent = access.data().filter(|_| access.result().is_none());
         self.comm().trace_access(call, target.rank, sent.map_or(whole, Buffer::len));

@@ -17,7 +17,7 @@ const LOCKED: u8 = 4;
 /// A shared lock that is asked for with the first operation.
 const PROMISED: u8 = 8;
 const STARTED: u8 = 16;
-/// Bits of the window's epoch.
+/// Bits of the window's epoch. A fence's begins only with its first operation.
 const FENCED: u8 = 32;
 const LOCKED_ALL: u8 = 64;
 
@@ -47,12 +47,32 @@ impl Window {
 
     #[inline]
     pub(crate) fn check_epoch(&self, part: &Part, rank: u32) -> Result<()> {
-        if self.is_open(part) {
+        if self.is_open(part) { Ok(()) } else { self.open_fenced_epoch(rank) }
+    }
+
+    #[cold]
+    fn open_fenced_epoch(&self, rank: u32) -> Result<()> {
+        if self.is_fenced.load(Relaxed) {
+            self.epoch.store(FENCED, Relaxed);
             return Ok(());
         }
         Err(out_of_order(format!(
             "no epoch is open to rank {rank}; call MPI_Win_lock, MPI_Win_fence or MPI_Win_start first"
         )))
+    }
+
+    fn check_no_fenced_epoch(&self) -> Result<()> {
+        if self.epoch.load(Relaxed) & FENCED == 0 {
+            return Ok(());
+        }
+        Err(out_of_order(
+            "operations since the last MPI_Win_fence are pending; complete them with another fence",
+        ))
+    }
+
+    /// Fails unless every operation has been synchronised, and every epoch closed.
+    pub fn check_idle(&self) -> Result<()> {
+        self.check_no_epoch().and(self.check_no_fenced_epoch())
     }
 
     fn is_passive(&self) -> bool {
@@ -69,7 +89,8 @@ impl Window {
         }
     }
 
-    pub(crate) fn check_no_epoch(&self) -> Result<()> {
+    /// Fails if an epoch is open that no fence ends.
+    pub fn check_no_epoch(&self) -> Result<()> {
         let exposed = self.check_no_access_epoch()?;
         if exposed { Err(out_of_order("MPI_Win_post has not been followed by MPI_Win_wait")) } else { Ok(()) }
     }
@@ -80,11 +101,9 @@ impl Window {
         self.comm().progress_while_polling();
     }
 
+    /// Completes the operations on some of the window's ranks, in any epoch.
     #[inline]
-    fn flush_ranks(&self, call: &'static str, ranks: std::ops::Range<u32>, remotely: bool) -> Result<()> {
-        if let Some(loans) = &self.loans {
-            self.comm().engine().settle_loans(loans, call, &ranks);
-        }
+    pub fn flush_ranks(&self, call: &'static str, ranks: std::ops::Range<u32>, remotely: bool) -> Result<()> {
         self.end_burst(remotely);
         let sent =
             self.dispatch(call, ranks.clone(), if remotely { Occasion::Flush } else { Occasion::LocalFlush });
@@ -134,7 +153,7 @@ impl Window {
     #[inline(always)]
     pub fn try_flush(&self, rank: u32) -> bool {
         let is_locked = self.parts.get(rank as usize).is_some_and(|part| self.is_locked(part));
-        let is_plain = !(self.is_watched || self.loans.is_some() || self.home.by_requests || self.gathers);
+        let is_plain = !(self.is_watched || self.home.by_requests || self.gathers);
         let flushes = self.next_tag.load(Relaxed).wrapping_add(1);
         let is_due = self.unfenced.load(Relaxed) || flushes.is_multiple_of(FLUSHES_PER_POLL);
         (is_locked && is_plain && !is_due).then(|| self.next_tag.store(flushes, Relaxed)).is_some()
@@ -152,11 +171,12 @@ impl Window {
     pub fn fence(&self, call: &'static str, more: bool) -> Result<()> {
         self.check_no_epoch()?;
         let flushed = self.flush_to_exposed(call);
-        self.epoch.store(if more { FENCED } else { 0 }, Relaxed);
+        self.epoch.store(0, Relaxed);
+        self.is_fenced.store(more, Relaxed);
         self.meet(call).and(self.end_exposure()).and(flushed)
     }
 
-    fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
+    pub fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
         let ranks: Option<_> = group.peers().map(|peer| self.comm().group().rank_of(peer)).collect();
         ranks.ok_or_else(|| Error::new(Class::Group, "group has a process that is not in the window"))
     }
@@ -188,9 +208,9 @@ impl Window {
     /// Waits until every target has posted.
     pub fn start(&self, call: &'static str, targets: &Group) -> Result<()> {
         let ranks = self.ranks_of(targets)?;
-        self.check_no_access_epoch()?;
+        self.check_no_access_epoch().and(self.check_no_fenced_epoch())?;
         self.await_signals(call, self.listen(&ranks, POSTED)?)?;
-        self.epoch.store(0, Relaxed);
+        self.is_fenced.store(false, Relaxed);
         ranks.iter().for_each(|&rank| self.parts[rank as usize].epoch.store(STARTED, Relaxed));
         self.active.lock().unwrap().targets = Some(ranks);
         Ok(())
@@ -264,12 +284,13 @@ impl Window {
                 "an epoch to rank {rank}, or one from MPI_Win_start, is open already"
             )));
         }
+        self.check_no_fenced_epoch()?;
         if !self.home.by_requests && self.home.control(rank).is_withdrawn() {
             return Err(self.home.gone(rank));
         }
         part.epoch.store(kind.map_or(Ok(LOCKED), |kind| self.acquire(call, rank, kind))?, Relaxed);
         self.locks.fetch_add(1, Relaxed);
-        self.epoch.store(0, Relaxed);
+        self.is_fenced.store(false, Relaxed);
         Ok(())
     }
 
@@ -283,7 +304,8 @@ impl Window {
     }
 
     pub fn lock_all(&self, call: &'static str, checked: bool) -> Result<()> {
-        self.check_no_access_epoch()?;
+        self.check_no_access_epoch().and(self.check_no_fenced_epoch())?;
+        self.is_fenced.store(false, Relaxed);
         self.epoch.store(LOCKED_ALL, Relaxed);
         (0..).zip(&self.parts).try_for_each(|(rank, part)| {
             let epoch = match part.reach {
@@ -306,6 +328,7 @@ impl Window {
     fn release_all(&self, call: &'static str) -> Result<()> {
         let flushed = self.flush_every(call, true);
         self.epoch.store(0, Relaxed);
+        self.is_fenced.store(false, Relaxed);
         self.locks.store(0, Relaxed);
         // A rank that has left holds nothing up, so failing to unlock it is no fault.
         (0..self.comm().size()).for_each(|rank| drop(self.release(call, rank)));

@@ -33,7 +33,7 @@ pub enum Access<'a> {
 impl<'a> Access<'a> {
     /// The bytes that come from the origin.
     #[inline]
-    pub(crate) fn data(self) -> Option<&'a Buffer> {
+    pub fn data(self) -> Option<&'a Buffer> {
         match self {
             Self::Get(_) | Self::Accumulate { operator: Operator::NoOp, .. } => None,
             Self::Put(data) | Self::Accumulate { data, .. } | Self::CompareAndSwap { data, .. } => Some(data),
@@ -41,7 +41,7 @@ impl<'a> Access<'a> {
     }
 
     #[inline]
-    pub(crate) fn result(self) -> Option<&'a Buffer> {
+    pub fn result(self) -> Option<&'a Buffer> {
         match self {
             Self::Put(_) => None,
             Self::Accumulate { result, .. } => result,
@@ -50,7 +50,7 @@ impl<'a> Access<'a> {
     }
 
     #[inline]
-    pub(crate) fn is_atomic(self) -> bool {
+    pub fn is_atomic(self) -> bool {
         !matches!(self, Self::Put(_) | Self::Get(_))
     }
 

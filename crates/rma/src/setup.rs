@@ -239,14 +239,13 @@ impl Window {
         let (epoch, locks, active, unfenced, next_tag, burst, courier) = Default::default();
         // In a job that survives deaths, each operation on a dead rank fails by itself.
         let gathers = (by_requests || inboxes.is_some()) && !home.comm.engine().job().survive;
-        let loans = home.comm.engine().is_checking().then(Box::default);
         let is_watched =
             home.comm.engine().job().survive || home.comm.engine().is_watched() || has_fabric_atomics;
         let is_under_valgrind = os::valgrind::is_running();
         let window = Self {
             home,
             parts,
-            loans,
+            is_fenced: false.into(),
             epoch,
             locks,
             active,

@@ -65,11 +65,13 @@ pub struct Window {
     /// The bits of `epochs` that allow access to all ranks, and the number of single locks held.
     pub(crate) epoch: AtomicU8,
     pub(crate) locks: AtomicU32,
+    /// A fence has been the last synchronisation, so the next operation opens an epoch.
+    pub(crate) is_fenced: AtomicBool,
     pub(crate) active: Mutex<Active>,
     /// There have been plain stores or loads since the last fence.
     pub(crate) unfenced: AtomicBool,
     pub(crate) next_tag: AtomicU32,
-    /// The job is traced or must survive a death, or atomics are the fabric's, so no call may take a shortcut.
+    /// The job is traced, checked or must survive a death, or atomics are the fabric's, so no call may take a shortcut.
     pub(crate) is_watched: bool,
     pub(crate) is_under_valgrind: bool,
     pub(crate) server: Mutex<Option<RequestId>>,
@@ -77,8 +79,6 @@ pub struct Window {
     pub(crate) gathers: bool,
     pub(crate) burst: AtomicU8,
     pub(crate) courier: Mutex<Option<RequestId>>,
-    /// Only in check mode.
-    pub(crate) loans: Option<Box<engine::check::Loans>>,
 }
 
 impl Home {
@@ -195,8 +195,9 @@ impl Window {
         }
     }
 
-    pub(crate) fn meet(&self, call: &'static str) -> Result<()> {
-        if self.loans.is_some() {
+    /// A barrier among the window's ranks, which must all be in `call`.
+    pub fn meet(&self, call: &'static str) -> Result<()> {
+        if self.comm().engine().is_checking() {
             self.comm().engine().block_on(call, self.comm().check_same_call(call));
         }
         self.comm().barrier(call)
@@ -204,7 +205,7 @@ impl Window {
 
     /// Frees the window together with those of its ranks that have not left.
     pub fn free(&self, call: &'static str) -> Result<()> {
-        self.check_no_epoch()?;
+        self.check_idle()?;
         let flushed = self.flush_every(call, true);
         if self.meet(call).is_err() {
             // Shrinking is a barrier among those that remain.

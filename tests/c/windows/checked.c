@@ -1,6 +1,6 @@
 /* Check mode on windows and files. */
 // test: args=none flags=--check reject="check:"
-// test: args=changed flags=--check status=nonzero expect="MPI_Put to rank 1 was changed before MPI_Win_fence"
+// test: args=changed flags=--check status=nonzero expect="MPI_Put to rank 1" expect="was changed before MPI_Win_fence"
 // test: args=window flags=--check status=nonzero expect=different expect=MPI_Win_fence expect=MPI_Win_free
 // test: args=file flags=--check status=nonzero expect=different expect="a collective write" expect=MPI_File_sync
 #include "check.h"

@@ -1,5 +1,6 @@
 //! Collective communication. Each operation reads its arguments once, for all three of its forms.
 
+pub(crate) mod checked;
 pub mod movement;
 pub mod reductions;
 
@@ -18,11 +19,19 @@ macro_rules! collectives {
         ($($argument:ident: $type:ty),*; $comm:ident) $body:block
     )*) => {$(
         pub fn $blocking($($argument: $type,)* $comm: Ref<Communicator>) -> Result {
-            Ok($comm.run(stringify!($blocking), &$body)?)
+            let mut operation = $body;
+            if crate::check::is_on() {
+                crate::collectives::checked::blocking(stringify!($blocking), &$comm, &mut operation)?;
+            }
+            Ok($comm.run(stringify!($blocking), &operation)?)
         }
 
         pub fn $nonblocking($($argument: $type,)* $comm: Ref<Communicator>, request: Out) -> Result {
-            crate::requests::give($comm.start_as(stringify!($nonblocking), $body), request)
+            let (call, mut operation) = (stringify!($nonblocking), $body);
+            match crate::collectives::checked::pending(call, &$comm, &mut operation)? {
+                Some(loan) => crate::requests::give_lending(loan, request, || Ok($comm.start_as(call, operation))),
+                None => crate::requests::give($comm.start_as(call, operation), request),
+            }
         }
 
         pub fn $persistent(
@@ -31,8 +40,14 @@ macro_rules! collectives {
             _hints: Option<Ref<crate::info::Info>>,
             request: Out,
         ) -> Result {
-            let operation = $comm.persistent_as(stringify!($persistent), $body);
-            crate::requests::persistent($comm.id(), move || Ok(operation.start()), request)
+            let (call, mut operation) = (stringify!($persistent), $body);
+            let loan = crate::collectives::checked::pending(call, &$comm, &mut operation)?;
+            let operation = $comm.persistent_as(call, operation);
+            let start = move || Ok(operation.start());
+            match loan {
+                Some(loan) => crate::requests::persistent_lending(loan, $comm.id(), start, request),
+                None => crate::requests::persistent($comm.id(), start, request),
+            }
         }
     )*};
 }

@@ -10,12 +10,11 @@ pub mod query;
 
 use crate::args::fortran_array::{elements_in, touched};
 use crate::attributes::Attributes;
-use crate::check::IS_ON;
+use crate::check;
 use crate::names::Name;
 use crate::prelude::*;
 use datatype::{Buffer, Datatype, Elements, Primitive};
 use definition::{Definition, Original};
-use engine::check;
 use std::ffi::CString;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -229,16 +228,10 @@ pub fn MPI_Type_delete_attr(datatype: Ref<Type>, keyval: c_int) -> Result {
 }
 
 impl Ref<Type> {
-    /// As [`Self::buffer`], for a point-to-point `call`.
-    #[inline(always)]
-    pub(crate) fn message(&self, call: &'static str, buf: Address, count: usize) -> Result<Buffer> {
-        if IS_ON.load(Relaxed) { self.checked_message(call, buf, count) } else { self.buffer(buf, count) }
-    }
-
-    /// As [`Self::buffer`], for a collective, whose ranks' datatypes check mode compares.
+    /// As [`Self::buffer`], but in check mode it remembers its datatype.
     #[inline(always)]
     pub(crate) fn block(&self, buf: Address, count: usize) -> Result<Buffer> {
-        if IS_ON.load(Relaxed) { self.checked_block(buf, count) } else { self.buffer(buf, count) }
+        if check::is_on() { self.checked_block(buf, count) } else { self.buffer(buf, count) }
     }
 
     #[cold]
@@ -247,10 +240,19 @@ impl Ref<Type> {
         Ok(self.elements(buf, count)?.typed_buffer())
     }
 
-    #[cold]
-    #[inline(never)]
-    fn checked_message(&self, call: &'static str, buf: Address, count: usize) -> Result<Buffer> {
-        Ok(check::message(call, &self.elements(buf, count)?))
+    /// Whether no constructor in its making took displacements, which could lead from one object to another.
+    pub(crate) fn is_array(&self) -> bool {
+        let regular = [
+            ABI.MPI_COMBINER_DUP,
+            ABI.MPI_COMBINER_CONTIGUOUS,
+            ABI.MPI_COMBINER_VECTOR,
+            ABI.MPI_COMBINER_SUBARRAY,
+        ];
+        let mut steps = std::iter::successors(self.definition.as_ref(), |it| match it.datatypes.first()? {
+            Original::Derived(_, inner) => Some(inner),
+            Original::Predefined(_) => None,
+        });
+        steps.all(|step| regular.contains(&step.combiner))
     }
 }
 

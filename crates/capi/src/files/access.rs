@@ -4,7 +4,7 @@ use super::{File, Split, not_negative};
 use crate::datatypes::Type;
 use crate::prelude::*;
 use crate::requests::{self, report};
-use crate::{args, lock};
+use crate::{args, check, lock};
 use engine::Outcome;
 use io::Direction::{self, Read, Write};
 use io::{At, Memory};
@@ -85,6 +85,7 @@ macro_rules! accesses {
             fh: Ref<File>, $($offset: i64,)? buf: Address, count: i64, datatype: Lazy<Type>, $($last: $type)?
         ) -> Result {
             let (at, memory) = ($at, memory(fh, buf, count, datatype));
+            let memory = memory.and_then(|it| check::examine(stringify!($name), &it.data, matches!($direction, Write)).map(|()| it));
             Call { name: stringify!($name), fh, direction: $direction, at, memory }.$method($($last)?)
         }
     };

@@ -1,5 +1,6 @@
 //! Interrupts, by which one thread ends the receives of others.
 
+use super::checked::{Given, Way};
 use super::origin;
 use crate::comm::Communicator;
 use crate::datatypes::Type;
@@ -64,7 +65,7 @@ pub fn MPIX_Recv_until(
 ) -> Result {
     let call = "MPIX_Recv_until";
     interrupted.set(false);
-    let (buffer, stop) = (datatype.message(call, buf, count)?, find(interrupt)?);
+    let (buffer, stop) = (Given(Way::From(source), buf, count, datatype).buffer(call)?, find(interrupt)?);
     let outcome = match origin(source, tag)? {
         Some((source, tag)) => comm.recv_until(call, &stop, &buffer, source, tag),
         None => Ok(engine::Status { cancelled: stop.is_raised(), ..FROM_NOBODY }).into(),

@@ -1,6 +1,7 @@
 //! Point-to-point communication.
 
 pub mod buffered;
+mod checked;
 pub mod express;
 pub mod interrupt;
 pub mod partitioned;

@@ -47,6 +47,7 @@ pub fn MPI_Psend_init(
     comm: Ref<Communicator>, _info: Option<Ref<Info>>, request: Out,
 ) -> Result {
     let data = whole(buf, partitions, count, datatype)?;
+    (dest != ABI.MPI_PROC_NULL).then(|| crate::check::examine("MPI_Psend_init", &data, true)).transpose()?;
     let send = destination(dest, tag)?.map(|(dest, tag)| PartitionedSend::new(&comm, data, partitions as usize, dest, tag));
     requests::persistent(comm.id(), Sending(send.transpose()?), request)
 }
@@ -57,6 +58,7 @@ pub fn MPI_Precv_init(
     comm: Ref<Communicator>, _info: Option<Ref<Info>>, request: Out,
 ) -> Result {
     let into = whole(buf, partitions, count, datatype)?;
+    (source != ABI.MPI_PROC_NULL).then(|| crate::check::examine("MPI_Precv_init", &into, false)).transpose()?;
     let receive = destination(source, tag)?.map(|(source, tag)| PartitionedReceive::new(&comm, into, partitions as usize, source, tag));
     requests::persistent(comm.id(), Receiving(receive.transpose()?), request)
 }

@@ -1,11 +1,13 @@
 //! Probes, and messages that a probe has matched.
 
+use super::checked::{Given, Way};
 use super::origin;
 use crate::comm::Communicator;
 use crate::datatypes::Type;
 use crate::prelude::*;
 use crate::process::engine;
 use crate::requests::{self, FROM_NOBODY, report};
+use datatype::Buffer;
 use engine::{CommId, Engine, HEAD_LIMIT, MessageId, Probed};
 
 /// A message's handle is the engine's id with these bits above it, and so costs nothing to make.
@@ -94,17 +96,22 @@ pub fn MPI_Mrecv(
     message: Out,
     status: Option<Status>,
 ) -> Result {
-    let buffer = datatype.message("MPI_Mrecv", buf, count)?;
+    let buffer = Given(Way::Matched(message.get()), buf, count, datatype).buffer("MPI_Mrecv")?;
     let outcome = with_message(message.get(), |engine, id| engine.receive_matched(id, &buffer))?;
     message.set(ABI.MPI_MESSAGE_NULL);
     report(outcome.unwrap_or_else(|| Ok(FROM_NOBODY).into()), status)
 }
 
 pub fn MPI_Imrecv(buf: Address, count: usize, datatype: Ref<Type>, message: Out, request: Out) -> Result {
-    let (engine, buffer) = (engine()?, datatype.message("MPI_Imrecv", buf, count)?);
-    let id = with_message(message.get(), |engine, id| engine.start_matched(id, &buffer))?;
-    message.set(ABI.MPI_MESSAGE_NULL);
-    requests::give(id.unwrap_or_else(|| engine.completed(Ok(FROM_NOBODY).into())), request)
+    let start = |buffer: &Buffer| {
+        let id = with_message(message.get(), |engine, id| engine.start_matched(id, buffer))?;
+        message.set(ABI.MPI_MESSAGE_NULL);
+        id.map_or_else(|| Ok(engine()?.completed(Ok(FROM_NOBODY).into())), Ok)
+    };
+    if crate::check::is_on() {
+        return Given(Way::Matched(message.get()), buf, count, datatype).start("MPI_Imrecv", request, start);
+    }
+    requests::give(start(&datatype.buffer(buf, count)?)?, request)
 }
 
 /// Reads the head of a matched message, which stays to be received. The status counts what was read.

@@ -1,12 +1,15 @@
 //! Receives, alone and together with a send.
 
+use super::checked::{self, Given, Way};
 use super::{destination, origin, send};
+use crate::check;
 use crate::comm::Communicator;
 use crate::datatypes::Type;
 use crate::prelude::*;
 use crate::requests::{self, FROM_NOBODY, report};
 use datatype::{Buffer, Scratch};
 use engine::{Comm, Mode, Outcome, RequestId};
+use hazards::Term;
 
 type End = Option<(u32, u32)>;
 
@@ -80,7 +83,8 @@ pub fn MPI_Recv(
     comm: Ref<Communicator>,
     status: Option<Status>,
 ) -> Result {
-    report(receive(&comm, &datatype.message("MPI_Recv", buf, count)?, origin(source, tag)?), status)
+    let into = Given(Way::From(source), buf, count, datatype);
+    report(receive(&comm, &into.buffer("MPI_Recv")?, origin(source, tag)?), status)
 }
 
 #[inline]
@@ -93,7 +97,11 @@ pub fn MPI_Irecv(
     comm: Ref<Communicator>,
     request: Out,
 ) -> Result {
-    requests::give(start(&comm, &datatype.message("MPI_Irecv", buf, count)?, origin(source, tag)?)?, request)
+    if check::is_on() {
+        let start = move |buffer: &Buffer| start(&comm, buffer, origin(source, tag)?);
+        return Given(Way::From(source), buf, count, datatype).start("MPI_Irecv", request, start);
+    }
+    requests::give(start(&comm, &datatype.buffer(buf, count)?, origin(source, tag)?)?, request)
 }
 
 pub fn MPI_Recv_init(
@@ -105,10 +113,10 @@ pub fn MPI_Recv_init(
     comm: Ref<Communicator>,
     request: Out,
 ) -> Result {
-    let (comm, buffer, from) =
-        (comm.comm.clone(), datatype.message("MPI_Recv_init", buf, count)?, origin(source, tag)?);
+    let (comm, into, from) =
+        (comm.comm.clone(), Given(Way::From(source), buf, count, datatype), origin(source, tag)?);
     from.map(|(source, tag)| comm.check_source(source, tag)).transpose()?;
-    requests::persistent(comm.id(), move || start(&comm, &buffer, from), request)
+    into.init("MPI_Recv_init", (comm.id(), request), move |buffer| start(&comm, buffer, from))
 }
 
 #[rustfmt::skip]
@@ -117,7 +125,12 @@ pub fn MPI_Sendrecv(
     recvbuf: Address, recvcount: usize, recvtype: Ref<Type>, source: c_int, recvtag: c_int,
     comm: Ref<Communicator>, status: Option<Status>,
 ) -> Result {
-    let (data, into) = (sendtype.message("MPI_Sendrecv", sendbuf, sendcount)?, recvtype.message("MPI_Sendrecv", recvbuf, recvcount)?);
+    let (data, into) = if check::is_on() {
+        let (data, into) = (Given(Way::To(dest), sendbuf, sendcount, sendtype), Given(Way::From(source), recvbuf, recvcount, recvtype));
+        checked::exchange_now("MPI_Sendrecv", data, into)?
+    } else {
+        (sendtype.buffer(sendbuf, sendcount)?, recvtype.buffer(recvbuf, recvcount)?)
+    };
     exchange(&comm, &data, destination(dest, sendtag)?, &into, origin(source, recvtag)?, status)
 }
 
@@ -127,8 +140,13 @@ pub fn MPI_Isendrecv(
     recvbuf: Address, recvcount: usize, recvtype: Ref<Type>, source: c_int, recvtag: c_int,
     comm: Ref<Communicator>, request: Out,
 ) -> Result {
-    let (data, into) = (sendtype.message("MPI_Isendrecv", sendbuf, sendcount)?, recvtype.message("MPI_Isendrecv", recvbuf, recvcount)?);
     let (to, from) = (destination(dest, sendtag)?, origin(source, recvtag)?);
+    if check::is_on() {
+        let (data, into) = (Given(Way::To(dest), sendbuf, sendcount, sendtype), Given(Way::From(source), recvbuf, recvcount, recvtype));
+        let (loan, data, into) = checked::exchange("MPI_Isendrecv", Term::Pending, Some(data), into)?;
+        return requests::give_lending(loan, request, || start_exchange(&comm, &data, to, &into, from, None));
+    }
+    let (data, into) = (sendtype.buffer(sendbuf, sendcount)?, recvtype.buffer(recvbuf, recvcount)?);
     requests::give(start_exchange(&comm, &data, to, &into, from, None)?, request)
 }
 
@@ -137,7 +155,7 @@ pub fn MPI_Sendrecv_replace(
     buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, sendtag: c_int, source: c_int, recvtag: c_int,
     comm: Ref<Communicator>, status: Option<Status>,
 ) -> Result {
-    let into = datatype.message("MPI_Sendrecv_replace", buf, count)?;
+    let into = Given(Way::From(source), buf, count, datatype).buffer("MPI_Sendrecv_replace")?;
     let (data, _copy) = packed_copy(&into);
     exchange(&comm, &data, destination(dest, sendtag)?, &into, origin(source, recvtag)?, status)
 }
@@ -147,7 +165,15 @@ pub fn MPI_Isendrecv_replace(
     buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, sendtag: c_int, source: c_int, recvtag: c_int,
     comm: Ref<Communicator>, request: Out,
 ) -> Result {
-    let (into, to, from) = (datatype.message("MPI_Isendrecv_replace", buf, count)?, destination(dest, sendtag)?, origin(source, recvtag)?);
-    let (data, copy) = packed_copy(&into);
-    requests::give(start_exchange(&comm, &data, to, &into, from, Some(copy))?, request)
+    let (to, from) = (destination(dest, sendtag)?, origin(source, recvtag)?);
+    let start = |into: &Buffer| {
+        let (data, copy) = packed_copy(into);
+        start_exchange(&comm, &data, to, into, from, Some(copy))
+    };
+    if check::is_on() {
+        let given = Given(Way::From(source), buf, count, datatype);
+        let (loan, _, into) = checked::exchange("MPI_Isendrecv_replace", Term::Pending, None, given)?;
+        return requests::give_lending(loan, request, || start(&into));
+    }
+    requests::give(start(&datatype.buffer(buf, count)?)?, request)
 }

@@ -1,10 +1,11 @@
 //! Sends: four modes, each blocking, non-blocking and persistent.
 
+use super::checked::{Given, Way};
 use super::destination;
 use crate::comm::Communicator;
 use crate::datatypes::Type;
 use crate::prelude::*;
-use crate::{attached, requests};
+use crate::{attached, check, requests};
 use datatype::Buffer;
 use engine::{Comm, Mode, RequestId};
 
@@ -31,30 +32,41 @@ fn send(comm: &Comm, buffer: &Buffer, to: Option<(u32, u32)>, mode: Option<Mode>
     }
 }
 
-fn init(comm: &Comm, buffer: Buffer, to: Option<(u32, u32)>, mode: Option<Mode>, request: Out) -> Result {
+fn init(
+    call: &'static str,
+    comm: &Comm,
+    data: Given,
+    to: Option<(u32, u32)>,
+    mode: Option<Mode>,
+    request: Out,
+) -> Result {
     to.map(|(dest, tag)| comm.check_destination(dest, tag)).transpose()?;
     let comm = comm.clone();
-    requests::persistent(comm.id(), move || start(&comm, &buffer, to, mode), request)
+    data.init(call, (comm.id(), request), move |buffer| start(&comm, buffer, to, mode))
 }
 
 macro_rules! modes {
     ($($mode:expr => fn $send:ident, fn $start:ident, fn $init:ident;)*) => {$(
         #[inline]
         pub fn $send(buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, tag: c_int, comm: Ref<Communicator>) -> Result {
-            send(&comm, &datatype.message(stringify!($send), buf, count)?, destination(dest, tag)?, $mode)
+            send(&comm, &Given(Way::To(dest), buf, count, datatype).buffer(stringify!($send))?, destination(dest, tag)?, $mode)
         }
 
         #[inline]
         pub fn $start(
             buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, tag: c_int, comm: Ref<Communicator>, request: Out,
         ) -> Result {
-            requests::give(start(&comm, &datatype.message(stringify!($start), buf, count)?, destination(dest, tag)?, $mode)?, request)
+            if check::is_on() {
+                let start = move |buffer: &Buffer| start(&comm, buffer, destination(dest, tag)?, $mode);
+                return Given(Way::To(dest), buf, count, datatype).start(stringify!($start), request, start);
+            }
+            requests::give(start(&comm, &datatype.buffer(buf, count)?, destination(dest, tag)?, $mode)?, request)
         }
 
         pub fn $init(
             buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, tag: c_int, comm: Ref<Communicator>, request: Out,
         ) -> Result {
-            init(&comm, datatype.message(stringify!($init), buf, count)?, destination(dest, tag)?, $mode, request)
+            init(stringify!($init), &comm, Given(Way::To(dest), buf, count, datatype), destination(dest, tag)?, $mode, request)
         }
     )*};
 }

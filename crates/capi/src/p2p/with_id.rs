@@ -1,5 +1,6 @@
 //! An id and an array as one message.
 
+use super::checked::{Given, Way};
 use super::probe::with_message;
 use super::{destination, origin};
 use crate::comm::Communicator;
@@ -17,7 +18,7 @@ type PlaceFunction = unsafe extern "C" fn(id: i64, count: i64, extra_state: usiz
 pub fn MPIX_Send_with_id(
     id: i64, buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, tag: c_int, comm: Ref<Communicator>,
 ) -> Result {
-    let array = datatype.message("MPIX_Send_with_id", buf, count)?;
+    let array = Given(Way::To(dest), buf, count, datatype).buffer("MPIX_Send_with_id")?;
     Ok(match destination(dest, tag)? {
         Some((dest, tag)) => comm.send_headed(&id.to_ne_bytes(), &array, dest, tag),
         None => comm.check_not_revoked(),
@@ -29,12 +30,16 @@ pub fn MPIX_Isend_with_id(
     id: i64, buf: Address, count: usize, datatype: Ref<Type>, dest: c_int, tag: c_int, comm: Ref<Communicator>,
     request: Out,
 ) -> Result {
-    let array = datatype.message("MPIX_Isend_with_id", buf, count)?;
-    let started = match destination(dest, tag)? {
-        Some((dest, tag)) => comm.isend_headed(&id.to_ne_bytes(), &array, dest, tag),
-        None => comm.check_not_revoked().map(|()| RequestId::SENT),
+    let start = |array: &Buffer| {
+        Ok(match destination(dest, tag)? {
+            Some((dest, tag)) => comm.isend_headed(&id.to_ne_bytes(), array, dest, tag),
+            None => comm.check_not_revoked().map(|()| RequestId::SENT),
+        }?)
     };
-    requests::give(started?, request)
+    if crate::check::is_on() {
+        return Given(Way::To(dest), buf, count, datatype).start("MPIX_Isend_with_id", request, start);
+    }
+    requests::give(start(&datatype.buffer(buf, count)?)?, request)
 }
 
 #[inline(always)]
@@ -100,7 +105,7 @@ fn land(
                 .refuse(&format!("place_fn has no place for id {id} and {count} items"))
                 .into());
         }
-        _ => datatype.message(call, Address(place), count),
+        _ => Given(Way::From(message.status().source as c_int), Address(place), count, datatype).buffer(call),
     };
     match array {
         Ok(array) => Ok(message.land(array).map(drop)?),

@@ -1,7 +1,8 @@
 //! Request handles. Most are the engine's id with a bit set, and cost nothing to make; only
-//! persistent and generalized requests have an object.
+//! persistent and generalized requests have an object, and in check mode those with buffers.
 
 pub mod generalized;
+mod lending;
 pub(crate) mod object;
 mod outcome;
 
@@ -12,6 +13,7 @@ use engine::{CommId, RequestId};
 use object::{INACTIVE, Sort};
 use std::sync::atomic::Ordering::Relaxed;
 
+pub(crate) use lending::{give_lending, give_lent, persistent_lending};
 pub use object::{Persistent, Request};
 pub(crate) use outcome::FROM_NOBODY;
 pub use outcome::report;
@@ -55,7 +57,7 @@ pub(crate) fn awaited(handle: Handle) -> Option<RequestId> {
 #[inline(always)]
 pub(crate) fn simple(handle: Handle, or_null: bool) -> Option<RequestId> {
     plain(handle).or_else(|| match Ref::<Request>::existing(handle) {
-        Some(request) => request.comm().and(request.current()),
+        Some(request) => request.current().filter(|_| matches!(request.sort, Sort::Persistent(..))),
         None => (or_null && handle == ABI.MPI_REQUEST_NULL).then_some(RequestId::SENT),
     })
 }
@@ -83,15 +85,21 @@ fn start(handle: Handle, name: &str) -> Result {
     let Some((request, Sort::Persistent(operation, _))) =
         found.as_deref().filter(|it| it.current().is_none()).map(|request| (request, &request.sort))
     else {
-        return refuse_start(handle, name);
+        return start_other(handle, name);
     };
-    crate::check::enter("MPI_Start");
     request.current.store(operation.start()?.0, Relaxed);
     Ok(())
 }
 
 #[cold]
-fn refuse_start(handle: Handle, name: &str) -> Result {
+fn start_other(handle: Handle, name: &str) -> Result {
+    if let Some(request) = Ref::<Request>::existing(handle).filter(|it| it.current().is_none())
+        && let Sort::Lending(_, Some((operation, _))) = &request.sort
+    {
+        engine::check::enter("MPI_Start");
+        request.current.store(operation.start()?.0, Relaxed);
+        return Ok(());
+    }
     if plain(handle).is_some() || Ref::<Request>::find(handle, name)?.comm().is_none() {
         fail!(Request, "{name} is {handle}, which is not a persistent request");
     }
@@ -111,7 +119,7 @@ pub fn MPI_Startall(count: usize, array_of_requests: Array) -> Result {
 
 /// In check mode, for a `call` that gives a request up.
 fn check_abandoning(call: &str, handle: Handle) -> Result {
-    let Some(id) = crate::check::IS_ON.load(Relaxed).then(|| awaited(handle)).flatten() else {
+    let Some(id) = crate::check::is_on().then(|| awaited(handle)).flatten() else {
         return Ok(());
     };
     let is_partitioned =
@@ -147,6 +155,9 @@ pub fn MPI_Request_free(request: Out) -> Result {
             return generalized.clone().free();
         }
         id = found.current();
+        if let (Sort::Lending(loan, _), Some(id)) = (&found.sort, id) {
+            lending::let_go(engine()?, loan, id);
+        }
         found.free(request);
     }
     if let Some(id) = id {

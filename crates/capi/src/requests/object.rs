@@ -30,6 +30,8 @@ pub(crate) enum Sort {
     /// With the communicator whose handler hears of its errors.
     Persistent(Box<dyn Persistent>, CommId),
     Generalized(Arc<Generalized>),
+    /// In check mode, an operation with buffers, which may be persistent.
+    Lending(Arc<hazards::Loan>, Option<(Box<dyn Persistent>, CommId)>),
 }
 
 pub struct Request {
@@ -56,7 +58,15 @@ impl Request {
     /// Known only for a persistent request.
     #[inline]
     pub(crate) fn comm(&self) -> Option<CommId> {
-        if let Sort::Persistent(_, comm) = self.sort { Some(comm) } else { None }
+        match self.sort {
+            Sort::Persistent(_, comm) | Sort::Lending(_, Some((_, comm))) => Some(comm),
+            _ => None,
+        }
+    }
+
+    /// Whether it would have no object but for check mode.
+    pub(crate) fn is_plain(&self) -> bool {
+        matches!(self.sort, Sort::Lending(_, None))
     }
 
     /// The persistent operation, if it is a `T`, and whether it is active.

@@ -23,9 +23,10 @@ fn perform(
     let (rank, displacement, count, datatype) = place;
     datatype.bytes(count)?;
     let target = Target { rank: rank as u32, displacement, count, datatype: datatype.map() };
-    let started = match rank == ABI.MPI_PROC_NULL {
-        true => RequestId::SENT,
-        false => win.access(call, access, target, request.is_some())?,
+    let started = match &win.checks {
+        _ if rank == ABI.MPI_PROC_NULL => RequestId::SENT,
+        Some(checks) => return super::checked::perform(call, (win, checks), access, target, request),
+        None => win.access(call, access, target, request.is_some())?,
     };
     request.map_or(Ok(()), |request| requests::give(started, request))
 }
@@ -51,7 +52,7 @@ fn operand(
     {
         fail!(Type, "origin_datatype is made of {}, and target_datatype of {}", ours.name(), theirs.name());
     }
-    datatype.buffer(address, count)
+    datatype.block(address, count)
 }
 
 macro_rules! forms {
@@ -60,7 +61,7 @@ macro_rules! forms {
             origin: Address, count: usize, datatype: Ref<Type>,
             rank: c_int, disp: isize, target_count: usize, target_type: Ref<Type>, win: Ref<Window> $(, $request: Out)?
         ) -> Result {
-            let data = datatype.buffer(origin, count)?;
+            let data = datatype.block(origin, count)?;
             perform(stringify!($put), &win, Access::Put(&data), (rank, disp, target_count, target_type), $wanted)
         }
 
@@ -68,7 +69,7 @@ macro_rules! forms {
             origin: Address, count: usize, datatype: Ref<Type>,
             rank: c_int, disp: isize, target_count: usize, target_type: Ref<Type>, win: Ref<Window> $(, $request: Out)?
         ) -> Result {
-            let result = datatype.buffer(origin, count)?;
+            let result = datatype.block(origin, count)?;
             perform(stringify!($get), &win, Access::Get(&result), (rank, disp, target_count, target_type), $wanted)
         }
 
@@ -87,7 +88,7 @@ macro_rules! forms {
             rank: c_int, disp: isize, target_count: usize, target_type: Ref<Type>,
             op: Ref<Operation>, win: Ref<Window> $(, $request: Out)?
         ) -> Result {
-            let (operator, result) = (op.accumulating(target_type, target_count)?, result_type.buffer(result, result_count)?);
+            let (operator, result) = (op.accumulating(target_type, target_count)?, result_type.block(result, result_count)?);
             let data = operand(operator, origin, count, datatype, target_type)?;
             let access = Access::Accumulate { operator, data: &data, result: Some(&result) };
             perform(stringify!($get_accumulate), &win, access, (rank, disp, target_count, target_type), $wanted)
@@ -138,8 +139,8 @@ pub fn MPI_Fetch_and_op(
     op: Ref<Operation>,
     win: Ref<Window>,
 ) -> Result {
-    let (operator, result) = (op.accumulating(datatype, 1)?, datatype.buffer(result, 1)?);
-    let data = if operator == Operator::NoOp { Buffer::empty() } else { datatype.buffer(origin, 1)? };
+    let (operator, result) = (op.accumulating(datatype, 1)?, datatype.block(result, 1)?);
+    let data = if operator == Operator::NoOp { Buffer::empty() } else { datatype.block(origin, 1)? };
     let access = Access::Accumulate { operator, data: &data, result: Some(&result) };
     perform("MPI_Fetch_and_op", &win, access, (rank, disp, 1, datatype), None)
 }
@@ -162,7 +163,7 @@ pub fn MPI_Compare_and_swap(
             datatype.handle()
         );
     }
-    let [data, compare, result] = [origin, compare, result].map(|address| datatype.buffer(address, 1));
+    let [data, compare, result] = [origin, compare, result].map(|address| datatype.block(address, 1));
     let access = Access::CompareAndSwap { data: &data?, compare: &compare?, result: &result? };
     perform("MPI_Compare_and_swap", &win, access, (rank, disp, 1, datatype), None)
 }

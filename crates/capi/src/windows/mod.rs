@@ -1,6 +1,7 @@
 //! Windows: the object behind `MPI_Win`, its life, and what a user keeps on it.
 
 pub mod access;
+mod checked;
 pub mod epochs;
 
 use crate::attributes::Attributes;
@@ -30,6 +31,8 @@ const HINTS: [(&str, &str); 7] = [
 
 pub struct Window {
     window: rma::Window,
+    /// Only in check mode.
+    checks: Option<Box<hazards::Window>>,
     pub(crate) handler: HandlerSlot,
     attributes: Attributes,
     name: Name,
@@ -67,6 +70,25 @@ impl Window {
         self.hints.take_asserted_kinds(info);
     }
 
+    /// Runs `work`, which completes the operations on one rank or on all. Check mode ends their loans first.
+    #[inline]
+    fn completing(
+        &self,
+        call: &'static str,
+        rank: Option<u32>,
+        work: impl FnOnce() -> engine::Result<()>,
+    ) -> engine::Result<()> {
+        let Some(checks) = &self.checks else { return work() };
+        let ranks = rank.map_or(0..self.comm().size(), |rank| rank..rank.saturating_add(1));
+        checks.end_loans(call, ranks.clone(), || self.flush_ranks(call, ranks, false)).and(work())
+    }
+
+    /// Tells check mode of a call that has succeeded.
+    #[inline]
+    fn tell(&self, note: impl FnOnce(&hazards::Window)) {
+        self.checks.as_deref().map(note);
+    }
+
     fn base(&self, rank: u32) -> Result<(Span, usize)> {
         let (memory, unit) = self.memory_of(rank)?;
         Ok((memory.unwrap_or_default(), unit))
@@ -81,7 +103,13 @@ pub(crate) fn handle_of(id: engine::CommId) -> Option<Handle> {
 /// Takes this rank out of the live windows of a session that is ending.
 pub(crate) fn withdraw_all(call: &'static str, session: &Session) {
     let own = Window::table().all().into_iter().filter(|window| window.session.id() == session.id());
-    own.for_each(|window| window.withdraw(call));
+    for window in own {
+        let ranks = 0..window.comm().size();
+        window.tell(|checks| {
+            _ = checks.end_loans(call, ranks.clone(), || window.flush_ranks(call, ranks, false))
+        });
+        window.withdraw(call);
+    }
 }
 
 fn checked_size(size: isize) -> Result<usize> {
@@ -108,7 +136,9 @@ fn make(
         ABI.MPI_WIN_FLAVOR_SHARED,
         ABI.MPI_WIN_FLAVOR_DYNAMIC,
     ];
+    let checks = crate::check::is_on().then(|| checked::watch(&window)).transpose()?;
     let made = Ref::new(Window {
+        checks,
         size: window.memory_of(comm.rank())?.0.unwrap_or_default().len as isize,
         integers: [unit as c_int, flavour[window.flavour() as usize], ABI.MPI_WIN_UNIFIED],
         window,
@@ -135,6 +165,7 @@ pub fn MPI_Win_create(
     if base == 0 && size > 0 {
         fail!(Arg, "base is a null pointer, but size is {size}");
     }
+    checked::examine("MPI_Win_create", base, checked_size(size)?);
     make(
         "MPI_Win_create",
         Memory::Given(Span { address: base, len: checked_size(size)? }),
@@ -177,6 +208,8 @@ pub fn MPI_Win_create_dynamic(info: Option<Ref<Info>>, comm: Ref<Communicator>, 
 
 pub fn MPI_Win_attach(win: Ref<Window>, base: Address, size: isize) -> Result {
     let base = base.contiguous("base")?;
+    checked::examine("MPI_Win_attach", base, checked_size(size)?);
+    win.tell(|checks| checks.attach(&(base..base.saturating_add(size as usize))));
     // SAFETY: the C caller lends the memory until it is detached.
     Ok(unsafe { win.attach(Span { address: base, len: checked_size(size)? }) }?)
 }
@@ -197,6 +230,7 @@ pub fn MPI_Win_shared_query(
     }
     let (memory, unit) =
         win.base(if rank == ABI.MPI_PROC_NULL { win.first_with_memory().unwrap_or(0) } else { rank as u32 })?;
+    win.tell(hazards::Window::store_afar);
     size.set(memory.len);
     disp_unit.set(unit);
     baseptr.give(memory.address)
@@ -204,8 +238,14 @@ pub fn MPI_Win_shared_query(
 
 pub fn MPI_Win_free(win: Out) -> Result {
     let found = Ref::<Window>::to_free(win, "win")?;
+    const CALL: &str = "MPI_Win_free";
+    found.tell(|checks| checks.check_last(CALL));
     found.attributes.clear(found.handle())?;
-    found.window.free("MPI_Win_free")?;
+    if let Some(checks) = &found.checks {
+        found.check_idle()?;
+        found.meet(CALL).is_ok().then(|| checks.review(CALL, found.comm(), None));
+    }
+    found.window.free(CALL)?;
     found.free(win);
     Ok(())
 }

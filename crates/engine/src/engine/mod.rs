@@ -5,7 +5,6 @@ mod rdma;
 mod session;
 mod threads;
 
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
@@ -15,7 +14,7 @@ pub use rdma::Registration;
 pub use session::Session;
 use transport::network::Network;
 
-use crate::check::{Checker, Findings, Loans, Orders, Races, Suppressions, abandoning};
+use crate::check::{Checker, Findings, Orders, Races, Suppressions, abandoning};
 use crate::connections::Connections;
 use crate::diagnosis::{overruns::Overruns, steps::Listener, tracing::Tracer};
 use crate::goal::{Goal, Wait};
@@ -132,11 +131,6 @@ impl Engine {
     pub fn check_abandoning(&self, call: &str, id: RequestId, is_partitioned: bool) {
         let found = abandoning(call, self.lanes.of(id).lock().requests.get(id), is_partitioned);
         found.into_iter().for_each(|(mistake, text)| self.findings.report(mistake, text));
-    }
-
-    /// In check mode, for `completion`, a call that completes the one-sided operations on `targets`.
-    pub fn settle_loans(&self, loans: &Loans, completion: &str, targets: &Range<u32>) {
-        loans.settle(&self.findings, completion, targets);
     }
 
     /// Whether check mode, a trace or a sanitizer must see every call.

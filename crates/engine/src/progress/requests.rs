@@ -183,6 +183,12 @@ impl Progress {
         self.lanes.of(id).lock().cancel(id);
     }
 
+    /// Gives a receive another buffer, of the same length and signature, unless it has been matched.
+    pub fn redirect(&self, id: RequestId, buffer: &Buffer) -> bool {
+        let requests = &mut self.lanes.of(id).lock().requests;
+        requests.get(id).is_some_and(Slot::is_posted).then(|| requests[id].buffer = buffer.clone()).is_some()
+    }
+
     /// Lets a request run on with nobody to take its outcome.
     pub fn detach(&self, id: RequestId) {
         self.detach_then(id, None);

@@ -3,7 +3,7 @@
 //! Only the `PMPI_` name is defined here; the link step adds the `MPI_` name as an alias. The
 //! exports are `extern "C"`, so a panic ends the process and never unwinds into the caller.
 
-use super::traced::is_traced;
+use super::traced::{converses, is_traced};
 use crate::bodies::Bodies;
 use crate::{Abi, Direction, Function, Kind, Parameter, functions};
 
@@ -179,7 +179,9 @@ fn export(abi: Abi, function: &Function, body: Option<String>, express: Option<S
     let record =
         format!("let _call = tracing::enter({:?}, Kind::{kind}, {object});", name.trim_end_matches("_c"));
     let record = if is_traced(function) { &record } else { "" };
-    let attended = format!("let _attention = attention::Attention::begin(); {record} {general}({names})");
+    let converse = if converses(function) { "capi::converse();" } else { "" };
+    let attended =
+        format!("let _attention = attention::Attention::begin(); {record} {converse} {general}({names})");
     let mut inner = format!("#[cold] #[inline(never)] {}", define("attended_", &attended));
     let mut code = format!("if attention::is_due() {{ return attended_{name}({names}); }}\n  {code}");
     if let Some(express) = express {

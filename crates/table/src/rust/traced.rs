@@ -1,6 +1,6 @@
 //! Which functions `mpiexec --trace` records: those that communicate, wait or move data.
 
-use crate::Function;
+use crate::{Function, Kind};
 
 /// In these chapters, a function is recorded unless its name has one of the words below.
 const CHAPTERS: [&str; 7] =
@@ -45,4 +45,15 @@ pub fn is_traced(function: &Function) -> bool {
     let has = |words: &[&str]| words.iter().any(|word| function.name.contains(word));
     let is_collective = has(&COLLECTIVE) && !has(&["keyval", "errhandler"]);
     is_collective || (CHAPTERS.contains(&function.chapter) && !has(&LOCAL))
+}
+
+/// Whether a call may pass information between ranks, and its body does not tell check mode so.
+pub fn converses(function: &Function) -> bool {
+    let has_buffer = function.parameters.iter().any(|it| it.kind == Kind::Buffer);
+    let tells = match function.chapter {
+        "collectives" | "one-sided" => true,
+        "point-to-point" | "topologies" => has_buffer,
+        _ => false,
+    };
+    is_traced(function) && !tells
 }

@@ -58,4 +58,12 @@ kinds! {
 
     BufferChanged "buffer-changed" Error;
     BufferOverlap "buffer-overlap" Error;
+    BufferSize "buffer-size" Error;
+    BufferType "buffer-type" Error;
+    BufferFreed "buffer-freed" Error;
+
+    WindowConflict "window-conflict" Error;
+    WindowSetup "window-setup" Note;
+    WindowOutlives "window-outlives" Note;
+    WindowAssertion "window-assertion" Error;
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datatype::{Buffer, Elements};
 use rustc_hash::FxHashMap;
 
-use super::buffers::{digest, hull, name_of, overlap, signature};
+use super::buffers::{name_of, signature};
 use super::findings::Findings;
 use super::kinds::Mistake;
 use crate::ids::COLLECTIVE;
@@ -44,7 +44,6 @@ pub struct Checker {
 struct Record {
     call: &'static str,
     posted: Place,
-    digest: u64,
     /// A standard send that only check mode makes wait for its receive.
     could_be_buffered: bool,
 }
@@ -68,19 +67,11 @@ impl Observer for Checker {
     fn see(&mut self, protocol: &mut Protocol, event: Event<'_>) {
         match event {
             Event::Send(id) => _ = self.on_send(protocol, id),
-            Event::Post(id) => {
-                let found = self.on_receive(protocol, id);
-                self.find(protocol, Mistake::BufferOverlap, found);
-            }
+            Event::Post(id) => _ = self.open_record(protocol, id),
             Event::Match(id, send) => {
-                let found = self.on_receive(protocol, id);
-                self.find(protocol, Mistake::BufferOverlap, found);
+                self.open_record(protocol, id);
                 let found = self.on_match(protocol, id, send);
                 self.find(protocol, Mistake::MessageType, found);
-            }
-            Event::End(id) if protocol.requests[id].work == Work::Send => {
-                let found = self.on_sent(protocol, id);
-                self.find(protocol, Mistake::BufferChanged, found);
             }
             Event::Refusal(id) => {
                 let found = self.on_refusal(protocol, id);
@@ -146,7 +137,7 @@ impl Checker {
     fn on_send(&mut self, protocol: &mut Protocol, id: RequestId) -> Option<()> {
         let record = self.open_record(protocol, id)?;
         let slot = &mut protocol.requests[id];
-        (record.digest, record.could_be_buffered) = (digest(&slot.buffer), !slot.has(flag::SYNCHRONOUS));
+        record.could_be_buffered = !slot.has(flag::SYNCHRONOUS);
         slot.flags |= flag::SYNCHRONOUS;
         let (datatype, peer, token, session) = (slot.buffer.datatype()?, slot.peer, slot.token, slot.session);
         let (signature, words) =
@@ -157,27 +148,6 @@ impl Checker {
             protocol.tell(peer, Header::about(Kind::Label, token, signature, 0..0), words.as_bytes(), None);
         }
         Some(())
-    }
-
-    fn on_sent(&self, protocol: &Protocol, id: RequestId) -> Option<String> {
-        (self.records.get(&id)?.digest != digest(&protocol.requests[id].buffer)).then_some(())?;
-        let send = self.words_for(protocol, id);
-        Some(format!("the buffer of {send} was changed before the send was completed"))
-    }
-
-    fn on_receive(&mut self, protocol: &Protocol, id: RequestId) -> Option<String> {
-        self.open_record(protocol, id)?;
-        let buffer = &protocol.requests[id].buffer;
-        if overlap(&[buffer]) {
-            return Some(format!("the datatype of {} overlaps itself", self.words_for(protocol, id)));
-        }
-        let (low, high) = hull(buffer);
-        let is_near = |other| matches!(hull(other), (start, end) if start < high && low < end);
-        let receives = protocol.requests.iter().filter(|it| it.id() != id && it.work == Work::Receive);
-        let mut others = receives.filter(|it| self.records.contains_key(&it.id()));
-        let other = others.find(|it| is_near(&it.buffer) && overlap(&[buffer, &it.buffer]))?;
-        let (new, old) = (self.words_for(protocol, id), self.words_for(protocol, other.id()));
-        Some(format!("the buffer of {new} overlaps that of {old}, which is not completed"))
     }
 
     fn on_match(&mut self, protocol: &Protocol, id: RequestId, send: Token) -> Option<String> {
