@@ -12,7 +12,7 @@ STAGE = $(BUILT)/stage
 PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' TEST_ABI='$(ON)' TEST_SANITIZER='$(UNDER)' \
 	cargo test --quiet --package campion-xtask --test programs --
 
-.PHONY: all install deb demo test programs programs-in-vm programs-on-arm verbs psm3 nfs conformance mpi4py debuggers fenicsx applications benchmark lint coverage
+.PHONY: all install deb demo test programs programs-in-vm programs-on-arm verbs psm3 nfs conformance mpi4py debuggers fenicsx applications benchmark executors lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
@@ -113,6 +113,10 @@ applications-checked: all
 # Application steps and whole programs, beside other MPI libraries. $(ARGS) goes to the script.
 benchmark: all
 	@scripts/benchmark.py --prefix '$(STAGE)' $(ARGS)
+
+# The Python executor beside mpi4py.futures, Dask, Ray and HyperQueue.
+executors: all
+	@scripts/race_executors.py --prefix '$(STAGE)' $(ARGS)
 
 lint:
 	cargo fmt --check
