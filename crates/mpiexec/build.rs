@@ -2,6 +2,7 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=src/bin/mpir.c");
+    #[cfg(feature = "commands")]
     for object in cc::Build::new().file("src/bin/mpir.c").debug(true).opt_level(0).compile_intermediates() {
         println!("cargo::rustc-link-arg-bin=mpiexec={}", object.display());
     }

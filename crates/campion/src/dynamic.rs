@@ -194,6 +194,7 @@ impl World {
 
 impl Comm {
     /// The two sides of a communicator that [`spawn`](Self::spawn) or a port gave.
+    #[cfg(feature = "pool")]
     pub(crate) fn bridge(&self) -> Result<&engine::Comm> {
         process::check_open()?;
         let text = "agents join a pool through the communicator that spawn, family, accept or connect gives";

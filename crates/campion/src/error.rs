@@ -77,12 +77,12 @@ pub enum Error {
         /// The cause in words.
         message: String,
     },
-    /// A [file](crate::file) cannot be opened, read or written.
+    /// A [file](crate::file) cannot be opened, read or written, or `?` has passed on an `io::Error`.
     #[non_exhaustive]
     Io {
         /// The sort of failure.
         kind: ErrorKind,
-        /// The cause in words, with the path.
+        /// The cause in words.
         message: String,
     },
     /// Anything else, such as a job that cannot start.
@@ -171,3 +171,35 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// So that `?` passes on the failures of the program's own files.
+///
+/// ```
+/// fn mesh() -> campion::Result<String> {
+///     Ok(std::fs::read_to_string("no such mesh")?)
+/// }
+/// assert!(matches!(mesh(), Err(campion::Error::Io { kind: std::io::ErrorKind::NotFound, .. })));
+/// ```
+impl From<std::io::Error> for Error {
+    #[cold]
+    fn from(error: std::io::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self::Io { kind: error.kind(), message: error.to_string() })
+    }
+}
+
+/// So that `?` works in a function that gives an `io::Result`. Converting back gives the same error.
+///
+/// ```
+/// fn greet(comm: &campion::Comm) -> std::io::Result<()> {
+///     Ok(comm.send("hello", 9, 0)?)
+/// }
+/// let error = campion::Error::from(greet(&*campion::init()?).unwrap_err());
+/// assert!(matches!(error, campion::Error::Invalid { .. }));
+/// # Ok::<(), campion::Error>(())
+/// ```
+impl From<Error> for std::io::Error {
+    #[cold]
+    fn from(error: Error) -> Self {
+        Self::new(if let Error::Io { kind, .. } = error { kind } else { ErrorKind::Other }, error)
+    }
+}

@@ -29,6 +29,7 @@ macro_rules! with_window {
 }
 
 /// Opens an example with a `task` in hand.
+#[cfg(feature = "pool")]
 macro_rules! with_task {
     () => {
         "```

@@ -20,13 +20,15 @@
 //! | start ranks, or test with them | [`launch`], [`init`], [`macro@test`] |
 //! | send, receive and run collectives | [`Comm`], [`op`] |
 //! | exchange halos on a grid or a graph | [`Grid`], [`Topology`] |
-//! | send your own types | [`trait@Data`], [`SendBuf`], [`RecvBuf`] |
+//! | send your own types | [`trait@Data`], [`SendBuf`], [`RecvBuf`], [`column`](fn@column) |
 //! | overlap communication with work | [`Request`], [`Comm::scope`], [`wait_any`] |
 //! | use `async` | [`block_on`], [`start`], [`Comm::next_message`] |
 //! | share out tasks that make more tasks | [`pool`] |
 //! | reach into other ranks' arrays | [`Window`] |
 //! | read and write a file together | [`file`](mod@file) |
 //! | carry on when a rank has left | [`Error::Finalized`], [`Comm::shrink`], [`Comm::agree`] |
+//!
+//! The features `ndarray`, `num-complex`, `serde` and `pool` are off by default, and `launch` is on.
 
 #![deny(missing_docs)]
 
@@ -37,18 +39,22 @@ mod collective;
 mod comm;
 mod data;
 mod dynamic;
+#[cfg(feature = "serde")]
+mod encoding;
 mod error;
 mod family;
 pub mod file;
 mod numbers;
 pub mod op;
 mod p2p;
+#[cfg(feature = "pool")]
 pub mod pool;
 mod process;
 mod recovery;
 mod reducer;
 mod request;
 mod status;
+#[cfg(feature = "launch")]
 mod testing;
 mod topology;
 mod window;
@@ -80,12 +86,13 @@ pub use campion_derive::Data;
 ///     Ok(())
 /// }
 /// ```
+#[cfg(feature = "launch")]
 pub use campion_derive::test;
 pub use comm::{Comm, Group};
-pub use data::{Data, RecvBuf, SendBuf};
+pub use data::{Column, ColumnMut, Data, RecvBuf, SendBuf, column, column_mut, columns_mut};
 pub use dynamic::{Port, Spawn};
 pub use error::{Error, Result};
-pub use p2p::{Interrupt, Message};
+pub use p2p::{Interrupt, Message, Neighbour};
 pub use recovery::Agreement;
 pub use request::{
     Arrivals, Partition, PartitionedRecv, PartitionedSend, Pending, Persistent, Request, Scope, Scoped,
@@ -94,13 +101,20 @@ pub use request::{
 pub use status::{ANY_SOURCE, ANY_TAG, MAX_TAG, Status};
 pub use topology::{Grid, Topology};
 pub use window::Window;
-pub use world::{World, init, launch};
+#[cfg(feature = "launch")]
+pub use world::launch;
+pub use world::{World, init};
 
 /// For the macros. Nothing here is stable.
 #[doc(hidden)]
 pub mod __private {
     pub use datatype::Buffer;
 
-    pub use crate::data::{Shape, buffer_of};
+    pub use crate::data::{Shape, buffer_of, mend};
+    #[cfg(feature = "launch")]
     pub use crate::testing::test;
 }
+
+/// For the fuzzer.
+#[cfg(all(fuzzing, feature = "serde"))]
+pub use encoding::{decode, encode};

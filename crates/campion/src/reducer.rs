@@ -4,8 +4,9 @@ use std::any::TypeId;
 
 use datatype::{Elements, Op};
 
+use crate::Data;
+use crate::data::{self, buffer_of};
 use crate::process::without_unwinding;
-use crate::{Data, RecvBuf, data};
 
 pub(crate) trait Reduction<T>: Fn(T, T) -> T + Send + Sync + 'static {}
 
@@ -22,17 +23,25 @@ pub(crate) fn operation<T: Data, F: Reduction<T>>(function: F) -> Op {
 /// The engine's temporary memory need not be aligned for `T`, nor include its padding.
 fn combine<T: Data>(function: &impl Reduction<T>, left: &Elements, right: &Elements) {
     for index in 0..right.count() {
-        // SAFETY: both hold `right.count()` items that are laid out as `T`, and any bits are valid for that.
+        let at = |items: &Elements| items.base().wrapping_add(index * size_of::<T>());
+        let read = |items: &Elements| {
+            let mut value = data::zeroed::<T>();
+            // SAFETY: both hold `right.count()` items that are laid out as `T`.
+            unsafe {
+                match T::SHAPE.dense {
+                    true => at(items).copy_to_nonoverlapping((&raw mut value).cast(), size_of::<T>()),
+                    false => _ = buffer_of(&raw mut value, 1).copy_from(&items.buffer_of(index..index + 1)),
+                }
+            }
+            value.mend();
+            value
+        };
+        let result = function(read(left), read(right));
+        // SAFETY: as above.
         unsafe {
-            if T::SHAPE.dense {
-                let [left, right] = [left, right].map(|items| items.base().cast::<T>().add(index));
-                right.write_unaligned(function(left.read_unaligned(), right.read_unaligned()));
-            } else {
-                let [left, right] = [left, right].map(|items| items.slice(index, 1).buffer());
-                let mut pair = [data::zeroed::<T>(); 2];
-                RecvBuf::writable(&mut pair[0]).copy_from(&left);
-                RecvBuf::writable(&mut pair[1]).copy_from(&right);
-                right.copy_from(&function(pair[0], pair[1]).readable());
+            match T::SHAPE.dense {
+                true => at(right).cast::<T>().write_unaligned(result),
+                false => _ = right.buffer_of(index..index + 1).copy_from(&buffer_of(&raw const result, 1)),
             }
         }
     }

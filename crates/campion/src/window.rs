@@ -8,7 +8,7 @@ use datatype::{Buffer, Datatype, Operator};
 use rma::{Access, Memory, Target};
 
 use crate::comm::narrow;
-use crate::data::{buffer_of, datatype_of};
+use crate::data::{buffer_of, datatype_of, mended};
 use crate::process::{self, without_unwinding};
 use crate::{Comm, Data, Error, Result};
 
@@ -115,7 +115,7 @@ impl<T: Data + Copy> Window<T> {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn get(&self, into: &mut [T], rank: usize, index: usize) -> Result<()> {
-        self.combine(Operator::NoOp, &[], Some(into), rank, index)
+        mended(self.combine(Operator::NoOp, &[], Some(into), rank, index), into)
     }
 
     /// Combines `data` into a rank's part with a function of [`op`](crate::op).
@@ -154,6 +154,7 @@ impl<T: Data + Copy> Window<T> {
     ) -> Result<T> {
         let mut old = value;
         self.combine(operator::<T, F>()?, &[value], Some(slice::from_mut(&mut old)), rank, index)?;
+        old.mend();
         Ok(old)
     }
 
@@ -170,6 +171,7 @@ impl<T: Data + Copy> Window<T> {
         let (data, compare, result) =
             unsafe { (&readable(&inputs[..1]), &readable(&inputs[1..]), &buffer_of(&raw mut old, 1)) };
         self.perform(Access::CompareAndSwap { data, compare, result }, 1, rank, index)?;
+        old.mend();
         Ok(old)
     }
 

@@ -2,10 +2,13 @@
 
 use std::ops::Deref;
 
+#[cfg(feature = "launch")]
 use mpiexec::{Launch, Program};
 
+#[cfg(feature = "launch")]
+use crate::Error;
 use crate::family::meet_parent;
-use crate::{Comm, Error, Result, process};
+use crate::{Comm, Result, process};
 
 /// This rank's membership of the job. It dereferences to the communicator of all ranks.
 ///
@@ -59,6 +62,7 @@ pub fn init() -> Result<World> {
 /// assert_eq!(world.size(), 3);
 /// # Ok::<(), campion::Error>(())
 /// ```
+#[cfg(feature = "launch")]
 pub fn launch(ranks: usize) -> Result<World> {
     if bootstrap::is_launched() || process::has_joined() {
         return init();
@@ -67,6 +71,7 @@ pub fn launch(ranks: usize) -> Result<World> {
     std::process::exit(outcome.status.into())
 }
 
+#[cfg(feature = "launch")]
 pub(crate) fn copies_of_this_program(ranks: usize) -> Result<Launch> {
     let count = u32::try_from(ranks).ok().filter(|&count| count > 0);
     let count = count.ok_or_else(|| Error::invalid(format!("a job cannot have {ranks} ranks")))?;

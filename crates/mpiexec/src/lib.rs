@@ -3,10 +3,14 @@
 //! The *root* decides everything and owns the terminal. An *agent* on each host starts and watches
 //! that host's ranks; the local one shares the root's thread, and the others hang in a *tree*.
 
+// Much is here only for the commands, and the default build finds what is truly unused.
+#![cfg_attr(not(feature = "commands"), allow(unused))]
+
 mod agent;
 mod armour;
 mod binding;
 #[doc(hidden)]
+#[cfg(feature = "commands")]
 pub mod cli;
 mod doctor;
 #[cfg(fuzzing)]
@@ -17,6 +21,7 @@ mod protocol;
 mod reach;
 mod remote;
 mod root;
+#[cfg(feature = "commands")]
 mod runner;
 mod slurm;
 mod source;

@@ -3,6 +3,8 @@
 //! Each is described once, by a [`Call`] method that takes raw memory. The blocking forms give it borrowed
 //! memory, and the non-blocking ones give it vectors that their requests keep.
 
+#[cfg(feature = "serde")]
+mod encoded;
 mod movement;
 mod neighbours;
 mod nonblocking;
@@ -34,6 +36,7 @@ impl Comm {
 }
 
 impl Call<'_> {
+    /// What it has filled is to be [`mended`](data::mended).
     #[inline]
     fn run(self, operation: &impl Collective) -> Result<()> {
         // Ranks could pair two threads' collectives in different orders, and mix their data.

@@ -5,6 +5,7 @@ use std::ptr::from_mut;
 use engine::collective::{Allgather, Alltoall, Barrier, Bcast, Scatter};
 
 use super::zeros;
+use crate::data::mended;
 use crate::{Comm, Data, RecvBuf, Result, SendBuf, data};
 
 /// # Collectives that move equal blocks
@@ -32,7 +33,7 @@ impl Comm {
     pub fn broadcast(&self, data: &mut (impl RecvBuf + ?Sized), root: usize) -> Result<()> {
         let call = self.call("broadcast")?;
         // SAFETY: the collective ends within this call.
-        call.run(&Bcast { data: unsafe { data.writable() }, root: call.root(root)? })
+        mended(call.run(&Bcast { data: unsafe { data.writable() }, root: call.root(root)? }), data)
     }
 
     /// Gives the root every rank's value.
@@ -59,7 +60,7 @@ impl Comm {
     pub fn gather_into<T: Data>(&self, mine: &[T], all: &mut [T], root: usize) -> Result<()> {
         let call = self.call("gather")?;
         // SAFETY: the collective ends within this call.
-        call.run(&unsafe { call.rooted(mine, from_mut(all), root) }?)
+        mended(call.run(&unsafe { call.rooted(mine, from_mut(all), root) }?), all)
     }
 
     /// Gives each rank its item of the root's `all`. Elsewhere `all` is not used.
@@ -86,7 +87,7 @@ impl Comm {
     pub fn scatter_into<T: Data>(&self, all: &[T], mine: &mut [T], root: usize) -> Result<()> {
         let call = self.call("scatter")?;
         // SAFETY: the collective ends within this call.
-        call.run(&Scatter(unsafe { call.rooted(from_mut(mine), all, root) }?))
+        mended(call.run(&Scatter(unsafe { call.rooted(from_mut(mine), all, root) }?)), mine)
     }
 
     /// Gives all ranks every rank's value.
@@ -113,8 +114,8 @@ impl Comm {
     pub fn allgather_into<T: Data>(&self, mine: &[T], all: &mut [T]) -> Result<()> {
         let call = self.call("allgather")?;
         // SAFETY: the collective ends within this call.
-        let (mine, all) = unsafe { (Some(mine.readable()), call.blocks(from_mut(all), mine.len())?) };
-        call.run(&Allgather { mine, all })
+        let (mine, blocks) = unsafe { (Some(mine.readable()), call.blocks(from_mut(all), mine.len())?) };
+        mended(call.run(&Allgather { mine, all: blocks }), all)
     }
 
     /// Sends each rank its block of `data`, and gives the blocks that the ranks have for this one.
@@ -143,7 +144,7 @@ impl Comm {
         let call = self.call("alltoall")?;
         let each = call.share(data.len())?;
         // SAFETY: the collective ends within this call.
-        let (data, into) = unsafe { (call.blocks(data, each)?, call.blocks(from_mut(into), each)?) };
-        call.run(&Alltoall { data: Some(data), into })
+        let (data, blocks) = unsafe { (call.blocks(data, each)?, call.blocks(from_mut(into), each)?) };
+        mended(call.run(&Alltoall { data: Some(data), into: blocks }), into)
     }
 }

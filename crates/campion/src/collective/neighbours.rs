@@ -5,9 +5,9 @@ use std::ptr::from_mut;
 use engine::collective::{Blocks, NeighbourAllgather, NeighbourAlltoall};
 
 use super::nonblocking::Keeping;
-use super::ragged::{lengths, readable, room_for, slices, writable};
+use super::ragged::{filled, lengths, readable, room_for, slices, writable};
 use super::{Call, zeros};
-use crate::data::elements_of;
+use crate::data::{elements_of, mended};
 use crate::{Data, Request, Result, SendBuf, Topology};
 
 /// # Collectives among neighbours
@@ -29,7 +29,7 @@ impl Topology {
             unsafe { (mine.readable(), elements_of(from_mut(&mut theirs[..])), mine.len()) };
         let operation =
             NeighbourAllgather { topology: self.layout.clone(), mine, into: Blocks::Regular { all, each } };
-        self.call("neighbour_allgather")?.run(&operation).map(|()| theirs)
+        mended(self.call("neighbour_allgather")?.run(&operation), &mut theirs).map(|()| theirs)
     }
 
     /// Sends each destination its block of `data`, and fills `into` with the block of each source. All blocks
@@ -46,7 +46,7 @@ impl Topology {
     pub fn neighbour_alltoall_into<T: Data>(&self, data: &[T], into: &mut [T], each: usize) -> Result<()> {
         let call = self.call("neighbour_alltoall")?;
         // SAFETY: the collective ends within this call.
-        call.run(&unsafe { self.exchange(call, data, into, each) }?)
+        mended(call.run(&unsafe { self.exchange(call, data, into, each) }?), into)
     }
 
     /// Starts a [`neighbour_alltoall_into`](Self::neighbour_alltoall_into) a new vector.
@@ -81,7 +81,7 @@ impl Topology {
         let mut lists = room_for(their_lengths);
         // SAFETY: the collective ends within this call.
         let (data, into) = unsafe { (readable(&data), writable(&mut lists)) };
-        call.run(&NeighbourAlltoall { topology: self.layout.clone(), data, into }).map(|()| lists)
+        call.run(&NeighbourAlltoall { topology: self.layout.clone(), data, into }).map(|()| filled(lists))
     }
 
     /// # Safety

@@ -7,6 +7,7 @@ use engine::collective::{
 };
 
 use super::{Call, in_place, zeros};
+use crate::request::Keep;
 use crate::{Comm, Data, RecvBuf, Request, Result, SendBuf};
 
 /// A collective, and the memory that it reads.
@@ -38,7 +39,9 @@ impl Call<'_> {
         describe: impl FnOnce(&mut [T]) -> Result<C>,
     ) -> Result<Request<Vec<T>>> {
         // SAFETY: a vector's items stay in place when it is moved.
-        unsafe { Request::holding(result, true, None, |result| Ok(self.comm.start(describe(result)?))) }
+        unsafe {
+            Request::holding(result, Keep::filled(), None, |result| Ok(self.comm.start(describe(result)?)))
+        }
     }
 }
 
@@ -54,7 +57,7 @@ impl Comm {
     /// ```
     pub fn ibarrier(&self) -> Result<Request<()>> {
         // SAFETY: it uses no memory.
-        unsafe { Request::holding((), true, None, |()| Ok(self.live()?.start(Barrier))) }
+        unsafe { Request::holding((), Keep::Indirect, None, |()| Ok(self.live()?.start(Barrier))) }
     }
 
     /// Starts a [`broadcast`](Self::broadcast).
@@ -69,7 +72,7 @@ impl Comm {
         let root = call.root(root)?;
         // SAFETY: the request keeps the bytes in place until the collective has ended.
         unsafe {
-            Request::holding(data, B::INDIRECT, None, |it| {
+            Request::holding(data, Keep::filled(), None, |it| {
                 Ok(call.comm.start(Bcast { data: it.writable(), root }))
             })
         }
@@ -222,7 +225,7 @@ impl Comm {
         // SAFETY: both vectors are kept until the collective has ended.
         unsafe {
             let (operation, mine) = call.reduce_scatter(&items, counts, op)?;
-            Request::holding(mine, true, None, |_| Ok(call.comm.start(Keeping(operation, items))))
+            Request::holding(mine, Keep::filled(), None, |_| Ok(call.comm.start(Keeping(operation, items))))
         }
     }
 }

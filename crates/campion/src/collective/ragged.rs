@@ -3,6 +3,7 @@
 use engine::collective::{Allgather, Alltoall, Blocks, Gather, Scatter};
 
 use super::zeros;
+use crate::data::mended;
 use crate::{Comm, Data, RecvBuf, Result, SendBuf};
 
 /// # Collectives that find out the lengths
@@ -37,7 +38,7 @@ impl Comm {
         let mut lists = self.gather(mine.len(), root)?.map(room_for);
         // SAFETY: the collective ends within this call.
         let (mine, all) = unsafe { (mine.readable(), writable(lists.as_deref_mut().unwrap_or_default())) };
-        call.run(&Gather { mine: Some(mine), all, root: call.root(root)? }).map(|()| lists)
+        call.run(&Gather { mine: Some(mine), all, root: call.root(root)? }).map(|()| lists.map(filled))
     }
 
     /// Gives each rank its slice of the root's. Elsewhere `all` is not used.
@@ -56,7 +57,7 @@ impl Comm {
         let mut items = zeros(self.scatter(&lengths(&all), root)?);
         // SAFETY: the collective ends within this call.
         let (mine, all) = unsafe { (Some(items.writable()), readable(&all)) };
-        call.run(&Scatter(Gather { mine, all, root: call.root(root)? })).map(|()| items)
+        mended(call.run(&Scatter(Gather { mine, all, root: call.root(root)? })), &mut items).map(|()| items)
     }
 
     /// Gives all ranks every rank's slice.
@@ -71,7 +72,7 @@ impl Comm {
         let mut lists = room_for(self.allgather(mine.len())?);
         // SAFETY: the collective ends within this call.
         let (mine, all) = unsafe { (Some(mine.readable()), writable(&mut lists)) };
-        call.run(&Allgather { mine, all }).map(|()| lists)
+        call.run(&Allgather { mine, all }).map(|()| filled(lists))
     }
 
     /// Sends each rank its slice, and gives the one that each has for this rank.
@@ -89,50 +90,7 @@ impl Comm {
         let mut lists = room_for(self.alltoall(&lengths(&data))?);
         // SAFETY: the collective ends within this call.
         let (data, into) = unsafe { (Some(readable(&data)), writable(&mut lists)) };
-        call.run(&Alltoall { data, into }).map(|()| lists)
-    }
-}
-
-/// # Collectives of encoded values
-/// These need the `serde` feature.
-#[cfg(feature = "serde")]
-impl Comm {
-    /// Replaces every other rank's value with the root's.
-    ///
-    /// ```
-    /// # let world = campion::launch(2)?;
-    /// let mut path = format!("from {}", world.rank());
-    /// world.broadcast_serde(&mut path, 0)?;
-    /// assert_eq!(path, "from 0");
-    /// # Ok::<(), campion::Error>(())
-    /// ```
-    pub fn broadcast_serde<T>(&self, value: &mut T, root: usize) -> Result<()>
-    where
-        T: serde::Serialize + serde::de::DeserializeOwned,
-    {
-        use crate::p2p::encoded::{decode, encode};
-        if self.rank() == root {
-            return self.broadcast_vec(&encode(value)?, root).map(drop);
-        }
-        decode(&self.broadcast_vec(&[], root)?, root).map(|theirs| *value = theirs)
-    }
-
-    /// Gives the root every rank's value.
-    ///
-    /// ```
-    /// # let world = campion::launch(2)?;
-    /// if let Some(all) = world.gather_serde(&(world.rank() == 1), 0)? {
-    ///     assert_eq!(all, [false, true]);
-    /// }
-    /// # Ok::<(), campion::Error>(())
-    /// ```
-    pub fn gather_serde<T>(&self, mine: &T, root: usize) -> Result<Option<Vec<T>>>
-    where
-        T: serde::Serialize + serde::de::DeserializeOwned,
-    {
-        use crate::p2p::encoded::{decode, encode};
-        let all = self.gather_vecs(&encode(mine)?, root)?;
-        all.map(|all| all.iter().enumerate().map(|(rank, bytes)| decode(bytes, rank)).collect()).transpose()
+        call.run(&Alltoall { data, into }).map(|()| filled(lists))
     }
 }
 
@@ -147,6 +105,12 @@ pub(super) fn lengths<T>(slices: &[&[T]]) -> Vec<usize> {
 
 pub(super) fn room_for<T: Data>(lengths: Vec<usize>) -> Vec<Vec<T>> {
     lengths.into_iter().map(zeros).collect()
+}
+
+/// Lists from [`room_for`], once their collective has ended.
+pub(super) fn filled<T: Data>(mut lists: Vec<Vec<T>>) -> Vec<Vec<T>> {
+    lists.iter_mut().for_each(RecvBuf::mend);
+    lists
 }
 
 /// # Safety

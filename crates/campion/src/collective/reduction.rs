@@ -6,7 +6,7 @@ use std::slice;
 use engine::collective::{Allreduce, Exscan, Operands, Reduce, ReduceScatter, Scan, Shares};
 
 use super::{Call, in_place, zeros};
-use crate::data::elements_of;
+use crate::data::{elements_of, mended};
 use crate::reducer::{Reduction, operation};
 use crate::{Comm, Data, Result, op};
 
@@ -50,7 +50,31 @@ impl Comm {
         op: impl Fn(T, T) -> T + Send + Sync + 'static,
     ) -> Result<()> {
         // SAFETY: the collective ends within this call.
-        self.call("allreduce")?.run(&Allreduce(unsafe { in_place(items, op) }))
+        mended(self.call("allreduce")?.run(&Allreduce(unsafe { in_place(items, op) })), items)
+    }
+
+    /// As [`allreduce_slice`](Self::allreduce_slice), for an array or a view. It needs the `ndarray` feature.
+    ///
+    /// ```
+    /// # let world = campion::launch(2)?;
+    /// let mut forces = ndarray::array![[1, 2], [3, 4]];
+    /// world.allreduce_array(&mut forces.column_mut(1), campion::op::sum)?;
+    /// assert_eq!(forces, ndarray::array![[1, 4], [3, 8]]);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    #[cfg(feature = "ndarray")]
+    pub fn allreduce_array<T: Data, S: ndarray::DataMut<Elem = T>, D: ndarray::Dimension>(
+        &self,
+        array: &mut ndarray::ArrayBase<S, D>,
+        op: impl Fn(T, T) -> T + Send + Sync + 'static,
+    ) -> Result<()> {
+        if let Some(items) = array.as_slice_mut() {
+            return self.allreduce_slice(items, op);
+        }
+        let mut items = Vec::from_iter(array.iter().copied());
+        self.allreduce_slice(&mut items, op)?;
+        array.iter_mut().zip(items).for_each(|(place, item)| *place = item);
+        Ok(())
     }
 
     /// Whether it holds on every rank.
@@ -109,7 +133,7 @@ impl Comm {
     ) -> Result<()> {
         let call = self.call("reduce")?;
         // SAFETY: the collective ends within this call.
-        call.run(&Reduce(unsafe { in_place(items, op) }, call.root(root)?))
+        mended(call.run(&Reduce(unsafe { in_place(items, op) }, call.root(root)?)), items)
     }
 
     /// Combines the values of the ranks up to and including this one.
@@ -138,7 +162,7 @@ impl Comm {
         op: impl Fn(T, T) -> T + Send + Sync + 'static,
     ) -> Result<()> {
         // SAFETY: the collective ends within this call.
-        self.call("scan")?.run(&Scan(unsafe { in_place(items, op) }))
+        mended(self.call("scan")?.run(&Scan(unsafe { in_place(items, op) })), items)
     }
 
     /// Combines the values of the ranks before this one, of which rank 0 has none.
@@ -172,7 +196,7 @@ impl Comm {
         op: impl Fn(T, T) -> T + Send + Sync + 'static,
     ) -> Result<()> {
         // SAFETY: the collective ends within this call.
-        self.call("exscan")?.run(&Exscan(unsafe { in_place(items, op) }))
+        mended(self.call("exscan")?.run(&Exscan(unsafe { in_place(items, op) })), items)
     }
 
     /// Combines all ranks' items, and gives each rank its part of the result, as long as `counts` says.
@@ -191,8 +215,8 @@ impl Comm {
     ) -> Result<Vec<T>> {
         let call = self.call("reduce_scatter")?;
         // SAFETY: the collective ends within this call.
-        let (operation, mine) = unsafe { call.reduce_scatter(items, counts, op) }?;
-        call.run(&operation).map(|()| mine)
+        let (operation, mut mine) = unsafe { call.reduce_scatter(items, counts, op) }?;
+        mended(call.run(&operation), &mut mine).map(|()| mine)
     }
 }
 

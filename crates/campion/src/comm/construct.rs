@@ -26,7 +26,8 @@ impl Comm {
     /// assert_eq!((row.rank(), row.size()), (world.rank() % 2, 2));
     /// # Ok::<(), campion::Error>(())
     /// ```
-    pub fn split(&self, colour: usize, key: i32) -> Result<Self> {
+    pub fn split(&self, colour: usize, key: impl TryInto<i32>) -> Result<Self> {
+        let key = key.try_into().map_err(|_| Error::invalid("the key of split must fit an i32"))?;
         let part = self.live()?.split("split", Some(colour as u64), key)?;
         Ok(Self::new(part.expect("every rank has a colour")))
     }

@@ -69,6 +69,16 @@ impl Comm {
         self.raw.size() as usize
     }
 
+    /// The name of the host that this rank runs on.
+    ///
+    /// ```
+    /// assert!(!campion::init()?.host_name().is_empty());
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn host_name(&self) -> String {
+        bootstrap::host_name()
+    }
+
     /// The members, in rank order.
     ///
     /// ```

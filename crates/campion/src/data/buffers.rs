@@ -3,7 +3,8 @@
 use datatype::Buffer;
 
 /// What can be sent: [`trait@Data`], slices and vectors of it, text, and references, `Box`es and `Arc`s of
-/// those. A tuple of them is one message, with its parts end to end and no copy made first.
+/// those. A tuple of them is one message, with its parts end to end. So are a [`Column`](crate::Column) and, with
+/// that feature, any array or view of `ndarray`, in row-major order and without its shape.
 ///
 /// ```
 /// # let world = campion::init()?;
@@ -17,7 +18,7 @@ use datatype::Buffer;
 /// Only this crate and its derive macro implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be sent",
-    note = "send `Data`, slices, vectors, text or tuples of those, or use the `serde` feature"
+    note = "send `Data`, slices, vectors, text or tuples of those; arrays need the `ndarray` feature, and anything else `serde`"
 )]
 pub unsafe trait SendBuf {
     /// Whether the bytes stay where they are when the value is moved.
@@ -41,7 +42,8 @@ pub unsafe trait SendBuf {
 }
 
 /// What can be received into: [`trait@Data`], slices and vectors of it, and `&mut`s and `Box`es of those. A
-/// tuple of them takes one message, part after part.
+/// tuple of them takes one message, part after part. So does a [`ColumnMut`](crate::ColumnMut), or a mutable
+/// array or view of `ndarray`.
 ///
 /// A vector is filled up to its length, and never resized; see [`Comm::recv_vec`](crate::Comm::recv_vec).
 ///
@@ -58,11 +60,20 @@ pub unsafe trait SendBuf {
 /// Only this crate and its derive macro implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be received into",
-    note = "any bits must be valid for it: use `Data`, or slices, vectors or tuples of that"
+    note = "use `Data`, or slices, vectors or tuples of that; arrays need the `ndarray` feature, and anything else `serde`"
 )]
 pub unsafe trait RecvBuf: SendBuf {
+    /// Whether `mend` does anything.
+    #[doc(hidden)]
+    const HAS_BOOLS: bool;
+
     /// # Safety
-    /// The result is used only while the bytes are alive, in place and otherwise untouched.
+    /// The result is used only while the bytes are alive, in place and otherwise untouched. `mend` is called before
+    /// they are read again, even after an error.
     #[doc(hidden)]
     unsafe fn writable(&mut self) -> Buffer;
+
+    /// Makes each `bool` valid, whatever byte has been written there.
+    #[doc(hidden)]
+    fn mend(&mut self);
 }

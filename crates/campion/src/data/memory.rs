@@ -32,7 +32,7 @@ fn cached(id: TypeId, shape: &Shape) -> Datatype {
 
 /// # Safety
 /// The memory is valid, and nothing races with the engine, whenever the result is used. It is written only
-/// if `first` allows that.
+/// if `first` allows that, and is then given to [`mend`] before anything reads it as `T`.
 #[inline(always)]
 pub unsafe fn buffer_of<T: Data>(first: *const T, count: usize) -> Buffer {
     // SAFETY: the caller keeps the memory, and the shape covers only the type's own numbers.
@@ -50,4 +50,32 @@ pub unsafe fn buffer_of<T: Data>(first: *const T, count: usize) -> Buffer {
 pub unsafe fn elements_of<T: Data>(items: *const [T]) -> Elements {
     // SAFETY: as above.
     unsafe { Elements::new(items.cast_mut().cast(), items.len(), &datatype_of::<T>()) }
+}
+
+/// Items that are evenly spaced along each axis, which has a length and a step in items. The last axis goes fastest.
+///
+/// # Safety
+/// As for [`buffer_of`].
+pub unsafe fn strided_buffer<T: Data>(
+    first: *const T,
+    axes: impl IntoIterator<Item = (usize, isize), IntoIter: DoubleEndedIterator>,
+) -> Buffer {
+    let spread = |inner: Datatype, (len, step): (usize, isize)| {
+        inner.hvector(len, 1, if len > 1 { step * size_of::<T>() as isize } else { 0 })
+    };
+    let all = axes.into_iter().rev().try_fold(datatype_of::<T>(), spread);
+    // SAFETY: passed on to the caller.
+    unsafe { Buffer::new(first.cast_mut().cast(), 1, &all.expect("an array's bytes can be counted")) }
+}
+
+/// Makes items valid that a message or a file has filled. It is nothing for a type with no `bool`.
+///
+/// # Safety
+/// The items are there, and nothing else uses them.
+#[inline(always)]
+pub unsafe fn mend<T: Data>(first: *mut T, count: usize) {
+    if T::SHAPE.has_bools {
+        // SAFETY: passed on to the caller.
+        unsafe { T::SHAPE.mend(first.cast(), count) }
+    }
 }

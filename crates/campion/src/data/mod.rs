@@ -1,6 +1,9 @@
 //! Which types can be sent, and where their bytes are.
 
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod buffers;
+mod columns;
 mod containers;
 mod memory;
 mod shape;
@@ -8,12 +11,14 @@ mod shape;
 use std::any::TypeId;
 
 pub use buffers::{RecvBuf, SendBuf};
+pub use columns::{Column, ColumnMut, column, column_mut, columns_mut};
+pub(crate) use containers::for_tuples;
 use datatype::Operator;
-pub use memory::{buffer_of, datatype_of, elements_of};
+pub use memory::{buffer_of, datatype_of, elements_of, mend};
 pub use shape::Shape;
 
-/// A plain value that can be sent and received: an integer, a float, an array of `Data`, or a struct that
-/// derives it.
+/// A plain value that can be sent and received: an integer, a float, a `bool`, an array or a tuple of `Data`, or a
+/// struct that derives it. The feature `num-complex` adds `Complex32` and `Complex64`.
 ///
 /// A struct travels as its fields in declared order, without padding, so it matches a struct datatype in C.
 ///
@@ -28,11 +33,12 @@ pub use shape::Shape;
 /// # Ok::<(), campion::Error>(())
 /// ```
 ///
-/// A sender can put any bits in a message, so types with invalid bit patterns cannot be received into,
+/// A sender can put any bits in a message. A `bool` is true for any byte but 0, as in C. Other types with invalid
+/// bit patterns cannot be received into,
 ///
 /// ```compile_fail,E0277
 /// # fn f(world: &campion::Comm) {
-/// world.recv_into(&mut false, 0, 0);
+/// world.recv_into(&mut 'x', 0, 0);
 /// # }
 /// ```
 ///
@@ -47,8 +53,9 @@ pub use shape::Shape;
 /// Only the derive macro implements it. Other ranks choose the values of private fields too, so do not
 /// derive it for a type whose unsafe code relies on them.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not plain data that any bits are valid for",
-    note = "use integers, floats, arrays and structs with `#[derive(campion::Data)]`, or the `serde` feature"
+    message = "`{Self}` is not plain data",
+    note = "use numbers, `bool`, arrays, tuples and structs with `#[derive(campion::Data)]`; `Complex` needs the `num-complex` feature",
+    note = "for vectors use the calls that end in `_slice`, `_vec` or `_vecs`, and for anything else the `serde` feature"
 )]
 pub unsafe trait Data: SendBuf + RecvBuf + Copy + Send + Sync + 'static {
     #[doc(hidden)]
@@ -63,7 +70,7 @@ pub unsafe trait Data: SendBuf + RecvBuf + Copy + Send + Sync + 'static {
 }
 
 pub fn zeroed<T: Data>() -> T {
-    // SAFETY: any bits are valid.
+    // SAFETY: zero is valid for numbers and for `bool`.
     unsafe { std::mem::zeroed() }
 }
 
@@ -72,8 +79,16 @@ pub fn zeroed<T: Data>() -> T {
 pub fn unpacked<T: Data>(bytes: &[u8]) -> T {
     let mut value = zeroed::<T>();
     // SAFETY: the buffer is used only in this statement.
-    unsafe { value.writable() }.unpack(0, bytes);
+    unsafe { buffer_of(&raw mut value, 1) }.unpack(0, bytes);
+    value.mend();
     value
+}
+
+/// Gives the `result` of an operation that has written to `into`, and has ended well or not.
+#[inline(always)]
+pub fn mended<R>(result: R, into: &mut (impl RecvBuf + ?Sized)) -> R {
+    into.mend();
+    result
 }
 
 /// How many whole items `bytes` of a message hold, if nothing is left over.

@@ -5,9 +5,9 @@ use io::Direction::{self, Read, Write};
 use io::Memory;
 
 use super::File;
-use crate::data::elements_of;
+use crate::data::{elements_of, mended};
 use crate::process::{engine, without_unwinding};
-use crate::{Data, Request, Result, start};
+use crate::{Data, RecvBuf, Request, Result, start};
 
 /// Where a read or a write starts. A plain number is an offset.
 ///
@@ -71,7 +71,7 @@ impl File {
     /// ```
     pub fn read<T: Data>(&self, at: impl Into<At>, into: &mut [T]) -> Result<usize> {
         // SAFETY: the access ends within this call.
-        count::<T>(self.raw.access(Read, at.into().raw(), unsafe { memory(&raw mut *into) }))
+        count::<T>(mended(self.raw.access(Read, at.into().raw(), unsafe { memory(&raw mut *into) }), into))
     }
 
     /// Writes without the other ranks.
@@ -96,7 +96,8 @@ impl File {
     /// ```
     pub fn read_all<T: Data>(&self, at: impl Into<At>, into: &mut [T]) -> Result<usize> {
         // SAFETY: the access ends within this call.
-        count::<T>(self.together("MPI_File_read_all", Read, at.into(), unsafe { memory(&raw mut *into) })?)
+        let outcome = self.together("MPI_File_read_all", Read, at.into(), unsafe { memory(&raw mut *into) });
+        count::<T>(mended(outcome, into)?)
     }
 
     /// Writes with all ranks, which is faster when their items interleave. Collective.
@@ -150,6 +151,7 @@ impl File {
         Ok(start(async move {
             let moved = count::<T>(access.await)?;
             if direction == Read {
+                items.mend();
                 items.truncate(moved);
             }
             Ok(items)

@@ -5,8 +5,9 @@ use engine::{HEAD_LIMIT, HeadRoom, Mode};
 
 use super::message::{head_len, land};
 use crate::comm::narrow;
+use crate::data::{buffer_of, mended};
 use crate::process::without_unwinding;
-use crate::{Comm, Data, RecvBuf, Result, SendBuf, Status, data};
+use crate::{Comm, Data, Neighbour, RecvBuf, Result, SendBuf, Status, data};
 
 /// # Sends and receives
 impl Comm {
@@ -77,8 +78,8 @@ impl Comm {
         let mut value = data::zeroed::<T>();
         let (comm, source) = (self.live()?, narrow(source)?);
         // SAFETY: the receive ends within this call.
-        let into = unsafe { value.writable() };
-        let status = receive(comm, &into, source, tag)?;
+        let into = unsafe { buffer_of(&raw mut value, 1) };
+        let status = mended(receive(comm, &into, source, tag), &mut value)?;
         if status.bytes == T::SHAPE.packed { Ok((value, status)) } else { Err(status.is_not::<T>("one")) }
     }
 
@@ -96,8 +97,8 @@ impl Comm {
     pub fn recv_into(&self, into: &mut (impl RecvBuf + ?Sized), source: usize, tag: u32) -> Result<Status> {
         let (comm, source) = (self.live()?, narrow(source)?);
         // SAFETY: the receive ends within this call.
-        let into = unsafe { into.writable() };
-        receive(comm, &into, source, tag)
+        let buffer = unsafe { into.writable() };
+        mended(receive(comm, &buffer, source, tag), into)
     }
 
     /// Receives a message of any length.
@@ -112,8 +113,21 @@ impl Comm {
         self.message(source, tag)?.recv_vec()
     }
 
+    /// Receives text. A message that is not UTF-8 is an [`Error::Mismatch`](crate::Error::Mismatch).
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// world.send("hello", 0, 0)?;
+    /// assert_eq!(world.recv_string(0, 0)?.0, "hello");
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn recv_string(&self, source: usize, tag: u32) -> Result<(String, Status)> {
+        let (bytes, status) = self.recv_vec(source, tag)?;
+        Ok((String::from_utf8(bytes).map_err(|_| status.is_not::<String>("a valid"))?, status))
+    }
+
     /// Receives a message that was sent as `(head, array)`. `place` sees the head and the array's length, and
-    /// chooses where the array lands; it is not copied afterwards. A head takes at most 256 bytes.
+    /// chooses where the array lands. A head takes at most 256 bytes.
     ///
     /// ```
     /// # let world = campion::launch(2)?;
@@ -136,7 +150,8 @@ impl Comm {
         land(self.live()?.match_headed("recv_with", &mut room, head_len::<H>(), from)?, place)
     }
 
-    /// Sends and receives at once, so that a ring of ranks cannot block. Both messages have the same tag.
+    /// Sends and receives at once, so that a ring of ranks cannot block. Both messages have the same tag. Either
+    /// end may be [an `Option`](Neighbour).
     ///
     /// ```
     /// # let world = campion::launch(3)?;
@@ -147,18 +162,50 @@ impl Comm {
     /// # Ok::<(), campion::Error>(())
     /// ```
     #[inline]
-    pub fn sendrecv(
+    pub fn sendrecv<S: Neighbour>(
         &self,
         data: impl SendBuf,
-        dest: usize,
+        dest: impl Neighbour,
         into: &mut (impl RecvBuf + ?Sized),
-        source: usize,
+        source: S,
         tag: u32,
-    ) -> Result<Status> {
-        let (comm, to, from) = (self.live()?, (narrow(dest)?, tag), (narrow(source)?, tag));
-        // SAFETY: both end within this call.
-        let (data, into) = unsafe { (data.readable(), into.writable()) };
-        Status::at_end(without_unwinding(|| comm.sendrecv(&data, to, &into, from)))
+    ) -> Result<S::Status> {
+        let comm = self.live()?;
+        let status = match (dest.rank_if_any(), source.rank_if_any()) {
+            (Some(dest), Some(source)) => {
+                let (to, from) = ((narrow(dest)?, tag), (narrow(source)?, tag));
+                // SAFETY: both end within this call.
+                let (data, buffer) = unsafe { (data.readable(), into.writable()) };
+                Some(Status::at_end(mended(
+                    without_unwinding(|| comm.sendrecv(&data, to, &buffer, from)),
+                    into,
+                ))?)
+            }
+            (Some(dest), None) => self.send(data, dest, tag).map(|()| None)?,
+            (None, source) => source.map(|source| self.recv_into(into, source, tag)).transpose()?,
+        };
+        Ok(S::status(status))
+    }
+
+    /// As [`sendrecv`](Self::sendrecv) with one buffer, of which it sends a copy.
+    ///
+    /// ```
+    /// # let world = campion::launch(2)?;
+    /// let (other, mut token) = (1 - world.rank(), world.rank());
+    /// world.sendrecv_replace(&mut token, other, other, 0)?;
+    /// assert_eq!(token, other);
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn sendrecv_replace<S: Neighbour>(
+        &self,
+        data: &mut (impl RecvBuf + ?Sized),
+        dest: impl Neighbour,
+        source: S,
+        tag: u32,
+    ) -> Result<S::Status> {
+        // SAFETY: the buffer is used only in this statement.
+        let copy = unsafe { SendBuf::readable(&*data) }.to_vec();
+        self.sendrecv(copy, dest, data, source, tag)
     }
 
     /// Waits for a message, and leaves it to be received. Another thread may get it first; see

@@ -1,24 +1,10 @@
-//! Values that serde encodes, in the postcard format.
+//! Messages of values that serde encodes.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Comm, Error, Message, Result, Status};
-
-pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    let name = std::any::type_name::<T>();
-    postcard::to_allocvec(value).map_err(|cause| Error::invalid(format!("cannot encode a {name}: {cause}")))
-}
-
-pub fn decode<T: DeserializeOwned>(bytes: &[u8], rank: usize) -> Result<T> {
-    let cause = match postcard::take_from_bytes(bytes) {
-        Ok((value, [])) => return Ok(value),
-        Ok((_, rest)) => format!("{} bytes are left over", rest.len()),
-        Err(cause) => cause.to_string(),
-    };
-    let message = format!("what rank {rank} sent is not an encoded {}: {cause}", std::any::type_name::<T>());
-    Err(Error::Mismatch { rank: Some(rank), message })
-}
+use crate::encoding::{decode, encode};
+use crate::{Comm, Message, Request, Result, Status};
 
 /// # Encoded values
 /// These need the `serde` feature.
@@ -33,6 +19,24 @@ impl Comm {
     /// ```
     pub fn send_serde<T: Serialize + ?Sized>(&self, value: &T, dest: usize, tag: u32) -> Result<()> {
         self.send(encode(value)?, dest, tag)
+    }
+
+    /// Encodes a value, and starts to send it. The request owns the bytes.
+    ///
+    /// ```
+    /// # let world = campion::init()?;
+    /// let request = world.isend_serde("text", 0, 0)?;
+    /// assert_eq!(world.recv_serde::<String>(0, 0)?.0, "text");
+    /// request.wait()?;
+    /// # Ok::<(), campion::Error>(())
+    /// ```
+    pub fn isend_serde<T: Serialize + ?Sized>(
+        &self,
+        value: &T,
+        dest: usize,
+        tag: u32,
+    ) -> Result<Request<Vec<u8>>> {
+        self.isend(encode(value)?, dest, tag)
     }
 
     /// Receives what [`send_serde`](Self::send_serde) sent.

@@ -1,6 +1,7 @@
 //! Ending other threads' receives.
 
 use crate::comm::narrow;
+use crate::data::mended;
 use crate::process::{self, without_unwinding};
 use crate::{Comm, Error, RecvBuf, Result, Status};
 
@@ -80,9 +81,9 @@ impl Comm {
             return Err(Error::Interrupted);
         }
         // SAFETY: the receive ends within this call.
-        let (comm, into, source) = (self.live()?, unsafe { into.writable() }, narrow(source)?);
-        let status =
-            without_unwinding(|| comm.recv_until("recv_until", &stop.0, &into, source, tag)).into_result()?;
+        let (comm, buffer, source) = (self.live()?, unsafe { into.writable() }, narrow(source)?);
+        let outcome = without_unwinding(|| comm.recv_until("recv_until", &stop.0, &buffer, source, tag));
+        let status = mended(outcome, into).into_result()?;
         if status.cancelled { Err(Error::Interrupted) } else { Ok(Status::of(status)) }
     }
 }

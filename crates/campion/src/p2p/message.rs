@@ -8,7 +8,7 @@ use std::task::Poll;
 use engine::{HEAD_LIMIT, HeadRoom, Headed, Matched};
 
 use crate::comm::narrow;
-use crate::data::{self, buffer_of};
+use crate::data::{self, buffer_of, mended};
 use crate::process::{self, without_unwinding};
 use crate::{Comm, Data, RecvBuf, Request, Result, Status};
 
@@ -120,7 +120,7 @@ impl Message {
     /// ```
     pub fn recv_into(self, into: &mut (impl RecvBuf + ?Sized)) -> Result<Status> {
         // SAFETY: the receive ends within this call.
-        self.recv(&unsafe { into.writable() })
+        mended(self.recv(&unsafe { into.writable() }), into)
     }
 
     fn recv(self, into: &datatype::Buffer) -> Result<Status> {
@@ -143,6 +143,7 @@ impl Message {
         unsafe {
             let status = this.recv(&buffer_of(items.as_mut_ptr(), count))?;
             items.set_len(status.count::<T>().unwrap_or(0));
+            items.mend();
             Ok((items, status))
         }
     }
@@ -240,10 +241,11 @@ pub(super) fn land<'a, H: Data, T: Data>(
         return Err(message.refuse(&reason).into());
     };
     let head = data::unpacked::<H>(message.head());
-    // SAFETY: the receive ends within this call.
-    let into = unsafe { place(head, len).writable() };
+    let into = place(head, len);
     process::check_open()?;
-    Ok((head, Status::at_end(without_unwinding(|| message.land(into)).into())?))
+    // SAFETY: the receive ends within this call.
+    let landed = without_unwinding(|| message.land(unsafe { into.writable() }));
+    Ok((head, Status::at_end(mended(landed, into).into())?))
 }
 
 impl fmt::Debug for Message {

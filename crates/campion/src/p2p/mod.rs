@@ -2,9 +2,11 @@
 
 mod blocking;
 #[cfg(feature = "serde")]
-pub(crate) mod encoded;
+mod encoded;
 mod interrupt;
 mod message;
+mod neighbour;
 
 pub use interrupt::Interrupt;
 pub use message::Message;
+pub use neighbour::Neighbour;

@@ -6,7 +6,7 @@ use std::panic::resume_unwind;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
-use crate::Result;
+use crate::{RecvBuf, Result, SendBuf};
 
 /// Where a task leaves its result, or its panic.
 pub type Mailbox<T> = Arc<Mutex<Option<std::thread::Result<Result<T>>>>>;
@@ -15,7 +15,38 @@ pub type Mailbox<T> = Arc<Mutex<Option<std::thread::Result<Result<T>>>>>;
 pub enum Held<T> {
     Inline(Inline<T>),
     Boxed(Boxed<T>),
+    /// The function makes the value valid before it is moved.
+    Mended(Boxed<T>, fn(&mut T)),
     Promised(Mailbox<T>),
+}
+
+/// How a value is to be held.
+pub enum Keep<T> {
+    /// Its bytes stay where they are when it is moved.
+    Indirect,
+    Boxed,
+    Mended(fn(&mut T)),
+}
+
+impl<T> Keep<T> {
+    /// For a value that has a `B` to be read.
+    #[inline(always)]
+    pub fn reading<B: SendBuf>() -> Self {
+        if B::INDIRECT { Self::Indirect } else { Self::Boxed }
+    }
+
+    /// For a value that has a `B` to be filled.
+    #[inline(always)]
+    pub fn filling<B: RecvBuf>(mend: fn(&mut T)) -> Self {
+        if B::HAS_BOOLS { Self::Mended(mend) } else { Self::reading::<B>() }
+    }
+}
+
+impl<B: RecvBuf> Keep<B> {
+    #[inline(always)]
+    pub fn filled() -> Self {
+        Self::filling::<B>(B::mend)
+    }
 }
 
 pub struct Inline<T>(MaybeUninit<T>);
@@ -39,6 +70,14 @@ impl<T: ?Sized> Boxed<T> {
     }
 }
 
+impl<T> Boxed<T> {
+    #[inline(always)]
+    fn into_value(self) -> T {
+        // SAFETY: it was leaked from a box, and is not dropped again.
+        *unsafe { Box::from_raw(ManuallyDrop::new(self).0.as_ptr()) }
+    }
+}
+
 impl<T: ?Sized> Deref for Boxed<T> {
     type Target = T;
 
@@ -56,10 +95,10 @@ impl<T: ?Sized> DerefMut for Boxed<T> {
 }
 
 impl<T> Held<T> {
-    /// Takes a value, on the heap unless it is `indirect`, and lets `start` see it there.
+    /// Takes a value, on the heap unless it is indirect, and lets `start` see it there.
     #[inline(always)]
-    pub fn place<R>(value: T, indirect: bool, start: impl FnOnce(&mut T) -> R) -> (Self, R) {
-        if indirect {
+    pub fn place<R>(value: T, keep: Keep<T>, start: impl FnOnce(&mut T) -> R) -> (Self, R) {
+        if let Keep::Indirect = keep {
             let mut inline = Inline(MaybeUninit::new(value));
             // SAFETY: it was just initialised.
             let started = start(unsafe { inline.0.assume_init_mut() });
@@ -67,7 +106,10 @@ impl<T> Held<T> {
         } else {
             let mut boxed = Boxed::new(Box::new(value));
             let started = start(&mut boxed);
-            (Self::Boxed(boxed), started)
+            (
+                if let Keep::Mended(mend) = keep { Self::Mended(boxed, mend) } else { Self::Boxed(boxed) },
+                started,
+            )
         }
     }
 
@@ -77,8 +119,11 @@ impl<T> Held<T> {
         match self {
             // SAFETY: it is initialised, and is not dropped again.
             Self::Inline(inline) => Ok(unsafe { ManuallyDrop::new(inline).0.assume_init_read() }),
-            // SAFETY: it was leaked from a box, and is not dropped again.
-            Self::Boxed(boxed) => Ok(*unsafe { Box::from_raw(ManuallyDrop::new(boxed).0.as_ptr()) }),
+            Self::Boxed(boxed) => Ok(boxed.into_value()),
+            Self::Mended(mut boxed, mend) => {
+                mend(&mut boxed);
+                Ok(boxed.into_value())
+            }
             Self::Promised(mailbox) => collect(mailbox),
         }
     }

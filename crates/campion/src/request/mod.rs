@@ -14,7 +14,7 @@ use std::task::{Context, Poll};
 
 use datatype::Buffer;
 use engine::{Mode, Outcome, RequestId};
-pub(crate) use held::{Boxed, Held};
+pub(crate) use held::{Boxed, Held, Keep};
 pub use partitioned::{Arrivals, Partition, PartitionedRecv, PartitionedSend};
 pub use persistent::Persistent;
 pub use scope::{Scope, Scoped};
@@ -111,7 +111,7 @@ impl Comm {
         let (comm, dest) = (self.live()?, narrow(dest)?);
         // SAFETY: the request keeps the bytes in place until the send has ended.
         unsafe {
-            Request::holding(data, B::INDIRECT, None, |data| {
+            Request::holding(data, Keep::reading::<B>(), None, |data| {
                 Ok(comm.isend(&data.readable(), dest, tag, mode)?)
             })
         }
@@ -145,11 +145,10 @@ impl<B: RecvBuf + Send + 'static> Request<(B, Status)> {
         start: impl FnOnce(&Buffer) -> engine::Result<RequestId>,
     ) -> Result<Self> {
         let receipt: fn(&mut (B, Status), Status) = |value, status| value.1 = status;
+        let keep = Keep::filling::<B>(|value: &mut (B, Status)| value.0.mend());
         // SAFETY: the request keeps the bytes in place until the receive has ended.
         unsafe {
-            Self::holding((into, Status::default()), B::INDIRECT, Some(receipt), |it| {
-                Ok(start(&it.0.writable())?)
-            })
+            Self::holding((into, Status::default()), keep, Some(receipt), |it| Ok(start(&it.0.writable())?))
         }
     }
 }
@@ -158,15 +157,15 @@ impl<T: Send + 'static> Request<T> {
     /// Starts an operation on the memory of `value`, which then stays valid until the request is done.
     ///
     /// # Safety
-    /// With `indirect`, the operation uses only memory that stays in place when the value is moved.
+    /// With `Keep::Indirect`, the operation uses only memory that stays in place when the value is moved.
     #[inline(always)]
     pub(crate) unsafe fn holding(
         value: T,
-        indirect: bool,
+        keep: Keep<T>,
         receipt: Option<fn(&mut T, Status)>,
         start: impl FnOnce(&mut T) -> Result<RequestId>,
     ) -> Result<Self> {
-        let (held, id) = Held::place(value, indirect, |value| process::without_unwinding(|| start(value)));
+        let (held, id) = Held::place(value, keep, |value| process::without_unwinding(|| start(value)));
         Ok(Self { id: id?, held: Some(held), receipt })
     }
 

@@ -130,11 +130,15 @@ impl Comm {
         Ok(PartitionedSend { raw, items })
     }
 
-    /// Sets up a receive into `items` in `partitions` equal parts. It takes no wildcards.
+    /// Sets up a receive into `items` in `partitions` equal parts. It takes no wildcards, and no type with a `bool`.
     ///
     /// ```
     /// assert!(campion::init()?.precv_init(vec![0.0; 7], 3, 0, 0).is_err());
     /// # Ok::<(), campion::Error>(())
+    /// ```
+    ///
+    /// ```compile_fail,E0080
+    /// campion::init().unwrap().precv_init(vec![false; 6], 3, 0, 0);
     /// ```
     pub fn precv_init<T: Data>(
         &self,
@@ -143,6 +147,8 @@ impl Comm {
         source: usize,
         tag: u32,
     ) -> Result<PartitionedRecv<T>> {
+        // Threads share the parts as they arrive, so none could be mended.
+        const { assert!(!T::HAS_BOOLS, "a partitioned receive cannot hold a bool; use u8") };
         let items = Parted::new(items, partitions)?;
         // SAFETY: the items stay in place, and are used only during a round, which borrows them.
         let into = unsafe { elements_of(items.all.as_ptr()) };

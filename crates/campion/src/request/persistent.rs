@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use engine::collective::{Allreduce, Barrier, Bcast, Collective, Operands};
 use engine::{Mode, RequestId};
 
-use super::Boxed;
+use super::{Boxed, Keep};
 use crate::comm::narrow;
 use crate::data::elements_of;
 use crate::reducer::operation;
@@ -34,6 +34,8 @@ pub struct Persistent<B: ?Sized> {
     start: Start<B>,
     buffer: Boxed<B>,
     receives: bool,
+    /// For a buffer with a `bool` that each run fills.
+    mend: Option<fn(&mut Self)>,
     status: Option<Status>,
 }
 
@@ -79,7 +81,8 @@ impl Comm {
         comm.check_source(source, tag)?;
         // SAFETY: the request keeps the buffer until the receive has ended.
         let start = move |into: &mut B| comm.irecv(&unsafe { B::writable(into) }, source, tag);
-        Ok(Persistent { receives: true, ..Persistent::new(Boxed::new(Box::new(into)), Box::new(start)) })
+        Ok(Persistent { receives: true, ..Persistent::new(Boxed::new(Box::new(into)), Box::new(start)) }
+            .filled())
     }
 
     /// Sets up a barrier.
@@ -103,7 +106,7 @@ impl Comm {
         let (comm, items) = (self.live()?, Boxed::new(items.into_boxed_slice()));
         // SAFETY: the items stay in place, and each request keeps them until its run has ended.
         let data = unsafe { elements_of(items.as_ptr()) }.buffer();
-        Ok(Persistent::collective(comm, Bcast { data, root: comm.root(root as i64)? }, items))
+        Ok(Persistent::collective(comm, Bcast { data, root: comm.root(root as i64)? }, items).filled())
     }
 
     /// Sets up an [`allreduce_slice`](Self::allreduce_slice).
@@ -126,13 +129,21 @@ impl Comm {
         // SAFETY: the items stay in place, and each request keeps them until its run has ended.
         let output = unsafe { elements_of(items.as_ptr()) };
         let operands = Operands { input: output.clone(), output, op: operation(op) };
-        Ok(Persistent::collective(self.live()?, Allreduce(operands), items))
+        Ok(Persistent::collective(self.live()?, Allreduce(operands), items).filled())
     }
 }
 
 impl<B: Send + ?Sized + 'static> Persistent<B> {
     fn new(buffer: Boxed<B>, start: Start<B>) -> Self {
-        Self { start, buffer, receives: false, status: None }
+        Self { start, buffer, receives: false, mend: None, status: None }
+    }
+
+    fn filled(self) -> Self
+    where
+        B: RecvBuf,
+    {
+        let mend: fn(&mut Self) = |this| B::mend(&mut this.buffer);
+        Self { mend: B::HAS_BOOLS.then_some(mend), ..self }
     }
 
     fn collective(comm: &engine::Comm, operation: impl Collective + 'static, buffer: Boxed<B>) -> Self {
@@ -152,8 +163,9 @@ impl<B: Send + ?Sized + 'static> Persistent<B> {
         process::check_open()?;
         let receipt: fn(&mut Self, Status) = |this, status| this.status = Some(status);
         let receipt = self.receives.then_some(receipt);
+        let keep = self.mend.map_or(Keep::Indirect, Keep::Mended);
         // SAFETY: the buffer is on the heap.
-        unsafe { Request::holding(self, true, receipt, |this| Ok((this.start)(&mut this.buffer)?)) }
+        unsafe { Request::holding(self, keep, receipt, |this| Ok((this.start)(&mut this.buffer)?)) }
     }
 
     /// The status of the last run, if this is a receive that has run.

@@ -12,6 +12,7 @@ use super::running::{Place, Running};
 use super::sets::sealed::Finish;
 use super::{Pending, poll_outcome, sets};
 use crate::comm::narrow;
+use crate::data::mended;
 use crate::process::{self, without_unwinding};
 use crate::{Comm, RecvBuf, Result, SendBuf, Status};
 
@@ -164,11 +165,16 @@ impl<'scope> Scope<'scope, '_> {
         tag: u32,
     ) -> Result<Scoped<'scope, (&'scope mut B, Status)>> {
         process::check_open()?;
-        let mut value = MaybeUninit::new((into, Status::default()));
+        let into = std::ptr::from_mut(into);
+        // SAFETY: the buffer is borrowed until the scope has ended.
+        let mut value = unsafe {
+            B::HAS_BOOLS.then(|| self.running.mend_at_end(into));
+            MaybeUninit::new((&mut *into, Status::default()))
+        };
         // SAFETY: the bytes are borrowed until the scope has waited, and given back only once they are filled.
         let (into, source) = (unsafe { value.assume_init_mut().0.writable() }, narrow(source)?);
         let id = without_unwinding(|| self.comm.irecv(&into, source, tag))?;
-        Ok(self.adopt(id, value, |value, status| value.1 = status))
+        Ok(self.adopt(id, value, |value, status| value.1 = mended(status, value.0)))
     }
 
     #[inline(always)]

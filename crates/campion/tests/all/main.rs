@@ -1,15 +1,21 @@
 //! The Rust API, through real processes.
 
+mod arrays;
+mod bools;
 mod collectives;
 mod departures;
 mod dropped;
+mod encoded;
+mod features;
 mod files;
+mod first_programs;
 mod frames;
 mod futures;
 mod launching;
 mod messages;
 mod pool;
 mod requests;
+mod traced;
 
 /// Bytes that no protocol sends before the receive has matched.
 const LARGE: usize = 1 << 20;
@@ -25,4 +31,3 @@ struct Padded {
 fn padded(seed: usize) -> Padded {
     Padded { kind: seed as u8, weight: seed as f64 / 2.0, cell: [seed as u16, !(seed as u16)] }
 }
-mod traced;

@@ -136,6 +136,7 @@ impl Launch {
     }
 
     /// Writes a trace of the job to `file`, as `mpiexec --trace` does.
+    #[cfg(feature = "commands")]
     pub fn trace(mut self, file: impl Into<PathBuf>) -> Self {
         self.options.wishes.trace = Some(file.into());
         self
@@ -166,6 +167,7 @@ pub struct Options {
     pub is_for_doctor: bool,
     pub timeout: Option<Duration>,
     pub universe_size: Option<u32>,
+    #[cfg(feature = "commands")]
     pub wishes: profile::Wishes,
     /// The rank that runs under a debugger, and the words that start that.
     pub debugged: Option<u32>,
@@ -192,6 +194,7 @@ impl Default for Options {
             is_for_doctor: false,
             timeout: None,
             universe_size: None,
+            #[cfg(feature = "commands")]
             wishes: profile::Wishes::default(),
             debugged: None,
             debugger: vec!["gdb".into(), "--args".into()],

@@ -9,9 +9,11 @@ mod files;
 mod grace;
 mod hosts;
 mod input;
+#[cfg(feature = "commands")]
 mod journals;
 mod marks;
 mod news;
+#[cfg(feature = "commands")]
 mod observer;
 mod output;
 mod patron;
@@ -39,6 +41,7 @@ use crate::{Error, Result};
 use hosts::{HERE, Hosts};
 use input::Keyboard;
 use marks::Marks;
+#[cfg(feature = "commands")]
 use observer::Observer;
 use output::Output;
 pub use patron::Patron;
@@ -80,6 +83,7 @@ struct Root {
     judge: Judge,
     desk: Desk,
     debuggers: Debuggers,
+    #[cfg(feature = "commands")]
     observer: Option<Observer>,
     outcome: Outcome,
     /// Under `--survive`, the status in case no rank ends well.
@@ -106,6 +110,7 @@ pub fn run(
         node: Node::new(HERE, secret, Branches::new(hosts.route(&options)?, secret)),
         output: Output::new(options.streams.clone()),
         time_limit: options.timeout.and_then(|limit| Instant::now().checked_add(limit)),
+        #[cfg(feature = "commands")]
         observer: Observer::open(&options.wishes, &programs)?,
         options,
         hosts,
@@ -139,10 +144,13 @@ pub fn run(
     root.close_grace();
     root.patron = None;
     root.time_limit = None;
+    #[cfg(feature = "commands")]
     root.gather_journals(signals);
+    #[cfg(feature = "commands")]
     let observer = root.observer.take();
     root.order(None, Order::Finish);
     root.output.finish();
+    #[cfg(feature = "commands")]
     if let Some(observer) = observer {
         root.run_until(signals, |root| root.node.branches.is_bare());
         root.show_run(observer, signals);
@@ -180,6 +188,7 @@ impl Root {
             watch.until(self.time_limit);
             watch.until(self.next_world_signal());
             watch.until(self.judge.deadline());
+            #[cfg(feature = "commands")]
             watch.until(self.observer.as_ref().and_then(Observer::deadline));
             self.desk.listener.iter().for_each(|listener| watch.readable(listener, Source::Status));
             watch.until(
@@ -216,6 +225,7 @@ impl Root {
             self.next_signal = (signal != SIGKILL).then_some((now + CLEAN_UP, SIGKILL));
         }
         self.signal_failing_worlds(now);
+        #[cfg(feature = "commands")]
         self.tend_observer(now);
         loop {
             self.marks.due(now).is_some_and(|due| due <= now).then(|| self.tell_marks());

@@ -49,7 +49,10 @@ impl Root {
                 self.mark(member, Fate::Exited);
             }
             Up::Ended(member, ending) => self.ended(member, ending),
+            #[cfg(feature = "commands")]
             Up::Observed(observation) => self.observe(observation),
+            #[cfg(not(feature = "commands"))]
+            Up::Observed(_) => {}
             Up::Done { world, host } => {
                 self.worlds[world as usize].busy.remove(&host);
                 if self.worlds[world as usize].is_done() {
@@ -143,6 +146,7 @@ impl Root {
     fn ended(&mut self, member: Member, ending: Ending) {
         self.worlds[member.world as usize].ended[member.rank as usize] = true;
         self.judge.note_end(Instant::now());
+        #[cfg(feature = "commands")]
         self.observer.iter_mut().for_each(|observer| observer.note_end(member, Verdict::of(ending).death));
         self.output.release(member);
         if self.options.shows.exits {

@@ -23,8 +23,10 @@ impl Root {
         for world in 0..self.worlds.len() as u32 {
             let Roster { turn, ended, .. } = &self.worlds[world as usize];
             let is_over = turn.is_over_for_some
-                && (0..).zip(ended).all(|(rank, &ended)| ended || turn.left.contains(&rank))
-                && self.observer.as_ref().is_none_or(|observer| !observer.awaits_journals_of(world));
+                && (0..).zip(ended).all(|(rank, &ended)| ended || turn.left.contains(&rank));
+            #[cfg(feature = "commands")]
+            let is_over =
+                is_over && self.observer.as_ref().is_none_or(|observer| !observer.awaits_journals_of(world));
             // A script may answer a signal with a program that saves its work.
             if is_over && (!self.is_ending(world) || self.matters_in_grace(Fate::Exited)) {
                 match bootstrap::random() {
@@ -40,6 +42,7 @@ impl Root {
         let Roster { hosts, ended, spawned, miscarried, busy, turn, .. } = std::mem::take(roster);
         let gone: Vec<_> = (0..).zip(&ended).filter_map(|(rank, &ended)| ended.then_some(rank)).collect();
         let turn = Turn { number: turn.number + 1, ..Turn::default() };
+        #[cfg(feature = "commands")]
         self.observer.iter_mut().for_each(|observer| observer.add_program(world, id, turn.number, &hosts));
         *roster = Roster { id, hosts, ended, spawned, miscarried, busy, turn, ..Roster::default() };
         self.order(None, Order::Renew { world, id });

@@ -122,6 +122,7 @@ impl Root {
         };
         let created = self.output.add_world(start.number, &start.world, &start.host_names);
         created.map_err(|cause| Error(format!("cannot write the job's output: {cause}")))?;
+        #[cfg(feature = "commands")]
         self.observer.iter_mut().for_each(|observer| observer.add_world(&mut start));
         self.worlds.push(Roster {
             id: start.world.id,
