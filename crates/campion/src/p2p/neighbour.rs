@@ -8,7 +8,7 @@ use crate::Status;
 /// ```
 /// # let world = campion::launch(3)?;
 /// let line = world.grid([0], [false])?;
-/// let mut before = 99;
+/// let mut before = 99usize;
 /// let status = line.sendrecv(line.rank(), line.shifted([1]), &mut before, line.shifted([-1]), 0)?;
 /// assert_eq!((before, status.is_some()), [(99, false), (0, true), (1, true)][line.rank()]);
 /// # Ok::<(), campion::Error>(())
