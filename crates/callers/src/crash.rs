@@ -161,6 +161,8 @@ struct Notes {
     done: usize,
     /// Where the frames of Python's interpreter begin.
     interpreter: Option<usize>,
+    /// An address on the stack of the signal's handler.
+    handler: usize,
 }
 
 static NOTES: AtomicPtr<Notes> = AtomicPtr::new(null_mut());
@@ -183,8 +185,9 @@ unsafe fn examine(
         }
         libc::sigprocmask(libc::SIG_UNBLOCK, &faults, null_mut());
         let Ok(stack) = DefaultStack::new(4 << 20) else { libc::_exit(1) };
+        let handler = (&raw const faults).addr();
         corosensei::on_stack(stack, || {
-            let mut notes = Notes { reporter, bytes: [0; _], len: 0, done: 0, interpreter: None };
+            let mut notes = Notes { reporter, bytes: [0; _], len: 0, done: 0, interpreter: None, handler };
             let name = SIGNALS.iter().find(|it| it.0 == signal).map_or("a signal", |it| it.1);
             notes.add(format_args!("campion: {} has crashed with {name}:", reporter.who));
             NOTES.store(&raw mut notes, Ordering::SeqCst);
@@ -247,10 +250,12 @@ impl Write for Notes {
 }
 
 fn note_native(notes: &mut Notes) {
-    let (mut interpreter, mut is_in_program) = (null(), false);
+    let (mut interpreter, mut is_in_handler, mut is_in_program) = (null(), false, false);
     python::interpreter().inspect(|&address| modules::find(address, |name, _| interpreter = name.as_ptr()));
     unwind::walk(|call| {
-        is_in_program |= call.is_interrupted;
+        // The change of stacks looks like a signal too.
+        is_in_program |= is_in_handler && call.is_interrupted;
+        is_in_handler |= (notes.handler..notes.handler + SIGNAL_STACK).contains(&call.stack);
         // An earlier handler of the interpreter's may have raised the signal again.
         notes.interpreter.take_if(|_| call.is_interrupted);
         if is_in_program {

@@ -56,7 +56,7 @@ struct Paths {
 thread_local!(static PATHS: RefCell<Paths> = RefCell::default());
 
 impl Place {
-    /// Takes a few nanoseconds for each frame, once this thread has been here.
+    /// Takes about ten nanoseconds for each frame on x86-64, once this thread has been here.
     ///
     /// In a Python program it takes the GIL, so the caller should hold no lock that an MPI call takes.
     #[inline(never)]

@@ -1,5 +1,5 @@
 /* A crash shows where it was and keeps its status, and a handler of the program's keeps its signal. */
-// test: args=null status=139 expect="rank 1 has crashed with SIGSEGV" expect="crash at crashes.c:28" expect="main at crashes.c:47"
+// test: args=null status=139 expect="rank 1 has crashed with SIGSEGV" expect="crash at crashes.c:28" expect="main at crashes.c:47" reject=libmpi
 // test: args=call status=139 expect="crash at crashes.c:29" networks=none
 // test: args=heap status=134 expect="crash at crashes.c:32" networks=none
 // test: args=stack status=139 expect="descend at crashes.c:" expect=" times)" networks=none
