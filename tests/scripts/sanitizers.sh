@@ -1,4 +1,5 @@
-# Each sanitizer passes a correct program with no setting, and still finds a real mistake.
+# Each sanitizer passes a correct program with no setting, and still finds a real mistake. Valgrind's correct
+# program is tools/memcheck.c.
 # test: args=address networks=none
 # test: args=thread networks=none
 # test: args=valgrind networks=none timeout=120
@@ -7,10 +8,9 @@ build() { mpicc -g -pthread -I"$ROOT/tests/c" "$ROOT/tests/c/tools/$1.c" -o "$1"
 finds() { ! "${@:2}" 2>log && grep -E "$1" log || { cat log; false; }; }
 
 if [[ $tool == valgrind ]]; then
-    under=(valgrind -q --leak-check=full --read-inline-info=no --error-exitcode=9)
+    under=(valgrind -q --read-inline-info=no --error-exitcode=9)
     overrun='Invalid write|[Uu]naddressable byte'
     build overrun
-    mpiexec -n 1 ./overrun inline 12 0 : -n 1 "${under[@]}" ./overrun inline 12 0
 else
     overrun=heap-buffer-overflow
     build handoffs -fsanitize="$tool"

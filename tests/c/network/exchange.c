@@ -14,7 +14,7 @@ static char byte(int from, int to, int kind, int at) { return from * 31 + to * 7
 
 int main(int argc, char **argv) {
     int rank, ranks, count = 0;
-    char *in[MOST_RANKS][SIZES];
+    char *in[MOST_RANKS][SIZES], *sent[MOST_RANKS][SIZES];
     MPI_Request requests[2 * MOST_RANKS * SIZES];
     MPI_Status statuses[2 * MOST_RANKS * SIZES];
     MPI_Init(&argc, &argv);
@@ -26,7 +26,7 @@ int main(int argc, char **argv) {
 
     for (int peer = 0; peer < ranks; peer++)
         for (int kind = 0; kind < SIZES; kind++) {
-            char *out = malloc(sizes[kind] + 1);
+            char *out = sent[peer][kind] = malloc(sizes[kind] + 1);
             for (int at = 0; at < sizes[kind]; at++) out[at] = byte(rank, peer, kind, at);
             MPI_Isend(out, sizes[kind], MPI_BYTE, peer, kind, MPI_COMM_WORLD, &requests[count++]);
             in[peer][kind] = malloc(sizes[kind] + 1);
@@ -37,6 +37,7 @@ int main(int argc, char **argv) {
         for (int kind = 0; kind < SIZES; kind++) {
             CHECK_EQ(statuses[2 * (peer * SIZES + kind) + 1].MPI_TAG, kind);
             for (int at = 0; at < sizes[kind]; at++) CHECK_EQ(in[peer][kind][at], byte(peer, rank, kind, at));
+            free(in[peer][kind]), free(sent[peer][kind]);
         }
     CHECK(signals > 0);
     MPI_Finalize();

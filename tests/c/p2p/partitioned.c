@@ -31,6 +31,7 @@ static void transfer(MPI_Datatype received_type, int received_count) {
         check_filled(in, SIZE, round);
     }
     MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
+    free(out), free(in);
 }
 
 /* Even a partition of no bytes arrives only once it is ready. */

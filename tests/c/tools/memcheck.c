@@ -1,4 +1,4 @@
-/* Valgrind blames no correct program for what it receives or for padding that it sends. */
+/* Valgrind blames no correct program for what it receives, for padding that it sends, or for leaks. */
 // test: ranks=2
 // test: networks=tcp,ofi
 #include "check.h"
@@ -69,14 +69,14 @@ static void file(void) {
 }
 
 static void spilled_task(void) {
-    Padded *items = filled(10), *taken;
+    Padded *items = filled(100), *taken;
     MPIX_Pool pool;
     MPI_Info info;
     MPI_Count id, size, spilled;
     int got;
     MPI_Info_create(&info), MPI_Info_set(info, "memory", "1"), MPI_Info_set(info, "spill_folder", ".");
     MPIX_Pool_create(MPI_COMM_SELF, info, &pool), MPI_Info_free(&info);
-    MPIX_Pool_push(pool, 1, 0, items, 10 * sizeof *items), MPIX_Pool_take(pool, &got, &id, &taken, &size);
+    MPIX_Pool_push(pool, 1, 0, items, 100 * sizeof *items), MPIX_Pool_take(pool, &got, &id, &taken, &size);
     MPIX_Pool_get_count(pool, MPIX_POOL_BYTES_SPILLED, &spilled);
     CHECK(got && taken[9].number == 9 && spilled == size);
     MPIX_Pool_finish(pool, NULL, 0), MPIX_Pool_take(pool, &got, &id, &taken, &size);
@@ -95,7 +95,7 @@ static void past_the_message(void) {
 }
 
 int main(int argc, char **argv) {
-    if (!RUNNING_ON_VALGRIND) execlp("valgrind", "valgrind", "-q", "--read-inline-info=no", "--error-exitcode=9", argv[0], NULL), FAIL("install valgrind");
+    if (!RUNNING_ON_VALGRIND) execlp("valgrind", "valgrind", "-q", "--leak-check=full", "--read-inline-info=no", "--error-exitcode=9", argv[0], NULL), FAIL("install valgrind");
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank), other = 1 - rank;
     for (int count = 1; count <= LARGE; count *= 4) exchange(count);

@@ -155,7 +155,7 @@ impl Launcher for Guest {
         let is_leaving = !open && self.exiting.load(Ordering::Relaxed);
         is_leaving.then(|| node_table.mark(charter.rank, State::Exited));
         match self.watch.get() {
-            Some(watch) if is_leaving => watch.have_done(Task::Leave),
+            Some(watch) if is_leaving => watch.leave(),
             // The process may end with no exit handler, which other hosts must not take for a death.
             Some(watch) if !open && !self.host.is_only_host() => watch.have_done(Task::Flush),
             _ => self.give(Task::Tell(Note::Look)),
