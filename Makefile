@@ -12,7 +12,7 @@ STAGE = $(BUILT)/stage
 PROGRAMS = TEST_ONLY='$(ONLY)' TEST_RUNS='$(RUNS)' TEST_NETWORK='$(NETWORK)' TEST_ABI='$(ON)' TEST_SANITIZER='$(UNDER)' \
 	cargo test --quiet --package campion-xtask --test programs --
 
-.PHONY: all install deb demo test programs programs-in-vm programs-on-arm verbs psm3 nfs conformance mpi4py debuggers fenicsx applications benchmark executors lint coverage
+.PHONY: all install deb demo test programs programs-in-vm programs-on-arm verbs psm3 nfs conformance mpi4py debuggers fenicsx applications benchmark executors sanitizers browser lint coverage
 
 all:
 	@$(MAKE) --no-print-directory install PREFIX='$(STAGE)' DESTDIR=
@@ -117,6 +117,20 @@ benchmark: all
 # The Python executor beside mpi4py.futures, Dask, Ray and HyperQueue.
 executors: all
 	@scripts/race_executors.py --prefix '$(STAGE)' $(ARGS)
+
+# A broad set of the C programs under each sanitizer. Valgrind is slow, so it gets fewer.
+sanitizers:
+	@for tool in address thread valgrind; do echo "$$tool:"; \
+		$(MAKE) --no-print-directory programs ABIS=mpich RUNS=one ON=mpich UNDER=$$tool \
+			ONLY="$$(awk -v tool=$$tool '!/^#/ && (tool != "valgrind" || $$2 == tool) { print $$1 }' tests/sanitized.txt | xargs)" || exit; \
+	done
+
+# The report's page in Chromium. Its pictures are left in $(BUILT)/browser.
+browser:
+	@$(MAKE) --no-print-directory all ABIS=mpich PROFILE=$(if $(filter file,$(origin PROFILE)),dev,$(PROFILE))
+	@mkdir -p '$(BUILT)/browser'
+	cargo run --quiet --package campion-profile --example crowd -- '$(BUILT)/browser/crowd.html'
+	cd '$(BUILT)/browser' && PATH='$(STAGE)/bin':"$$PATH" python3 -B '$(abspath tests/browser/report.py)'
 
 lint:
 	cargo fmt --check

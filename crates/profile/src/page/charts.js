@@ -83,16 +83,18 @@ function heatMap(section, measure, format, ramp, [rowTitle, columnTitle], senten
   const ground = colour("empty");
   if (gap) groups.forEach((_, y) => groups.forEach((_, x) => box(ground, left + x * pitch, top + y * pitch, pitch - 1, pitch - 1)));
   else box(ground, left, top, side, side);
-  for (const [row, column, value] of filled) {
-    const [x, y] = [left + column * pitch, top + row * pitch];
-    box(shade(ramp, level(value)), x, y, pitch - gap, pitch - gap);
-    const ink = level(value) > 0.55 !== dark.matches ? "#fff" : "#1c2230";
-    if (pitch >= pen.measureText(format(value)).width + 2 && pitch >= 48) write(format(value), x + pitch / 2, y + pitch / 2, "center", ink);
-  }
   const borders = [...groups.keys()].filter((index) => index > 0 && groups[index].host !== groups[index - 1].host);
   for (const index of borders.length <= count / 2 && borders.length < 32 ? borders : []) {
     box(colour("own"), left + index * pitch - 1, top, 1, side);
     box(colour("own"), left, top + index * pitch - 1, side, 1);
+  }
+  // Tiny cells overlap, with the largest on top, so that one late rank among many can be seen.
+  const spread = Math.max(0, 3 - pitch);
+  for (const [row, column, value] of filled.sort((a, b) => a[2] - b[2])) {
+    const [x, y] = [left + column * pitch, top + row * pitch];
+    box(shade(ramp, level(value)), x - spread / 2, y - spread / 2, pitch - gap + spread, pitch - gap + spread);
+    const ink = level(value) > 0.55 !== dark.matches ? "#fff" : "#1c2230";
+    if (pitch >= 60) write(format(value), x + pitch / 2, y + pitch / 2, "center", ink);
   }
   for (const [name, place] of ticks(pitch)) {
     write(name, left + place, top - 10);
@@ -119,7 +121,7 @@ function timeChart(section) {
   const { box, write } = surface(canvas, top + depth + 22, (x) => {
     const group = groups[Math.floor((x - left) / pitch)];
     const [own, mpi, wait] = group?.times.map(time) ?? [];
-    return group && `${who(group)}\n${own} outside MPI\n${mpi} working in MPI\n${wait} waiting`;
+    return group && `${who(group)}${group.first === group.last ? "" : ", on average"}\n${own} outside MPI\n${mpi} working in MPI\n${wait} waiting`;
   });
   const longest = Math.max(5, ...groups.map(({ times }) => times[0] + times[1] + times[2]));
   const decade = 10 ** Math.floor(Math.log10(longest / 5));

@@ -10,6 +10,8 @@ use crate::tally::{Profile, RankTotals};
 use crate::words::{bytes, counted, percent, time, visible};
 
 const MOST_ROWS: usize = 4096;
+/// Among more ranks, nobody would scroll to the one that matters.
+const RANKS_IN_ORDER: usize = 64;
 
 fn text(words: &str) -> String {
     encode_text(&words.lines().map(visible).collect::<Vec<_>>().join("\n")).into_owned()
@@ -52,7 +54,7 @@ pub fn html(profile: &Profile, run: &Run) -> String {
         one_sided = if profile.accessed() > 0 { "" } else { " hidden" },
         waits = section(&tables::waits(profile, run)),
         comms = section(&tables::by_comm(profile, run)),
-        ranks = section(&tables::by_rank(profile, run, MOST_ROWS)),
+        ranks = section(&tables::by_rank(profile, run, RANKS_IN_ORDER)),
         data = data(profile, run),
     )
 }
