@@ -260,6 +260,7 @@ impl Loan {
         let own = self.borrower;
         let text = match clash {
             Some((_, number)) if number >= first_number => Some(format!("two buffers of {own} overlap")),
+            Some((other, _)) if crate::report::is_suppressed(other.place, Mistake::BufferOverlap) => None,
             Some((other, _)) => Some(format!(
                 "the buffer of {own} overlaps that of {other}{}, which is not completed",
                 other.place

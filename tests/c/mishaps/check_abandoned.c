@@ -1,9 +1,10 @@
-/* Check mode on requests that are given up, and on buffered sends. */
+/* Check mode on requests that are given up, and on ready and buffered sends. */
 // test: args=none flags=--check reject="check:"
 // test: args=cancel flags=--check status=1 expect="MPI_Cancel is given an active partitioned request" expect=[request-active]
 // test: args=free flags=--check status=1 expect="MPI_Request_free is given an active partitioned request"
 // test: args=collective flags=--check status=1 expect="MPI_Request_free is given an active collective request"
 // test: args=receive flags=--check status=0 expect=[receive-freed]
+// test: args=ready flags=--check status=1 expect="ready send of rank 0 with tag 4" expect=[ready-send]
 // test: args=type flags=--check status=1 expect="sent MPI_INT by MPI_Bsend" expect=[message-type]
 // test: args=lost flags=--check status=1 expect=[message-lost]
 #include "check.h"
@@ -33,6 +34,13 @@ int main(int argc, char **argv) {
     if (!IS("receive")) MPI_Cancel(&request);
     MPI_Request_free(&request);
     if (IS("receive")) MPI_Send(&value, 1, MPI_INT, 1 - rank, 1, MPI_COMM_WORLD);
+
+    if (rank == 1 && !IS("ready")) MPI_Irecv(many, 1, MPI_BYTE, 0, 4, MPI_COMM_WORLD, &request);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) MPI_Irsend(many, 1, MPI_BYTE, 1, 4, MPI_COMM_WORLD, &request);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1 && IS("ready")) MPI_Irecv(many, 1, MPI_BYTE, 0, 4, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
 
     /* The buffer is still attached at the end, when the last send may well be on its way. */
     MPI_Buffer_attach(room, sizeof room);

@@ -34,7 +34,7 @@ impl Observer for Listener {
         let (step, context, message) = match event {
             Event::Send(id) => (Step::Sent, slot(id).context, terms(id)),
             Event::Post(id) => (Step::Posted, slot(id).context, terms(id)),
-            Event::Unexpected(_, context, message) => (Step::Unexpected, context, message),
+            Event::Unexpected(_, context, message, _) => (Step::Unexpected, context, message),
             Event::Match(id, _) => (Step::Matched, slot(id).context, slot(id).status),
             _ => return,
         };

@@ -45,7 +45,7 @@ pub enum Kind {
     Oldest,
     /// The proposal of `send` is matched.
     Accept,
-    /// In check mode, comes before `send`: its signature as `receive`, and words for it.
+    /// In check mode, comes before `send`: its signature as `receive` if `len` is 1, and words for it.
     Label,
     /// When traced, comes before a collective's message: rank `source` of job `offset` has delayed
     /// the sender by `len` nanoseconds.

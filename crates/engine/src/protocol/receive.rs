@@ -262,7 +262,7 @@ impl Protocol {
         if is_over || (self.is_revoked(context) && !is_agreement(envelope.tag)) {
             return self.refuse(&message, self.is_revoked(context));
         }
-        self.observe(|| Event::Unexpected(message.peer, context, message.status()));
+        self.observe(|| Event::Unexpected(message.peer, context, message.status(), message.send));
         self.enqueue(context, Message { arrival: self.arrivals, ..message });
     }
 }

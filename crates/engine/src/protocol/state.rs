@@ -61,8 +61,8 @@ pub enum Event<'a> {
     Post(RequestId),
     /// A receive, and the peer's send if that waits to hear.
     Match(RequestId, Token),
-    /// A message from a peer, with its context, has found no receive.
-    Unexpected(PeerId, u32, Status),
+    /// A message from a peer, with its context and its send, has found no receive.
+    Unexpected(PeerId, u32, Status, Token),
     Refusal(RequestId),
     End(RequestId),
     Close(u32),

@@ -1,5 +1,7 @@
 //! What check mode works out about a buffer.
 
+use std::borrow::Cow;
+
 use datatype::{Datatype, Primitive};
 
 const TYPES_NAMED: usize = 3;
@@ -10,11 +12,14 @@ pub fn signature(datatype: &Datatype, len: usize) -> Option<u64> {
     (len > 0 && !untyped).then(|| datatype.signature_of_prefix(len).unwrap_or_default())
 }
 
-pub fn name_of(datatype: &Datatype) -> String {
+pub fn name_of(datatype: &Datatype) -> Cow<'static, str> {
+    if let Some(primitive) = datatype.primitive() {
+        return primitive.name().into();
+    }
     let mut names = Vec::new();
     datatype.for_each_primitive(1, |primitive, _| {
         names.extend((names.len() <= TYPES_NAMED).then(|| primitive.name()))
     });
     names.get_mut(TYPES_NAMED).into_iter().for_each(|rest| *rest = "...");
-    if let [only] = names[..] { only.to_owned() } else { format!("{{{}}}", names.join(", ")) }
+    format!("{{{}}}", names.join(", ")).into()
 }

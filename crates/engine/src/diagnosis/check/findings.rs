@@ -41,8 +41,13 @@ impl Findings {
         self.is_new(place, mistake, &text).then(|| self.say(mistake, text));
     }
 
+    /// Whether the user wants to hear of no such mistake that involves the call at `place`.
+    pub fn suppresses(&self, place: Place, mistake: Mistake) -> bool {
+        self.suppressions.cover(mistake, place)
+    }
+
     fn is_new(&self, place: Place, mistake: Mistake, text: &str) -> bool {
-        !self.suppressions.cover(mistake, place) && {
+        !self.suppresses(place, mistake) && {
             let mut said = self.said.lock().unwrap();
             let said = said.entry(mistake).or_default();
             said.len() < MOST_OF_A_KIND && said.insert(text.to_owned())

@@ -48,6 +48,7 @@ kinds! {
 
     MessageType "message-type" Error;
     MessageLost "message-lost" Error;
+    ReadySend "ready-send" Error;
     WildcardRace "wildcard-race" Note;
     WildcardTheft "wildcard-theft" Warning;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datatype::{Buffer, Elements};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::buffers::{name_of, signature};
 use super::findings::Findings;
@@ -36,8 +37,22 @@ pub struct Checker {
     findings: Arc<Findings>,
     /// Those of requests that have been taken are swept out now and then.
     records: FxHashMap<RequestId, Record>,
-    /// What senders have said of their messages: the signature, and words for it.
-    labels: FxHashMap<(PeerId, Token), (u64, String)>,
+    /// What senders have said of their messages.
+    labels: FxHashMap<(PeerId, Token), Label>,
+    /// A seed keeps messages waiting whose receives are posted.
+    parks_receives: bool,
+}
+
+struct Label {
+    signature: Option<u64>,
+    /// Such as "MPI_INT by MPI_Send".
+    words: Words,
+}
+
+type Words = SmallVec<[u8; 64]>;
+
+fn is_ready_send(words: &[u8]) -> bool {
+    words.ends_with(b"MPI_Rsend") || words.ends_with(b"MPI_Irsend")
 }
 
 #[derive(Clone, Copy, Default)]
@@ -71,19 +86,28 @@ impl Observer for Checker {
             Event::Match(id, send) => {
                 self.open_record(protocol, id);
                 let found = self.on_match(protocol, id, send);
-                self.find(protocol, Mistake::MessageType, found);
+                self.find_about(protocol, id, Mistake::MessageType, found);
             }
             Event::Refusal(id) => {
                 let found = self.on_refusal(protocol, id);
-                self.find(protocol, Mistake::MessageLost, found);
+                self.find_about(protocol, id, Mistake::MessageLost, found);
             }
             Event::Close(context) if is_programs(protocol, context) => {
                 let found = never_received(protocol, context);
                 self.find(protocol, Mistake::MessageLost, found);
             }
             Event::Note(peer, Kind::Label, header, words) => {
-                let label = (header.receive, String::from_utf8_lossy(words).into_owned());
-                self.labels.insert((peer, header.send), label);
+                let signature = (header.len == 1).then_some(header.receive);
+                self.labels.insert((peer, header.send), Label { signature, words: words.into() });
+            }
+            Event::Unexpected(peer, context, Status { source, tag, .. }, send) if !self.parks_receives => {
+                let found = self.labels.get(&(peer, send)).filter(|it| is_ready_send(&it.words)).map(|_| {
+                    let comm = protocol.contexts.name(context);
+                    format!(
+                        "the ready send of rank {source} with tag {tag} on {comm} came before its receive"
+                    )
+                });
+                self.find(protocol, Mistake::ReadySend, found);
             }
             _ => {}
         }
@@ -93,11 +117,21 @@ impl Observer for Checker {
 impl Checker {
     pub fn new(findings: Arc<Findings>) -> Self {
         let (records, labels) = Default::default();
-        Self { findings, records, labels }
+        Self { findings, records, labels, parks_receives: settings::CHECK_SEED.number() != 0 }
     }
 
     fn find(&self, protocol: &mut Protocol, mistake: Mistake, found: Option<String>) {
         found.into_iter().for_each(|text| self.findings.defer(protocol, mistake, text));
+    }
+
+    /// Any call or thread may notice what is wrong with a request, so it is placed where it was posted.
+    fn find_about(&self, protocol: &mut Protocol, id: RequestId, mistake: Mistake, found: Option<String>) {
+        let Some(text) = found else { return };
+        let (findings, posted) = (self.findings.clone(), self.records[&id].posted);
+        protocol.requests.defer(move || match posted.to_string() {
+            place if place.is_empty() => findings.report(mistake, text),
+            place => findings.report_at(posted, mistake, format!("{text} (posted{place})")),
+        });
     }
 
     /// Starts a record, if the request is the program's and has none.
@@ -140,25 +174,29 @@ impl Checker {
         record.could_be_buffered = !slot.has(flag::SYNCHRONOUS);
         slot.flags |= flag::SYNCHRONOUS;
         let (datatype, peer, token, session) = (slot.buffer.datatype()?, slot.peer, slot.token, slot.session);
-        let (signature, words) =
-            (signature(datatype, slot.buffer.len())?, format!("{} by {}", name_of(datatype), CALL.get()));
+        let signature = signature(datatype, slot.buffer.len());
+        (signature.is_some() || is_ready_send(CALL.get().as_bytes())).then_some(())?;
+        let mut words = Words::new();
+        [&name_of(datatype), " by ", CALL.get()].iter().for_each(|it| words.extend_from_slice(it.as_bytes()));
         if peer == protocol.peers.me {
-            self.labels.insert((peer, token), (signature, words));
+            self.labels.insert((peer, token), Label { signature, words });
         } else if protocol.still_receives(peer, session) {
-            protocol.tell(peer, Header::about(Kind::Label, token, signature, 0..0), words.as_bytes(), None);
+            let is_typed = signature.is_some().into();
+            let header = Header::about(Kind::Label, token, signature.unwrap_or_default(), 0..is_typed);
+            protocol.tell(peer, header, &words, None);
         }
         Some(())
     }
 
     fn on_match(&mut self, protocol: &Protocol, id: RequestId, send: Token) -> Option<String> {
         let slot = &protocol.requests[id];
-        let ((sent, words), Status { source, tag, len, .. }) =
-            (self.labels.remove(&(slot.peer, send))?, slot.status);
+        let (label, Status { source, tag, len, .. }) = (self.labels.remove(&(slot.peer, send))?, slot.status);
         let (datatype, call) =
             (slot.buffer.datatype().filter(|_| slot.error.is_none())?, self.records.get(&id)?.call);
+        (signature(datatype, len)? != label.signature?).then_some(())?;
         let (comm, taken) = (protocol.contexts.name(slot.context), name_of(datatype));
-        (signature(datatype, len)? != sent)
-            .then(|| format!("rank {source} sent {words} with tag {tag} on {comm}, but {call} takes {taken}"))
+        let words = String::from_utf8_lossy(&label.words);
+        Some(format!("rank {source} sent {words} with tag {tag} on {comm}, but {call} takes {taken}"))
     }
 
     /// A standard send then ends well, as it would without check mode.
@@ -182,12 +220,7 @@ impl Checker {
             for id in protocol.requests.ids(|it| is_left(it) && checker.records.contains_key(&it.id())) {
                 let request = checker.words_for(protocol, id);
                 let text = format!("the request of {request} was never completed before {call}");
-                let (findings, posted) = (checker.findings.clone(), checker.records[&id].posted);
-                protocol.requests.defer(move || {
-                    let place = Some(posted.to_string()).filter(|it| !it.is_empty());
-                    let place = place.map(|it| format!(" (posted{it})")).unwrap_or_default();
-                    findings.report_at(posted, Mistake::RequestLeak, text + &place);
-                });
+                checker.find_about(protocol, id, Mistake::RequestLeak, Some(text));
             }
         });
     }

@@ -97,7 +97,7 @@ impl Observer for Races {
                 self.posted.insert(id, start);
             }
             Event::Match(id, send) => self.on_match(protocol, id, send),
-            Event::Unexpected(peer, context, message) if !self.latest.is_empty() => {
+            Event::Unexpected(peer, context, message, _) if !self.latest.is_empty() => {
                 let key = Key::new(message.source, message.tag);
                 self.note_rivals(protocol, context, Sent { peer, key, arrival: protocol.arrivals });
             }
