@@ -4,8 +4,8 @@ set -euo pipefail
 cat >legacy.c <<'END'
 #include <mpi.h>
 void share_flag(int rank) {
-    int flag = 0;
-    MPI_Bcast(&flag, 1, rank ? MPI_FLOAT : MPI_INT, 0, MPI_COMM_WORLD);
+    int flag = 0; float real;
+    MPI_Bcast(rank ? (void *)&real : &flag, 1, rank ? MPI_FLOAT : MPI_INT, 0, MPI_COMM_WORLD);
 }
 void call_back(void (*function)(int), int rank) {
     function(rank);
@@ -15,7 +15,8 @@ cat >main.c <<'END'
 #include <mpi.h>
 void share_flag(int rank), call_back(void (*function)(int), int rank);
 static void own(int rank) {
-    MPI_Bcast(&rank, 1, rank ? MPI_UNSIGNED : MPI_INT, 0, MPI_COMM_WORLD);
+    unsigned other;
+    MPI_Bcast(rank ? (void *)&other : &rank, 1, rank ? MPI_UNSIGNED : MPI_INT, 0, MPI_COMM_WORLD);
 }
 int main(int count, char **words) {
     int rank;
