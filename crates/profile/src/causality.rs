@@ -35,7 +35,7 @@ fn measure(clocks: &[Clock], run: &Run, spool: &Spool) -> io::Result<Latencies> 
     for (rank, contents) in spool.journals() {
         let here = run.ranks[rank].host;
         spool.each_record(rank, |record| {
-            let there = run.peer(&contents, record.peer.into()).map_or(here, |peer| run.ranks[peer].host);
+            let there = run.peer(&contents, record.peer).map_or(here, |peer| run.ranks[peer].host);
             if record.is(Kind::Call) || there == here || record.value > highest {
                 return Ok(());
             }

@@ -96,7 +96,7 @@ thread_local! {
 /// For a registration or an instance. The numbers lie above those of predefined handles.
 fn new_handle() -> Handle {
     static LAST: AtomicU32 = AtomicU32::new(0);
-    Handle(1 << 30 | LAST.fetch_add(1, Relaxed) % (1 << 30))
+    Handle((1 << 30) + LAST.fetch_add(1, Relaxed) % (1 << 30))
 }
 
 /// Follows a change of the callbacks.
