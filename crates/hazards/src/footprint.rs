@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 const MOST_COMBS: usize = 1024;
 
 /// `count` runs of `len` bytes, which ascend by `step`.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Comb {
     start: usize,
     len: usize,
@@ -40,7 +40,7 @@ impl Comb {
 }
 
 /// In the order of their starts, and not empty.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Footprint(Vec<Comb>);
 
 /// Whether `comb` meets any of `later`, none of which starts before it.

@@ -20,7 +20,7 @@ use crate::fit::Claim;
 use crate::footprint::Footprint;
 use crate::index::Index;
 use crate::memory::is_mapped;
-use crate::report::report;
+use crate::report::{is_suppressed, report};
 use crate::windows::timeline;
 
 /// Longer buffers are written directly, so that a job still fits its memory.
@@ -260,7 +260,7 @@ impl Loan {
         let own = self.borrower;
         let text = match clash {
             Some((_, number)) if number >= first_number => Some(format!("two buffers of {own} overlap")),
-            Some((other, _)) if crate::report::is_suppressed(other.place, Mistake::BufferOverlap) => None,
+            Some((other, _)) if is_suppressed(other.place, Mistake::BufferOverlap) => None,
             Some((other, _)) => Some(format!(
                 "the buffer of {own} overlaps that of {other}{}, which is not completed",
                 other.place
@@ -293,6 +293,11 @@ impl Loan {
             self.abandon();
             std::mem::forget(self.clone());
         }
+    }
+
+    /// That of the first buffer, while the loan lasts.
+    pub(crate) fn digest(&self) -> Option<u64> {
+        *self.begun.lock().unwrap().as_ref()?.digests.first()?
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -154,9 +154,12 @@ impl Window {
             let stored = primitive.representation();
             (stored as u32) << 8 | (bytes.hull().start % stored.size().max(1)) as u32
         });
+        let digest = loan.digest().filter(|_| writes && !is_atomic);
         let effect = Effect { writes, atomic: atomic.or(is_atomic.then_some(0)) };
-        let (site, operation) =
-            ((call, Place::here()), Operation { target: rank, effect, bytes, values, fetches, is_requested });
+        let (site, operation) = (
+            (call, Place::here()),
+            Operation { target: rank, effect, bytes, values, digest, fetches, is_requested },
+        );
         self.note(|ledger, clock| ledger.note_operation(clock, site, operation));
         touch(call, loan.footprints());
     }

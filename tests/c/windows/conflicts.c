@@ -1,10 +1,11 @@
 /* Check mode on accesses to windows. With "right" each pattern is ordered as the standard asks, and with "wrong" not. */
 // test: args=right ranks=3 flags=--check reject="check:" cflags=-g
 // test: args=right ranks=3 flags=--check reject="check:" cflags=-g networks=tcp
-// test: args=wrong ranks=3 flags=--check status=1 cflags=-g expect="byte 0:" expect="byte 4:" expect="byte 8:" expect="byte 12:" expect="byte 16:" expect="byte 20: they differ in type" expect="byte 24:" expect="byte 28:" expect="byte 32:" expect="a store by rank 1" expect="the buffer of rank 1's MPI_Send at conflicts.c" expect="MPI_Get from rank 1 at conflicts.c" expect="was changed before MPI_Win_unlock"
+// test: args=wrong ranks=3 flags=--check status=1 cflags=-g reject=benign expect="byte 0:" expect="byte 4:" expect="byte 8:" expect="byte 12:" expect="byte 16:" expect="byte 20: they differ in type" expect="byte 24:" expect="byte 28:" expect="byte 32:" expect="a store by rank 1" expect="the buffer of rank 1's MPI_Send at conflicts.c" expect="MPI_Get from rank 1 at conflicts.c" expect="was changed before MPI_Win_unlock"
 // test: args=assertions ranks=3 flags=--check status=1 cflags=-g expect="NOPRECEDE, but it completes" expect="NOPUT, but rank 0 then writes" expect="NOSTORE, but this rank has changed" expect="NOSUCCEED, but rank 0 does not give it" expect="NOCHECK, but only one of" expect="MPI_Win_lock is given MPI_MODE_NOPUT"
 // test: args=gone flags=--check status=1 cflags=-g expect="MPI_Win_fence exposes a window whose memory has been freed" expect="rank 0 accesses this rank's window, whose memory has been freed" expect="a function that has returned" expect="MPI_Win_create is given 400 bytes"
 // test: args=early flags=--check expect="[window-outlives]" cflags=-g
+// test: args=same flags=--check expect="[window-benign-conflict]" cflags=-g
 // test: args=epochs cflags=-g
 #include "check.h"
 
@@ -202,6 +203,8 @@ int main(int argc, char **argv) {
     MPI_Win_create(cells, sizeof cells, sizeof *cells, MPI_INFO_NULL, WORLD, &win);
 #define IS(name) !strcmp(argv[1], name)
     is_right = IS("right");
+    if (IS("wrong")) one = rank + 1;
+    if (IS("same")) fence(0), put(0), fence(0);
     if (is_right || IS("wrong")) active(), passive();
     if (is_right) indirect();
     if (IS("assertions")) assertions();

@@ -58,6 +58,8 @@ pub struct Access {
     pub end: Moment,
     /// For some writes of one run, the bytes before and after.
     pub values: Option<(Vec<u8>, Vec<u8>)>,
+    /// Of a put's data.
+    pub digest: Option<u64>,
 }
 
 /// What a rank has done in a phase that may order the accesses of others.

@@ -201,7 +201,18 @@ impl Ledger {
         });
         accesses.push((
             target,
-            Access { site: Some(site), is_local: true, effect, bytes, epoch, lock, start, end, values: None },
+            Access {
+                site: Some(site),
+                is_local: true,
+                effect,
+                bytes,
+                epoch,
+                lock,
+                start,
+                end,
+                values: None,
+                digest: None,
+            },
         ));
         Some(accesses.len() - 1)
     }
@@ -222,7 +233,7 @@ impl Ledger {
     }
 
     pub fn note_operation(&mut self, clock: &mut Clock, site: (&'static str, Place), operation: Operation) {
-        let Operation { target, effect, bytes, values, fetches, is_requested } = operation;
+        let Operation { target, effect, bytes, values, digest, fetches, is_requested } = operation;
         let epoch = match self.period.starts.get(&target) {
             _ if self.lock_on(target).is_some() => Epoch::Passive,
             Some((count, _)) if self.is_started => Epoch::Exposure(count - 1),
@@ -233,7 +244,8 @@ impl Ledger {
         match self.note(clock, site, target, effect, bytes) {
             Some(at) => {
                 let access = &mut self.period.accesses[at].1;
-                (access.is_local, access.epoch, access.values) = (false, epoch, values);
+                (access.is_local, access.epoch, access.values, access.digest) =
+                    (false, epoch, values, digest);
                 if fetches && is_requested {
                     self.period.ended.push(at);
                 } else {
@@ -328,6 +340,7 @@ pub struct Operation {
     pub effect: Effect,
     pub bytes: Footprint,
     pub values: Option<(Vec<u8>, Vec<u8>)>,
+    pub digest: Option<u64>,
     pub fetches: bool,
     pub is_requested: bool,
 }

@@ -84,6 +84,14 @@ fn report_conflict(target: u32, period: &Period, [one, other]: [Made<'_>; 2], si
     let is_setup = |(_, access): Made<'_>| access.site.is_none() && Some(access.end.step) == period.made_at;
     let (mistake, cause) = match one.1.effect.atomic.and(other.1.effect.atomic) {
         Some(_) => (Mistake::WindowConflict, "they differ in type or alignment, and nothing orders them"),
+        None if one.1.digest.is_some()
+            && (one.1.digest, &one.1.bytes) == (other.1.digest, &other.1.bytes) =>
+        {
+            (
+                Mistake::WindowBenignConflict,
+                "both write the same values, but the standard leaves the result undefined",
+            )
+        }
         None if is_setup(one) || is_setup(other) => {
             (Mistake::WindowSetup, "a barrier should follow a new window's first values")
         }
@@ -165,6 +173,7 @@ fn stores(period: &Period, letters: &[Letter], watch: &Watch) -> Vec<Access> {
             start,
             end,
             values: None,
+            digest: None,
         })
     };
     watch.stores(remote).into_iter().zip(&period.changes).filter_map(store).collect()

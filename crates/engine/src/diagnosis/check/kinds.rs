@@ -64,6 +64,7 @@ kinds! {
     BufferFreed "buffer-freed" Error;
 
     WindowConflict "window-conflict" Error;
+    WindowBenignConflict "window-benign-conflict" Warning;
     WindowSetup "window-setup" Note;
     WindowOutlives "window-outlives" Note;
     WindowAssertion "window-assertion" Error;
