@@ -108,7 +108,7 @@ def resume_one(bench: Bench, built: Path, seconds: float, seed: int) -> tuple[in
     """Kills a whole job, and runs it again. Gives the tasks that stayed done, and whether a file was spoilt."""
     chance, folder = random.Random(seed), bench.folder / str(seed)
     folder.mkdir()
-    program = folder / built.name
+    program = folder / "program"
     program.hardlink_to(built)
     ranks, notes = chance.randint(1, 3), folder / "ran"
     command = [*bench.mpiexec(ranks, 20), str(program), "journal"]

@@ -18,6 +18,8 @@ const CONTROL: u32 = 0;
 /// Payloads on their way out at one time, since spilled ones are read into memory for that.
 const SERVINGS: usize = 4;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// How often more agents start, where there are more of them than cores.
+const START_INTERVAL: Duration = Duration::from_millis(10);
 /// The last messages may be for agents that no longer listen.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
@@ -72,6 +74,7 @@ struct Service<'a> {
     eventful: bool,
     /// When the coordinator will look for agents that keep all others waiting.
     suspicion: Option<Instant>,
+    next_start: Option<Instant>,
 }
 
 pub fn run(shared: &Shared, session: &Session, pass: Pass) -> engine::Result<()> {
@@ -95,6 +98,7 @@ pub fn run(shared: &Shared, session: &Session, pass: Pass) -> engine::Result<()>
         reported,
         eventful: true,
         suspicion: None,
+        next_start: None,
     };
     while service.turn() {
         service.mailbox.wait(service.deadline());
@@ -116,6 +120,7 @@ impl Service<'_> {
             .into_iter()
             .chain(report)
             .chain(self.suspicion)
+            .chain(self.next_start)
             .min()
     }
 
@@ -152,6 +157,11 @@ impl Service<'_> {
         self.orphaned_since = agent.node.is_orphaned().then(|| self.orphaned_since.unwrap_or(now));
         if self.orphaned_since.is_some_and(|since| now - since >= patience()) {
             agent.node.stop_waiting();
+        }
+        self.next_start = agent.holds_agents_back().then(|| self.next_start.unwrap_or(now + START_INTERVAL));
+        if self.next_start.is_some_and(|due| now >= due) {
+            self.next_start = Some(now + START_INTERVAL);
+            agent.start_more();
         }
         self.eventful = agent.node.ledger().is_some() && (self.eventful || eventful);
         if self.eventful && now - self.reported >= PROGRESS_INTERVAL {

@@ -5,12 +5,14 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{FallocateFlags, fallocate};
+use rustix::fs::{Access, FallocateFlags, access, fallocate};
 
 pub struct Spill {
-    file: File,
+    folder: PathBuf,
+    /// It is made for the first write.
+    file: Option<File>,
     limit: u64,
     used: u64,
     /// The start and end of each free extent. The last has no end.
@@ -22,8 +24,17 @@ pub struct Spill {
 
 impl Spill {
     pub fn open(folder: &Path, limit: u64) -> io::Result<Self> {
-        let file = tempfile::tempfile_in(folder)?;
-        Ok(Self { file, limit, used: 0, gaps: [(0, u64::MAX)].into(), written: 0, trouble: None })
+        let folder = std::path::absolute(folder)?;
+        access(folder.join("."), Access::WRITE_OK | Access::EXEC_OK)?;
+        Ok(Self {
+            folder,
+            file: None,
+            limit,
+            used: 0,
+            gaps: [(0, u64::MAX)].into(),
+            written: 0,
+            trouble: None,
+        })
     }
 
     pub fn is_unlimited(&self) -> bool {
@@ -36,11 +47,15 @@ impl Spill {
 
     pub fn write(&mut self, bytes: &[u8]) -> Option<Range<u64>> {
         let len = Some(bytes.len() as u64).filter(|&len| self.has_room(len))?;
+        if self.file.is_none() {
+            self.file = tempfile::tempfile_in(&self.folder).map_err(|cause| self.trouble = Some(cause)).ok();
+        }
+        let file = self.file.as_ref()?;
         let (&start, &end) = self.gaps.iter().find(|&(start, end)| end - start >= len)?;
         self.gaps.remove(&start);
         self.gaps.extend((start + len < end).then_some((start + len, end)));
         self.used += len;
-        self.trouble = os::valgrind::sending(&[], || self.file.write_all_at(bytes, start)).err();
+        self.trouble = os::valgrind::sending(&[], || file.write_all_at(bytes, start)).err();
         if self.trouble.is_some() {
             self.free(start..start + len);
             return None;
@@ -51,7 +66,11 @@ impl Spill {
 
     pub fn read(&mut self, extent: &Range<u64>) -> Option<Vec<u8>> {
         let mut bytes = vec![0; (extent.end - extent.start) as usize];
-        self.file.read_exact_at(&mut bytes, extent.start).map_err(|cause| self.trouble = Some(cause)).ok()?;
+        self.file
+            .as_ref()?
+            .read_exact_at(&mut bytes, extent.start)
+            .map_err(|cause| self.trouble = Some(cause))
+            .ok()?;
         Some(bytes)
     }
 
@@ -61,12 +80,13 @@ impl Spill {
         let start = before.map_or(extent.start, |(&start, _)| start);
         let end = self.gaps.remove(&extent.end).unwrap_or(extent.end);
         self.gaps.insert(start, end);
+        let Some(file) = &self.file else { return };
         // The space goes back to other agents of the folder. Where it cannot, this one reuses it.
         let _ = if end == u64::MAX {
-            self.file.set_len(start)
+            file.set_len(start)
         } else {
             let hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-            fallocate(&self.file, hole, start, end - start).map_err(io::Error::from)
+            fallocate(file, hole, start, end - start).map_err(io::Error::from)
         };
     }
 }
@@ -93,7 +113,7 @@ mod tests {
             }
         }
         live.into_iter().for_each(|(extent, _)| spill.free(extent));
-        assert_eq!(spill.file.metadata().unwrap().len(), 0);
+        assert_eq!(spill.file.unwrap().metadata().unwrap().len(), 0);
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }
 }

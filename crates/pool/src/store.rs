@@ -2,11 +2,16 @@
 //! such budget, since those that are kept must not take the room that tasks need to go on.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use crate::spill::Spill;
 use crate::task::{Key, Payload};
+
+/// The allocator gives long buffers back to the kernel, and fresh pages cost several times a copy. So a few
+/// are kept.
+const SPARES: usize = 4;
+const SPARE_SIZES: RangeInclusive<usize> = 64 << 10..=2 << 20;
 
 enum Kept {
     Memory(Payload),
@@ -18,13 +23,14 @@ pub struct Store {
     budget: u64,
     /// Of payloads, and of results.
     in_memory: [u64; 2],
+    spares: Vec<Vec<u8>>,
     pub peak_memory: u64,
     pub spill: Option<Spill>,
 }
 
 impl Store {
     pub fn new(budget: u64, spill: Option<Spill>) -> Self {
-        Self { kept: BTreeMap::new(), budget, in_memory: [0; 2], peak_memory: 0, spill }
+        Self { kept: BTreeMap::new(), budget, in_memory: [0; 2], spares: Vec::new(), peak_memory: 0, spill }
     }
 
     fn fits_in_memory(&self, len: u64, is_result: bool) -> bool {
@@ -66,11 +72,22 @@ impl Store {
     pub fn remove(&mut self, key: Key) {
         match (self.kept.remove(&key), &mut self.spill) {
             (Some(Kept::Memory(payload)), _) => {
-                self.in_memory[usize::from(key.is_result())] -= payload.len() as u64
+                self.in_memory[usize::from(key.is_result())] -= payload.len() as u64;
+                self.spares
+                    .extend(Arc::into_inner(payload).filter(|it| SPARE_SIZES.contains(&it.capacity())));
+                self.spares.drain(..self.spares.len().saturating_sub(SPARES));
             }
             (Some(Kept::Spilled(extent)), Some(spill)) => spill.free(extent),
             _ => {}
         }
+    }
+
+    /// Gives a buffer with no room if none fits.
+    pub fn take_spare(&mut self, len: usize) -> Vec<u8> {
+        let place = self.spares.iter().rposition(|spare| (len..=len + len / 8).contains(&spare.capacity()));
+        let mut spare = place.map(|place| self.spares.remove(place)).unwrap_or_default();
+        spare.clear();
+        spare
     }
 
     #[cfg(test)]

@@ -18,6 +18,14 @@ static void run(MPI_Count id) {
     if (2 * id > tasks && id % 250 == 0) sleep(long_seconds);
 }
 
+static void push_in_place(MPIX_Pool pool, MPI_Count id) {
+    uint64_t *words;
+    if (id > tasks) return;
+    MPIX_Pool_alloc(pool, size, &words);
+    fill(words, id, size);
+    MPIX_Pool_push(pool, id, 0, words, size);
+}
+
 /* The coordinator takes no task itself, so any payload that it touched would be another's. */
 static void through_pool(void) {
     MPIX_Pool pool = create(hints("results", rank == 0 ? "true" : "false", NULL));
@@ -26,8 +34,9 @@ static void through_pool(void) {
         MPIX_Pool_next_result(pool, -1, &what, &id, &result, NULL);
         CHECK(what == MPIX_POOL_RESULTS && *result == id);
     }
-    if (rank == 1) push(pool, 1, 0, size);
-    for (; (id = take(pool, size)); finish(pool, id)) push_children(pool, id, tasks, size), run(id);
+    if (rank == 1) push_in_place(pool, 1);
+    for (; (id = take(pool, size)); finish(pool, id))
+        push_in_place(pool, 2 * id), push_in_place(pool, 2 * id + 1), run(id);
     fetched = count_of(pool, MPIX_POOL_BYTES_FETCHED);
     if (rank == 0) {
         MPI_Count control = count_of(pool, MPIX_POOL_BYTES_CONTROL) / tasks;
@@ -86,6 +95,7 @@ int main(int argc, char **argv) {
     double began = now();
     files ? through_files() : through_pool();
     double seconds = now() - began;
+    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
 
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
@@ -96,7 +106,7 @@ int main(int argc, char **argv) {
     MPI_Reduce(rank ? runs : MPI_IN_PLACE, runs, (int)tasks + 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
     if (rank == 0) {
         for (MPI_Count id = 1; id <= tasks; id++) CHECK_EQ(runs[id], 1);
-        printf("%s: %lld tasks ran once each on %d agents in %.2f s (%.0f a second, %.1f s of CPU); %.0f payloads "
+        printf("%s: %lld tasks ran once each on %d agents in %.3f s (%.0f a second, %.2f s of CPU); %.0f payloads "
                "fetched; peak resident MiB: mean %.1f, largest %.1f, rank 0 %.1f\n",
                argv[1], (long long)tasks, ranks, seconds, tasks / seconds, sum[1], sum[2], sum[0] / ranks, largest, mine[0]);
     }

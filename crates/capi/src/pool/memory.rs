@@ -1,6 +1,6 @@
 //! Memory that passes between the program and its pools with no copy.
 
-use super::with;
+use super::{Agent, with};
 use crate::lock;
 use crate::prelude::*;
 use pool::Payload;
@@ -18,7 +18,7 @@ enum Loan {
 static LOANS: Mutex<BTreeMap<usize, Loan>> = Mutex::new(BTreeMap::new());
 
 /// The caller's bytes: taken over if they are from `MPIX_Pool_alloc`, and else copied.
-pub(super) fn adopt(name: &str, buffer: Address, size: i64) -> Result<Payload> {
+pub(super) fn adopt(agent: &Agent, name: &str, buffer: Address, size: i64) -> Result<Payload> {
     let (start, size) = (buffer.contiguous(name)?, count(size, "size")?);
     let mut loans = lock(&LOANS);
     if let Some(Loan::Blank(bytes, room)) = loans.get_mut(&start) {
@@ -29,24 +29,33 @@ pub(super) fn adopt(name: &str, buffer: Address, size: i64) -> Result<Payload> {
         }
         // SAFETY: the allocation has that room, and the C caller has filled it.
         unsafe { bytes.set_len(size) };
-        bytes.shrink_to_fit();
+        bytes.shrink_to(size + size / 8);
         return Ok(bytes.into());
     }
     drop(loans);
     match start {
         _ if size == 0 => Ok(Payload::default()),
         0 => fail!(Buffer, "{name} is a null pointer, but size is {size}"),
-        // SAFETY: the C caller passes `size` readable bytes.
-        _ => Ok(unsafe { std::slice::from_raw_parts(start as *const u8, size) }.to_vec().into()),
+        _ => {
+            let mut bytes = blank(agent, size)?;
+            // SAFETY: the C caller passes `size` readable bytes.
+            bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(start as *const u8, size) });
+            Ok(bytes.into())
+        }
     }
 }
 
+fn blank(agent: &Agent, size: usize) -> Result<Vec<u8>> {
+    let mut bytes = agent.pool.spare_buffer(size);
+    if bytes.try_reserve_exact(size.max(1)).is_err() {
+        fail!(NoMem, "there is no memory for {size} bytes");
+    }
+    Ok(bytes)
+}
+
 pub fn MPIX_Pool_alloc(pool: c_int, size: usize, baseptr: Out) -> Result {
-    with(pool, |_| {
-        let mut bytes = Vec::new();
-        if bytes.try_reserve_exact(size.max(1)).is_err() {
-            fail!(NoMem, "there is no memory for {size} bytes");
-        }
+    with(pool, |agent| {
+        let mut bytes = blank(agent, size)?;
         let start = bytes.as_mut_ptr() as usize;
         lock(&LOANS).insert(start, Loan::Blank(bytes, size));
         baseptr.give(start)

@@ -13,7 +13,7 @@ const NO_WAIT: c_int = 2;
 
 pub fn MPIX_Pool_push(pool: c_int, id: i64, priority: c_int, payload: Address, size: i64) -> Result {
     with(pool, |agent| {
-        let payload = adopt("payload", payload, size)?;
+        let payload = adopt(agent, "payload", payload, size)?;
         push(agent, NewTask { id: id as u64, priority, payload, after: Vec::new() }, 0)
     })
 }
@@ -30,7 +30,7 @@ pub fn MPIX_Pool_submit(
     flags: c_int,
 ) -> Result {
     with(pool, |agent| {
-        let payload = adopt("payload", payload, size)?;
+        let payload = adopt(agent, "payload", payload, size)?;
         if flags & !(INDEPENDENT | NO_WAIT) != 0 {
             fail!(Arg, "flags is {flags}, but may only have MPIX_POOL_INDEPENDENT and MPIX_POOL_NO_WAIT");
         }
@@ -87,7 +87,7 @@ fn end_task(agent: &Agent, end: impl FnOnce(&Task) -> pool::Result<()>) -> Resul
 
 pub fn MPIX_Pool_finish(pool: c_int, result: Address, size: i64) -> Result {
     with(pool, |agent| {
-        let result = adopt("result", result, size)?;
+        let result = adopt(agent, "result", result, size)?;
         end_task(agent, |task| agent.pool.finish(task, result))
     })
 }

@@ -91,12 +91,14 @@ struct Shared {
     is_dirty: AtomicBool,
 }
 
+/// Dropping the sender ends the thread.
+type Syncer = (Sender<()>, JoinHandle<io::Result<()>>);
+
 /// This agent's file. Records are written at once, and synced by a thread, so that no task waits for a disk.
 pub struct Journal {
     path: PathBuf,
     shared: Arc<Shared>,
-    /// Dropping the sender ends the thread.
-    syncer: Mutex<Option<(Sender<()>, JoinHandle<io::Result<()>>)>>,
+    syncer: Mutex<Option<Syncer>>,
 }
 
 impl Journal {

@@ -61,6 +61,15 @@ fn host(engine: &Engine) -> u64 {
     u64::from_le_bytes(std::array::from_fn(|index| digest[index]))
 }
 
+/// Two for each core, so that one computes while the other asks for its next task.
+fn first_starters(engine: &Engine, founders: &[Who]) -> Option<usize> {
+    let (job, me) = (engine.job(), who_is(engine, engine.me()));
+    let is_here =
+        |who: &Who| who.job == me.job && job.placement.host_of(who.rank) == job.placement.host_of(me.rank);
+    let is_crowded = job.oversubscribed && founders.first() == Some(&me) && founders.iter().all(is_here);
+    is_crowded.then(|| 2 * std::thread::available_parallelism().map_or(1, usize::from))
+}
+
 /// Reads the journal into the first founder, and begins the file by which the others know the folder.
 fn resume(agent: &mut Agent, folder: &std::path::Path, engine: &Engine) -> Result<Journal> {
     let (run, replay, warning) = journal::replay(folder)?;
@@ -115,6 +124,7 @@ impl Pool {
         agent.greet(Greeting {
             host: host(engine),
             card,
+            first_starters: first_starters(engine, founders),
             wants_results: options.results,
             tolerates_failures: !options.report_failures,
             journals: refusal.is_none().then_some(options.journal.is_some()),
@@ -243,6 +253,11 @@ impl Pool {
     fn check_present(&self) -> Result<()> {
         let is_over = self.shared.lock().stopped;
         if is_over { self.conclude().and(Err(self.absence())) } else { Ok(()) }
+    }
+
+    /// An empty buffer for a payload or result. It has room if an earlier one has left such memory.
+    pub fn spare_buffer(&self, len: usize) -> Vec<u8> {
+        self.shared.lock().agent.store.take_spare(len)
     }
 
     pub fn slots(&self) -> u64 {

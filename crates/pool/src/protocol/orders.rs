@@ -36,6 +36,8 @@ pub struct Spec {
 pub struct Greeting {
     pub host: u64,
     pub card: Option<Card>,
+    /// From the first founder, if all share one host with too few cores: how many may start at once.
+    pub first_starters: Option<usize>,
     pub wants_results: bool,
     pub tolerates_failures: bool,
     /// Whether it writes a journal. An agent that leaves at once does not say.
@@ -68,6 +70,8 @@ pub enum Request {
     Resume(Arc<Resumption>, Vec<(u64, Body)>),
     Hello(Greeting),
     Watch,
+    /// From the coordinator: tasks have waited for a while for agents that are held back.
+    StartMore,
     /// Adds tasks, all or none. With a parent and its result, it also ends that task.
     Commit {
         tasks: Vec<(Key, Spec)>,

@@ -164,6 +164,15 @@ impl Agent {
         ticket
     }
 
+    /// On the coordinator, whether tasks wait for [`Self::start_more`].
+    pub fn holds_agents_back(&self) -> bool {
+        self.node.ledger().is_some_and(|ledger| ledger.holds_agents_back())
+    }
+
+    pub fn start_more(&mut self) {
+        self.node.request(Request::StartMore);
+    }
+
     pub fn watch(&mut self) {
         self.node.request(Request::Watch);
     }

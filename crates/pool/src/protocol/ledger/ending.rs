@@ -53,8 +53,10 @@ impl Ledger {
         summary.lost.sort_unstable();
         let summary = Arc::new(summary);
         // A program that never reads the summary must not take the work for done.
-        if summary.failed.len() + summary.lost.len() > 0 && !self.tolerates_failures {
-            self.order(self.most_senior as u32, Order::Complain(summary.clone()));
+        let is_undone = summary.failed.len() + summary.lost.len() > 0 && !self.tolerates_failures;
+        let speaker = self.present().find(|(_, it)| it.standing != Standing::Released).map(|(slot, _)| slot);
+        if let Some(slot) = speaker.filter(|_| is_undone) {
+            self.order(slot, Order::Complain(summary.clone()));
         }
         self.waiting.clear();
         for slot in self.slots_where(Member::stays) {

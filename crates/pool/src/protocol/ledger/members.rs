@@ -35,6 +35,7 @@ impl Ledger {
         self.hosts.insert(greeting.host);
         self.late_listeners.extend(greeting.wants_results.then_some(slot));
         self.tolerates_failures |= greeting.tolerates_failures;
+        greeting.first_starters.into_iter().for_each(|count| self.start_slowly(count));
         self.brief(slot, greeting.journals);
         self.retry_starved(usize::MAX);
         let Some(card) = &greeting.card else { return };
@@ -95,6 +96,7 @@ impl Ledger {
         let member = &mut self.members[slot as usize];
         member.wanted = 0;
         self.waiting.remove(&(member.host, slot));
+        self.slow_start.as_mut().map(|start| start.held_back.remove(&slot));
         if let Some(key) = member.reserved.take() {
             self.edit(key, |task| task.state = State::Queued);
         }

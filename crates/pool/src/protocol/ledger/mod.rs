@@ -6,6 +6,7 @@ mod members;
 mod outcomes;
 mod records;
 mod schedule;
+mod slow_start;
 mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -52,6 +53,7 @@ pub struct Ledger {
     waiting: BTreeSet<(u64, Slot)>,
     expectant: Vec<Slot>,
     unreserved: BTreeSet<Slot>,
+    slow_start: Option<slow_start::SlowStart>,
     /// The suspects that are running again, and whether one has had a second agent die.
     on_trial: BTreeSet<Key>,
     has_seen_a_killer: bool,
@@ -136,6 +138,7 @@ impl Ledger {
             Request::Hello(ref greeting) => self.greet(slot, greeting),
             Request::Watch => self.member_mut(slot).watches = true,
             Request::Commit { ref tasks, ref parent, ticket } => self.stage(slot, tasks, parent, ticket),
+            Request::StartMore => self.start_more(),
             Request::Next => self.start_waiting(slot),
             Request::GiveBack(key, ref blame) => self.give_back(slot, key, blame.clone()),
             Request::Holds(key) => self.add_holder(key, slot),

@@ -28,6 +28,8 @@ pub struct Member {
     pub host: u64,
     pub(super) card: Option<Card>,
     pub watches: bool,
+    /// It has been let in among the agents that get tasks.
+    pub has_started: bool,
     /// How many tasks its program waits for, beyond those that it has claimed.
     pub wanted: u32,
     /// The tasks that it has claimed or is running.

@@ -57,8 +57,8 @@ impl Ledger {
     pub(super) fn start_waiting(&mut self, slot: Slot) {
         let member = &mut self.members[slot as usize];
         member.wanted += 1;
-        self.waiting.insert((member.host, slot));
         self.expectant.extend(member.reserved.map(|_| slot));
+        self.let_in(slot);
     }
 
     pub(super) fn unreserve(&mut self, slot: Slot) {
@@ -153,7 +153,8 @@ impl Ledger {
     /// When all agents wait for room, lets one go on. Says whether tasks have changed.
     pub(super) fn unstick(&mut self) -> bool {
         let all_are_stuck = |this: &Self| this.present().all(|(slot, member)| this.is_stuck(slot, member));
-        if (self.starved.is_empty() && self.blocked.is_empty()) || !all_are_stuck(self) {
+        let lacks_room = !self.starved.is_empty() || !self.blocked.is_empty();
+        if !lacks_room || self.holds_agents_back() || !all_are_stuck(self) {
             return false;
         }
         self.retry_starved(usize::MAX);

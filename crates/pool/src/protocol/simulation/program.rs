@@ -20,7 +20,7 @@ fn bytes(id: u64, len: usize) -> Payload {
 }
 
 fn payload(id: u64) -> Payload {
-    bytes(id, if id % 5 == 0 { 8 } else { LONG })
+    bytes(id, if id.is_multiple_of(5) { 8 } else { LONG })
 }
 
 fn result(id: u64) -> Payload {
@@ -28,7 +28,7 @@ fn result(id: u64) -> Payload {
 }
 
 pub fn children(id: u64, limit: u64) -> Vec<u64> {
-    let has_sum = id % 3 != 0 && 2 * id + 1 < limit;
+    let has_sum = !id.is_multiple_of(3) && 2 * id + 1 < limit;
     [2 * id, 2 * id + 1].into_iter().filter(|&id| id < limit).chain(has_sum.then_some(SUMS + id)).collect()
 }
 

@@ -150,7 +150,15 @@ impl World {
             agent.resume(files.keys().last().map_or(1, |file| file.run + 1), replay);
         }
         let (host, card, journals) = (self.random.u64(..3), Some(Card::default()), Some(self.story.journals));
-        agent.greet(Greeting { host, card, wants_results: true, tolerates_failures: false, journals });
+        let first_starters = (index == 0 && self.random.bool()).then(|| self.random.usize(1..3));
+        agent.greet(Greeting {
+            host,
+            card,
+            first_starters,
+            wants_results: true,
+            tolerates_failures: false,
+            journals,
+        });
         let others_stay = !self.policy.mortal && self.story.leave_odds == 0;
         let only_collects = others_stay && index + 1 < founders.len() && self.random.bool();
         let holds = !only_collects && self.random.u8(..3) == 0;
@@ -199,7 +207,7 @@ impl World {
         has_moved
     }
 
-    const OWN_ACTIONS: usize = 5;
+    const OWN_ACTIONS: usize = 6;
 
     fn act(&mut self, index: usize, action: usize) -> bool {
         if !self.is_live(index) {
@@ -210,6 +218,11 @@ impl World {
             0 | 1 => self.run_thread(index, action),
             2 => program.reads_early && program.collect(&self.story, false),
             3 => unnoticed_deaths.pop().map(|who| program.agent.node.lose(who)).is_some(),
+            5 => {
+                program.agent.holds_agents_back()
+                    && !program.agent.node.has_unsent()
+                    && (program.agent.start_more(), true).1
+            }
             4 => {
                 let (seen, unsent) = (program.agent.node.orders_seen(), program.agent.node.has_unsent());
                 let (letters, complaints) = flush(&mut program.agent);
