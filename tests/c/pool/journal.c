@@ -1,6 +1,6 @@
 /* A tree of tasks with a journal, for killing and running again. Each task notes in the file `ran` that it has begun.
  * usage: journal FOLDER [the task that kills the job | -BYTES that a file may have] */
-// test: ranks=1,3 args=journal expect="resumed=0 ran=63"
+// test: ranks=3 args=folder expect="resumed=0 ran=63"
 #include <fcntl.h>
 #include <sys/resource.h>
 

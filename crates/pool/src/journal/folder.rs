@@ -31,6 +31,11 @@ fn id_of(path: &Path) -> Option<FileId> {
     (path_of(path.parent()?, file) == path).then_some(file)
 }
 
+/// An NFS client remembers that a name was missing, until it next opens the folder that lacked it.
+fn refresh(folder: &Path) {
+    folder.ancestors().collect::<Vec<_>>().into_iter().rev().for_each(|it| drop(File::open(it)));
+}
+
 fn unreadable(path: &Path, cause: io::Error) -> Error {
     let message = format!("the pool cannot use its journal {}: {cause}", path.display());
     Error::Journal { kind: cause.kind(), message }
@@ -47,6 +52,7 @@ fn unwritable(path: &Path, cause: &io::Error) -> Error {
 
 /// Reads the folder, which is made if need be. Gives the number of the next run, and any warning.
 pub fn replay(folder: &Path) -> Result<(u32, Replay, Option<String>)> {
+    refresh(folder);
     let paths =
         fs::create_dir_all(folder).and_then(|()| folder.read_dir()?.map(|it| Ok(it?.path())).collect());
     let paths: Vec<_> = paths.map_err(|cause| unreadable(folder, cause))?;
@@ -104,6 +110,7 @@ pub struct Journal {
 impl Journal {
     pub fn create(folder: &Path, id: FileId) -> Result<Self> {
         let path = path_of(folder, id);
+        refresh(folder);
         if id.slot != 0 && !path_of(folder, FileId { slot: 0, ..id }).exists() {
             let cause =
                 "it is not the folder that the pool's first agent uses; name one that all hosts share";
