@@ -58,3 +58,12 @@ assert (resumed := run("finish", "mpiexec", "-n", "2")) == ("[8, 8] 92\nTrue\n",
 # Moving a function changes nothing, but a new argument makes a new task.
 edited = "\n\n" + PROGRAM.replace("abs, -1", "abs, -2")
 assert (resumed := run("finish", program=edited)) == ("[9, 9] 92\nTrue\n", Counter(label=2)), resumed
+
+FULL = """
+import campion, resource
+with campion.Executor(1, journal="full") as executor:
+    executor.submit(abs, -1).result()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+    print(executor.submit(bytes, 1_000_000).exception())
+"""
+assert "cannot write its journal" in (output := run("finish", program=FULL)[0]), output

@@ -101,8 +101,10 @@ class _Agent:
             self._pool.select(id)
             self._report(id, outcome)
         except RuntimeError as error:
-            # Such as children for which there is no room.
-            self._pool.fail(str(error).encode())
+            # Such as children for which there is no room. If the journal is what has failed, the task may have
+            # gone back already, and the taker has the pool's own error.
+            with contextlib.suppress(RuntimeError):
+                self._pool.fail(str(error).encode())
         finally:
             self._free_slots.release()
 
