@@ -31,16 +31,19 @@ def contenders(prefix: Path, workers: int) -> dict[str, list[object]]:
     def program(name: str, count: int = workers) -> list[object]:
         return [ROOT / "benchmarks/executors/contender.py", name, count]
 
-    def on(tree: Path, ranks: int) -> list[object]:
-        return ["env", f"LD_LIBRARY_PATH={tree}/lib", tree / "bin/mpiexec", "-n", ranks, python]
+    def on(tree: Path, ranks: int, *flags: str) -> list[object]:
+        return ["env", f"LD_LIBRARY_PATH={tree}/lib", tree / "bin/mpiexec", *flags, "-n", ranks, python]
 
     # Faster than its defaults: it makes no extra copy, and does not sleep. MPICH would spin on the others' cores.
     futures = ["env", "MPI4PY_FUTURES_USE_PKL5=1", "MPI4PY_FUTURES_BACKOFF=0", "MPIR_CVAR_CH4_PROGRESS_THROTTLE=1"]
     futures += ["MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=200"]
     ours = ["env", f"PYTHONPATH={prefix}/lib/python"]
+    apart = on(prefix, workers + 1, "-launcher", "fork", "-hosts", f"a:1,b:{workers}")
     return {
         OURS: [*ours, python, *program("campion")],
         f"{OURS} under mpiexec": [*ours, *on(prefix, workers), *program("campion", 1)],
+        f"{OURS}, workers on another host": [*ours, *apart, *program("campion_elsewhere", 1)],
+        "mpi4py.futures, workers on another host": [*futures, *apart, "-m", "mpi4py.futures", *program("mpi4py")],
         "mpi4py.futures on Campion": [*futures, *on(prefix, workers + 1), "-m", "mpi4py.futures", *program("mpi4py")],
         "mpi4py.futures on MPICH": [*futures, *on(mpich, workers + 1), "-m", "mpi4py.futures", *program("mpi4py")],
         "Dask": [python, *program("dask")],

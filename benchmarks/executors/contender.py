@@ -5,6 +5,7 @@ Tree: each task gets its own array of 500 KB, sums it, and makes one for each of
 Each executor passes those in the way that it does best. All results are checked, and starting up is not timed.
 """
 
+import concurrent.futures
 import contextlib
 import json
 import os
@@ -52,15 +53,39 @@ def grow(array: Any, levels: int) -> int:
     return int(number)
 
 
+def runs_of(executor: Any) -> Runs:
+    return (
+        lambda count: submit_all(executor, count),
+        lambda levels: sum(future.result() for future in executor.tree(grow, seed(), levels)),
+    )
+
+
 @contextlib.contextmanager
 def with_campion(workers: int) -> Iterator[Runs]:
     import campion
 
     with campion.Executor(workers) as executor:
-        yield (
-            lambda count: submit_all(executor, count),
-            lambda levels: sum(future.result() for future in executor.tree(grow, seed(), levels)),
-        )
+        yield runs_of(executor)
+
+
+@contextlib.contextmanager
+def with_campion_elsewhere(workers: int) -> Iterator[Runs]:
+    """Rank 0's own workers are put to sleep, so every task goes through the pool."""
+    import campion
+
+    def occupy(rank_0: int, folder: str) -> None:
+        if os.getppid() == rank_0:
+            Path(folder, str(os.getpid())).touch()
+            time.sleep(3600)
+
+    with campion.Executor(workers) as executor, tempfile.TemporaryDirectory() as folder:
+        try:
+            while len(os.listdir(folder)) < workers:
+                with contextlib.suppress(concurrent.futures.TimeoutError):
+                    executor.submit(occupy, os.getpid(), folder).result(0.5)
+            yield runs_of(executor)
+        finally:
+            executor.stop()
 
 
 @contextlib.contextmanager

@@ -2,7 +2,9 @@
 
 executor   the public class, and the thread behind it
 job        rank 0 calls the other ranks to its pools
-spread     tasks and outcomes go through a pool
+spread     rank 0 pushes what its workers cannot take to a pool
+agent      the other ranks run that
+journal    outcomes are recorded, and given again
 pool       the pool's C interface
 identity   what a journal knows a task by
 graph      futures, and who waits for whom

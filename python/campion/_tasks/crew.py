@@ -17,12 +17,12 @@ from typing import Any, Protocol
 from .arena import Arena, reopen
 from .failures import TimeLimitExceeded, WorkerCrashed, pack_error
 from .parcels import Job, Outcome, failure
-from .worker import REPORT, SLOT_BYTES, SLOTS
+from .worker import REPORT, SLOT_BYTES, SLOTS, job_in
 
 # A worker is given as many jobs at once as should take it this long,
 _LEAD_SECONDS = 0.002
 # and they are taken back if the one before them takes this long.
-_PATIENCE_SECONDS = 0.01
+PATIENCE_SECONDS = 0.01
 # For exit handlers and other threads of a worker that has been told to end.
 _EXIT_SECONDS = 5
 # Workers in a row that die as they start, before the crew gives up.
@@ -39,6 +39,8 @@ class Source(Protocol):
     def take(self, count: int) -> list[tuple[Any, Job]]: ...
     def finish(self, ticket: Any, outcome: Outcome, /) -> object: ...
     def is_over(self) -> bool: ...
+    def tend(self, crew: "Crew", /) -> None:
+        """Called after each feeding, to trade jobs with other ranks."""
 
 
 class Bell:
@@ -147,6 +149,7 @@ class Crew:
             while not self._source.is_over():
                 self._watch_clock()
                 self._feed()
+                self._source.tend(self)
                 if self._source.is_over():
                     break
                 for descriptor, _ in self._poll.poll(self._milliseconds_to_wait()):
@@ -157,10 +160,25 @@ class Crew:
         finally:
             self._dismiss()
 
+    def idle(self) -> int:
+        """The workers with nothing to do, started or not."""
+        return self._size - sum(bool(worker.jobs) for worker in self._workers.values())
+
+    def is_stuck(self) -> bool:
+        """Whether every worker is in a slow task."""
+        late = time.monotonic() - PATIENCE_SECONDS
+        return not self.idle() and all(worker.since <= late for worker in self._workers.values())
+
+    def take_back(self) -> list[tuple[Any, Job]]:
+        """The jobs that have come back from behind slow ones."""
+        jobs = [(ticket, job_in(data, self._arena)) for ticket, data in self._returned]
+        self._returned.clear()
+        return jobs
+
     def _deadline(self, worker: _Worker) -> float:
         if not worker.jobs or worker.is_overdue:
             return math.inf
-        return worker.since + min(self._time_limit, _PATIENCE_SECONDS if len(worker.jobs) > 1 else math.inf)
+        return worker.since + min(self._time_limit, PATIENCE_SECONDS if len(worker.jobs) > 1 else math.inf)
 
     def _milliseconds_to_wait(self) -> float:
         deadline = min(map(self._deadline, self._workers.values()), default=math.inf)

@@ -14,10 +14,12 @@ from types import TracebackType
 from typing import Any, Literal, TypeVar
 
 from . import job
+from .agent import Terms
 from .arena import Arena
 from .crew import Bell, Crew
 from .failures import Stopped
 from .graph import Graph
+from .journal import JournaledGraph
 from .spread import Spreader
 
 Result = TypeVar("Result")
@@ -46,11 +48,17 @@ class Executor(concurrent.futures.Executor):
             raise ValueError("max_workers must be greater than 0")
         if time_limit is not None and not (time_limit := float(time_limit)) > 0:
             raise ValueError("time_limit must be a number of seconds above 0, or None")
-        pool = job.open_pool(max_workers, time_limit, None if journal is None else os.path.abspath(journal), local)
+        if not local:
+            job.serve_unless_first()
         arena, bell = Arena(), Bell()
-        graph = self._graph = Graph(arena, bell.ring)
+        graph = self._graph = (
+            Graph(arena, bell.ring)
+            if journal is None
+            else JournaledGraph(arena, bell.ring, os.path.abspath(journal), job.open_own_pool)
+        )
+        pools = None if local else job.open_pools(Terms(max_workers or 1, time_limit, journal is not None))
         size = max_workers or job.cores()
-        driver = Spreader(graph, arena, bell, pool) if pool else Crew(graph, arena, bell, size, time_limit)
+        driver = Spreader(graph, arena, bell, pools) if pools else Crew(graph, arena, bell, size, time_limit)
         self._thread = _Thread(graph, arena, driver.run)
         weakref.finalize(self, graph.close).atexit = False
 

@@ -3,6 +3,8 @@
 import concurrent.futures
 import pickle
 import traceback
+from collections.abc import Callable
+from typing import Any
 
 import cloudpickle
 
@@ -32,11 +34,11 @@ def pack_error(error: BaseException) -> bytes:
     return pickle.dumps((data, repr(error), text))
 
 
-def unpack_error(packed: bytes) -> BaseException:
+def unpack_error(packed: bytes, loads: Callable[[bytes], Any] = pickle.loads) -> BaseException:
     data, summary, text = pickle.loads(packed)
     error: BaseException
     try:
-        error = pickle.loads(data)
+        error = loads(data)
     except Exception:  # noqa: BLE001 - likewise
         error = RuntimeError(f"the task has raised {summary}, which cannot be pickled and unpickled")
     if text:

@@ -27,7 +27,7 @@ class Task:
     family: "Family | None" = None
     # Whether no other task takes its result.
     is_loose = True
-    # In a pool.
+    # In a journal.
     id = 0
 
     def __init__(self, call: Call | None = None) -> None:
@@ -105,6 +105,9 @@ class Graph:
     def is_over(self) -> bool:
         return self.is_stopped or (self._refusal is not None and not self._open)
 
+    def tend(self, crew: object) -> None:
+        """With one crew there is nothing to share."""
+
     def waiting(self) -> int:
         return len(self._urgent) + len(self._submitted)
 
@@ -173,7 +176,7 @@ class Graph:
         children = self._adopt(task, jobs) if jobs else []
         task.awaited = self._futures_of(children, awaited) if awaited else ()
         if error:
-            self._settle(task, None, unpack_error(error))
+            self._settle(task, None, self._unpack_error(error))
         elif awaited:
             _after(list(task.awaited), functools.partial(self._answered.append, task))
         else:
@@ -182,6 +185,12 @@ class Graph:
         if stops:
             self.stop()
         return children
+
+    def _unpack(self, parcel: Parcel, results: Any) -> Any:
+        return unpack(parcel, self._arena, results)
+
+    def _unpack_error(self, error: bytes) -> BaseException:
+        return unpack_error(error)
 
     def _adopt(self, parent: Task, jobs: list[ChildJob]) -> list[Task]:
         family = parent.family = parent.family or Family(parent)
@@ -211,7 +220,7 @@ class Graph:
                 discard([task.parcel], self._arena)
             else:
                 try:
-                    value = unpack(task.parcel, self._arena, task.awaited and [it.result() for it in task.awaited])
+                    value = self._unpack(task.parcel, task.awaited and [it.result() for it in task.awaited])
                 except Exception as raised:  # noqa: BLE001 - it goes to the future
                     error = raised
             self._settle(task, value, error)

@@ -1,6 +1,7 @@
 """What a journal knows a task by, which must be the same in every run of a program."""
 
 import hashlib
+import os
 from collections import Counter
 from concurrent.futures import Future
 from types import CodeType, SimpleNamespace
@@ -38,14 +39,17 @@ def id_of_child(parent: int, number: int) -> int:
     return _id(parent.to_bytes(8, "little"), number)
 
 
-class Ids:
-    """Ids for submitted calls. With a journal, they follow from the call and the number of equal ones before it."""
+def random_id() -> int:
+    return int.from_bytes(os.urandom(8), "little") >> 1
 
-    def __init__(self, are_stable: bool) -> None:
-        self._are_stable = are_stable
+
+class Ids:
+    """Ids for submitted calls. They follow from the call and the number of equal ones before it."""
+
+    def __init__(self) -> None:
         self._counts: Counter[bytes] = Counter()
 
     def of(self, call: object) -> int:
-        digest = _digest(call) if self._are_stable else b""
+        digest = _digest(call)
         self._counts[digest] += 1
         return _id(digest, self._counts[digest])

@@ -1,4 +1,4 @@
-"""Makes an executor's pool: of all the job's ranks, or of this process alone for a journal's sake."""
+"""Makes an executor's pools: of all the job's ranks, or of this process alone for a journal's sake."""
 
 import atexit
 import ctypes
@@ -13,8 +13,8 @@ from ctypes import byref, c_void_p
 from typing import NoReturn
 
 from .._library import library
-from .pool import Pool, Terms, call, number
-from .spread import serve
+from .agent import Pools, Terms, serve
+from .pool import Pool, call, number
 
 # A process with none of these is alone, and needs no MPI to learn that.
 _LAUNCHERS = "_CAMPION_TICKET PMI_ PMIX_ SLURM_STEP_ OMPI_COMM_ MV2_COMM_ PALS_ JSM_ FLUX_JOB_"
@@ -70,11 +70,13 @@ def _hear(comm: c_void_p) -> Terms | None:
     return None if failed else Terms(*marshal.loads(data))
 
 
-def _serve(pool: Pool) -> None:
-    try:
-        serve(pool)
-    finally:
-        pool.free()
+def _pools(comm: c_void_p, terms: Terms) -> Pools:
+    is_first = number("MPI_Comm_rank", comm) == 0
+    pools = Pools(terms, Pool(comm, slots=terms.workers + 1, results=is_first), Pool(comm))
+    if is_first:
+        pools.work.hold()
+        pools.mail.hold()
+    return pools
 
 
 def _follow(comm: c_void_p) -> NoReturn:
@@ -85,27 +87,37 @@ def _follow(comm: c_void_p) -> NoReturn:
     threads: list[threading.Thread] = []
     while terms := _hear(comm):
         try:
-            pool = Pool(comm, terms)
+            pools = _pools(comm, terms)
         except RuntimeError:
             # The others go on without this rank, or rank 0 has the same error.
             traceback.print_exc(limit=0)
         else:
-            threads.append(threading.Thread(target=_serve, args=(pool,), daemon=True))
+            threads.append(threading.Thread(target=serve, args=(pools,), daemon=True))
             threads[-1].start()
     for thread in threads:
         thread.join()
     sys.exit()
 
 
-def open_pool(workers: int | None, time_limit: float | None, journal: str | None, is_local: bool) -> Pool | None:
-    """None if there is neither another rank nor a journal."""
+def serve_unless_first() -> None:
+    """Returns only in rank 0."""
     with _lock:
-        if is_local or (comm := _job()) is None:
-            return Pool(_alone(), Terms(workers or cores(), time_limit, journal)) if journal else None
-        if number("MPI_Comm_rank", comm):
+        if (comm := _job()) is not None and number("MPI_Comm_rank", comm):
             _follow(comm)
-        _announce(comm, terms := Terms(workers or 1, time_limit, journal))
-        return Pool(comm, terms)
+
+
+def open_pools(terms: Terms) -> Pools | None:
+    """None if there is no other rank."""
+    with _lock:
+        if (comm := _job()) is None:
+            return None
+        _announce(comm, terms)
+        return _pools(comm, terms)
+
+
+def open_own_pool(**options: object) -> Pool:
+    with _lock:
+        return Pool(_alone(), **options)
 
 
 def cores() -> int:

@@ -48,7 +48,7 @@ class _Buffers(list[memoryview]):
 
 
 def _awaited_result(index: int) -> object:
-    """Only its name is used, which `_Unpickler` knows."""
+    """Only its name is used, which `Unpickler` knows."""
     raise NotImplementedError
 
 
@@ -62,7 +62,7 @@ class _Pickler(Pickler):
         return super().reducer_override(value)
 
 
-class _Unpickler(pickle.Unpickler):
+class Unpickler(pickle.Unpickler):
     results: Sequence[object]
 
     def find_class(self, module: str, name: str) -> Any:
@@ -105,7 +105,7 @@ def _starts(lengths: Sequence[int]) -> list[int]:
     return starts
 
 
-def unpack(parcel: Parcel, arena: Arena, results: Sequence[object] = ()) -> Any:
+def unpack(parcel: Parcel, arena: Arena, results: Sequence[object] = (), kind: type[Unpickler] = Unpickler) -> Any:
     """Uses the parcel up. Arrays in the value are views of its block."""
     data: bytes | memoryview
     if isinstance(parcel, bytes):
@@ -114,9 +114,9 @@ def unpack(parcel: Parcel, arena: Arena, results: Sequence[object] = ()) -> Any:
         view = arena.lend(parcel)
         lengths = struct.unpack_from(f"{struct.unpack_from('q', view)[0]}q", view, 8)
         data, *buffers = (view[start : start + length] for start, length in zip(_starts(lengths), lengths))
-    if not results:
+    if not results and kind is Unpickler:
         return pickle.loads(data, buffers=buffers)
-    unpickler = _Unpickler(io.BytesIO(data), buffers=buffers)
+    unpickler = kind(io.BytesIO(data), buffers=buffers)
     unpickler.results = results
     return unpickler.load()
 

@@ -3,17 +3,18 @@
 import ctypes
 import marshal
 import os
-import sys
+import time
 from collections.abc import Callable
-from ctypes import addressof, byref, c_char, c_int, c_int64, c_void_p, memmove, string_at
-from typing import Any, NamedTuple
+from ctypes import addressof, byref, c_char, c_int, c_int64, c_void_p, memmove
+from typing import Any
 
 from .._library import library
 from .arena import Arena, Block
 
-ENDED, RESULT, FAILED = 0, 1, 2
-CHILD, SUBMITTED = 0, 1 | 2
-REASON_LIMIT = 4000
+ENDED, RESULT = 0, 1
+CHILD, INDEPENDENT, SUBMITTED = 0, 1, 1 | 2
+_RESUMED = 14
+_SECONDS_BETWEEN_CHECKS = 0.002
 
 
 def call(name: str, *arguments: object) -> None:
@@ -42,33 +43,40 @@ def _address(block: Block, arena: Arena) -> tuple[int, object]:
     return addressof(first), first
 
 
-class Terms(NamedTuple):
-    """What all agents of a pool have alike."""
+def _view(memory: c_void_p, size: c_int64) -> memoryview:
+    return memoryview((c_char * size.value).from_address(memory.value or 0) if size else b"").cast("B")
 
-    workers: int
-    time_limit: float | None
-    journal: str | None
+
+def decode(data: memoryview, arena: Arena) -> Any:
+    def fetch(place: Block) -> Block:
+        start, length = place
+        arena.view(block := arena.allocate(length))[:length] = data[start : start + length]
+        return block
+
+    end = len(data) - 8
+    value = marshal.loads(data[(start := end - int.from_bytes(data[end:], "little")) : end])
+    return _with_blocks(value, fetch) if start else value
 
 
 class Pool:
     """Values go as their blocks, the rest as `marshal` has it, and the length of that."""
 
-    def __init__(self, comm: c_void_p, terms: Terms) -> None:
-        self.terms, self.size = terms, number("MPI_Comm_size", comm)
-        is_first = number("MPI_Comm_rank", comm) == 0
-        options = {"slots": terms.workers, "results": is_first, "keep_results": False, "report_failures": False}
+    def __init__(self, comm: c_void_p, **options: object) -> None:
+        self.size = number("MPI_Comm_size", comm)
+        self._is_stopped, self._next_check = False, 0.0
+        options |= {"keep_results": False, "report_failures": False}
         call("MPI_Info_create", byref(info := c_void_p()))
         try:
-            for key, value in (options | ({"journal": terms.journal} if terms.journal else {})).items():
+            for key, value in options.items():
                 call("MPI_Info_set", info, key.encode(), os.fsencode(str(value)))
             self._handle = c_int(number("MPIX_Pool_create", comm, info))
         finally:
             call("MPI_Info_free", byref(info))
-        if is_first:
-            call("MPIX_Pool_hold", self._handle, 1)
 
-    def _write(self, value: object, arena: Arena) -> tuple[c_void_p, c_int64]:
-        """Uses the value's blocks up."""
+    def hold(self) -> None:
+        call("MPIX_Pool_hold", self._handle, 1)
+
+    def _write(self, value: object, arena: Arena, head: bytes = b"", frees: bool = True) -> tuple[c_void_p, c_int64]:
         blocks: list[tuple[int, Block]] = []
         end = 0
 
@@ -79,35 +87,29 @@ class Pool:
             return end - block[1], block[1]
 
         rest = marshal.dumps(_with_blocks(value, place))
-        rest += len(rest).to_bytes(8, sys.byteorder)
-        call("MPIX_Pool_alloc", self._handle, size := c_int64(end + len(rest)), byref(memory := c_void_p()))
-        base = memory.value or 0
+        rest += len(rest).to_bytes(8, "little")
+        call("MPIX_Pool_alloc", self._handle, size := c_int64(len(head) + end + len(rest)), byref(memory := c_void_p()))
+        memmove(memory, head, len(head))
+        base = (memory.value or 0) + len(head)
         for start, block in blocks:
             address, _mapped = _address(block, arena)
             memmove(base + start, address, block[1])
-            arena.free(block)
+            if frees:
+                arena.free(block)
         memmove(base + end, rest, len(rest))
         return memory, size
-
-    @staticmethod
-    def _read(memory: c_void_p, size: c_int64, arena: Arena) -> Any:
-        base = memory.value or 0
-
-        def fetch(place: Block) -> Block:
-            address, _mapped = _address(block := arena.allocate(place[1]), arena)
-            memmove(address, base + place[0], place[1])
-            return block
-
-        length = int.from_bytes(string_at(end := base + size.value - 8, 8), sys.byteorder)
-        return _with_blocks(marshal.loads(string_at(end - length, length)), fetch)
 
     def push(self, id: int, priority: int, job: object, arena: Arena, how: int) -> None:
         call("MPIX_Pool_submit", self._handle, c_int64(id), priority, *self._write(job, arena), 0, None, how)
 
-    def take(self, arena: Arena) -> tuple[int, Any] | None:
+    def take_unread(self) -> tuple[int, memoryview] | None:
         flag, id, memory, size = c_int(), c_int64(), c_void_p(), c_int64()
         call("MPIX_Pool_take", self._handle, byref(flag), byref(id), byref(memory), byref(size))
-        return (id.value, self._read(memory, size, arena)) if flag else None
+        return (id.value, _view(memory, size)) if flag else None
+
+    def take(self, arena: Arena) -> tuple[int, Any] | None:
+        task = self.take_unread()
+        return task and (task[0], decode(task[1], arena))
 
     def select(self, id: int) -> None:
         """Names the task that this thread's next children, and its `finish` or `fail`, belong to."""
@@ -116,22 +118,38 @@ class Pool:
     def finish(self, outcome: object, arena: Arena) -> None:
         call("MPIX_Pool_finish", self._handle, *self._write(outcome, arena))
 
+    def record(self, head: bytes, outcome: object, arena: Arena) -> None:
+        """Unlike `push` and `finish`, it does not use the value's blocks up."""
+        call("MPIX_Pool_finish", self._handle, *self._write(outcome, arena, head, frees=False))
+
     def fail(self, reason: bytes) -> None:
         call("MPIX_Pool_fail", self._handle, reason, 0)
 
-    def next_result(self, arena: Arena) -> tuple[int, int, Any]:
-        """What has happened, to which task, and its outcome or the reason for its failure."""
+    def next_bytes(self) -> tuple[int, int, memoryview]:
+        """What has happened, to which task, and bytes that last until the next call."""
         what, id, memory, size = c_int(), c_int64(), c_void_p(), c_int64()
         call("MPIX_Pool_next_result", self._handle, -1, byref(what), byref(id), byref(memory), byref(size))
-        if what.value == RESULT:
-            return RESULT, id.value, self._read(memory, size, arena)
-        return what.value, id.value, string_at(memory, size.value) if size else b""
+        return what.value, id.value, _view(memory, size)
+
+    def next_result(self, arena: Arena) -> tuple[int, int, Any]:
+        """The same, with the result or the reason for the failure."""
+        what, id, data = self.next_bytes()
+        return what, id, decode(data, arena) if what == RESULT else bytes(data)
+
+    def resumed(self) -> int:
+        """The number of results from earlier runs, which come first."""
+        call("MPIX_Pool_get_count", self._handle, _RESUMED, byref(count := c_int64()))
+        return count.value
 
     def stop(self) -> None:
         call("MPIX_Pool_stop", self._handle)
 
     def is_stopped(self) -> bool:
-        return bool(number("MPIX_Pool_is_stopped", self._handle))
+        """It may be a little late, since each call lets other threads take the interpreter."""
+        if not self._is_stopped and (now := time.monotonic()) >= self._next_check:
+            self._is_stopped = bool(number("MPIX_Pool_is_stopped", self._handle))
+            self._next_check = now + _SECONDS_BETWEEN_CHECKS
+        return self._is_stopped
 
     def free(self) -> None:
         call("MPIX_Pool_free", byref(self._handle))

@@ -1,202 +1,154 @@
-"""Tasks go through a pool, in which each rank is an agent with workers of its own.
+"""Rank 0 has the futures. It feeds its own workers through shared memory, and pushes the overflow to a pool.
 
-Rank 0 has the futures. It pushes a task once that waits for no other. An agent pushes such children itself, so
-their arguments never pass through rank 0.
+Short tasks go in bundles, since a trip through the pool costs as much as a dozen of them.
 """
 
-import base64
-import contextlib
-import threading
-import zlib
+import math
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import BrokenExecutor
 
+from .agent import CHILD_PRIORITY, Errand, Pools, Report, Taker
 from .arena import Arena
-from .crew import Bell, Crew
+from .crew import PATIENCE_SECONDS, Bell, Crew
 from .failures import WorkerCrashed, pack_error
 from .graph import Graph, Task
-from .identity import Ids, id_of_child
-from .parcels import ChildJob, Job, Outcome, discard, failure
-from .pool import CHILD, ENDED, REASON_LIMIT, RESULT, SUBMITTED, Pool
+from .identity import id_of_child, random_id
+from .parcels import Job, Outcome, Parcel, discard, failure
+from .pool import ENDED, RESULT, SUBMITTED
 
-_ERROR_MARK = b"Python:"
-_CHILD_PRIORITY = 1
+_BUNDLE_JOBS, _BUNDLE_BYTES = 256, 256 << 10
 _STOPPED = "a rank has stopped the pool; its message should be above"
 
 
-class _Errand:
-    """A thread that rings a bell when it has ended."""
-
-    def __init__(self, work: Callable[[], None], bell: Bell) -> None:
-        self.has_ended = False
-        self._error: BaseException | None = None
-        self.thread = threading.Thread(target=self._run, args=(work, bell), name="campion-pool", daemon=True)
-        self.thread.start()
-
-    def _run(self, work: Callable[[], None], bell: Bell) -> None:
-        try:
-            work()
-        except BaseException as error:  # noqa: BLE001 - `check` raises it
-            self._error = error
-        self.has_ended = True
-        bell.ring()
-
-    def check(self) -> None:
-        if self._error:
-            raise self._error
+def _bytes_in(job: Job) -> int:
+    return len(job[0] or b"") + sum(it[1] if isinstance(it, tuple) else len(it) for it in (job[1], *job[2]))
 
 
-class _Agent:
-    """A source of jobs for a rank's crew. A thread of its own waits in the pool for each."""
-
-    seconds_between_checks = 0.1
-
-    def __init__(self, pool: Pool) -> None:
-        self._pool, self._arena, self._bell = pool, Arena(), Bell()
-        self._free_slots = threading.Semaphore(pool.terms.workers)
-        self._taken: deque[tuple[int, Job]] = deque()
-        self._running: set[int] = set()
-        self._taker = _Errand(self._take_all, self._bell)
-
-    def _take_all(self) -> None:
-        while self._free_slots.acquire() and (task := self._pool.take(self._arena)):
-            self._taken.append(task)
-            self._bell.ring()
-
-    def run(self) -> None:
-        """If this rank cannot run tasks, the whole pool stops."""
-        try:
-            Crew(self, self._arena, self._bell, self._pool.terms.workers, self._pool.terms.time_limit).run()
-        finally:
-            self._pool.stop()
-            self._abandon()
-        self._taker.check()
-
-    def _abandon(self) -> None:
-        """The pool ends only once no agent has a task."""
-        while True:
-            self.take(len(self._taken))
-            for id in self._running.copy():
-                with contextlib.suppress(RuntimeError):
-                    self.finish(id, failure(pack_error(BrokenExecutor(_STOPPED))))
-            if self._taker.has_ended:
-                return
-            self._bell.wait()
-
-    def waiting(self) -> int:
-        return len(self._taken)
-
-    def take(self, count: int) -> list[tuple[int, Job]]:
-        jobs = [self._taken.popleft() for _ in range(min(count, len(self._taken)))]
-        self._running.update(id for id, _ in jobs)
-        return jobs
-
-    def is_over(self) -> bool:
-        return self._taker.has_ended or self._pool.is_stopped()
-
-    def finish(self, id: int, outcome: Outcome) -> None:
-        self._running.remove(id)
-        try:
-            self._pool.select(id)
-            self._report(id, outcome)
-        except RuntimeError as error:
-            # Such as children for which there is no room. If the journal is what has failed, the task may have
-            # gone back already, and the taker has the pool's own error.
-            with contextlib.suppress(RuntimeError):
-                self._pool.fail(str(error).encode())
-        finally:
-            self._free_slots.release()
-
-    def _report(self, id: int, outcome: Outcome) -> None:
-        result, error, awaited, children, stops = outcome
-        # Unlike a result, a failure is run again on resuming.
-        if error and len(reason := _ERROR_MARK + base64.b85encode(zlib.compress(error))) <= REASON_LIMIT:
-            return self._pool.fail(reason)
-        left: list[ChildJob] = []
-        for number, (kept, parcel, elders) in enumerate(children):
-            if not elders:
-                self._pool.push(id_of_child(id, number), _CHILD_PRIORITY, (kept, parcel, []), self._arena, CHILD)
-            left.append((kept, parcel, elders) if elders else (None, None, []))
-        self._pool.finish((result, error, awaited, left, stops), self._arena)
-
-
-def serve(pool: Pool) -> None:
-    """Runs the pool's tasks until it ends."""
-    _Agent(pool).run()
-
-
-def _error_of(reason: bytes) -> bytes:
-    if reason.startswith(_ERROR_MARK):
-        return zlib.decompress(base64.b85decode(reason.removeprefix(_ERROR_MARK)))
-    return pack_error(WorkerCrashed(reason.decode(errors="replace") or "the task was lost with the ranks that held it"))
+def _parcels_in(outcome: Outcome | None, job: Job | None) -> list[Parcel | None]:
+    return ([outcome[0], *(child[1] for child in outcome[3])] if outcome else []) + ([job[1], *job[2]] if job else [])
 
 
 class Spreader:
-    """Rank 0's part."""
+    """A source of jobs for rank 0's crew."""
 
-    def __init__(self, graph: Graph, arena: Arena, bell: Bell, pool: Pool) -> None:
-        self._graph, self._arena, self._bell, self._pool = graph, arena, bell, pool
-        self._ids = Ids(pool.terms.journal is not None)
-        self._pushes = 0
-        self._in_pool: dict[int, Task] = {}
-        self._arrived: deque[tuple[int, Outcome]] = deque()
-        # Outcomes from a journal, of tasks that this run has not come to yet.
-        self._early: dict[int, Outcome] = {}
+    seconds_between_checks = 0.1
+
+    def __init__(self, graph: Graph, arena: Arena, bell: Bell, pools: Pools) -> None:
+        self._graph, self._arena, self._bell = graph, arena, bell
+        self._terms, self._pool, self._mail = pools
+        self._pushes, self._bundle_size = 0, 1
+        # Each bundle's tasks that have not been reported, by their places.
+        self._in_pool: dict[int, dict[int, Task]] = {}
+        self._returned: deque[tuple[Task, Job]] = deque()
+        # Bundles' ids, each with a report or with the reason for its failure.
+        self._arrived: deque[tuple[int, Report | bytes]] = deque()
+        # The same of children that have overtaken their parents.
+        self._early: dict[int, Report | bytes] = {}
+        self._taker = Taker(self._pool, arena, bell, self._reclaim)
+        self._errands = [self._taker, Errand(self._listen, bell), Errand(self._read_mail, bell)]
 
     def run(self) -> None:
-        errands = [_Errand(work, self._bell) for work in (lambda: serve(self._pool), self._listen)]
-        # Only what is outside the pool can be cancelled.
-        window = 2 * self._pool.size * self._pool.terms.workers
         try:
-            while not (self._graph.is_over() or any(errand.has_ended for errand in errands)):
-                if self._arrived:
-                    self._deliver(*self._arrived.popleft())
-                elif self._graph.waiting() and len(self._in_pool) < window:
-                    for task, job in self._graph.take(1):
-                        self._push(task, job)
-                else:
-                    self._bell.wait()
+            Crew(self, self._arena, self._bell, self._terms.workers, self._terms.time_limit).run()
         finally:
             self._pool.stop()
-            for errand in errands:
+            self._mail.stop()
+            self._taker.close()
+            for errand in self._errands:
                 errand.thread.join()
             self._pool.free()
-        for errand in errands:
+            self._mail.free()
+        for errand in self._errands:
             errand.check()
         if not self._graph.is_over():
             raise RuntimeError(_STOPPED)
 
+    def _reclaim(self, id: int, jobs: list[Job]) -> None:
+        self._arrived.append((id, (id, [(place, None, job) for place, job in enumerate(jobs)], 0.0)))
+        self._pool.finish(None, self._arena)
+
     def _listen(self) -> None:
         while (news := self._pool.next_result(self._arena))[0] != ENDED:
             what, id, content = news
-            self._arrived.append((id, content if what == RESULT else failure(_error_of(content))))
+            if what != RESULT or content:
+                self._arrived.append((id, content))
+                self._bell.ring()
+
+    def _read_mail(self) -> None:
+        while letter := self._mail.take(self._arena):
+            self._arrived.append((letter[1][0], letter[1]))
             self._bell.ring()
+            self._mail.finish(None, self._arena)
 
-    def _push(self, task: Task, job: Job) -> None:
-        try:
-            task.id = task.id or self._ids.of(task.call)
-        except Exception as error:  # noqa: BLE001 - it goes to the future
-            self._graph.finish(task, failure(pack_error(error)))
-        else:
-            if self._expect(task):
-                self._pushes += 1
-                priority = -(self._pushes % 2**31) if task.call else _CHILD_PRIORITY
-                return self._pool.push(task.id, priority, job, self._arena, SUBMITTED)
-        discard([job[1], *job[2]], self._arena)
+    def is_over(self) -> bool:
+        return self._graph.is_over() or any(errand.has_ended for errand in self._errands) or self._pool.is_stopped()
 
-    def _expect(self, task: Task) -> bool:
-        """Whether its outcome is still to come."""
-        self._in_pool[task.id] = task
-        if outcome := self._early.pop(task.id, None):
-            self._arrived.append((task.id, outcome))
-        return outcome is None
+    def waiting(self) -> int:
+        return len(self._returned) + self._graph.waiting()
 
-    def _deliver(self, id: int, outcome: Outcome) -> None:
-        if not (task := self._in_pool.pop(id, None)):
-            self._early[id] = outcome
+    def take(self, count: int) -> list[tuple[Task, Job]]:
+        jobs = [self._returned.popleft() for _ in range(min(count, len(self._returned)))]
+        return jobs + self._graph.take(count - len(jobs))
+
+    def finish(self, task: Task, outcome: Outcome) -> None:
+        self._graph.finish(task, outcome)
+
+    def tend(self, crew: Crew) -> None:
+        if self._arrived:
+            # For the crew to look at what these bring.
+            self._bell.ring()
+        for _ in range(len(self._arrived)):
+            if not self._graph.is_stopped:
+                self._deliver(*self._arrived.popleft())
+        if crew.is_stuck():
+            self._returned += crew.take_back()
+        # Only what is outside the pool can be cancelled.
+        window, idle = 2 * (self._pool.size - 1) * self._terms.workers, crew.idle()
+        while len(self._in_pool) < window and self.waiting() > idle and not self._graph.is_stopped:
+            self._push()
+        if self._in_pool and self.waiting() < idle and not self._arrived:
+            self._taker.ask()
+
+    def _push(self) -> None:
+        share = math.ceil(self.waiting() / (self._pool.size * self._terms.workers))
+        tasks: dict[int, Task] = {}
+        jobs: list[Job] = []
+        room = _BUNDLE_BYTES
+        while room > 0 and len(jobs) < min(share, self._bundle_size) and (taken := self.take(1)):
+            tasks[len(jobs)], job = taken[0]
+            jobs.append(job)
+            room -= _bytes_in(job)
+        if jobs:
+            self._pushes += 1
+            self._in_pool[id := random_id()] = tasks
+            priority = -(self._pushes % 2**31) if tasks[0].call else CHILD_PRIORITY
+            self._pool.push(id, priority, jobs, self._arena, SUBMITTED)
+
+    def _deliver(self, id: int, news: Report | bytes) -> None:
+        if (tasks := self._in_pool.get(id)) is None:
+            self._early[id] = news
             return
-        for number, (child, (_, parcel, _)) in enumerate(zip(self._graph.finish(task, outcome), outcome[3])):
-            child.id = id_of_child(id, number)
-            if parcel is None:
-                self._expect(child)
+        if isinstance(news, bytes):
+            reason = news.decode(errors="replace") or "the task was lost with the ranks that held it"
+            news = id, [(place, failure(pack_error(WorkerCrashed(reason))), None) for place in tasks], 0.0
+        _, entries, seconds = news
+        if seconds:
+            fitting = int(sum(bool(outcome) for _, outcome, _ in entries) * PATIENCE_SECONDS / seconds)
+            self._bundle_size = max(1, min(_BUNDLE_JOBS, 2 * self._bundle_size, fitting))
+        for place, outcome, job in entries:
+            if not (task := tasks.pop(place, None)):
+                # Its bundle has run again, after a rank's death.
+                discard(_parcels_in(outcome, job), self._arena)
+            elif job:
+                self._returned.append((task, job))
+            elif outcome:
+                for number, child in enumerate(self._graph.finish(task, outcome)):
+                    if outcome[3][number][1] is None:
+                        self._expect(id_of_child(id, number), child)
+        if not tasks:
+            del self._in_pool[id]
+
+    def _expect(self, id: int, child: Task) -> None:
+        self._in_pool[id] = {0: child}
+        if id in self._early:
+            self._arrived.append((id, self._early.pop(id)))
+            self._bell.ring()

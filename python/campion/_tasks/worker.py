@@ -30,6 +30,13 @@ def _die_with_parent(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
+def job_in(slot: bytes | memoryview, arena: Arena) -> Job:
+    """One that is too long for its slot is in a block."""
+    content = marshal.loads(slot)
+    job: Job = marshal.loads(arena.lend(content)) if len(content) == 2 else content
+    return job
+
+
 def _call(job: Job, arena: Arena) -> object:
     kept, parcel, inputs = job
     results = []
@@ -76,9 +83,7 @@ def main(memory: int, lifeline: int, starts: int, reports: int, first_slot: int)
         output.flush()
         while start := os.read(starts, 1):
             began = time.monotonic()
-            job = marshal.loads(slots[start[0] * SLOT_BYTES :])
-            if len(job) == 2:
-                job = marshal.loads(arena.lend(job))
+            job = job_in(slots[start[0] * SLOT_BYTES :], arena)
             outcome = marshal.dumps(_run(job, arena))
             # A later task may crash.
             sys.stdout.flush()
