@@ -1,7 +1,7 @@
 """A rank other than 0 takes bundles of jobs from a pool, runs them on its own workers, and reports to rank 0.
 
 A bundle's result is its report. What a slow job would hold up goes ahead by mail: a second pool, from which only
-rank 0 takes.
+rank 0 takes. Children stay here, as bundles of one that are reported by mail, unless they have to wait.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ from .arena import Arena
 from .crew import PATIENCE_SECONDS, Bell, Crew
 from .identity import id_of_child, random_id
 from .parcels import ChildJob, Job, Outcome
-from .pool import CHILD, INDEPENDENT, Pool
+from .pool import CHILD, INDEPENDENT, SUBMITTED, Pool
 
 CHILD_PRIORITY = 1
 # A job's place in its bundle, and its outcome or else the job itself, which has not begun.
@@ -31,6 +31,8 @@ class Terms(NamedTuple):
     time_limit: float | None
     # A journal needs the arguments of children, so they go to rank 0.
     has_journal: bool
+    # Where ranks may die, the pool must hold every child.
+    survives: bool = True
 
 
 class Pools(NamedTuple):
@@ -107,6 +109,10 @@ class _Agent:
         self._bundles: dict[int, _Bundle] = {}
         self._taken: deque[tuple[int, list[Job]]] = deque()
         self._jobs: deque[tuple[tuple[_Bundle, int], Job]] = deque()
+        # Children, oldest first, and the reports of those that have run.
+        self._children: deque[tuple[tuple[_Bundle, int], Job]] = deque()
+        self._reports: list[Report] = []
+        self._mailed = 0.0
         self._taker = Taker(self._pool, self._arena, self._bell, lambda *bundle: self._taken.append(bundle))
 
     def run(self) -> None:
@@ -139,29 +145,51 @@ class _Agent:
 
     def waiting(self) -> int:
         self._open_bundles()
-        return len(self._jobs)
+        return len(self._jobs) + len(self._children)
 
     def take(self, count: int) -> list[tuple[tuple[_Bundle, int], Job]]:
-        return [self._jobs.popleft() for _ in range(min(count, len(self._jobs)))]
+        """The newest children first, which keeps a tree's queue short."""
+        return [self._jobs.popleft() if self._jobs else self._children.pop() for _ in range(min(count, self.waiting()))]
 
     def is_over(self) -> bool:
         return self._taker.has_ended or self._pool.is_stopped()
 
     def tend(self, crew: Crew) -> None:
+        late = (now := time.monotonic()) - PATIENCE_SECONDS
         if crew.is_stuck():
-            for (bundle, place), job in crew.take_back() + self.take(self.waiting()):
-                self._settle(bundle, (place, None, job))
-        late = time.monotonic() - 2 * PATIENCE_SECONDS
-        for bundle in self._bundles.values():
-            if bundle.entries and bundle.reported < late:
-                self._mail.push(random_id(), 0, bundle.report(), self._arena, INDEPENDENT)
-        if self.waiting() < crew.idle() and len(self._bundles) <= self._terms.workers:
+            for ticket, job in crew.take_back() + self.take(self.waiting()):
+                self._give_up(ticket, job)
+        while self._children and self._children[0][0][0].taken < late:
+            self._give_up(*self._children.popleft())
+        has_room = self.waiting() < crew.idle()
+        letter = [it.report() for it in self._bundles.values() if it.entries and it.reported < late - PATIENCE_SECONDS]
+        if has_room and len(self._bundles) <= self._terms.workers:
             self._taker.ask()
-        holds_some_up = self._jobs or any(it.entries or it.unsettled > 1 for it in self._bundles.values())
-        self.seconds_between_checks = PATIENCE_SECONDS if holds_some_up else _Agent.seconds_between_checks
+        if letter or (self._reports and (has_room or self._mailed < late)):
+            self._mail.push(random_id(), 0, letter + self._reports, self._arena, INDEPENDENT)
+            self._reports, self._mailed = [], now
+        holds_some_up = self._reports or any(it.entries or it.unsettled > 1 for it in self._bundles.values())
+        self.seconds_between_checks = (
+            PATIENCE_SECONDS if holds_some_up or self.waiting() else _Agent.seconds_between_checks
+        )
+
+    def _give_up(self, ticket: tuple[_Bundle, int], job: Job) -> None:
+        """Leaves a job that has not begun to other ranks."""
+        bundle, place = ticket
+        if bundle.id in self._bundles:
+            self._settle(bundle, (place, None, job))
+        else:
+            self._pool.push(bundle.id, CHILD_PRIORITY, [job], self._arena, SUBMITTED)
 
     def finish(self, ticket: tuple[_Bundle, int], outcome: Outcome) -> None:
-        self._settle(ticket[0], (ticket[1], outcome, None))
+        bundle, place = ticket
+        if outcome[3] and not (self._terms.survives or self._terms.has_journal):
+            outcome, children = _without_free_children(bundle.id + place, outcome)
+            self._children += [((_Bundle(id, 1), 0), job) for id, job in children]
+        if bundle.id in self._bundles:
+            self._settle(bundle, (place, outcome, None))
+        else:
+            self._reports.append((bundle.id, [(place, outcome, None)], 0.0))
 
     def _settle(self, bundle: _Bundle, entry: Entry) -> None:
         bundle.unsettled -= 1
@@ -171,8 +199,11 @@ class _Agent:
         try:
             self._pool.select(bundle.id)
             # A larger bundle may report a job twice, if its rank dies, and would then push its children twice.
-            if entry[1] and bundle.size == 1 and not self._terms.has_journal:
-                entry = 0, self._push_children(bundle.id, entry[1]), None
+            if entry[1] and bundle.size == 1 and self._terms.survives and not self._terms.has_journal:
+                outcome, children = _without_free_children(bundle.id, entry[1])
+                entry = 0, outcome, None
+                for id, job in children:
+                    self._pool.push(id, CHILD_PRIORITY, [job], self._arena, CHILD)
             bundle.entries.append(entry)
             self._pool.finish(bundle.report(), self._arena)
         except RuntimeError as error:
@@ -181,15 +212,17 @@ class _Agent:
             with contextlib.suppress(RuntimeError):
                 self._pool.fail(str(error).encode())
 
-    def _push_children(self, id: int, outcome: Outcome) -> Outcome:
-        """Those that wait for no other, whose arguments then need not pass through rank 0."""
-        result, error, awaited, children, stops = outcome
-        left: list[ChildJob] = []
-        for number, (kept, parcel, elders) in enumerate(children):
-            if not elders:
-                self._pool.push(id_of_child(id, number), CHILD_PRIORITY, [(kept, parcel, [])], self._arena, CHILD)
-            left.append((kept, parcel, elders) if elders else (None, None, []))
-        return result, error, awaited, left, stops
+
+def _without_free_children(id: int, outcome: Outcome) -> tuple[Outcome, list[tuple[int, Job]]]:
+    """Takes out those that wait for no other, whose arguments then need not pass through rank 0."""
+    result, error, awaited, children, stops = outcome
+    left: list[ChildJob] = []
+    free: list[tuple[int, Job]] = []
+    for number, (kept, parcel, elders) in enumerate(children):
+        if parcel is not None and not elders:
+            free.append((id_of_child(id, number), (kept, parcel, [])))
+        left.append((kept, parcel, elders) if elders else (None, None, []))
+    return (result, error, awaited, left, stops), free
 
 
 def serve(pools: Pools) -> None:

@@ -20,6 +20,9 @@ from .pool import Pool, call, number
 _LAUNCHERS = "_CAMPION_TICKET PMI_ PMIX_ SLURM_STEP_ OMPI_COMM_ MV2_COMM_ PALS_ JSM_ FLUX_JOB_"
 _THREAD_MULTIPLE = 3
 _TERMS_LIMIT = 8192
+# MPIX_FT, by the world's handle in MPICH's ABI and the standard one.
+_FT_KEYS: dict[int | None, int] = {0x44000000: 0x6440000F, 0x101: 599}
+_OPEN_MPI_FT_KEY = 12
 _lock = threading.Lock()
 
 
@@ -54,6 +57,13 @@ def _job() -> c_void_p | None:
     except RuntimeError as error:
         raise RuntimeError("every rank must call Executor(); for workers of this rank's own, add local=True") from error
     return comm if number("MPI_Comm_size", comm) > 1 else None
+
+
+def _survives(comm: c_void_p) -> bool:
+    """Whether the job goes on when a rank dies."""
+    key = _FT_KEYS.get(library().world.value, _OPEN_MPI_FT_KEY)
+    value = ctypes.POINTER(ctypes.c_int)()
+    return not number("MPI_Comm_get_attr", comm, key, byref(value)) or bool(value[0])
 
 
 def _announce(comm: c_void_p, terms: Terms) -> None:
@@ -111,7 +121,7 @@ def open_pools(terms: Terms) -> Pools | None:
     with _lock:
         if (comm := _job()) is None:
             return None
-        _announce(comm, terms)
+        _announce(comm, terms := terms._replace(survives=_survives(comm)))
         return _pools(comm, terms)
 
 

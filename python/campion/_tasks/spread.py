@@ -75,7 +75,7 @@ class Spreader:
 
     def _read_mail(self) -> None:
         while letter := self._mail.take(self._arena):
-            self._arrived.append((letter[1][0], letter[1]))
+            self._arrived += [(report[0], report) for report in letter[1]]
             self._bell.ring()
             self._mail.finish(None, self._arena)
 
@@ -143,7 +143,7 @@ class Spreader:
             elif outcome:
                 for number, child in enumerate(self._graph.finish(task, outcome)):
                     if outcome[3][number][1] is None:
-                        self._expect(id_of_child(id, number), child)
+                        self._expect(id_of_child(id + place, number), child)
         if not tasks:
             del self._in_pool[id]
 
