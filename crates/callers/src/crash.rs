@@ -11,6 +11,7 @@ use std::path::Path;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
 
 use corosensei::stack::DefaultStack;
 use libc::{SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
@@ -40,6 +41,8 @@ struct Reporter {
 }
 
 static REPORTER: OnceLock<Reporter> = OnceLock::new();
+static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 
 /// Takes the signals of a crash that the program has left alone. `command` is the path or name of `campion`.
 pub fn report_crashes(who: String, command: &Path) {
@@ -62,6 +65,8 @@ pub fn report_crashes(who: String, command: &Path) {
     if REPORTER.set(Reporter { who, pid: std::process::id(), command, stack_guard }).is_err() {
         return;
     }
+    // SAFETY: the library is never unloaded.
+    unsafe { libc::atexit(yield_to_crash) };
     let has_own_reports = on_fault.sa_sigaction != libc::SIG_DFL;
     for (signal, _) in SIGNALS {
         let action = action_of(signal);
@@ -119,24 +124,41 @@ extern "C" fn handle_after_guard(signal: c_int, info: *mut libc::siginfo_t, cont
 extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     report(signal, info, context);
     set_action(signal, libc::SIG_DFL, 0);
-    // SAFETY: the kernel passes the signal's details, though a later handler that calls this one may not.
-    let code = unsafe { info.as_ref() }.map_or(0, |info| info.si_code);
-    // A fault comes again by itself. This signal is blocked until the handler has returned.
-    if code <= 0 || (signal == SIGBUS && code == libc::BUS_MCEERR_AO) {
-        // SAFETY: the call has no preconditions.
-        unsafe { libc::raise(signal) };
+    // Even a fault may not come again, since another thread can have mapped its address meanwhile. So the signal is
+    // sent anew, with its details. It is blocked until the handler has returned.
+    // SAFETY: the kernel checks the pointer, which a later handler that calls this one may not have passed.
+    unsafe {
+        let thread = libc::syscall(libc::SYS_gettid);
+        if libc::syscall(libc::SYS_rt_tgsigqueueinfo, libc::getpid(), thread, signal, info) != 0 {
+            libc::raise(signal);
+        }
+    }
+}
+
+/// A fork has none.
+fn own_reporter() -> Option<&'static Reporter> {
+    REPORTER.get().filter(|it| it.pid == std::process::id())
+}
+
+fn await_report() {
+    while !HAS_ENDED.load(Ordering::SeqCst) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// The other threads run on during a report, and their `exit` must not take the place of the crash.
+extern "C" fn yield_to_crash() {
+    if HAS_BEGUN.load(Ordering::SeqCst) && own_reporter().is_some() {
+        await_report();
+        // Not for ever: a later handler that has called this library's may be the one that exits.
+        std::thread::sleep(Duration::from_secs(2));
     }
 }
 
 fn report(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
-    static HAS_ENDED: AtomicBool = AtomicBool::new(false);
-    let Some(reporter) = REPORTER.get().filter(|it| it.pid == std::process::id()) else { return };
+    let Some(reporter) = own_reporter() else { return };
     if HAS_BEGUN.swap(true, Ordering::SeqCst) {
-        while !HAS_ENDED.load(Ordering::SeqCst) {
-            std::thread::sleep(std::time::Duration::from_millis(10));
-        }
-        return;
+        return await_report();
     }
     // No handler of the program's runs meanwhile, as none would have.
     os::thread::while_deaf(|| {
