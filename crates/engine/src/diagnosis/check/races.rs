@@ -88,6 +88,10 @@ fn is_plain(protocol: &Protocol, context: u32) -> bool {
     context & COLLECTIVE == 0 && is_programs(protocol, context)
 }
 
+fn is_comparison(protocol: &Protocol, context: u32, tag: u32) -> bool {
+    context & COLLECTIVE != 0 && COMPARISON_TAGS.contains(&tag) && is_programs(protocol, context)
+}
+
 impl Observer for Races {
     fn see(&mut self, protocol: &mut Protocol, event: Event<'_>) {
         match event {
@@ -142,9 +146,10 @@ impl Races {
     }
 
     fn on_send(&mut self, protocol: &mut Protocol, id: RequestId) {
-        let (Posting { peer, context, session, flags, .. }, send) =
+        let (Posting { peer, key, context, session, flags, .. }, send) =
             (protocol.requests[id].posting, protocol.requests[id].token);
-        if !protocol.still_receives(peer, session) {
+        // Nothing is learnt from a comparison, so a peer that gets nothing else would keep its clocks for ever.
+        if !protocol.still_receives(peer, session) || is_comparison(protocol, context, key.tag()) {
             return;
         }
         if flags & flag::SYNCHRONOUS != 0 && is_plain(protocol, context) && peer != protocol.peers.me {
@@ -186,8 +191,7 @@ impl Races {
     fn on_match(&mut self, protocol: &mut Protocol, id: RequestId, send: Token) {
         let slot = &protocol.requests[id];
         let (Posting { peer, context, .. }, status) = (slot.posting, slot.status);
-        let is_comparison = context & COLLECTIVE != 0 && COMPARISON_TAGS.contains(&status.tag);
-        if is_comparison && is_programs(protocol, context) {
+        if is_comparison(protocol, context, status.tag) {
             return;
         }
         let found = Sent { peer, key: Key::new(status.source, status.tag), arrival: slot.arrival };
