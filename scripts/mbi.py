@@ -2,7 +2,8 @@
 """Runs the programs of the MPI Bugs Initiative under check mode, and scores the verdicts.
 
 A program counts as flagged if any of its runs gives a finding, a warning of check mode's, a deadlock report or an
-MPI error. A note does not count, nor does a crash, an abort of the program's own or a time-out.
+MPI error. A note does not count, nor does a crash, an abort of the program's own or a time-out. A correct
+program that ends in any of those three ways counts as a false finding. The goal is for findings that name the cause.
 """
 
 import argparse
@@ -81,7 +82,8 @@ class Outcome:
     name: str
     label: str
     output: str
-    has_timed_out: bool
+    has_timed_out: bool = False
+    has_failed: bool = False
 
     def says(self, *patterns: str) -> bool:
         return any(re.search(pattern, self.output, re.MULTILINE) for pattern in patterns)
@@ -125,8 +127,10 @@ def compiled(source: Path, headers: str, environment: dict[str, str]) -> Path:
 
 def run(source: Path, headers: str, environment: dict[str, str], logs: Path, seconds: int) -> Outcome:
     program, runs = compiled(source, headers, environment), dict.fromkeys(RUN.findall(source.read_text()))
+    if not runs:
+        sys.exit(f"{source} does not say how it is run and what is expected; give a checkout of mquinson/MBI")
     label = next((label for _, _, label in runs if label != CORRECT), CORRECT)
-    outcome = Outcome(source.stem, label, "", False)
+    outcome = Outcome(source.stem, label, "")
     for ranks, arguments, _ in runs:
         command = ["timeout", "-k", "5", str(seconds), "mpiexec", "--check", "-n", ranks, str(program)]
         with tempfile.TemporaryFile("w+", errors="replace") as errors:
@@ -136,6 +140,7 @@ def run(source: Path, headers: str, environment: dict[str, str], logs: Path, sec
             errors.seek(0)
             outcome.output += errors.read()
         outcome.has_timed_out |= status == TIMED_OUT
+        outcome.has_failed |= status != 0
     (logs / f"{source.stem}.log").write_text(outcome.output)
     return outcome
 
@@ -143,7 +148,7 @@ def run(source: Path, headers: str, environment: dict[str, str], logs: Path, sec
 def f1(outcomes: list[Outcome], title: str, is_flagged: Callable[[Outcome], bool]) -> float:
     wrong = [it for it in outcomes if it.label != CORRECT]
     found = sum(map(is_flagged, wrong))
-    false = sum(map(is_flagged, outcomes)) - found
+    false = sum(is_flagged(it) or it.has_failed for it in outcomes if it.label == CORRECT)
     score = 2 * found / (found + false + len(wrong)) if false or wrong else 1.0
     print(f"F1 {score:.4f} {title}: {found} of {len(wrong)} found, {false} of {len(outcomes) - len(wrong)} false")
     return score
@@ -167,7 +172,8 @@ def report(outcomes: list[Outcome]) -> float:
     wrong = [it for it in outcomes if it.label != CORRECT]
     show("Missed", [it for it in wrong if not it.is_flagged])
     show("Flagged, but not for the labelled cause", [it for it in wrong if it.is_flagged and not it.names_cause])
-    show("Flagged, though labelled correct", [it for it in outcomes if it.label == CORRECT and it.is_flagged])
+    correct = [it for it in outcomes if it.label == CORRECT]
+    show("Flagged or failed, though labelled correct", [it for it in correct if it.is_flagged or it.has_failed])
     show("Timed out", [it for it in outcomes if it.has_timed_out])
     print("\nLabelled against the standard, and scored as labelled:")
     for pattern, reason in DISPUTED.items():
@@ -175,8 +181,9 @@ def report(outcomes: list[Outcome]) -> float:
     print()
     f1(outcomes, "without warnings", lambda it: it.says(ERROR))
     f1(outcomes, "with notes too", lambda it: it.says(ERROR, WARNING, NOTE))
-    f1(outcomes, "if another cause is a miss", lambda it: it.is_flagged if it.label == CORRECT else it.names_cause)
-    return f1(outcomes, f"over {len(outcomes)} programs", lambda it: it.is_flagged)
+    f1(outcomes, "whatever the cause", lambda it: it.is_flagged)
+    title = f"over {len(outcomes)} programs, with the cause"
+    return f1(outcomes, title, lambda it: it.is_flagged if it.label == CORRECT else it.names_cause)
 
 
 def main() -> int:
