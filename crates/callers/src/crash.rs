@@ -5,8 +5,11 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fmt::{self, Write};
+use std::io;
 use std::mem::{transmute, zeroed};
+use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::Path;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
@@ -27,6 +30,9 @@ const SIGNALS: [(c_int, &str); 5] =
 /// Each with its limit in seconds. The last three are ways to write, of which the first that works ends the copy.
 const STEPS: [(Step, u32); 5] =
     [(note_native, 2), (note_python, 1), (run_command, 20), (write_names, 5), (write_addresses, 5)];
+/// A rank that has waited so long for others' reports dies without one.
+const TURN_LIMIT: Duration = Duration::from_secs(30);
+const PAUSE: Duration = Duration::from_millis(10);
 const SIGNAL_STACK: usize = 64 << 10;
 
 type Step = fn(&mut Notes);
@@ -36,6 +42,8 @@ struct Reporter {
     who: String,
     pid: u32,
     command: CString,
+    /// A name that only one of this user's processes can hold.
+    turnstile: SocketAddr,
     /// What Rust's run-time library does on a fault.
     stack_guard: Option<Handler>,
 }
@@ -62,7 +70,10 @@ pub fn report_crashes(who: String, command: &Path) {
     // SAFETY: a handler with SA_SIGINFO has this type.
     let stack_guard =
         is_guard(&on_fault).then(|| unsafe { transmute::<usize, Handler>(on_fault.sa_sigaction) });
-    if REPORTER.set(Reporter { who, pid: std::process::id(), command, stack_guard }).is_err() {
+    // SAFETY: the call cannot fail.
+    let turnstile = SocketAddr::from_abstract_name(format!("campion-crash-{}", unsafe { libc::getuid() }));
+    let turnstile = turnstile.expect("the name is short");
+    if REPORTER.set(Reporter { who, pid: std::process::id(), command, turnstile, stack_guard }).is_err() {
         return;
     }
     // SAFETY: the library is never unloaded.
@@ -142,7 +153,7 @@ fn own_reporter() -> Option<&'static Reporter> {
 
 fn await_report() {
     while !HAS_ENDED.load(Ordering::SeqCst) {
-        std::thread::sleep(Duration::from_millis(10));
+        std::thread::sleep(PAUSE);
     }
 }
 
@@ -155,6 +166,18 @@ extern "C" fn yield_to_crash() {
     }
 }
 
+/// A host's ranks often crash together, and each report may read gigabytes. The first to be written ends the job.
+fn await_turn(turnstile: &SocketAddr) -> Option<io::Result<UnixListener>> {
+    let is_taken = |cause: &io::Error| cause.kind() == io::ErrorKind::AddrInUse;
+    (0..TURN_LIMIT.as_millis() / PAUSE.as_millis()).find_map(|_| match UnixListener::bind_addr(turnstile) {
+        Err(cause) if is_taken(&cause) => {
+            std::thread::sleep(PAUSE);
+            None
+        }
+        turn => Some(turn),
+    })
+}
+
 fn report(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let Some(reporter) = own_reporter() else { return };
     if HAS_BEGUN.swap(true, Ordering::SeqCst) {
@@ -162,6 +185,7 @@ fn report(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     }
     // No handler of the program's runs meanwhile, as none would have.
     os::thread::while_deaf(|| {
+        let Some(_turn) = await_turn(&reporter.turnstile) else { return };
         // SAFETY: unlike `fork`, this takes no lock, runs no handler and leads to no SIGCHLD. The copy never returns.
         unsafe {
             match libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) {

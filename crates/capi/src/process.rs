@@ -69,14 +69,23 @@ pub(crate) fn start() -> Result<&'static Arc<Engine>> {
     engine()
 }
 
+const STORY_LIMIT: std::time::Duration = std::time::Duration::from_secs(10);
+
 /// Ends the whole job, and says where the program is.
 pub fn abort(code: c_int, message: &str) -> ! {
-    let story = engine::Stack::here().story();
-    let message = &if story.is_empty() {
-        message.to_owned()
-    } else {
-        format!("{message}\ncalled{story}").replace('\n', "\n    ")
-    };
+    // Finding the line needs Python's GIL and much memory, and the caller may be the handler of a crash.
+    let plain = message.to_owned();
+    _ = std::thread::Builder::new().spawn(move || {
+        std::thread::sleep(STORY_LIMIT);
+        end_job(code, &plain)
+    });
+    match engine::Stack::here().story() {
+        story if story.is_empty() => end_job(code, message),
+        story => end_job(code, &format!("{message}\ncalled{story}").replace('\n', "\n    ")),
+    }
+}
+
+fn end_job(code: c_int, message: &str) -> ! {
     match ENGINE.get() {
         Some(engine) => engine.job().launcher.abort(code, message),
         None => bootstrap::die(code, message),

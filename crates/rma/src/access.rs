@@ -45,16 +45,17 @@ impl Window {
         requested: bool,
     ) -> Result<RequestId> {
         let part = self.part(target.rank)?;
-        self.check_epoch(part, target.rank)?;
         let len = target.count * target.datatype.size();
         let (sent, room) = (access.data().map_or(0, Buffer::len), access.result().map_or(len, Buffer::len));
         if sent > len || room < len {
             return Err(mismatch(if sent > len { sent } else { room }, len));
         }
         if len == 0 {
-            return Ok(RequestId::SENT);
+            return self.check_epoch(part, target.rank).map(|()| RequestId::SENT);
         }
         let address = self.locate(part, &target)?;
+        // Last, since after a fence it opens the epoch.
+        self.check_epoch(part, target.rank)?;
 
         // SAFETY: the target lies in the window. For another process it only serves to list runs.
         let memory = unsafe { Buffer::new(address as *mut u8, target.count, target.datatype) };
