@@ -136,6 +136,26 @@ impl Buffer {
         Self::of_layout(list.finish(), Some(owned))
     }
 
+    /// As [`Self::after`], with no allocation for a buffer that is one run.
+    ///
+    /// # Safety
+    /// What `with` is given is only read, and neither it nor a clone is used once `with` has returned.
+    #[inline]
+    pub unsafe fn lend_after<R>(&self, head: &[u8], with: impl FnOnce(&Self) -> R) -> R {
+        if self.scattered.is_some() || self.is_empty() || head.is_empty() {
+            return with(&self.after(head));
+        }
+        let (first, second) =
+            (Layout::run(head.as_ptr() as isize, head.len()), Layout::run(self.base as isize, self.len));
+        let (base, len) = (std::ptr::null_mut(), head.len() + self.len);
+        // SAFETY: passed on to the caller.
+        unsafe {
+            Datatype::lend_two_runs(first, second, |both| {
+                with(&Self { base, len, skipped: 0, scattered: Some(both) })
+            })
+        }
+    }
+
     fn add_to(&self, list: &mut ListBuilder) {
         match &self.scattered {
             _ if self.len == 0 => {}

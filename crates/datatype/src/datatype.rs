@@ -109,6 +109,30 @@ impl Datatype {
         Self(Shared::new(TypeMap { layout, dense: true, signature, bounds, _owned: None }))
     }
 
+    /// Lends `with` an [`unbounded`](Self::unbounded) type for two runs of bytes, which lies on the stack.
+    ///
+    /// # Safety
+    /// No clone of it is used once `with` has returned. Neither run is empty.
+    #[inline(always)]
+    pub(crate) unsafe fn lend_two_runs<R>(first: Layout, second: Layout, with: impl FnOnce(Self) -> R) -> R {
+        /// # Safety
+        /// The result is used only while the value lives.
+        unsafe fn lasting<T: ?Sized>(value: &T) -> &'static T {
+            // SAFETY: passed on to the caller.
+            unsafe { &*std::ptr::from_ref(value) }
+        }
+        let (start, size) = (first.size, first.size + second.size);
+        let parts = [Part { start: 0, layout: first }, Part { start, layout: second }];
+        // SAFETY: all three outlive `with`, and dropping a fixed pointer does not follow it.
+        unsafe {
+            let node = Node::List { parts: Cow::Borrowed(lasting(&parts)), depth: 1 };
+            let layout = Layout { displacement: 0, size, node: Some(Shared::fixed(lasting(&node))) };
+            let signature = Signature { count: size, item: Item::Primitive(Primitive::Byte) };
+            let map = TypeMap { layout, dense: false, signature, bounds: Bounds::EMPTY, _owned: None };
+            with(Self(Shared::fixed(lasting(&map))))
+        }
+    }
+
     /// The bytes of data in one item.
     #[inline]
     pub fn size(&self) -> usize {

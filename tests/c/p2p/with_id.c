@@ -2,15 +2,16 @@
 // test: ranks=2 abi=all cflags=-pthread
 // test: ranks=1 cflags=-pthread
 // test: ranks=2 cflags=-pthread env=CAMPION_SINGLE_COPY=0 env=CAMPION_UNEXPECTED_BUDGET=1
+// test: ranks=2 cflags=-pthread env=CAMPION_WAY=buffered
 // test: ranks=2 cflags=-pthread networks=tcp,strict
 // test: ranks=2 cflags=-pthread flags=--check args=valid
 #include "pattern.h"
 #include <pthread.h>
 #include <stdint.h>
 
-static const int sizes[] = {0, 1, 8, 248, 249, 492, 493, 8184, 8185, 16384, 65528, 65529, 300000, 2500000};
+static const int sizes[] = {0, 1, 8, 9, 120, 121, 248, 249, 492, 493, 1016, 1017, 8184, 8185, 16384, 65528, 65529, 300000, 2500000};
 static const MPI_Count FIRST_ID = -((MPI_Count)1 << 40);
-enum { THREADS = 3, ROUNDS = 13, FLOOD = 3000 };
+enum { THREADS = 3, ROUNDS = 18, FLOOD = 3000 };
 static int next, previous;
 
 typedef struct { unsigned char *bytes; MPI_Count id, count; int calls; } Place;

@@ -95,6 +95,9 @@ impl Protocol {
 
     #[inline]
     pub fn deliver(&mut self, id: RequestId, message: Message) {
+        if self.is_outgrown(id, message.len) {
+            return self.pass_on(id, message);
+        }
         if let Body::Requeued(contents) = &message.body {
             return self.deliver_requeued(id, &message, contents);
         }
@@ -117,6 +120,20 @@ impl Protocol {
                 self.requests.finish(id);
             }
         }
+    }
+
+    #[inline(always)]
+    fn is_outgrown(&self, id: RequestId, len: usize) -> bool {
+        let slot = &self.requests[id];
+        len > slot.buffer.len() && slot.has(flag::TENTATIVE)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn pass_on(&mut self, id: RequestId, message: Message) {
+        let context = self.requests[id].context;
+        self.end_cancelled(id);
+        self.put_back(context, message);
     }
 
     /// Records a match.
@@ -166,10 +183,13 @@ impl Protocol {
     /// An eager message of `len` bytes, of which `bytes` are the first.
     #[inline(always)]
     pub fn on_eager(&mut self, peer: PeerId, envelope: &Envelope, len: usize, send: Token, bytes: &[u8]) {
-        match self.take_receive(envelope) {
-            Some(id) => self.on_expected(id, peer, envelope.key(), len, send, bytes),
-            None => self.on_unexpected(peer, *envelope, len, send, bytes),
+        while let Some(id) = self.take_receive(envelope) {
+            if !self.is_outgrown(id, len) {
+                return self.on_expected(id, peer, envelope.key(), len, send, bytes);
+            }
+            self.end_cancelled(id);
         }
+        self.on_unexpected(peer, *envelope, len, send, bytes);
     }
 
     #[inline(always)]

@@ -92,6 +92,8 @@ pub mod flag {
     /// In check mode: a receive from any source, and the send of a buffered send's copy.
     pub const WILDCARD: u16 = 4096;
     pub const COPIED: u16 = 8192;
+    /// A receive that a message too long for it cancels, and does not truncate. The message stays unmatched.
+    pub const TENTATIVE: u16 = 16384;
 }
 
 /// One end of a message whose bytes stay with the sender until it is matched.
