@@ -122,3 +122,20 @@ fn threads_that_send_an_id_and_an_array_make_no_copies(world: &Comm) -> Result<(
     assert!(rows.iter().zip(1..).all(|(row, id)| *row == vec![id; BYTES]));
     Ok(())
 }
+
+#[campion::test]
+fn a_long_array_keeps_its_turn_among_short_ones(world: &Comm) -> Result<()> {
+    let mut room = vec![0u8; LARGE];
+    if world.rank() == 1 {
+        return world.send((1u32, &room), 0, 0);
+    }
+    world.probe(1, 0)?;
+    (0..3).try_for_each(|_| world.send((0u32, &room[..1]), 0, 0))?;
+    let mut ids = Vec::new();
+    for _ in 0..4 {
+        let place = &mut room[..];
+        ids.push(world.recv_with(ANY_SOURCE, 0, |_: u32, _| place)?.0);
+    }
+    assert!(ids[..2].contains(&1), "{ids:?}");
+    Ok(())
+}

@@ -142,10 +142,13 @@ impl Protocol {
     pub fn match_proposals(&mut self) {
         let receive_for = |proposal: &Proposal, queues: &mut Queues| {
             let (position, key) = queues.posted.find(proposal.message.key)?;
-            suits(proposal, key).then(|| queues.posted.take(position))?
+            let receive = suits(proposal, key).then(|| queues.posted.take(position))??;
+            Some((receive, proposal.message.len))
         };
-        while let Some((peer, place, receive)) = self.find_proposal(receive_for) {
-            self.accept_proposal(peer, place).into_iter().for_each(|message| self.deliver(receive, message));
+        while let Some((peer, place, (receive, len))) = self.find_proposal(receive_for) {
+            if !self.steps_aside(receive, len) {
+                self.accept_proposal(peer, place).into_iter().for_each(|it| self.deliver(receive, it));
+            }
         }
     }
 

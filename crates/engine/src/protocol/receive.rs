@@ -46,6 +46,12 @@ impl Protocol {
 
     #[inline(never)]
     fn deliver_unexpected(&mut self, id: RequestId, context: u32, place: Place) {
+        if self.requests[id].has(flag::TENTATIVE) {
+            let len = self.contexts.queues(context).unexpected.get(place).map_or(0, |message| message.len);
+            if self.steps_aside(id, len) {
+                return;
+            }
+        }
         self.remove_message(context, place).into_iter().for_each(|message| self.deliver(id, message));
     }
 
@@ -95,9 +101,6 @@ impl Protocol {
 
     #[inline]
     pub fn deliver(&mut self, id: RequestId, message: Message) {
-        if self.is_outgrown(id, message.len) {
-            return self.pass_on(id, message);
-        }
         if let Body::Requeued(contents) = &message.body {
             return self.deliver_requeued(id, &message, contents);
         }
@@ -122,18 +125,16 @@ impl Protocol {
         }
     }
 
+    /// Cancels an unposted receive if it is tentative and `len` bytes do not fit. It is asked before the message
+    /// is taken, which would cost that its turn among senders, or put a proposal ahead of older messages.
     #[inline(always)]
-    fn is_outgrown(&self, id: RequestId, len: usize) -> bool {
+    pub(super) fn steps_aside(&mut self, id: RequestId, len: usize) -> bool {
         let slot = &self.requests[id];
-        len > slot.buffer.len() && slot.has(flag::TENTATIVE)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn pass_on(&mut self, id: RequestId, message: Message) {
-        let context = self.requests[id].context;
-        self.end_cancelled(id);
-        self.put_back(context, message);
+        let is_outgrown = len > slot.buffer.len() && slot.has(flag::TENTATIVE);
+        if is_outgrown {
+            self.end_cancelled(id);
+        }
+        is_outgrown
     }
 
     /// Records a match.
@@ -184,10 +185,9 @@ impl Protocol {
     #[inline(always)]
     pub fn on_eager(&mut self, peer: PeerId, envelope: &Envelope, len: usize, send: Token, bytes: &[u8]) {
         while let Some(id) = self.take_receive(envelope) {
-            if !self.is_outgrown(id, len) {
+            if !self.steps_aside(id, len) {
                 return self.on_expected(id, peer, envelope.key(), len, send, bytes);
             }
-            self.end_cancelled(id);
         }
         self.on_unexpected(peer, *envelope, len, send, bytes);
     }
@@ -268,10 +268,12 @@ impl Protocol {
     }
 
     pub(super) fn arrive(&mut self, envelope: &Envelope, message: Message) {
-        match self.take_receive(envelope) {
-            Some(id) => self.deliver(id, Message { arrival: self.arrivals, ..message }),
-            None => self.store(envelope, message),
+        while let Some(id) = self.take_receive(envelope) {
+            if !self.steps_aside(id, message.len) {
+                return self.deliver(id, Message { arrival: self.arrivals, ..message });
+            }
         }
+        self.store(envelope, message);
     }
 
     #[inline]

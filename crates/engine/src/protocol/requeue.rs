@@ -25,12 +25,14 @@ impl Protocol {
     /// Undoes the match of a message that no receive has begun to take.
     pub fn put_back(&mut self, context: u32, message: Message) {
         if !self.takes_messages(context) {
-            self.refuse(&message, self.is_revoked(context));
-        } else if let Some(taker) = self.contexts.queues(context).posted.take_for(message.key) {
-            self.deliver(taker, message);
-        } else {
-            self.enqueue(context, message);
+            return self.refuse(&message, self.is_revoked(context));
         }
+        while let Some(taker) = self.contexts.queues(context).posted.take_for(message.key) {
+            if !self.steps_aside(taker, message.len) {
+                return self.deliver(taker, message);
+            }
+        }
+        self.enqueue(context, message);
     }
 
     /// Copies the message out of the buffer of the receive that was given up, and frees that receive.
