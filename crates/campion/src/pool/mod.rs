@@ -30,6 +30,7 @@ mod task;
 
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 
 pub use ::pool::{Fate, Outcome, Progress, Summary, Traffic};
 pub use handle::Handle;
@@ -47,7 +48,14 @@ use error::error;
 /// assert!(pool.take()?.is_none(), "nobody has pushed a task");
 /// # Ok::<(), campion::Error>(())
 /// ```
-pub struct Pool<'comm>(Handle<'comm>);
+pub struct Pool<'comm> {
+    handle: Handle<'comm>,
+    _closer: Closer,
+}
+
+/// Leaves the pool, though handles remain. A `Drop` for `Pool` itself would keep the communicator borrowed to the
+/// end of the pool's scope.
+struct Closer(Arc<pool::Pool>);
 
 impl<'comm> Pool<'comm> {
     /// For the calls that other threads make while this one takes tasks.
@@ -61,7 +69,7 @@ impl<'comm> Pool<'comm> {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn handle(&self) -> Handle<'comm> {
-        self.0.clone()
+        self.handle.clone()
     }
 
     /// Waits for a task. It gives `None` once every agent waits here and no task is left.
@@ -76,7 +84,7 @@ impl<'comm> Pool<'comm> {
     /// # Ok::<(), campion::Error>(())
     /// ```
     pub fn take(&mut self) -> Result<Option<Task<'_>>> {
-        Ok(self.0.raw.take().map_err(error)?.map(|raw| Task { raw, pool: &self.0.raw }))
+        Ok(self.handle.raw.take().map_err(error)?.map(|raw| Task { raw, pool: &self.handle.raw }))
     }
 
     /// Hands over all that this agent holds, and leaves. The last agent cannot while tasks remain.
@@ -142,13 +150,13 @@ impl<'comm> Deref for Pool<'comm> {
     type Target = Handle<'comm>;
 
     fn deref(&self) -> &Handle<'comm> {
-        &self.0
+        &self.handle
     }
 }
 
-impl Drop for Pool<'_> {
+impl Drop for Closer {
     fn drop(&mut self) {
-        self.raw.close();
+        self.0.close();
     }
 }
 

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 
 use super::error::error;
-use super::{Handle, Pool};
+use super::{Closer, Handle, Pool};
 use crate::{Comm, Result};
 
 /// One agent's choices. Agents of a pool may choose differently, except for [`joinable`](Self::joinable).
@@ -27,7 +27,8 @@ use crate::{Comm, Result};
 pub struct Options(pool::Options);
 
 fn wrap<'comm>(raw: pool::Pool) -> Pool<'comm> {
-    Pool(Handle { raw: raw.into(), comm: PhantomData })
+    let handle = Handle { raw: raw.into(), comm: PhantomData };
+    Pool { _closer: Closer(handle.raw.clone()), handle }
 }
 
 impl Options {

@@ -56,3 +56,12 @@ fn a_pool_that_refuses_a_newcomer_goes_on(world: &Comm) -> Result<()> {
     }
     Ok(())
 }
+
+#[campion::test(ranks = 1)]
+fn the_communicator_is_borrowed_only_until_the_last_use(world: &Comm) -> Result<()> {
+    let team = world.dup()?;
+    let mut pool = Pool::new(&team)?;
+    assert!(pool.take()?.is_none());
+    drop(team);
+    Ok(())
+}
