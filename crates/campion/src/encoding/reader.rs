@@ -11,7 +11,7 @@ pub fn read<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     let Some(rest) = bytes.strip_prefix(MARK) else {
         return fail(if bytes.is_empty() { "it is empty" } else { "it was not sent by a serde call" });
     };
-    let mut reader = Reader { rest, names: Vec::new() };
+    let mut reader = Reader { rest, names: Vec::new(), depth: 0 };
     let value = T::deserialize(&mut reader)?;
     if reader.rest.is_empty() { Ok(value) } else { fail("bytes are left over") }
 }
@@ -24,6 +24,7 @@ fn fail<T>(cause: &str) -> Result<T> {
 struct Reader<'a> {
     rest: &'a [u8],
     names: Vec<&'a str>,
+    depth: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -73,8 +74,19 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
+    fn nested<T>(&mut self, visit: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == DEEPEST {
+            return fail(TOO_DEEP);
+        }
+        self.depth += 1;
+        let value = visit(self);
+        self.depth -= 1;
+        value
+    }
+
+    #[inline]
     fn within<T>(&mut self, visit: impl FnOnce(Items<'_, 'a>) -> Result<T>) -> Result<T> {
-        let value = visit(Items(self))?;
+        let value = self.nested(|reader| visit(Items(reader)))?;
         if self.pass(END) { Ok(value) } else { fail("it has more items than the type") }
     }
 }
@@ -86,7 +98,7 @@ impl<'a> Deserializer<'a> for &mut Reader<'a> {
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
         // Containers come first, so that deep values keep only this small frame on the stack.
         match self.array()? {
-            [SOME] => visitor.visit_some(self),
+            [SOME] => self.nested(|reader| visitor.visit_some(reader)),
             [LIST] => self.within(|items| visitor.visit_seq(items)),
             [MAP] => self.within(|items| visitor.visit_map(items)),
             [tag] => visit_leaf(self, tag, visitor),
@@ -99,7 +111,7 @@ impl<'a> Deserializer<'a> for &mut Reader<'a> {
         }
         // Attributes such as `serialize_with` may have written the bare value.
         self.pass(SOME);
-        visitor.visit_some(self)
+        self.nested(|reader| visitor.visit_some(reader))
     }
 
     fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &str, visitor: V) -> Result<V::Value> {

@@ -33,3 +33,7 @@ pub const LIST: u8 = 0xf6;
 /// Keys and values up to `END`. A struct is one, and so is a variant with contents, whose one key is its name.
 pub const MAP: u8 = 0xf7;
 pub const END: u8 = 0xf8;
+
+/// How many of `SOME`, `LIST` and `MAP` may be open at once. Each level takes some of the reader's stack.
+pub const DEEPEST: usize = 500;
+pub const TOO_DEEP: &str = "it is nested over 500 deep; flatten it, as into a vector";

@@ -9,13 +9,14 @@ use super::tags::*;
 type Result<T = ()> = std::result::Result<T, Error>;
 
 pub fn write<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    let mut writer = Writer { out: MARK.to_vec(), names: FxHashMap::default() };
+    let mut writer = Writer { out: MARK.to_vec(), names: FxHashMap::default(), depth: 0 };
     value.serialize(&mut writer).map(|()| writer.out)
 }
 
 struct Writer {
     out: Vec<u8>,
     names: FxHashMap<&'static str, usize>,
+    depth: usize,
 }
 
 impl Writer {
@@ -47,8 +48,19 @@ impl Writer {
 
     #[inline]
     fn open(&mut self, tag: u8) -> Result<&mut Self> {
+        if self.depth == DEEPEST {
+            return Err(ser::Error::custom(TOO_DEEP));
+        }
+        self.depth += 1;
         self.out.push(tag);
         Ok(self)
+    }
+
+    #[inline]
+    fn close(&mut self, ends: &[u8]) -> Result {
+        self.depth -= ends.len();
+        self.out.extend_from_slice(ends);
+        Ok(())
     }
 
     fn open_variant(&mut self, name: &'static str) -> Result<&mut Self> {
@@ -109,7 +121,9 @@ impl Serializer for &mut Writer {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result {
-        value.serialize(self.open(SOME)?)
+        value.serialize(self.open(SOME)?)?;
+        self.depth -= 1;
+        Ok(())
     }
 
     fn serialize_unit(self) -> Result {
@@ -136,7 +150,7 @@ impl Serializer for &mut Writer {
         value: &T,
     ) -> Result {
         value.serialize(self.open_variant(variant)?)?;
-        self.put(END, &[])
+        self.close(&[END])
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Self> {
@@ -180,8 +194,7 @@ macro_rules! containers {
             })*
 
             fn end(self) -> Result {
-                self.out.extend($ends);
-                Ok(())
+                self.close(&$ends)
             }
         }
     )*};

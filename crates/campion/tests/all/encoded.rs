@@ -135,3 +135,18 @@ fn nobody_waits_for_a_value_that_cannot_be_encoded(world: &Comm) -> Result<()> {
     assert_eq!(world.allreduce_serde(&vec![rank], |left, right| [left, right].concat())?, [0, 1, 2]);
     Ok(())
 }
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Chain(Option<Box<Chain>>);
+
+#[campion::test(ranks = 1)]
+fn nesting_is_limited_at_both_ends(world: &Comm) -> Result<()> {
+    let chain = |links: usize| (0..links).fold(Chain(None), |rest, _| Chain(Some(Box::new(rest))));
+    arrives(world, (0..3).map(|_| chain(499)).collect::<Vec<_>>())?;
+    arrives(world, chain(500))?;
+    assert!(matches!(world.send_serde(&chain(501), 0, 0), Err(Error::Invalid { .. })));
+    // Each link would take the number for its bare contents.
+    world.send_serde(&7u8, 0, 0)?;
+    assert!(matches!(world.recv_serde::<Chain>(0, 0), Err(Error::Mismatch { .. })));
+    Ok(())
+}
