@@ -23,6 +23,8 @@ has 'cannot write its journal .*File too large'
 mpiexec -n 3 ./pool full >out 2>&1
 has 'resumed=[1-9]'
 
+fails mpiexec -n 2 ./pool namesakes twice
+has 'task 64 has been pushed twice'
 fails mpiexec -n 2 ./pool out
 has 'cannot use its journal'
 fails mpiexec -n 1 ./pool one : -n 1 ./pool other

@@ -1,5 +1,5 @@
 /* A tree of tasks with a journal, for killing and running again. Each task notes in the file `ran` that it has begun.
- * usage: journal FOLDER [the task that kills the job | -BYTES that a file may have] */
+ * usage: journal FOLDER [the task that kills the job | -BYTES that a file may have | twice] */
 // test: ranks=3 args=folder expect="resumed=0 ran=63"
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -18,6 +18,8 @@ int main(int argc, char **argv) {
     int notes = open("ran", O_WRONLY | O_CREAT | O_APPEND, 0600), ran = 0;
     MPI_Count id, size, from;
     const uint64_t *result;
+
+    if (argc > 2 && !strcmp(argv[2], "twice")) push(pool, TASKS + 1, 0, SIZE), MPI_Barrier(MPI_COMM_WORLD);
 
     /* Tasks 4 to 7 are roots of trees, and 1 to 3 wait for their results. Odd results are long. */
     for (id = 1 + rank; id < 2 * ROOTS; id += ranks) {

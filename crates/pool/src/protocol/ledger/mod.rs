@@ -83,6 +83,8 @@ pub struct Ledger {
     late_listeners: BTreeSet<Slot>,
 
     resumption: Option<Arc<Resumption>>,
+    /// With a journal, the ids of this run's tasks that were pushed outside any other.
+    roots: Ids,
     summary: Summary,
     fault: Option<String>,
     tolerates_failures: bool,

@@ -3,7 +3,7 @@
 use super::Ledger;
 use super::records::{Batch, Item, Slot, State};
 use crate::protocol::orders::{Blame, Order, Policy, Spec};
-use crate::task::{Body, Fate, Key};
+use crate::task::{Body, Fate, Key, Name};
 
 impl Ledger {
     pub(super) fn stage(
@@ -13,6 +13,7 @@ impl Ledger {
         parent: &Option<(Key, Body)>,
         ticket: Option<u64>,
     ) {
+        tasks.iter().for_each(|(_, spec)| self.check_root(spec));
         let mut specs = tasks.to_vec();
         if let Some((parent, result)) = parent {
             self.member_mut(slot).let_go(*parent);
@@ -37,6 +38,17 @@ impl Ledger {
             self.commit(slot, batch);
         } else {
             self.member_mut(slot).batches.push_back(batch);
+        }
+    }
+
+    /// A journal would take two roots of one id for one task, and lose the other on resuming.
+    fn check_root(&mut self, spec: &Spec) {
+        if self.resumption.is_some() && spec.name == Name::ROOT && !self.roots.insert(spec.id) {
+            self.stop(Some(format!(
+                "the pool has stopped, as task {} has been pushed twice; with a journal, each task that is \
+                 pushed outside any other needs an id of its own, so change the ids and name a new folder",
+                spec.id
+            )));
         }
     }
 
