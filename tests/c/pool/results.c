@@ -122,6 +122,21 @@ static void failures_have_reasons_and_spread(void) {
 }
 
 /* The tree has no end. Task 2 is as long as the search, and the answer is in 48, which is not below it. */
+/* Under --survive, the answer is still being copied as they do. */
+static void all_leave_after_a_stop(void) {
+    static char answer[SIZE];
+    MPIX_Pool pool = create(hints(NULL));
+    if (rank == 0) {
+        push(pool, 1, 0, 8);
+        CHECK_EQ(take(pool, 8), 1);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) MPIX_Pool_stop(pool), MPIX_Pool_finish(pool, answer, SIZE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK_EQ(MPIX_Pool_leave(pool), MPI_SUCCESS);
+    MPIX_Pool_free(&pool);
+}
+
 static void a_search_stops_at_its_answer(void) {
     MPIX_Pool pool = create(hints("results", "true", "fifo", "true", NULL));
     MPI_Count id, answer = 0;
@@ -153,6 +168,7 @@ int main(int argc, char **argv) {
     allocated_memory_is_not_copied();
     tasks_get_the_results_that_they_wait_for();
     failures_have_reasons_and_spread();
+    all_leave_after_a_stop();
     a_search_stops_at_its_answer();
     return MPI_Finalize();
 }

@@ -285,8 +285,13 @@ impl Pool {
             return Ok(());
         }
         self.tell(Agent::leave);
-        self.wait(None, |agent| (!agent.is_leaving).then_some(()))?
-            .map_or(Ok(()), |()| Err(Error::LastAgent))?;
+        while self.wait(None, |agent| (!agent.is_leaving).then_some(()))?.is_some() {
+            // After a stop, it must stay only until the last results have their copies.
+            if !self.is_stopped() {
+                return Err(Error::LastAgent);
+            }
+            self.tell(Agent::leave);
+        }
         self.session.set_leaves_early(self.totals().is_none());
         Ok(())
     }
