@@ -1,8 +1,8 @@
 //! The journal, from which a pool resumes. `docs/reference/pool-journal.md` gives its format.
 //!
 //! It is a folder in which each agent of each run appends to a file of its own, so that no payload passes
-//! through the coordinator and no file has two writers. A task counts as done only if the tasks that lead
-//! to it do. So whatever tails the files lose, what is left is a state that the pool could have been in.
+//! through the coordinator and no file has two writers. A task counts as done only if its ancestors do. So
+//! whatever tails the files lose, no task counts twice.
 
 mod folder;
 mod format;
