@@ -7,6 +7,7 @@
 use std::fmt;
 use std::hash::Hasher;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use callers::Place;
@@ -25,6 +26,8 @@ use crate::windows::timeline;
 
 /// Longer buffers are written directly, so that a job still fits its memory.
 const LONGEST_DOUBLE: usize = 16 << 20;
+/// So are all, while the doubles take so much.
+const MOST_DOUBLED: usize = 256 << 20;
 const PIECE: usize = 4096;
 /// A receive's buffer may be far longer than its message, so only so many pieces of it are hashed.
 const MOST_PIECES_WRITTEN: usize = 64;
@@ -64,7 +67,19 @@ struct Part {
     double: Option<(Buffer, Scratch)>,
 }
 
+static DOUBLED: AtomicUsize = AtomicUsize::new(0);
+
+impl Drop for Part {
+    fn drop(&mut self) {
+        DOUBLED.fetch_sub(self.doubled(), Relaxed);
+    }
+}
+
 impl Part {
+    fn doubled(&self) -> usize {
+        self.double.as_ref().map_or(0, |(double, _)| double.len())
+    }
+
     /// `None` if a change would not show that the program has made it.
     fn digest(&self) -> Option<u64> {
         let (len, pieces) = (self.buffer.len(), self.buffer.len().div_ceil(PIECE));
@@ -170,11 +185,14 @@ impl Loan {
     fn add(&mut self, buffer: Buffer, is_written: bool, double: Option<(Buffer, Scratch)>) {
         let footprint = Footprint::new(buffer.strides()).map(Arc::new);
         let buffer = if self.is_receive { buffer } else { buffer.untyped() };
-        self.parts.extend(footprint.map(|footprint| Part { buffer, footprint, is_written, double }));
+        let part = footprint.map(|footprint| Part { buffer, footprint, is_written, double });
+        self.parts.extend(part.inspect(|part| _ = DOUBLED.fetch_add(part.doubled(), Relaxed)));
     }
 
     fn doubles(&self, len: usize) -> bool {
-        self.term == Term::Pending && (1..=LONGEST_DOUBLE).contains(&len)
+        self.term == Term::Pending
+            && (1..=LONGEST_DOUBLE).contains(&len)
+            && DOUBLED.load(Relaxed) < MOST_DOUBLED
     }
 
     pub fn reads(&mut self, buffer: &Buffer) {
