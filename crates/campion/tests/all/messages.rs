@@ -97,7 +97,8 @@ fn a_flooding_client_starves_nobody(world: &Comm) -> Result<()> {
 #[campion::test]
 fn threads_that_send_an_id_and_an_array_make_no_copies(world: &Comm) -> Result<()> {
     const THREADS: usize = 8;
-    const BYTES: usize = 4 << 20;
+    // One copy must outweigh the program's own code, which counts as it is paged in.
+    const BYTES: usize = 16 << 20;
     fn peak_memory() -> usize {
         let status = std::fs::read_to_string("/proc/self/status").unwrap();
         let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
