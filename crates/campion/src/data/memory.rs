@@ -5,8 +5,8 @@ use std::cell::RefCell;
 
 use datatype::{Buffer, Datatype, Elements};
 
-use super::Data;
 use super::shape::{Parts, Shape};
+use super::{Data, zeroed};
 
 #[inline]
 pub fn datatype_of<T: Data>() -> Datatype {
@@ -78,4 +78,14 @@ pub unsafe fn mend<T: Data>(first: *mut T, count: usize) {
         // SAFETY: passed on to the caller.
         unsafe { T::SHAPE.mend(first.cast(), count) }
     }
+}
+
+/// The value whose packed bytes these are.
+#[inline]
+pub fn unpacked<T: Data>(bytes: &[u8]) -> T {
+    let mut value = zeroed::<T>();
+    // SAFETY: the buffer is used only in this statement.
+    unsafe { buffer_of(&raw mut value, 1) }.unpack(0, bytes);
+    value.mend();
+    value
 }

@@ -14,7 +14,7 @@ pub use buffers::{RecvBuf, SendBuf};
 pub use columns::{Column, ColumnMut, column, column_mut, columns_mut};
 pub(crate) use containers::for_tuples;
 use datatype::Operator;
-pub use memory::{buffer_of, datatype_of, elements_of, mend};
+pub use memory::{buffer_of, datatype_of, elements_of, mend, unpacked};
 pub use shape::Shape;
 
 /// A plain value that can be sent and received: an integer, a float, a `bool`, an array or a tuple of `Data`, or a
@@ -72,16 +72,6 @@ pub unsafe trait Data: SendBuf + RecvBuf + Copy + Send + Sync + 'static {
 pub fn zeroed<T: Data>() -> T {
     // SAFETY: zero is valid for numbers and for `bool`.
     unsafe { std::mem::zeroed() }
-}
-
-/// The value whose packed bytes these are.
-#[inline]
-pub fn unpacked<T: Data>(bytes: &[u8]) -> T {
-    let mut value = zeroed::<T>();
-    // SAFETY: the buffer is used only in this statement.
-    unsafe { buffer_of(&raw mut value, 1) }.unpack(0, bytes);
-    value.mend();
-    value
 }
 
 /// Gives the `result` of an operation that has written to `into`, and has ended well or not.

@@ -6,6 +6,7 @@ mod hosts;
 mod link;
 mod operation;
 mod operations;
+mod root;
 mod terms;
 mod values;
 
@@ -21,6 +22,6 @@ use crate::lane::{Lane, Origin};
 use crate::{comm::Comm, comm::digest, protocol::COMPARISON_TAGS, topology::Topology};
 use crate::{prelude::*, request::*};
 
-pub use self::{driver::Persistent, link::Link, operation::*, operations::*, terms::Terms};
+pub use self::{driver::Persistent, link::Link, operation::*, operations::*, root::Root, terms::Terms};
 pub use coll::{Blocks, Operands, Shares};
 use {check::Form, link::Tags, values::bytes_of};

@@ -33,7 +33,7 @@ pub struct Bcast {
 }
 
 collective!(Bcast(self, link),
-    terms(comm): Terms::of_bcast(comm, self),
+    terms(comm): Terms::of_bcast(comm, &self.data, self.root),
     run: {
         link.demand_full_buffers();
         match self.root {
@@ -51,7 +51,7 @@ pub struct Gather {
 }
 
 collective!(Gather(self, link),
-    terms(comm): Terms::of_gather(comm, self),
+    terms(comm): Terms::of_gather(comm, self.mine.as_ref(), &self.all, self.root),
     run: match self.root {
         Root::Within(root) => coll::gather(link, self.mine.as_ref(), &self.all, root).await,
         Root::Between(at) => inter::gather(link, &self.mine.clone().unwrap_or_default(), &self.all, at).await,
@@ -79,7 +79,7 @@ pub struct Allgather {
 }
 
 collective!(Allgather(self, link),
-    terms(comm): Terms::of_allgather(comm, self),
+    terms(comm): Terms::of_allgather(comm, self.mine.as_ref(), &self.all),
     run: match &self.mine {
         Some(mine) if link.is_inter() => inter::allgather(link, mine, &self.all).await,
         mine => coll::allgather(link, mine.as_ref(), &self.all).await,
@@ -93,7 +93,7 @@ pub struct Alltoall {
 }
 
 collective!(Alltoall(self, link),
-    terms(comm): Terms::of_alltoall(comm, self),
+    terms(comm): Terms::of_alltoall(comm, self.data.as_ref(), &self.into),
     run: match &self.data {
         Some(data) if link.is_inter() => inter::alltoall(link, data, &self.into).await,
         Some(data) => coll::alltoall(link, data, &self.into).await,
@@ -122,7 +122,7 @@ collective!(Allreduce(self, link), operands: self.0, run: match link.is_inter() 
 pub struct ReduceScatter(pub Operands, pub Shares);
 
 collective!(ReduceScatter(self, link), operands: self.0,
-    terms(comm): Terms::of_reduce_scatter(comm, self),
+    terms(comm): Terms::of_reduce_scatter(comm, &self.0, &self.1),
     run: match link.is_inter() {
         true => inter::reduce_scatter(link, &self.0, &self.1).await,
         false => coll::reduce_scatter(link, &self.0, &self.1).await,
@@ -145,7 +145,7 @@ pub struct NeighbourAllgather {
     pub into: Blocks,
 }
 
-collective!(NeighbourAllgather(self, link), terms(_): Terms::of_neighbour_allgather(self), run: {
+collective!(NeighbourAllgather(self, link), terms(_): Terms::of_neighbour_allgather(&self.topology, &self.mine, &self.into), run: {
     let Self { topology, mine, into } = self;
     coll::neighbour_exchange(link, &topology.neighbours, |_| mine.clone(), |at| into.get(at)).await
 });
@@ -156,7 +156,7 @@ pub struct NeighbourAlltoall {
     pub into: Blocks,
 }
 
-collective!(NeighbourAlltoall(self, link), terms(_): Terms::of_neighbour_alltoall(self), run: {
+collective!(NeighbourAlltoall(self, link), terms(_): Terms::of_neighbour_alltoall(&self.topology, &self.data, &self.into), run: {
     let Self { topology, data, into } = self;
     coll::neighbour_exchange(link, &topology.neighbours, |at| data.get(at), |at| into.get(at)).await
 });

@@ -88,7 +88,7 @@ impl Terms {
         }
     }
 
-    pub(super) fn of_bcast(comm: &Comm, &Bcast { ref data, root }: &Bcast) -> Self {
+    pub(super) fn of_bcast(comm: &Comm, data: &Buffer, root: Root) -> Self {
         Self::common_at(comm, &Block::of(data), root)
     }
 
@@ -106,7 +106,7 @@ impl Terms {
         Self { operation, ..terms }
     }
 
-    pub(super) fn of_reduce_scatter(comm: &Comm, ReduceScatter(operands, shares): &ReduceScatter) -> Self {
+    pub(super) fn of_reduce_scatter(comm: &Comm, operands: &Operands, shares: &Shares) -> Self {
         let (is_ragged, is_one_group) = (matches!(shares, Shares::Bounded(_)), comm.local_side().is_none());
         let each = |rank| shares.of(rank).len() * operands.input.datatype().size();
         let shares =
@@ -114,13 +114,13 @@ impl Terms {
         Self { is_ragged, shares, ..Self::of_reduction(comm, operands, None) }
     }
 
-    pub(super) fn of_gather(comm: &Comm, &Gather { ref mine, ref all, root }: &Gather) -> Self {
+    pub(super) fn of_gather(comm: &Comm, mine: Option<&Buffer>, all: &Blocks, root: Root) -> Self {
         let in_place = if let (Root::Within(rank), None) = (root, mine) { Some(rank) } else { None };
         let senders = everyone(comm).filter(|_| root.is_here(comm));
         Self {
             is_ragged: matches!(all, Blocks::Listed(_)),
             root: root_rank(root).filter(|_| comm.local_side().is_none()),
-            sends: mine.as_ref().map(|mine| Block::of(mine).with(root_rank(root))).unwrap_or_default(),
+            sends: mine.map(|mine| Block::of(mine).with(root_rank(root))).unwrap_or_default(),
             receives: listed(all, senders.map(|rank| Some(rank).filter(|_| Some(rank) != in_place))),
             ..Self::default()
         }
@@ -135,26 +135,22 @@ impl Terms {
         Self { is_ragged, sends, receives: listed(into, everyone(comm).map(Some)), ..Self::default() }
     }
 
-    pub(super) fn of_allgather(comm: &Comm, Allgather { mine, all }: &Allgather) -> Self {
-        let mine = mine.as_ref().map_or_else(|| Block::among(all, comm.rank() as usize), Block::of);
+    pub(super) fn of_allgather(comm: &Comm, mine: Option<&Buffer>, all: &Blocks) -> Self {
+        let mine = mine.map_or_else(|| Block::among(all, comm.rank() as usize), Block::of);
         Self::of_exchange(comm, mine.with(everyone(comm)), all)
     }
 
-    pub(super) fn of_alltoall(comm: &Comm, Alltoall { data, into }: &Alltoall) -> Self {
-        let sends = listed(data.as_ref().unwrap_or(into), everyone(comm).map(Some));
+    pub(super) fn of_alltoall(comm: &Comm, data: Option<&Blocks>, into: &Blocks) -> Self {
+        let sends = listed(data.unwrap_or(into), everyone(comm).map(Some));
         Self::of_exchange(comm, sends, into)
     }
 
-    pub(super) fn of_neighbour_allgather(
-        NeighbourAllgather { topology, mine, into }: &NeighbourAllgather,
-    ) -> Self {
+    pub(super) fn of_neighbour_allgather(topology: &Topology, mine: &Buffer, into: &Blocks) -> Self {
         let sends = Block::of(mine).with(topology.neighbours.destinations.iter().flatten().copied());
         Self { sends, receives: listed(into, topology.neighbours.sources.iter().copied()), ..Self::default() }
     }
 
-    pub(super) fn of_neighbour_alltoall(
-        NeighbourAlltoall { topology, data, into }: &NeighbourAlltoall,
-    ) -> Self {
+    pub(super) fn of_neighbour_alltoall(topology: &Topology, data: &Blocks, into: &Blocks) -> Self {
         let sends = listed(data, topology.neighbours.destinations.iter().copied());
         Self { sends, receives: listed(into, topology.neighbours.sources.iter().copied()), ..Self::default() }
     }
