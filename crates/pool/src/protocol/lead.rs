@@ -1,21 +1,28 @@
 //! The coordinator's part: it orders the entries, and holds back what follows from them until its
 //! deputies have them too.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use super::ledger::{KEEPERS, Ledger};
 use super::message::{Effect, Message};
 use super::orders::{Entry, Request};
 use crate::task::Who;
 
+struct Deputy {
+    who: Who,
+    /// How many batches it has confirmed, from the time that it is sent the ledger.
+    confirmed: Option<u64>,
+}
+
 pub struct Lead {
     pub ledger: Ledger,
     me: Who,
     /// Otherwise it needs deputies only once it is leaving.
     mortal: bool,
-    /// The number of batches so far, and how many of them each deputy has confirmed.
+    /// The number of batches so far.
     index: u64,
-    deputies: BTreeMap<Who, u64>,
+    /// The most senior first.
+    deputies: Vec<Deputy>,
     entries: Vec<Entry>,
     held: VecDeque<(u64, Vec<(Who, Message)>)>,
     /// The agents that know who leads.
@@ -28,7 +35,8 @@ pub struct Lead {
 impl Lead {
     /// The first coordinator. The founders know it, and its deputies start with the same ledger.
     pub fn found(me: Who, ledger: Ledger, mortal: bool) -> Self {
-        let deputies = ledger.agents().take(KEEPERS).skip(1).filter(|_| mortal).map(|who| (who, 0)).collect();
+        let deputies = ledger.agents().take(KEEPERS).skip(1).filter(|_| mortal);
+        let deputies = deputies.map(|who| Deputy { who, confirmed: Some(0) }).collect();
         let told = ledger.agents().collect();
         Self { deputies, told, resending: false, ..Self::take_over(me, ledger, mortal) }
     }
@@ -39,7 +47,7 @@ impl Lead {
             me,
             mortal,
             index: 0,
-            deputies: BTreeMap::new(),
+            deputies: Vec::new(),
             entries: Vec::new(),
             held: VecDeque::new(),
             told: BTreeSet::new(),
@@ -57,7 +65,11 @@ impl Lead {
     }
 
     pub fn confirm(&mut self, deputy: Who, index: u64) {
-        self.deputies.entry(deputy).and_modify(|confirmed| *confirmed = index);
+        if let Some(Deputy { confirmed: Some(confirmed), .. }) =
+            self.deputies.iter_mut().find(|it| it.who == deputy)
+        {
+            *confirmed = index;
+        }
     }
 
     /// Entries that come while a batch is with the deputies make up the next one.
@@ -76,6 +88,20 @@ impl Lead {
             self.roster_changed = self.ledger.slots() != slots;
             self.release(effects);
         }
+        self.brief_next_deputy(effects);
+    }
+
+    /// A deputy gets the ledger only once its seniors have all that is in it. Otherwise one of them could
+    /// take over without knowing of this deputy, whose ledger would go stale and still be taken over later.
+    fn brief_next_deputy(&mut self, effects: &mut Vec<Effect>) {
+        let index = self.index;
+        if let Some(deputy) = self.deputies.iter_mut().find(|it| it.confirmed != Some(index))
+            && deputy.confirmed.is_none()
+        {
+            deputy.confirmed = Some(0);
+            let ledger = Box::new(self.ledger.clone());
+            effects.push(Effect::Send(deputy.who, Message::Snapshot { index, ledger }));
+        }
     }
 
     fn log_batch(&mut self, effects: &mut Vec<Effect>) {
@@ -92,13 +118,12 @@ impl Lead {
         self.held.push_back((self.index, notices.into_iter().map(|(to, it)| (to, it.into())).collect()));
         let (index, before) = (self.index, std::mem::take(&mut self.deputies));
         let keepers = if self.mortal || !self.ledger.stays(self.me) { KEEPERS } else { 1 };
-        for deputy in self.ledger.agents().take(keepers).filter(|&who| who != self.me) {
-            let message = match before.get(&deputy) {
-                Some(_) => Message::Log { index, entries: entries.clone() },
-                None => Message::Snapshot { index, ledger: Box::new(self.ledger.clone()) },
-            };
-            self.deputies.insert(deputy, before.get(&deputy).copied().unwrap_or_default());
-            effects.push(Effect::Send(deputy, message));
+        for who in self.ledger.agents().take(keepers).filter(|&who| who != self.me) {
+            let confirmed = before.iter().find(|it| it.who == who).and_then(|it| it.confirmed);
+            effects.extend(
+                confirmed.map(|_| Effect::Send(who, Message::Log { index, entries: entries.clone() })),
+            );
+            self.deputies.push(Deputy { who, confirmed });
         }
     }
 
@@ -111,7 +136,7 @@ impl Lead {
     }
 
     fn release(&mut self, effects: &mut Vec<Effect>) {
-        let confirmed = self.deputies.values().copied().min().unwrap_or(self.index);
+        let confirmed = self.deputies.iter().map(|it| it.confirmed.unwrap_or(0)).min().unwrap_or(self.index);
         let ready = self.held.iter().take_while(|(index, _)| *index <= confirmed).count();
         let messages = self.held.drain(..ready).flat_map(|(_, messages)| messages);
         effects.extend(messages.map(|(who, message)| Effect::Send(who, message)));
