@@ -285,12 +285,8 @@ impl Pool {
             return Ok(());
         }
         self.tell(Agent::leave);
-        while self.wait(None, |agent| (!agent.is_leaving).then_some(()))?.is_some() {
-            // After a stop, it must stay only until the last results have their copies.
-            if !self.is_stopped() {
-                return Err(Error::LastAgent);
-            }
-            self.tell(Agent::leave);
+        if self.wait(None, |agent| (!agent.is_leaving).then_some(()))?.is_some() {
+            return Err(Error::LastAgent);
         }
         self.session.set_leaves_early(self.totals().is_none());
         Ok(())

@@ -132,13 +132,31 @@ impl Ledger {
 
     /// Tasks need an agent, so the last to leave is told to stay.
     pub(super) fn keep_one_agent(&mut self) {
+        if self.staying > 0 {
+            return;
+        }
+        self.catch_up();
+        self.commit_last_batches();
         if self.open > 0
-            && self.staying == 0
             && let Some(&slot) = self.leavers.get(&self.last_to_leave).or(self.leavers.last())
         {
             self.set_standing(slot, Standing::Staying);
             self.order(slot, Order::Stay);
             self.to_review.insert(slot);
+        }
+    }
+
+    /// A finished task stays open until its batch has copies. If all agents are leaving and the batches leave
+    /// nothing to run, the pool ends, and nobody needs those copies.
+    fn commit_last_batches(&mut self) {
+        let batches = self.leavers.iter().flat_map(|&slot| &self.member(slot).batches);
+        let finished = batches.filter(|batch| batch.parent.is_some()).count();
+        if self.summary.stopped || self.open == finished {
+            for slot in self.leavers.clone() {
+                while let Some(batch) = self.member_mut(slot).batches.pop_front() {
+                    self.commit(slot, batch);
+                }
+            }
         }
     }
 

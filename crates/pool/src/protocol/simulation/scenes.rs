@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 
+use super::program::LONG;
 use super::world::{Letter, deliver, flush, who};
-use crate::protocol::{Agent, Card, Greeting, Policy};
+use crate::protocol::{Agent, Card, Ending, Greeting, Policy};
 use crate::store::Store;
-use crate::task::Who;
+use crate::task::{Key, Name, NewTask, Who};
 
 struct Scene {
     agents: Vec<Agent>,
@@ -43,6 +44,11 @@ impl Scene {
     fn settle(&mut self) {
         self.settle_with(|_, _| true);
     }
+
+    fn push(&mut self, index: usize, id: u64, parent: Option<Key>) {
+        let task = NewTask { id, priority: 0, payload: vec![0; LONG].into(), after: Vec::new() };
+        self.agents[index].push(&task, Name::ROOT, parent, false);
+    }
 }
 
 #[test]
@@ -57,4 +63,32 @@ fn a_joiner_that_only_a_dead_coordinator_knew_never_takes_over() {
     scene.agents[2].node.lose(who(1));
     scene.agents[2].flush();
     assert!(scene.agents[2].node.is_orphaned());
+}
+
+/// An agent finishes the only task with a long result, and all leave before that has a copy. Gives how many
+/// are still in the pool.
+fn all_leave(runner: usize, has_child: bool, stops: bool) -> usize {
+    let mut scene = Scene::new(4, 4);
+    scene.push(runner, 1, None);
+    scene.agents[runner].ask_for_task();
+    scene.settle();
+    let task = scene.agents[runner].next_task().unwrap();
+    has_child.then(|| scene.push(runner, 2, Some(task.key)));
+    scene.agents[runner].finish(task.key, &vec![0; LONG].into());
+    stops.then(|| scene.agents[runner].stop(None));
+    scene.agents.iter_mut().for_each(Agent::leave);
+    scene.settle();
+    let (left, staying): (Vec<_>, Vec<_>) = scene.agents.iter().partition(|agent| agent.is_leaving);
+    assert!(left.iter().all(|agent| agent.node.ending() == Some(Ending::Retired) && agent.store.is_empty()));
+    staying.len()
+}
+
+#[test]
+fn the_last_agent_stays_only_for_a_task_that_can_run() {
+    for runner in 0..4 {
+        assert_eq!(all_leave(runner, false, false), 0);
+        assert_eq!(all_leave(runner, true, false), 1);
+        assert_eq!(all_leave(runner, false, true), 0);
+        assert_eq!(all_leave(runner, true, true), 0);
+    }
 }
