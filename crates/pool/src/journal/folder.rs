@@ -1,5 +1,6 @@
 //! The journal's files on a disk, which all hosts share.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::os::unix::fs::FileExt;
@@ -10,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use super::claim::{Claim, in_use};
 use super::format::Log;
 use super::replay::{Flaw, Records, Replay};
 use crate::task::{Extent, FileId};
@@ -50,11 +52,28 @@ fn unwritable(path: &Path, cause: &io::Error) -> Error {
     Error::Journal { kind: cause.kind(), message }
 }
 
-/// Reads the folder, which is made if need be. Gives the number of the next run, and any warning.
+/// Makes the folder if need be, and keeps other jobs out of it until the next run has begun.
+pub fn claim(folder: &Path) -> Result<Claim> {
+    refresh(folder);
+    Claim::alone(folder).map_err(|cause| unreadable(folder, cause))
+}
+
+/// Keeps the flaws that no earlier run has warned of, and notes them. If that fails, the warning comes again.
+fn keep_new(folder: &Path, flaws: &mut Vec<(Flaw, FileId, u64)>) {
+    let line = |&(_, FileId { run, slot }, offset): &(Flaw, FileId, u64)| format!("{run}-{slot} {offset}\n");
+    let (path, all) = (folder.join("warned"), flaws.iter().map(line).collect::<String>());
+    let known = fs::read_to_string(&path).unwrap_or_default();
+    let known: BTreeSet<_> = known.split_inclusive('\n').collect();
+    flaws.retain(|flaw| !known.contains(line(flaw).as_str()));
+    if !flaws.is_empty() {
+        let _ = fs::write(path, all);
+    }
+}
+
+/// Reads the folder. Gives the number of the next run, and any warning.
 pub fn replay(folder: &Path) -> Result<(u32, Replay, Option<String>)> {
     refresh(folder);
-    let paths =
-        fs::create_dir_all(folder).and_then(|()| folder.read_dir()?.map(|it| Ok(it?.path())).collect());
+    let paths = folder.read_dir().and_then(|entries| entries.map(|it| Ok(it?.path())).collect());
     let paths: Vec<_> = paths.map_err(|cause| unreadable(folder, cause))?;
     let mut files: Vec<_> = paths.iter().filter_map(|path| Some((id_of(path)?, path))).collect();
     files.sort();
@@ -66,14 +85,15 @@ pub fn replay(folder: &Path) -> Result<(u32, Replay, Option<String>)> {
         };
         File::open(path).and_then(scan).map_err(|cause| unreadable(path, cause))?;
     }
-    let flaws = std::mem::take(&mut records.flaws);
+    let mut flaws = std::mem::take(&mut records.flaws);
     let replay = records.replay();
+    keep_new(folder, &mut flaws);
     let warning = flaws.iter().min().map(|&(flaw, file, offset)| {
         let damaged = flaws.iter().filter(|(flaw, ..)| *flaw == Flaw::Damaged).count();
         let how = if flaw == Flaw::Damaged { "is damaged" } else { "is cut short, as by a kill," };
         format!(
-            "the pool's journal {} {how} at byte {offset} ({damaged} of the folder's {} files are damaged, and \
-             {} cut short); {} tasks stay done, and any that were recorded past such a point run again",
+            "the pool's journal {} {how} at byte {offset} ({damaged} of the folder's {} files are newly damaged, \
+             and {} cut short); {} tasks stay done, and any that were recorded past such a point run again",
             path_of(folder, file).display(),
             files.len(),
             flaws.len() - damaged,
@@ -104,11 +124,13 @@ type Syncer = (Sender<()>, JoinHandle<io::Result<()>>);
 pub struct Journal {
     path: PathBuf,
     shared: Arc<Shared>,
-    syncer: Mutex<Option<Syncer>>,
+    /// Until it is closed.
+    open: Mutex<Option<(Syncer, Claim)>>,
 }
 
 impl Journal {
-    pub fn create(folder: &Path, id: FileId) -> Result<Self> {
+    /// The first agent gives the claim under which it has read the folder.
+    pub fn create(folder: &Path, id: FileId, sole_claim: Option<Claim>) -> Result<Self> {
         let path = path_of(folder, id);
         refresh(folder);
         if id.slot != 0 && !path_of(folder, FileId { slot: 0, ..id }).exists() {
@@ -120,12 +142,18 @@ impl Journal {
             let file = Arc::new(File::create_new(&path)?);
             Ok((Log::begin(file.clone(), id)?, file, File::open(folder)?))
         };
-        let (log, file, folder) = begin().map_err(|cause: io::Error| unwritable(&path, &cause))?;
+        let (log, file, directory) = begin().map_err(|cause: io::Error| unwritable(&path, &cause))?;
+        drop(sole_claim);
+        let claim = Claim::shared(folder).map_err(|cause| unreadable(folder, cause))?;
+        // Another job may have begun while no agent of this one held the lock.
+        if path_of(folder, FileId { run: id.run + 1, slot: 0 }).exists() {
+            return Err(unreadable(folder, in_use()));
+        }
         let shared = Arc::new(Shared { log: Mutex::new(Ok(log)), is_dirty: true.into() });
         let ((sender, receiver), its_share) = (mpsc::channel(), shared.clone());
         let syncer = spawn("campion-journal", move || {
             // Some file systems cannot sync a folder, and NFS need not.
-            let _ = folder.sync_all();
+            let _ = directory.sync_all();
             while receiver.recv_timeout(SYNC_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 // NFS tells of a full disk only here.
                 if let Some(Err(error)) = its_share.is_dirty.swap(false, SeqCst).then(|| file.sync_data()) {
@@ -135,7 +163,7 @@ impl Journal {
             }
             file.sync_data()
         })?;
-        Ok(Self { path, shared, syncer: Mutex::new(Some((sender, syncer))) })
+        Ok(Self { path, shared, open: Mutex::new(Some(((sender, syncer), claim))) })
     }
 
     pub fn write<T>(&self, record: impl FnOnce(&mut Log<Arc<File>>) -> io::Result<T>) -> Result<T> {
@@ -151,9 +179,10 @@ impl Journal {
 
     /// Returns once all is on the disk.
     pub fn close(&self) -> Result<()> {
-        let Some((sender, syncer)) = lock(&self.syncer).take() else { return Ok(()) };
+        let Some(((sender, syncer), claim)) = lock(&self.open).take() else { return Ok(()) };
         let ended = self.write(Log::end);
-        drop(sender);
+        // The program's next pool must not wait for this disk.
+        drop((claim, sender));
         let synced = syncer.join().unwrap_or_else(|_| Err(io::Error::other("its thread has panicked")));
         ended.and(synced.map_err(|cause| unwritable(&self.path, &cause)))
     }

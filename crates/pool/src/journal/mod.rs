@@ -4,13 +4,14 @@
 //! through the coordinator and no file has two writers. A task counts as done only if its ancestors do. So
 //! whatever tails the files lose, no task counts twice.
 
+mod claim;
 mod folder;
 mod format;
 mod replay;
 #[cfg(test)]
 mod tests;
 
-pub use folder::{Journal, read, replay};
+pub use folder::{Journal, claim, read, replay};
 pub use format::Log;
 #[cfg(any(test, fuzzing))]
 pub use replay::Records;

@@ -1,5 +1,9 @@
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rustix::io::Errno;
 
 use super::format::header;
 use super::*;
@@ -117,5 +121,74 @@ fn a_later_version_is_refused_and_other_files_are_ignored() {
 #[test]
 fn a_folder_that_the_first_agent_does_not_use_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    assert!(Journal::create(folder.path(), SECOND).err().unwrap().to_string().contains("all hosts share"));
+    assert!(
+        Journal::create(folder.path(), SECOND, None).err().unwrap().to_string().contains("all hosts share")
+    );
+}
+
+fn is_in_use<T>(result: crate::Result<T>) -> bool {
+    result.is_err_and(|error| error.to_string().contains("another pool is using it"))
+}
+
+#[test]
+fn a_second_job_is_refused_until_the_last_agent_has_closed() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let first = Journal::create(folder, FIRST, Some(claim(folder).unwrap())).unwrap();
+    let second = Journal::create(folder, SECOND, None).unwrap();
+    first.close().unwrap();
+    assert!(is_in_use(claim(folder)));
+    std::thread::scope(|scope| {
+        let next = scope.spawn(|| claim(folder));
+        second.close().unwrap();
+        next.join().unwrap().unwrap();
+    });
+}
+
+#[test]
+fn an_agent_that_comes_after_the_next_job_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let begin = |id| Journal::create(folder.path(), id, Some(claim(folder.path()).unwrap())).unwrap();
+    begin(FIRST).close().unwrap();
+    let _next = begin(FileId { run: 2, slot: 0 });
+    assert!(is_in_use(Journal::create(folder.path(), SECOND, None)));
+}
+
+#[test]
+fn a_file_system_without_locks_will_do() {
+    for errno in [Errno::NOLCK, Errno::NOSYS, Errno::OPNOTSUPP] {
+        claim::acquire(|| Err(errno)).unwrap();
+    }
+}
+
+#[test]
+fn each_flaw_is_warned_of_once() {
+    let (folder, [first, second]) = (tempfile::tempdir().unwrap(), write_sample());
+    let warning = || replay(folder.path()).unwrap().2;
+    for (name, bytes) in
+        [("1-0.journal", &first[..200]), ("1-1.journal", &second[..90]), ("1-0.journal", &first[..20])]
+    {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+        assert!(warning().unwrap().contains(&format!("{name} is cut short")));
+        assert_eq!(warning(), None);
+    }
+}
+
+/// The test runs itself as the other job, which lasts until it is killed or its input ends.
+#[test]
+fn a_kill_frees_the_folder() {
+    if let Some(folder) = std::env::var_os("POOL_CLAIMED_FOLDER") {
+        let _claim = claim(folder.as_ref()).unwrap();
+        eprintln!("claimed");
+        return std::io::stdin().lines().for_each(drop);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let mut job = Command::new(std::env::current_exe().unwrap());
+    job.args(["a_kill_frees_the_folder", "--nocapture"]).env("POOL_CLAIMED_FOLDER", folder.path());
+    let mut job = job.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    assert_eq!(BufReader::new(job.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap(), "claimed");
+    assert!(is_in_use(claim(folder.path())));
+    job.kill().unwrap();
+    job.wait().unwrap();
+    claim(folder.path()).unwrap();
 }

@@ -72,9 +72,10 @@ fn first_starters(engine: &Engine, founders: &[Who]) -> Option<usize> {
 
 /// Reads the journal into the first founder, and begins the file by which the others know the folder.
 fn resume(agent: &mut Agent, folder: &std::path::Path, engine: &Engine) -> Result<Journal> {
+    let claim = journal::claim(folder)?;
     let (run, replay, warning) = journal::replay(folder)?;
     warning.into_iter().for_each(|text| engine.job().launcher.report(Report::Warning(text)));
-    Journal::create(folder, FileId { run, slot: 0 }).inspect(|_| agent.resume(run, replay))
+    Journal::create(folder, FileId { run, slot: 0 }, Some(claim)).inspect(|_| agent.resume(run, replay))
 }
 
 impl Pool {
@@ -153,7 +154,7 @@ impl Pool {
         let Some((resumption, slot)) = self.wait(None, briefing)?.flatten() else {
             return self.check_fault().and(Err(self.absence()));
         };
-        let create = || Journal::create(folder, FileId { run: resumption.run, slot });
+        let create = || Journal::create(folder, FileId { run: resumption.run, slot }, None);
         let journal = self.or_stop(first_file.map_or_else(create, Ok))?;
         Ok(Some((resumption, journal)))
     }
