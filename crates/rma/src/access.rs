@@ -48,12 +48,12 @@ impl Window {
         let len = target.count * target.datatype.size();
         let (sent, room) = (access.data().map_or(0, Buffer::len), access.result().map_or(len, Buffer::len));
         if sent > len || room < len {
-            return Err(mismatch(if sent > len { sent } else { room }, len));
+            return Err(self.refusal(part, target.rank, mismatch(if sent > len { sent } else { room }, len)));
         }
         if len == 0 {
             return self.check_epoch(part, target.rank).map(|()| RequestId::SENT);
         }
-        let address = self.locate(part, &target)?;
+        let address = self.locate(part, &target).map_err(|error| self.refusal(part, target.rank, error))?;
         // Last, since after a fence it opens the epoch.
         self.check_epoch(part, target.rank)?;
 

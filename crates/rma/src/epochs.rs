@@ -52,13 +52,21 @@ impl Window {
 
     #[cold]
     fn open_fenced_epoch(&self, rank: u32) -> Result<()> {
-        if self.is_fenced.load(Relaxed) {
-            self.epoch.store(FENCED, Relaxed);
-            return Ok(());
-        }
-        Err(out_of_order(format!(
-            "no epoch is open to rank {rank}; call MPI_Win_lock, MPI_Win_fence or MPI_Win_start first"
-        )))
+        self.check_fenced(rank).map(|()| self.epoch.store(FENCED, Relaxed))
+    }
+
+    fn check_fenced(&self, rank: u32) -> Result<()> {
+        self.is_fenced.load(Relaxed).then_some(()).ok_or_else(|| {
+            out_of_order(format!(
+                "no epoch is open to rank {rank}; call MPI_Win_lock, MPI_Win_fence or MPI_Win_start first"
+            ))
+        })
+    }
+
+    /// The error of an access with a wrong argument, which opens no epoch. The lack of one is named first.
+    #[cold]
+    pub(crate) fn refusal(&self, part: &Part, rank: u32, error: engine::Error) -> engine::Error {
+        self.check_fenced(rank).err().filter(|_| !self.is_open(part)).unwrap_or(error)
     }
 
     fn check_no_fenced_epoch(&self) -> Result<()> {

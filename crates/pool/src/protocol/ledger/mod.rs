@@ -18,7 +18,7 @@ use super::orders::{Card, Entry, Notice, Order, Request, Resumption};
 use crate::ids::Ids;
 use crate::task::{Body, Key, Outcome, Who};
 use crate::{Progress, Summary};
-use records::{Item, Member, Place, Slot, Standing, State};
+use records::{Item, Member, Place, Slot, SlowStart, Standing, State};
 
 /// The coordinator and its deputies.
 pub const KEEPERS: usize = 3;
@@ -53,7 +53,7 @@ pub struct Ledger {
     waiting: BTreeSet<(u64, Slot)>,
     expectant: Vec<Slot>,
     unreserved: BTreeSet<Slot>,
-    slow_start: Option<slow_start::SlowStart>,
+    slow_start: Option<SlowStart>,
     /// The suspects that are running again, and whether one has had a second agent die.
     on_trial: BTreeSet<Key>,
     has_seen_a_killer: bool,

@@ -163,3 +163,12 @@ pub enum List {
 
 /// A list, a priority and an arrival.
 pub type Place = (List, i32, u64);
+
+/// The count of the agents that may run, and those that must wait to.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct SlowStart {
+    pub allowed: usize,
+    pub started: usize,
+    pub done_at_last_tick: u64,
+    pub held_back: BTreeSet<Slot>,
+}

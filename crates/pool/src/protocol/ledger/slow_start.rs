@@ -4,20 +4,8 @@
 //! at each tick that finds tasks waiting, one more starts. If no task has ended since the last tick, the tasks
 //! are long, and twice as many agents run.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
-
 use super::Ledger;
-use super::records::Slot;
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct SlowStart {
-    allowed: usize,
-    started: usize,
-    done_at_last_tick: u64,
-    pub held_back: BTreeSet<Slot>,
-}
+use super::records::{Slot, SlowStart};
 
 impl Ledger {
     pub(super) fn start_slowly(&mut self, allowed: usize) {
