@@ -181,6 +181,7 @@ static void gone(void) {
 static void epochs(void) {
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     fence(0);
+    CHECK_ERROR(MPI_Put(&rank, 1, MPI_INT, TARGET, 1 << 30, 1, MPI_INT, win), MPI_ERR_RMA_RANGE, "");
     CHECK_EQ(MPI_Win_lock_all(0, win), MPI_SUCCESS);
     MPI_Win_unlock_all(win);
     fence(0);
